@@ -1,0 +1,1 @@
+"""The `pixrelay` command: subcommands, embedded servers and the demo."""

@@ -1,0 +1,1 @@
+"""The delivery service: sends what the scheduler requests and records each answer."""
