@@ -1,0 +1,49 @@
+"""Dates and their placeholders. Pixiv's day is Tokyo's, whatever the schedule's zone."""
+
+import re
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+TOKYO = ZoneInfo("Asia/Tokyo")
+
+_DAYS_BACK = {"TODAY": 0, "YESTERDAY": 1}
+_CALENDAR_DAY = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
+_SPAN = re.compile(r"LAST_(?:(7|30)_DAYS|N_DAYS:([1-9]\d{0,4}))", re.ASCII)
+
+
+def is_day(value: str) -> bool:
+    """Whether `value` is `YYYY-MM-DD`, `TODAY` or `YESTERDAY`."""
+    if not _CALENDAR_DAY.fullmatch(value):
+        return value in _DAYS_BACK
+    try:
+        date.fromisoformat(value)
+    except ValueError:
+        return False
+    return True
+
+
+def is_span(value: str) -> bool:
+    return value.startswith("LAST_")
+
+
+def stated_days(span: str) -> int | None:
+    """The length of a `LAST_…` placeholder, or None for a spelling that falls back to 7."""
+    match = _SPAN.fullmatch(span)
+    return int(match[1] or match[2]) if match else None
+
+
+def resolve_date(value: str, now: datetime) -> date:
+    """The day that `value` names at `now`. For a `LAST_…` span, its first day."""
+    days_back = (stated_days(value) or 7) if is_span(value) else _DAYS_BACK.get(value)
+    if days_back is None:
+        return date.fromisoformat(value)
+    return now.astimezone(TOKYO).date() - timedelta(days=days_back)
+
+
+def resolve_range(
+    start: str | None, end: str | None, now: datetime
+) -> tuple[date | None, date | None]:
+    """Both ends, inclusive. A `LAST_…` span with no end of its own ends yesterday."""
+    if start and is_span(start):
+        end = end or "YESTERDAY"
+    return resolve_date(start, now) if start else None, resolve_date(end, now) if end else None

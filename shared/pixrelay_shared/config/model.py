@@ -1,0 +1,214 @@
+"""The config as the services see it. An attribute is the snake_case of its key; times are ms."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import quote
+
+from msgspec import field
+
+from pixrelay_shared.config.routes import Delivery
+from pixrelay_shared.config.section import (
+    IDENTIFIER,
+    SECRET,
+    NonNegative,
+    Positive,
+    Section,
+    Shape,
+    Text,
+    Within,
+)
+from pixrelay_shared.config.targets import SCAN_LIMIT, Target
+
+LogLevel = Literal["debug", "info", "warn", "error"]
+Organization = Literal[
+    "flat",
+    "byAuthor",
+    "byTag",
+    "byAuthorAndTag",
+    "byDate",
+    "byDay",
+    "byDownloadDate",
+    "byDownloadDay",
+    "byDateAndAuthor",
+    "byDayAndAuthor",
+    "byDownloadDateAndAuthor",
+    "byDownloadDayAndAuthor",
+]
+
+_PORT = Within(1, 65535)
+_RUN_TIMEOUT = Within(1000, None, "keep", floor=1)
+_NAMESPACE = Shape(
+    re.compile(r"[a-z0-9][a-z0-9-]{0,31}").fullmatch,
+    "1 to 32 lower-case letters, digits or -, starting with a letter or digit",
+)
+
+
+class Pixiv(Section, frozen=True, kw_only=True):
+    refresh_token: Annotated[str | None, SECRET] = None
+    # The pair that Pixiv's Android app ships with. It identifies the app, not an account.
+    client_id: Text = "MOBrBDS8blbauoSck0ZfDbtuzpyT"
+    client_secret: Annotated[Text, SECRET] = "lsACyCD94FhDUtGTXi3QzcFE2uU1hqtDaKeqrdwj"
+    device_token: Annotated[str, SECRET] = "pixiv"
+    user_agent: Text = "PixivAndroidApp/5.0.234 (Android 11; Pixel 6)"
+    account_id: Text = "default"
+
+
+class Proxy(Section, frozen=True, kw_only=True):
+    enabled: bool = False
+    host: str | None = None
+    port: int | None = None
+    protocol: Literal["http", "https", "socks4", "socks5"] = "http"
+    username: Annotated[str | None, SECRET] = None
+    password: Annotated[str | None, SECRET] = None
+
+    @property
+    def url(self) -> str | None:
+        """None when disabled. It holds the password, so never log it."""
+        if not (self.enabled and self.host):
+            return None
+        login = ""
+        if self.username:
+            login = f"{quote(self.username, safe='')}:{quote(self.password or '', safe='')}@"
+        host = f"[{self.host.strip('[]')}]" if ":" in self.host else self.host
+        return f"{self.protocol}://{login}{host}:{self.port}"
+
+
+class Network(Section, frozen=True, kw_only=True):
+    timeout_ms: Annotated[int, Within(1000, 300_000, "keep", floor=1)] = 30_000
+    retries: Annotated[int, Within(0, 10, "keep")] = 3
+    retry_delay: NonNegative = 1000
+    request_pacing_ms: NonNegative = 1000
+    proxy: Proxy = Proxy()
+
+
+class Storage(Section, frozen=True, kw_only=True):
+    """The loader makes every path absolute."""
+
+    database_path: Path = Path("data/pixiv-downloader.db")
+    download_directory: Path = Path("downloads")
+    illustration_directory: Path = Path("illustrations")
+    novel_directory: Path = Path("novels")
+    illustration_organization: Organization = "flat"
+    novel_organization: Organization = "flat"
+    cache_retention_days: Annotated[float, Within(0)] = 14
+    cache_max_size_mb: Annotated[float, Within(0)] = field(default=0, name="cacheMaxSizeMB")
+
+    @property
+    def state_directory(self) -> Path:
+        return self.database_path.parent
+
+
+class NovelCover(Section, frozen=True, kw_only=True):
+    unknown: Literal["skip", "keep"] = "skip"
+    probe_failed: Literal["skip", "keep"] = "skip"
+
+
+class Download(Section, frozen=True, kw_only=True):
+    """Stored in events with its defaults omitted, so a default here is for ever."""
+
+    concurrency: Annotated[int, Within(1, 10, "keep")] = 3
+    dynamic_concurrency: bool = True
+    min_concurrency: Annotated[int, Within(1, None, "keep")] = 1
+    request_delay: Annotated[int, Within(0, None, "keep")] = 500
+    max_retries: Annotated[int, Within(0, 10, "keep")] = 3
+    retry_delay: NonNegative = 2000
+    timeout: Positive = 60_000
+    candidate_scan_limit: Annotated[int, SCAN_LIMIT] = 5
+    max_fallback_stages: Annotated[int, Within(0, 10, "clamp")] = 3
+    materialization_policy: Literal["eager", "on-demand"] = "eager"
+    novel_cover: NovelCover = NovelCover()
+    asset_namespace: Annotated[str, _NAMESPACE] = "pixiv"
+
+
+class Schedule(Section, frozen=True, kw_only=True):
+    """The loader fills in `name`. An enabled schedule has a `cron` that fires."""
+
+    id: Annotated[str, IDENTIFIER]
+    name: str = ""
+    target_ids: tuple[Text, ...] = ()
+    enabled: bool = False
+    cron: str | None = None
+    timezone: str = "UTC"
+    timeout: Annotated[int, _RUN_TIMEOUT] = 1_800_000
+    progress_timeout_ms: Annotated[int | None, Within(1, None, "keep")] = None
+    max_executions: Annotated[int | None, Within(1, None, "keep")] = None
+    max_consecutive_failures: Annotated[int | None, Within(1, None, "keep")] = None
+    min_interval: Annotated[int, Within(0, None, "keep")] = 0
+    failure_retry_delay: Annotated[int, Within(0, None, "keep")] = 0
+
+
+class LegacyScheduler(Section, frozen=True, kw_only=True):
+    """The `scheduler` block, which the loader turns into the schedule `default`."""
+
+    enabled: bool = False
+    cron: str = "0 3 * * *"
+    timezone: str = "Asia/Shanghai"
+    timeout: Annotated[int, _RUN_TIMEOUT] = 1_800_000
+    progress_timeout_ms: Annotated[int | None, Within(1, None, "keep")] = None
+    max_executions: Annotated[int | None, Within(1)] = None
+    max_consecutive_failures: Annotated[int | None, Within(1)] = None
+    min_interval: NonNegative = 0
+    failure_retry_delay: NonNegative = 0
+
+
+class Trigger(Section, frozen=True, kw_only=True):
+    enabled: bool = False
+    host: Text = "0.0.0.0"
+    port: Annotated[int, _PORT] = 8090
+    token: Annotated[str | None, SECRET] = None
+    grace_minutes: Positive = 90
+
+
+class PixivAccount(Section, frozen=True, kw_only=True):
+    max_concurrency: Annotated[int, Within(1, 16)] = 1
+
+
+class ResourceGovernance(Section, frozen=True, kw_only=True):
+    pixiv_accounts: dict[str, PixivAccount] = field(default_factory=dict)
+
+
+class SchedulerRuntime(Section, frozen=True, kw_only=True):
+    mode: Literal["internal", "external"] = "internal"
+    catch_up_missed_runs: bool = True
+    watch_config: bool = True
+    reload_debounce_ms: Annotated[int, Within(100)] = 500
+    queue_limit: Annotated[int, Within(0, 100)] = 8
+    queued_timeout_ms: Annotated[int, Within(60_000, None, "keep")] = 1_800_000
+    stall_timeout_ms: Annotated[int, Within(60_000, None, "keep")] = 900_000
+    exit_when_idle: bool = False
+    idle_grace_ms: NonNegative = 600_000
+    max_lifetime_ms: Positive = 10_800_000
+    resource_governance: ResourceGovernance = ResourceGovernance()
+    trigger: Trigger = Trigger()
+
+
+class Config(Section, frozen=True, kw_only=True):
+    log_level: LogLevel = "info"
+    initial_delay: NonNegative = 0
+    pixiv: Pixiv = Pixiv()
+    network: Network = Network()
+    storage: Storage = Storage()
+    download: Download = Download()
+    schedules: tuple[Schedule, ...] = ()
+    scheduler_runtime: SchedulerRuntime = SchedulerRuntime()
+    delivery: Delivery = field(default_factory=Delivery)
+    targets: tuple[Target, ...]
+
+    def schedule(self, id: str) -> Schedule | None:
+        return next((schedule for schedule in self.schedules if schedule.id == id), None)
+
+    def targets_of(self, schedule: Schedule | None) -> dict[str, Target]:
+        """A schedule's targets (None: all) in file order, by cell id: the id, else `#<position>`."""
+        wanted = schedule.target_ids if schedule else ()
+        return {
+            target.id or f"#{position}": target
+            for position, target in enumerate(self.targets, start=1)
+            if not wanted or target.id in wanted
+        }
+
+    @property
+    def pixiv_concurrency(self) -> int:
+        """How many runs may use the Pixiv account at once."""
+        accounts = self.scheduler_runtime.resource_governance.pixiv_accounts
+        return accounts.get(self.pixiv.account_id, PixivAccount()).max_concurrency

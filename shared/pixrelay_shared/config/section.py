@@ -1,0 +1,93 @@
+"""The base of every config block, and the rules that its keys are annotated with.
+
+The rules are not msgspec constraints. Only the loader applies them, so a target that was
+valid when it was stored in an event stays readable after a rule has been tightened.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Literal, get_args, get_origin
+from urllib.parse import urlsplit
+
+from msgspec import Struct, structs
+
+from pixrelay_shared.config.variables import references
+
+
+@dataclass(frozen=True)
+class Within:
+    """Bounds on a number, and what becomes of a value outside them.
+
+    `error` refuses it. The others warn: `clamp` takes the nearest bound, and `keep` takes the
+    value as it is, unless it is under `floor` (else `low`), where the default serves.
+    """
+
+    low: float | None = None
+    high: float | None = None
+    outside: Literal["error", "clamp", "keep"] = "error"
+    floor: float | None = None
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A test on text, and the words that complete "must be ..."."""
+
+    fits: Callable[[str], object]
+    expected: str
+
+
+@dataclass(frozen=True)
+class Secret:
+    """Marks a key whose value never shows in a repr or a message."""
+
+
+def _is_url(text: str) -> bool:
+    if references(text):
+        return True
+    try:
+        url = urlsplit(text)
+        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+    except ValueError:
+        return False
+
+
+SECRET = Secret()
+NOT_BLANK = Shape(str.strip, "text that is not blank")
+IDENTIFIER = Shape(
+    re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}").fullmatch,
+    "1 to 64 ASCII letters, digits, _ or -, starting with a letter or digit",
+)
+URL = Shape(_is_url, "an http:// or https:// URL, or hold a ${VARIABLE}")
+
+Text = Annotated[str, NOT_BLANK]
+NonNegative = Annotated[int, Within(0)]
+Positive = Annotated[int, Within(1)]
+Fraction = Annotated[float, Within(0, 1)]
+# A URL can carry a credential in its path or query.
+Url = Annotated[str, URL, SECRET]
+OptionalUrl = Annotated[str | None, URL, SECRET]
+Headers = Annotated[dict[str, str], SECRET]
+FieldValue = str | int | float | bool | tuple[str, ...]
+
+
+class Section(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
+    def __rich_repr__(self) -> Iterator[tuple[str, object]]:  # type: ignore[override]
+        secrets = _secret_fields(type(self))
+        for name in self.__struct_fields__:
+            value = getattr(self, name)
+            yield name, "***" if value and name in secrets else value
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name}={value!r}" for name, value in self.__rich_repr__())
+        return f"{type(self).__name__}({shown})"
+
+
+@cache
+def _secret_fields(section: type[Section]) -> frozenset[str]:
+    return frozenset(
+        field.name
+        for field in structs.fields(section)
+        if get_origin(field.type) is Annotated and SECRET in get_args(field.type)
+    )

@@ -1,0 +1,199 @@
+"""A target says what to pick on Pixiv and where it goes.
+
+Targets are stored in events with their defaults omitted, so a default here is for ever.
+"""
+
+from typing import Annotated, Literal, Self
+
+from msgspec import field
+from msgspec.structs import replace
+
+from pixrelay_shared.config.dates import is_day, is_span
+from pixrelay_shared.config.section import (
+    IDENTIFIER,
+    NOT_BLANK,
+    FieldValue,
+    Fraction,
+    Headers,
+    Positive,
+    Section,
+    Shape,
+    Text,
+    Url,
+    Within,
+)
+
+WorkType = Literal["illustration", "novel"]
+SearchTarget = Literal["partial_match_for_tags", "exact_match_for_tags", "title_and_caption"]
+Sort = Literal["date_desc", "date_asc", "popular_desc"]
+TagSource = Literal["seed", "cooccurrence", "autocomplete"]
+RankingMode = Literal[
+    "day",
+    "week",
+    "month",
+    "day_male",
+    "day_female",
+    "day_ai",
+    "week_original",
+    "week_rookie",
+    "day_r18",
+    "day_male_r18",
+    "day_female_r18",
+    "week_r18",
+    "week_r18g",
+]
+
+SCAN_LIMIT = Within(1, 100, "clamp")
+_DAY = Shape(is_day, "a date as YYYY-MM-DD, TODAY or YESTERDAY")
+_START = Shape(
+    lambda value: is_day(value) or is_span(value),
+    "a date as YYYY-MM-DD, TODAY, YESTERDAY, LAST_7_DAYS, LAST_30_DAYS or LAST_N_DAYS:n",
+)
+_PixivId = Annotated[int | None, Within(1)]
+
+
+class TagRelations(Section, frozen=True, kw_only=True):
+    allow: tuple[Text, ...] = ()
+    deny: tuple[Text, ...] = ()
+    allow_sources: tuple[TagSource, ...] = ("seed", "cooccurrence", "autocomplete")
+
+
+class TopicDiscovery(Section, frozen=True, kw_only=True):
+    max_tags: Annotated[int, Within(1, 40)] = 12
+    sample_works: Annotated[int, Within(10, 200)] = 100
+    cache_days: Annotated[int, Within(1, 90)] = 7
+    min_score: Fraction = 0.22
+    refresh: bool = False
+    include_r18: bool = False
+    match_translated_names: bool = False
+    related_tags: Literal["always", "when_seed_insufficient", "never"] = "always"
+    seed_tier: Literal["off", "on"] = "off"
+    tag_relations: TagRelations = TagRelations()
+
+
+class CandidateCollection(Section, frozen=True, kw_only=True):
+    max_per_tag: Annotated[int, Within(5, 100)] = 40
+    max_candidates: Annotated[int, Within(20, 500)] = 250
+    min_metadata_score: Annotated[float, Within(0, 3)] = 0.35
+
+
+class CandidateSelection(Section, frozen=True, kw_only=True):
+    required_tags: tuple[Text, ...] = ()
+    preferred_tags: tuple[Text, ...] = ()
+    preferred_tag_boost: Fraction = 0.25
+    match_translated_names: bool = False
+
+
+class NoMatchPolicy(Section, frozen=True, kw_only=True):
+    lookback_days: Annotated[int, Within(0, 7)] = 0
+    notify: bool = False
+
+
+class Strategy(Section, frozen=True, kw_only=True):
+    freshness_weight: Fraction = 0.4
+    popularity_weight: Fraction = 0.3
+
+
+class Inventory(Section, frozen=True, kw_only=True):
+    enabled: bool = False
+    fallback: bool = True
+    max_age_days: Annotated[int, Within(1, 365)] = 30
+    reserve_size: Annotated[int, Within(1, 365), Within(1, 100, "clamp")] = 20
+
+
+class TopicProfile(Section, frozen=True, kw_only=True):
+    primary: tuple[Text, ...] = ()
+    related: tuple[Text, ...] = ()
+    strategy: Strategy | None = None
+    inventory: Inventory = Inventory()
+
+
+class RichNovelPreview(Section, frozen=True, kw_only=True):
+    url: Url
+    headers: Headers = field(default_factory=dict)
+    timeout_ms: Positive = 60_000
+    field: Text = "novel_preview_url"
+
+
+class TargetDelivery(Section, frozen=True, kw_only=True):
+    target: Annotated[str | None, NOT_BLANK] = None
+    targets: tuple[Text, ...] = ()
+    fields: dict[str, FieldValue] = field(default_factory=dict)
+    rich_novel_preview: RichNovelPreview | None = None
+
+
+class Target(Section, frozen=True, kw_only=True):
+    id: Annotated[str | None, IDENTIFIER] = None
+    type: WorkType
+    mode: Literal["search", "ranking", "topic"] = "search"
+    limit: Annotated[int | None, Within(1), Within(None, 1000, "keep")] = None
+    candidate_scan_limit: Annotated[int | None, SCAN_LIMIT] = None
+
+    illust_id: _PixivId = None
+    novel_id: _PixivId = None
+    series_id: _PixivId = None
+    user_id: _PixivId = None
+
+    tag: str | None = None
+    tag_relation: Literal["and", "or"] = "and"
+    search_target: SearchTarget = "partial_match_for_tags"
+    sort: Sort = "date_desc"
+    random: bool = False
+    start_date: Annotated[str | None, _START] = None
+    end_date: Annotated[str | None, _DAY] = None
+
+    ranking_mode: RankingMode = "day"
+    ranking_date: Annotated[str, _DAY] = "TODAY"
+    filter_tag: str | None = None
+
+    topic: str | None = None
+    date: Annotated[str, _DAY] = "YESTERDAY"
+    topic_discovery: TopicDiscovery = TopicDiscovery()
+    topic_profile: TopicProfile | None = None
+    candidate_collection: CandidateCollection = CandidateCollection()
+    candidate_selection: CandidateSelection = CandidateSelection()
+    no_match_policy: NoMatchPolicy = NoMatchPolicy()
+
+    r18: bool = False
+    exclude_ai: bool = field(default=False, name="excludeAI")
+    ai_metadata_check: bool = False
+    min_bookmarks: Annotated[int | None, Within(0)] = None
+    max_page_count: Annotated[int | None, Within(1)] = None
+
+    language_filter: Literal["chinese", "non-chinese"] | None = None
+    language_candidate_limit: Annotated[int, Within(1, 100)] = 20
+    strict_language_filter: bool = False
+    detect_language: bool = True
+
+    storage_mode: Literal["persistent", "cache"] = "persistent"
+    delivery: TargetDelivery = TargetDelivery()
+
+    @property
+    def routes(self) -> tuple[str, ...]:
+        """The routes that get its works. The first also gets its notices."""
+        if self.storage_mode == "persistent":
+            return ()
+        names = self.delivery.targets or (self.delivery.target or "",)
+        return tuple(dict.fromkeys(name.strip() for name in names if name.strip()))
+
+    @property
+    def topic_name(self) -> str | None:
+        """`topic`, else the first primary tag of its profile."""
+        primary = self.topic_profile.primary if self.topic_profile else ()
+        return self.topic or next(iter(primary), None)
+
+    @property
+    def label(self) -> str:
+        """What it looks for, as directory names and messages show it. May be empty."""
+        direct = {"illust": self.illust_id, "novel": self.novel_id, "series": self.series_id}
+        for kind, pixiv_id in direct.items():
+            if pixiv_id is not None:
+                return f"{kind}-{pixiv_id}"
+        return self.filter_tag or self.tag or self.topic_name or ""
+
+    def without_secrets(self) -> Self:
+        """The form to store in an event: the preview's URL and headers stay in the config."""
+        if (preview := self.delivery.rich_novel_preview) is None:
+            return self
+        blanked = replace(preview, url="", headers={})
+        return replace(self, delivery=replace(self.delivery, rich_novel_preview=blanked))
