@@ -1,0 +1,182 @@
+"""Turns Pixiv's replies into models. A reply with nothing usable in it raises `BadReply`."""
+
+import re
+from datetime import datetime
+
+from pixrelay_scheduler.pixiv.errors import BadReply
+from pixrelay_scheduler.pixiv.lenient import Fields, fields, items, natural, parse, text, url
+from pixrelay_scheduler.pixiv.models import (
+    JST,
+    Frame,
+    Listing,
+    Malformed,
+    NovelText,
+    PageUrls,
+    Tag,
+    Ugoira,
+    Work,
+    WorkType,
+)
+
+# Pixiv's word for each type, in paths, parameters and keys.
+NOUN: dict[WorkType, str] = {"illustration": "illust", "novel": "novel"}
+
+_PLACEHOLDER = "/common/images/limit_"
+_NOVEL_OBJECT = re.compile(r"\bnovel:\s*(?=\{)")
+
+
+def listing(type: WorkType, body: bytes) -> Listing:
+    reply, key = parse(body), f"{NOUN[type]}s"
+    # A reply without the list is a failure. Reading it as "no works" would hide an outage.
+    if not isinstance(reply.get(key), list):
+        raise BadReply(f"Pixiv's reply has no list of {key}")
+    entries = [work(type, entry) for entry in items(reply[key])]
+    return Listing(
+        works=tuple(entry for entry in entries if isinstance(entry, Work)),
+        malformed=tuple(entry for entry in entries if isinstance(entry, Malformed)),
+        next_url=text(reply.get("next_url")) or None,
+    )
+
+
+def detail(type: WorkType, body: bytes) -> Work:
+    found = work(type, parse(body).get(NOUN[type]))
+    if isinstance(found, Malformed):
+        raise BadReply(f"Pixiv's reply describes no usable work: {found.reason}")
+    return found
+
+
+def work(type: WorkType, value: object) -> Work | Malformed:
+    """Never raises. Only the id and an illustration's pages are indispensable."""
+    entry = fields(value)
+    work_id = natural(entry.get("id"))
+    if not work_id:
+        return Malformed(None, "the entry has no id")
+
+    user, images = fields(entry.get("user")), fields(entry.get("image_urls"))
+    page_count = natural(entry.get("page_count")) or 1
+    pages = _pages(entry) if type == "illustration" else ()
+    picture = url(images.get("large"), images.get("medium"), images.get("square_medium"))
+    visible = (
+        entry.get("visible") not in (False, "false")
+        and natural(user.get("id")) != 0
+        and not any(_PLACEHOLDER in (u or "") for u in (picture, *(p.original for p in pages)))
+    )
+    if visible and type == "illustration":
+        usable = sum(page != PageUrls() for page in pages)
+        page_count = max(page_count, len(pages))
+        if usable < page_count:
+            return Malformed(work_id, f"only {usable} of {page_count} pages have an image URL")
+
+    return Work(
+        id=work_id,
+        type=type,
+        is_ugoira=entry.get("type") == "ugoira",
+        title=text(entry.get("title")),
+        caption=text(entry.get("caption")),
+        author=text(user.get("name")),
+        author_id=natural(user.get("id")) or 0,
+        tags=_tags(entry.get("tags")),
+        created=_moment(entry.get("create_date")) if visible else None,  # placeholders make it up
+        bookmarks=_count(entry, "total_bookmarks", "bookmark_count"),
+        views=_count(entry, "total_view", "view_count"),
+        x_restrict=natural(entry.get("x_restrict")),
+        ai_type=natural(entry.get(f"{NOUN[type]}_ai_type")) or 0,
+        page_count=page_count,
+        visible=visible,
+        series_title=text(fields(entry.get("series")).get("title")) or None,
+        pages=pages if visible else (),
+        cover_url=picture if visible and type == "novel" else None,
+    )
+
+
+def autocomplete(body: bytes) -> tuple[Tag, ...]:
+    tags = parse(body).get("tags")
+    if not isinstance(tags, list):
+        raise BadReply("Pixiv's reply has no list of tags")
+    return _tags(tags)
+
+
+def ugoira(body: bytes) -> Ugoira:
+    metadata = fields(parse(body).get("ugoira_metadata"))
+    archives = fields(metadata.get("zip_urls"))
+    zip_url = url(archives.get("medium"), *archives.values())
+    frames = tuple(_frame(fields(frame)) for frame in items(metadata.get("frames")))
+    if zip_url is None or not frames:
+        raise BadReply("the ugoira's metadata lacks its archive or its frames")
+    return Ugoira(zip_url, frames)
+
+
+def novel_text(page: bytes) -> NovelText:
+    """Reads the `novel:` object out of the webview's script. The text may be empty."""
+    html = page.decode(errors="replace")
+    for match in _NOVEL_OBJECT.finditer(html):
+        try:
+            novel = parse(html, start=match.end())
+        except BadReply:
+            continue  # other script on the page may use the same word
+        if isinstance(novel.get("text"), str):
+            return NovelText(
+                text=text(novel["text"]),
+                cover_url=url(novel.get("coverUrl")),
+                uploaded_images=_resolve(
+                    novel.get("images"), ("urls",), ("original", "1200x1200", "480mw", "240mw")
+                ),
+                embedded_illusts=_resolve(
+                    novel.get("illusts"), ("illust", "images"), ("original", "medium", "small")
+                ),
+            )
+    raise BadReply("Pixiv's novel page holds no `novel:` object with a text")
+
+
+def _pages(entry: Fields) -> tuple[PageUrls, ...]:
+    sizes = [fields(fields(page).get("image_urls")) for page in items(entry.get("meta_pages"))]
+    if not sizes:
+        original = fields(entry.get("meta_single_page")).get("original_image_url")
+        sizes = [{"original": original, **fields(entry.get("image_urls"))}]
+    return tuple(
+        PageUrls(url(page.get("original")), url(page.get("large")), url(page.get("medium")))
+        for page in sizes
+    )
+
+
+def _tags(value: object) -> tuple[Tag, ...]:
+    entries = ({"name": tag} if isinstance(tag, str) else fields(tag) for tag in items(value))
+    return tuple(
+        Tag(name, text(entry.get("translated_name")) or None)
+        for entry in entries
+        if (name := text(entry.get("name")))
+    )
+
+
+def _count(entry: Fields, key: str, older_key: str) -> int:
+    return natural(entry.get(key)) or natural(entry.get(older_key)) or 0
+
+
+def _moment(value: object) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat(text(value))
+    except ValueError:
+        return None
+    if not 1970 <= moment.year < 9999:  # changing zone overflows at the calendar's ends
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=JST)
+
+
+def _frame(entry: Fields) -> Frame:
+    file, delay = text(entry.get("file")), natural(entry.get("delay"))
+    if not file or delay is None:
+        raise BadReply("a frame of the ugoira lacks its file or its delay")
+    return Frame(file, delay)
+
+
+def _resolve(images: object, path: tuple[str, ...], sizes: tuple[str, ...]) -> dict[str, str]:
+    """Maps each key to its best URL. Pixiv sends `[]` for no images and null for a lost one."""
+    resolved = {}
+    for key, entry in fields(images).items():
+        for step in path:
+            entry = fields(entry).get(step)
+        urls = fields(entry)
+        best = url(*(urls.get(size) for size in sizes), *urls.values())
+        if best and _PLACEHOLDER not in best:
+            resolved[text(key)] = best
+    return resolved

@@ -1,0 +1,74 @@
+"""How a call to Pixiv fails. The type says what to do, so no caller needs to read a message."""
+
+from pixrelay_shared.errors import PixrelayError
+
+
+class PixivError(PixrelayError):
+    """`status` is the HTTP status, if Pixiv answered."""
+
+    default_remedy = ""
+
+    def __init__(self, problem: str, *, status: int | None = None, remedy: str = "") -> None:
+        super().__init__(problem, remedy=remedy or self.default_remedy)
+        self.status = status
+
+
+class AuthFailed(PixivError):
+    """The refresh token is missing or refused. Nothing works until it is replaced."""
+
+    default_remedy = (
+        "Get a refresh token with `pixrelay login`, put it in PIXIV_REFRESH_TOKEN "
+        "and restart the scheduler."
+    )
+
+
+class RateLimited(PixivError):
+    """Pixiv wants fewer requests. This says nothing about the work that was asked for."""
+
+    default_remedy = "Wait, and raise network.requestPacingMs if it happens again."
+
+
+class Unreachable(PixivError):
+    """An outage: no connection, a gateway error or a Cloudflare page."""
+
+    default_remedy = "Check that this machine can reach Pixiv, or set network.proxy."
+
+
+class Transient(PixivError):
+    """A timeout, a reset, a 500 or an answer of unknown meaning. A later try may succeed."""
+
+    def __init__(self, problem: str, *, status: int | None = None, timed_out: bool = False) -> None:
+        super().__init__(problem, status=status)
+        self.timed_out = timed_out
+
+
+class NotFound(PixivError):
+    """The work, user, series or file is gone."""
+
+
+class Forbidden(PixivError):
+    """This account may not see it. `cdn` says that the image host refused, not the API."""
+
+    def __init__(self, problem: str, *, status: int | None = None, cdn: bool = False) -> None:
+        super().__init__(problem, status=status)
+        self.cdn = cdn
+
+
+class BadReply(PixivError):
+    """The reply is oversized, cannot be decoded or names a URL that is not Pixiv's."""
+
+
+class Corrupted(PixivError):
+    """A download was cut short, was empty or was a web page."""
+
+
+class TooLarge(PixivError):
+    """A download exceeds the caller's limit."""
+
+
+class TokenRejected(AuthFailed):
+    """The API refused an access token. The account refreshes it and tries once more."""
+
+
+class OffsetLimit(PixivError):
+    """A listing was read past its 5000th work. Paging treats this as the end."""

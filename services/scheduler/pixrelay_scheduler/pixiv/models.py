@@ -1,0 +1,94 @@
+"""What Pixiv says, in the shape that the rest of the scheduler uses."""
+
+from collections.abc import Mapping
+from datetime import date, datetime, timedelta, timezone
+from typing import Literal
+
+from msgspec import Struct
+
+# Pixiv's days begin at midnight in Japan, which keeps no summer time.
+JST = timezone(timedelta(hours=9))
+
+WorkType = Literal["illustration", "novel"]
+
+
+class Tag(Struct, frozen=True):
+    name: str
+    translated_name: str | None = None
+
+
+class PageUrls(Struct, frozen=True):
+    """One page in three sizes. A decoded page has at least one of them."""
+
+    original: str | None = None
+    large: str | None = None
+    medium: str | None = None
+
+
+class Work(Struct, frozen=True, kw_only=True):
+    """An illustration (manga and ugoira included) or a novel."""
+
+    id: int
+    type: WorkType
+    is_ugoira: bool = False
+    title: str = ""
+    caption: str = ""  # HTML, as Pixiv sends it
+    author: str = ""
+    author_id: int = 0
+    tags: tuple[Tag, ...] = ()
+    created: datetime | None = None  # with Pixiv's offset
+    bookmarks: int = 0
+    views: int = 0
+    x_restrict: int | None = None  # 0 all ages, 1 R-18, 2 R-18G, None not stated
+    ai_type: int = 0  # 0 unknown, 1 not AI, 2 AI
+    page_count: int = 1
+    visible: bool = True  # False for a placeholder or the work of a deleted user
+    series_title: str | None = None
+    pages: tuple[PageUrls, ...] = ()  # every page of a visible illustration, else empty
+    cover_url: str | None = None  # novels only
+
+
+class Malformed(Struct, frozen=True):
+    """An entry of a listing that cannot be used."""
+
+    work_id: int | None
+    reason: str
+
+
+class Listing(Struct, frozen=True):
+    """One page of results, in Pixiv's order."""
+
+    works: tuple[Work, ...] = ()
+    malformed: tuple[Malformed, ...] = ()
+    next_url: str | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.works and not self.malformed
+
+
+class Frame(Struct, frozen=True):
+    file: str
+    delay_ms: int
+
+
+class Ugoira(Struct, frozen=True):
+    zip_url: str  # the 600x600 archive, the only one that Pixiv lists
+    frames: tuple[Frame, ...]
+
+
+class NovelText(Struct, frozen=True):
+    """A novel's body with its markup, and the URL behind each image marker that has one."""
+
+    text: str
+    cover_url: str | None = None
+    uploaded_images: Mapping[str, str] = {}  # by the key in [uploadedimage:key]
+    embedded_illusts: Mapping[str, str] = {}  # by the key in [pixivimage:key]
+
+
+class Search(Struct, frozen=True):
+    word: str  # a space means AND
+    target: str = "partial_match_for_tags"
+    sort: str = "date_desc"
+    start_date: date | None = None  # both inclusive, in JST
+    end_date: date | None = None
