@@ -1,0 +1,76 @@
+"""Runs a pure decider against the log: load, decide, append with a fence."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar, cast
+
+from pixrelay_shared.events.base import Event
+from pixrelay_shared.log import Conflict, EventLog
+from pixrelay_shared.records import Cause
+
+State = TypeVar("State")
+Command = TypeVar("Command")
+E = TypeVar("E", bound=Event)
+
+_REMEMBERED_SUBJECTS = 256
+
+
+@dataclass(frozen=True)
+class Decider(Generic[State, Command, E]):
+    """The rules of one kind of subject. States are immutable.
+
+    Events are appended one at a time, so a crash can store any prefix of a decision. `decide`
+    must then give the rest when the command is repeated, and nothing once it is satisfied.
+    """
+
+    initial: State
+    evolve: Callable[[State, E], State]
+    decide: Callable[[State, Command], Sequence[E]]
+
+
+@dataclass(frozen=True)
+class Decision(Generic[State, E]):
+    state: State
+    appended: list[E]
+
+
+class Aggregates(Generic[State, Command, E]):
+    def __init__(self, log: EventLog, decider: Decider[State, Command, E]) -> None:
+        self._log = log
+        self._decider = decider
+        # The log only grows, so a remembered fold is never wrong. At worst it is behind.
+        self._folds: OrderedDict[str, tuple[State, int]] = OrderedDict()
+
+    async def load(self, subject: str) -> State:
+        state, _ = await self._catch_up(subject)
+        return state
+
+    async def execute(self, subject: str, command: Command, cause: Cause) -> Decision[State, E]:
+        appended: list[E] = []
+        while True:
+            state, seq = await self._catch_up(subject)
+            try:
+                for event in self._decider.decide(state, command):
+                    record = await self._log.append(subject, event, after=seq, cause=cause)
+                    state, seq = self._decider.evolve(state, event), record.seq
+                    appended.append(event)
+            except Conflict:
+                continue
+            self._remember(subject, state, seq)
+            return Decision(state, appended)
+
+    async def _catch_up(self, subject: str) -> tuple[State, int]:
+        state, seq = self._folds.get(subject, (self._decider.initial, 0))
+        for record in await self._log.read(subject, after=seq):
+            state, seq = self._decider.evolve(state, cast(E, record.readable())), record.seq
+        self._remember(subject, state, seq)
+        return state, seq
+
+    def _remember(self, subject: str, state: State, seq: int) -> None:
+        if seq == 0:
+            return
+        self._folds[subject] = (state, seq)
+        self._folds.move_to_end(subject)
+        if len(self._folds) > _REMEMBERED_SUBJECTS:
+            self._folds.popitem(last=False)

@@ -1,0 +1,77 @@
+"""Durable consumers, as handlers see them, and the ones that pixrelay has."""
+
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from hashlib import sha256
+from typing import Protocol, get_args
+
+from msgspec import Struct
+
+from pixrelay_shared import subjects
+from pixrelay_shared.events.values import Lane
+from pixrelay_shared.records import Record
+
+
+class Done(Struct, frozen=True):
+    """The log shows the work done: acknowledge the message."""
+
+
+class Later(Struct, frozen=True):
+    """Decide again at `at`. The message returns sooner if that is over 30 s away."""
+
+    at: datetime
+
+
+class Superseded(Struct, frozen=True):
+    """Another worker holds the message now. An ack or nak from us would count as theirs."""
+
+
+Handled = Done | Later | Superseded
+Handler = Callable[[Record], Awaitable[Handled]]
+
+DONE = Done()
+
+
+class Consumer(Struct, frozen=True, kw_only=True):
+    name: str
+    subject: str
+    max_in_flight: int = -1
+    """Across all replicas. A waiting message counts, so only -1 (no limit) suits `Later`."""
+    route: tuple[str, Lane] | None = None
+
+
+class Consumers(Protocol):
+    async def declare(self, consumer: Consumer) -> None:
+        """Create or update the consumer. A new one starts at the first event."""
+
+    async def serve(self, consumer: Consumer, handler: Handler, *, workers: int = 1) -> None:
+        """Declare the consumer and run `handler` on its messages, at least once each."""
+
+    async def declared_routes(self) -> set[tuple[str, Lane]]:
+        """Every route and lane that has a consumer, whichever service declared it."""
+
+    async def idle(self) -> bool:
+        """Whether no consumer of pixrelay's has a pending or unacknowledged message."""
+
+
+PREFIX = "pixrelay-"
+
+SLOTS = Consumer(name=f"{PREFIX}slots", subject=subjects.under("slot"))
+SETTLEMENTS = Consumer(name=f"{PREFIX}settlements", subject=subjects.under("delivery"))
+
+
+def run_queue(concurrency: int) -> Consumer:
+    return Consumer(name=f"{PREFIX}runs", subject=subjects.under("run"), max_in_flight=concurrency)
+
+
+def route_consumer(route: str, lane: Lane) -> Consumer:
+    # A consumer's name becomes a directory on the server, so it holds none of the user's text.
+    digest = sha256(subjects.token(route).encode()).hexdigest()[:16]
+    return Consumer(
+        name=f"{PREFIX}{lane}-{digest}",
+        subject=subjects.under("request", route, lane),
+        route=(route, lane),
+    )
+
+
+LANES: tuple[Lane, ...] = get_args(Lane)

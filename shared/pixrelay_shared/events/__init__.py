@@ -1,0 +1,10 @@
+"""Every event that pixrelay stores, one module per kind of subject.
+
+Stored events are for ever. Rename a class freely, but never its stored name or a field. A new
+field needs a default; a changed meaning needs a new version of the type.
+"""
+
+from pixrelay_shared.events import delivery, outcome, request, scan, schedule, slot, work
+
+# Importing a module registers its types, and the decoder needs them all.
+__all__ = ["delivery", "outcome", "request", "scan", "schedule", "slot", "work"]

@@ -1,0 +1,112 @@
+"""Events of `delivery.<route>.<lane>.…` and `route.<route>.<lane>`. The delivery service writes them."""
+
+from datetime import datetime
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from pixrelay_shared.events.base import Event
+from pixrelay_shared.events.values import DeliveryId, Failure, Lane
+
+PauseCause = Literal["not_ready", "unauthorized", "rate_limited", "misconfigured"]
+
+
+class Answer(Struct, frozen=True, kw_only=True):
+    """What the receiver said, or what happened instead."""
+
+    http_status: int | None = None
+    code: str = ""
+    message: str = ""
+    remote_id: str | None = None
+    """TelePost's review id."""
+
+
+class AttemptStarted(Event, frozen=True, kw_only=True):
+    """Appended before the first byte leaves. With no event after it, the result is unknown."""
+
+    stored_as: ClassVar[str] = "pixrelay.AttemptStarted.v1"
+    delivery: DeliveryId
+    attempt: int
+    at: datetime
+
+
+class AttemptFailed(Event, frozen=True, kw_only=True):
+    stored_as: ClassVar[str] = "pixrelay.AttemptFailed.v1"
+    delivery: DeliveryId
+    attempt: int
+    answer: Answer
+    spent: bool
+    """False when the route was at fault, which costs the delivery none of its attempts."""
+    may_have_arrived: bool
+    retry_at: datetime
+
+
+class DeliveryConfirmed(Event, frozen=True, kw_only=True):
+    stored_as: ClassVar[str] = "pixrelay.DeliveryConfirmed.v1"
+    delivery: DeliveryId
+    answer: Answer
+
+
+class DeliveryDuplicate(Event, frozen=True, kw_only=True):
+    """The receiver has already published this work under another key."""
+
+    stored_as: ClassVar[str] = "pixrelay.DeliveryDuplicate.v1"
+    delivery: DeliveryId
+    answer: Answer
+
+
+class DeliveryDeadLettered(Event, frozen=True, kw_only=True):
+    """Sending stopped. The work's claim and files are kept until a retry or a discard."""
+
+    stored_as: ClassVar[str] = "pixrelay.DeliveryDeadLettered.v1"
+    delivery: DeliveryId
+    failure: Failure
+    answer: Answer
+    may_have_arrived: bool
+
+
+class DeliveryRetried(Event, frozen=True, kw_only=True):
+    """A dead letter is open again, with all its attempts and the same key."""
+
+    stored_as: ClassVar[str] = "pixrelay.DeliveryRetried.v1"
+    delivery: DeliveryId
+    at: datetime
+
+
+class DeliveryDiscarded(Event, frozen=True, kw_only=True):
+    """It will never be sent. The work is freed, unless a reviewer may have seen it."""
+
+    stored_as: ClassVar[str] = "pixrelay.DeliveryDiscarded.v1"
+    delivery: DeliveryId
+    why: str
+    may_have_arrived: bool
+
+
+DeliveryEvent = (
+    AttemptStarted
+    | AttemptFailed
+    | DeliveryConfirmed
+    | DeliveryDuplicate
+    | DeliveryDeadLettered
+    | DeliveryRetried
+    | DeliveryDiscarded
+)
+
+
+class RoutePaused(Event, frozen=True, kw_only=True):
+    stored_as: ClassVar[str] = "pixrelay.RoutePaused.v1"
+    route: str
+    lane: Lane
+    cause: PauseCause
+    problem: str
+    remedy: str
+    at: datetime
+
+
+class RouteResumed(Event, frozen=True, kw_only=True):
+    stored_as: ClassVar[str] = "pixrelay.RouteResumed.v1"
+    route: str
+    lane: Lane
+
+
+RouteEvent = RoutePaused | RouteResumed

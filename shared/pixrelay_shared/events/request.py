@@ -1,0 +1,46 @@
+"""Events of `request.<route>.<lane>.<slot>.<target>.<item>`: what the delivery service is to send.
+
+A request names its route. URLs and headers come from the config at the time of sending.
+"""
+
+from datetime import datetime
+from typing import Any, ClassVar, Literal
+
+from pixrelay_shared.events.base import Event
+from pixrelay_shared.events.values import DeliveryId, FieldValue, Parcel, WorkSummary
+
+# Which of the route's URLs takes it: notificationUrl, scheduleOutcomeUrl or refetchOutcomeUrl.
+NotificationKind = Literal["notice", "summary", "verdict"]
+
+
+class DeliveryRequested(Event, frozen=True, kw_only=True):
+    stored_as: ClassVar[str] = "pixrelay.DeliveryRequested.v1"
+    delivery: DeliveryId
+    idempotency_key: str
+    """Sent with every attempt, whatever the route's templates have since become."""
+    at: datetime
+    work: WorkSummary
+    parcel: Parcel
+    fields: dict[str, FieldValue] = {}
+    """The target's own fields, which override the route's by name."""
+
+
+class NotificationRequested(Event, frozen=True, kw_only=True):
+    stored_as: ClassVar[str] = "pixrelay.NotificationRequested.v1"
+    delivery: DeliveryId
+    idempotency_key: str
+    at: datetime
+    kind: NotificationKind
+    body: dict[str, Any]
+
+
+Request = DeliveryRequested | NotificationRequested
+
+
+class RetryRequested(Event, frozen=True, kw_only=True):
+    """An operator wants a dead letter sent again. Stored beneath the request's subject."""
+
+    stored_as: ClassVar[str] = "pixrelay.RetryRequested.v1"
+    delivery: DeliveryId
+    dead_letter: int
+    """Which of the delivery's dead letters is meant, from 1, so that a repeat is harmless."""

@@ -1,0 +1,34 @@
+"""Events of `scan.<slot>.<target>.<stage>`: why one work won and the others did not."""
+
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from pixrelay_shared.events.base import Event
+from pixrelay_shared.events.values import SkipCode, WorkSummary
+
+CANDIDATES_PER_EVENT = 200
+
+# `passed_over`: usable, but the cell was filled or the scan limit reached before its turn.
+Fate = Literal["picked", "passed_over"] | SkipCode
+
+
+class Candidate(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    work: WorkSummary
+    score: float
+    fate: Fate
+    rule: str = ""
+    """The filter that removed it, by the name of its config key where it has one."""
+    why: str = ""
+
+
+class CandidatesScanned(Event, frozen=True, kw_only=True):
+    """Candidates in the order of their turn."""
+
+    stored_as: ClassVar[str] = "pixrelay.CandidatesScanned.v1"
+    slot_id: str
+    target_id: str
+    stage: int
+    source: str
+    """Where they came from and how they were ordered, in words."""
+    candidates: tuple[Candidate, ...]

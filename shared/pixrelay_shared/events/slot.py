@@ -1,0 +1,247 @@
+"""Events of `slot.<slot>`, and the `run.<slot>.<pass>` queue. The scheduler writes them.
+
+A slot is one occurrence of a schedule. A cell is one target in it. A pick is one work that a cell
+locked, numbered from 1. A pass is one turn of the slot on the Pixiv account.
+"""
+
+from datetime import date, datetime
+from typing import Any, ClassVar, Literal
+
+from msgspec import Struct
+
+from pixrelay_shared.events.base import Event
+from pixrelay_shared.events.values import (
+    Failure,
+    FieldValue,
+    Parcel,
+    SkipCode,
+    WorkSummary,
+    WorkType,
+)
+
+SlotKind = Literal["scheduled", "oneoff", "refetch", "recovery"]
+TriggerSource = Literal["cron", "http", "catchup", "manual"]
+CellStatus = Literal["submitted", "no_candidate", "duplicate", "failed"]
+SlotStatus = Literal["success", "partial", "failed"]
+BusinessStatus = Literal[
+    "success", "partial_success", "failed", "cancelled", "duplicate_only", "no_candidate"
+]
+Settlement = Literal["confirmed", "duplicate", "failed"]
+
+
+class RoutePlan(Struct, frozen=True, kw_only=True):
+    """What a slot must know of a route. Its URLs and headers stay in the config."""
+
+    name: str
+    type: str
+    key_template: str
+    takes_notices: bool = False
+    takes_summaries: bool = False
+
+
+class CellPlan(Struct, frozen=True, kw_only=True):
+    target_id: str
+    work_type: WorkType
+    limit: int
+    routes: tuple[RoutePlan, ...]
+    """Empty for a target that only downloads."""
+    fields: dict[str, FieldValue] = {}
+    target: dict[str, Any] = {}
+    """The target in the config file's spelling, with dates and variables unexpanded."""
+    refusal: Failure | None = None
+    """Set when the target cannot run as configured."""
+
+
+class SlotRules(Struct, frozen=True, kw_only=True):
+    stages: int
+    """Fallback stages in all."""
+    retry_delays_ms: tuple[int, ...]
+    """The wait before each new try of a cell that Pixiv failed."""
+    timeout_ms: int
+    queued_timeout_ms: int
+    progress_timeout_ms: int | None = None
+
+
+class ReasonCount(Struct, frozen=True):
+    code: str
+    count: int
+
+
+class Inventory(Struct, frozen=True, kw_only=True, rename="camel"):
+    pending_count: int
+    reserve_size: int
+    max_age_days: int
+    oldest_seen_date: date | None
+
+
+class SupplyReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    fetched: int
+    selected: int
+    rejected: int
+    reasons: tuple[ReasonCount, ...]
+    inventory: Inventory | None = None
+
+
+class ScanSummary(Struct, frozen=True, kw_only=True):
+    attempted: int = 0
+    skipped: dict[SkipCode, int] = {}
+    supply: SupplyReport | None = None
+    api_requests: int = 0
+    downloads: int = 0
+
+
+class SlotOpened(Event, frozen=True, kw_only=True):
+    """Freezes the slot's targets. Later changes to the config do not reach it."""
+
+    stored_as: ClassVar[str] = "pixrelay.SlotOpened.v1"
+    slot_id: str
+    schedule_id: str
+    kind: SlotKind
+    trigger: TriggerSource
+    name: str
+    local_date: date
+    occurrence_at: datetime
+    at: datetime
+    not_before: datetime
+    rules: SlotRules
+    cells: tuple[CellPlan, ...]
+
+
+class SlotClaimed(Event, frozen=True, kw_only=True):
+    """A worker took the pass. Every earlier claim is void."""
+
+    stored_as: ClassVar[str] = "pixrelay.SlotClaimed.v1"
+    claim: int
+    pass_number: int
+    worker: str
+    at: datetime
+
+
+class WorkLocked(Event, frozen=True, kw_only=True):
+    """The cell means to send this work. Its claims on the routes follow."""
+
+    stored_as: ClassVar[str] = "pixrelay.WorkLocked.v1"
+    target_id: str
+    pick: int
+    work: WorkSummary
+
+
+class WorkDropped(Event, frozen=True, kw_only=True):
+    """The cell let a locked work go before any file was stored. Its claims are released."""
+
+    stored_as: ClassVar[str] = "pixrelay.WorkDropped.v1"
+    target_id: str
+    pick: int
+    work_id: int
+    code: SkipCode
+    why: str
+
+
+class FilesStored(Event, frozen=True, kw_only=True):
+    """The work is ready for the routes whose claims it won. A request for each follows."""
+
+    stored_as: ClassVar[str] = "pixrelay.FilesStored.v1"
+    target_id: str
+    pick: int
+    work_id: int
+    routes: tuple[str, ...]
+    parcel: Parcel
+
+
+class SelectionEnded(Event, frozen=True, kw_only=True):
+    stored_as: ClassVar[str] = "pixrelay.SelectionEnded.v1"
+    target_id: str
+    stage: int
+    scan: ScanSummary
+    failure: Failure | None
+    at: datetime
+
+
+class SelectionDeferred(Event, frozen=True, kw_only=True):
+    """Pixiv failed the cell in a way that may pass. A later pass tries again."""
+
+    stored_as: ClassVar[str] = "pixrelay.SelectionDeferred.v1"
+    target_id: str
+    scan: ScanSummary
+    failure: Failure
+    at: datetime
+    retry_at: datetime
+
+
+class FallbackAdvanced(Event, frozen=True, kw_only=True):
+    """The cell found nothing new, and selects again with a wider scan."""
+
+    stored_as: ClassVar[str] = "pixrelay.FallbackAdvanced.v1"
+    target_id: str
+    stage: int
+    because: Failure
+    at: datetime
+
+
+class PassEnded(Event, frozen=True, kw_only=True):
+    stored_as: ClassVar[str] = "pixrelay.PassEnded.v1"
+    pass_number: int
+    at: datetime
+
+
+class SlotInterrupted(Event, frozen=True, kw_only=True):
+    """No cell selects any more. Deliveries already requested go on."""
+
+    stored_as: ClassVar[str] = "pixrelay.SlotInterrupted.v1"
+    failure: Failure
+
+
+class DeliverySettled(Event, frozen=True, kw_only=True):
+    """The slot took note of how one work fared on one route."""
+
+    stored_as: ClassVar[str] = "pixrelay.DeliverySettled.v1"
+    target_id: str
+    pick: int
+    work_id: int
+    route: str
+    result: Settlement
+    failure: Failure | None = None
+
+
+class OutcomeApplied(Event, frozen=True, kw_only=True):
+    """The cell ended, for good."""
+
+    stored_as: ClassVar[str] = "pixrelay.OutcomeApplied.v1"
+    target_id: str
+    status: CellStatus
+    work_ids: tuple[int, ...] = ()
+    failure: Failure | None = None
+
+
+class SlotFinished(Event, frozen=True, kw_only=True):
+    """The last event of a slot."""
+
+    stored_as: ClassVar[str] = "pixrelay.SlotFinished.v1"
+    status: SlotStatus
+    business_status: BusinessStatus
+    at: datetime
+
+
+SlotEvent = (
+    SlotOpened
+    | SlotClaimed
+    | WorkLocked
+    | WorkDropped
+    | FilesStored
+    | SelectionEnded
+    | SelectionDeferred
+    | FallbackAdvanced
+    | PassEnded
+    | SlotInterrupted
+    | DeliverySettled
+    | OutcomeApplied
+    | SlotFinished
+)
+
+
+class RunRequested(Event, frozen=True, kw_only=True):
+    """A place in the queue for the Pixiv account."""
+
+    stored_as: ClassVar[str] = "pixrelay.RunRequested.v1"
+    slot_id: str
+    pass_number: int

@@ -1,0 +1,1 @@
+"""The log, the file store and the consumers, on NATS JetStream."""

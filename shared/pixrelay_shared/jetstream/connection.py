@@ -1,0 +1,77 @@
+"""Connects to NATS, and turns its failures into errors with a remedy."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+
+import nats.errors
+import structlog
+from nats.aio.client import Client
+
+from pixrelay_shared.log import LogUnavailable
+from pixrelay_shared.secrets import without_credentials
+
+logger = structlog.get_logger()
+
+_CONNECT_TIMEOUT_S = 5
+RECONNECT_WAIT_S = 1
+
+
+def server_urls(url: str) -> list[str]:
+    return [part.strip() for part in url.split(",")]
+
+
+@asynccontextmanager
+async def connect(url: str) -> AsyncIterator[Client]:
+    """Fails within seconds if the server is away now. Once connected, reconnects for ever."""
+    client = Client()
+    errors: list[Exception] = []
+
+    async def remember(error: Exception) -> None:
+        errors[:] = [error]
+
+    async def disconnected() -> None:
+        if not client.is_closed:
+            logger.warning("lost the connection to NATS; reconnecting")
+
+    async def reconnected() -> None:
+        logger.info("reconnected to NATS")
+
+    try:
+        async with asyncio.timeout(_CONNECT_TIMEOUT_S):
+            await client.connect(
+                server_urls(url),
+                name="pixrelay",
+                max_reconnect_attempts=-1,
+                reconnect_time_wait=RECONNECT_WAIT_S,
+                error_cb=remember,
+                disconnected_cb=disconnected,
+                reconnected_cb=reconnected,
+            )
+    except (nats.errors.Error, OSError, ValueError) as error:
+        cause = errors[0] if errors else error
+        raise LogUnavailable(
+            f"cannot connect to NATS at {without_credentials(url)}: {_describe(cause)}",
+            remedy="Start the server or correct PIXRELAY_NATS_URL. Unset it to use an embedded one.",
+        ) from error
+    try:
+        yield client
+    finally:
+        with suppress(nats.errors.Error, OSError):
+            await client.close()
+
+
+@contextmanager
+def nats_errors(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except (nats.errors.Error, TimeoutError) as error:
+        raise LogUnavailable(
+            f"NATS failed while {doing}: {_describe(error)}",
+            remedy="Check that the server runs with JetStream enabled and has free disk space. "
+            "Unfinished work resumes by itself.",
+        ) from error
+
+
+def _describe(error: Exception) -> str:
+    return str(getattr(error, "description", None) or error) or "no answer"

@@ -1,0 +1,183 @@
+"""Runs handlers on durable pull consumers, with FastStream.
+
+Several of FastStream's defaults lose messages, so this module sets them all: manual acks, one
+subscriber per worker, no stream declaration and no limit on reconnects.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from datetime import timedelta
+from typing import Self
+
+import msgspec
+import nats.errors
+import structlog
+from faststream import AckPolicy
+from faststream.nats import JStream, NatsBroker, PullSub
+from faststream.nats.message import NatsMessage
+from nats.aio.msg import Msg
+from nats.js import JetStreamContext, api
+
+from pixrelay_shared.clock import Clock
+from pixrelay_shared.consumers import PREFIX, Consumer, Done, Handled, Handler, Later
+from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.events.values import Lane
+from pixrelay_shared.jetstream.connection import RECONNECT_WAIT_S, nats_errors, server_urls
+from pixrelay_shared.jetstream.log import JetStreamLog
+
+logger = structlog.get_logger()
+
+# A dead worker's message returns ACK_WAIT_S after its last beat.
+ACK_WAIT_S = 10
+_BEAT_S = 3
+# A delayed nak cannot be recalled, so no message is put off for longer than this.
+_LONGEST_NAK_S = 30
+_SHUTDOWN_GRACE_S = 3
+
+
+class JetStreamConsumers:
+    def __init__(
+        self,
+        broker: NatsBroker,
+        js: JetStreamContext,
+        log: JetStreamLog,
+        namespace: str,
+        clock: Clock,
+    ) -> None:
+        self._broker = broker
+        self._js = js
+        self._log = log
+        self._stream = namespace
+        self._clock = clock
+        self._workers: dict[str, int] = {}
+        self._handling: set[asyncio.Task[Handled]] = set()
+        self._stopping = False
+
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls, url: str, js: JetStreamContext, log: JetStreamLog, namespace: str, clock: Clock
+    ) -> AsyncIterator[Self]:
+        broker = NatsBroker(
+            server_urls(url),
+            name="pixrelay-consumers",
+            max_reconnect_attempts=-1,
+            reconnect_time_wait=RECONNECT_WAIT_S,
+            error_cb=_ignore,  # the log's connection reports the same outages
+            graceful_timeout=1,
+            apply_types=False,
+            serializer=None,
+            decoder=_undecoded,
+            logger=None,
+        )
+        with nats_errors("connecting the consumers"):
+            await broker.start()
+        consumers = cls(broker, js, log, namespace, clock)
+        try:
+            yield consumers
+        finally:
+            await consumers.stop()
+            with suppress(nats.errors.Error, TimeoutError):
+                await asyncio.wait_for(broker.stop(), _SHUTDOWN_GRACE_S)
+
+    async def stop(self) -> None:
+        """Let handlers finish for a moment, then hand their messages back."""
+        self._stopping = True
+        if self._handling:
+            _, unfinished = await asyncio.wait(self._handling, timeout=_SHUTDOWN_GRACE_S)
+            for task in unfinished:
+                task.cancel()
+            await asyncio.gather(*unfinished, return_exceptions=True)
+
+    async def declare(self, consumer: Consumer) -> None:
+        config = api.ConsumerConfig(
+            durable_name=consumer.name,
+            description=msgspec.json.encode(consumer.route).decode() if consumer.route else None,
+            filter_subject=f"{self._stream}.{consumer.subject}",
+            ack_policy=api.AckPolicy.EXPLICIT,
+            ack_wait=ACK_WAIT_S,
+            max_ack_pending=consumer.max_in_flight,
+            max_deliver=-1,
+        )
+        with nats_errors("declaring a consumer"):
+            await self._js.add_consumer(self._stream, config)
+
+    async def serve(self, consumer: Consumer, handler: Handler, *, workers: int = 1) -> None:
+        await self.declare(consumer)
+
+        async def receive(message: Msg) -> None:
+            await self._receive(message, handler)
+
+        # FastStream's `max_workers` would lease messages that then wait with no beat.
+        while self._workers.get(consumer.name, 0) < workers:
+            subscriber = self._broker.subscriber(
+                f"{self._stream}.{consumer.subject}",
+                stream=JStream(self._stream, declare=False),
+                durable=consumer.name,
+                pull_sub=PullSub(batch_size=1, timeout=5),
+                ack_policy=AckPolicy.MANUAL,
+                no_reply=True,
+                persistent=True,
+            )
+            subscriber(receive)
+            self._workers[consumer.name] = self._workers.get(consumer.name, 0) + 1
+            with nats_errors("starting a consumer"):
+                await subscriber.start()
+
+    async def declared_routes(self) -> set[tuple[str, Lane]]:
+        return {
+            msgspec.json.decode(info.config.description, type=tuple[str, Lane])
+            for info in await self.infos()
+            if info.config.description
+        }
+
+    async def idle(self) -> bool:
+        return not any(info.num_pending or info.num_ack_pending for info in await self.infos())
+
+    async def infos(self) -> list[api.ConsumerInfo]:
+        """The state of pixrelay's own consumers. Subscribers' consumers are left out."""
+        found: list[api.ConsumerInfo] = []
+        with nats_errors("listing consumers"):
+            while page := await self._js.consumers_info(self._stream, offset=len(found)):
+                found += page
+        return [info for info in found if info.name.startswith(PREFIX)]
+
+    async def _receive(self, message: Msg, handler: Handler) -> None:
+        with suppress(nats.errors.Error):  # with no answer from us, the message returns
+            if self._stopping:
+                await message.nak(delay=1)
+                return
+            task = asyncio.create_task(self._handle(message, handler))
+            self._handling.add(task)
+            task.add_done_callback(self._handling.discard)
+            while not (await asyncio.wait([task], timeout=_BEAT_S))[0]:
+                with suppress(nats.errors.Error):
+                    await message.in_progress()
+            match Later(self._clock.now()) if task.cancelled() else task.result():
+                case Done():
+                    await message.ack()
+                case Later(at):
+                    wait = (at - self._clock.now()).total_seconds()
+                    await message.nak(delay=min(max(wait, 0.01), _LONGEST_NAK_S))
+
+    async def _handle(self, message: Msg, handler: Handler) -> Handled:
+        record = self._log.record_of(message)
+        try:
+            record.readable()
+            return await handler(record)
+        except PixrelayError as error:
+            logger.error(error.problem, remedy=error.remedy, subject=record.subject)
+        except Exception:
+            logger.exception("a handler failed; its message will return", subject=record.subject)
+        backoff = 2 ** min(message.metadata.num_delivered - 1, 5)
+        return Later(self._clock.now() + timedelta(seconds=backoff))
+
+
+async def _undecoded(message: NatsMessage) -> Msg:
+    """FastStream never calls the handler for a body that it fails to decode."""
+    return message.raw_message
+
+
+async def _ignore(_error: Exception) -> None:
+    return None

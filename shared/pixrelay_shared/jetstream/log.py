@@ -1,0 +1,192 @@
+"""The event log on one JetStream stream, with no age or size limit."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from typing import Self
+from uuid import uuid4
+
+import nats.errors
+from nats.aio.msg import Msg
+from nats.js import JetStreamContext, api
+from nats.js.errors import APIError, NoStreamResponseError, NotFoundError
+
+from pixrelay_shared import records
+from pixrelay_shared.clock import Clock
+from pixrelay_shared.events.base import Event
+from pixrelay_shared.jetstream.connection import nats_errors
+from pixrelay_shared.log import Conflict
+from pixrelay_shared.records import Cause, Record
+
+_WRONG_LAST_SEQUENCE = 10071
+_WRITE_IN_FLIGHT = 10164
+_NO_MESSAGE = 10037
+_PUBLISH_TRIES = 4
+_BATCH_SIZE = 1000
+_FETCH_TIMEOUT_S = 5
+
+
+class JetStreamLog:
+    def __init__(self, js: JetStreamContext, namespace: str, clock: Clock) -> None:
+        self._js = js
+        self._stream = namespace
+        self._prefix = f"{namespace}."
+        self._clock = clock
+
+    @classmethod
+    async def open(
+        cls, js: JetStreamContext, namespace: str, clock: Clock, *, replicas: int = 1
+    ) -> Self:
+        """Create the stream unless it exists. An existing one keeps its operator's settings."""
+        with nats_errors("opening the event log"):
+            try:
+                await js.stream_info(namespace)
+            except NotFoundError:
+                await js.add_stream(
+                    name=namespace,
+                    subjects=[f"{namespace}.>"],
+                    storage=api.StorageType.FILE,
+                    num_replicas=replicas,
+                    # Newer servers cap a stream at 1,000 consumers unless told a number.
+                    max_consumers=100_000,
+                    # A fence at 0 holds only while the subject's first event exists.
+                    deny_delete=True,
+                    deny_purge=True,
+                )
+        return cls(js, namespace, clock)
+
+    async def append(self, subject: str, event: Event, *, after: int, cause: Cause) -> Record:
+        event_id = str(uuid4())
+        raw = records.encode(
+            event,
+            event_id=event_id,
+            source=f"/{self._stream}",
+            subject=subject,
+            time=self._clock.now(),
+            cause=cause,
+        )
+        with nats_errors("appending an event"):
+            seq = await self._publish(subject, raw, event_id, after)
+        return records.decode(seq, subject, raw)
+
+    async def _publish(self, subject: str, raw: bytes, event_id: str, after: int) -> int:
+        headers = {
+            "Content-Type": "application/cloudevents+json",
+            "Nats-Msg-Id": event_id,
+            "Nats-Expected-Last-Subject-Sequence": str(after),
+        }
+        tries = 0
+        while True:
+            tries += 1
+            try:
+                return (await self._js.publish(self._prefix + subject, raw, headers=headers)).seq
+            except (TimeoutError, NoStreamResponseError):
+                if tries == _PUBLISH_TRIES:
+                    raise
+                await asyncio.sleep(0.25 * tries)
+            except APIError as error:
+                if error.err_code not in (_WRONG_LAST_SEQUENCE, _WRITE_IN_FLIGHT):
+                    raise
+                # The winner may be this very event, stored by a try whose ack was lost.
+                winner = await self._next(subject, after)
+                if winner and winner.id == event_id:
+                    return winner.seq
+                if winner:
+                    raise Conflict(subject) from None
+                if tries == _PUBLISH_TRIES:
+                    raise
+                await asyncio.sleep(0.02 * tries)
+
+    async def read(self, subject: str, *, after: int = 0) -> list[Record]:
+        found: list[Record] = []
+        with nats_errors("reading the event log"):
+            while record := await self._next(subject, after):
+                found.append(record)
+                after = record.seq
+        return found
+
+    async def last(self, subject: str) -> Record | None:
+        with nats_errors("reading the event log"):
+            return await self._get(subject=self._prefix + subject)
+
+    async def get(self, seq: int) -> Record | None:
+        with nats_errors("reading the event log"):
+            return await self._get(seq=seq) if seq > 0 else None
+
+    async def head(self) -> int:
+        with nats_errors("reading the event log"):
+            return (await self._js.stream_info(self._stream)).state.last_seq
+
+    async def _next(self, subject: str, after: int) -> Record | None:
+        return await self._get(seq=after + 1, subject=self._prefix + subject)
+
+    async def _get(self, *, seq: int | None = None, subject: str | None = None) -> Record | None:
+        """Asks the stream's leader. A direct get is quicker, but a replica may answer it stale."""
+        try:
+            message = await self._js.get_msg(
+                self._stream, seq=seq, subject=subject, next=bool(seq and subject)
+            )
+        except NotFoundError as error:
+            # A deleted stream is a 404 too, and must not pass for an empty subject.
+            if error.err_code != _NO_MESSAGE:
+                raise
+            return None
+        return self._record(message.seq or 0, message.subject or "", message.data or b"")
+
+    def record_of(self, message: Msg) -> Record:
+        return self._record(message.metadata.sequence.stream, message.subject, message.data)
+
+    def _record(self, seq: int, subject: str, raw: bytes) -> Record:
+        return records.decode(seq, subject.removeprefix(self._prefix), raw)
+
+    async def batches(
+        self, subject: str = ">", *, after: int = 0, follow: bool = False
+    ) -> AsyncGenerator[list[Record], None]:
+        with nats_errors("reading the event log"):
+            while follow or await self._next(subject, after):
+                cursor = await self._cursor(subject, after)
+                try:
+                    async for batch in self._drain(cursor, subject, after):
+                        yield batch
+                        after = batch[-1].seq
+                        if not follow and not await self._next(subject, after):
+                            return
+                finally:
+                    with suppress(nats.errors.Error):
+                        await cursor.unsubscribe()
+
+    async def _cursor(self, subject: str, after: int) -> JetStreamContext.PullSubscription:
+        """An ephemeral consumer. The server forgets it soon after its last fetch."""
+        config = api.ConsumerConfig(
+            filter_subject=self._prefix + subject,
+            deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE,
+            opt_start_seq=after + 1,
+            ack_policy=api.AckPolicy.NONE,
+            inactive_threshold=4 * _FETCH_TIMEOUT_S,
+            mem_storage=True,
+            num_replicas=1,
+        )
+        info = await self._js.add_consumer(self._stream, config)
+        return await self._js.pull_subscribe_bind(info.name, self._stream)
+
+    async def _drain(
+        self, cursor: JetStreamContext.PullSubscription, subject: str, after: int
+    ) -> AsyncGenerator[list[Record], None]:
+        """Ends when the cursor has lost a message or died, as it does in a server restart."""
+        delivered, waiting = 0, 1
+        while True:
+            try:
+                # Asking for more than is waiting would hold the batch until the timeout.
+                messages = await cursor.fetch(min(waiting or 1, _BATCH_SIZE), _FETCH_TIMEOUT_S)
+            except (TimeoutError, nats.errors.Error):
+                await asyncio.sleep(0.1)
+                if await self._next(subject, after):
+                    return
+                waiting = 1
+                continue
+            newest = messages[-1].metadata
+            delivered += len(messages)
+            if newest.sequence.consumer != delivered:
+                return
+            waiting, after = newest.num_pending, newest.sequence.stream
+            yield [self.record_of(message) for message in messages]

@@ -1,0 +1,132 @@
+"""An event in its CloudEvents 1.0 JSON envelope, as the log stores it."""
+
+from datetime import UTC, datetime
+from functools import cache
+
+import msgspec
+from msgspec import Raw, Struct
+
+from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.events.base import EVENT_TYPES, Event, Unreadable
+
+
+class Cause(Struct, frozen=True):
+    """What an event belongs to, and which event led to it."""
+
+    correlation_id: str
+    """The slot's id wherever there is a slot."""
+    causation_id: str | None = None
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    seq: int
+    subject: str
+    id: str
+    type: str
+    time: datetime
+    correlation_id: str
+    causation_id: str | None
+    event: Event
+    raw: bytes
+
+    @property
+    def as_cause(self) -> Cause:
+        return Cause(self.correlation_id, self.id)
+
+    @property
+    def name(self) -> str:
+        """`SlotOpened` for `pixrelay.SlotOpened.v1`."""
+        return self.type.removeprefix("pixrelay.").removesuffix(".v1")
+
+    def readable(self) -> Event:
+        """The event, for code that acts on it: skipping one could lose or repeat a work."""
+        if isinstance(self.event, Unreadable):
+            raise UnreadableEvent(
+                f"event {self.seq} on {self.subject} cannot be read: {self.event.why}",
+                remedy="It waits and nothing is lost. Upgrade to the pixrelay that wrote it.",
+            )
+        return self.event
+
+
+class UnreadableEvent(PixrelayError):
+    """The log holds an event from a newer version, or a message that is no event."""
+
+
+class _Envelope(Struct, kw_only=True, omit_defaults=True):
+    specversion: str
+    id: str
+    source: str
+    type: str
+    subject: str
+    time: datetime
+    datacontenttype: str
+    correlationid: str
+    causationid: str | None = None
+    data: Raw
+
+
+_encode = msgspec.json.Encoder().encode
+_decode_envelope = msgspec.json.Decoder(_Envelope).decode
+_NO_TIME = datetime.fromtimestamp(0, UTC)
+
+
+@cache
+def _decoder(stored_as: str) -> msgspec.json.Decoder[Event]:
+    return msgspec.json.Decoder(EVENT_TYPES[stored_as])
+
+
+def encode(
+    event: Event, *, event_id: str, source: str, subject: str, time: datetime, cause: Cause
+) -> bytes:
+    return _encode(
+        _Envelope(
+            specversion="1.0",
+            id=event_id,
+            source=source,
+            type=event.stored_as,
+            subject=subject,
+            time=time,
+            datacontenttype="application/json",
+            correlationid=cause.correlation_id,
+            causationid=cause.causation_id,
+            data=Raw(_encode(event)),
+        )
+    )
+
+
+def decode(seq: int, subject: str, raw: bytes) -> Record:
+    """Never raises: what cannot be decoded becomes an `Unreadable` event."""
+    try:
+        envelope = _decode_envelope(raw)
+    except (ValueError, RecursionError) as error:
+        return Record(
+            seq=seq,
+            subject=subject,
+            id="",
+            type="",
+            time=_NO_TIME,
+            correlation_id="",
+            causation_id=None,
+            event=Unreadable(f"it is not a CloudEvent of pixrelay's ({error})"),
+            raw=raw,
+        )
+    return Record(
+        seq=seq,
+        subject=subject,
+        id=envelope.id,
+        type=envelope.type,
+        time=envelope.time,
+        correlation_id=envelope.correlationid,
+        causation_id=envelope.causationid,
+        event=_event_in(envelope),
+        raw=raw,
+    )
+
+
+def _event_in(envelope: _Envelope) -> Event:
+    if envelope.type not in EVENT_TYPES:
+        return Unreadable(f"this version does not know the type {envelope.type!r}")
+    try:
+        return _decoder(envelope.type).decode(envelope.data)
+    except ValueError as error:
+        return Unreadable(f"{envelope.type} is malformed ({error})")

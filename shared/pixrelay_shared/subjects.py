@@ -1,0 +1,67 @@
+"""Subject names. One subject is one aggregate, and the unit that a fence covers.
+
+Names here omit the namespace, which the log adds. An event's type is never part of its subject:
+two types on two subjects could not fence each other.
+"""
+
+from hashlib import sha256
+from urllib.parse import quote
+
+_LONGEST_TOKEN = 160
+
+
+def token(text: str) -> str:
+    """Encode any text as one subject token. Different texts give different tokens."""
+    raw = text.encode(errors="surrogatepass")
+    # `quote` spares the dot, which splits subjects, and the tilde, which marks a digest below.
+    encoded = quote(raw, safe="@").replace(".", "%2E").replace("~", "%7E")
+    if len(encoded) > _LONGEST_TOKEN:
+        return f"{encoded[:64]}~{sha256(raw).hexdigest()}"
+    return encoded or "%"
+
+
+def join(kind: str, *ids: str | int) -> str:
+    return ".".join([kind, *(token(str(part)) for part in ids)])
+
+
+def under(kind: str, *ids: str | int) -> str:
+    """The filter for every subject that starts with these tokens."""
+    return f"{join(kind, *ids)}.>"
+
+
+def slot(slot_id: str) -> str:
+    return join("slot", slot_id)
+
+
+def run(slot_id: str, pass_number: int) -> str:
+    return join("run", slot_id, pass_number)
+
+
+def scan(slot_id: str, target_id: str, stage: int) -> str:
+    return join("scan", slot_id, target_id, stage)
+
+
+def work(route: str, work_type: str, work_id: int) -> str:
+    return join("work", route, work_type, work_id)
+
+
+def schedule(schedule_id: str) -> str:
+    return join("schedule", schedule_id)
+
+
+def route(name: str, lane: str) -> str:
+    return join("route", name, lane)
+
+
+def outcome(schedule_id: str, slot_id: str) -> str:
+    return join("outcome", schedule_id, slot_id)
+
+
+def matches(pattern: str, subject: str) -> bool:
+    """Whether `subject` falls under a filter with NATS's `*` and `>` wildcards."""
+    wanted, given = pattern.split("."), subject.split(".")
+    if wanted[-1] == ">" and len(given) >= len(wanted):
+        wanted, given = wanted[:-1], given[: len(wanted) - 1]
+    return len(wanted) == len(given) and all(
+        want in ("*", have) for want, have in zip(wanted, given, strict=True)
+    )
