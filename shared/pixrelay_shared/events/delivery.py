@@ -1,4 +1,4 @@
-"""Events of `delivery.<route>.<lane>.…` and `route.<route>.<lane>`. The delivery service writes them."""
+"""Events of `delivery.<route>.<lane>.…` and `route.<route>.<lane>`, by the delivery service."""
 
 from datetime import datetime
 from typing import ClassVar, Literal

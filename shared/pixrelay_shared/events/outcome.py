@@ -1,4 +1,4 @@
-"""The event of `outcome.<schedule>.<slot>`: a finished slot, complete in itself, for subscribers."""
+"""The event of `outcome.<schedule>.<slot>`: a finished slot, whole, for subscribers."""
 
 from datetime import date, datetime
 from typing import ClassVar

@@ -52,7 +52,7 @@ async def connect(url: str) -> AsyncIterator[Client]:
         cause = errors[0] if errors else error
         raise LogUnavailable(
             f"cannot connect to NATS at {without_credentials(url)}: {_describe(cause)}",
-            remedy="Start the server or correct PIXRELAY_NATS_URL. Unset it to use an embedded one.",
+            remedy="Start the server, correct PIXRELAY_NATS_URL, or unset it to embed one.",
         ) from error
     try:
         yield client
