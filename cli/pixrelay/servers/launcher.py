@@ -1,0 +1,30 @@
+"""A script that takes a server's locks, drops root if told to, and becomes the server.
+
+Usage: launcher.py PID_LOCK_FD FAMILY_LOCK_FD [UID:GID] PROGRAM [ARGUMENT...], with an empty third
+argument to stay the same user. It is a script because `preexec_fn` is unsafe beside threads.
+"""
+
+import fcntl
+import os
+import sys
+
+
+def main() -> None:
+    pid_lock, family_lock, account, *command = sys.argv[1:]
+    try:
+        # A record lock survives exec but not fork, so it names the server's main process.
+        fcntl.lockf(int(pid_lock), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        # An flock survives both, so this waits for the workers of a killed predecessor.
+        fcntl.flock(int(family_lock), fcntl.LOCK_EX)
+        if account:
+            uid, gid = map(int, account.split(":"))
+            os.setgroups([])
+            os.setgid(gid)
+            os.setuid(uid)
+        os.execv(command[0], command)
+    except OSError as error:
+        sys.exit(f"cannot run {command[0]}: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,143 @@
+"""Shares the embedded servers among the commands that use one data directory.
+
+Every command holds `users.lock` shared while it runs, and the one that can take it exclusively
+on its way out stops the servers. `control.lock` lets one command at a time start or stop them.
+The kernel drops a dead process's locks, so `kill -9` leaves nothing to repair.
+"""
+
+import fcntl
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from msgspec import Struct
+
+from pixrelay.servers.nats import Nats
+from pixrelay.servers.postgres import Postgres
+from pixrelay.servers.server import Server
+from pixrelay_shared.errors import PixrelayError
+
+
+class Servers(Struct, frozen=True):
+    """Where a command's servers listen. Both URLs may hold a password."""
+
+    nats_url: str
+    database_url: str | None
+    _revive: Callable[[], None] | None = None
+
+    def revive(self) -> None:
+        """Restart an embedded server that has died, at the same URL, so that clients reconnect.
+
+        While all is well this costs a few system calls. Otherwise it blocks until the server is
+        back, or raises `PixrelayError`; a later call tries again. Any thread may call it.
+        """
+        if self._revive:
+            self._revive()
+
+    def __repr__(self) -> str:
+        return "Servers(...)"
+
+
+@contextmanager
+def open_servers(
+    data_dir: Path, env: Mapping[str, str], *, database: bool = True
+) -> Iterator[Servers]:
+    """Use the servers that `env` names, and find or start the others under `data_dir`.
+
+    With `database=False` no PostgreSQL is started, and `database_url` is the named one or None.
+    """
+    nats_url = env.get(Nats.variable, "").strip()
+    database_url = env.get(Postgres.variable, "").strip() or None
+    if nats_url and (database_url or not database):
+        yield Servers(nats_url, database_url)
+        return
+    with closing(_Embedded(data_dir.absolute(), env)) as embedded:
+        nats_url = nats_url or embedded.use(embedded.nats)
+        if database and not database_url:
+            database_url = embedded.use(embedded.postgres)
+        yield Servers(nats_url, database_url, embedded.revive)
+
+
+class _Embedded:
+    """One command's share in the servers of a data directory."""
+
+    def __init__(self, data_dir: Path, env: Mapping[str, str]) -> None:
+        self._data_dir = data_dir
+        self._in_use: dict[Server, str] = {}
+        self._threads = threading.Lock()  # flock does not exclude this process's other threads
+        with _explained(data_dir), ExitStack() as files:
+            root = _private_directory(data_dir / "servers")
+            self._control = files.enter_context((root / "control.lock").open("ab"))
+            self._users = files.enter_context((root / "users.lock").open("ab"))
+            self.nats = files.enter_context(closing(Nats(root, data_dir / "logs", env)))
+            self.postgres = files.enter_context(closing(Postgres(root, data_dir / "logs", env)))
+            self._files = files.pop_all()
+
+    def use(self, server: Server) -> str:
+        with self._threads, self._in_control():
+            fcntl.flock(self._users, fcntl.LOCK_SH)
+            self._in_use[server] = server.ensure_running(may_move=True)
+            return self._in_use[server]
+
+    def revive(self) -> None:
+        with self._threads:
+            for server, url in self._in_use.items():
+                if server.is_running_at(url):
+                    continue
+                with self._in_control():
+                    if server.ensure_running(may_move=False) != url:
+                        raise PixrelayError(
+                            f"the embedded {server.title} was restarted at a new address",
+                            remedy="Restart this command. Nothing is lost.",
+                        )
+
+    def close(self) -> None:
+        with self._threads, self._files, self._in_control():
+            self._in_use.clear()
+            fcntl.flock(self._users, fcntl.LOCK_UN)
+            try:
+                fcntl.flock(self._users, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return
+            # Both are told first, so that a second Ctrl-C during the wait leaves neither behind.
+            self.nats.ask_to_stop()
+            self.postgres.ask_to_stop()
+            self.nats.wait_until_stopped()
+            self.postgres.wait_until_stopped()
+            fcntl.flock(self._users, fcntl.LOCK_UN)
+
+    @contextmanager
+    def _in_control(self) -> Iterator[None]:
+        with _explained(self._data_dir):
+            fcntl.flock(self._control, fcntl.LOCK_EX)
+            try:
+                yield
+            finally:
+                fcntl.flock(self._control, fcntl.LOCK_UN)
+
+
+def _private_directory(path: Path) -> Path:
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Root could go on, but would leave files that the owner's next command cannot open.
+    if (owner := path.stat().st_uid) != os.geteuid():
+        raise PixrelayError(
+            f"{path} belongs to another user (uid {owner})",
+            remedy=f"Run the command as that user (sudo -u '#{owner}' ...), "
+            "or make the directory yours with chown -R.",
+        )
+    path.chmod(0o700)
+    return path
+
+
+@contextmanager
+def _explained(data_dir: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise PixrelayError(
+            f"cannot use the data directory {data_dir}: {error}",
+            remedy="Make it a writable directory with free space, "
+            "or name another with --data-dir or PIXRELAY_DATA_DIR.",
+        ) from error

@@ -1,0 +1,54 @@
+"""The embedded nats-server."""
+
+import socket
+
+import msgspec
+
+from pixrelay.servers.binaries import Binary, find_nats
+from pixrelay.servers.endpoint import HOST, USER, Endpoint, write_private
+from pixrelay.servers.process import Command
+from pixrelay.servers.server import Server
+
+
+class Nats(Server):
+    name = "nats"
+    title = "nats-server"
+    variable = "PIXRELAY_NATS_URL"
+
+    def url(self, endpoint: Endpoint) -> str:
+        return endpoint.url("nats")
+
+    def prepare(self, endpoint: Endpoint, *, new_password: bool) -> Command:
+        binary = find_nats(self.env)
+        write_private(self.home / "nats.conf", nats_config(endpoint, binary).encode())
+        return Command(
+            [str(binary.path), "--config", "nats.conf"],
+            env={"GOMEMLIMIT": "64MiB"} | self.env,
+            cwd=self.home,
+        )
+
+    def is_ready(self, endpoint: Endpoint, pid: int) -> bool:
+        """It listens only once JetStream has recovered. Logging in proves that it is ours."""
+        login = msgspec.json.encode({"user": USER, "pass": endpoint.password, "verbose": False})
+        try:
+            with (
+                socket.create_connection((HOST, endpoint.port), timeout=2) as connection,
+                connection.makefile("rb") as replies,
+            ):
+                if not replies.readline().startswith(b"INFO "):
+                    return False
+                connection.sendall(b"CONNECT " + login + b"\r\nPING\r\n")
+                return replies.readline() == b"PONG\r\n"
+        except OSError:
+            return False
+
+
+def nats_config(endpoint: Endpoint, binary: Binary) -> str:
+    # Older servers reject the setting, and sync every two minutes.
+    sync = ", sync_interval: always" if binary.version >= (2, 10) else ""
+    return (
+        "# Rewritten at every start.\n"
+        f'listen: "{HOST}:{endpoint.port}"\n'
+        f'authorization {{ user: "{USER}", password: "{endpoint.password}", timeout: 30 }}\n'
+        f'jetstream {{ store_dir: "."{sync} }}\n'
+    )

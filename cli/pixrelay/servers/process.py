@@ -1,0 +1,100 @@
+"""A server process that outlives the command that started it, and that others can find.
+
+There is no pid file to go stale. The server holds a lock, and the kernel says who holds it, so a
+pid that has passed to another program is never signalled.
+"""
+
+import fcntl
+import os
+import struct
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+_LAUNCHER = Path(__file__).with_name("launcher.py")
+
+
+class Account(Struct, frozen=True):
+    uid: int
+    gid: int
+
+
+class Command(Struct, frozen=True):
+    argv: Sequence[str]
+    env: Mapping[str, str]
+    cwd: Path
+    account: Account | None = None
+    pass_fds: Sequence[int] = ()
+
+    def run(self, stdin: str = "") -> subprocess.CompletedProcess[str]:
+        """Run to the end, with both output streams in `stdout`."""
+        return subprocess.run(
+            self.argv,
+            env=self.env,
+            cwd=self.cwd,
+            user=self.account.uid if self.account else None,
+            group=self.account.gid if self.account else None,
+            extra_groups=[] if self.account else None,
+            pass_fds=self.pass_fds,
+            input=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+        )
+
+
+class Daemon:
+    def __init__(self, lock: Path) -> None:
+        self._family_lock = lock.with_suffix(".family.lock")
+        # Kept open, so that the server can be stopped even after its directory is deleted.
+        self._pid_lock = lock.open("a+b")
+
+    def close(self) -> None:
+        self._pid_lock.close()
+
+    def pid(self) -> int | None:
+        """None if it is not running, and 0 if it runs in a container that this one cannot see."""
+        return _lock_holder(self._pid_lock.fileno())
+
+    def signal(self, number: int) -> None:
+        if (pid := self.pid()) and pid > 0:
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    def start(self, command: Command, log: Path) -> subprocess.Popen[bytes]:
+        account = f"{command.account.uid}:{command.account.gid}" if command.account else ""
+        with self._family_lock.open("ab") as family_lock, log.open("ab") as output:
+            locks = (self._pid_lock.fileno(), family_lock.fileno())
+            child = subprocess.Popen(
+                [sys.executable, "-I", "-S", _LAUNCHER, *map(str, locks), account, *command.argv],
+                env=command.env,
+                cwd=command.cwd,
+                pass_fds=(*locks, *command.pass_fds),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,  # Ctrl-C is for pixrelay, which still has work to finish
+            )
+        threading.Thread(target=child.wait, name="reap server", daemon=True).start()
+        return child
+
+
+def _lock_holder(fd: int) -> int | None:
+    # Linux orders the fields of `struct flock` differently from macOS and the BSDs.
+    if sys.platform == "linux":
+        layout, query = "hhqqi4x", (fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
+        kind, _, _, _, pid = _ask(fd, layout, query)
+    else:
+        layout, query = "qqihh8x", (0, 0, 0, fcntl.F_WRLCK, os.SEEK_SET)
+        _, _, pid, kind, _ = _ask(fd, layout, query)
+    return None if kind == fcntl.F_UNLCK else pid
+
+
+def _ask(fd: int, layout: str, query: Sequence[int]) -> tuple[int, ...]:
+    return struct.unpack(layout, fcntl.fcntl(fd, fcntl.F_GETLK, struct.pack(layout, *query)))

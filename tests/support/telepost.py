@@ -1,0 +1,224 @@
+"""Runs the real TelePost against a fake Telegram, and plays the reviewer."""
+
+import os
+import re
+import secrets
+import socket
+import subprocess
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support.isolation import ORIGINAL_ENV
+from tests.support.telepost_rig.install import telepost_python
+from tests.support.waiting import wait_until
+
+RIG = Path(__file__).with_name("telepost_rig")
+SETTINGS = {
+    "TOKEN": "1000:fake-bot-token",
+    "OWNER_ID": "42",
+    "REVIEW_CHAT_ID": "-1001000000001",
+    "CHANNEL_ID": "-1001000000002",
+    "RUN_MODE": "POLLING",
+    "SUBMIT_LIMIT_PER_HOUR": "0",  # TelePost's own default is 10
+    "NOVEL_PREVIEW_ENABLED": "false",  # would publish to Telegraph
+    "TELEPOST_PRIMARY_BOT": "false",  # would run `pixivflow maintain` every night
+    "MINIAPP_ENABLED": "false",
+    "SEARCH_ENABLED": "false",
+    "PYTHON_DOTENV_DISABLED": "1",
+}
+INHERITED = ("LD_LIBRARY_PATH", "TMPDIR")  # nothing else: no proxy, no real bot token
+
+
+class TelePost:
+    """`stop()` and `kill()` take TelePost down; `start()` brings it back with its ports and state.
+
+    Telegram stays up meanwhile, so its chats can still be read. `close()`, or the end of a `with`
+    block, stops both. `env` holds TelePost's settings and is read at each start. `pixrelay_url` is
+    where the refetch and recover buttons send their requests.
+    """
+
+    def __init__(self, directory, env=None, pixrelay_url=None, pixrelay_token=None):
+        self.directory = Path(directory).resolve()
+        self.env = dict(env or {})
+        if pixrelay_url:
+            self.env["PIXIVFLOW_REFETCH_BASE_URL"] = pixrelay_url
+            self.env["PIXIVFLOW_REFETCH_TOKEN"] = pixrelay_token
+        self.port = free_port()
+        self.base_url = f"http://127.0.0.1:{self.port}"
+        self.submission_url = f"{self.base_url}/api/v1/submissions"
+        self.notification_url = f"{self.base_url}/api/v1/notifications"
+        self.schedule_outcome_url = f"{self.base_url}/api/v1/schedule/outcomes"
+        self.refetch_outcome_url = f"{self.base_url}/api/v1/refetch/outcomes"
+        self.readiness_url = f"{self.base_url}/ready"
+        self.telegram_url = f"http://127.0.0.1:{free_port()}"
+        self.token = None
+        self._children = {}
+        self._http = httpx.Client(trust_env=False, timeout=30)
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.close()
+            raise
+
+    def __exit__(self, *_):
+        self.close()
+
+    def start(self):
+        self._launch("telegram", "fake_telegram.py", f"{self.telegram_url}/_rig/ready")
+        self._launch("telepost", "launch_telepost.py", self.readiness_url)
+        self.token = self.token or self._create_token()
+        return self
+
+    def stop(self):
+        self._end("telepost", subprocess.Popen.terminate)
+
+    def kill(self):
+        self._end("telepost", subprocess.Popen.kill)
+
+    def close(self):
+        self.kill()
+        self._end("telegram", subprocess.Popen.kill)
+        self._http.close()
+
+    def route(self, **overrides):
+        """An httpMultipart route to this TelePost, as a config file spells it."""
+        return {
+            "type": "httpMultipart",
+            "url": self.submission_url,
+            "notificationUrl": self.notification_url,
+            "scheduleOutcomeUrl": self.schedule_outcome_url,
+            "refetchOutcomeUrl": self.refetch_outcome_url,
+            "readinessUrl": self.readiness_url,
+            "headers": {"Authorization": f"Bearer {self.token}"},
+            "fields": {
+                "title": "{{title}}",
+                "tags": ["Pixiv", "{{workTags}}"],
+                "note": "by {{author}}",
+                "link": "{{link}}",
+                "target_id": "{{targetId}}",
+                "work_type": "{{type}}",
+                "work_id": "{{pixivId}}",
+                "idempotency_key": "{{idempotencyKey}}",
+                "source_label": "{{scheduleId}} {{slotName}}",
+                "refetch_request_id": "{{refetchRequestId}}",
+            },
+        } | overrides
+
+    def messages(self, chat):
+        """The messages now in "review", "channel" or "admin".
+
+        Each has `message_id`, `text`, `spoiler`, `buttons` and `file`, which is None or has `kind`,
+        `name`, `size` and `sha256`.
+        """
+        return self._rig("GET", "messages", params={"chat": chat}).json()
+
+    def cards(self):
+        """The review chat's messages that can be approved now, each with its `review_id`."""
+        return [
+            message | {"review_id": int(match[1])}
+            for message in self.messages("review")
+            for row in message["buttons"]
+            for button in row
+            if (match := re.fullmatch(r"review_approve:(\d+)", button.get("callback_data", "")))
+        ]
+
+    def calls(self, since=0):
+        """Every send, edit, delete and refused call: `seq`, `method`, `error` and `messages`."""
+        return self._rig("GET", "calls", params={"since": since}).json()
+
+    def file(self, sha256):
+        return self._rig("GET", f"files/{sha256}").content
+
+    def press(self, action=None, **arguments):
+        """Press a button on the newest message that has it, or on `message_id`.
+
+        "approve", "reject" and "refetch" take `review_id`; "recover" and "recover_relaxed" take
+        `target_id`; `data` names any other button. The effect follows the answer, so wait for it.
+        """
+        return self._rig("POST", "press", json={"action": action} | arguments).json()
+
+    def say(self, text):
+        """Send the bot a private message from its admin."""
+        self._rig("POST", "say", json={"text": text})
+
+    def faults(self, faults):
+        """Replace Telegram's faults, such as `[{"method": "sendPhoto", "status": 502}]`.
+
+        `method` is a prefix (default "send"). Also: `count` (default 1), `delay` in seconds,
+        `description` and `retry_after`.
+        """
+        self._rig("POST", "faults", json=faults)
+
+    def _rig(self, method, path, **options):
+        response = self._http.request(method, f"{self.telegram_url}/_rig/{path}", **options)
+        assert response.is_success, f"{path}: {response.status_code} {response.text}"
+        return response
+
+    def _launch(self, name, script, ready_url):
+        if name in self._children:
+            return
+        env = {key: os.environ[key] for key in INHERITED if key in os.environ}
+        env |= SETTINGS | self.env
+        env |= {"RIG_TELEGRAM_URL": self.telegram_url, "HEALTH_PORT": str(self.port)}
+        (self.directory / name).mkdir(parents=True, exist_ok=True)
+        log = self.directory / f"{name}.log"
+        with log.open("ab") as output:
+            child = self._children[name] = subprocess.Popen(
+                [telepost_python(ORIGINAL_ENV), "-I", "-u", "-X", "utf8", RIG / script],
+                cwd=self.directory / name,
+                env=env,
+                stdin=subprocess.PIPE,  # it exits when this closes, so it cannot outlive pytest
+                stdout=output,
+                stderr=output,
+            )
+
+        def is_ready():
+            assert child.poll() is None, f"{name} exited:\n{log.read_text('utf-8')[-2000:]}"
+            try:
+                return self._http.get(ready_url).is_success
+            except httpx.TransportError:
+                return False
+
+        wait_until(is_ready, timeout=90)
+
+    def _end(self, name, signal):
+        if child := self._children.pop(name, None):
+            signal(child)
+            try:
+                child.wait(10)
+            except subprocess.TimeoutExpired:
+                child.kill()
+                child.wait()
+            child.stdin.close()
+
+    def _create_token(self):
+        """Ask the bot for an API token, as an operator does."""
+        self.say("/gen_token pixrelay")
+        return wait_until(lambda: re.search(r"tp_[\w-]{32}", str(self.messages("admin"))))[0]
+
+
+def free_port():
+    """A port below those that the system hands out, so that it stays free across a restart."""
+    while True:
+        port = 10_000 + secrets.randbelow(10_000)
+        with socket.socket() as probe:
+            if _can_bind(probe, port):
+                return port
+
+
+def _can_bind(probe, port):
+    try:
+        probe.bind(("127.0.0.1", port))
+    except OSError:
+        return False
+    return True
+
+
+@pytest.fixture
+def telepost(tmp_path_factory):
+    with TelePost(tmp_path_factory.mktemp("telepost")) as running:
+        yield running
