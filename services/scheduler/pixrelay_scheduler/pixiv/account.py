@@ -1,0 +1,113 @@
+"""One Pixiv account: the token, the pace and the retries that all its runs share."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Self, TypeVar
+
+import httpx
+import structlog
+
+from pixrelay_scheduler.pixiv.classify import api_failure
+from pixrelay_scheduler.pixiv.errors import RateLimited, TokenRejected, Transient, Unreachable
+from pixrelay_scheduler.pixiv.oauth import Login, Tokens
+from pixrelay_scheduler.pixiv.pacing import Pacer
+from pixrelay_scheduler.pixiv.session import PixivSession
+from pixrelay_scheduler.pixiv.wire import Wire
+from pixrelay_shared.clock import Clock
+from pixrelay_shared.config import Network, Pixiv
+
+log = structlog.get_logger()
+
+T = TypeVar("T")
+
+_LONGEST_RETRY_DELAY = 60.0
+
+
+class PixivAccount:
+    """Lives as long as the service. It sends nothing until a session asks for something."""
+
+    def __init__(
+        self,
+        pixiv: Pixiv,
+        network: Network,
+        *,
+        env: Mapping[str, str],
+        clock: Clock,
+        base_url: str | None,
+    ) -> None:
+        self._network = network
+        self._clock = clock
+        self._wire = Wire(network, user_agent=pixiv.user_agent, env=env, base_url=base_url)
+        self._tokens = Tokens(pixiv, self._wire, clock)
+        self._pacer = Pacer(clock, gap=network.request_pacing_ms / 1000)
+        self._premium: bool | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._wire.aclose()
+
+    def session(self) -> PixivSession:
+        return PixivSession(self, self._wire, self._clock)
+
+    async def finish_login(self, login: Login, pasted: str) -> str:
+        """Trades the code of a PKCE login for a refresh token. One try: a code works once."""
+        return (await self._tokens.redeem(login, pasted)).refresh_token
+
+    async def is_premium(self) -> bool:
+        """As of the latest token, so this costs no API request."""
+        if self._premium is None:
+            self._premium = (await self._persist(self._tokens.current)).is_premium
+        return self._premium
+
+    async def get(self, url: httpx.URL, *, on_request: Callable[[], None]) -> bytes:
+        """The body of a successful API call. `on_request` is told of every attempt."""
+
+        async def attempt() -> bytes:
+            grant = await self._tokens.current()
+            self._premium = grant.is_premium
+            on_request()
+            bearer = {"Authorization": f"Bearer {grant.access_token}"}
+            reply = await self._wire.call(url, headers=bearer)
+            failure = api_failure(reply)
+            if isinstance(failure, TokenRejected):
+                self._tokens.discard(grant)
+            if failure:
+                raise failure
+            return reply.body
+
+        return await self._persist(attempt)
+
+    async def _persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Allows one new token, `network.retries` pauses and as many retries of other faults."""
+        renewed, pauses, retries = False, 0, 0
+        while True:
+            ticket = await self._pacer.take_turn()
+            try:
+                result = await attempt()
+            except TokenRejected:
+                if renewed:
+                    raise
+                renewed = True
+            except RateLimited:
+                self._pacer.limited(ticket)  # also when giving up: the next caller must wait
+                if pauses >= self._network.retries:
+                    raise
+                pauses += 1
+            except (Transient, Unreachable) as error:
+                if retries >= self._network.retries or not _may_pass(error):
+                    raise
+                delay = min(self._network.retry_delay / 1000 * 2**retries, _LONGEST_RETRY_DELAY)
+                retries += 1
+                log.info("pixiv_retry", error=error.problem, retry=retries, delay_seconds=delay)
+                await self._clock.sleep(delay)
+            else:
+                self._pacer.got_through(ticket)
+                return result
+
+
+def _may_pass(error: Transient | Unreachable) -> bool:
+    """A request that Pixiv finds wrong will be just as wrong a second later."""
+    if isinstance(error, Unreachable) or error.status is None:
+        return True
+    return error.status == 408 or error.status >= 500

@@ -1,0 +1,159 @@
+"""Decides what a failure means, from its type, its status and Pixiv's error body."""
+
+import asyncio
+import re
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import httpx
+from msgspec import Struct
+
+from pixrelay_scheduler.pixiv.errors import (
+    AuthFailed,
+    BadReply,
+    Forbidden,
+    NotFound,
+    OffsetLimit,
+    PixivError,
+    RateLimited,
+    TokenRejected,
+    Transient,
+    Unreachable,
+)
+from pixrelay_scheduler.pixiv.lenient import Fields, fields, parse, text
+
+# Only `message` is matched, and from its start: `user_message` is localised and may quote a user.
+_RATE_LIMIT = re.compile(r"rate limit\b", re.IGNORECASE)
+_OAUTH = re.compile(r"error occurred at the oauth process", re.IGNORECASE)
+_OFFSET = re.compile(r'(\{\s*"offset"\s*:|offset must be)', re.IGNORECASE)
+_NO_ENDPOINT = "Specified end-point doesn't exist"
+
+
+class Reply(Struct, frozen=True):
+    status: int
+    headers: httpx.Headers
+    body: bytes
+
+
+def api_failure(reply: Reply) -> PixivError | None:
+    """What went wrong with an API call, or None if it succeeded."""
+    status = reply.status
+    # Errors are small, so a listing is not parsed twice.
+    error = fields(_json(reply).get("error")) if status != 200 or len(reply.body) < 2048 else {}
+    message, for_user = text(error.get("message")), text(error.get("user_message"))
+    if status == 200 and not (message or for_user or _is_challenge(reply)):
+        return None
+    if _RATE_LIMIT.match(message):
+        return RateLimited("Pixiv is limiting this account's requests", status=status)
+    if trouble := _host_trouble("Pixiv", reply, blocked=_is_block_page(reply)):
+        return trouble
+    if status == 401 or _OAUTH.match(message):
+        return TokenRejected("Pixiv refused the access token", status=status)
+    if _OFFSET.match(message):
+        return OffsetLimit("Pixiv lists no more than 5000 works", status=status)
+
+    problem = f"Pixiv answered {status}" + (f": {s[:200]}" if (s := for_user or message) else "")
+    if for_user == _NO_ENDPOINT:  # a 404 that must not mark the work as deleted
+        return BadReply(problem, status=status, remedy="Pixiv changed its API: update pixrelay.")
+    if status in (404, 410):
+        return NotFound(problem, status=status)
+    # The status of "this work is private" is unknown, but it comes as a message for the user.
+    if status == 403 or (for_user and status < 500):
+        return Forbidden(problem, status=status)
+    return Transient(problem, status=status)
+
+
+def token_failure(reply: Reply, *, credential: str) -> PixivError | None:
+    """What went wrong with a token call. The body is never quoted, lest it echo a secret."""
+    status = reply.status
+    if status == 200 and not _is_challenge(reply):
+        return None
+    body = _json(reply)
+    if _RATE_LIMIT.match(text(fields(body.get("error")).get("message"))):
+        return RateLimited("Pixiv is limiting this account's logins", status=status)
+    # Only Pixiv's own JSON condemns a token. A 403 page comes from whatever stands in front.
+    blocked = _is_block_page(reply) or (status == 403 and not body)
+    if trouble := _host_trouble("Pixiv's login server", reply, blocked=blocked):
+        return trouble
+    if status in (400, 401, 403):
+        return AuthFailed(f"Pixiv refused the {credential} ({status})", status=status)
+    return Transient(f"Pixiv's login server answered {status}", status=status)
+
+
+def file_failure(reply: Reply) -> PixivError:
+    """What the image host means by a status other than 200."""
+    status = reply.status
+    # Its ordinary 403 is a web page too, so only a real challenge is an outage here.
+    if trouble := _host_trouble("Pixiv's image host", reply, blocked=_is_challenge(reply)):
+        return trouble
+    problem = f"Pixiv's image host answered {status}"
+    if status in (401, 403):
+        return Forbidden(problem, status=status, cdn=True)
+    if status in (404, 410):
+        return NotFound(problem, status=status)
+    return Transient(problem, status=status)
+
+
+@asynccontextmanager
+async def classified(url: httpx.URL, *, seconds: float) -> AsyncIterator[None]:
+    """Bounds a whole exchange in time, and turns network errors into `PixivError`s."""
+    host = url.netloc.decode()
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+        cause = str(error) or type(error).__name__
+        raise Unreachable(f"cannot connect to Pixiv at {host}: {cause}") from None
+    except (TimeoutError, httpx.TimeoutException):
+        raise Transient(f"Pixiv at {host} took over {seconds:g} s", timed_out=True) from None
+    except httpx.DecodingError:
+        raise BadReply(f"the reply from {host} cannot be decompressed") from None
+    except (httpx.HTTPError, OSError) as error:
+        if isinstance(error, OSError) and not isinstance(error, ssl.SSLError):
+            raise  # the caller's own disk, not the network
+        # The type only: the text of a protocol error can quote a header, and so a token.
+        raise Transient(f"the connection to {host} broke ({type(error).__name__})") from None
+
+
+def _host_trouble(host: str, reply: Reply, *, blocked: bool) -> PixivError | None:
+    status = reply.status
+    if status == 429:
+        return RateLimited(f"{host} is limiting requests", status=status)
+    if blocked:
+        return Unreachable(
+            f"Cloudflare blocked the request to {host} ({status})",
+            status=status,
+            remedy="The token is not the cause. Try later, or from another address through "
+            "network.proxy, and keep pixiv.userAgent that of a Pixiv app.",
+        )
+    if status == 407:
+        return Unreachable(
+            "the proxy refused its credentials (407)",
+            status=status,
+            remedy="Check network.proxy.username and network.proxy.password.",
+        )
+    if 502 <= status <= 504 or 520 <= status <= 530:  # the latter: Cloudflare lost the origin
+        return Unreachable(f"{host} is down ({status})", status=status)
+    return None
+
+
+def _is_challenge(reply: Reply) -> bool:
+    return reply.headers.get("cf-mitigated") == "challenge" or (
+        reply.status in (403, 503) and b"_cf_chl_opt" in reply.body
+    )
+
+
+def _is_block_page(reply: Reply) -> bool:
+    return _is_challenge(reply) or (
+        reply.status == 403
+        and reply.headers.get("server", "").lower() == "cloudflare"
+        and not _json(reply)
+    )
+
+
+def _json(reply: Reply) -> Fields:
+    try:
+        return parse(reply.body)
+    except BadReply:
+        return {}

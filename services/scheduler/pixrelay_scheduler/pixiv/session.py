@@ -1,0 +1,173 @@
+"""What one slot asks of Pixiv. A session counts its requests and repeats none that succeeded."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from datetime import date, timedelta
+from functools import partial
+from typing import BinaryIO, Protocol, TypeVar, cast
+
+import httpx
+
+from pixrelay_scheduler.pixiv import decode
+from pixrelay_scheduler.pixiv.decode import NOUN
+from pixrelay_scheduler.pixiv.errors import OffsetLimit
+from pixrelay_scheduler.pixiv.lenient import natural
+from pixrelay_scheduler.pixiv.memo import Memo
+from pixrelay_scheduler.pixiv.models import (
+    JST,
+    Listing,
+    NovelText,
+    Search,
+    Tag,
+    Ugoira,
+    Work,
+    WorkType,
+)
+from pixrelay_scheduler.pixiv.wire import API_ORIGIN, Wire, api_url
+from pixrelay_shared.clock import Clock
+
+T = TypeVar("T")
+
+_MAX_OFFSET = 5000
+_MEMO_BYTES = 32 * 2**20  # measured as sent: some 250 full pages, and far less once decoded
+_SEARCH_SPAN = timedelta(days=364)  # Pixiv states a limit of one year, and both ends count
+
+
+class Api(Protocol):
+    async def get(self, url: httpx.URL, *, on_request: Callable[[], None]) -> bytes: ...
+
+    async def is_premium(self) -> bool: ...
+
+
+class PixivSession:
+    """Every method raises `PixivError`. A listing fetches a page only when it is asked for."""
+
+    def __init__(self, api: Api, wire: Wire, clock: Clock) -> None:
+        self.api_requests = 0  # retries included, token calls not
+        self.downloads = 0  # attempts
+        self._api = api
+        self._wire = wire
+        self._clock = clock
+        self._memo = Memo(capacity=_MEMO_BYTES)
+        self._one_at_a_time = asyncio.Lock()  # so that two targets share a page still in flight
+
+    def search(self, type: WorkType, search: Search) -> AsyncIterator[Listing]:
+        return self._pages(type, _url(f"/v1/search/{NOUN[type]}", **self._query(type, search)))
+
+    async def popular_preview(self, type: WorkType, search: Search) -> Listing:
+        """The 30 popular works that an account without Premium may see."""
+        query = self._query(type, search) | {"sort": None}
+        url = _url(f"/v1/search/popular-preview/{NOUN[type]}", **query)
+        return await self._fetch(url, partial(decode.listing, type))
+
+    def ranking(self, type: WorkType, mode: str, day: date | None) -> AsyncIterator[Listing]:
+        """Yields one empty page if the ranking is not out yet, and will ask again next time."""
+        url = _url(f"/v1/{NOUN[type]}/ranking", mode=mode, date=day, filter="for_ios")
+        return self._pages(type, url, keep=lambda page: not page.is_empty)
+
+    def user_works(self, type: WorkType, user_id: int) -> AsyncIterator[Listing]:
+        return self._pages(type, _url(f"/v1/user/{NOUN[type]}s", user_id=user_id, filter="for_ios"))
+
+    def series(self, series_id: int) -> AsyncIterator[Listing]:
+        return self._pages("novel", _url("/v2/novel/series", series_id=series_id))
+
+    async def detail(self, type: WorkType, id: int) -> Work:
+        if type == "novel":
+            url = _url("/v2/novel/detail", novel_id=id)
+        else:
+            url = _url("/v1/illust/detail", illust_id=id, filter="for_ios")
+        return await self._fetch(url, partial(decode.detail, type))
+
+    async def autocomplete(self, word: str) -> tuple[Tag, ...]:
+        url = _url("/v2/search/autocomplete", word=word, merge_plain_keyword_results="true")
+        return await self._fetch(url, decode.autocomplete)
+
+    async def ugoira(self, id: int) -> Ugoira:
+        return await self._fetch(_url("/v1/ugoira/metadata", illust_id=id), decode.ugoira)
+
+    async def novel_text(self, id: int) -> NovelText:
+        url = _url("/webview/v2/novel", id=id, viewer_version="20221031_ai")
+        return await self._fetch(url, decode.novel_text)
+
+    async def is_premium(self) -> bool:
+        return await self._api.is_premium()
+
+    async def download(
+        self,
+        url: str,
+        into: BinaryIO,
+        *,
+        timeout: float,  # noqa: ASYNC109
+        max_bytes: int | None = None,
+    ) -> int:
+        """Makes one attempt, of at most `timeout` seconds, and returns the file's size.
+
+        Afterwards `into` is rewound, and holds either the whole file or nothing.
+        """
+        self.downloads += 1
+        into.seek(0)
+        into.truncate()
+        try:
+            return await self._wire.download(url, into, seconds=timeout, max_bytes=max_bytes)
+        except BaseException:
+            into.truncate(0)
+            raise
+        finally:
+            into.flush()
+            into.seek(0)
+
+    async def _pages(
+        self, type: WorkType, url: httpx.URL, keep: Callable[[Listing], bool] = lambda _: True
+    ) -> AsyncIterator[Listing]:
+        seen = set()
+        while (cursor := frozenset(url.params.multi_items())) not in seen:
+            seen.add(cursor)
+            try:
+                page = await self._fetch(url, partial(decode.listing, type), keep)
+            except OffsetLimit:
+                return
+            yield page
+            if page.next_url is None or page.is_empty:
+                return
+            url = api_url(page.next_url)
+            if (natural(url.params.get("offset")) or 0) > _MAX_OFFSET:
+                return
+
+    async def _fetch(
+        self, url: httpx.URL, read: Callable[[bytes], T], keep: Callable[[T], bool] = lambda _: True
+    ) -> T:
+        async with self._one_at_a_time:
+            if (known := self._memo.recall(str(url))) is not None:
+                return cast(T, known)  # a URL is always read by the same function
+            body = await self._api.get(url, on_request=self._count_request)
+            value = read(body)
+            if keep(value):
+                self._memo.keep(str(url), value, size=len(body))
+            return value
+
+    def _count_request(self) -> None:
+        self.api_requests += 1
+
+    def _query(self, type: WorkType, search: Search) -> dict[str, object]:
+        start, end = search.start_date, search.end_date
+        # Some clients report that Pixiv ignores one date without the other.
+        if start and not end:
+            end = max(start, self._clock.now().astimezone(JST).date())
+        if end and not start:
+            start = max(end, date.min + _SEARCH_SPAN) - _SEARCH_SPAN
+        by_keyword = type == "novel" and search.target == "title_and_caption"
+        return {
+            "word": search.word,
+            "search_target": "keyword" if by_keyword else search.target,
+            "sort": search.sort,
+            "start_date": start,
+            "end_date": end,
+            "include_translated_tag_results": "true",
+            "merge_plain_keyword_results": "true",
+            "filter": "for_ios",
+        }
+
+
+def _url(path: str, **query: object) -> httpx.URL:
+    given = {name: str(value) for name, value in query.items() if value is not None}
+    return httpx.URL(API_ORIGIN + path, params=given)
