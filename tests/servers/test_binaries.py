@@ -1,0 +1,80 @@
+"""Finding the servers' programs. These stand-ins only print a version."""
+
+from pathlib import Path
+
+import pytest
+
+from pixrelay.servers.binaries import Binary, find_nats, find_postgres, install_advice
+from pixrelay.servers.endpoint import Endpoint
+from pixrelay.servers.nats import nats_config
+from pixrelay_shared.errors import PixrelayError
+
+NO_PATH = {"PATH": ""}
+
+
+def program(path, output):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\necho '{output}'\n")
+    path.chmod(0o755)
+
+
+@pytest.fixture
+def places(tmp_path):
+    for major in (9, 15, 17):
+        for name in ("postgres", "initdb"):
+            program(tmp_path / str(major) / name, f"{name} (PostgreSQL) {major}.4 (Debian 12)")
+    return [f"{tmp_path.relative_to('/')}/*"]
+
+
+def test_a_new_database_takes_the_version_on_the_path_or_else_the_newest(places, tmp_path):
+    assert find_postgres({"PATH": str(tmp_path / "15")}, places).version == (15, 4)
+    assert find_postgres(NO_PATH, places).version == (17, 4)
+
+
+def test_existing_data_takes_the_version_that_wrote_it(places, tmp_path):
+    assert find_postgres({"PATH": str(tmp_path / "17")}, places, major=15).version == (15, 4)
+
+
+def test_data_from_a_missing_version_is_explained(places):
+    with pytest.raises(PixrelayError, match="written by PostgreSQL 16, which version 17 or 15"):
+        find_postgres(NO_PATH, places, major=16)
+
+
+@pytest.mark.parametrize(
+    ("find", "variable"),
+    [(find_nats, "PIXRELAY_NATS_URL"), (find_postgres, "PIXRELAY_DATABASE_URL")],
+)
+def test_a_missing_server_offers_both_ways_out(find, variable):
+    with pytest.raises(PixrelayError, match="is not installed") as raised:
+        find(NO_PATH, places=[])
+
+    assert raised.value.remedy.startswith("Install")
+    assert variable in raised.value.remedy
+
+
+def test_an_old_nats_server_is_refused(tmp_path):
+    program(tmp_path / "nats-server", "nats-server: v2.7.4")
+
+    with pytest.raises(PixrelayError, match="too old"):
+        find_nats({"PATH": str(tmp_path)}, places=[])
+
+
+@pytest.mark.parametrize(
+    ("server", "system", "major", "ending"),
+    [
+        ("nats-server", ["ubuntu", "debian"], None, "apt-get install nats-server"),
+        ("PostgreSQL", ["debian"], None, "apt-get install postgresql"),
+        ("PostgreSQL", ["debian"], 15, "apt-get install postgresql-15"),
+        ("PostgreSQL", ["macos"], 16, "  brew install postgresql@16"),
+        ("nats-server", ["nixos"], None, "put it on PATH."),
+    ],
+)
+def test_the_install_command_fits_the_system(server, system, major, ending):
+    assert install_advice(server, system, major).endswith(ending)
+
+
+@pytest.mark.parametrize(("version", "syncs"), [((2, 9), False), ((2, 10), True), ((2, 15), True)])
+def test_every_append_is_synced_where_the_server_can(version, syncs):
+    config = nats_config(Endpoint(20_000, "secret"), Binary(Path("nats-server"), version))
+
+    assert ("sync_interval: always" in config) == syncs
