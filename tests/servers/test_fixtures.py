@@ -3,6 +3,7 @@
 import hashlib
 import io
 import socket
+import sys
 
 import httpx
 import nats
@@ -10,7 +11,7 @@ import psycopg
 import pytest
 from PIL import Image
 
-from tests.support.isolation import Guard
+from tests.support.isolation import GUARD, Guard
 from tests.support.relay import Relay
 from tests.support.servers import delete_namespace
 from tests.support.waiting import eventually, wait_until
@@ -98,6 +99,13 @@ def test_the_guard_refuses_all_but_loopback(event, arguments, refused):
         guard(event, arguments)
 
     assert guard.refused == refused
+
+
+def test_the_guard_watches_every_test():
+    with pytest.raises(PermissionError):
+        sys.audit("socket.getaddrinfo", "example.invalid")  # the event alone, with no look-up
+
+    GUARD.refused.remove("example.invalid")
 
 
 def test_a_review_survives_a_killed_telepost_and_reaches_the_channel(telepost):

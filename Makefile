@@ -1,0 +1,37 @@
+# Every target sets up what it needs, so each one works on a fresh clone.
+
+PYTHON ?= python3
+UV ?= uv
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: help install demo test lint constraints
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+
+install: $(INSTALLED) ## Install pixrelay in .venv, and nats-server and PostgreSQL if missing
+	@sh scripts/install-servers.sh $(BIN)/python
+
+demo: install ## Run the whole flow on a simulated Pixiv
+	@$(BIN)/pixrelay demo
+
+test: install ## Run the tests on all cores; ARGS goes to pytest
+	@$(BIN)/python tests/support/telepost_rig/install.py
+	$(BIN)/pytest -n auto $(ARGS)
+
+lint: $(INSTALLED) ## Check style, types and import rules
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+constraints: ## Pin the dependencies again (needs uv); ARGS=--upgrade moves to the newest
+	$(UV) pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
+		--custom-compile-command 'make constraints' -o constraints.txt $(ARGS) pyproject.toml
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@sh scripts/create-venv.sh '$(PYTHON)'
+	@echo "Installing pixrelay and its dependencies in .venv"
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	@touch $@
