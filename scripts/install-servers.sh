@@ -47,7 +47,7 @@ install_with_apt() {
         if [ -d /run/systemd/system ]; then
             as_root systemctl disable --quiet --now "$service"
         else
-            as_root deb-systemd-helper disable "$service.service"
+            as_root rm -f "/etc/systemd/system/multi-user.target.wants/$service.service"
             [ ! -e "/etc/init.d/$service" ] || as_root update-rc.d "$service" disable
         fi
     done
