@@ -1,0 +1,228 @@
+"""The App API's endpoints."""
+
+import json
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Collection
+from datetime import date, timedelta
+from functools import partial
+from urllib.parse import urlencode
+
+from pixrelay.simulator import bodies
+from pixrelay.simulator.catalogue import Catalogue
+from pixrelay.simulator.messages import (
+    Json,
+    Refusal,
+    Request,
+    Response,
+    api_error,
+    html_response,
+    json_response,
+)
+from pixrelay.simulator.works import JST, SimulatedWork
+
+_ORIGIN = "https://app-api.pixiv.net"
+_PAGE = 30
+_MAX_OFFSET = 5000
+_SPAN_LIMIT = 31_536_000
+
+_TAG_TARGETS = ("partial_match_for_tags", "exact_match_for_tags")
+_SORTS = ("date_desc", "date_asc", "popular_desc", "popular_male_desc", "popular_female_desc")
+_SHARED_MODES = ("day", "week", "day_male", "day_female", "week_rookie", "day_r18", "week_r18")
+_NOVEL_MODES = (*_SHARED_MODES, "week_ai")
+_ILLUST_MODES = (
+    *_SHARED_MODES,
+    *("month", "week_original", "day_manga", "day_ai"),
+    *("day_male_r18", "day_female_r18", "day_r18_ai", "week_r18g"),
+)
+_RANKED_DAYS = {"day": 2, "week": 7, "month": 30}  # a daily ranking has the day before's works too
+
+
+class Api:
+    def __init__(self, catalogue: Catalogue, *, premium: bool) -> None:
+        self._catalogue = catalogue
+        self._premium = premium
+        self._routes: dict[str, Callable[[Request], Json]] = {
+            "/v2/search/autocomplete": self._autocomplete,
+            "/v1/illust/detail": partial(self._detail, "illust"),
+            "/v2/novel/detail": partial(self._detail, "novel"),
+            "/v2/novel/series": self._series,
+            "/v1/ugoira/metadata": self._ugoira,
+        }
+        for noun in ("illust", "novel"):
+            self._routes |= {
+                f"/v1/search/{noun}": partial(self._search, noun),
+                f"/v1/search/popular-preview/{noun}": partial(self._popular_preview, noun),
+                f"/v1/{noun}/ranking": partial(self._ranking, noun),
+                f"/v1/user/{noun}s": partial(self._user_works, noun),
+            }
+
+    def answer(self, request: Request) -> Response:
+        if request.path == "/webview/v2/novel":
+            novel = self._readable(_number(request, "id"), "novel")
+            return html_response(200, bodies.webview_page(novel, self._catalogue))
+        if request.method != "GET" or request.path not in self._routes:
+            return api_error(404, user_message="Specified end-point doesn't exist")
+        return json_response(self._routes[request.path](request))
+
+    def _search(self, noun: str, request: Request) -> Json:
+        works, sort = self._matches(noun, request), _choice(request, "sort", _SORTS, "date_desc")
+        works.sort(key=_age, reverse=sort != "date_asc")
+        if sort.startswith("popular") and self._premium:
+            works.sort(key=_popularity, reverse=True)
+        return _page(noun, works, request) | {"search_span_limit": _SPAN_LIMIT, "show_ai": True}
+
+    def _popular_preview(self, noun: str, request: Request) -> Json:
+        works = sorted(self._matches(noun, request), key=_popularity, reverse=True)[:_PAGE]
+        return {f"{noun}s": list(map(bodies.work_body, works)), "search_span_limit": _SPAN_LIMIT}
+
+    def _matches(self, noun: str, request: Request) -> list[SimulatedWork]:
+        words = _fold(request.query.get("word", "")).split()
+        if not words:
+            raise _invalid("word", "word is required")
+        targets = ("text", "keyword") if noun == "novel" else ("title_and_caption",)
+        target = _choice(request, "search_target", _TAG_TARGETS + targets, _TAG_TARGETS[0])
+        translated = request.query.get("include_translated_tag_results") == "true"
+        first, last = _day(request, "start_date") or date.min, _day(request, "end_date") or date.max
+        return [
+            work
+            for work in self._all(noun)
+            if first <= _posted(work) <= last
+            and all(_has(work, word, target, translated=translated) for word in words)
+        ]
+
+    def _autocomplete(self, request: Request) -> Json:
+        word = _fold(request.query.get("word", ""))
+        works = self._all("illust") + self._all("novel")
+        uses = Counter(tag for work in works for tag in work.tag_pairs if word in _fold(tag[0]))
+        return {"tags": [{"name": n, "translated_name": t} for (n, t), _ in uses.most_common(10)]}
+
+    def _ranking(self, noun: str, request: Request) -> Json:
+        mode = _choice(request, "mode", _NOVEL_MODES if noun == "novel" else _ILLUST_MODES, "")
+        # Day D's ranking comes out at noon on D+1, which is 36 hours after D began.
+        latest = (self._catalogue.now.astimezone(JST) - timedelta(hours=36)).date()
+        day = _day(request, "date") or latest
+        span = _RANKED_DAYS[mode.partition("_")[0]]
+        works = [
+            work
+            for work in self._all(noun)
+            if day <= latest
+            and 0 <= (day - _posted(work)).days < span
+            and bool(work.x_restrict) == ("r18" in mode)
+            and (work.ai_type == 2 or not mode.endswith("_ai"))
+            and (work.kind == "manga" or mode != "day_manga")
+        ]
+        return _page(noun, sorted(works, key=_popularity, reverse=True), request)
+
+    def _user_works(self, noun: str, request: Request) -> Json:
+        user_id, kind = _number(request, "user_id"), request.query.get("type")
+        works = [
+            work
+            for work in sorted(self._all(noun), key=_age, reverse=True)
+            if work.author_id == user_id
+            and (kind is None or (work.kind == "manga") == (kind == "manga"))
+        ]
+        user = bodies.user_body(user_id, works[0].author) if works else bodies.user_body(0, "")
+        return {"user": user} | _page(noun, works, request)
+
+    def _series(self, request: Request) -> Json:
+        series_id, start = _number(request, "series_id"), _number(request, "last_order", 0)
+        novels = sorted((n for n in self._all("novel") if n.series_id == series_id), key=_age)
+        if not novels:
+            raise _not_found()
+        return bodies.series_body(novels) | _slice("novel", novels, request, "last_order", start)
+
+    def _detail(self, noun: str, request: Request) -> Json:
+        work = self._catalogue.find(_number(request, f"{noun}_id"), novel=noun == "novel")
+        if work is None:
+            raise _not_found()
+        return {noun: bodies.work_body(work)}
+
+    def _ugoira(self, request: Request) -> Json:
+        work = self._readable(_number(request, "illust_id"), "illust")
+        if work.kind != "ugoira":
+            raise _not_found()
+        return {"ugoira_metadata": bodies.ugoira_body(work)}
+
+    def _readable(self, id: int, noun: str) -> SimulatedWork:
+        work = self._catalogue.find(id, novel=noun == "novel")
+        if work is None or not work.visible:
+            raise _not_found()
+        return work
+
+    def _all(self, noun: str) -> list[SimulatedWork]:
+        return self._catalogue.works(novels=noun == "novel")
+
+
+def _has(work: SimulatedWork, word: str, target: str, *, translated: bool) -> bool:
+    tags = [tag for pair in work.tag_pairs for tag in (pair if translated else pair[:1]) if tag]
+    if target == "exact_match_for_tags":
+        return word in map(_fold, tags)
+    places = {
+        "partial_match_for_tags": tags,
+        "title_and_caption": [work.title, work.caption],
+        "keyword": [work.title, work.caption, *tags],
+        "text": [work.text],
+    }
+    return any(word in _fold(place) for place in places[target])
+
+
+def _page(noun: str, works: list[SimulatedWork], request: Request) -> Json:
+    offset = _number(request, "offset", 0)
+    if offset > _MAX_OFFSET:
+        raise _invalid("offset", f"offset must be no more than {_MAX_OFFSET}")
+    return _slice(noun, works, request, "offset", offset)
+
+
+def _slice(noun: str, works: list[SimulatedWork], request: Request, cursor: str, at: int) -> Json:
+    end = at + _PAGE
+    next_url = f"{_ORIGIN}{request.path}?{urlencode({**request.query, cursor: end})}"
+    return {
+        f"{noun}s": list(map(bodies.work_body, works[at:end])),
+        "next_url": next_url if end < len(works) else None,
+    }
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).lower()
+
+
+def _posted(work: SimulatedWork) -> date:
+    return work.created.astimezone(JST).date()
+
+
+def _age(work: SimulatedWork) -> tuple[float, int]:
+    return work.created.timestamp(), work.id
+
+
+def _popularity(work: SimulatedWork) -> tuple[int, int]:
+    return work.bookmarks, work.id
+
+
+def _number(request: Request, name: str, default: int | None = None) -> int:
+    value = request.query.get(name, str(default))
+    if not value.isdecimal():
+        raise _invalid(name, f"{name} must be an integer")
+    return int(value)
+
+
+def _day(request: Request, name: str) -> date | None:
+    try:
+        return date.fromisoformat(request.query[name]) if name in request.query else None
+    except ValueError:
+        raise _invalid(name, f"{name} is not a valid date") from None
+
+
+def _choice(request: Request, name: str, allowed: Collection[str], default: str) -> str:
+    value = request.query.get(name, default)
+    if value not in allowed:
+        raise _invalid(name, f"{name} contains an invalid value")
+    return value
+
+
+def _invalid(name: str, problem: str) -> Refusal:
+    return Refusal(api_error(400, message=json.dumps({name: [problem]}, separators=(",", ":"))))
+
+
+def _not_found() -> Refusal:
+    return Refusal(api_error(404, user_message="Page not found"))

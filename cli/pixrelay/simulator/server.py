@@ -1,0 +1,84 @@
+"""A small HTTP/1.1 server on loopback, with a thread for each connection."""
+
+import socket
+import socketserver
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler
+from urllib.parse import parse_qsl, urlsplit
+
+from pixrelay.simulator.messages import Request, Response
+
+
+class Server(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(self, respond: Callable[[Request], Response | None]) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.respond = respond
+        self.connections: set[socket.socket] = set()
+        threading.Thread(
+            target=self.serve_forever, args=(0.02,), name="pixiv-simulator", daemon=True
+        ).start()
+
+    def stop(self) -> None:
+        self.shutdown()
+        self.server_close()
+        for connection in list(self.connections):  # or kept-alive ones would still be served
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    def handle_error(self, request: object, client_address: object) -> None:
+        # A client that dies mid-request is what crash tests are about. Anything else is a bug.
+        if not isinstance(sys.exception(), OSError):
+            traceback.print_exc()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Server
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self) -> None:
+        self.server.connections.add(self.connection)
+        try:
+            super().handle()
+        finally:
+            self.server.connections.discard(self.connection)
+
+    def do_GET(self) -> None:
+        response = self.server.respond(self._read_request())
+        if response is None or response.cut_at is not None:
+            self.close_connection = True
+        if response is not None:
+            self._write(response)
+
+    def do_POST(self) -> None:
+        self.do_GET()
+
+    def log_message(self, format: str, *args: object) -> None:
+        pass
+
+    def _read_request(self) -> Request:
+        target = urlsplit(self.path)
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        return Request(
+            method=self.command,
+            path=target.path,
+            query=dict(parse_qsl(target.query)),
+            headers={name.lower(): value for name, value in self.headers.items()},
+            form=dict(parse_qsl(body.decode(errors="replace"))),
+        )
+
+    def _write(self, response: Response) -> None:
+        self.send_response_only(response.status)
+        self.send_header("Content-Type", response.content_type)
+        self.send_header("Content-Length", str(len(response.body)))
+        for name, value in response.headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(memoryview(response.body)[: response.cut_at])

@@ -1,0 +1,116 @@
+"""The simulator's handle: a catalogue that answers HTTP, keeps a record and takes faults."""
+
+import threading
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from functools import partial
+from typing import Self
+from urllib.parse import parse_qs, urlsplit
+
+from pixrelay.simulator.api import Api
+from pixrelay.simulator.auth import Auth
+from pixrelay.simulator.catalogue import Catalogue
+from pixrelay.simulator.cdn import serve_file
+from pixrelay.simulator.faults import Fault, Gate, Rule
+from pixrelay.simulator.messages import Refusal, Request, Response
+from pixrelay.simulator.server import Server
+
+
+class PixivSimulator(Catalogue):
+    """Serves all of Pixiv's hosts at `url`, from a background thread, while it is entered.
+
+    `now` is a fixed moment, a function such as a fake clock's, or None for the real time.
+    """
+
+    url: str
+
+    def __init__(
+        self, now: datetime | Callable[[], datetime] | None = None, *, premium: bool = False
+    ) -> None:
+        super().__init__(now)
+        self.requests: list[Request] = []
+        self._auth = Auth(lambda: self.now, premium=premium)
+        self._api = Api(self, premium=premium)
+        self._rules: list[Rule] = []
+        self._gates: list[Gate] = []
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        self._server = Server(self._respond)
+        self.url = f"http://127.0.0.1:{self._server.server_address[1]}"
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.stop()
+        self.clear_faults()
+
+    @property
+    def refresh_token(self) -> str:
+        return self._auth.refresh_token
+
+    @property
+    def api_requests(self) -> list[Request]:
+        return [request for request in self.requests if request.is_api]
+
+    def expire_tokens(self) -> None:
+        """Ends every access token now. Each also ends by itself after an hour."""
+        self._auth.expire_tokens()
+
+    def log_in(self, login_url: str) -> str:
+        """Plays the user's browser in a PKCE login, and returns the URL that they would paste."""
+        return self._auth.log_in(parse_qs(urlsplit(login_url).query)["code_challenge"][0])
+
+    def inject(
+        self,
+        fault: Fault,
+        *,
+        path: str | None = None,
+        query: Mapping[str, object] | None = None,
+        count: int | None = 1,
+        after: int = 0,
+    ) -> None:
+        """Lets `after` matching requests pass, then spoils `count` of them (None: all).
+
+        A request matches if its path contains `path` and its query includes `query`. Without
+        `path`, any API request does. A request spoilt by one fault is unseen by later ones.
+        """
+        with self._lock:
+            self._rules.append(Rule(fault, path, query or {}, after, count))
+
+    def hold(
+        self,
+        *,
+        path: str | None = None,
+        query: Mapping[str, object] | None = None,
+        count: int | None = 1,
+        after: int = 0,
+    ) -> Gate:
+        """Keeps matching requests waiting until the gate is released. Matches as `inject` does."""
+        gate = Gate()
+        self._gates.append(gate)
+        self.inject(Fault(gate.pass_through), path=path, query=query, count=count, after=after)
+        return gate
+
+    def clear_faults(self) -> None:
+        with self._lock:
+            self._rules.clear()
+        for gate in self._gates:
+            gate.release()
+
+    def _respond(self, request: Request) -> Response | None:
+        with self._lock:
+            self.requests.append(request)
+            due = next((rule for rule in self._rules if rule.claims(request)), None)
+        honest = partial(self._answer, request)
+        return due.fault.respond(honest) if due else honest()
+
+    def _answer(self, request: Request) -> Response:
+        try:
+            if request.method == "POST" and request.path == "/auth/token":
+                return self._auth.grant(request)
+            if request.is_api:
+                self._auth.check(request)
+                return self._api.answer(request)
+            return serve_file(request, self)
+        except Refusal as refusal:
+            return refusal.response
