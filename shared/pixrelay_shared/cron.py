@@ -59,6 +59,11 @@ class Cron:
             raise InvalidCron(f"{expression!r} never fires", remedy=remedy)
         self.fires_twice_a_minute = len(walls.seconds) > 1
 
+    @property
+    def crontab_fields(self) -> str:
+        """The expression without its seconds."""
+        return " ".join(self._fields.split()[-5:])
+
     def next_after(self, moment: datetime) -> datetime:
         """The first fire strictly after `moment`."""
         walls = CronSim(self._fields, self._latest_wall(moment))

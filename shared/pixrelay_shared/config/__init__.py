@@ -1,6 +1,8 @@
 """The config file: its model, and loading it with every problem reported at once."""
 
 from pixrelay_shared.config.dates import TOKYO, resolve_date, resolve_range
+from pixrelay_shared.config.environment import read_environment
+from pixrelay_shared.config.loading import DEFAULT_PATH, LoadedConfig, find_config, load_config
 from pixrelay_shared.config.model import (
     Config,
     Download,
@@ -48,6 +50,7 @@ from pixrelay_shared.config.targets import (
 from pixrelay_shared.config.variables import TEMPLATE_VARIABLES, UnsetVariable, expand
 
 __all__ = [
+    "DEFAULT_PATH",
     "TEMPLATE_VARIABLES",
     "TOKYO",
     "Ack",
@@ -60,6 +63,7 @@ __all__ = [
     "Download",
     "FieldValue",
     "Inventory",
+    "LoadedConfig",
     "LogLevel",
     "MultipartRoute",
     "Network",
@@ -91,6 +95,9 @@ __all__ = [
     "WebhookRoute",
     "WorkType",
     "expand",
+    "find_config",
+    "load_config",
+    "read_environment",
     "resolve_date",
     "resolve_range",
 ]

@@ -199,7 +199,7 @@ class Config(Section, frozen=True, kw_only=True):
         return next((schedule for schedule in self.schedules if schedule.id == id), None)
 
     def targets_of(self, schedule: Schedule | None) -> dict[str, Target]:
-        """A schedule's targets (None: all) in file order, by cell id: the id, else `#<position>`."""
+        """A schedule's targets (None: all) in file order, by cell id: the id, else `#<n>`."""
         wanted = schedule.target_ids if schedule else ()
         return {
             target.id or f"#{position}": target

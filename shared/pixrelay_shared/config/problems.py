@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
+from unicodedata import category
 
 from msgspec import Struct
 
@@ -15,7 +16,7 @@ class Problem(Struct, frozen=True):
     message: str
 
     def __str__(self) -> str:
-        return f"{self.path}: {self.message}" if self.path else self.message
+        return printable(f"{self.path}: {self.message}" if self.path else self.message)
 
 
 class ConfigError(UsageError):
@@ -37,27 +38,48 @@ class ConfigError(UsageError):
 
 
 class Findings:
-    """Collects problems, so that one pass reports them all."""
+    """Collects problems, so that one pass reports them all.
+
+    A refused value leaves a stand-in in the model. So that later checks do not complain about
+    the stand-in, nothing more is recorded at or under a path that has an error.
+    """
 
     def __init__(self) -> None:
-        self.errors: list[Problem] = []
-        self.warnings: list[Problem] = []
+        self._errors: dict[str, Problem] = {}
+        self._warnings: dict[Problem, None] = {}
+
+    @property
+    def errors(self) -> tuple[Problem, ...]:
+        return tuple(self._errors.values())
+
+    @property
+    def warnings(self) -> tuple[Problem, ...]:
+        return tuple(self._warnings)
 
     def error(self, path: str, message: str) -> None:
-        # A refused value is missing from the model, which later checks would report again.
         if not self.refused(path):
-            self.errors.append(Problem(path, message))
+            self._errors[path] = Problem(path, message)
 
     def warn(self, path: str, message: str) -> None:
-        if (warning := Problem(path, message)) not in self.warnings and not self.refused(path):
-            self.warnings.append(warning)
+        if not self.refused(path):
+            self._warnings[Problem(path, message)] = None
 
     def refused(self, path: str) -> bool:
-        """Whether `path`, or a block around it, already has an error."""
-        return any(
-            path == error.path or path.startswith((f"{error.path}.", f"{error.path}["))
-            for error in self.errors
-        )
+        """Whether `path`, or a block around it, has an error."""
+        blocks = (path[:end] for end, character in enumerate(path) if character in ".[")
+        return path in self._errors or any(block in self._errors for block in blocks)
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with nothing that a terminal would act on."""
+    return "".join(
+        ascii(character)[1:-1] if category(character) in ("Cc", "Cs") else character
+        for character in text
+    )
+
+
+def quoted(text: str) -> str:
+    return f'"{text}"' if len(text) <= 70 else f'"{text[:70]}…"'
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -43,6 +43,11 @@ class Secret:
     """Marks a key whose value never shows in a repr or a message."""
 
 
+@dataclass(frozen=True)
+class NotEmpty:
+    """Marks a list that may be left out, but not given as `[]`."""
+
+
 def _is_url(text: str) -> bool:
     if references(text):
         return True
@@ -54,6 +59,7 @@ def _is_url(text: str) -> bool:
 
 
 SECRET = Secret()
+NOT_EMPTY = NotEmpty()
 NOT_BLANK = Shape(str.strip, "text that is not blank")
 IDENTIFIER = Shape(
     re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}").fullmatch,

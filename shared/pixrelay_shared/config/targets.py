@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pixrelay_shared.config.dates import is_day, is_span
 from pixrelay_shared.config.section import (
     IDENTIFIER,
-    NOT_BLANK,
+    NOT_EMPTY,
     FieldValue,
     Fraction,
     Headers,
@@ -102,7 +102,7 @@ class Inventory(Section, frozen=True, kw_only=True):
 
 
 class TopicProfile(Section, frozen=True, kw_only=True):
-    primary: tuple[Text, ...] = ()
+    primary: Annotated[tuple[Text, ...], NOT_EMPTY] = ()
     related: tuple[Text, ...] = ()
     strategy: Strategy | None = None
     inventory: Inventory = Inventory()
@@ -116,8 +116,8 @@ class RichNovelPreview(Section, frozen=True, kw_only=True):
 
 
 class TargetDelivery(Section, frozen=True, kw_only=True):
-    target: Annotated[str | None, NOT_BLANK] = None
-    targets: tuple[Text, ...] = ()
+    target: str | None = None
+    targets: Annotated[tuple[Text, ...], NOT_EMPTY] = ()
     fields: dict[str, FieldValue] = field(default_factory=dict)
     rich_novel_preview: RichNovelPreview | None = None
 

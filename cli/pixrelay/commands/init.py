@@ -1,0 +1,91 @@
+"""`pixrelay init`: a first config, and the file for its secrets."""
+
+import os
+import shlex
+from importlib.resources import files
+from pathlib import Path
+
+from pixrelay_shared.config import DEFAULT_PATH, find_config
+from pixrelay_shared.errors import UsageError
+
+DOTENV = """\
+# Secrets for pixrelay. Keep this file out of version control.
+
+# The OAuth refresh token of the Pixiv account that searches and downloads.
+PIXIV_REFRESH_TOKEN=
+
+# Where TelePost's API listens, with no final slash, such as http://127.0.0.1:8080
+TELEPOST_API_BASE_URL=
+
+# Send /gen_token to your TelePost bot. The token starts with tp_.
+TELEPOST_TOKEN=
+"""
+
+
+def init(directory: Path = Path(), /, *, config: Path | None = None, force: bool = False) -> int:
+    """Write a config that sends one illustration a day to TelePost, and a .env to fill in.
+
+    Parameters
+    ----------
+    directory
+        Where to write config/standalone.config.json and .env.
+    config
+        Write the config here instead. The .env goes where that config looks for it.
+    force
+        Overwrite the config and the .env if they exist.
+    """
+    config_file = config or directory / DEFAULT_PATH
+    if config_file.suffix.lower() in (".yaml", ".yml", ".toml"):
+        raise UsageError(
+            f"init writes JSON, but {config_file} would be read as another format",
+            remedy="Give --config a name that ends in .json.",
+        )
+    if os.path.lexists(config_file) and not force:
+        raise UsageError(
+            f"{config_file} already exists; nothing was written",
+            remedy="Name another directory, or overwrite it and its .env with --force.",
+        )
+    dotenv = _dotenv_for(config_file, directory)
+    keep_dotenv = os.path.lexists(dotenv) and not force
+
+    try:
+        config_file.parent.mkdir(parents=True, exist_ok=True)
+        if not keep_dotenv:
+            _write_private(dotenv, DOTENV)
+        config_file.write_bytes(files("pixrelay.commands").joinpath("starter.jsonc").read_bytes())
+    except OSError as error:
+        raise UsageError(
+            f"cannot write {error.filename or config_file}: {error.strerror}",
+            remedy="Name a directory that you can write to.",
+        ) from None
+
+    print(f"Wrote {config_file}")
+    print(f"Kept {dotenv}, which already exists" if keep_dotenv else f"Wrote {dotenv}")
+    print(_next_steps(config_file, dotenv))
+    return 0
+
+
+def _dotenv_for(config_file: Path, directory: Path) -> Path:
+    """In `directory`, where compose reads it too, unless the config would not find it there."""
+    beside = find_config(config_file, {}).parent
+    searched = (beside, beside.parent) if beside.name == "config" else (beside,)
+    found_there = Path(os.path.normpath(directory.absolute())) in searched
+    return (directory if found_there else config_file.parent) / ".env"
+
+
+def _write_private(path: Path, text: str) -> None:
+    path.touch(mode=0o600)
+    path.write_text(text, encoding="utf-8")
+    path.chmod(0o600)
+
+
+def _next_steps(config_file: Path, dotenv: Path) -> str:
+    is_default = find_config(config_file, {}) == find_config(None, os.environ)
+    option = "" if is_default else f" --config {shlex.quote(str(config_file))}"
+    return f"""
+Next:
+  1. In {dotenv}, set PIXIV_REFRESH_TOKEN, TELEPOST_API_BASE_URL and TELEPOST_TOKEN.
+  2. In {config_file}, choose your tag and time.
+  3. Check both:        pixrelay config check{option}
+  4. Submit one work:   pixrelay run{option}
+  5. Run the schedule:  pixrelay up{option}"""

@@ -1,0 +1,163 @@
+"""The rules that concern more than one key."""
+
+import re
+from collections.abc import Iterable, Mapping
+from zoneinfo import available_timezones
+
+from pixrelay_shared.config.dates import is_span, stated_days
+from pixrelay_shared.config.model import Config, Proxy, Schedule, Storage
+from pixrelay_shared.config.problems import Findings, did_you_mean, quoted
+from pixrelay_shared.config.routes import MultipartRoute, Route, TelegramRoute
+from pixrelay_shared.config.section import FieldValue
+from pixrelay_shared.config.targets import Target
+from pixrelay_shared.config.variables import TEMPLATE_VARIABLE, TEMPLATE_VARIABLES
+from pixrelay_shared.cron import Cron, InvalidCron, UnknownZone, load_zone
+
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_HEADER_VALUE = re.compile(r"[\t -~]*")
+
+
+def check(config: Config, findings: Findings) -> None:
+    _check_proxy(config.network.proxy, findings)
+    if config.download.min_concurrency > config.download.concurrency:
+        concurrency = config.download.concurrency
+        findings.warn("download.minConcurrency", f"is over concurrency; {concurrency} is used")
+    if config.storage.database_path != Storage().database_path:
+        findings.warn("storage.databasePath", "only its directory is used, for pixrelay's state")
+    runtime = config.scheduler_runtime
+    mode_is_known = not findings.refused("schedulerRuntime.mode")
+    if runtime.exit_when_idle and runtime.mode != "external" and mode_is_known:
+        findings.error("schedulerRuntime.exitWhenIdle", 'needs "mode": "external"')
+    if config.delivery.outbox_retry_max_ms < config.delivery.outbox_retry_base_ms:
+        base = config.delivery.outbox_retry_base_ms
+        findings.error("delivery.outboxRetryMaxMs", f"must be at least outboxRetryBaseMs ({base})")
+
+    for name, route in config.delivery.targets.items():
+        _check_route(route, f"delivery.targets.{name}", findings)
+    _check_unique((target.id for target in config.targets), "targets", findings)
+    for index, target in enumerate(config.targets):
+        _check_source(target, f"targets[{index}]", findings)
+        _check_destination(target, config, f"targets[{index}].delivery", findings)
+    _check_unique((schedule.id for schedule in config.schedules), "schedules", findings)
+    for index, schedule in enumerate(config.schedules):
+        check_clock(schedule, f"schedules[{index}]", findings)
+        _check_members(schedule, config, f"schedules[{index}].targetIds", findings)
+
+
+def check_clock(schedule: Schedule, path: str, findings: Findings) -> None:
+    try:
+        load_zone(schedule.timezone)
+    except UnknownZone:
+        hint = did_you_mean(schedule.timezone, available_timezones())
+        findings.error(
+            f"{path}.timezone",
+            f"must be an IANA time zone such as Asia/Tokyo, not {quoted(schedule.timezone)}{hint}",
+        )
+    if schedule.cron is None:
+        if schedule.enabled:
+            findings.error(f"{path}.cron", "is required when the schedule is enabled")
+        return
+    try:
+        cron = Cron(schedule.cron, "UTC")
+    except InvalidCron as invalid:
+        report = findings.error if schedule.enabled else findings.warn
+        report(f"{path}.cron", f"{invalid.problem}. {invalid.remedy}")
+        return
+    if cron.fires_twice_a_minute:
+        findings.warn(f"{path}.cron", "fires more than once a minute, but a minute has one slot")
+
+
+def _check_members(schedule: Schedule, config: Config, path: str, findings: Findings) -> None:
+    known = [target.id for target in config.targets if target.id]
+    for index, target_id in enumerate(schedule.target_ids):
+        if target_id not in known and not findings.refused("targets"):
+            hint = did_you_mean(target_id, known)
+            findings.error(f"{path}[{index}]", f"no target has the id {quoted(target_id)}{hint}")
+
+
+def _check_unique(ids: Iterable[str | None], path: str, findings: Findings) -> None:
+    first: dict[str, int] = {}
+    for index, id in enumerate(ids):
+        if id and first.setdefault(id, index) != index:
+            findings.error(f"{path}[{index}].id", f"{quoted(id)} is taken by {path}[{first[id]}]")
+
+
+def _check_proxy(proxy: Proxy, findings: Findings) -> None:
+    if not proxy.enabled:
+        return
+    if proxy.host is None:
+        findings.error("network.proxy.host", "is required when the proxy is enabled")
+    elif re.search(r"[\s/@?#]|^[^:]*:\d*$", proxy.host):
+        findings.error("network.proxy.host", "must be a host alone, with no protocol or port")
+    if proxy.port is None:
+        findings.error("network.proxy.port", "is required when the proxy is enabled")
+    elif not 1 <= proxy.port <= 65535:
+        findings.error("network.proxy.port", f"must be from 1 to 65535, not {proxy.port}")
+    if proxy.protocol == "socks4":
+        findings.warn("network.proxy.protocol", "requests cannot use socks4; use socks5 or http")
+
+
+def _check_source(target: Target, path: str, findings: Findings) -> None:
+    direct = target.illust_id or target.novel_id or target.series_id or target.user_id
+    deciding = ("mode", "illustId", "novelId", "seriesId", "userId", "topicProfile.primary")
+    if not direct and not any(findings.refused(f"{path}.{key}") for key in deciding):
+        if target.mode == "search" and not target.tag:
+            findings.error(f"{path}.tag", "is required in search mode")
+        if target.mode == "topic" and not target.topic_name:
+            findings.error(f"{path}.topic", "is required in topic mode")
+    if target.random and target.candidate_selection.preferred_tags:
+        findings.error(f"{path}.candidateSelection.preferredTags", "cannot be used with random")
+
+    start, end = target.start_date or "", target.end_date or ""
+    if is_span(start) and stated_days(start) is None:
+        findings.warn(f"{path}.startDate", f"{quoted(start)} means 7 days; write LAST_N_DAYS:n")
+    if start[:1].isdigit() and end[:1].isdigit() and start > end:
+        findings.warn(f"{path}.endDate", "is before startDate, so no work can match")
+
+
+def _check_destination(target: Target, config: Config, path: str, findings: Findings) -> None:
+    delivery = target.delivery
+    _check_fields(delivery.fields, f"{path}.fields", findings)
+    if preview := delivery.rich_novel_preview:
+        _check_headers(preview.headers, f"{path}.richNovelPreview.headers", findings)
+    if target.storage_mode != "cache":
+        return
+    named = {f"{path}.targets[{index}]": name for index, name in enumerate(delivery.targets)}
+    if not named and delivery.target:
+        named[f"{path}.target"] = delivery.target
+    if not named and not findings.refused(f"{path}.targets"):
+        findings.error(f"{path}.target", 'is required with "storageMode": "cache"')
+    for where, name in named.items():
+        if name.strip() not in config.delivery.targets and not findings.refused("delivery.targets"):
+            hint = did_you_mean(name, config.delivery.targets)
+            findings.error(where, f"delivery.targets has no route {quoted(name)}{hint}")
+
+
+def _check_route(route: Route, path: str, findings: Findings) -> None:
+    least, most = route.capabilities.album_min, route.capabilities.album_max
+    if least and most and least > most:
+        findings.error(f"{path}.capabilities.albumMax", f"must be at least albumMin ({least})")
+    if not isinstance(route, TelegramRoute):
+        _check_headers(route.headers, f"{path}.headers", findings)
+    if isinstance(route, MultipartRoute):
+        _check_fields(route.fields, f"{path}.fields", findings)
+
+
+def _check_headers(headers: Mapping[str, str], path: str, findings: Findings) -> None:
+    for name, value in headers.items():
+        if not _HEADER_NAME.fullmatch(name):
+            # Not named: a whole "Authorization: Bearer …" line is easily pasted as the name.
+            findings.error(path, "a header's name cannot hold spaces, colons or non-ASCII text")
+        elif not _HEADER_VALUE.fullmatch(value):
+            findings.error(f"{path}.{name}", "must be ASCII text on one line")
+
+
+def _check_fields(fields: Mapping[str, FieldValue], path: str, findings: Findings) -> None:
+    for name, value in fields.items():
+        # TelePost refuses a submission whose refetch id is not a UUID.
+        report = findings.error if name == "refetch_request_id" else findings.warn
+        template = ",".join(value) if isinstance(value, tuple) else str(value)
+        for found in re.finditer(r"\{\{([^{}]*)\}\}", template):
+            if not TEMPLATE_VARIABLE.fullmatch(found[0]) or found[1] not in TEMPLATE_VARIABLES:
+                hint = did_you_mean(found[1], TEMPLATE_VARIABLES)
+                report(f"{path}.{name}", f"{found[0]} is not a template variable{hint}")

@@ -1,0 +1,196 @@
+"""Reads JSON, YAML or TOML into one kind of tree, leaving the types of scalars to the model."""
+
+import codecs
+import json
+import re
+import tomllib
+from collections.abc import Iterable, Iterator
+from datetime import date, time
+from itertools import count
+from pathlib import Path
+
+import yaml
+
+MAX_BYTES = 1024 * 1024
+MAX_DEPTH = 32
+MAX_VALUES = 50_000
+
+_TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
+_TOO_MANY = f"holds more than {MAX_VALUES:,} values"
+
+
+class Unreadable(Exception):
+    """Says where a file breaks its format, but never quotes it: the line may hold a secret."""
+
+
+class Bare(str):
+    """An unquoted scalar, as it was typed.
+
+    Only its key can tell whether `no`, `1.10` or `10:00` is text, so no parser gets to guess.
+    """
+
+    __slots__ = ()
+
+
+class Block(dict[str, object]):
+    """A mapping that remembers which keys were given twice. The last value stands."""
+
+    def __init__(self, pairs: Iterable[tuple[str, object]] = ()) -> None:
+        super().__init__()
+        self.repeated: list[str] = []
+        for key, value in pairs:
+            if key in self:
+                self.repeated.append(key)
+            self[key] = value
+
+
+def read_text(path: Path) -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a byte order mark, with any line ending."""
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise Unreadable(f"is larger than {MAX_BYTES // 2**20} MiB")
+    encoding = json.detect_encoding(data)
+    try:
+        text = codecs.decode(data, encoding)
+    except UnicodeDecodeError as error:
+        before = data[: error.start].decode(encoding, "replace")
+        raise Unreadable(f"{_position(before)}: not UTF-8; save the file as UTF-8") from None
+    return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff"))
+
+
+def parse(text: str, suffix: str) -> dict[str, object]:
+    """Parse by the file's suffix. One that names neither YAML nor TOML means JSON."""
+    if not text.strip():
+        raise Unreadable("is empty")
+    parsers = {".yaml": _parse_yaml, ".yml": _parse_yaml, ".toml": _parse_toml}
+    try:
+        document = parsers.get(suffix.lower(), _parse_json)(text)
+    except RecursionError:
+        raise Unreadable(_TOO_DEEP) from None
+    if not isinstance(document, dict):
+        raise Unreadable("must hold one block of keys, such as `targets`")
+    _check_size(document, 1, count(1))
+    return document
+
+
+def as_text(value: object) -> str | None:
+    """A scalar as text, or None for anything else."""
+    match value:
+        case bool():
+            return "true" if value else "false"
+        case str() | int():
+            return str(value)
+        case date() | time():
+            return value.isoformat()
+        case _:
+            return None
+
+
+def _position(text_before: str) -> str:
+    lines = text_before.split("\n")
+    return f"line {len(lines)}, column {len(lines[-1]) + 1}"
+
+
+def _check_size(value: object, depth: int, values: Iterator[int]) -> None:
+    if depth > MAX_DEPTH:
+        raise Unreadable(_TOO_DEEP)
+    if next(values) > MAX_VALUES:
+        raise Unreadable(_TOO_MANY)
+    if isinstance(value, int) and value.bit_length() > 64:
+        raise Unreadable("holds a number of more than 64 bits")
+    if isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            _check_size(child, depth + 1, values)
+
+
+_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
+_COMMENT_OR_SPACE = re.compile(rf"{_STRING}|//.*|#.*|/\*[\s\S]*?(?:\*/|\Z)|[^\S\n ]")
+_TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[\]}}])")
+_JSON_HINTS = {
+    "Invalid \\": r"a backslash in text is written \\",
+    "Invalid control": "a closing quote is missing, or a line break is not written \\n",
+    "Expecting property": "a key goes in straight double quotes",
+    "Expecting value": "text goes in straight double quotes",
+}
+
+
+def _parse_json(text: str) -> object:
+    # Blanked rather than removed, so that an error keeps its line and column.
+    for extra in (_COMMENT_OR_SPACE, _TRAILING_COMMA):
+        text = extra.sub(lambda match: match[1] or re.sub(r"[^\n]", " ", match[0]), text)
+    try:
+        return json.loads(
+            text, object_pairs_hook=Block, parse_int=Bare, parse_float=Bare, parse_constant=Bare
+        )
+    except json.JSONDecodeError as error:
+        problem = error.msg.removesuffix(" at")
+        hints = [hint for start, hint in _JSON_HINTS.items() if problem.startswith(start)]
+        if error.pos >= len(text.rstrip()):
+            problem, hints = "the file ends early", []
+        where = _position(text[: error.pos])
+        raise Unreadable("; ".join([f"{where}: not valid JSON: {problem}", *hints])) from None
+
+
+def _parse_toml(text: str) -> object:
+    try:
+        return tomllib.loads(text, parse_float=Bare)
+    except ValueError as error:
+        problem = str(error).replace("end of document", _position(text))
+        if match := re.fullmatch(r"(.*) \(at (line \d+, column \d+)\)", problem):
+            raise Unreadable(f"{match[2]}: not valid TOML: {match[1]}") from None
+        raise Unreadable(f"not valid TOML: {problem}") from None
+
+
+_YAML_TAG = "tag:yaml.org,2002:"
+_QUOTE_IT = "put quotes around a value that starts with *, !, @, % or {{, or holds ': '"
+
+
+def _parse_yaml(text: str) -> object:
+    try:
+        nodes = [node for node in yaml.compose_all(text, yaml.SafeLoader) if node.value != ""]
+    except yaml.reader.ReaderError as error:
+        raise Unreadable(f"{_position(text[: error.position])}: a control character") from None
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        where = _position(text[: mark.index] if mark else text)
+        problem = re.sub(r"(alias|handle) '.*", r"\1", error.problem or "")
+        hint = "indent with spaces, not tabs" if r"'\t'" in problem else _QUOTE_IT
+        raise Unreadable(f"{where}: not valid YAML: {problem}; {hint}") from None
+    if len(nodes) > 1:
+        raise _at(nodes[1], "a second YAML document starts here; keep one")
+    return _from_yaml(nodes[0], 1, count(1)) if nodes else None
+
+
+def _at(node: yaml.Node, problem: str) -> Unreadable:
+    mark = node.start_mark
+    return Unreadable(f"line {mark.line + 1}, column {mark.column + 1}: {problem}")
+
+
+def _from_yaml(node: yaml.Node, depth: int, values: Iterator[int]) -> object:
+    # Counted while aliases expand: a few lines of them can stand for billions of values.
+    _check_size(None, depth, values)
+    if not node.tag.startswith(_YAML_TAG):
+        raise _at(node, f"YAML tags are not supported; {_QUOTE_IT}")
+    if isinstance(node, yaml.SequenceNode):
+        return [_from_yaml(item, depth + 1, values) for item in node.value]
+    if isinstance(node, yaml.ScalarNode):
+        if node.tag == f"{_YAML_TAG}null":
+            return None
+        return node.value if node.style or node.tag == f"{_YAML_TAG}str" else Bare(node.value)
+
+    pairs: list[tuple[str, object]] = []
+    inherited: dict[str, object] = {}
+    for key, child in node.value:
+        if not isinstance(key, yaml.ScalarNode):
+            raise _at(node, f"not valid here; {_QUOTE_IT}")
+        value = _from_yaml(child, depth + 1, values)
+        if key.tag != f"{_YAML_TAG}merge":
+            pairs.append((key.value, value))
+            continue
+        for parent in value if isinstance(value, list) else [value]:
+            if not isinstance(parent, dict):
+                raise _at(key, "<< takes a block of keys, or a list of blocks")
+            inherited = parent | inherited
+    own = dict(pairs)
+    return Block([*(pair for pair in inherited.items() if pair[0] not in own), *pairs])

@@ -1,0 +1,134 @@
+"""From a file to a `Config`: parse, apply the environment, read, normalise, check."""
+
+from collections.abc import Callable, Mapping
+from os.path import normpath
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from pixrelay_shared.config.advice import advise
+from pixrelay_shared.config.checks import check, check_clock
+from pixrelay_shared.config.environment import Document, apply_environment, proxy_from
+from pixrelay_shared.config.formats import Unreadable, parse, read_text
+from pixrelay_shared.config.model import Config, LegacyScheduler, Proxy, Schedule
+from pixrelay_shared.config.paths import resolve_storage
+from pixrelay_shared.config.problems import ConfigError, Findings, Problem
+from pixrelay_shared.config.reader import Reader
+from pixrelay_shared.config.targets import Target
+
+DEFAULT_PATH = Path("config/standalone.config.json")
+
+
+class LoadedConfig(Struct, frozen=True):
+    config: Config
+    path: Path
+    warnings: tuple[Problem, ...] = ()
+
+
+def find_config(path: Path | None, env: Mapping[str, str]) -> Path:
+    """`path`, else `PIXIV_DOWNLOADER_CONFIG`, else the default. Absolute; it may not exist."""
+    chosen = path or Path(env.get("PIXIV_DOWNLOADER_CONFIG") or DEFAULT_PATH)
+    return Path(normpath(chosen.absolute()))
+
+
+def load_config(
+    path: Path | None,
+    env: Mapping[str, str],
+    *,
+    needs_pixiv: bool = True,
+    saved_token: Callable[[Config], str | None] | None = None,
+) -> LoadedConfig:
+    """Load and validate a config, or raise a `ConfigError` that holds every problem.
+
+    `saved_token` is asked when neither the file nor `env` has a refresh token. If there is
+    still none, that is an error only with `needs_pixiv`.
+    """
+    file = find_config(path, env)
+    document = _read_document(file)
+    findings = Findings()
+    apply_environment(document, env, findings)
+
+    config = _read_config(document, env, findings)
+    config = _normalise(config, file)
+    token = _real_token(config.pixiv.refresh_token)
+    if token is None and saved_token is not None:
+        token = _real_token(saved_token(config))
+    if token is None and needs_pixiv:
+        findings.error(
+            "pixiv.refreshToken",
+            "is missing or a placeholder; set PIXIV_REFRESH_TOKEN in the environment or in .env",
+        )
+    if findings.errors:
+        raise ConfigError(file, findings.errors, findings.warnings)
+
+    config = replace(config, pixiv=replace(config.pixiv, refresh_token=token))
+    advise(config, env, findings)
+    return LoadedConfig(config, file, findings.warnings)
+
+
+def _read_document(file: Path) -> Document:
+    try:
+        return parse(read_text(file), file.suffix)
+    except FileNotFoundError:
+        problem = "there is no such file"
+        remedy = "Name it with --config or PIXIV_DOWNLOADER_CONFIG, or write one: pixrelay init"
+    except OSError as error:
+        problem = error.strerror or "cannot be read"
+        remedy = "Name a file that the user who runs pixrelay can read."
+    except Unreadable as error:
+        problem, remedy = str(error), ""
+    raise ConfigError(file, [Problem("", problem)], remedy=remedy)
+
+
+def _read_config(document: Document, env: Mapping[str, str], findings: Findings) -> Config:
+    reader = Reader(findings)
+    legacy_block = document.pop("scheduler", None)
+    legacy = reader.section(LegacyScheduler, legacy_block or {}, "scheduler")
+    config = reader.section(Config, document, "")
+
+    if not config.network.proxy.enabled and (block := proxy_from(env, findings)):
+        proxy = reader.section(Proxy, block, "network.proxy")
+        config = replace(config, network=replace(config.network, proxy=proxy))
+    targets = (_own_ids(t, f"targets[{n}]", findings) for n, t in enumerate(config.targets))
+    config = replace(config, targets=tuple(targets))
+    check(config, findings)
+
+    if document.get("schedules") is None:
+        default = Schedule(id="default", name="Default", **asdict(legacy))
+        check_clock(default, "scheduler", findings)
+        return replace(config, schedules=(default,))
+    if legacy.enabled:
+        findings.warn("scheduler.enabled", "has no effect, because `schedules` replaces the block")
+    return config
+
+
+def _own_ids(target: Target, path: str, findings: Findings) -> Target:
+    """Drop a direct id of the other type of work, which would name something unrelated."""
+    if target.type == "novel" and target.illust_id:
+        findings.warn(f"{path}.illustId", "is ignored on a novel target")
+        return replace(target, illust_id=None)
+    if target.type == "illustration" and (target.novel_id or target.series_id):
+        key = "novelId" if target.novel_id else "seriesId"
+        findings.warn(f"{path}.{key}", "is ignored on an illustration target")
+        return replace(target, novel_id=None, series_id=None)
+    return target
+
+
+def _normalise(config: Config, file: Path) -> Config:
+    download, runtime = config.download, config.scheduler_runtime
+    trigger = replace(runtime.trigger, token=(runtime.trigger.token or "").strip() or None)
+    if download.min_concurrency > download.concurrency:
+        download = replace(download, min_concurrency=download.concurrency)
+    return replace(
+        config,
+        download=download,
+        storage=resolve_storage(config.storage, file),
+        schedules=tuple(replace(s, name=s.name.strip() or s.id) for s in config.schedules),
+        scheduler_runtime=replace(runtime, trigger=trigger),
+    )
+
+
+def _real_token(token: str | None) -> str | None:
+    token = (token or "").strip()
+    return token if len(token) >= 10 and token != "YOUR_REFRESH_TOKEN" else None
