@@ -43,3 +43,14 @@ async def append_once(log: EventLog, subject: str, event: Event, cause: Cause) -
     except Conflict:
         return False
     return True
+
+
+async def append_last(log: EventLog, subject: str, event: Event, cause: Cause) -> None:
+    """Append an observation, which depends on nothing that the subject already holds."""
+    while True:
+        last = await log.last(subject)
+        try:
+            await log.append(subject, event, after=last.seq if last else 0, cause=cause)
+        except Conflict:
+            continue
+        return

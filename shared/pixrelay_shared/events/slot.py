@@ -124,6 +124,7 @@ class WorkLocked(Event, frozen=True, kw_only=True):
     target_id: str
     pick: int
     work: WorkSummary
+    ranking_date: date | None = None
 
 
 class WorkDropped(Event, frozen=True, kw_only=True):

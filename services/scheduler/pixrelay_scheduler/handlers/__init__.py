@@ -1,0 +1,1 @@
+"""The scheduler's consumers. Each handler can be killed at any line and run again."""

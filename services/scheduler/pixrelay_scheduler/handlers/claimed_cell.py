@@ -1,0 +1,129 @@
+"""A cell in the hands of the worker that holds its slot: what a scan does becomes events here."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from pixrelay_scheduler.selection.ports import ScanResult, Skip
+from pixrelay_scheduler.slots.commands import Drop, EndScan, Lock, Store, WorkerCommand
+from pixrelay_scheduler.slots.state import Cell, Pick, Slot
+from pixrelay_scheduler.store import Claims, Slots, claimant
+from pixrelay_shared import subjects
+from pixrelay_shared.events.scan import CANDIDATES_PER_EVENT, Candidate, CandidatesScanned
+from pixrelay_shared.events.values import Parcel, WorkSummary
+from pixrelay_shared.log import append_last
+from pixrelay_shared.records import Cause
+from pixrelay_shared.runtime import Runtime
+
+
+class ClaimLost(Exception):
+    """A later claim or an interruption has taken the slot from this worker."""
+
+
+class ClaimedCell:
+    def __init__(
+        self,
+        runtime: Runtime,
+        slots: Slots,
+        claims: Claims,
+        slot: Slot,
+        target_id: str,
+        worker: str,
+        cause: Cause,
+    ) -> None:
+        self._log = runtime.log
+        self._clock = runtime.clock
+        self._slots = slots
+        self._claims = claims
+        self._slot = slot
+        self._id = target_id
+        self._worker = worker
+        self._cause = cause
+        self._routes_won: tuple[str, ...] = ()
+
+    @property
+    def state(self) -> Cell:
+        return self._slot.cells[self._id]
+
+    async def is_duplicate(self, work_id: int) -> bool:
+        plan = self.state.plan
+        for route in plan.routes:
+            if not await self._claims.is_taken(route.name, plan.work_type, work_id):
+                return False
+        return True
+
+    async def lock(self, work: WorkSummary, ranking_date: date | None) -> bool:
+        if not any(pick.is_open for pick in self.state.picks):
+            await self._execute(
+                Lock(
+                    at=self._clock.now(),
+                    worker=self._worker,
+                    target_id=self._id,
+                    pick=len(self.state.picks) + 1,
+                    work=work,
+                    ranking_date=ranking_date,
+                )
+            )
+        claimants = [
+            claimant(self._slot, self.state, self._pick, route.name)
+            for route in self.state.plan.routes
+        ]
+        self._routes_won = tuple(
+            [by.route for by in claimants if await self._claims.take(by, self._cause)]
+        )
+        return bool(self._routes_won)
+
+    async def store(self, parcel: Parcel) -> None:
+        await self._execute(
+            Store(
+                at=self._clock.now(),
+                worker=self._worker,
+                target_id=self._id,
+                pick=self._pick.number,
+                routes=self._routes_won,
+                parcel=parcel,
+            )
+        )
+
+    async def drop(self, skip: Skip) -> None:
+        await self._execute(
+            Drop(
+                at=self._clock.now(),
+                worker=self._worker,
+                target_id=self._id,
+                pick=self._pick.number,
+                code=skip.code,
+                why=skip.why,
+            )
+        )
+
+    async def record(self, source: str, candidates: Sequence[Candidate]) -> None:
+        subject = subjects.scan(self._slot.id, self._id, self.state.stage)
+        for start in range(0, len(candidates) or 1, CANDIDATES_PER_EVENT):
+            event = CandidatesScanned(
+                slot_id=self._slot.id,
+                target_id=self._id,
+                stage=self.state.stage,
+                source=source,
+                candidates=tuple(candidates[start : start + CANDIDATES_PER_EVENT]),
+            )
+            await append_last(self._log, subject, event, self._cause)
+
+    async def end(self, result: ScanResult) -> Slot:
+        command = EndScan(
+            at=self._clock.now(),
+            worker=self._worker,
+            target_id=self._id,
+            stage=self.state.stage,
+            scan=result.summary,
+            failure=result.failure,
+        )
+        return await self._slots.execute(self._slot.id, command, self._cause)
+
+    @property
+    def _pick(self) -> Pick:
+        return self.state.picks[-1]
+
+    async def _execute(self, command: WorkerCommand) -> None:
+        self._slot = await self._slots.execute(self._slot.id, command, self._cause)
+        if not self._slot.is_held_by(self._worker) or not self.state.selecting:
+            raise ClaimLost

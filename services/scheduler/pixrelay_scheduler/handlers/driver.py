@@ -1,0 +1,94 @@
+"""Turns what a slot has recorded into passes, requests, releases and its public outcome."""
+
+from pixrelay_scheduler.handlers.outcome_log import log_cell_end, log_fallback, log_outcome
+from pixrelay_scheduler.slots import requests
+from pixrelay_scheduler.slots.commands import Review
+from pixrelay_scheduler.slots.deadlines import deadline
+from pixrelay_scheduler.slots.state import Slot
+from pixrelay_scheduler.store import Claims, Slots, claimant
+from pixrelay_shared import subjects
+from pixrelay_shared.clock import Clock
+from pixrelay_shared.consumers import DONE, Handled, Later
+from pixrelay_shared.events.slot import (
+    FallbackAdvanced,
+    FilesStored,
+    OutcomeApplied,
+    PassEnded,
+    RunRequested,
+    SlotClaimed,
+    SlotFinished,
+    SlotInterrupted,
+    SlotOpened,
+    WorkDropped,
+)
+from pixrelay_shared.log import EventLog, append_once
+from pixrelay_shared.records import Record
+
+
+class SlotDriver:
+    def __init__(self, log: EventLog, clock: Clock, slots: Slots, claims: Claims) -> None:
+        self._log = log
+        self._clock = clock
+        self._slots = slots
+        self._claims = claims
+        self._awake_since = clock.now()
+
+    async def handle(self, record: Record) -> Handled:
+        match event := record.event:
+            case FallbackAdvanced():
+                log_fallback(record.correlation_id, event)
+                return await self._queue_pass(record)
+            case SlotOpened() | PassEnded() | SlotInterrupted():
+                return await self._queue_pass(record)
+            case SlotClaimed():
+                return await self._watch_claim(record, event)
+            case WorkDropped():
+                await self._release(record, event)
+            case FilesStored():
+                slot = await self._slots.load(record.correlation_id)
+                for request in requests.deliveries(slot, event, self._clock.now()):
+                    subject = request.delivery.request_subject
+                    await append_once(self._log, subject, request, record.as_cause)
+            case OutcomeApplied():
+                log_cell_end(await self._review(record), event)
+            case SlotFinished():
+                await self._publish(record, event)
+        return DONE
+
+    async def _queue_pass(self, record: Record) -> Handled:
+        """Holds the message until a worker has the pass, since the queue has a time limit."""
+        slot = await self._review(record)
+        limit = deadline(slot, self._awake_since)
+        if limit is None or slot.claim:
+            return DONE
+        if slot.due_at > self._clock.now():
+            return Later(slot.due_at)
+        run = RunRequested(slot_id=slot.id, pass_number=slot.pass_number)
+        await append_once(self._log, subjects.run(slot.id, run.pass_number), run, record.as_cause)
+        return Later(limit.at)
+
+    async def _watch_claim(self, record: Record, claim: SlotClaimed) -> Handled:
+        slot = await self._review(record)
+        limit = deadline(slot, self._awake_since)
+        return Later(limit.at) if limit and slot.claim == claim else DONE
+
+    async def _release(self, record: Record, dropped: WorkDropped) -> None:
+        slot = await self._slots.load(record.correlation_id)
+        cell = slot.cells[dropped.target_id]
+        for route in cell.plan.routes:
+            by = claimant(slot, cell, cell.pick(dropped.pick), route.name)
+            await self._claims.release(by, record.as_cause)
+
+    async def _publish(self, record: Record, finished: SlotFinished) -> None:
+        slot = await self._slots.load(record.correlation_id)
+        for request in requests.summaries(slot, finished):
+            await append_once(self._log, request.delivery.request_subject, request, record.as_cause)
+        # Last, so that whoever sees the outcome finds all of the slot's requests in the log.
+        outcome = requests.outcome(slot, finished)
+        subject = subjects.outcome(outcome.schedule_id, slot.id)
+        if await append_once(self._log, subject, outcome, record.as_cause):
+            log_outcome(outcome)
+
+    async def _review(self, record: Record) -> Slot:
+        review = Review(at=self._clock.now(), awake_since=self._awake_since)
+        return await self._slots.execute(record.correlation_id, review, record.as_cause)

@@ -1,0 +1,79 @@
+"""The log lines that tell how cells and slots end, under the names that PixivFlow gives them."""
+
+from collections import Counter
+
+import structlog
+
+from pixrelay_scheduler.slots.conclusions import is_dead_end
+from pixrelay_scheduler.slots.reasons import MEANINGS
+from pixrelay_scheduler.slots.state import Slot
+from pixrelay_shared.events.outcome import SlotOutcome
+from pixrelay_shared.events.slot import FallbackAdvanced, OutcomeApplied
+
+logger = structlog.get_logger()
+
+
+def slot_context(schedule_id: str, slot_id: str) -> dict[str, str]:
+    bot_id = schedule_id.partition("-")[0]
+    return {"bot_id": bot_id, "schedule_id": schedule_id, "slot_id": slot_id, "trace_id": slot_id}
+
+
+def log_fallback(slot_id: str, event: FallbackAdvanced) -> None:
+    logger.info(
+        "widening the scan",
+        slot_id=slot_id,
+        target_id=event.target_id,
+        fallback_stage=event.stage,
+        reason=event.because.detail,
+    )
+
+
+def log_cell_end(slot: Slot, event: OutcomeApplied) -> None:
+    cell = slot.cells[event.target_id]
+    log = logger.bind(**slot_context(slot.opened.schedule_id, slot.id), target_id=cell.id)
+    if event.status == "failed" and (failure := event.failure):
+        log.error(f"target failed: {failure.detail}", reason=failure.reason, remedy=failure.remedy)
+    elif event.status == "no_candidate" and (scan := cell.scan):
+        skips = Counter(scan.skipped)
+        filtered = skips.total() - skips["duplicate"] - skips["unavailable"]
+        reason = "filter_exhausted" if filtered else "no_candidate"
+        log.info(
+            "candidate_exhaustion",
+            stage="candidate_selection",
+            result="no_candidate",
+            searched=skips.total(),
+            duplicates=skips["duplicate"],
+            filtered=filtered,
+            attempted=scan.attempted,
+            reason="duplicate_exhausted" if is_dead_end(cell) else reason,
+        )
+
+
+def log_outcome(outcome: SlotOutcome) -> None:
+    statuses = Counter(target.status for target in outcome.targets)
+    reasons = [target.failure.reason for target in outcome.targets if target.failure]
+    undelivered = sum(MEANINGS[reason].stage == "delivery" for reason in reasons)
+    logger.info(
+        "schedule.outcome",
+        outcome_version=2,
+        **slot_context(outcome.schedule_id, outcome.slot_id),
+        occurrence_at=outcome.occurrence_at.isoformat(),
+        occurrence_date=outcome.occurrence_date.isoformat(),
+        status=outcome.status,
+        business_status=outcome.business_status,
+        alertable=outcome.alertable,
+        duration_ms=outcome.duration_ms,
+        cells={
+            "total": len(outcome.targets),
+            "submitted": statuses["submitted"],
+            "no_match": statuses["no_candidate"],
+            "duplicate": statuses["duplicate"],
+            "all_duplicates": outcome.business_status == "duplicate_only",
+            "executor_failed": statuses["failed"] - undelivered,
+            "delivery_failed": undelivered,
+            "targets": [
+                {"target_id": target.target_id, "status": target.status}
+                for target in outcome.targets
+            ],
+        },
+    )

@@ -1,0 +1,1 @@
+"""Finds works on Pixiv for one cell, and fetches their files."""

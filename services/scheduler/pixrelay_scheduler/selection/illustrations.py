@@ -1,0 +1,99 @@
+"""Fetches an illustration: all of its pages or none, and their previews if each has one."""
+
+from functools import partial
+
+from msgspec import Struct
+
+from pixrelay_scheduler.pixiv.errors import Corrupted, PixivError, TooLarge, Transient
+from pixrelay_scheduler.pixiv.models import PageUrls, Work
+from pixrelay_scheduler.selection.downloads import Downloads
+from pixrelay_scheduler.selection.job import ScanJob
+from pixrelay_scheduler.selection.names import extension, file_name
+from pixrelay_scheduler.selection.ports import Unusable
+from pixrelay_shared import telepost_limits
+from pixrelay_shared.events.values import MediaAsset, Parcel, StoredFile
+
+
+class _Page(Struct, frozen=True):
+    file: StoredFile
+    url: str
+    remark: str = ""
+
+
+def check(job: ScanJob, work: Work) -> None:
+    pages = max(work.page_count, len(work.pages))
+    if pages > (job.target.max_page_count or pages):
+        raise Unusable("filtered", f"it has {pages} pages", "maxPageCount")
+    if pages > telepost_limits.MAX_FILES and _goes_to_telepost(job):
+        why = f"it has {pages} pages, and TelePost takes {telepost_limits.MAX_FILES}"
+        raise Unusable("unsupported_media", why)
+    if work.is_ugoira:
+        raise Unusable("unsupported_media", "it is an ugoira")
+
+
+async def fetch(job: ScanJob, work: Work) -> Parcel:
+    downloads = Downloads(job, work.id)
+    max_bytes = telepost_limits.MAX_FILE_BYTES if _goes_to_telepost(job) else None
+    pages = await downloads.each(
+        [
+            partial(_fetch_page, downloads, work, number, urls, max_bytes)
+            for number, urls in enumerate(work.pages, start=1)
+        ]
+    )
+    previews = await _fetch_previews(downloads, work, pages)
+    size = sum(page.file.size for page in pages)
+    if _goes_to_telepost(job):
+        if size > telepost_limits.MAX_REQUEST_BYTES:
+            raise Unusable("unsupported_media", f"its {size // 2**20} MiB exceed TelePost's limit")
+        if size + sum(preview.size for preview in previews) > telepost_limits.MAX_REQUEST_BYTES:
+            previews = []
+    prefix = f"{job.config.download.asset_namespace}:{work.id}:illust"
+    return Parcel(
+        files=tuple(page.file for page in pages),
+        previews=tuple(previews),
+        media_assets=tuple(
+            MediaAsset(asset_id=f"{prefix}:page-{number}", source_url=page.url)
+            for number, page in enumerate(pages, start=1)
+        ),
+        remarks=tuple(page.remark for page in pages if page.remark),
+    )
+
+
+def _goes_to_telepost(job: ScanJob) -> bool:
+    return any(route.type == "httpMultipart" for route in job.plan.routes)
+
+
+async def _fetch_page(
+    downloads: Downloads, work: Work, number: int, urls: PageUrls, max_bytes: int | None
+) -> _Page:
+    async def keep(url: str) -> StoredFile:
+        name = file_name(work.id, work.title, f"_{number}{extension(url)}")
+        async with downloads.open(url, max_bytes=max_bytes) as file:
+            return await downloads.keep(file, name)
+
+    best, *copies = filter(None, (urls.original, urls.large, urls.medium))
+    try:
+        return _Page(await keep(best), best)
+    except (Transient, Corrupted, TooLarge) as error:
+        if not copies:
+            raise
+        remark = f"page {number} is Pixiv's smaller copy: {error.problem}"
+        return _Page(await keep(copies[0]), copies[0], remark)
+
+
+async def _fetch_previews(downloads: Downloads, work: Work, pages: list[_Page]) -> list[StoredFile]:
+    async def keep(page: _Page, url: str) -> StoredFile:
+        async with downloads.open(url, max_bytes=telepost_limits.MAX_FILE_BYTES) as file:
+            return await downloads.keep(file, f"{page.file.name}.preview.jpg")
+
+    wanted = [
+        partial(keep, page, url)
+        for page, urls in zip(pages, work.pages, strict=True)
+        if (url := urls.large or urls.medium) and url != page.url
+    ]
+    if len(wanted) < len(pages):
+        return []
+    try:
+        return await downloads.each(wanted)
+    except PixivError:
+        return []  # reviewers then see the pages themselves

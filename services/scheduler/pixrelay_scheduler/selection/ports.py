@@ -1,0 +1,56 @@
+"""What a scan needs of its cell, and what it gives back."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import date
+from typing import Protocol
+
+from msgspec import Struct
+
+from pixrelay_scheduler.slots.state import Cell
+from pixrelay_shared.events.scan import Candidate
+from pixrelay_shared.events.slot import ScanSummary
+from pixrelay_shared.events.values import Failure, Parcel, SkipCode, WorkSummary
+
+
+class Skip(Struct, frozen=True):
+    """Why one work is not taken."""
+
+    code: SkipCode
+    why: str
+    rule: str = ""
+
+
+class Unusable(Exception):
+    """This work cannot be sent. The scan goes on to the next."""
+
+    def __init__(self, code: SkipCode, why: str, rule: str = "") -> None:
+        super().__init__(why)
+        self.skip = Skip(code, why, rule)
+
+
+class ScanResult(Struct, frozen=True):
+    summary: ScanSummary
+    failure: Failure | None = None
+    """Set when the scan was cut short, so that an outage never passes for an empty day."""
+
+
+class CellPort(Protocol):
+    """A cell holds one open pick at a time: `lock` it, then `store` or `drop` it."""
+
+    @property
+    def state(self) -> Cell: ...
+
+    async def is_duplicate(self, work_id: int) -> bool:
+        """Whether every route of the cell has had the work, or is about to."""
+
+    async def lock(self, work: WorkSummary, ranking_date: date | None) -> bool:
+        """Lock the work, or resume the open pick. False if other cells won all its routes."""
+
+    async def store(self, parcel: Parcel) -> None: ...
+
+    async def drop(self, skip: Skip) -> None: ...
+
+    async def record(self, source: str, candidates: Sequence[Candidate]) -> None: ...
+
+
+Selector = Callable[[CellPort], Awaitable[ScanResult]]

@@ -1,0 +1,49 @@
+"""Gives each pass of a slot a way to scan its cells on Pixiv."""
+
+from collections import OrderedDict
+
+from pixrelay_scheduler.pixiv.account import PixivAccount
+from pixrelay_scheduler.pixiv.session import PixivSession
+from pixrelay_scheduler.selection.job import ScanJob
+from pixrelay_scheduler.selection.ports import CellPort, ScanResult, Selector
+from pixrelay_scheduler.selection.scan import Scan
+from pixrelay_scheduler.slots.plan import target_of
+from pixrelay_scheduler.slots.state import Slot
+from pixrelay_shared.runtime import Runtime
+
+_REMEMBERED_SLOTS = 4
+
+
+class PixivSelection:
+    def __init__(self, runtime: Runtime, account: PixivAccount) -> None:
+        self._runtime = runtime
+        self._account = account
+        self._sessions: OrderedDict[str, PixivSession] = OrderedDict()
+
+    def for_pass(self, slot: Slot) -> Selector:
+        runtime = self._runtime
+        config, now, pixiv = runtime.config, runtime.clock.now(), self._session(slot.id)
+
+        async def select(cell: CellPort) -> ScanResult:
+            job = ScanJob(
+                slot=slot.opened,
+                plan=cell.state.plan,
+                target=target_of(cell.state.plan),
+                stage=cell.state.stage,
+                config=config,
+                now=now,
+                pixiv=pixiv,
+                files=runtime.files,
+                clock=runtime.clock,
+            )
+            return await Scan(job, cell).run()
+
+        return select
+
+    def _session(self, slot_id: str) -> PixivSession:
+        """A slot that returns for another pass finds the listings that it has already read."""
+        session = self._sessions.pop(slot_id, None) or self._account.session()
+        self._sessions[slot_id] = session
+        if len(self._sessions) > _REMEMBERED_SLOTS:
+            self._sessions.popitem(last=False)
+        return session

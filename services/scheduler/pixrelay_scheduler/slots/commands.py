@@ -1,0 +1,73 @@
+"""What can be asked of a slot. Repeating a command is harmless."""
+
+from datetime import date, datetime
+
+from msgspec import Struct
+
+from pixrelay_shared.events.slot import ScanSummary, Settlement
+from pixrelay_shared.events.values import Failure, Parcel, SkipCode, WorkSummary
+
+
+class Claim(Struct, frozen=True, kw_only=True):
+    """Take the pass over from whoever held it."""
+
+    at: datetime
+    pass_number: int
+    worker: str
+
+
+class ByWorker(Struct, frozen=True, kw_only=True):
+    """Has no effect unless `worker` holds the latest claim."""
+
+    at: datetime
+    worker: str
+    target_id: str
+
+
+class Lock(ByWorker, frozen=True, kw_only=True):
+    pick: int
+    work: WorkSummary
+    ranking_date: date | None = None
+
+
+class Drop(ByWorker, frozen=True, kw_only=True):
+    pick: int
+    code: SkipCode
+    why: str
+
+
+class Store(ByWorker, frozen=True, kw_only=True):
+    pick: int
+    routes: tuple[str, ...]
+    parcel: Parcel
+
+
+class EndScan(ByWorker, frozen=True, kw_only=True):
+    stage: int
+    scan: ScanSummary
+    failure: Failure | None = None
+
+
+class Settle(Struct, frozen=True, kw_only=True):
+    at: datetime
+    target_id: str
+    pick: int
+    route: str
+    result: Settlement
+    failure: Failure | None = None
+
+
+class Interrupt(Struct, frozen=True, kw_only=True):
+    at: datetime
+    failure: Failure
+
+
+class Review(Struct, frozen=True, kw_only=True):
+    """Finish what a crash left half done, and enforce the slot's time limits."""
+
+    at: datetime
+    awake_since: datetime
+
+
+WorkerCommand = Lock | Drop | Store | EndScan
+Command = Claim | WorkerCommand | Settle | Interrupt | Review

@@ -1,0 +1,104 @@
+"""What follows from a slot's state alone: fallback, each cell's outcome, and the roll-up.
+
+Every command draws these conclusions, so it does not matter who was killed before drawing them.
+"""
+
+from datetime import datetime
+
+from pixrelay_scheduler.slots.state import Cell, Slot
+from pixrelay_shared.events.slot import (
+    BusinessStatus,
+    FallbackAdvanced,
+    OutcomeApplied,
+    PassEnded,
+    ScanSummary,
+    SlotEvent,
+    SlotFinished,
+    SlotStatus,
+    WorkDropped,
+)
+from pixrelay_shared.events.values import Failure
+
+
+def next_conclusion(slot: Slot, now: datetime) -> SlotEvent | None:
+    for cell in slot.cells.values():
+        if not (cell.selecting or cell.outcome) and (event := _conclude_cell(slot, cell, now)):
+            return event
+    if slot.claim and not slot.to_select:
+        return PassEnded(pass_number=slot.pass_number, at=now)
+    outcomes = [cell.outcome for cell in slot.cells.values() if cell.outcome]
+    if len(outcomes) < len(slot.cells):
+        return None
+    return SlotFinished(status=_status(outcomes), business_status=_business(outcomes), at=now)
+
+
+def _conclude_cell(slot: Slot, cell: Cell, now: datetime) -> SlotEvent | None:
+    for pick in cell.picks:
+        if pick.is_open:
+            return WorkDropped(
+                target_id=cell.id,
+                pick=pick.number,
+                work_id=pick.work.id,
+                code="unavailable",
+                why="selection ended before its files were stored",
+            )
+    if any(pick.is_in_transit for pick in cell.picks):
+        return None
+    outcome = _outcome(cell)
+    if outcome.failure and _may_fall_back(slot, cell, outcome):
+        return FallbackAdvanced(
+            target_id=cell.id, stage=cell.stage + 1, because=outcome.failure, at=now
+        )
+    return outcome
+
+
+def _outcome(cell: Cell) -> OutcomeApplied:
+    if submitted := tuple(pick.work.id for pick in cell.sent if pick.is_submitted):
+        return OutcomeApplied(target_id=cell.id, status="submitted", work_ids=submitted)
+    sent = tuple(pick.work.id for pick in cell.sent)
+    refusals = (each.failure for pick in cell.sent for each in pick.settled.values())
+    if failure := next(filter(None, refusals), cell.failure):
+        return OutcomeApplied(target_id=cell.id, status="failed", work_ids=sent, failure=failure)
+    if sent:
+        known = Failure("duplicate_exhausted", "the receiver has already published what was sent")
+        return OutcomeApplied(target_id=cell.id, status="duplicate", work_ids=sent, failure=known)
+    failure = _why_empty(cell.scan or ScanSummary())
+    return OutcomeApplied(target_id=cell.id, status="no_candidate", failure=failure)
+
+
+def _why_empty(scan: ScanSummary) -> Failure:
+    if not scan.skipped:
+        return Failure("no_candidate", "Pixiv listed no work")
+    counts = ", ".join(f"{count} {code}" for code, count in sorted(scan.skipped.items()))
+    only_duplicates = set(scan.skipped) == {"duplicate"}
+    return Failure(
+        "duplicate_exhausted" if only_duplicates else "filter_exhausted", f"skipped: {counts}"
+    )
+
+
+def _may_fall_back(slot: Slot, cell: Cell, outcome: OutcomeApplied) -> bool:
+    if outcome.status == "failed" or slot.interrupted or is_dead_end(cell):
+        return False
+    return cell.stage + 1 < slot.opened.rules.stages
+
+
+def is_dead_end(cell: Cell) -> bool:
+    """Every listed work has been sent before, so a wider scan would only see them again."""
+    scan = cell.scan
+    return scan is not None and scan.attempted == 0 and set(scan.skipped) == {"duplicate"}
+
+
+def _status(outcomes: list[OutcomeApplied]) -> SlotStatus:
+    submitted = [outcome.status == "submitted" for outcome in outcomes]
+    return "success" if all(submitted) else "partial" if any(submitted) else "failed"
+
+
+def _business(outcomes: list[OutcomeApplied]) -> BusinessStatus:
+    if (status := _status(outcomes)) != "failed":
+        return "success" if status == "success" else "partial_success"
+    ends = {(each.status, each.failure.reason) for each in outcomes if each.failure}
+    failures = {reason for status, reason in ends if status == "failed"}
+    if failures:
+        return "cancelled" if failures == {"cancelled_by_consumer"} else "failed"
+    only_duplicates = all(reason == "duplicate_exhausted" for _, reason in ends)
+    return "duplicate_only" if only_duplicates else "no_candidate"

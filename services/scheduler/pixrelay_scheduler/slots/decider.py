@@ -1,0 +1,157 @@
+"""Decides what a command does to a slot."""
+
+from datetime import timedelta
+from typing import assert_never
+
+from pixrelay_scheduler.slots import reasons
+from pixrelay_scheduler.slots.commands import (
+    Claim,
+    Command,
+    Drop,
+    EndScan,
+    Interrupt,
+    Lock,
+    Review,
+    Settle,
+    Store,
+    WorkerCommand,
+)
+from pixrelay_scheduler.slots.conclusions import next_conclusion
+from pixrelay_scheduler.slots.deadlines import deadline
+from pixrelay_scheduler.slots.state import Cell, Slot, evolve, opened
+from pixrelay_shared.aggregates import Decider
+from pixrelay_shared.events.slot import (
+    DeliverySettled,
+    FilesStored,
+    SelectionDeferred,
+    SelectionEnded,
+    SlotClaimed,
+    SlotEvent,
+    SlotInterrupted,
+    SlotOpened,
+    WorkDropped,
+    WorkLocked,
+)
+from pixrelay_shared.events.values import Failure
+
+MOST_CLAIMS_WITHOUT_PROGRESS = 5
+
+_STALLED = Failure(
+    "stalled_no_heartbeat",
+    f"{MOST_CLAIMS_WITHOUT_PROGRESS} workers in turn took the slot and died without progress",
+    "Look for crashes or an out-of-memory kill in the scheduler's log.",
+)
+
+
+def decide(slot: Slot, command: Command) -> list[SlotEvent]:
+    """The command's own event, if any, with whatever follows from the state before and after."""
+    events: list[SlotEvent] = []
+    responded = False
+    while not slot.finished:
+        event = next_conclusion(slot, command.at)
+        if event is None and not responded:
+            event, responded = _respond(slot, command), True
+        if event is None:
+            break
+        events.append(event)
+        slot = evolve(slot, event)
+    return events
+
+
+def _respond(slot: Slot, command: Command) -> SlotEvent | None:
+    match command:
+        case Claim():
+            return _claim(slot, command)
+        case Lock() | Drop() | Store() | EndScan():
+            cell = slot.cells[command.target_id]
+            holds_cell = slot.is_held_by(command.worker) and cell in slot.to_select
+            return _select(slot, cell, command) if holds_cell else None
+        case Settle():
+            return _settle(slot.cells[command.target_id], command)
+        case Interrupt(failure=failure):
+            return None if slot.interrupted else SlotInterrupted(failure=failure)
+        case Review(at=now, awake_since=awake_since):
+            limit = deadline(slot, awake_since)
+            return SlotInterrupted(failure=limit.failure) if limit and limit.at <= now else None
+        case _:
+            assert_never(command)
+
+
+def _claim(slot: Slot, command: Claim) -> SlotEvent | None:
+    is_due = command.pass_number == slot.pass_number and slot.to_select
+    if not is_due or slot.is_held_by(command.worker):
+        return None
+    if slot.claims_without_progress >= MOST_CLAIMS_WITHOUT_PROGRESS:
+        return SlotInterrupted(failure=_STALLED)
+    return SlotClaimed(
+        claim=slot.claims + 1, pass_number=slot.pass_number, worker=command.worker, at=command.at
+    )
+
+
+def _select(slot: Slot, cell: Cell, command: WorkerCommand) -> SlotEvent | None:
+    match command:
+        case Lock(pick=number, work=work, ranking_date=day):
+            # A resumed scan may find a better work. The open pick stands, and is finished first.
+            has_room = cell.wanted > 0 and not any(pick.is_open for pick in cell.picks)
+            if not has_room or number != len(cell.picks) + 1:
+                return None
+            return WorkLocked(target_id=cell.id, pick=number, work=work, ranking_date=day)
+        case Drop(pick=number) | Store(pick=number) if not cell.pick(number).is_open:
+            return None
+        case Drop(pick=number, code=code, why=why):
+            work_id = cell.pick(number).work.id
+            return WorkDropped(target_id=cell.id, pick=number, work_id=work_id, code=code, why=why)
+        case Store(pick=number, routes=routes, parcel=parcel):
+            work_id = cell.pick(number).work.id
+            return FilesStored(
+                target_id=cell.id, pick=number, work_id=work_id, routes=routes, parcel=parcel
+            )
+        case EndScan():
+            return _end_scan(slot, cell, command) if command.stage == cell.stage else None
+        case _:
+            assert_never(command)
+
+
+def _end_scan(slot: Slot, cell: Cell, command: EndScan) -> SlotEvent:
+    failure, delays = command.failure, slot.opened.rules.retry_delays_ms
+    if failure and reasons.is_retryable(failure.reason) and cell.deferrals < len(delays):
+        return SelectionDeferred(
+            target_id=cell.id,
+            scan=command.scan,
+            failure=failure,
+            at=command.at,
+            retry_at=command.at + timedelta(milliseconds=delays[cell.deferrals]),
+        )
+    return SelectionEnded(
+        target_id=cell.id, stage=cell.stage, scan=command.scan, failure=failure, at=command.at
+    )
+
+
+def _settle(cell: Cell, command: Settle) -> SlotEvent | None:
+    pick = cell.pick(command.pick)
+    earlier = pick.settled.get(command.route)
+    # A retried dead letter may still improve an open cell. It never reopens one that has ended.
+    improves = earlier is None or (earlier.result == "failed" and command.result != "failed")
+    if cell.outcome or not improves:
+        return None
+    return DeliverySettled(
+        target_id=cell.id,
+        pick=pick.number,
+        work_id=pick.work.id,
+        route=command.route,
+        result=command.result,
+        failure=command.failure,
+    )
+
+
+def _evolve_any(slot: Slot | None, event: SlotEvent) -> Slot | None:
+    if isinstance(event, SlotOpened):
+        return opened(event)
+    return slot and evolve(slot, event)
+
+
+SLOT: Decider[Slot | None, Command, SlotEvent] = Decider(
+    initial=None,
+    evolve=_evolve_any,
+    decide=lambda slot, command: decide(slot, command) if slot else [],
+)

@@ -1,0 +1,113 @@
+"""Freezes the config of the moment into a `SlotOpened`."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from pixrelay_shared.config import Config, MultipartRoute, Route, Schedule, Target, TelegramRoute
+from pixrelay_shared.events.slot import (
+    CellPlan,
+    RoutePlan,
+    SlotKind,
+    SlotOpened,
+    SlotRules,
+    TriggerSource,
+)
+from pixrelay_shared.events.values import Failure
+
+# With the default download.retryDelay, a cell that Pixiv failed runs again after 30 s and 2 min.
+_RETRY_DELAY_FACTORS = (15, 60)
+_DEFAULT_KEY = "{{idempotencyKey}}"
+
+
+def scheduled_slot_id(schedule: Schedule, fire: datetime) -> str:
+    return f"{schedule.id}@{fire.astimezone(ZoneInfo(schedule.timezone)):%Y-%m-%dT%H%M}"
+
+
+def plan_slot(
+    config: Config,
+    schedule: Schedule,
+    *,
+    slot_id: str,
+    kind: SlotKind,
+    trigger: TriggerSource,
+    occurrence_at: datetime,
+    now: datetime,
+    name: str | None = None,
+    targets: Mapping[str, Target] | None = None,
+) -> SlotOpened:
+    local = occurrence_at.astimezone(ZoneInfo(schedule.timezone))
+    targets = config.targets_of(schedule) if targets is None else targets
+    return SlotOpened(
+        slot_id=slot_id,
+        schedule_id=schedule.id,
+        kind=kind,
+        trigger=trigger,
+        name=name or f"{local:%H:%M}",
+        local_date=local.date(),
+        occurrence_at=occurrence_at,
+        at=now,
+        not_before=now + timedelta(milliseconds=config.initial_delay),
+        rules=_rules(config, schedule, kind),
+        cells=tuple(_plan_cell(config, id, target) for id, target in targets.items()),
+    )
+
+
+def target_of(cell: CellPlan) -> Target:
+    return msgspec.convert(cell.target, Target)
+
+
+def _rules(config: Config, schedule: Schedule, kind: SlotKind) -> SlotRules:
+    # Someone at a terminal would rather hear of an outage than sit through its retries.
+    factors = () if kind == "oneoff" else _RETRY_DELAY_FACTORS
+    return SlotRules(
+        stages=1 if kind == "refetch" else max(config.download.max_fallback_stages, 1),
+        retry_delays_ms=tuple(config.download.retry_delay * factor for factor in factors),
+        timeout_ms=schedule.timeout,
+        progress_timeout_ms=schedule.progress_timeout_ms,
+        queued_timeout_ms=config.scheduler_runtime.queued_timeout_ms,
+    )
+
+
+def _plan_cell(config: Config, target_id: str, target: Target) -> CellPlan:
+    routes = {name: config.delivery.targets[name] for name in target.routes}
+    return CellPlan(
+        target_id=target_id,
+        work_type=target.type,
+        limit=_limit(target),
+        routes=tuple(_plan_route(name, route, target) for name, route in routes.items()),
+        fields=target.delivery.fields,
+        target=msgspec.to_builtins(target.without_secrets()),
+        refusal=_refusal(routes),
+    )
+
+
+def _limit(target: Target) -> int:
+    return target.limit or (1 if target.mode == "topic" else 10)
+
+
+def _plan_route(name: str, route: Route, target: Target) -> RoutePlan:
+    if not isinstance(route, MultipartRoute):
+        kind = "telegram" if isinstance(route, TelegramRoute) else "webhook"
+        return RoutePlan(name=name, type=kind, key_template=_DEFAULT_KEY)
+    key = (route.fields | target.delivery.fields).get("idempotency_key")
+    return RoutePlan(
+        name=name,
+        type="httpMultipart",
+        key_template=key if isinstance(key, str) and key.strip() else _DEFAULT_KEY,
+        takes_notices=bool(route.notification_url),
+        takes_summaries=bool(route.schedule_outcome_url),
+    )
+
+
+def _refusal(routes: Mapping[str, Route]) -> Failure | None:
+    for name, route in routes.items():
+        if isinstance(route, TelegramRoute):
+            return Failure(
+                "configuration_error",
+                f'the route "{name}" has the type telegram, to which pixrelay does not send',
+                "Run TelePost for that bot, and give the route the type httpMultipart.",
+            )
+    return None

@@ -1,0 +1,138 @@
+"""The requests that a slot's events call for. They follow from the slot, never from the config."""
+
+from datetime import datetime
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from pixrelay_scheduler.slots.reasons import MEANINGS
+from pixrelay_scheduler.slots.state import Cell, Pick, Slot
+from pixrelay_shared.events.outcome import SlotOutcome, TargetOutcome
+from pixrelay_shared.events.request import DeliveryRequested, NotificationRequested
+from pixrelay_shared.events.slot import FilesStored, RoutePlan, SlotFinished
+from pixrelay_shared.events.values import DeliveryId
+from pixrelay_shared.templates import render
+
+# TelePost cuts a longer key, after which two works could share one.
+_LONGEST_KEY = 240
+
+
+def delivery_id(slot: Slot, cell: Cell, pick: Pick, route: str) -> DeliveryId:
+    item = f"{pick.work.type}-{pick.work.id}"
+    return DeliveryId(route=route, lane="work", slot_id=slot.id, target_id=cell.id, item=item)
+
+
+def pick_of(cell: Cell, delivery: DeliveryId) -> Pick:
+    return next(pick for pick in cell.sent if delivery.item == f"{pick.work.type}-{pick.work.id}")
+
+
+def deliveries(slot: Slot, stored: FilesStored, now: datetime) -> list[DeliveryRequested]:
+    cell = slot.cells[stored.target_id]
+    pick = cell.pick(stored.pick)
+    requests = []
+    for route in cell.plan.routes:
+        if route.name not in stored.routes:
+            continue
+        # PixivFlow's spelling, so that TelePost recognises a request across a switch-over.
+        scope = f"{slot.id}:{cell.id}" if "id" in cell.plan.target else "adhoc"
+        usual_key = f"pixivflow:{route.name}:{pick.work.type}:{pick.work.id}:{scope}"
+        variables = stored.parcel.variables | {"idempotencyKey": usual_key}
+        requests.append(
+            DeliveryRequested(
+                delivery=delivery_id(slot, cell, pick, route.name),
+                idempotency_key=_fit(render(route.key_template, variables)),
+                at=now,
+                work=pick.work,
+                parcel=replace(stored.parcel, variables=variables),
+                fields=cell.plan.fields,
+            )
+        )
+    return requests
+
+
+def summaries(slot: Slot, finished: SlotFinished) -> list[NotificationRequested]:
+    """The slot's outcome as TelePost shows it, for each of the slot's routes that takes one."""
+    body = {
+        "schedule_id": slot.opened.schedule_id,
+        "slot_id": slot.id,
+        "status": finished.status,
+        "targets": [_summary_row(target) for target in _target_outcomes(slot)],
+    }
+    routes = [route.name for route in _routes(slot) if route.takes_summaries]
+    return [
+        NotificationRequested(
+            delivery=DeliveryId(
+                route=route, lane="notice", slot_id=slot.id, target_id="", item="summary"
+            ),
+            idempotency_key=f"notification:{slot.id}:summary" + (f":{route}" if index else ""),
+            at=finished.at,
+            kind="summary",
+            body=body,
+        )
+        for index, route in enumerate(routes)
+    ]
+
+
+def outcome(slot: Slot, finished: SlotFinished) -> SlotOutcome:
+    opened = slot.opened
+    return SlotOutcome(
+        slot_id=slot.id,
+        schedule_id=opened.schedule_id,
+        kind=opened.kind,
+        trigger=opened.trigger,
+        occurrence_at=opened.occurrence_at,
+        occurrence_date=opened.local_date,
+        finished_at=finished.at,
+        duration_ms=round((finished.at - (slot.started_at or opened.at)).total_seconds() * 1000),
+        status=finished.status,
+        business_status=finished.business_status,
+        alertable=finished.business_status == "failed",
+        pixiv_requests=slot.pixiv_requests,
+        targets=tuple(_target_outcomes(slot)),
+    )
+
+
+def _routes(slot: Slot) -> list[RoutePlan]:
+    by_name = {route.name: route for cell in slot.opened.cells for route in cell.routes}
+    return list(by_name.values())
+
+
+def _target_outcomes(slot: Slot) -> list[TargetOutcome]:
+    return [
+        TargetOutcome(
+            target_id=cell.id,
+            work_type=cell.plan.work_type,
+            status=cell.outcome.status,
+            works=tuple(pick.work for pick in cell.sent if pick.work.id in cell.outcome.work_ids),
+            failure=cell.outcome.failure,
+            stage=cell.stage,
+            supply=cell.scan.supply if cell.scan else None,
+        )
+        for cell in slot.cells.values()
+        if cell.outcome
+    ]
+
+
+def _summary_row(target: TargetOutcome) -> dict[str, Any]:
+    meaning = MEANINGS[target.failure.reason] if target.failure else None
+    return {
+        "target_id": target.target_id,
+        "work_type": target.work_type,
+        "status": target.status,
+        "work_id": str(target.works[0].id) if target.works else None,
+        "terminal_reason_code": target.failure.reason if target.failure else None,
+        "reason": meaning and meaning.text,
+        "stage": meaning and meaning.stage,
+        "retryable": meaning and meaning.retryable,
+        "operator_hint": meaning and meaning.hint,
+        "candidate_report": msgspec.to_builtins(target.supply),
+    }
+
+
+def _fit(key: str) -> str:
+    if len(key) <= _LONGEST_KEY:
+        return key
+    digest = sha256(key.encode()).hexdigest()
+    return f"{key[: _LONGEST_KEY - len(digest) - 1]}:{digest}"

@@ -1,0 +1,227 @@
+"""A slot as its events leave it."""
+
+from datetime import date, datetime
+from typing import assert_never
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pixrelay_shared.events.slot import (
+    CellPlan,
+    DeliverySettled,
+    FallbackAdvanced,
+    FilesStored,
+    OutcomeApplied,
+    PassEnded,
+    ScanSummary,
+    SelectionDeferred,
+    SelectionEnded,
+    SlotClaimed,
+    SlotEvent,
+    SlotFinished,
+    SlotInterrupted,
+    SlotOpened,
+    WorkDropped,
+    WorkLocked,
+)
+from pixrelay_shared.events.values import Failure, WorkSummary
+
+CellEvent = (
+    WorkLocked
+    | WorkDropped
+    | FilesStored
+    | SelectionEnded
+    | SelectionDeferred
+    | FallbackAdvanced
+    | DeliverySettled
+    | OutcomeApplied
+)
+
+
+class Pick(Struct, frozen=True, kw_only=True):
+    """A locked work. It is either dropped, or stored and then settled on each of its routes."""
+
+    number: int
+    work: WorkSummary
+    ranking_date: date | None = None
+    dropped: WorkDropped | None = None
+    stored: FilesStored | None = None
+    settled: dict[str, DeliverySettled] = {}
+
+    @property
+    def is_open(self) -> bool:
+        return not self.dropped and not self.stored
+
+    @property
+    def is_in_transit(self) -> bool:
+        return self.stored is not None and len(self.settled) < len(self.stored.routes)
+
+    @property
+    def is_submitted(self) -> bool:
+        """A work that is only downloaded has no route, and counts once it is stored."""
+        if self.stored and not self.stored.routes:
+            return True
+        return any(each.result == "confirmed" for each in self.settled.values())
+
+    @property
+    def is_duplicate(self) -> bool:
+        results = {each.result for each in self.settled.values()}
+        return results == {"duplicate"} and not self.is_in_transit
+
+
+class Cell(Struct, frozen=True, kw_only=True):
+    plan: CellPlan
+    selecting: bool = True
+    stage: int = 0
+    picks: tuple[Pick, ...] = ()
+    deferrals: int = 0
+    sits_out_pass: int = 0
+    scan: ScanSummary | None = None
+    failure: Failure | None = None
+    outcome: OutcomeApplied | None = None
+
+    @property
+    def id(self) -> str:
+        return self.plan.target_id
+
+    def pick(self, number: int) -> Pick:
+        return self.picks[number - 1]
+
+    @property
+    def sent(self) -> list[Pick]:
+        return [pick for pick in self.picks if pick.stored]
+
+    @property
+    def wanted(self) -> int:
+        """How many more works it may store. The receiver's duplicates do not fill it."""
+        return self.plan.limit - sum(not pick.is_duplicate for pick in self.sent)
+
+    @property
+    def state(self) -> str:
+        """The cell's state by the names that PixivFlow's API uses."""
+        if self.outcome:
+            return self.outcome.status
+        if any(pick.is_in_transit for pick in self.picks):
+            return "delivery_pending"
+        return "selected" if any(pick.is_open for pick in self.picks) else "pending"
+
+
+class Slot(Struct, frozen=True, kw_only=True):
+    opened: SlotOpened
+    cells: dict[str, Cell]
+    pass_number: int = 1
+    due_at: datetime
+    """When the current pass may join the queue."""
+    progress_at: datetime
+    claim: SlotClaimed | None = None
+    claims: int = 0
+    claims_without_progress: int = 0
+    started_at: datetime | None = None
+    interrupted: Failure | None = None
+    pixiv_requests: int = 0
+    finished: SlotFinished | None = None
+
+    @property
+    def id(self) -> str:
+        return self.opened.slot_id
+
+    @property
+    def to_select(self) -> list[Cell]:
+        """The cells that the current pass has yet to scan for."""
+        return [
+            cell
+            for cell in self.cells.values()
+            if cell.selecting and cell.sits_out_pass != self.pass_number
+        ]
+
+    @property
+    def status(self) -> str:
+        if self.finished:
+            return self.finished.status
+        return "running" if self.started_at else "pending"
+
+    def is_held_by(self, worker: str) -> bool:
+        return self.claim is not None and self.claim.worker == worker
+
+
+def opened(event: SlotOpened) -> Slot:
+    cells = {
+        plan.target_id: Cell(plan=plan, selecting=plan.refusal is None, failure=plan.refusal)
+        for plan in event.cells
+    }
+    return Slot(opened=event, cells=cells, due_at=event.not_before, progress_at=event.at)
+
+
+def evolve(slot: Slot, event: SlotEvent) -> Slot:
+    match event:
+        case SlotOpened():
+            return opened(event)
+        case SlotClaimed(at=at):
+            return replace(
+                slot,
+                claim=event,
+                claims=event.claim,
+                claims_without_progress=slot.claims_without_progress + 1,
+                started_at=slot.started_at or at,
+                progress_at=at,
+            )
+        case PassEnded(pass_number=number, at=at):
+            return replace(slot, claim=None, pass_number=number + 1, due_at=max(slot.due_at, at))
+        case SlotInterrupted(failure=failure):
+            cells = {
+                id: replace(cell, selecting=False, failure=failure) if cell.selecting else cell
+                for id, cell in slot.cells.items()
+            }
+            return replace(slot, cells=cells, interrupted=failure)
+        case SlotFinished():
+            return replace(slot, finished=event)
+        case _:
+            cell = _evolve_cell(slot.cells[event.target_id], event, slot.pass_number)
+            return replace(_note_progress(slot, event), cells=slot.cells | {cell.id: cell})
+
+
+def _note_progress(slot: Slot, event: CellEvent) -> Slot:
+    match event:
+        case WorkLocked() | WorkDropped() | FilesStored():
+            return replace(slot, claims_without_progress=0)
+        case SelectionEnded(scan=scan, at=at) | SelectionDeferred(scan=scan, at=at):
+            return replace(
+                slot,
+                claims_without_progress=0,
+                progress_at=at,
+                pixiv_requests=slot.pixiv_requests + scan.api_requests,
+                due_at=event.retry_at if isinstance(event, SelectionDeferred) else slot.due_at,
+            )
+        case FallbackAdvanced(at=at) if not slot.to_select:
+            return replace(slot, due_at=max(slot.due_at, at))
+        case _:
+            return slot
+
+
+def _evolve_cell(cell: Cell, event: CellEvent, pass_number: int) -> Cell:
+    match event:
+        case WorkLocked(pick=number, work=work, ranking_date=ranking_date):
+            pick = Pick(number=number, work=work, ranking_date=ranking_date)
+            return replace(cell, picks=(*cell.picks, pick))
+        case WorkDropped(pick=number):
+            return _with_pick(cell, replace(cell.pick(number), dropped=event))
+        case FilesStored(pick=number):
+            return _with_pick(cell, replace(cell.pick(number), stored=event))
+        case DeliverySettled(pick=number, route=route):
+            pick = cell.pick(number)
+            return _with_pick(cell, replace(pick, settled=pick.settled | {route: event}))
+        case SelectionEnded(scan=scan, failure=failure):
+            return replace(cell, selecting=False, scan=scan, failure=failure)
+        case SelectionDeferred(scan=scan):
+            return replace(cell, scan=scan, deferrals=cell.deferrals + 1, sits_out_pass=pass_number)
+        case FallbackAdvanced(stage=stage):
+            return replace(cell, selecting=True, stage=stage)
+        case OutcomeApplied():
+            return replace(cell, outcome=event)
+        case _:
+            assert_never(event)
+
+
+def _with_pick(cell: Cell, changed: Pick) -> Cell:
+    picks = tuple(changed if pick.number == changed.number else pick for pick in cell.picks)
+    return replace(cell, picks=picks)
