@@ -11,6 +11,14 @@ _CALENDAR_DAY = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _SPAN = re.compile(r"LAST_(?:(7|30)_DAYS|N_DAYS:([1-9]\d{0,4}))", re.ASCII)
 
 
+def tidy_date(value: str) -> str:
+    """Respell `2024/1/5` or `yesterday`. A date with the year last is ambiguous, and stays."""
+    value = value.strip().upper()
+    if match := re.fullmatch(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?", value):
+        return "{:04}-{:02}-{:02}".format(*map(int, match.groups()))
+    return value
+
+
 def is_day(value: str) -> bool:
     """Whether `value` is `YYYY-MM-DD`, `TODAY` or `YESTERDAY`."""
     if not _CALENDAR_DAY.fullmatch(value):

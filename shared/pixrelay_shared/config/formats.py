@@ -17,6 +17,8 @@ MAX_VALUES = 50_000
 
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
 _TOO_MANY = f"holds more than {MAX_VALUES:,} values"
+# Up to a line's value. Text pasted from a web page brings no-break spaces here.
+_LINE_START = re.compile(r"^[^\S\n]*+(?:-[^\S\n]++)?(?:\w++[^\S\n]*+[:=][^\S\n]*)?", re.MULTILINE)
 
 
 class Unreadable(Exception):
@@ -63,6 +65,7 @@ def parse(text: str, suffix: str) -> dict[str, object]:
     """Parse by the file's suffix. One that names neither YAML nor TOML means JSON."""
     if not text.strip():
         raise Unreadable("is empty")
+    text = _LINE_START.sub(lambda match: re.sub(r"[\xa0\u3000]", " ", match[0]), text)
     parsers = {".yaml": _parse_yaml, ".yml": _parse_yaml, ".toml": _parse_toml}
     try:
         document = parsers.get(suffix.lower(), _parse_json)(text)

@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Literal, TypeVar, Union, get_args, get_origin
+from unicodedata import normalize
 
 from msgspec import structs
 
@@ -169,9 +170,10 @@ class Reader:
         return values
 
     def _choice(self, choices: tuple[str, ...], raw: object, path: str) -> str | None:
-        text = (as_text(raw) or "").strip()
-        if text in choices:
-            return text
+        text = normalize("NFKC", as_text(raw) or "").strip().lower()
+        for choice in choices:
+            if choice.lower() == text:
+                return choice
         hint = did_you_mean(text, choices)
         self._refuse(path, f"one of {', '.join(choices)}", raw, (), hint)
         return None
@@ -229,8 +231,8 @@ class Reader:
             self.findings.error(path, "holds a NUL character or half of a surrogate pair")
             return None
         for rule in rules:
-            if isinstance(rule, Shape) and not rule.fits(text):
-                self._refuse(path, rule.expected, text, rules)
+            if isinstance(rule, Shape) and not rule.fits(text := rule.tidy(text)):
+                self._refuse(path, rule.expected, raw, rules)
         if SECRET not in rules and (names := references(text)):
             self.findings.warn(path, f"${{{names[0]}}} is not expanded here and stays as it is")
         return text

@@ -32,10 +32,11 @@ class Within:
 
 @dataclass(frozen=True)
 class Shape:
-    """A test on text, and the words that complete "must be ..."."""
+    """A test on text, the words that complete "must be ...", and a tidying to apply first."""
 
     fits: Callable[[str], object]
     expected: str
+    tidy: Callable[[str], str] = str
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ IDENTIFIER = Shape(
     re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}").fullmatch,
     "1 to 64 ASCII letters, digits, _ or -, starting with a letter or digit",
 )
-URL = Shape(_is_url, "an http:// or https:// URL, or hold a ${VARIABLE}")
+URL = Shape(_is_url, "an http:// or https:// URL, or hold a ${VARIABLE}", str.strip)
 
 Text = Annotated[str, NOT_BLANK]
 NonNegative = Annotated[int, Within(0)]

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from msgspec import field
 from msgspec.structs import replace
 
-from pixrelay_shared.config.dates import is_day, is_span
+from pixrelay_shared.config.dates import is_day, is_span, tidy_date
 from pixrelay_shared.config.section import (
     IDENTIFIER,
     NOT_EMPTY,
@@ -44,10 +44,11 @@ RankingMode = Literal[
 ]
 
 SCAN_LIMIT = Within(1, 100, "clamp")
-_DAY = Shape(is_day, "a date as YYYY-MM-DD, TODAY or YESTERDAY")
+_DAY = Shape(is_day, "a date as YYYY-MM-DD, TODAY or YESTERDAY", tidy_date)
 _START = Shape(
     lambda value: is_day(value) or is_span(value),
     "a date as YYYY-MM-DD, TODAY, YESTERDAY, LAST_7_DAYS, LAST_30_DAYS or LAST_N_DAYS:n",
+    tidy_date,
 )
 _PixivId = Annotated[int | None, Within(1)]
 
