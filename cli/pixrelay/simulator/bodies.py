@@ -115,7 +115,7 @@ def _illust(work: SimulatedWork) -> Json:
         "type": work.kind,
         "image_urls": _preview_urls(work, 0),
         "tags": [{"name": name, "translated_name": other} for name, other in work.tag_pairs],
-        "tools": [],
+        "tools": ["Pillow"],
         "page_count": work.pages,
         "width": width,
         "height": height,
