@@ -1,3 +1,5 @@
+import socket
+
 import httpx
 import pytest
 
@@ -85,6 +87,16 @@ async def test_a_proxy_that_refuses_or_speaks_another_protocol_is_an_outage(
 
         with pytest.raises(Unreachable, match="proxy"):
             await account.session().autocomplete("sky")
+
+
+@pytest.mark.parametrize("protocol", ["socks4", "socks5"])
+async def test_a_silent_socks_proxy_times_out(pixiv, protocol):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        async with new_client(
+            through(silent.getsockname()[1], protocol), {}, timeout=0.1
+        ) as client:
+            with pytest.raises(httpx.ConnectTimeout):
+                await client.get(pixiv.url)
 
 
 async def test_redirects_are_not_followed(pixiv):
