@@ -39,6 +39,7 @@ class AttemptFailed(Event, frozen=True, kw_only=True):
     """False when the route was at fault, which costs the delivery none of its attempts."""
     may_have_arrived: bool
     retry_at: datetime
+    """When to go on: with a look at the review if the answer names one, else with a resend."""
 
 
 class DeliveryConfirmed(Event, frozen=True, kw_only=True):
@@ -63,6 +64,8 @@ class DeliveryDeadLettered(Event, frozen=True, kw_only=True):
     failure: Failure
     answer: Answer
     may_have_arrived: bool
+    final: bool = False
+    """No retry could succeed, so `DeliveryDiscarded` follows."""
 
 
 class DeliveryRetried(Event, frozen=True, kw_only=True):

@@ -1,0 +1,89 @@
+"""A route's URLs and headers with their `${NAME}` references filled in, and so with secrets."""
+
+import re
+from collections.abc import Iterable, Mapping
+from urllib.parse import quote, unquote
+
+import httpx
+
+from pixrelay_shared.config import expand
+from pixrelay_shared.config.variables import references
+from pixrelay_shared.errors import PixrelayError
+
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_HEADER_VALUE = re.compile(r"[\t -~]*")
+# These describe the body, so the sender sets them.
+_OWN_HEADERS = ("content-type", "content-length", "transfer-encoding")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]+")
+_TELEPOST_TOKEN = r"\btp_[\w-]{8,}"
+_SHORTEST_SECRET = 4
+_LONGEST_TEXT = 300
+
+
+def resolve_url(key: str, template: str, env: Mapping[str, str]) -> httpx.URL:
+    """Raises a `PixrelayError` that names the key and its variables, never the value."""
+    try:
+        url = httpx.URL(expand(template, env).strip())
+        if url.scheme in ("http", "https") and url.host and 0 < (url.port or 1) < 65536:
+            return url
+    except (httpx.InvalidURL, ValueError):
+        pass
+    raise PixrelayError(f"its {key} is no http:// or https:// URL", remedy=_correct(key, template))
+
+
+def resolve_headers(templates: Mapping[str, str], env: Mapping[str, str]) -> dict[str, str]:
+    headers = {}
+    for name, template in templates.items():
+        value = expand(template, env).strip()
+        if not (_HEADER_NAME.fullmatch(name) and _HEADER_VALUE.fullmatch(value)):
+            raise PixrelayError(
+                f"its header {name!r} holds a character that HTTP does not allow",
+                remedy=_correct("headers", template),
+            )
+        if name.lower() not in _OWN_HEADERS:
+            headers[name] = value
+    return headers
+
+
+def variables_in(templates: Iterable[str]) -> str:
+    """Such as `TOKEN and SECRET`, or nothing."""
+    return " and ".join(dict.fromkeys(name for text in templates for name in references(text)))
+
+
+def _correct(key: str, template: str) -> str:
+    if names := variables_in([template]):
+        return f"Correct {names}, then restart the delivery service."
+    return f"Correct the route's {key} in the config."
+
+
+class Redactor:
+    """Makes a receiver's or a library's text fit to store: short, on one line, with no secret."""
+
+    def __init__(
+        self, env: Mapping[str, str], *, urls: Iterable[str], headers: Iterable[str]
+    ) -> None:
+        self._env = env
+        self._urls, self._headers = tuple(urls), tuple(headers)
+
+    def __call__(self, text: str) -> str:
+        if not text:
+            return text
+        # The longest first, and before the cut, or part of a secret would stay.
+        for secret in sorted(self._secrets(), key=len, reverse=True):
+            text = text.replace(secret, "***")
+        return _CONTROL.sub(" ", re.sub(_TELEPOST_TOKEN, "***", text))[:_LONGEST_TEXT]
+
+    def _secrets(self) -> set[str]:
+        names = {name for text in (*self._urls, *self._headers) for name in references(text)}
+        values = {name: self._env.get(name, "").strip() for name in names}
+        found = set(values.values())
+        for template in self._headers:
+            value = expand(template, values).strip()
+            found |= {value, value.partition(" ")[2]}
+        for template in self._urls:
+            url = expand(template, values).strip()
+            found |= {url, *re.findall(r"[?&][^=&]*=([^&#]+)", url)}
+            for login, path in re.findall(r"^\w+://(?:([^/]*)@)?[^/]*([^?#]*)", url):
+                found |= {*login.split(":"), path}
+        found |= {form for text in found for form in (quote(text, safe=""), unquote(text))}
+        return {text for text in found if len(text) >= _SHORTEST_SECRET}

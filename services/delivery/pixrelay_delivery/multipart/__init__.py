@@ -1,0 +1,1 @@
+"""The httpMultipart route, which speaks the API of TelePost."""

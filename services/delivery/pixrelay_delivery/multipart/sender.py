@@ -1,0 +1,226 @@
+"""Sends works as multipart forms and notifications as JSON."""
+
+import re
+from collections.abc import Mapping
+from contextlib import aclosing
+from dataclasses import dataclass, field
+
+import httpx
+import msgspec
+
+from pixrelay_delivery.endpoints import Redactor, resolve_headers, resolve_url, variables_in
+from pixrelay_delivery.multipart import form, limits
+from pixrelay_delivery.multipart.answers import Classifier
+from pixrelay_delivery.results import (
+    Blocked,
+    Confirmed,
+    Failed,
+    Preparing,
+    Rejected,
+    Result,
+    Unwanted,
+)
+from pixrelay_delivery.senders import Errand
+from pixrelay_delivery.transport import NoReply, Reply, Transport
+from pixrelay_shared.config import MultipartRoute, expand
+from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.events.delivery import Answer
+from pixrelay_shared.events.request import DeliveryRequested, NotificationRequested, Request
+from pixrelay_shared.events.values import Failure
+from pixrelay_shared.files import FileLost, FileStore
+from pixrelay_shared.log import LogUnavailable
+
+_TELEPOST_PATH = re.compile(
+    r"(.*/api/(?:[^/]+/)?v1)/(?:submissions|notifications|(?:schedule|refetch)/outcomes)/?"
+)
+_URL_KEYS = {
+    "notice": "notificationUrl",
+    "summary": "scheduleOutcomeUrl",
+    "verdict": "refetchOutcomeUrl",
+}
+_LOST_REMEDY = "Discard the delivery, so that a later slot can download the work again."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timeouts:
+    submission_s: float = 300
+    json_s: float = 60
+    probe_s: float = 3
+    review_s: float = 10
+
+
+@dataclass(frozen=True)
+class _Endpoint:
+    url: httpx.URL = field(repr=False)
+    readiness_url: httpx.URL | None = field(repr=False)
+    headers: dict[str, str] = field(repr=False)
+
+    @property
+    def is_telepost(self) -> bool:
+        return _TELEPOST_PATH.fullmatch(self.url.path) is not None
+
+    def beside(self, path: str) -> httpx.URL:
+        """Another URL of the same TelePost."""
+        base = _TELEPOST_PATH.sub(r"\1", self.url.raw_path.partition(b"?")[0].decode())
+        return self.url.copy_with(path=f"{base}/{path}")
+
+
+class MultipartSender:
+    def __init__(
+        self,
+        files: FileStore,
+        env: Mapping[str, str],
+        transport: Transport,
+        timeouts: Timeouts | None = None,
+    ) -> None:
+        self._files = files
+        self._env = env
+        self._transport = transport
+        self._timeouts = timeouts or Timeouts()
+
+    def check(self, errand: Errand[MultipartRoute]) -> Blocked | Rejected | Unwanted | None:
+        request, route = errand.request, errand.route
+        try:
+            # All of the lane's URLs: were it blocked for some requests only, it would flap.
+            urls = self._lane_urls(errand)
+            if _url_key(request) not in urls:
+                return Unwanted(f"the route no longer has a {_url_key(request)}")
+            endpoint = self._endpoint(errand, urls)
+        except PixrelayError as error:
+            return Blocked(cause="misconfigured", problem=error.problem, remedy=error.remedy)
+        if isinstance(request, NotificationRequested):
+            return None
+        failure = limits.objection(_form(request, route, endpoint), telepost=endpoint.is_telepost)
+        return Rejected(failure) if failure else None
+
+    async def probe(self, errand: Errand[MultipartRoute], *, paused: bool) -> Blocked | None:
+        if not paused and not errand.route.readiness_url:
+            return None
+        endpoint, classifier = self._endpoint(errand), self._classifier(errand.route)
+
+        async def ask(method: str, url: httpx.URL, headers: dict[str, str]) -> Reply | NoReply:
+            return await self._transport.exchange(
+                method, url, headers=headers, proxy=errand.proxy, timeout_s=self._timeouts.probe_s
+            )
+
+        # Readiness needs no token, and its URL may be another host's.
+        ready = endpoint.readiness_url
+        if ready and (fault := classifier.readiness(await ask("GET", ready, {}))):
+            return fault
+        if not paused:
+            return None
+        if not endpoint.is_telepost:
+            return classifier.reachability(await ask("HEAD", endpoint.url, {}))
+        reply = await ask("GET", endpoint.beside("me"), endpoint.headers)
+        return classifier.account(reply, submitting=isinstance(errand.request, DeliveryRequested))
+
+    async def look_up(
+        self, errand: Errand[MultipartRoute], remote_id: str
+    ) -> Confirmed | Preparing | Blocked | None:
+        endpoint = self._endpoint(errand)
+        if not endpoint.is_telepost:
+            return None
+        reply = await self._transport.exchange(
+            "GET",
+            endpoint.beside(f"reviews/{remote_id}"),
+            headers=endpoint.headers,
+            proxy=errand.proxy,
+            timeout_s=self._timeouts.review_s,
+        )
+        return self._classifier(errand.route).review(reply, remote_id)
+
+    async def send(self, errand: Errand[MultipartRoute]) -> Result:
+        if isinstance(errand.request, NotificationRequested):
+            return await self._notify(errand, errand.request)
+        # The body's last part never left in either case, so the receiver took nothing.
+        try:
+            return await self._submit(errand, errand.request)
+        except FileLost as error:
+            return Rejected(Failure("delivery_failed", error.problem, _LOST_REMEDY))
+        except LogUnavailable as error:
+            answer = Answer(code="files_unavailable", message=error.problem)
+            return Failed(answer, may_have_arrived=False)
+
+    async def close(self) -> None:
+        await self._transport.close()
+
+    async def _submit(self, errand: Errand[MultipartRoute], request: DeliveryRequested) -> Result:
+        route, endpoint = errand.route, self._endpoint(errand)
+        submission = _form(request, route, endpoint)
+        for file in (*submission.files, *submission.previews):
+            # A broken-off upload would count against the hourly limit.
+            if not await self._files.exists(file.key):
+                raise FileLost(f"the file {file.name!r} is missing from the file store")
+        body = form.Body(submission, route)
+        async with aclosing(body.chunks(self._files)) as chunks:
+            reply = await self._transport.exchange(
+                route.method,
+                endpoint.url,
+                headers=endpoint.headers | body.headers,
+                content=chunks,
+                proxy=errand.proxy,
+                timeout_s=self._timeouts.submission_s,
+            )
+        result = self._classifier(route).submission(reply, request.idempotency_key)
+        if isinstance(result, Preparing) and not endpoint.is_telepost:
+            return Failed(result.answer, may_have_arrived=True)  # there is nowhere to ask
+        return result
+
+    async def _notify(
+        self, errand: Errand[MultipartRoute], request: NotificationRequested
+    ) -> Result:
+        endpoint, body = self._endpoint(errand), request.body
+        if request.kind == "notice":
+            body = {form.KEY_FIELD: request.idempotency_key} | body
+        reply = await self._transport.exchange(
+            "POST",
+            endpoint.url,
+            headers=endpoint.headers | {"Content-Type": "application/json"},
+            content=msgspec.json.encode(body),
+            proxy=errand.proxy,
+            timeout_s=self._timeouts.json_s,
+        )
+        return self._classifier(errand.route).notification(reply)
+
+    def _lane_urls(self, errand: Errand[MultipartRoute]) -> dict[str, httpx.URL]:
+        is_work = isinstance(errand.request, DeliveryRequested)
+        keys = ("readinessUrl", *(["url"] if is_work else _URL_KEYS.values()))
+        return {
+            key: resolve_url(key, template, self._env)
+            for key, template in _url_templates(errand.route).items()
+            # An empty variable switches an optional URL off.
+            if key in keys and (key == "url" or expand(template, self._env).strip())
+        }
+
+    def _endpoint(
+        self, errand: Errand[MultipartRoute], urls: dict[str, httpx.URL] | None = None
+    ) -> _Endpoint:
+        urls = urls or self._lane_urls(errand)
+        headers = resolve_headers(errand.route.headers, self._env)
+        return _Endpoint(urls[_url_key(errand.request)], urls.get("readinessUrl"), headers)
+
+    def _classifier(self, route: MultipartRoute) -> Classifier:
+        headers = route.headers.values()
+        redactor = Redactor(self._env, urls=_url_templates(route).values(), headers=headers)
+        return Classifier(route.ack, redactor, variables_in(headers))
+
+
+def _url_key(request: Request) -> str:
+    return "url" if isinstance(request, DeliveryRequested) else _URL_KEYS[request.kind]
+
+
+def _url_templates(route: MultipartRoute) -> dict[str, str]:
+    templates = {
+        "url": route.url,
+        "readinessUrl": route.readiness_url,
+        "notificationUrl": route.notification_url,
+        "scheduleOutcomeUrl": route.schedule_outcome_url,
+        "refetchOutcomeUrl": route.refetch_outcome_url,
+    }
+    return {key: template for key, template in templates.items() if template}
+
+
+def _form(request: DeliveryRequested, route: MultipartRoute, endpoint: _Endpoint) -> form.Form:
+    # TelePost blocks archives unless told otherwise, and one fails the whole request.
+    archives = route.archive_delivery == "attach" and not endpoint.is_telepost
+    return form.build(request, route, archives=archives)

@@ -1,0 +1,38 @@
+"""What an operator can do to a delivery. Neither needs the delivery service to be running."""
+
+from datetime import datetime
+
+from pixrelay_delivery.delivery import DECIDER, Discard
+from pixrelay_shared.aggregates import Aggregates
+from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.events.request import RetryRequested
+from pixrelay_shared.events.values import DeliveryId
+from pixrelay_shared.log import EventLog, append_once
+from pixrelay_shared.records import Cause
+
+
+async def retry(log: EventLog, delivery: DeliveryId) -> bool:
+    """Ask the route's handler to send a dead letter again. Returns False if it is none."""
+    state = await Aggregates(log, DECIDER).load(delivery.subject)
+    if state.status != "dead" or state.final:
+        return False
+    event = RetryRequested(delivery=delivery, dead_letter=state.dead_letters)
+    subject = delivery.retry_subject(state.dead_letters)
+    await append_once(log, subject, event, Cause(delivery.slot_id))
+    return True
+
+
+async def discard(log: EventLog, delivery: DeliveryId, why: str, now: datetime) -> bool:
+    """Give up a dead letter or a waiting delivery. Returns False if it is already settled.
+
+    Raises `PixrelayError` while an attempt may be under way.
+    """
+    request = await log.last(delivery.request_subject)
+    if request is None:
+        raise PixrelayError(
+            f"route {delivery.route!r} has no delivery of {delivery.item} in {delivery.slot_id}",
+            remedy="List the deliveries with `pixrelay deliveries`.",
+        )
+    command = Discard(delivery=delivery, why=why, now=now)
+    decision = await Aggregates(log, DECIDER).execute(delivery.subject, command, request.as_cause)
+    return bool(decision.appended)

@@ -1,0 +1,42 @@
+"""What the handler needs from a type of route."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+from pixrelay_delivery.results import Blocked, Confirmed, Preparing, Rejected, Result, Unwanted
+from pixrelay_shared.config import Proxy, Route
+from pixrelay_shared.events.request import Request
+
+R = TypeVar("R", bound=Route)
+
+
+@dataclass(frozen=True)
+class Errand(Generic[R]):
+    """A request, with its route as the config describes it now."""
+
+    request: Request
+    route: R
+    proxy: Proxy
+
+
+class Sender(Protocol[R]):
+    """Whatever a receiver does or fails to do is a result. None of them holds a secret."""
+
+    def check(self, errand: Errand[R]) -> Blocked | Rejected | Unwanted | None:
+        """Why it cannot be sent, as far as that shows without I/O. Precedes the other calls."""
+
+    async def probe(self, errand: Errand[R], *, paused: bool) -> Blocked | None:
+        """Ask cheaply whether the route takes requests. None only means that nothing says no."""
+
+    async def look_up(
+        self, errand: Errand[R], remote_id: str
+    ) -> Confirmed | Preparing | Blocked | None:
+        """What became of an earlier attempt. None means that a resend is safe and needed."""
+
+    async def send(self, errand: Errand[R]) -> Result: ...
+
+    async def close(self) -> None: ...
+
+
+Senders = Mapping[type[Route], Sender[Any]]
