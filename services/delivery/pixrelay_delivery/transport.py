@@ -1,6 +1,7 @@
 """One HTTP exchange with a receiver, bounded in time and size."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -40,6 +41,9 @@ class Transport:
     ) -> None:
         self._make_client = make_client or (lambda proxy: new_client(proxy, env, timeout=60))
         self._idle: dict[Proxy, list[httpx.AsyncClient]] = {}
+        # Below this level they log each request's URL, which can hold a secret.
+        for library in ("httpx", "httpcore"):
+            logging.getLogger(library).setLevel(logging.WARNING)
 
     async def exchange(
         self,
