@@ -45,8 +45,8 @@ def work(route: str, work_type: str, work_id: int) -> str:
     return join("work", route, work_type, work_id)
 
 
-def schedule(schedule_id: str) -> str:
-    return join("schedule", schedule_id)
+def clock(schedule_id: str) -> str:
+    return join("clock", schedule_id)
 
 
 def route(name: str, lane: str) -> str:

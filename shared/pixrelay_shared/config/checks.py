@@ -93,8 +93,6 @@ def _check_proxy(proxy: Proxy, findings: Findings) -> None:
         findings.error("network.proxy.port", "is required when the proxy is enabled")
     elif not 1 <= proxy.port <= 65535:
         findings.error("network.proxy.port", f"must be from 1 to 65535, not {proxy.port}")
-    if proxy.protocol == "socks4":
-        findings.warn("network.proxy.protocol", "requests cannot use socks4; use socks5 or http")
 
 
 def _check_source(target: Target, path: str, findings: Findings) -> None:

@@ -1,0 +1,5 @@
+import sys
+
+from pixrelay.main import main
+
+sys.exit(main())

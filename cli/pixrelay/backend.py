@@ -1,0 +1,99 @@
+"""Connects a command to its servers, and runs it until it ends or is told to stop."""
+
+import asyncio
+import signal
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from nats.aio.client import Client
+from psycopg.rows import DictRow
+
+from pixrelay.servers import Servers, open_servers
+from pixrelay.settings import Settings
+from pixrelay_scheduler.projection.projector import Projector
+from pixrelay_scheduler.projection.queries import query
+from pixrelay_shared.clock import Clock, SystemClock
+from pixrelay_shared.jetstream.connection import connect
+from pixrelay_shared.jetstream.files import JetStreamFiles
+from pixrelay_shared.jetstream.log import JetStreamLog
+from pixrelay_shared.postgres import Database
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backend:
+    settings: Settings
+    servers: Servers
+    nats: Client
+    log: JetStreamLog
+    files: JetStreamFiles
+    clock: Clock
+
+    @property
+    def database(self) -> Database | None:
+        url = self.servers.database_url
+        return Database(url, self.settings.namespace) if url else None
+
+    @property
+    def projector(self) -> Projector:
+        assert self.database, "this command was started without a database"
+        return Projector(self.database, self.log)
+
+    async def query(self, name: str, /, **parameters: object) -> list[DictRow]:
+        """Rows that are up to date, even while no scheduler runs."""
+        async with self.projector.caught_up() as connection:
+            return await query(connection, name, **parameters)
+
+
+class Stopped(KeyboardInterrupt):
+    """SIGINT or SIGTERM ended the command, after an orderly shutdown."""
+
+
+def with_backend(
+    settings: Settings, command: Callable[[Backend], Awaitable[T]], *, database: bool = True
+) -> T:
+    namespace = settings.namespace
+
+    async def run(servers: Servers) -> T:
+        async with _stopped_by_signals(), connect(servers.nats_url) as nats:
+            js, clock = nats.jetstream(), SystemClock()
+            backend = Backend(
+                settings=settings,
+                servers=servers,
+                nats=nats,
+                log=await JetStreamLog.open(js, namespace, clock),
+                files=await JetStreamFiles.open(js, namespace),
+                clock=clock,
+            )
+            return await command(backend)
+
+    # Until the loop takes over, SIGTERM must unwind too, or it would leave the servers running.
+    previous = signal.signal(signal.SIGTERM, _raise_stopped)
+    try:
+        with open_servers(settings.data_dir, settings.env, database=database) as servers:
+            return asyncio.run(run(servers))
+    except asyncio.CancelledError:
+        raise Stopped from None
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _raise_stopped(*_: object) -> None:
+    raise Stopped
+
+
+@asynccontextmanager
+async def _stopped_by_signals() -> AsyncIterator[None]:
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+    assert task
+
+    def stop() -> None:
+        if not task.cancelling():  # a second signal must not cut the shutdown short
+            task.cancel()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, stop)
+    yield

@@ -1,0 +1,74 @@
+"""`pixrelay demo`: the real services and servers, between a simulated Pixiv and a stand-in."""
+
+import json
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from psycopg.rows import DictRow
+
+from pixrelay.backend import Backend, with_backend
+from pixrelay.commands.run import find_schedule, watch
+from pixrelay.demo import scene
+from pixrelay.demo.inbox import Inbox
+from pixrelay.output import console, plain, print_table
+from pixrelay.settings import Settings
+from pixrelay.simulator import PixivSimulator
+from pixrelay_shared.config import load_config
+from pixrelay_shared.events.outcome import SlotOutcome
+from pixrelay_shared.logs import configure_logging
+
+
+def demo(*, data_dir: Path | None = None) -> int:
+    """Run one slot from a simulated Pixiv to a stand-in for TelePost, and print its timeline.
+
+    It starts its own nats-server and PostgreSQL, needs no account and leaves nothing behind.
+
+    Parameters
+    ----------
+    data_dir
+        Keep the demo's log and tables here, for `pixrelay events --data-dir` and the like.
+    """
+    out = console()
+    out.print("Starting nats-server, PostgreSQL, a simulated Pixiv and a stand-in for TelePost.\n")
+    with (
+        TemporaryDirectory(prefix="pixrelay-demo-") as scratch,
+        PixivSimulator() as pixiv,
+        Inbox() as inbox,
+    ):
+        scene.publish_works(pixiv)
+        path = Path(scratch, "demo.json")
+        path.write_text(json.dumps(scene.config(pixiv.refresh_token, inbox.url)))
+        # Nothing else of the user's: their token, proxy and servers stay out of the demo.
+        env = {"PATH": os.environ.get("PATH", ""), "PIXRELAY_PIXIV_BASE_URL": pixiv.url}
+        directory = (data_dir or Path(scratch)).absolute()
+        settings = Settings(loaded=load_config(path, env), env=env, data_dir=directory)
+        configure_logging("info", env, stream=None, directory=directory / "logs")
+
+        async def play(backend: Backend) -> tuple[SlotOutcome, list[DictRow]]:
+            schedule = find_schedule(settings.config, "demo")
+            outcome = await watch(backend, schedule=schedule, progress=out, always=True)
+            filters = {"slot": outcome.slot_id, "route": None, "status": None, "limit": None}
+            return outcome, await backend.query("deliveries", **filters)
+
+        outcome, deliveries = with_backend(settings, play)
+
+    _print_inbox(inbox)
+    out.print("\nPostgreSQL shows:\n", style="bold")
+    columns = ("route", "item", "status", "attempts", "http_status")
+    print_table(columns, ([row[key] for key in columns] for row in deliveries[::-1]), empty="")
+    out.print("\nNext: `pixrelay init` writes a config for your own account and TelePost.")
+    return 1 if outcome.alertable else 0
+
+
+def _print_inbox(inbox: Inbox) -> None:
+    out = console()
+    out.print("\nThe stand-in for TelePost received:\n", style="bold")
+    for submission in inbox.submissions:
+        for name, content in submission.files.items():
+            out.print(plain(f"  {'file':<16} {name} ({len(content):,} bytes)"))
+        for name, value in submission.fields.items():
+            if name != "media_assets":
+                out.print(plain(f"  {name:<16} {value}"))
+    for summary in inbox.outcomes:
+        out.print(plain(f"  {'outcome':<16} {summary['slot_id']}: {summary['status']}"))

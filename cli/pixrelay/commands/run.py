@@ -1,0 +1,95 @@
+"""`pixrelay run`: one slot, now."""
+
+from difflib import get_close_matches
+from functools import partial
+
+from rich.console import Console
+from rich.text import Text
+
+from pixrelay.backend import Backend, with_backend
+from pixrelay.oneoff import run_once
+from pixrelay.output import console, plain, print_json, print_table
+from pixrelay.settings import ANYWHERE, Json, Where, load_settings
+from pixrelay.timeline import timeline_line
+from pixrelay_shared.config import Config, Schedule
+from pixrelay_shared.errors import UsageError
+from pixrelay_shared.events.delivery import RoutePaused
+from pixrelay_shared.events.outcome import SlotOutcome
+from pixrelay_shared.logs import configure_logging
+from pixrelay_shared.records import Record
+
+
+def run(*, schedule: str | None = None, json: Json = False, where: Where = ANYWHERE) -> int:
+    """Open a new one-off slot, wait until it ends and print its outcome.
+
+    Exits with 0, with 1 if a target failed, or with 2 for bad usage or a bad config. Finding no
+    new work is no failure.
+
+    Parameters
+    ----------
+    schedule
+        Run this schedule's targets, even if it is disabled. Default: all targets.
+    """
+    settings = load_settings(where, needs_pixiv=True)
+    chosen = find_schedule(settings.config, schedule) if schedule else _all_targets(settings.config)
+    progress = console(stderr=True)
+    for warning in settings.loaded.warnings:
+        progress.print(plain(f"warning: {warning}"))
+    logs = settings.data_dir / "logs"
+    configure_logging(settings.config.log_level, settings.env, stream=None, directory=logs)
+
+    outcome = with_backend(settings, partial(watch, schedule=chosen, progress=progress))
+
+    if json:
+        print_json(outcome)
+    else:
+        print_outcome(outcome)
+    failed = [target for target in outcome.targets if target.status == "failed"]
+    for failure in dict.fromkeys(target.failure for target in failed if target.failure):
+        progress.print(plain(f"\nerror: {failure.detail}\n\n  {failure.remedy}".rstrip()))
+    return 1 if failed else 0
+
+
+def find_schedule(config: Config, id: str) -> Schedule:
+    if schedule := config.schedule(id):
+        return schedule
+    ids = [each.id for each in config.schedules]
+    near = get_close_matches(id, ids, n=1)
+    remedy = f"Did you mean {near[0]}?" if near else f"The config has: {', '.join(ids) or 'none'}."
+    raise UsageError(f"there is no schedule {id!r}", remedy=remedy)
+
+
+def _all_targets(config: Config) -> Schedule:
+    """A schedule that has them all, if there is one: TelePost expects daily news of a new id."""
+    complete = (s for s in config.schedules if len(config.targets_of(s)) == len(config.targets))
+    return next(complete, Schedule(id="adhoc"))
+
+
+async def watch(
+    backend: Backend, *, schedule: Schedule, progress: Console, always: bool = False
+) -> SlotOutcome:
+    """Run the slot, with its timeline on a terminal or, with `always`, anywhere."""
+
+    def on_event(record: Record) -> None:
+        if always or progress.is_terminal:
+            progress.print(timeline_line(record))
+
+    def on_pause(pause: RoutePaused) -> None:
+        progress.print(plain(f"waiting: {pause.problem}\n  {pause.remedy}"))
+
+    with progress.status(Text("Running. Ctrl-C leaves the slot to be resumed.")):
+        return await run_once(backend, schedule, on_event=on_event, on_pause=on_pause)
+
+
+def print_outcome(outcome: SlotOutcome) -> None:
+    console().print(plain(f"{outcome.slot_id}: ") + plain(outcome.status), end="\n\n")
+    rows = [
+        (
+            target.target_id,
+            target.status,
+            "\n".join(f"{work.id} {work.title}" for work in target.works),
+            target.failure and target.failure.reason,
+        )
+        for target in outcome.targets
+    ]
+    print_table(("Target", "Status", "Works", "Reason"), rows, empty="")

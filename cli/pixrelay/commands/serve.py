@@ -1,0 +1,76 @@
+"""`pixrelay up`, `scheduler` and `delivery`: the services, until they are stopped."""
+
+import asyncio
+import socket
+import sys
+from contextlib import suppress
+from functools import partial
+
+import structlog
+
+from pixrelay.backend import Backend, Stopped, with_backend
+from pixrelay.host import hosting
+from pixrelay.settings import ANYWHERE, Settings, Where, load_settings
+from pixrelay_delivery.api import create_app as create_delivery_app
+from pixrelay_scheduler.api.app import create_app
+from pixrelay_shared.jetstream.presence import Service, announce
+from pixrelay_shared.logs import configure_logging, current_service
+from pixrelay_shared.web import VERSION, listen, serving
+
+logger = structlog.get_logger()
+
+
+def up(*, where: Where = ANYWHERE) -> None:
+    """Run the scheduler and the delivery service in one process, until stopped."""
+    _serve(where, ("scheduler", "delivery"))
+
+
+def scheduler(*, where: Where = ANYWHERE) -> None:
+    """Run the scheduler: the clock, selection on Pixiv, the HTTP API and the projection."""
+    _serve(where, ("scheduler",))
+
+
+def delivery(*, where: Where = ANYWHERE) -> None:
+    """Run the delivery service, which sends works and notices to the routes."""
+    _serve(where, ("delivery",))
+
+
+def _serve(where: Where, services: tuple[Service, ...]) -> None:
+    settings = load_settings(where, needs_pixiv="scheduler" in services)
+    current_service.set(services[0])
+    with _listen(settings, services[0]) as listener, suppress(Stopped):
+        configure_logging(
+            settings.config.log_level,
+            settings.env,
+            stream=sys.stdout,
+            directory=settings.data_dir / "logs",
+        )
+        for warning in settings.loaded.warnings:
+            logger.warning(f"config: {warning}")
+        with_backend(settings, partial(_run, services, listener))
+    logger.info("stopped; unfinished work resumes at the next start")
+
+
+def _listen(settings: Settings, service: Service) -> socket.socket:
+    trigger = settings.config.scheduler_runtime.trigger
+    if service == "delivery":
+        return listen(trigger.host, settings.delivery_port, setting="PIXRELAY_DELIVERY_PORT")
+    return listen(trigger.host, trigger.port, setting="schedulerRuntime.trigger.port or PORT")
+
+
+async def _run(services: tuple[Service, ...], listener: socket.socket, backend: Backend) -> None:
+    async with hosting(backend) as host:
+        if "delivery" in services:
+            await host.start_delivery()
+        if "scheduler" in services:
+            service = await host.start_scheduler()
+            host.start_clock(service)
+            app = create_app(service)
+        else:
+            app = create_delivery_app()
+        async with serving(app, listener):
+            for name in services:
+                await announce(backend.nats, backend.settings.namespace, name)
+            port = listener.getsockname()[1]
+            logger.info("pixrelay is ready", services=services, port=port, version=VERSION)
+            await host.until(asyncio.Event().wait())

@@ -1,0 +1,1 @@
+"""What `pixrelay demo` puts around the real services: a Pixiv, a receiver and a config."""

@@ -1,0 +1,132 @@
+"""Starts the services on a backend. All of the production wiring is here."""
+
+import asyncio
+import os
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from typing import Any, TypeVar
+
+import structlog
+
+from pixrelay.backend import Backend
+from pixrelay_delivery.service import DeliveryService
+from pixrelay_scheduler.pixiv.account import PixivAccount
+from pixrelay_scheduler.selection.selector import PixivSelection
+from pixrelay_scheduler.service import SchedulerService
+from pixrelay_scheduler.ticker import LONGEST_SLEEP_S
+from pixrelay_shared.background import repeat
+from pixrelay_shared.jetstream.consumers import JetStreamConsumers
+from pixrelay_shared.logs import current_service
+from pixrelay_shared.postgres import DatabaseUnavailable, LogRewound, ensure_not_rewound
+from pixrelay_shared.runtime import Runtime
+
+logger = structlog.get_logger()
+
+T = TypeVar("T")
+
+_SWEEP_S = 600
+_ROUTE_SYNC_S = 30
+_REVIVE_S = 3
+_PROJECTOR_RETRY_S = 2
+
+
+class Host:
+    def __init__(self, backend: Backend, runtime: Runtime, resources: AsyncExitStack) -> None:
+        self.backend = backend
+        self.runtime = runtime
+        self._resources = resources
+        self._loops: set[asyncio.Task[object]] = set()
+
+    async def start_scheduler(self) -> SchedulerService:
+        runtime, settings = self.runtime, self.backend.settings
+        account = PixivAccount(
+            runtime.config.pixiv,
+            runtime.config.network,
+            env=runtime.env,
+            clock=runtime.clock,
+            base_url=settings.pixiv_base_url,
+        )
+        selection = PixivSelection(runtime, await self._resources.enter_async_context(account))
+        name = f"{socket.gethostname()}:{os.getpid()}"
+        scheduler = SchedulerService(runtime, selection.for_pass, name=name)
+        await scheduler.start()
+        self.repeat(scheduler.sweeper.sweep, every=_SWEEP_S)
+        self.repeat(self.backend.projector.follow, every=_PROJECTOR_RETRY_S)
+        return scheduler
+
+    def start_clock(self, scheduler: SchedulerService) -> None:
+        self.repeat(scheduler.ticker.tick, every=LONGEST_SLEEP_S)
+
+    async def start_delivery(self) -> DeliveryService:
+        outer = current_service.set("delivery")
+        try:
+            delivery = DeliveryService(self.runtime)
+            self._resources.push_async_callback(delivery.close)
+            await delivery.start()
+            self.repeat(delivery.sync_routes, every=_ROUTE_SYNC_S)
+        finally:
+            current_service.reset(outer)
+        return delivery
+
+    def repeat(self, step: Callable[[], Awaitable[float | None]], *, every: float) -> None:
+        self._loops.add(asyncio.create_task(repeat(step, every=every, fatal=(LogRewound,))))
+
+    async def until(self, work: Coroutine[Any, Any, T]) -> T:
+        """Await `work`, unless a background loop meets an error that must stop the process."""
+        task = asyncio.create_task(work)
+        try:
+            ended, _ = await asyncio.wait({task, *self._loops}, return_when=asyncio.FIRST_COMPLETED)
+            for each in ended:
+                each.result()
+            return task.result()
+        finally:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+
+    async def stop_loops(self) -> None:
+        for loop in self._loops:
+            loop.cancel()
+        await asyncio.gather(*self._loops, return_exceptions=True)
+
+
+@asynccontextmanager
+async def hosting(backend: Backend) -> AsyncIterator[Host]:
+    await _refuse_a_rewound_log(backend)
+    settings = backend.settings
+    async with (
+        AsyncExitStack() as resources,  # closed last, when no handler uses them any more
+        JetStreamConsumers.open(
+            backend.servers.nats_url,
+            backend.nats.jetstream(),
+            backend.log,
+            settings.namespace,
+            backend.clock,
+        ) as consumers,
+    ):
+        runtime = Runtime(
+            log=backend.log,
+            files=backend.files,
+            consumers=consumers,
+            clock=backend.clock,
+            config=settings.config,
+            env=settings.env,
+        )
+        host = Host(backend, runtime, resources)
+        host.repeat(partial(asyncio.to_thread, backend.servers.revive), every=_REVIVE_S)
+        try:
+            yield host
+        finally:
+            await host.stop_loops()
+
+
+async def _refuse_a_rewound_log(backend: Backend) -> None:
+    if backend.database is None:
+        return
+    try:
+        async with backend.database.connect() as connection:
+            await ensure_not_rewound(connection, backend.log)
+    except DatabaseUnavailable as error:
+        # The projector makes the same check as soon as it connects.
+        logger.warning(error.problem, remedy=error.remedy)

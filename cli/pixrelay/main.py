@@ -1,0 +1,59 @@
+"""The `pixrelay` command. Subcommands are imported when called, so that light ones start fast."""
+
+import io
+import os
+import sys
+import textwrap
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from pixrelay_shared.errors import PixrelayError, UsageError
+
+_COMMANDS = {
+    "demo": ("demo:demo", "Run the whole flow on a simulated Pixiv, with no account."),
+    "init": ("init:init", "Write a config for TelePost and a .env to fill in."),
+    "up": ("serve:up", "Run both services in one process."),
+    "scheduler": ("serve:scheduler", "Run the scheduler alone."),
+    "delivery": ("serve:delivery", "Run the delivery service alone."),
+    "run": ("run:run", "Run targets once, now, and print the outcome."),
+    "slots": ("slots:app", "List slots and how they ended."),
+    "deliveries": ("deliveries:app", "List, retry or discard deliveries."),
+    "events": ("events:events", "Print the event log."),
+}
+_INTERRUPTED = 130
+
+
+def _app() -> App:
+    app = App(
+        name="pixrelay",
+        help="Picks works on Pixiv on a schedule and submits them to TelePost.",
+        version=lambda: version("pixrelay"),
+        default_parameter=Parameter(negative=()),
+        result_action="return_int_as_exit_code_else_zero",
+    )
+    for order, (name, (target, summary)) in enumerate(_COMMANDS.items()):
+        app.command(f"pixrelay.commands.{target}", name=name, help=summary, sort_key=order)
+    config = app.command(App(name="config", help="Check a config.", sort_key=1))
+    config.command("pixrelay.commands.config:check", name="check", help="Report all its problems.")
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # titles, under an ASCII locale
+    try:
+        return int(_app()(arguments, exit_on_error=False))
+    except CycloptsError:
+        return UsageError.exit_code
+    except PixrelayError as error:
+        print(f"error: {error.problem}", file=sys.stderr)
+        if error.remedy:
+            print(f"\n{textwrap.indent(error.remedy, '  ')}", file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:  # as under `| head`; Python would complain again on its way out
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0

@@ -1,0 +1,135 @@
+"""Each event as one line for people."""
+
+from rich.text import Text
+
+from pixrelay_shared.config.problems import printable
+from pixrelay_shared.events import delivery, request, schedule, slot, work
+from pixrelay_shared.events.base import Event, Unreadable
+from pixrelay_shared.events.outcome import SlotOutcome
+from pixrelay_shared.events.scan import CandidatesScanned
+from pixrelay_shared.events.values import DeliveryId, Failure
+from pixrelay_shared.records import Record
+
+
+def timeline_line(record: Record, *, with_date: bool = False) -> Text:
+    local = record.time.astimezone()
+    time = f"{local:%Y-%m-%d %H:%M:%S}" if with_date else f"{local:%H:%M:%S.%f}"[:-3]
+    return Text.assemble(
+        (time, "dim"), "  ", (f"{printable(record.name):<21}", "cyan"), " ", describe(record.event)
+    )
+
+
+def describe(event: Event) -> str:
+    if isinstance(event, slot.SlotEvent):
+        text = _slot(event)
+    elif isinstance(event, delivery.DeliveryEvent):
+        text = f"{_name(event.delivery)}: {_delivery(event)}"
+    else:
+        text = _other(event)
+    return printable(text)
+
+
+def _slot(event: slot.SlotEvent) -> str:
+    match event:
+        case slot.SlotOpened():
+            targets = ", ".join(cell.target_id for cell in event.cells)
+            return f"{event.slot_id}, by {event.trigger}, for {targets}"
+        case slot.SlotClaimed():
+            return f"pass {event.pass_number}, by {event.worker}"
+        case slot.PassEnded():
+            return f"pass {event.pass_number}"
+        case slot.SlotInterrupted():
+            return _failure(event.failure)
+        case slot.SlotFinished():
+            return f"{event.status} ({event.business_status})"
+        case _:
+            return f"{event.target_id}: {_cell(event)}"
+
+
+def _cell(event: Event) -> str:
+    match event:
+        case slot.WorkLocked(work=locked):
+            return f'{locked.type} {locked.id} "{locked.title}" by {locked.author}'
+        case slot.WorkDropped():
+            return f"{event.work_id} is {event.code}: {event.why}"
+        case slot.FilesStored(parcel=parcel):
+            size = sum(file.size for file in parcel.files) / 1000
+            stored = f"{count(len(parcel.files), 'file')} of {event.work_id}, {size:,.0f} kB"
+            return "; ".join([stored, *parcel.remarks])
+        case slot.SelectionEnded(scan=scan):
+            ended = f"stage {event.stage}, {count(scan.api_requests, 'Pixiv request')}"
+            return f"{ended}; {_failure(event.failure)}" if event.failure else ended
+        case slot.SelectionDeferred():
+            return f"{_failure(event.failure)}; again at {event.retry_at.astimezone():%H:%M:%S}"
+        case slot.FallbackAdvanced():
+            return f"to stage {event.stage} after {_failure(event.because)}"
+        case slot.DeliverySettled():
+            return f"{event.work_id} on {event.route} is {event.result}"
+        case slot.OutcomeApplied(failure=failure):
+            return f"{event.status}, {_failure(failure)}" if failure else event.status
+        case _:
+            return ""
+
+
+def _delivery(event: delivery.DeliveryEvent) -> str:
+    match event:
+        case delivery.AttemptStarted():
+            return f"attempt {event.attempt}"
+        case delivery.AttemptFailed():
+            return f"{_answer(event.answer)}; again at {event.retry_at.astimezone():%H:%M:%S}"
+        case delivery.DeliveryConfirmed() | delivery.DeliveryDuplicate():
+            return _answer(event.answer)
+        case delivery.DeliveryDeadLettered():
+            return _failure(event.failure)
+        case delivery.DeliveryDiscarded():
+            return event.why
+        case _:
+            return "open again"
+
+
+def _other(event: Event) -> str:
+    match event:
+        case slot.RunRequested():
+            return f"pass {event.pass_number} waits for the Pixiv account"
+        case CandidatesScanned(candidates=candidates):
+            fates = [candidate.fate for candidate in candidates]
+            tally = ", ".join(f"{fates.count(fate)} {fate}" for fate in dict.fromkeys(fates))
+            return f"{event.target_id}: {event.source}: {tally or 'nothing listed'}"
+        case work.WorkClaimed(by) | work.WorkReleased(by):
+            return f"{by.work_type} {by.work_id} on {by.route or 'disk'}"
+        case request.DeliveryRequested() | request.NotificationRequested():
+            return _name(event.delivery)
+        case request.RetryRequested():
+            return _name(event.delivery)
+        case delivery.RoutePaused():
+            return f"{event.route} ({event.lane}): {event.problem}"
+        case delivery.RouteResumed():
+            return f"{event.route} ({event.lane})"
+        case SlotOutcome():
+            return f"{event.slot_id} is {event.status}"
+        case schedule.OccurrenceMissed():
+            return f"{event.schedule_id}: {count(event.count, 'fire')}, {event.why}"
+        case schedule.ClockEvent():
+            return f"{event.schedule_id}: {event.through.astimezone():%Y-%m-%d %H:%M:%S}"
+        case Unreadable(why):
+            return why
+        case _:
+            return ""
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _name(id: DeliveryId) -> str:
+    return f"{id.item} to {id.route}"
+
+
+def _failure(failure: Failure) -> str:
+    return f"{failure.reason}: {failure.detail}" if failure.detail else failure.reason
+
+
+def _answer(answer: delivery.Answer) -> str:
+    review = answer.remote_id and f"(review {answer.remote_id})"
+    parts = (answer.http_status, answer.code, answer.message, review)
+    return " ".join(str(part) for part in parts if part)

@@ -1,0 +1,1 @@
+"""The HTTP routes that clocks and TelePost call."""

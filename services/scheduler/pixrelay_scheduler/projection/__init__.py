@@ -1,0 +1,1 @@
+"""The log as tables in PostgreSQL. They inform people; no decision about sending rests on them."""

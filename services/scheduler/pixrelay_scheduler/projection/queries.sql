@@ -1,0 +1,27 @@
+-- name: slots
+-- Newest first, each with its cells.
+SELECT s.slot_id, s.schedule_id, s.kind, s.trigger, s.name, s.occurrence_at, s.opened_at,
+       s.started_at, s.finished_at, s.status, s.business_status, s.pixiv_requests,
+       (SELECT coalesce(jsonb_agg(to_jsonb(c) - 'slot_id' - 'position' ORDER BY c.position), '[]')
+          FROM cells c
+         WHERE c.slot_id = s.slot_id) AS cells
+  FROM slots s
+ WHERE (%(schedule)s::text IS NULL OR s.schedule_id = %(schedule)s)
+   AND (%(status)s::text IS NULL OR s.status = %(status)s)
+ ORDER BY s.seq DESC
+ LIMIT %(limit)s;
+
+-- name: deliveries
+SELECT id, route, lane, slot_id, target_id, item, work_id, title, idempotency_key, status,
+       attempts, requested_at, retry_at, settled_at, http_status, code, message, remedy, remote_id
+  FROM deliveries
+ WHERE (%(route)s::text IS NULL OR route = %(route)s)
+   AND (%(status)s::text IS NULL OR status = %(status)s)
+   AND (%(slot)s::text IS NULL OR slot_id = %(slot)s)
+ ORDER BY id DESC
+ LIMIT %(limit)s;
+
+-- name: paused_routes
+SELECT route, lane, cause, problem, remedy, at AS since
+  FROM (SELECT DISTINCT ON (route, lane) * FROM route_changes ORDER BY route, lane, seq DESC) latest
+ WHERE paused;

@@ -1,0 +1,33 @@
+"""Applies the numbered SQL files in `migrations/`, each once and in order."""
+
+from importlib.resources import files
+
+from psycopg import sql
+
+from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.postgres import Connection
+
+
+def migrations() -> dict[int, bytes]:
+    scripts = (files(__package__) / "migrations").iterdir()
+    return dict(sorted((int(each.name.partition("_")[0]), each.read_bytes()) for each in scripts))
+
+
+async def migrate(connection: Connection, schema: str) -> None:
+    async with connection.transaction():
+        # Replicas start together, and IF NOT EXISTS does not make two creators safe.
+        await connection.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [schema])
+        found = await connection.execute("SELECT FROM pg_namespace WHERE nspname = %s", [schema])
+        if not found.rowcount:  # asked first, for a role that owns the schema but not the database
+            await connection.execute(sql.SQL("CREATE SCHEMA {}").format(sql.Identifier(schema)))
+        await connection.execute("CREATE TABLE IF NOT EXISTS migrations (number int PRIMARY KEY)")
+        cursor = await connection.execute("SELECT number FROM migrations")
+        applied, known = {row["number"] for row in await cursor.fetchall()}, migrations()
+        if not applied <= known.keys():
+            raise PixrelayError(
+                f"the schema {schema} was migrated by a newer pixrelay",
+                remedy="Upgrade this one. Slots run and deliver meanwhile.",
+            )
+        for number in sorted(known.keys() - applied):
+            await connection.execute(known[number])
+            await connection.execute("INSERT INTO migrations VALUES (%s)", [number])

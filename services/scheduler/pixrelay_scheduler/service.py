@@ -1,0 +1,45 @@
+"""Wires the scheduler's handlers to a runtime."""
+
+from collections.abc import Callable
+
+from pixrelay_scheduler.handlers.driver import SlotDriver
+from pixrelay_scheduler.handlers.settlements import Settlements
+from pixrelay_scheduler.handlers.sweeper import Sweeper
+from pixrelay_scheduler.handlers.worker import RunWorker
+from pixrelay_scheduler.selection.ports import Selector
+from pixrelay_scheduler.slots.state import Slot
+from pixrelay_scheduler.store import Claims, Slots
+from pixrelay_scheduler.ticker import Ticker
+from pixrelay_scheduler.triggers import Triggers
+from pixrelay_shared.consumers import LANES, SETTLEMENTS, SLOTS, route_consumer, run_queue
+from pixrelay_shared.runtime import Runtime
+
+
+class SchedulerService:
+    def __init__(
+        self, runtime: Runtime, selector_for: Callable[[Slot], Selector], *, name: str
+    ) -> None:
+        self.runtime = runtime
+        self.slots = Slots(runtime.log)
+        self.triggers = Triggers(runtime, self.slots)
+        self.ticker = Ticker(runtime, self.slots, self.triggers)
+        self.sweeper = Sweeper(runtime, self.slots)
+        claims = Claims(runtime.log)
+        self._driver = SlotDriver(runtime.log, runtime.clock, self.slots, claims)
+        self._worker = RunWorker(runtime, self.slots, claims, selector_for, name)
+        self._settlements = Settlements(runtime.clock, self.slots, claims, self.sweeper)
+
+    async def start(self) -> None:
+        consumers, concurrency = self.runtime.consumers, self.runtime.config.pixiv_concurrency
+        await self.declare_routes()
+        # One worker each, so that a process requests passes and works in the log's order.
+        await consumers.serve(SLOTS, self._driver.handle)
+        await consumers.serve(SETTLEMENTS, self._settlements.handle)
+        await consumers.serve(run_queue(concurrency), self._worker.handle, workers=concurrency)
+
+    async def declare_routes(self) -> None:
+        """This is how a delivery service with an older config learns of a route that it lacks."""
+        used = {route for target in self.runtime.config.targets for route in target.routes}
+        for route in sorted(used):
+            for lane in LANES:
+                await self.runtime.consumers.declare(route_consumer(route, lane))

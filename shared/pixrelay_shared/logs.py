@@ -1,0 +1,128 @@
+"""Log lines in PixivFlow's two formats, on a stream and in rotated files."""
+
+import gzip
+import json
+import logging
+import shutil
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TextIO
+
+import structlog
+from structlog.typing import EventDict, WrappedLogger
+
+from pixrelay_shared.config import LogLevel
+
+# Which file a task's lines go to. Tasks inherit it, so two services can share a process.
+current_service: ContextVar[str] = ContextVar("current_service", default="scheduler")
+
+_LEVELS = {"debug": 10, "info": 20, "warn": 30, "error": 40}
+
+
+def configure_logging(
+    level: LogLevel, env: Mapping[str, str], *, stream: TextIO | None, directory: Path | None
+) -> None:
+    max_bytes = _positive(env.get("PIXIV_LOG_MAX_BYTES"), 20 * 2**20)
+    days = _positive(env.get("PIXIV_LOG_RETENTION_DAYS"), 30)
+    files = LogFiles(directory, max_bytes=max_bytes, retention_days=days) if directory else None
+    as_json = env.get("PIXIV_LOG_FORMAT", "").strip().lower() == "json"
+    structlog.configure(
+        processors=[
+            structlog.contextvars.merge_contextvars,
+            structlog.processors.format_exc_info,
+            _as_json if as_json else _as_text,
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(_LEVELS[level]),
+        logger_factory=lambda *_: _Output(stream, files),
+    )
+    # Libraries log whole URLs at lower levels, and a route's URL may hold a secret.
+    logging.basicConfig(level=logging.ERROR, handlers=[_Forward()], force=True)
+
+
+def _positive(text: str | None, default: float) -> float:
+    with suppress(ValueError):
+        if 0 < (number := float(text or "")) < float("inf"):
+            return number
+    return default
+
+
+def _head(method: str, fields: EventDict) -> tuple[str, str, str]:
+    """Takes the message out of `fields`. One that is a name stays there too, as `event`."""
+    message = str(fields["event"])
+    if " " in message:
+        del fields["event"]
+    now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return now, {"warning": "warn", "exception": "error"}.get(method, method), message
+
+
+def _dumps(fields: EventDict) -> str:
+    return json.dumps(fields, ensure_ascii=False, default=str)
+
+
+def _as_json(_: WrappedLogger, method: str, fields: EventDict) -> str:
+    timestamp, level, message = _head(method, fields)
+    return _dumps({"timestamp": timestamp, "level": level, "message": message, **fields})
+
+
+def _as_text(_: WrappedLogger, method: str, fields: EventDict) -> str:
+    timestamp, level, message = _head(method, fields)
+    # A message may quote Pixiv or TelePost, whose text must not start a line of its own.
+    line = f"[{timestamp}] [{level.upper()}] {' '.join(message.split())}"
+    return f"{line} {_dumps(fields)}" if fields else line
+
+
+class LogFiles:
+    """`<service>.log`, gzipped away when it is full. Errors never stop the work being logged."""
+
+    def __init__(self, directory: Path, *, max_bytes: float, retention_days: float) -> None:
+        self._directory = directory
+        self._max_bytes = max_bytes
+        self._retention_s = retention_days * 86400
+
+    def write(self, service: str, line: str) -> None:
+        path = self._directory / f"{service}.log"
+        with suppress(OSError):
+            self._directory.mkdir(parents=True, exist_ok=True)
+            # Opened for each line, because another process may have rotated the file.
+            with path.open("a", encoding="utf-8", errors="backslashreplace") as file:
+                file.write(line + "\n")
+                is_full = file.tell() >= self._max_bytes
+            if is_full:
+                self._rotate(path)
+
+    def _rotate(self, path: Path) -> None:
+        full = path.rename(
+            path.with_name(f"{path.stem}-{datetime.now(UTC):%Y-%m-%dT%H-%M-%S-%f}"[:-3] + "Z.log")
+        )
+        with full.open("rb") as plain, gzip.open(f"{full}.gz", "ab", compresslevel=1) as packed:
+            shutil.copyfileobj(plain, packed)
+        full.unlink()
+        for archive in self._directory.glob(f"{path.stem}-*.log.gz"):
+            if archive.stat().st_mtime < time.time() - self._retention_s:
+                archive.unlink()
+
+
+class _Output:
+    def __init__(self, stream: TextIO | None, files: LogFiles | None) -> None:
+        self._stream = stream
+        self._files = files
+
+    def msg(self, line: str) -> None:
+        if self._stream:
+            with suppress(OSError, ValueError):
+                print(line, file=self._stream, flush=True)
+        if self._files:
+            self._files.write(current_service.get(), line)
+
+    debug = info = warning = error = exception = critical = msg
+
+
+class _Forward(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        structlog.get_logger().error(
+            f"{record.name}: {record.getMessage()}", exc_info=record.exc_info or False
+        )
