@@ -1,0 +1,118 @@
+"""Both services on an in-memory log and clock, between the Pixiv simulator and a receiver."""
+
+import json
+from contextlib import AsyncExitStack
+from datetime import timedelta
+from random import Random
+
+import pytest
+
+from pixrelay.simulator import PixivSimulator
+from pixrelay_delivery.service import DeliveryService
+from pixrelay_scheduler.pixiv.account import PixivAccount
+from pixrelay_scheduler.selection.selector import PixivSelection
+from pixrelay_scheduler.service import SchedulerService
+from pixrelay_shared.config import load_config
+from pixrelay_shared.events.outcome import SlotOutcome
+from pixrelay_shared.events.scan import CandidatesScanned
+from tests.support.clock import FakeClock
+from tests.support.memory import memory_runtime
+
+TAG = "風景"
+
+
+def target(**keys):
+    """A target as a config file spells it. A key set to None is left out."""
+    usual = {"id": "art", "type": "illustration", "tag": TAG, "limit": 1, "storageMode": "cache"}
+    return usual | {"delivery": {"target": "bot"}} | keys
+
+
+class World:
+    """The clock starts at 10:00 in Shanghai, when the schedule `daily` fires."""
+
+    def __init__(self, directory, receiver, pixiv, clock):
+        self.directory, self.receiver, self.pixiv, self.clock = directory, receiver, pixiv, clock
+        self.env = {"SCHEDULER_TRIGGER_TOKEN": "trigger-token"}
+        self.runtime = memory_runtime(None, self.env, clock)
+        self.log, self.files = self.runtime.log, self.runtime.files
+        self.consumers = self.runtime.consumers
+        self.scheduler = None
+        self._running = AsyncExitStack()
+        self._age = 0
+
+    def configure(self, *targets, schedule=(), routes=None, delivery=(), **keys):
+        daily = {"id": "daily", "enabled": True, "cron": "0 10 * * *", "timezone": "Asia/Shanghai"}
+        document = {
+            "pixiv": {"refreshToken": self.pixiv.refresh_token},
+            "network": {"requestPacingMs": 0},
+            "schedules": [daily | dict(schedule)],
+            "delivery": {"targets": routes or {"bot": self.receiver.route()}} | dict(delivery),
+            "targets": list(targets or [target()]),
+        }
+        path = self.directory / "config.json"
+        path.write_text(json.dumps(document | keys))
+        self.runtime.config = load_config(path, self.env).config
+
+    async def start(self, *targets, **keys):
+        self.configure(*targets, **keys)
+        await self.restart()
+
+    async def restart(self):
+        """New services on the same log, as after a crash."""
+        await self.close()
+        config = self.runtime.config
+        account = PixivAccount(
+            config.pixiv, config.network, env={}, clock=self.clock, base_url=self.pixiv.url
+        )
+        await self._running.enter_async_context(account)
+        selection = PixivSelection(self.runtime, account)
+        self.scheduler = SchedulerService(self.runtime, selection.for_pass, name="test")
+        delivery = DeliveryService(self.runtime, random=Random(0))
+        self._running.push_async_callback(delivery.close)
+        await self.scheduler.start()
+        await delivery.start()
+
+    async def close(self):
+        await self._running.aclose()
+
+    def add(self, **details):
+        """An illustration that is older than all added before, so it is listed after them."""
+        self._age += 1
+        usual = {"tags": [TAG], "created": self.clock.now() - timedelta(minutes=self._age)}
+        return self.pixiv.add_illust(**usual | details)
+
+    async def fire(self, schedule_id="daily"):
+        """Open the slot of an occurrence that falls now. Returns its id."""
+        schedule = self.runtime.config.schedule(schedule_id)
+        slot = await self.scheduler.triggers.fire(schedule, self.clock.now(), "cron")
+        return slot.id
+
+    async def run(self, schedule_id="daily"):
+        """Run a new slot to its end, and return its outcome."""
+        slot_id = await self.fire(schedule_id)
+        await self.consumers.settle()
+        self.clock.advance(60)
+        return self.outcome(slot_id)
+
+    def outcome(self, slot_id):
+        [outcome] = [each for each in self.log.events(SlotOutcome) if each.slot_id == slot_id]
+        return outcome
+
+    def fates(self):
+        """What the latest scan of each work made of it."""
+        scans = self.log.events(CandidatesScanned)
+        return {each.work.id: each.fate for scan in scans for each in scan.candidates}
+
+    @property
+    def reviewed(self):
+        """The work of each review that the receiver opened, in order."""
+        return [int(review["request"].fields["work_id"]) for review in self.receiver.reviews]
+
+
+@pytest.fixture
+async def world(tmp_path, receiver):
+    clock = FakeClock()
+    with PixivSimulator(clock.now) as pixiv:
+        running = World(tmp_path, receiver, pixiv, clock)
+        yield running
+        await running.close()
