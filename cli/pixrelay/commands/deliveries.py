@@ -14,7 +14,7 @@ from pixrelay_shared.errors import UsageError
 from pixrelay_shared.events.request import Request
 from pixrelay_shared.events.values import DeliveryId
 
-app = App(help="List, retry or discard deliveries.")
+app = App(name="deliveries", help="List, retry or discard deliveries.")
 
 Status = Literal["waiting", "sending", "confirmed", "duplicate", "dead", "discarded"]
 Ids = Annotated[int, Parameter(help="Deliveries, by the id in the list.")]

@@ -9,7 +9,7 @@ from pixrelay.backend import with_backend
 from pixrelay.output import print_json, print_table, row_limit
 from pixrelay.settings import ANYWHERE, Json, Limit, Where, find_settings
 
-app = App(help="List slots and how they ended.")
+app = App(name="slots", help="List slots and how they ended.")
 
 
 @app.default
