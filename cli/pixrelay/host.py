@@ -16,7 +16,7 @@ from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.service import SchedulerService
 from pixrelay_scheduler.ticker import LONGEST_SLEEP_S
-from pixrelay_shared.background import repeat
+from pixrelay_shared.background import cancel, repeat
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
 from pixrelay_shared.logs import current_service
 from pixrelay_shared.postgres import DatabaseUnavailable, LogRewound, ensure_not_rewound
@@ -82,13 +82,10 @@ class Host:
                 each.result()
             return task.result()
         finally:
-            task.cancel()
-            await asyncio.gather(task, return_exceptions=True)
+            await cancel(task)
 
     async def stop_loops(self) -> None:
-        for loop in self._loops:
-            loop.cancel()
-        await asyncio.gather(*self._loops, return_exceptions=True)
+        await cancel(*self._loops)
 
 
 @asynccontextmanager

@@ -10,6 +10,7 @@ from pixrelay.host import Host, hosting
 from pixrelay_delivery.routes import paused
 from pixrelay_scheduler.store import Slots
 from pixrelay_scheduler.triggers import Triggers
+from pixrelay_shared.background import cancel
 from pixrelay_shared.config import Schedule
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events import delivery, request
@@ -71,8 +72,7 @@ class _OneOff:
                     return self._outcome
             return following.result()
         finally:
-            following.cancel()
-            await asyncio.gather(following, return_exceptions=True)
+            await cancel(following)
 
     async def _follow(self, slot_id: str, *, after: int) -> SlotOutcome:
         async with aclosing(self._log.batches(after=after, follow=True)) as batches:
@@ -116,8 +116,7 @@ class _OneOff:
             if waiting.lane == "work" and pause.cause in ("unauthorized", "misconfigured"):
                 raise PixrelayError(
                     pause.problem,
-                    remedy=f"{pause.remedy}\nThe delivery waits, and goes out with the next "
-                    "`pixrelay up` or `pixrelay run`.",
+                    remedy=f"{pause.remedy}\nThe delivery is kept, and `pixrelay up` will send it.",
                 )
             if pause not in self._reported:
                 self._reported.add(pause)

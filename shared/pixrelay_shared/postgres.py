@@ -8,6 +8,7 @@ import psycopg
 from psycopg import sql
 from psycopg.rows import DictRow, dict_row
 
+from pixrelay_shared.background import cancellable
 from pixrelay_shared.errors import PixrelayError, UsageError
 from pixrelay_shared.log import EventLog
 from pixrelay_shared.secrets import without_credentials
@@ -40,7 +41,7 @@ class Database:
                 "PIXRELAY_DATABASE_URL is not a PostgreSQL URL",
                 remedy="Write it as postgresql://user:password@host:5432/database.",
             ) from None
-        with self._explained():
+        with self._explained(), cancellable():
             async with await psycopg.AsyncConnection.connect(
                 self.url,
                 autocommit=True,

@@ -10,6 +10,7 @@ from importlib.metadata import version
 import uvicorn
 from litestar import Litestar
 
+from pixrelay_shared.background import cancel
 from pixrelay_shared.errors import PixrelayError
 
 VERSION = version("pixrelay")
@@ -58,7 +59,6 @@ async def serving(app: Litestar, listener: socket.socket) -> AsyncIterator[None]
     try:
         yield
     finally:
-        task.cancel()
-        await asyncio.gather(task, return_exceptions=True)
+        await cancel(task)
         if server.started:
             await server.shutdown([listener])

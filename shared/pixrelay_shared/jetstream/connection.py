@@ -8,6 +8,7 @@ import nats.errors
 import structlog
 from nats.aio.client import Client
 
+from pixrelay_shared.background import cancellable
 from pixrelay_shared.log import LogUnavailable
 from pixrelay_shared.secrets import without_credentials
 
@@ -39,15 +40,16 @@ async def connect(url: str) -> AsyncIterator[Client]:
 
     try:
         async with asyncio.timeout(_CONNECT_TIMEOUT_S):
-            await client.connect(
-                server_urls(url),
-                name="pixrelay",
-                max_reconnect_attempts=-1,
-                reconnect_time_wait=RECONNECT_WAIT_S,
-                error_cb=remember,
-                disconnected_cb=disconnected,
-                reconnected_cb=reconnected,
-            )
+            with cancellable():
+                await client.connect(
+                    server_urls(url),
+                    name="pixrelay",
+                    max_reconnect_attempts=-1,
+                    reconnect_time_wait=RECONNECT_WAIT_S,
+                    error_cb=remember,
+                    disconnected_cb=disconnected,
+                    reconnected_cb=reconnected,
+                )
     except (nats.errors.Error, OSError, ValueError) as error:
         cause = errors[0] if errors else error
         raise LogUnavailable(
@@ -64,7 +66,8 @@ async def connect(url: str) -> AsyncIterator[Client]:
 @contextmanager
 def nats_errors(doing: str) -> Iterator[None]:
     try:
-        yield
+        with cancellable():
+            yield
     except (nats.errors.Error, TimeoutError) as error:
         raise LogUnavailable(
             f"NATS failed while {doing}: {_describe(error)}",

@@ -19,6 +19,7 @@ from faststream.nats.message import NatsMessage
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext, api
 
+from pixrelay_shared.background import cancel
 from pixrelay_shared.clock import Clock
 from pixrelay_shared.consumers import PREFIX, Consumer, Done, Handled, Handler, Later
 from pixrelay_shared.errors import PixrelayError
@@ -86,9 +87,7 @@ class JetStreamConsumers:
         self._stopping = True
         if self._handling:
             _, unfinished = await asyncio.wait(self._handling, timeout=_SHUTDOWN_GRACE_S)
-            for task in unfinished:
-                task.cancel()
-            await asyncio.gather(*unfinished, return_exceptions=True)
+            await cancel(*unfinished)
 
     async def declare(self, consumer: Consumer) -> None:
         config = api.ConsumerConfig(

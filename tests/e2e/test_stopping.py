@@ -1,0 +1,62 @@
+"""A library that loses a cancellation must not keep a process from ending."""
+
+import asyncio
+from contextlib import suppress
+
+import pytest
+
+from pixrelay_shared.background import cancel
+from pixrelay_shared.jetstream.connection import nats_errors
+
+
+async def lose_a_cancellation():
+    with suppress(asyncio.CancelledError):
+        await asyncio.Event().wait()
+
+
+async def started(coroutine):
+    task = asyncio.create_task(coroutine)
+    await asyncio.sleep(0)
+    return task
+
+
+async def test_a_task_that_loses_a_cancellation_gets_another():
+    async def follow():
+        await lose_a_cancellation()
+        await asyncio.Event().wait()
+
+    task = await started(follow())
+
+    await cancel(task)
+
+    assert task.cancelled()
+
+
+@pytest.mark.parametrize("then_fails", [False, True])
+async def test_a_cancellation_lost_in_a_call_to_nats_is_raised_after_it(then_fails):
+    async def call():
+        with nats_errors("reading"):
+            await lose_a_cancellation()
+            if then_fails:
+                raise TimeoutError
+
+    task = await started(call())
+
+    task.cancel()
+
+    with pytest.raises(asyncio.CancelledError):
+        await task
+
+
+async def test_a_cancelled_task_can_still_use_nats_to_clean_up():
+    async def clean_up():
+        await lose_a_cancellation()
+        with nats_errors("handing a message back"):
+            await asyncio.sleep(0)
+        return "handed back"
+
+    task = await started(clean_up())
+
+    task.cancel()
+
+    assert await task == "handed back"
