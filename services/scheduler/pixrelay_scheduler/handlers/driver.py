@@ -1,5 +1,7 @@
 """Turns what a slot has recorded into passes, requests, releases and its public outcome."""
 
+from datetime import datetime, timedelta
+
 from pixrelay_scheduler.handlers.outcome_log import log_cell_end, log_fallback, log_outcome
 from pixrelay_scheduler.slots import requests
 from pixrelay_scheduler.slots.commands import Review
@@ -23,6 +25,8 @@ from pixrelay_shared.events.slot import (
 )
 from pixrelay_shared.log import EventLog, append_once
 from pixrelay_shared.records import Record
+
+_FIRST_LOOK = timedelta(seconds=4)
 
 
 class SlotDriver:
@@ -65,12 +69,17 @@ class SlotDriver:
             return Later(slot.due_at)
         run = RunRequested(slot_id=slot.id, pass_number=slot.pass_number)
         await append_once(self._log, subjects.run(slot.id, run.pass_number), run, record.as_cause)
-        return Later(limit.at)
+        return self._watch_until(limit.at, record)
 
     async def _watch_claim(self, record: Record, claim: SlotClaimed) -> Handled:
         slot = await self._review(record)
         limit = deadline(slot, self._awake_since)
-        return Later(limit.at) if limit and slot.claim == claim else DONE
+        return self._watch_until(limit.at, record) if limit and slot.claim == claim else DONE
+
+    def _watch_until(self, limit: datetime, record: Record) -> Later:
+        """Looks again at doubling intervals, so that a quick slot soon leaves the system idle."""
+        now = self._clock.now()
+        return Later(min(limit, now + max(now - record.time, _FIRST_LOOK)))
 
     async def _release(self, record: Record, dropped: WorkDropped) -> None:
         slot = await self._slots.load(record.correlation_id)

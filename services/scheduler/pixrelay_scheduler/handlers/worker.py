@@ -13,6 +13,7 @@ from pixrelay_scheduler.selection.ports import ScanResult, Selector
 from pixrelay_scheduler.slots.commands import Claim
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.store import Claims, Slots
+from pixrelay_shared.background import cancel
 from pixrelay_shared.consumers import DONE, Handled, Superseded
 from pixrelay_shared.events.slot import RunRequested, ScanSummary
 from pixrelay_shared.events.values import Failure
@@ -65,8 +66,7 @@ class RunWorker:
                         return
             work.result()
         finally:
-            work.cancel()
-            await asyncio.gather(work, return_exceptions=True)
+            await cancel(work)
 
     async def _select(self, slot: Slot, worker: str, cause: Cause) -> None:
         select = self._selector_for(slot)
