@@ -45,6 +45,18 @@ def work(route: str, work_type: str, work_id: int) -> str:
     return join("work", route, work_type, work_id)
 
 
+def tags(work_type: str, topic: str, sample: str) -> str:
+    return join("tags", work_type, topic, sample)
+
+
+def language(novel_id: int) -> str:
+    return join("language", novel_id)
+
+
+def generator(illustration_id: int) -> str:
+    return join("generator", illustration_id)
+
+
 def clock(schedule_id: str) -> str:
     return join("clock", schedule_id)
 

@@ -10,11 +10,14 @@ import pytest
 from pixrelay.simulator import PixivSimulator
 from pixrelay_delivery.service import DeliveryService
 from pixrelay_scheduler.pixiv.account import PixivAccount
+from pixrelay_scheduler.projection.projector import Projector
+from pixrelay_scheduler.projection.reserve import ProjectedReserve
 from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.service import SchedulerService
 from pixrelay_shared.config import load_config
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.scan import CandidatesScanned
+from pixrelay_shared.postgres import Database
 from tests.support.clock import FakeClock
 from tests.support.memory import memory_runtime
 
@@ -30,13 +33,14 @@ def target(**keys):
 class World:
     """The clock starts at 10:00 in Shanghai, when the schedule `daily` fires."""
 
-    def __init__(self, directory, receiver, pixiv, clock):
+    def __init__(self, directory, receiver, pixiv, clock, database):
         self.directory, self.receiver, self.pixiv, self.clock = directory, receiver, pixiv, clock
         self.env = {"SCHEDULER_TRIGGER_TOKEN": "trigger-token"}
         self.runtime = memory_runtime(None, self.env, clock)
         self.log, self.files = self.runtime.log, self.runtime.files
         self.consumers = self.runtime.consumers
-        self.scheduler = None
+        self.projector = Projector(database, self.log)
+        self.scheduler = self.account = None
         self._running = AsyncExitStack()
         self._age = 0
 
@@ -64,8 +68,8 @@ class World:
         account = PixivAccount(
             config.pixiv, config.network, env={}, clock=self.clock, base_url=self.pixiv.url
         )
-        await self._running.enter_async_context(account)
-        selection = PixivSelection(self.runtime, account)
+        self.account = await self._running.enter_async_context(account)
+        selection = PixivSelection(self.runtime, account, ProjectedReserve(self.projector))
         self.scheduler = SchedulerService(self.runtime, selection.for_pass, name="test")
         delivery = DeliveryService(self.runtime, random=Random(0))
         self._running.push_async_callback(delivery.close)
@@ -110,9 +114,9 @@ class World:
 
 
 @pytest.fixture
-async def world(tmp_path, receiver):
+async def world(tmp_path, receiver, database_url, namespace):
     clock = FakeClock()
     with PixivSimulator(clock.now) as pixiv:
-        running = World(tmp_path, receiver, pixiv, clock)
+        running = World(tmp_path, receiver, pixiv, clock, Database(database_url, namespace))
         yield running
         await running.close()

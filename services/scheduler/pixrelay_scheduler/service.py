@@ -12,12 +12,13 @@ from pixrelay_scheduler.store import Claims, Slots
 from pixrelay_scheduler.ticker import Ticker
 from pixrelay_scheduler.triggers import Triggers
 from pixrelay_shared.consumers import LANES, SETTLEMENTS, SLOTS, route_consumer, run_queue
+from pixrelay_shared.records import Cause
 from pixrelay_shared.runtime import Runtime
 
 
 class SchedulerService:
     def __init__(
-        self, runtime: Runtime, selector_for: Callable[[Slot], Selector], *, name: str
+        self, runtime: Runtime, selector_for: Callable[[Slot, Cause], Selector], *, name: str
     ) -> None:
         self.runtime = runtime
         self.slots = Slots(runtime.log)

@@ -105,8 +105,6 @@ class NovelCover(Section, frozen=True, kw_only=True):
 
 
 class Download(Section, frozen=True, kw_only=True):
-    """Stored in events with its defaults omitted, so a default here is for ever."""
-
     concurrency: Annotated[int, Within(1, 10, "keep")] = 3
     dynamic_concurrency: bool = True
     min_concurrency: Annotated[int, Within(1, None, "keep")] = 1
@@ -114,7 +112,7 @@ class Download(Section, frozen=True, kw_only=True):
     max_retries: Annotated[int, Within(0, 10, "keep")] = 3
     retry_delay: NonNegative = 2000
     timeout: Positive = 60_000
-    candidate_scan_limit: Annotated[int, SCAN_LIMIT] = 5
+    candidate_scan_limit: Annotated[int | None, SCAN_LIMIT] = None
     max_fallback_stages: Annotated[int, Within(0, 10, "clamp")] = 3
     materialization_policy: Literal["eager", "on-demand"] = "eager"
     novel_cover: NovelCover = NovelCover()

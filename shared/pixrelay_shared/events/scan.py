@@ -1,5 +1,6 @@
 """Events of `scan.<slot>.<target>.<stage>`: why one work won and the others did not."""
 
+from datetime import date
 from typing import ClassVar, Literal
 
 from msgspec import Struct
@@ -20,6 +21,8 @@ class Candidate(Struct, frozen=True, kw_only=True, omit_defaults=True):
     rule: str = ""
     """The filter that removed it, by the name of its config key where it has one."""
     why: str = ""
+    banked: bool = False
+    """It is among the day's best for a target that keeps a reserve, or was drawn from that."""
 
 
 class CandidatesScanned(Event, frozen=True, kw_only=True):
@@ -32,3 +35,6 @@ class CandidatesScanned(Event, frozen=True, kw_only=True):
     source: str
     """Where they came from and how they were ordered, in words."""
     candidates: tuple[Candidate, ...]
+    day: date | None = None
+    """The day whose works were searched, if it was one."""
+    topic: str | None = None

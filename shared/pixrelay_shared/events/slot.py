@@ -28,6 +28,9 @@ BusinessStatus = Literal[
 ]
 Settlement = Literal["confirmed", "duplicate", "failed"]
 
+# Stands for the download directory in a claim. No route has an empty name.
+DISK = ""
+
 
 class RoutePlan(Struct, frozen=True, kw_only=True):
     """What a slot must know of a route. Its URLs and headers stay in the config."""
@@ -50,6 +53,11 @@ class CellPlan(Struct, frozen=True, kw_only=True):
     """The target in the config file's spelling, with dates and variables unexpanded."""
     refusal: Failure | None = None
     """Set when the target cannot run as configured."""
+
+    @property
+    def claim_routes(self) -> tuple[str, ...]:
+        """Where a work must be claimed. Targets that only download all share one history."""
+        return tuple(route.name for route in self.routes) or (DISK,)
 
 
 class SlotRules(Struct, frozen=True, kw_only=True):
@@ -136,6 +144,7 @@ class WorkDropped(Event, frozen=True, kw_only=True):
     work_id: int
     code: SkipCode
     why: str
+    rule: str = ""
 
 
 class FilesStored(Event, frozen=True, kw_only=True):

@@ -1,14 +1,15 @@
 """A cell in the hands of the worker that holds its slot: what a scan does becomes events here."""
 
-from collections.abc import Sequence
 from datetime import date
+
+from msgspec.structs import replace
 
 from pixrelay_scheduler.selection.ports import ScanResult, Skip
 from pixrelay_scheduler.slots.commands import Drop, EndScan, Lock, Store, WorkerCommand
 from pixrelay_scheduler.slots.state import Cell, Pick, Slot
 from pixrelay_scheduler.store import Claims, Slots, claimant
 from pixrelay_shared import subjects
-from pixrelay_shared.events.scan import CANDIDATES_PER_EVENT, Candidate, CandidatesScanned
+from pixrelay_shared.events.scan import CANDIDATES_PER_EVENT, CandidatesScanned
 from pixrelay_shared.events.values import Parcel, WorkSummary
 from pixrelay_shared.log import append_last
 from pixrelay_shared.records import Cause
@@ -46,8 +47,8 @@ class ClaimedCell:
 
     async def is_duplicate(self, work_id: int) -> bool:
         plan = self.state.plan
-        for route in plan.routes:
-            if not await self._claims.is_taken(route.name, plan.work_type, work_id):
+        for route in plan.claim_routes:
+            if not await self._claims.is_taken(route, plan.work_type, work_id):
                 return False
         return True
 
@@ -64,8 +65,8 @@ class ClaimedCell:
                 )
             )
         claimants = [
-            claimant(self._slot, self.state, self._pick, route.name)
-            for route in self.state.plan.routes
+            claimant(self._slot, self.state, self._pick, route)
+            for route in self.state.plan.claim_routes
         ]
         self._routes_won = tuple(
             [by.route for by in claimants if await self._claims.take(by, self._cause)]
@@ -79,7 +80,7 @@ class ClaimedCell:
                 worker=self._worker,
                 target_id=self._id,
                 pick=self._pick.number,
-                routes=self._routes_won,
+                routes=self._routes_won if self.state.plan.routes else (),
                 parcel=parcel,
             )
         )
@@ -93,20 +94,15 @@ class ClaimedCell:
                 pick=self._pick.number,
                 code=skip.code,
                 why=skip.why,
+                rule=skip.rule,
             )
         )
 
-    async def record(self, source: str, candidates: Sequence[Candidate]) -> None:
-        subject = subjects.scan(self._slot.id, self._id, self.state.stage)
-        for start in range(0, len(candidates) or 1, CANDIDATES_PER_EVENT):
-            event = CandidatesScanned(
-                slot_id=self._slot.id,
-                target_id=self._id,
-                stage=self.state.stage,
-                source=source,
-                candidates=tuple(candidates[start : start + CANDIDATES_PER_EVENT]),
-            )
-            await append_last(self._log, subject, event, self._cause)
+    async def record(self, scanned: CandidatesScanned) -> None:
+        subject = subjects.scan(scanned.slot_id, scanned.target_id, scanned.stage)
+        for start in range(0, len(scanned.candidates) or 1, CANDIDATES_PER_EVENT):
+            part = scanned.candidates[start : start + CANDIDATES_PER_EVENT]
+            await append_last(self._log, subject, replace(scanned, candidates=part), self._cause)
 
     async def end(self, result: ScanResult) -> Slot:
         command = EndScan(

@@ -84,8 +84,8 @@ class SlotDriver:
     async def _release(self, record: Record, dropped: WorkDropped) -> None:
         slot = await self._slots.load(record.correlation_id)
         cell = slot.cells[dropped.target_id]
-        for route in cell.plan.routes:
-            by = claimant(slot, cell, cell.pick(dropped.pick), route.name)
+        for route in cell.plan.claim_routes:
+            by = claimant(slot, cell, cell.pick(dropped.pick), route)
             await self._claims.release(by, record.as_cause)
 
     async def _publish(self, record: Record, finished: SlotFinished) -> None:

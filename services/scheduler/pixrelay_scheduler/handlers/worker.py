@@ -32,7 +32,7 @@ class RunWorker:
         runtime: Runtime,
         slots: Slots,
         claims: Claims,
-        selector_for: Callable[[Slot], Selector],
+        selector_for: Callable[[Slot, Cause], Selector],
         name: str,
     ) -> None:
         self._runtime = runtime
@@ -69,7 +69,7 @@ class RunWorker:
             await cancel(work)
 
     async def _select(self, slot: Slot, worker: str, cause: Cause) -> None:
-        select = self._selector_for(slot)
+        select = self._selector_for(slot, cause)
         while slot.is_held_by(worker) and slot.to_select:
             cell = ClaimedCell(
                 self._runtime, self._slots, self._claims, slot, slot.to_select[0].id, worker, cause

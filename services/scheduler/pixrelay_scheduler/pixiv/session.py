@@ -1,4 +1,4 @@
-"""What one slot asks of Pixiv. A session counts its requests and repeats none that succeeded."""
+"""What one slot asks of Pixiv. A session counts its requests and repeats none that was answered."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -10,7 +10,7 @@ import httpx
 
 from pixrelay_scheduler.pixiv import decode
 from pixrelay_scheduler.pixiv.decode import NOUN
-from pixrelay_scheduler.pixiv.errors import OffsetLimit
+from pixrelay_scheduler.pixiv.errors import Forbidden, NotFound, OffsetLimit
 from pixrelay_scheduler.pixiv.lenient import natural
 from pixrelay_scheduler.pixiv.memo import Memo
 from pixrelay_scheduler.pixiv.models import (
@@ -49,6 +49,7 @@ class PixivSession:
         self._wire = wire
         self._clock = clock
         self._memo = Memo(capacity=_MEMO_BYTES)
+        self._refusals: dict[str, NotFound | Forbidden] = {}
         self._one_at_a_time = asyncio.Lock()  # so that two targets share a page still in flight
 
     def search(self, type: WorkType, search: Search) -> AsyncIterator[Listing]:
@@ -139,7 +140,13 @@ class PixivSession:
         async with self._one_at_a_time:
             if (known := self._memo.recall(str(url))) is not None:
                 return cast(T, known)  # a URL is always read by the same function
-            body = await self._api.get(url, on_request=self._count_request)
+            if refusal := self._refusals.get(str(url)):
+                raise refusal
+            try:
+                body = await self._api.get(url, on_request=self._count_request)
+            except (NotFound, Forbidden) as error:
+                self._refusals[str(url)] = error
+                raise
             value = read(body)
             if keep(value):
                 self._memo.keep(str(url), value, size=len(body))

@@ -25,3 +25,16 @@ SELECT id, route, lane, slot_id, target_id, item, work_id, title, idempotency_ke
 SELECT route, lane, cause, problem, remedy, at AS since
   FROM (SELECT DISTINCT ON (route, lane) * FROM route_changes ORDER BY route, lane, seq DESC) latest
  WHERE paused;
+
+-- name: reserve
+-- Each banked work as it was last seen. One fate other than these two retires it for good.
+SELECT work_id AS id, work_type AS type, title, author, author_id, tags, created, bookmarks, views,
+       published, sightings
+  FROM sightings
+  JOIN (SELECT work_id, max(seq) AS seq, count(DISTINCT slot_id) FILTER (WHERE listed) AS sightings
+          FROM sightings
+         WHERE (target_id, topic, work_type) = (%(target_id)s, %(topic)s, %(work_type)s)
+           AND published >= %(since)s
+         GROUP BY work_id
+        HAVING bool_and(fate IN ('passed_over', 'unavailable'))) pending USING (work_id, seq)
+ ORDER BY work_id;

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from pixrelay_shared.config import TOKYO
 from pixrelay_shared.events import delivery, request, slot
 from pixrelay_shared.events.outcome import SlotOutcome
+from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.schedule import OccurrenceMissed
 from pixrelay_shared.events.values import Failure
 from pixrelay_shared.records import Record
@@ -36,6 +38,8 @@ def changes(record: Record) -> Iterator[Change]:
             yield from _opened(record, event)
         case _ if isinstance(event, slot.SlotEvent):
             yield from _slot_changes(record, event)
+        case CandidatesScanned():
+            yield from _sightings(record, event)
         case SlotOutcome():
             values: Values = {"pixiv_requests": event.pixiv_requests}
             yield Update("slots", {"slot_id": event.slot_id}, values)
@@ -112,6 +116,33 @@ def _slot_changes(record: Record, event: slot.SlotEvent) -> Iterator[Change]:
         case slot.SlotFinished():
             values = {"status": event.status, "business_status": event.business_status}
             yield Update("slots", slot_key, values | {"finished_at": event.at})
+
+
+def _sightings(record: Record, scan: CandidatesScanned) -> Iterator[Insert]:
+    for position, candidate in enumerate(scan.candidates):
+        work = candidate.work
+        if candidate.banked and work.created:
+            yield Insert(
+                "sightings",
+                {"seq": record.seq, "position": position},
+                {
+                    "slot_id": scan.slot_id,
+                    "target_id": scan.target_id,
+                    "topic": scan.topic,
+                    "work_type": work.type,
+                    "work_id": work.id,
+                    "created": work.created,
+                    "published": work.created.astimezone(TOKYO).date(),
+                    "listed": scan.day is not None,
+                    "fate": candidate.fate,
+                    "title": work.title,
+                    "author": work.author,
+                    "author_id": work.author_id,
+                    "tags": list(work.tags),
+                    "bookmarks": work.bookmarks,
+                    "views": work.views,
+                },
+            )
 
 
 def _failure(failure: Failure | None) -> Values:

@@ -2,6 +2,7 @@
 
 from pixrelay_scheduler.pixiv import errors
 from pixrelay_scheduler.selection.ports import Skip
+from pixrelay_shared.errors import PixrelayError, UsageError
 from pixrelay_shared.events.values import Failure, Reason, SkipCode
 
 _ABOUT_THE_WORK: dict[type[errors.PixivError], SkipCode] = {
@@ -20,11 +21,11 @@ def skip_for(error: errors.PixivError) -> Skip | None:
     return Skip(code, error.problem) if (code := next(codes, None)) else None
 
 
-def failure_for(error: errors.PixivError, *, downloading: bool = False) -> Failure:
+def failure_for(error: PixrelayError, *, downloading: bool = False) -> Failure:
     return Failure(_reason(error, downloading), error.problem, error.remedy)
 
 
-def _reason(error: errors.PixivError, downloading: bool) -> Reason:
+def _reason(error: PixrelayError, downloading: bool) -> Reason:
     match error:
         case errors.AuthFailed():
             return "auth_failed"
@@ -36,5 +37,9 @@ def _reason(error: errors.PixivError, downloading: bool) -> Reason:
             return "metadata_failed"
         case errors.Transient(timed_out=True):
             return "download_timeout" if downloading else "network_error"
-        case _:
+        case errors.PixivError():
             return "download_failed" if downloading else "remote_http_error"
+        case UsageError():
+            return "configuration_error"
+        case _:
+            return "network_error"  # our own database

@@ -9,7 +9,7 @@ from pixrelay_scheduler.pixiv.models import PageUrls, Work
 from pixrelay_scheduler.selection.downloads import Downloads
 from pixrelay_scheduler.selection.job import ScanJob
 from pixrelay_scheduler.selection.names import extension, file_name
-from pixrelay_scheduler.selection.ports import Unusable
+from pixrelay_scheduler.selection.ports import Fetch, Unusable
 from pixrelay_shared import telepost_limits
 from pixrelay_shared.events.values import MediaAsset, Parcel, StoredFile
 
@@ -20,20 +20,21 @@ class _Page(Struct, frozen=True):
     remark: str = ""
 
 
-def check(job: ScanJob, work: Work) -> None:
+async def prepare(job: ScanJob, work: Work) -> Fetch:
     pages = max(work.page_count, len(work.pages))
     if pages > (job.target.max_page_count or pages):
         raise Unusable("filtered", f"it has {pages} pages", "maxPageCount")
-    if pages > telepost_limits.MAX_FILES and _goes_to_telepost(job):
+    if pages > telepost_limits.MAX_FILES and job.goes_to_telepost:
         why = f"it has {pages} pages, and TelePost takes {telepost_limits.MAX_FILES}"
         raise Unusable("unsupported_media", why)
     if work.is_ugoira:
         raise Unusable("unsupported_media", "it is an ugoira")
+    return partial(_fetch, job, work)
 
 
-async def fetch(job: ScanJob, work: Work) -> Parcel:
+async def _fetch(job: ScanJob, work: Work) -> Parcel:
     downloads = Downloads(job, work.id)
-    max_bytes = telepost_limits.MAX_FILE_BYTES if _goes_to_telepost(job) else None
+    max_bytes = telepost_limits.MAX_FILE_BYTES if job.goes_to_telepost else None
     pages = await downloads.each(
         [
             partial(_fetch_page, downloads, work, number, urls, max_bytes)
@@ -42,7 +43,7 @@ async def fetch(job: ScanJob, work: Work) -> Parcel:
     )
     previews = await _fetch_previews(downloads, work, pages)
     size = sum(page.file.size for page in pages)
-    if _goes_to_telepost(job):
+    if job.goes_to_telepost:
         if size > telepost_limits.MAX_REQUEST_BYTES:
             raise Unusable("unsupported_media", f"its {size // 2**20} MiB exceed TelePost's limit")
         if size + sum(preview.size for preview in previews) > telepost_limits.MAX_REQUEST_BYTES:
@@ -57,10 +58,6 @@ async def fetch(job: ScanJob, work: Work) -> Parcel:
         ),
         remarks=tuple(page.remark for page in pages if page.remark),
     )
-
-
-def _goes_to_telepost(job: ScanJob) -> bool:
-    return any(route.type == "httpMultipart" for route in job.plan.routes)
 
 
 async def _fetch_page(

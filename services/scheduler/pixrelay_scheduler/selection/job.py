@@ -1,15 +1,24 @@
 """Everything that one scan of one target works with."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
+from typing import TypeVar
 
 from pixrelay_scheduler.pixiv.session import PixivSession
+from pixrelay_scheduler.selection.ports import Reserve
 from pixrelay_scheduler.selection.rules import DateRange
 from pixrelay_shared.clock import Clock
 from pixrelay_shared.config import Config, Target, resolve_range
+from pixrelay_shared.events.base import Event
 from pixrelay_shared.events.slot import CellPlan, SlotOpened
 from pixrelay_shared.files import FileStore
+from pixrelay_shared.log import EventLog, append_last
+from pixrelay_shared.records import Cause
 
+E = TypeVar("E", bound=Event)
+
+_USUAL_SCAN = 5
 _WIDEST_SCAN = 100
 
 
@@ -26,20 +35,40 @@ class ScanJob:
     pixiv: PixivSession
     files: FileStore
     clock: Clock
+    log: EventLog
+    cause: Cause
+    reserve: Reserve
+    env: Mapping[str, str] = field(repr=False)
 
     @property
     def limit(self) -> int:
         return self.plan.limit
 
     @property
-    def scan_limit(self) -> int:
-        base = self.target.candidate_scan_limit or self.config.download.candidate_scan_limit
-        return self.widened(base)
+    def downloads_only(self) -> bool:
+        return not self.plan.routes
 
-    def widened(self, count: int) -> int:
-        """`count` at this fallback stage."""
-        return min(count * (self.stage + 1), _WIDEST_SCAN)
+    @property
+    def goes_to_telepost(self) -> bool:
+        return any(route.type == "httpMultipart" for route in self.plan.routes)
+
+    @property
+    def configured_scan_limit(self) -> int | None:
+        return self.target.candidate_scan_limit or self.config.download.candidate_scan_limit
+
+    @property
+    def scan_limit(self) -> int:
+        """At this fallback stage."""
+        return min((self.configured_scan_limit or _USUAL_SCAN) * (self.stage + 1), _WIDEST_SCAN)
 
     @property
     def dates(self) -> DateRange:
         return resolve_range(self.target.start_date, self.target.end_date, self.now)
+
+    async def recall(self, subject: str, kind: type[E]) -> E | None:
+        """The latest finding on a subject."""
+        record = await self.log.last(subject)
+        return record.event if record and isinstance(record.event, kind) else None
+
+    async def note(self, subject: str, finding: Event) -> None:
+        await append_last(self.log, subject, finding, self.cause)

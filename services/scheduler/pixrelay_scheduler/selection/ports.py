@@ -1,15 +1,15 @@
 """What a scan needs of its cell, and what it gives back."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from datetime import date
 from typing import Protocol
 
 from msgspec import Struct
 
 from pixrelay_scheduler.slots.state import Cell
-from pixrelay_shared.events.scan import Candidate
+from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.slot import ScanSummary
-from pixrelay_shared.events.values import Failure, Parcel, SkipCode, WorkSummary
+from pixrelay_shared.events.values import Failure, Parcel, SkipCode, WorkSummary, WorkType
 
 
 class Skip(Struct, frozen=True):
@@ -18,20 +18,44 @@ class Skip(Struct, frozen=True):
     code: SkipCode
     why: str
     rule: str = ""
+    free: bool = False
+    """It was known without trying, so the work uses up neither an attempt nor a place."""
+
+
+DUPLICATE = Skip("duplicate", "it has been sent on this route before", free=True)
 
 
 class Unusable(Exception):
     """This work cannot be sent. The scan goes on to the next."""
 
-    def __init__(self, code: SkipCode, why: str, rule: str = "") -> None:
+    def __init__(self, code: SkipCode, why: str, rule: str = "", *, free: bool = False) -> None:
         super().__init__(why)
-        self.skip = Skip(code, why, rule)
+        self.skip = Skip(code, why, rule, free)
 
 
 class ScanResult(Struct, frozen=True):
     summary: ScanSummary
     failure: Failure | None = None
     """Set when the scan was cut short, so that an outage never passes for an empty day."""
+
+
+Fetch = Callable[[], Awaitable[Parcel]]
+"""Downloads and stores a work that has been locked. May raise `Unusable` or a `PixivError`."""
+
+
+class Reserved(Struct, frozen=True):
+    """A work that an earlier scan banked and nothing has retired since."""
+
+    work: WorkSummary
+    published: date
+    sightings: int
+
+
+class Reserve(Protocol):
+    async def pending(
+        self, *, topic: str, target_id: str, work_type: WorkType, since: date
+    ) -> list[Reserved]:
+        """Reflects every scan so far, or raises a `PixrelayError`."""
 
 
 class CellPort(Protocol):
@@ -50,7 +74,7 @@ class CellPort(Protocol):
 
     async def drop(self, skip: Skip) -> None: ...
 
-    async def record(self, source: str, candidates: Sequence[Candidate]) -> None: ...
+    async def record(self, scanned: CandidatesScanned) -> None: ...
 
 
 Selector = Callable[[CellPort], Awaitable[ScanResult]]

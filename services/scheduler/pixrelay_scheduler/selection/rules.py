@@ -34,12 +34,24 @@ def has_any_tag(work: Work, wanted: Iterable[str], target: Target) -> bool:
     return not tag_keys(work, translated=translated).isdisjoint(map(key, wanted))
 
 
-def popularity(work: Work) -> float:
+def popularity(work: Work | WorkSummary) -> float:
     return max(work.bookmarks, 0) + max(work.views, 0) / 1000
 
 
 def published_on(work: Work) -> date | None:
     return work.created.astimezone(JST).date() if work.created else None
+
+
+def boosted(score: float, tags: set[str], target: Target) -> float:
+    selection = target.candidate_selection
+    is_preferred = not tags.isdisjoint(map(key, selection.preferred_tags))
+    return score * (1 + selection.preferred_tag_boost) if is_preferred else score
+
+
+def appeal(work: Work, target: Target) -> float:
+    """Popularity, raised for a preferred tag."""
+    translated = target.candidate_selection.match_translated_names
+    return boosted(popularity(work), tag_keys(work, translated=translated), target)
 
 
 def is_within(work: Work, dates: DateRange) -> bool:
@@ -64,13 +76,19 @@ def allows_r18(target: Target) -> bool:
     return target.r18 or (target.mode == "ranking" and "r18" in target.ranking_mode)
 
 
+def names_its_works(target: Target) -> bool:
+    return bool(target.illust_id or target.novel_id or target.series_id)
+
+
 def screen(work: Work, target: Target, dates: DateRange) -> Skip | None:
-    """The first filter that removes the work. These cost the scan no attempt."""
+    """The first filter that removes the work."""
     required = target.candidate_selection.required_tags
     if not work.visible:
-        return Skip("access_denied", "Pixiv hides it from this account, or it was deleted")
+        return Skip("access_denied", "Pixiv hides it from this account", free=True)
     if work.x_restrict and not allows_r18(target):
-        return Skip("filtered", "it is rated R-18", "r18")
+        return Skip("filtered", "it is rated R-18", "r18", free=True)
+    if names_its_works(target):
+        return None
     if work.bookmarks < (target.min_bookmarks or 0):
         return Skip("filtered", f"it has {work.bookmarks} bookmarks", "minBookmarks")
     if not is_within(work, dates):

@@ -5,22 +5,28 @@ from collections import OrderedDict
 from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_scheduler.pixiv.session import PixivSession
 from pixrelay_scheduler.selection.job import ScanJob
-from pixrelay_scheduler.selection.ports import CellPort, ScanResult, Selector
+from pixrelay_scheduler.selection.parcels import Prepare, prepare
+from pixrelay_scheduler.selection.ports import CellPort, Reserve, ScanResult, Selector
 from pixrelay_scheduler.selection.scan import Scan
 from pixrelay_scheduler.slots.plan import target_of
 from pixrelay_scheduler.slots.state import Slot
+from pixrelay_shared.records import Cause
 from pixrelay_shared.runtime import Runtime
 
 _REMEMBERED_SLOTS = 4
 
 
 class PixivSelection:
-    def __init__(self, runtime: Runtime, account: PixivAccount) -> None:
+    def __init__(
+        self, runtime: Runtime, account: PixivAccount, reserve: Reserve, prepare: Prepare = prepare
+    ) -> None:
+        self._reserve = reserve
+        self._prepare = prepare
         self._runtime = runtime
         self._account = account
         self._sessions: OrderedDict[str, PixivSession] = OrderedDict()
 
-    def for_pass(self, slot: Slot) -> Selector:
+    def for_pass(self, slot: Slot, cause: Cause) -> Selector:
         runtime = self._runtime
         config, now, pixiv = runtime.config, runtime.clock.now(), self._session(slot.id)
 
@@ -35,8 +41,12 @@ class PixivSelection:
                 pixiv=pixiv,
                 files=runtime.files,
                 clock=runtime.clock,
+                log=runtime.log,
+                cause=cause,
+                reserve=self._reserve,
+                env=runtime.env,
             )
-            return await Scan(job, cell).run()
+            return await Scan(job, cell, self._prepare).run()
 
         return select
 

@@ -34,6 +34,7 @@ class Drop(ByWorker, frozen=True, kw_only=True):
     pick: int
     code: SkipCode
     why: str
+    rule: str = ""
 
 
 class Store(ByWorker, frozen=True, kw_only=True):

@@ -98,9 +98,15 @@ def _select(slot: Slot, cell: Cell, command: WorkerCommand) -> SlotEvent | None:
             return WorkLocked(target_id=cell.id, pick=number, work=work, ranking_date=day)
         case Drop(pick=number) | Store(pick=number) if not cell.pick(number).is_open:
             return None
-        case Drop(pick=number, code=code, why=why):
-            work_id = cell.pick(number).work.id
-            return WorkDropped(target_id=cell.id, pick=number, work_id=work_id, code=code, why=why)
+        case Drop(pick=number):
+            return WorkDropped(
+                target_id=cell.id,
+                pick=number,
+                work_id=cell.pick(number).work.id,
+                code=command.code,
+                why=command.why,
+                rule=command.rule,
+            )
         case Store(pick=number, routes=routes, parcel=parcel):
             work_id = cell.pick(number).work.id
             return FilesStored(

@@ -19,6 +19,7 @@ from pixrelay_shared.events.values import Failure
 
 # With the default download.retryDelay, a cell that Pixiv failed runs again after 30 s and 2 min.
 _RETRY_DELAY_FACTORS = (15, 60)
+_WHOLE_SERIES = 10_000
 _DEFAULT_KEY = "{{idempotencyKey}}"
 
 
@@ -85,6 +86,12 @@ def _plan_cell(config: Config, target_id: str, target: Target) -> CellPlan:
 
 
 def _limit(target: Target) -> int:
+    if target.illust_id or target.novel_id:
+        return 1
+    if target.series_id:
+        return target.limit or _WHOLE_SERIES
+    if target.user_id:
+        return target.limit or 10
     return target.limit or (1 if target.mode == "topic" else 10)
 
 

@@ -1,0 +1,70 @@
+"""Finds the tags that go with a topic, and keeps them in the log for `cacheDays`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+import structlog
+
+from pixrelay_scheduler.pixiv.errors import PixivError
+from pixrelay_scheduler.pixiv.models import Search, Tag, Work
+from pixrelay_scheduler.selection import rules, topics
+from pixrelay_scheduler.selection.failures import skip_for
+from pixrelay_scheduler.selection.job import ScanJob
+from pixrelay_scheduler.selection.sources.pool import gathered, read
+from pixrelay_shared import subjects
+from pixrelay_shared.events.findings import TagsDiscovered
+
+logger = structlog.get_logger()
+
+_BACKGROUND = {"illustration": "イラスト", "novel": "小説"}
+_BACKGROUND_WORKS = 40
+
+
+async def tag_space(job: ScanJob) -> topics.TagSpace:
+    target, settings = job.target, job.target.topic_discovery
+    if settings.related_tags == "never":
+        return topics.tag_space(target, None)
+    topic = target.topic_name or ""
+    sample = f"{settings.sample_works}{'-r18' if rules.allows_r18(target) else ''}"
+    subject = subjects.tags(target.type, rules.key(topic), sample)
+    known = await job.recall(subject, TagsDiscovered)
+    good_for = timedelta(days=0 if settings.refresh else settings.cache_days)
+    if known and job.now <= known.at + good_for:
+        return topics.tag_space(target, known)
+    return topics.tag_space(target, await _discover(job, topic, subject) or known)
+
+
+async def _discover(job: ScanJob, topic: str, subject: str) -> TagsDiscovered | None:
+    sample: tuple[Work, ...] | None = None
+    suggested: tuple[Tag, ...] | None = None
+    background: tuple[Work, ...] | None = None
+    with _tolerating("its sample"):
+        sample = await _newest(job, topic, job.target.topic_discovery.sample_works)
+    if sample is None:
+        return None
+    with _tolerating("its suggestions"):
+        suggested = await job.pixiv.autocomplete(topic)
+    with _tolerating("the background sample"):
+        background = await _newest(job, _BACKGROUND[job.target.type], _BACKGROUND_WORKS)
+    found = topics.discover(topic, sample, background or (), suggested or (), job.now)
+    if suggested is not None and background is not None:  # a partial result serves only today
+        await job.note(subject, found)
+    return found
+
+
+async def _newest(job: ScanJob, word: str, count: int) -> tuple[Work, ...]:
+    page = await gathered(read(job, job.pixiv.search(job.target.type, Search(word)), count))
+    with_r18 = rules.allows_r18(job.target)
+    return tuple(work for work in page.works if work.visible and (with_r18 or not work.x_restrict))
+
+
+@contextmanager
+def _tolerating(what: str) -> Iterator[None]:
+    """Discovery can do without any one reply. An outage would fail the searches too."""
+    try:
+        yield
+    except PixivError as error:
+        if skip_for(error) is None:
+            raise
+        logger.warning(f"the topic's tags lack {what}: {error.problem}")

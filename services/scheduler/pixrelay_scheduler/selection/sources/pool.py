@@ -1,0 +1,158 @@
+"""A pool of candidates, and the ways to read Pixiv's listings into one.
+
+A pool fetches a page only when the scan asks for it, so a scan that is filled from the first page
+costs one request.
+"""
+
+import sys
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from random import Random
+
+from msgspec import Struct
+
+from pixrelay_scheduler.pixiv.errors import PixivError
+from pixrelay_scheduler.pixiv.models import Listing, Work
+from pixrelay_scheduler.selection import rules
+from pixrelay_scheduler.selection.failures import skip_for
+from pixrelay_scheduler.selection.job import ScanJob
+from pixrelay_scheduler.selection.ports import DUPLICATE, CellPort, Skip
+from pixrelay_shared.events.scan import Candidate
+from pixrelay_shared.events.values import WorkSummary
+
+_RANDOM_TRIES = 50
+
+
+class Page(Struct, frozen=True):
+    works: tuple[Work, ...] = ()
+    skipped: tuple[tuple[WorkSummary, Skip], ...] = ()
+    """Entries that the source itself found unusable."""
+
+
+@dataclass(kw_only=True)
+class Pool:
+    source: str
+    pages: AsyncIterator[Page]
+    window: int
+    """How many more works are considered. Duplicates do not count, so they crowd nothing out."""
+    tries: int
+    """How many more of those that pass the filters are attempted."""
+    most_works: int = sys.maxsize
+    score: Callable[[Work], float] = rules.popularity
+    ranking_date: date | None = None
+    day: date | None = None
+    banks: bool = False
+    """Whether the works in the window belong to the target's reserve."""
+    set_aside: list[Candidate] = field(default_factory=list)
+    """Works that a topic's collection removed. They are recorded, and are no skips of the scan."""
+    supply: Counter[str] = field(default_factory=Counter)
+    candidates: list[Candidate] = field(default_factory=list)
+    """Filled in by the scan."""
+
+    @property
+    def has_untried_works(self) -> bool:
+        return any(candidate.fate == "passed_over" for candidate in self.candidates)
+
+
+def tries(job: ScanJob, most: int = 100) -> int:
+    target = job.target
+    if target.random:
+        return max(job.limit, job.scan_limit if target.candidate_scan_limit else _RANDOM_TRIES)
+    if target.type == "novel" and target.language_filter:
+        # Most novels fail this filter, so the default scan limit would give up too soon.
+        allowed = job.scan_limit if job.configured_scan_limit else target.language_candidate_limit
+        return max(job.limit, min(target.language_candidate_limit, allowed))
+    return max(job.limit, min(most, job.scan_limit))
+
+
+async def read(job: ScanJob, listings: AsyncIterator[Listing], depth: int) -> AsyncIterator[Page]:
+    """The first `depth` works, with `download.requestDelay` after a page that cost a request."""
+    requests = job.pixiv.api_requests
+    async for listing in listings:
+        was_fetched = job.pixiv.api_requests > requests
+        yield Page(
+            listing.works[:depth],
+            tuple(
+                (
+                    unknown(job, entry.work_id or 0),
+                    Skip("invalid_metadata", entry.reason, free=True),
+                )
+                for entry in listing.malformed
+            ),
+        )
+        depth -= len(listing.works) or len(listing.malformed)
+        if depth <= 0 or listing.next_url is None:
+            return
+        if was_fetched:
+            await pause(job)
+        requests = job.pixiv.api_requests
+
+
+async def pause(job: ScanJob) -> None:
+    await job.clock.sleep(job.config.download.request_delay / 1000)
+
+
+def unknown(job: ScanJob, work_id: int) -> WorkSummary:
+    return WorkSummary(id=work_id, type=job.target.type)
+
+
+async def detailed(
+    job: ScanJob, cell: CellPort, works: Iterable[WorkSummary]
+) -> AsyncIterator[Page]:
+    """Works known by id, one request each as their turn comes. A duplicate costs none."""
+    for known in works:
+        if await cell.is_duplicate(known.id):
+            yield Page(skipped=((known, DUPLICATE),))
+            continue
+        try:
+            work = await job.pixiv.detail(known.type, known.id)
+        except PixivError as error:
+            if (skip := skip_for(error)) is None:
+                raise
+            yield Page(skipped=((known, skip),))
+        else:
+            # A placeholder has lost the date by which the reserve would retire it.
+            hidden = None if work.visible else rules.screen(work, job.target, job.dates)
+            yield Page(skipped=((known, hidden),)) if hidden else Page((work,))
+
+
+async def gathered(pages: AsyncIterator[Page]) -> Page:
+    return joined([page async for page in pages])
+
+
+def joined(pages: list[Page]) -> Page:
+    works = {work.id: work for page in pages for work in page.works}
+    return Page(tuple(works.values()), tuple(entry for page in pages for entry in page.skipped))
+
+
+def best_first(job: ScanJob, page: Page) -> Page:
+    def rank(work: Work) -> tuple[float, float, int]:
+        return rules.appeal(work, job.target), *age_key(work)
+
+    return Page(tuple(sorted(page.works, key=rank, reverse=True)), page.skipped)
+
+
+def age_key(work: Work) -> tuple[float, int]:
+    return work.created.timestamp() if work.created else 0, work.id
+
+
+async def chained(first: Page, rest: AsyncIterator[Page] | None = None) -> AsyncIterator[Page]:
+    yield first
+    if rest is not None:
+        async for page in rest:
+            yield page
+
+
+async def shuffled(job: ScanJob, pages: AsyncIterator[Page], size: int) -> AsyncIterator[Page]:
+    """Shuffles `size` works at a time, the same way at every stage and after a crash."""
+    random = Random(f"{job.slot.slot_id}/{job.plan.target_id}")
+    held: list[Work] = []
+    async for page in pages:
+        held += page.works
+        yield Page(skipped=page.skipped)
+        while len(held) >= size:
+            yield Page(tuple(random.sample(held[:size], size)))
+            del held[:size]
+    yield Page(tuple(random.sample(held, len(held))))

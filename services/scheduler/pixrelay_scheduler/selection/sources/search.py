@@ -1,0 +1,84 @@
+"""Targets in `search` mode."""
+
+from collections import deque
+from collections.abc import AsyncIterator
+from functools import partial
+
+from pixrelay_scheduler.pixiv.models import Search, Work
+from pixrelay_scheduler.selection import rules
+from pixrelay_scheduler.selection.job import ScanJob
+from pixrelay_scheduler.selection.sources.pool import (
+    Page,
+    Pool,
+    age_key,
+    best_first,
+    chained,
+    gathered,
+    joined,
+    read,
+    tries,
+)
+
+
+async def search(job: ScanJob) -> Pool:
+    target, limit = job.target, job.limit
+    by_popularity = target.sort == "popular_desc"
+    window = 2 * limit if limit > 5 else 100 if by_popularity else 50
+    depth = _depth(window, dated_popularity=by_popularity and any(job.dates))
+    text = target.tag or ""
+    words = list(dict.fromkeys(text.split())) if target.tag_relation == "or" else [text]
+
+    def pages_of(word: str, depth: int) -> AsyncIterator[Page]:
+        query = Search(word, target.search_target, target.sort, *job.dates)
+        return read(job, job.pixiv.search(target.type, query), depth)
+
+    is_preferring = bool(target.candidate_selection.preferred_tags)
+    if by_popularity and (len(words) > 1 or is_preferring or not await job.pixiv.is_premium()):
+        # Pixiv sorts by popularity only for Premium accounts, and only within one search.
+        each = window if await job.pixiv.is_premium() else max(window, depth // len(words))
+        everything = joined([await gathered(pages_of(word, each)) for word in words])
+        pages = chained(best_first(job, everything))
+    else:
+        listings = [pages_of(word, depth) for word in words]
+        pages = listings[0] if len(words) == 1 else _merged(listings, target.sort == "date_desc")
+        if is_preferring:
+            pages = _preferred_first(job, pages)
+    return Pool(
+        source=f"search for {' or '.join(map(repr, words))}, {target.sort}",
+        pages=pages,
+        window=window,
+        tries=tries(job),
+        score=partial(rules.appeal, target=target),
+    )
+
+
+def _depth(window: int, *, dated_popularity: bool) -> int:
+    """How far a search may read."""
+    if window >= 50:
+        return max((3 if dated_popularity else 2) * window, 200)
+    return max((10 if dated_popularity else 5) * window, 100)
+
+
+async def _merged(listings: list[AsyncIterator[Page]], newest_first: bool) -> AsyncIterator[Page]:
+    """Merges searches by date. One is read further only when its next work could come next."""
+    queues: dict[AsyncIterator[Page], deque[Work]] = {listing: deque() for listing in listings}
+    first = max if newest_first else min
+    while queues:
+        for listing in [listing for listing, queue in queues.items() if not queue]:
+            if page := await anext(listing, None):
+                queues[listing].extend(page.works)
+                yield Page(skipped=page.skipped)
+            else:
+                del queues[listing]
+        works = []
+        while queues and all(queues.values()):
+            works.append(first(queues.values(), key=lambda queue: age_key(queue[0])).popleft())
+        yield Page(tuple(works))
+
+
+async def _preferred_first(job: ScanJob, pages: AsyncIterator[Page]) -> AsyncIterator[Page]:
+    """With no popularity to boost, a preferred tag moves a work to the front of its page."""
+    preferred = job.target.candidate_selection.preferred_tags
+    async for page in pages:
+        works = sorted(page.works, key=lambda w: not rules.has_any_tag(w, preferred, job.target))
+        yield Page(tuple(works), page.skipped)

@@ -1,0 +1,125 @@
+"""Targets in `topic` mode: the day's works, then earlier days', then the reserve."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from datetime import date, timedelta
+from functools import partial
+
+from pixrelay_scheduler.pixiv.models import Search, Work
+from pixrelay_scheduler.selection import rules, topics
+from pixrelay_scheduler.selection.job import ScanJob
+from pixrelay_scheduler.selection.ports import CellPort
+from pixrelay_scheduler.selection.sources import reserve
+from pixrelay_scheduler.selection.sources.discovery import tag_space
+from pixrelay_scheduler.selection.sources.pool import Page, Pool, chained, pause, read, tries
+from pixrelay_shared.config import resolve_date
+from pixrelay_shared.events.findings import ScoredTag
+from pixrelay_shared.events.scan import Candidate
+
+_MOST_TRIES = 20
+_SUPPLY_CODES = {"excludeAI": "ai_filtered", "requiredTags": "required_tag_filtered"}
+
+
+async def days(job: ScanJob, cell: CellPort) -> AsyncIterator[Pool]:
+    target, space = job.target, await tag_space(job)
+    newest = resolve_date(target.date, job.now)
+    for back in range(target.no_match_policy.lookback_days + 1):
+        day = _Day(job, cell, space, newest - timedelta(days=back), is_lookback=back > 0)
+        match target.topic_discovery.related_tags:
+            case "always":
+                yield await day.collect([*space.seeds, *space.related])
+            case widening:
+                yield (of_seeds := await day.collect(space.seeds))
+                if widening != "never" and space.related and not of_seeds.has_untried_works:
+                    yield await day.collect(space.related)
+        if target.type == "illustration" and cell.state.wanted < job.limit:
+            return
+    settings = reserve.settings_of(target)
+    if settings and settings.fallback and cell.state.wanted == job.limit:
+        yield await reserve.draw(job, cell, settings)
+
+
+class _Day:
+    """One day's collection. Repeats and `maxCandidates` are counted across its searches."""
+
+    def __init__(
+        self, job: ScanJob, cell: CellPort, space: topics.TagSpace, day: date, *, is_lookback: bool
+    ) -> None:
+        self._job = job
+        self._cell = cell
+        self._space = space
+        self._day = day
+        self._is_lookback = is_lookback
+        self._seen: set[int] = set()
+        self._room = job.target.candidate_collection.max_candidates
+
+    async def collect(self, tags: Sequence[ScoredTag]) -> Pool:
+        job, target = self._job, self._job.target
+        pages = [page for tag in tags async for page in self._search(tag)]
+        supply = Counter(fetched=0)
+        set_aside: list[Candidate] = []
+        kept: list[Work] = []
+
+        def remove(work: Work, code: str, rule: str, why: str) -> None:
+            supply[code] += 1
+            summary, score = rules.summary(work), round(rules.appeal(work, target), 4)
+            set_aside.append(
+                Candidate(work=summary, score=score, fate="filtered", rule=rule, why=why)
+            )
+
+        for work, is_repeat in (entry for works, _ in pages for entry in works):
+            supply["fetched"] += 1
+            skip = rules.screen(work, target, (None, None))
+            if is_repeat:
+                supply["duplicate"] += 1
+            elif skip and skip.rule in _SUPPLY_CODES:
+                remove(work, _SUPPLY_CODES[skip.rule], skip.rule, skip.why)
+            else:
+                kept.append(work)
+        window = topics.window(target, job.limit)
+        accepted = topics.gate(kept, self._space, target, window)
+        for work in (work for work in kept if work not in accepted):
+            relevance = topics.relevance(work, self._space)
+            remove(work, "metadata_filtered", "minMetadataScore", f"its relevance is {relevance:g}")
+        malformed = tuple(entry for _, page in pages for entry in page.skipped)
+        supply["fetched"] += len(malformed)
+        supply["selected"] += len(accepted) + len(malformed)  # the scan takes off what it skips
+        return Pool(
+            source=f"{', '.join(repr(tag.name) for tag in tags)} on {self._day}",
+            pages=chained(Page(tuple(topics.rank(accepted, self._space, target)), malformed)),
+            window=window,
+            tries=tries(job, _MOST_TRIES),
+            score=partial(rules.appeal, target=target),
+            day=self._day,
+            banks=reserve.settings_of(target) is not None,
+            set_aside=set_aside,
+            supply=supply,
+        )
+
+    async def _search(self, tag: ScoredTag) -> AsyncIterator[tuple[list[tuple[Work, bool]], Page]]:
+        """Each page with its works of the day, and whether another tag has already found each."""
+        job, requests = self._job, self._job.pixiv.api_requests
+        query = Search(tag.name, start_date=self._day, end_date=self._day)
+        depth = job.target.candidate_collection.max_per_tag
+        pages = read(job, job.pixiv.search(job.target.type, query), depth)
+        while self._room > 0 and (page := await anext(pages, None)):
+            works = [work for work in page.works if rules.published_on(work) in (self._day, None)]
+            entries = [(work, work.id in self._seen) for work in works]
+            fresh = [work for work, is_repeat in entries if not is_repeat]
+            self._seen.update(work.id for work in fresh)
+            self._room -= len(fresh)
+            yield entries, page
+            # Looking back multiplies every request by the days. There, a related tag whose
+            # first page holds nothing to send is not worth its second.
+            if self._is_lookback and tag in self._space.related and not await self._any_new(fresh):
+                break
+        if job.pixiv.api_requests > requests:
+            await pause(job)
+
+    async def _any_new(self, works: list[Work]) -> bool:
+        target = self._job.target
+        for work in topics.gate(works, self._space, target, 0):
+            is_wanted = rules.screen(work, target, self._job.dates) is None
+            if is_wanted and not await self._cell.is_duplicate(work.id):
+                return True
+        return False

@@ -1,0 +1,190 @@
+"""The arithmetic of topic mode: which tags go with a topic, and which works belong to it."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date, datetime
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pixrelay_scheduler.pixiv.models import Tag, Work
+from pixrelay_scheduler.selection.ports import Reserved
+from pixrelay_scheduler.selection.rules import appeal, boosted, key, popularity, tag_keys
+from pixrelay_shared.config import Target
+from pixrelay_shared.events.findings import ScoredTag, TagsDiscovered, TagSource
+
+# Tags that say nothing about a work's subject.
+_STOP_TAGS = frozenset(
+    {"r-18", "r-18g", "r-15", "original", "オリジナル", "創作", "女の子", "男の子", "イラスト"}
+    | {"漫画", "manga", "illustration", "artwork", "落書き", "らくがき", "pixiv", "commission"}
+    | {"skeb", "依頼絵", "仕事絵", "aiイラスト"}
+    | {f"{count}users入り" for count in (100, 500, 1000, 5000, 10000)}
+)
+_SUGGESTED_ONLY = 0.27
+_STRONG = 0.6
+_TAGS_KEPT = 60
+
+
+class TagSpace(Struct, frozen=True, kw_only=True):
+    seeds: tuple[ScoredTag, ...]
+    """The topic, and the other primary tags of its profile."""
+    related: tuple[ScoredTag, ...]
+    translated: bool
+    """Whether translations match, on both sides."""
+
+    def matching(self, tags: Iterable[ScoredTag], work: Work) -> list[ScoredTag]:
+        own = tag_keys(work, translated=self.translated)
+        return [tag for tag in tags if not own.isdisjoint(self._names(tag))]
+
+    def _names(self, tag: ScoredTag) -> set[str]:
+        names = (tag.name, tag.translated_name if self.translated else None)
+        return {key(name) for name in names if name}
+
+
+def discover(
+    topic: str,
+    sample: Sequence[Work],
+    background: Sequence[Work],
+    suggested: Sequence[Tag],
+    now: datetime,
+) -> TagsDiscovered:
+    """Scores a tag by how common it is in the topic, and by how much more than elsewhere."""
+    in_sample = Counter(name for work in sample for name in tag_keys(work))
+    elsewhere = Counter(name for work in background for name in tag_keys(work))
+    suggestions = {key(tag.name) for tag in suggested}
+    spellings: dict[str, Tag] = {}
+    for tag in (*(tag for work in sample for tag in work.tags), *suggested):
+        spellings.setdefault(key(tag.name), tag)
+
+    def scored(name: str, tag: Tag) -> ScoredTag:
+        sources: list[TagSource] = []
+        score = _SUGGESTED_ONLY
+        if works := in_sample[name]:
+            sources.append("cooccurrence")
+            share, usual = works / len(sample), elsewhere[name] / max(len(background), 1)
+            specificity = min(max(math.log((share + 0.03) / (usual + 0.03)) / 3 + 0.5, 0), 1.2)
+            score = round(math.sqrt(share) * specificity * (1.1 if name in suggestions else 1), 4)
+        if name in suggestions:
+            sources.append("autocomplete")
+        return ScoredTag(
+            name=tag.name,
+            translated_name=tag.translated_name,
+            score=score,
+            works=works,
+            sources=tuple(sources),
+        )
+
+    seed = spellings.pop(key(topic), Tag(topic))
+    tags = [scored(name, tag) for name, tag in spellings.items() if name and name not in _STOP_TAGS]
+    tags.sort(key=lambda tag: (-tag.score, -tag.works, tag.name))
+    return TagsDiscovered(
+        topic=topic, translated_name=seed.translated_name, tags=tuple(tags[:_TAGS_KEPT]), at=now
+    )
+
+
+def tag_space(target: Target, found: TagsDiscovered | None) -> TagSpace:
+    settings, profile = target.topic_discovery, target.topic_profile
+    relations = settings.tag_relations
+    denied, allowed = set(map(key, relations.deny)), set(map(key, relations.allow))
+    topic = ScoredTag(
+        name=target.topic_name or "",
+        translated_name=found.translated_name if found else None,
+        score=1,
+        sources=("seed",),
+    )
+    if key(topic.name) in denied:
+        return TagSpace(seeds=(topic,), related=(), translated=settings.match_translated_names)
+
+    def is_permitted(tag: ScoredTag) -> bool:
+        if allowed:
+            return key(tag.name) in allowed
+        return not relations.allow_sources or not set(tag.sources).isdisjoint(
+            relations.allow_sources
+        )
+
+    seeds = {key(topic.name): topic}
+    for name in profile.primary if profile else ():
+        seeds.setdefault(key(name), ScoredTag(name=name, score=1, sources=("seed",)))
+    strong = [tag for tag in (found.tags if found else ()) if tag.score >= settings.min_score]
+    related = {key(tag.name): tag for tag in strong[: settings.max_tags - 1] if is_permitted(tag)}
+    for name in profile.related if profile else ():
+        tag = related.get(key(name), ScoredTag(name=name, score=0, sources=("seed",)))
+        related[key(name)] = replace(tag, score=max(tag.score, _STRONG))
+    others = (tag for name, tag in related.items() if name not in denied and name not in seeds)
+    return TagSpace(
+        seeds=tuple(tag for name, tag in seeds.items() if name not in denied),
+        related=tuple(sorted(others, key=lambda tag: -tag.score)),
+        translated=settings.match_translated_names,
+    )
+
+
+def relevance(work: Work, space: TagSpace) -> float:
+    scores = [tag.score for tag in space.matching(space.related, work)]
+    related = sum(min(score, _STRONG) for score in scores)
+    in_title = any(key(seed.name) in key(work.title) for seed in space.seeds)
+    if space.matching(space.seeds, work):
+        return round(1 + min(related, 0.5) + 0.4 * in_title, 4)
+    in_caption = any(key(seed.name) in key(work.caption) for seed in space.seeds)
+    has_strong_tag = any(score >= _STRONG for score in scores)
+    by_tags = 0.5 * has_strong_tag + min(related, 0.6) * (1 if len(scores) >= 2 else 0.5)
+    return round(0.8 * in_title + 0.4 * in_caption + by_tags, 4)
+
+
+def gate(works: Sequence[Work], space: TagSpace, target: Target, at_least: int) -> list[Work]:
+    """The relevant works. If there is none, the `at_least` most popular that have the topic."""
+    threshold = target.candidate_collection.min_metadata_score
+    if relevant := [work for work in works if relevance(work, space) >= threshold]:
+        return relevant
+    tagged = (work for work in works if space.matching(space.seeds, work))
+    return sorted(tagged, key=popularity, reverse=True)[:at_least]
+
+
+def rank(works: Sequence[Work], space: TagSpace, target: Target) -> list[Work]:
+    settings, seeds = target.topic_discovery, {key(seed.name) for seed in space.seeds}
+    seeds_first = settings.seed_tier == "on" or settings.related_tags != "always"
+    return sorted(
+        works, key=lambda w: (seeds_first and seeds.isdisjoint(tag_keys(w)), -appeal(w, target))
+    )
+
+
+def window(target: Target, limit: int) -> int:
+    """How many of a day's best go to the scan, and to the reserve."""
+    if target.type == "novel" and target.language_filter:
+        return max(limit, target.language_candidate_limit)
+    return max(limit, min(max(2 * limit, 20), 100))
+
+
+def worth_keeping(rows: Sequence[Reserved], target: Target, today: date) -> list[Reserved]:
+    """Best first, less those that lack a tag which the target has come to require."""
+    selection = target.candidate_selection
+    required = set(map(key, selection.required_tags))
+    # A banked work keeps no translations, so only its detail can show that it lacks one.
+    if required and not selection.match_translated_names:
+        rows = [row for row in rows if not required.isdisjoint(map(key, row.work.tags))]
+    return sorted(rows, key=_worth(rows, target, today), reverse=True)
+
+
+def in_turn(rows: Sequence[Reserved], target: Target, today: date) -> list[Reserved]:
+    has_strategy = target.topic_profile is not None and target.topic_profile.strategy is not None
+    if has_strategy or target.candidate_selection.preferred_tags:
+        return sorted(rows, key=_worth(rows, target, today), reverse=True)
+    return sorted(rows, key=lambda row: (row.published, row.sightings))
+
+
+def _worth(rows: Sequence[Reserved], target: Target, today: date) -> Callable[[Reserved], float]:
+    def liked(row: Reserved) -> float:
+        return boosted(popularity(row.work), set(map(key, row.work.tags)), target)
+
+    profile = target.topic_profile
+    if profile is None or (strategy := profile.strategy) is None:
+        return liked
+    most = max(map(liked, rows), default=0) or 1
+
+    def weighted(row: Reserved) -> float:
+        freshness = 1 - (today - row.published).days / profile.inventory.max_age_days
+        return (
+            strategy.freshness_weight * freshness + strategy.popularity_weight * liked(row) / most
+        )
+
+    return weighted

@@ -1,0 +1,47 @@
+"""What was learned from Pixiv and is kept to spare it the request. Only the last event counts."""
+
+from datetime import datetime
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from pixrelay_shared.events.base import Event
+
+TagSource = Literal["seed", "cooccurrence", "autocomplete"]
+
+
+class ScoredTag(Struct, frozen=True, kw_only=True):
+    name: str
+    translated_name: str | None = None
+    score: float
+    works: int = 0
+    """How many works of the topic's sample have it."""
+    sources: tuple[TagSource, ...]
+
+
+class TagsDiscovered(Event, frozen=True, kw_only=True):
+    """On `tags.<type>.<topic>.<sample>`. Best first, before a target's own limits are applied."""
+
+    stored_as: ClassVar[str] = "pixrelay.TagsDiscovered.v1"
+    topic: str
+    translated_name: str | None
+    tags: tuple[ScoredTag, ...]
+    at: datetime
+
+
+class LanguageDetected(Event, frozen=True, kw_only=True):
+    """On `language.<novel>`."""
+
+    stored_as: ClassVar[str] = "pixrelay.LanguageDetected.v1"
+    work_id: int
+    code: str | None
+    """ISO 639-3, `und` if undetermined, or None for a text too short to judge."""
+    at: datetime
+
+
+class AiMetadataFound(Event, frozen=True, kw_only=True):
+    """On `generator.<illustration>`: the first page's metadata names an image generator."""
+
+    stored_as: ClassVar[str] = "pixrelay.AiMetadataFound.v1"
+    work_id: int
+    marker: str
