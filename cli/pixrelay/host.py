@@ -12,7 +12,7 @@ import structlog
 
 from pixrelay.backend import Backend
 from pixrelay_delivery.service import DeliveryService
-from pixrelay_scheduler.pixiv.account import PixivAccount
+from pixrelay_scheduler.projection.reserve import ProjectedReserve
 from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.service import SchedulerService
 from pixrelay_scheduler.ticker import LONGEST_SLEEP_S
@@ -40,15 +40,10 @@ class Host:
         self._loops: set[asyncio.Task[object]] = set()
 
     async def start_scheduler(self) -> SchedulerService:
-        runtime, settings = self.runtime, self.backend.settings
-        account = PixivAccount(
-            runtime.config.pixiv,
-            runtime.config.network,
-            env=runtime.env,
-            clock=runtime.clock,
-            base_url=settings.pixiv_base_url,
-        )
-        selection = PixivSelection(runtime, await self._resources.enter_async_context(account))
+        runtime, backend = self.runtime, self.backend
+        account = backend.settings.pixiv_account(runtime.clock)
+        await self._resources.enter_async_context(account)
+        selection = PixivSelection(runtime, account, ProjectedReserve(backend.projector))
         name = f"{socket.gethostname()}:{os.getpid()}"
         scheduler = SchedulerService(runtime, selection.for_pass, name=name)
         await scheduler.start()

@@ -4,12 +4,16 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
 from cyclopts import Parameter
 
+from pixrelay.data_dir import find_data_dir, saved_token_for
+from pixrelay_scheduler.pixiv.account import PixivAccount
+from pixrelay_shared.clock import Clock
 from pixrelay_shared.config import Config, LoadedConfig, find_config, load_config, read_environment
 from pixrelay_shared.errors import UsageError
 
@@ -49,15 +53,15 @@ class Settings:
             )
         return name
 
-    @property
-    def pixiv_base_url(self) -> str | None:
+    def pixiv_account(self, clock: Clock) -> PixivAccount:
         url = self.env.get("PIXRELAY_PIXIV_BASE_URL", "").strip()
         if url and not _is_origin(url):
             raise UsageError(
                 "PIXRELAY_PIXIV_BASE_URL is not an http(s) URL",
                 remedy="Write it as http://host:port, or unset it to use Pixiv itself.",
             )
-        return url or None
+        pixiv, network = self.config.pixiv, self.config.network
+        return PixivAccount(pixiv, network, env=self.env, clock=clock, base_url=url or None)
 
     @property
     def delivery_port(self) -> int:
@@ -72,24 +76,26 @@ class Settings:
 def load_settings(where: Where, *, needs_pixiv: bool = False) -> Settings:
     path = find_config(where.config, os.environ)
     env = read_environment(path)
-    return _settings(where, load_config(path, env, needs_pixiv=needs_pixiv), env)
+    saved_token = partial(saved_token_for, where.data_dir, env)
+    return _settings(
+        where, load_config(path, env, needs_pixiv=needs_pixiv, saved_token=saved_token), env
+    )
 
 
-def find_settings(where: Where) -> Settings:
-    """For commands that only need the servers: naming those, or their directory, is enough."""
+def find_settings(where: Where, *, needs_servers: bool = True) -> Settings:
+    """For commands that can do without a config, given the servers or their directory."""
     path = find_config(where.config, os.environ)
     env = read_environment(path)
     names_config = where.config or env.get("PIXIV_DOWNLOADER_CONFIG") or path.exists()
     names_data = where.data_dir or env.get("PIXRELAY_DATA_DIR") or env.get("PIXRELAY_NATS_URL")
-    if names_config or not names_data:
+    if names_config or (needs_servers and not names_data):
         return load_settings(where)
     return _settings(where, LoadedConfig(Config(targets=()), path), env)
 
 
 def _settings(where: Where, loaded: LoadedConfig, env: Mapping[str, str]) -> Settings:
-    named = where.data_dir or env.get("PIXRELAY_DATA_DIR", "").strip()
-    data_dir = Path(named) if named else loaded.config.storage.state_directory / "pixrelay"
-    return Settings(loaded=loaded, env=env, data_dir=data_dir.expanduser().absolute())
+    data_dir = find_data_dir(where.data_dir, env, loaded.config)
+    return Settings(loaded=loaded, env=env, data_dir=data_dir)
 
 
 def _is_origin(url: str) -> bool:

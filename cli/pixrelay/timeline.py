@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from pixrelay_shared.config.problems import printable
-from pixrelay_shared.events import delivery, request, schedule, slot, work
+from pixrelay_shared.events import delivery, findings, request, schedule, slot, work
 from pixrelay_shared.events.base import Event, Unreadable
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.scan import CandidatesScanned
@@ -87,7 +87,7 @@ def _delivery(event: delivery.DeliveryEvent) -> str:
             return "open again"
 
 
-def _other(event: Event) -> str:
+def _other(event: Event) -> str:  # noqa: C901 (one flat case for each type)
     match event:
         case slot.RunRequested():
             return f"pass {event.pass_number} waits for the Pixiv account"
@@ -111,6 +111,12 @@ def _other(event: Event) -> str:
             return f"{event.schedule_id}: {count(event.count, 'fire')}, {event.why}"
         case schedule.ClockEvent():
             return f"{event.schedule_id}: {event.through.astimezone():%Y-%m-%d %H:%M:%S}"
+        case findings.TagsDiscovered():
+            return f"{event.topic}: {', '.join(tag.name for tag in event.tags[:8]) or 'no tags'}"
+        case findings.LanguageDetected():
+            return f"novel {event.work_id}: {event.code or 'too short to tell'}"
+        case findings.AiMetadataFound():
+            return f"illustration {event.work_id}: {event.marker}"
         case Unreadable(why):
             return why
         case _:

@@ -4,8 +4,10 @@ import os
 import sys
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
+from pixrelay.data_dir import saved_token_for
 from pixrelay_shared.clock import SystemClock
 from pixrelay_shared.config import (
     Config,
@@ -22,7 +24,9 @@ from pixrelay_shared.errors import UsageError
 FIRES_SHOWN = 3
 
 
-def check(file: Path | None = None, /, *, config: Path | None = None) -> int:
+def check(
+    file: Path | None = None, /, *, config: Path | None = None, data_dir: Path | None = None
+) -> int:
     """Report every error and warning in a config, and when its schedules fire next.
 
     Exits with 0 if the config can be used, else 2. Needs no server.
@@ -33,12 +37,15 @@ def check(file: Path | None = None, /, *, config: Path | None = None) -> int:
         The config. Default: PIXIV_DOWNLOADER_CONFIG, else config/standalone.config.json.
     config
         The same as FILE.
+    data_dir
+        Where `pixrelay login --save` kept the token, if not in the default place.
     """
     if file and config and file != config:
         raise UsageError("two configs were named", remedy="Give either FILE or --config.")
     path = find_config(file or config, os.environ)
     try:
-        loaded = load_config(path, read_environment(path))
+        env = read_environment(path)
+        loaded = load_config(path, env, saved_token=partial(saved_token_for, data_dir, env))
     except ConfigError as invalid:
         for problem in invalid.problems:
             print(f"error: {problem}", file=sys.stderr)

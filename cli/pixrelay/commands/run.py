@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from pixrelay.backend import Backend, with_backend
+from pixrelay.commands.dry_run import Preview, preview, print_preview
 from pixrelay.oneoff import run_once
 from pixrelay.output import console, plain, print_json, print_table
 from pixrelay.settings import ANYWHERE, Json, Where, load_settings
@@ -19,7 +20,13 @@ from pixrelay_shared.logs import configure_logging
 from pixrelay_shared.records import Record
 
 
-def run(*, schedule: str | None = None, json: Json = False, where: Where = ANYWHERE) -> int:
+def run(
+    *,
+    schedule: str | None = None,
+    dry_run: bool = False,
+    json: Json = False,
+    where: Where = ANYWHERE,
+) -> int:
     """Open a new one-off slot, wait until it ends and print its outcome.
 
     Exits with 0, with 1 if a target failed, or with 2 for bad usage or a bad config. Finding no
@@ -29,22 +36,31 @@ def run(*, schedule: str | None = None, json: Json = False, where: Where = ANYWH
     ----------
     schedule
         Run this schedule's targets, even if it is disabled. Default: all targets.
+    dry_run
+        Show what each target would pick and why. Asks Pixiv; claims, stores and sends nothing.
     """
     settings = load_settings(where, needs_pixiv=True)
     chosen = find_schedule(settings.config, schedule) if schedule else _all_targets(settings.config)
     progress = console(stderr=True)
     for warning in settings.loaded.warnings:
         progress.print(plain(f"warning: {warning}"))
-    logs = settings.data_dir / "logs"
+    logs = None if dry_run else settings.data_dir / "logs"
     configure_logging(settings.config.log_level, settings.env, stream=None, directory=logs)
 
-    outcome = with_backend(settings, partial(watch, schedule=chosen, progress=progress))
+    result: Preview | SlotOutcome
+    if dry_run:
+        with progress.status("Asking Pixiv"):
+            result = with_backend(settings, partial(preview, schedule=chosen))
+    else:
+        result = with_backend(settings, partial(watch, schedule=chosen, progress=progress))
 
     if json:
-        print_json(outcome)
+        print_json(result)
+    elif isinstance(result, Preview):
+        print_preview(result)
     else:
-        print_outcome(outcome)
-    failed = [target for target in outcome.targets if target.status == "failed"]
+        print_outcome(result)
+    failed = [target for target in result.targets if target.status == "failed"]
     for failure in dict.fromkeys(target.failure for target in failed if target.failure):
         progress.print(plain(f"\nerror: {failure.detail}\n\n  {failure.remedy}".rstrip()))
     return 1 if failed else 0

@@ -1,0 +1,58 @@
+"""`pixrelay login`: gets a refresh token through the user's own browser."""
+
+import asyncio
+import sys
+
+from pixrelay.data_dir import read_token, save_token
+from pixrelay.settings import ANYWHERE, Settings, Where, find_settings
+from pixrelay_scheduler.pixiv.oauth import Login
+from pixrelay_shared.clock import SystemClock
+from pixrelay_shared.errors import UsageError
+from pixrelay_shared.logs import configure_logging
+
+_STEPS = """\
+1. Open your browser's developer tools on the Network tab, with "Preserve log" on.
+2. Log in at this address:
+
+   {url}
+
+3. Find the request `callback?state=...&code=...` and copy its address. It lasts about 30 s.
+"""
+
+
+def login(*, save: bool = False, where: Where = ANYWHERE) -> None:
+    """Log in to Pixiv in your browser, and print the refresh token.
+
+    Only the token goes to standard output. pixrelay never sees your password.
+
+    Parameters
+    ----------
+    save
+        Also keep it in the data directory, where it serves when no other token is set.
+    """
+    settings = find_settings(where, needs_servers=False)
+    configure_logging("error", settings.env, stream=sys.stderr, directory=None)
+    attempt = Login.begin()
+    print(_STEPS.format(url=attempt.url), file=sys.stderr)
+    print("Paste it here: ", end="", file=sys.stderr, flush=True)
+    if not (pasted := sys.stdin.readline().strip()):
+        raise UsageError("nothing was pasted", remedy="Run `pixrelay login` again in a terminal.")
+
+    token = asyncio.run(_exchange(settings, attempt, pasted))
+
+    print("\nYour refresh token, which is as good as your password:", file=sys.stderr)
+    print(token, flush=True)
+    if not save:
+        print("Put it in PIXIV_REFRESH_TOKEN, and restart the scheduler.", file=sys.stderr)
+        return
+    is_overridden = settings.config.pixiv.refresh_token not in (None, read_token(settings.data_dir))
+    print(f"Saved in {save_token(settings.data_dir, token)}.", file=sys.stderr)
+    if is_overridden:
+        print(
+            "It serves once PIXIV_REFRESH_TOKEN and pixiv.refreshToken are unset.", file=sys.stderr
+        )
+
+
+async def _exchange(settings: Settings, attempt: Login, pasted: str) -> str:
+    async with settings.pixiv_account(SystemClock()) as account:
+        return await account.finish_login(attempt, pasted)

@@ -1,0 +1,48 @@
+"""Where the data directory is, and the refresh token that `login --save` keeps in it."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from pixrelay_shared.config import Config
+from pixrelay_shared.errors import PixrelayError
+
+_NAME = "pixiv-refresh-token"
+
+
+def find_data_dir(named: Path | None, env: Mapping[str, str], config: Config) -> Path:
+    chosen = named or env.get("PIXRELAY_DATA_DIR", "").strip()
+    return Path(chosen or config.storage.state_directory / "pixrelay").expanduser().absolute()
+
+
+def saved_token_for(named: Path | None, env: Mapping[str, str], config: Config) -> str | None:
+    return read_token(find_data_dir(named, env, config))
+
+
+def read_token(data_dir: Path) -> str | None:
+    try:
+        return (data_dir / _NAME).read_text("utf-8-sig", errors="replace").strip()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise PixrelayError(
+            f"cannot read {data_dir / _NAME}: {error.strerror}",
+            remedy="Run as the user who saved it, or set PIXIV_REFRESH_TOKEN.",
+        ) from error
+
+
+def save_token(data_dir: Path, token: str) -> Path:
+    """The file is created with mode 0600 and renamed into place, so it is never half written."""
+    try:
+        data_dir.mkdir(parents=True, exist_ok=True)
+        with NamedTemporaryFile("w", encoding="utf-8", dir=data_dir, delete=False) as file:
+            file.write(f"{token}\n")
+            file.flush()
+            os.fsync(file.fileno())
+        return Path(file.name).replace(data_dir / _NAME)
+    except OSError as error:
+        raise PixrelayError(
+            f"cannot save the token in {data_dir}: {error.strerror}",
+            remedy="Put the token that was printed in PIXIV_REFRESH_TOKEN.",
+        ) from error
