@@ -151,7 +151,7 @@ class Deployment:
         log = self.directory / f"{args[0]}-{len(self.services)}.out"
         with log.open("wb") as output:
             options = {"stdout": output, "stderr": output} | options
-            process = subprocess.Popen(**self._command(args, env), **options)
+            process = subprocess.Popen(**self._command(args, env) | options)
         self.services.append(Service(process, log, port))
         return self.services[-1]
 
