@@ -1,9 +1,13 @@
-"""Fetches a novel."""
+"""Novels: the text and its language are checked before the lock, and all else is made after it."""
+
+from functools import partial
 
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.selection.job import ScanJob
-from pixrelay_scheduler.selection.ports import Fetch, Unusable
+from pixrelay_scheduler.selection.novels import parcel, screening
+from pixrelay_scheduler.selection.ports import Fetch
 
 
 async def prepare(job: ScanJob, work: Work) -> Fetch:
-    raise Unusable("unsupported_media", "this version sends no novels")
+    """Costs one request at most, and downloads nothing."""
+    return partial(parcel.build, job, await screening.read(job, work))
