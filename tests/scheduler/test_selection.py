@@ -122,7 +122,8 @@ async def test_a_fallback_stage_tries_only_new_works_and_repeats_no_request(worl
     assert [event.work.id for event in world.log.events(WorkLocked)] == [
         w.id for w in [*gone, good]
     ]
-    assert len(world.pixiv.api_requests) == 1
+    asked = [(each.path, each.query.get("illust_id")) for each in world.pixiv.api_requests]
+    assert asked == [("/v1/search/illust", None)] + [("/v1/illust/detail", str(w.id)) for w in gone]
 
 
 async def test_a_scan_of_only_duplicates_ends_at_stage_0(world):

@@ -1,8 +1,10 @@
 """Deletes stored files once no delivery can need them, and keeps the rest within the limits."""
 
+import asyncio
 from collections import defaultdict
 from datetime import timedelta
 
+from pixrelay_scheduler.selection.library import delete_abandoned
 from pixrelay_scheduler.slots.requests import delivery_id
 from pixrelay_scheduler.slots.state import Cell, Pick, Slot
 from pixrelay_scheduler.store import Slots
@@ -23,7 +25,8 @@ class Sweeper:
         self._slots = slots
 
     async def after_settlement(self, slot: Slot, cell: Cell, pick: Pick) -> None:
-        deletes = self._runtime.config.delivery.delete_after_delivery
+        # A cell without routes keeps its files in the download directory, not in the store.
+        deletes = cell.plan.routes and self._runtime.config.delivery.delete_after_delivery
         if deletes and pick.stored and await self._is_final(slot, cell, pick):
             for key in pick.stored.parcel.keys:
                 await self._runtime.files.delete(key)
@@ -46,7 +49,9 @@ class Sweeper:
         kept -= sum(entry.size for entry in stray)
         for entry in stray + self._evictions(delivered, kept):
             await files.delete(entry.key)
-        await files.delete_orphans(before=self._runtime.clock.now() - _ORPHAN_AGE)
+        now = self._runtime.clock.now()
+        await files.delete_orphans(before=now - _ORPHAN_AGE)
+        await asyncio.to_thread(delete_abandoned, self._runtime.config.storage, now)
 
     async def _delivered(self, slot: Slot, entries: dict[str, FileEntry]) -> list[list[FileEntry]]:
         return [

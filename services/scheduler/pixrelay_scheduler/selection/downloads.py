@@ -15,7 +15,9 @@ from pixrelay_scheduler.pixiv.errors import (
     Transient,
     Unreachable,
 )
+from pixrelay_scheduler.selection import library
 from pixrelay_scheduler.selection.job import ScanJob
+from pixrelay_scheduler.selection.names import sent_name
 from pixrelay_shared.events.values import StoredFile
 
 logger = structlog.get_logger()
@@ -42,8 +44,10 @@ class Downloads:
             yield file
 
     async def keep(self, file: BinaryIO, name: str) -> StoredFile:
-        """If the work then fails, the sweeper deletes what it left."""
-        return await self._job.files.put(file, name=name, slot_id=self._job.slot.slot_id)
+        """For the download directory, or in the file store. A failed work's files do not last."""
+        if self._job.downloads_only:
+            return await library.stage(file, name)
+        return await self._job.files.put(file, name=sent_name(name), slot_id=self._job.slot.slot_id)
 
     async def each(self, fetches: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
         """Run a few at a time, and stop them all at the first error. Keeps their order."""

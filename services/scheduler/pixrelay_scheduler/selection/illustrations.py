@@ -1,14 +1,17 @@
 """Fetches an illustration: all of its pages or none, and their previews if each has one."""
 
+from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import BinaryIO
 
 from msgspec import Struct
 
 from pixrelay_scheduler.pixiv.errors import Corrupted, PixivError, TooLarge, Transient
 from pixrelay_scheduler.pixiv.models import PageUrls, Work
+from pixrelay_scheduler.selection import generators
 from pixrelay_scheduler.selection.downloads import Downloads
 from pixrelay_scheduler.selection.job import ScanJob
-from pixrelay_scheduler.selection.names import extension, file_name
+from pixrelay_scheduler.selection.names import PREVIEW, extension, file_name
 from pixrelay_scheduler.selection.ports import Fetch, Unusable
 from pixrelay_shared import telepost_limits
 from pixrelay_shared.events.values import MediaAsset, Parcel, StoredFile
@@ -27,27 +30,30 @@ async def prepare(job: ScanJob, work: Work) -> Fetch:
     if pages > telepost_limits.MAX_FILES and job.goes_to_telepost:
         why = f"it has {pages} pages, and TelePost takes {telepost_limits.MAX_FILES}"
         raise Unusable("unsupported_media", why)
-    if work.is_ugoira:
-        raise Unusable("unsupported_media", "it is an ugoira")
+    if job.target.ai_metadata_check:
+        await generators.refuse_if_known(job, work.id)
     return partial(_fetch, job, work)
 
 
 async def _fetch(job: ScanJob, work: Work) -> Parcel:
     downloads = Downloads(job, work.id)
     max_bytes = telepost_limits.MAX_FILE_BYTES if job.goes_to_telepost else None
-    pages = await downloads.each(
-        [
-            partial(_fetch_page, downloads, work, number, urls, max_bytes)
-            for number, urls in enumerate(work.pages, start=1)
-        ]
-    )
-    previews = await _fetch_previews(downloads, work, pages)
+    fetches = [
+        partial(_fetch_page, downloads, work, number, urls, max_bytes)
+        for number, urls in enumerate(work.pages, start=1)
+    ]
+    pages = []
+    if job.target.ai_metadata_check:
+        check = partial(generators.refuse_if_marked, job, work.id)
+        pages.append(await fetches.pop(0)(check=check))
+    pages += await downloads.each(fetches)
     size = sum(page.file.size for page in pages)
-    if job.goes_to_telepost:
-        if size > telepost_limits.MAX_REQUEST_BYTES:
-            raise Unusable("unsupported_media", f"its {size // 2**20} MiB exceed TelePost's limit")
-        if size + sum(preview.size for preview in previews) > telepost_limits.MAX_REQUEST_BYTES:
-            previews = []
+    if job.goes_to_telepost and size > telepost_limits.MAX_REQUEST_BYTES:
+        raise Unusable("unsupported_media", f"its {size // 2**20} MiB exceed TelePost's limit")
+    previews = [] if job.downloads_only else await _fetch_previews(downloads, work, pages)
+    size += sum(preview.size for preview in previews)
+    if job.goes_to_telepost and size > telepost_limits.MAX_REQUEST_BYTES:
+        previews = []
     prefix = f"{job.config.download.asset_namespace}:{work.id}:illust"
     return Parcel(
         files=tuple(page.file for page in pages),
@@ -61,11 +67,18 @@ async def _fetch(job: ScanJob, work: Work) -> Parcel:
 
 
 async def _fetch_page(
-    downloads: Downloads, work: Work, number: int, urls: PageUrls, max_bytes: int | None
+    downloads: Downloads,
+    work: Work,
+    number: int,
+    urls: PageUrls,
+    max_bytes: int | None,
+    check: Callable[[BinaryIO], Awaitable[None]] | None = None,
 ) -> _Page:
     async def keep(url: str) -> StoredFile:
         name = file_name(work.id, work.title, f"_{number}{extension(url)}")
         async with downloads.open(url, max_bytes=max_bytes) as file:
+            if check:
+                await check(file)
             return await downloads.keep(file, name)
 
     best, *copies = filter(None, (urls.original, urls.large, urls.medium))
@@ -81,7 +94,7 @@ async def _fetch_page(
 async def _fetch_previews(downloads: Downloads, work: Work, pages: list[_Page]) -> list[StoredFile]:
     async def keep(page: _Page, url: str) -> StoredFile:
         async with downloads.open(url, max_bytes=telepost_limits.MAX_FILE_BYTES) as file:
-            return await downloads.keep(file, f"{page.file.name}.preview.jpg")
+            return await downloads.keep(file, page.file.name + PREVIEW)
 
     wanted = [
         partial(keep, page, url)

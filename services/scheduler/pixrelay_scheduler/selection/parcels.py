@@ -1,11 +1,15 @@
-"""Turns a work into the parcel that is sent for it, in two steps."""
+"""Turns a work into the parcel that is sent or kept for it, in two steps."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 
+from pixrelay_scheduler.pixiv.errors import NotFound
 from pixrelay_scheduler.pixiv.models import Work
-from pixrelay_scheduler.selection import illustrations, novels
+from pixrelay_scheduler.selection import illustrations, library, novels, ugoira
+from pixrelay_scheduler.selection.disk import using_temporary_files
 from pixrelay_scheduler.selection.job import ScanJob
-from pixrelay_scheduler.selection.ports import Fetch
+from pixrelay_scheduler.selection.ports import Fetch, Unusable
+from pixrelay_shared.events.values import Parcel
 
 Prepare = Callable[[ScanJob, Work], Awaitable[Fetch]]
 
@@ -15,6 +19,35 @@ async def prepare(job: ScanJob, work: Work) -> Fetch:
 
     May raise `Unusable` or a `PixivError`.
     """
-    if work.type == "novel":
-        return await novels.prepare(job, work)
-    return await illustrations.prepare(job, work)
+    with using_temporary_files():
+        return partial(_fetch, job, work, await _prepare(job, work))
+
+
+async def _prepare(job: ScanJob, work: Work) -> Fetch:
+    kind = novels if work.type == "novel" else ugoira if work.is_ugoira else illustrations
+    fetch: Fetch = await kind.prepare(job, work)
+    return partial(library.shelve, job, work, fetch) if job.downloads_only else fetch
+
+
+async def _fetch(job: ScanJob, work: Work, fetch: Fetch) -> Parcel:
+    with using_temporary_files():
+        try:
+            return await fetch()
+        except NotFound:
+            if work.type == "novel" or (edited := await _if_edited(job, work)) is None:
+                raise
+        if edited.is_ugoira:  # the slot's session would answer with the old archive again
+            raise Unusable("unavailable", "it was edited while it was being downloaded")
+        return await (await _prepare(job, edited))()
+
+
+async def _if_edited(job: ScanJob, work: Work) -> Work | None:
+    """An edit moves a work's files, so a 404 from the image host does not prove a deletion."""
+    current = await job.pixiv.detail(work.type, work.id)
+    if not current.visible:
+        raise Unusable("access_denied", "Pixiv has hidden it since it was listed")
+    return current if _originals(current) != _originals(work) else None
+
+
+def _originals(work: Work) -> list[str | None]:
+    return [page.original or page.large or page.medium for page in work.pages]

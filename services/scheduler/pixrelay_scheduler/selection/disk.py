@@ -1,0 +1,59 @@
+"""Work on the local disk: off the event loop, and with errors that an operator can act on."""
+
+import asyncio
+import errno
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from pixrelay_shared.errors import UsageError
+
+T = TypeVar("T")
+
+_NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+_NO_ACCESS = {errno.EROFS, errno.EACCES, errno.EPERM, errno.ENOENT, errno.ENOTDIR, errno.EIO}
+
+
+async def in_thread(work: Callable[[], T], *, stop: Callable[[], None] = lambda: None) -> T:
+    """If cancelled, calls `stop` and waits for the thread, whose files are about to be removed."""
+    thread = asyncio.ensure_future(asyncio.to_thread(work))
+    try:
+        return await asyncio.shield(thread)
+    except asyncio.CancelledError:
+        stop()
+        await asyncio.gather(thread, return_exceptions=True)
+        raise
+
+
+def is_disk_error(error: Exception) -> bool:
+    """Sockets and image decoders raise `OSError` too."""
+    return isinstance(error, OSError) and error.errno in _NO_ROOM | _NO_ACCESS
+
+
+@contextmanager
+def writing_to(directory: Path, setting: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise _unwritable(str(directory), setting, error) from None
+
+
+@contextmanager
+def using_temporary_files() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if not is_disk_error(error):
+            raise
+        where = f"the temporary directory {tempfile.tempdir or ''}".strip()
+        raise _unwritable(where, "TMPDIR", error) from None
+
+
+def _unwritable(where: str, setting: str, error: OSError) -> UsageError:
+    cure = "Free some space there" if error.errno in _NO_ROOM else "Make it a writable directory"
+    return UsageError(
+        f"cannot write to {where}: {error.strerror or type(error).__name__}",
+        remedy=f"{cure}, or point {setting} elsewhere. A later run will download the work again.",
+    )
