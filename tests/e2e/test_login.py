@@ -35,5 +35,5 @@ def test_a_stale_code_is_explained(deployment, pixiv):
     login = log_in(deployment, pixiv, "--save", paste="pixiv://account/login?code=stale")
 
     assert login.wait() == 1
-    assert "pixrelay login" in login.output
+    assert "Log in again" in login.output
     assert "Traceback" not in login.output

@@ -35,12 +35,14 @@ def login(*, save: bool = False, where: Where = ANYWHERE) -> None:
     attempt = Login.begin()
     print(_STEPS.format(url=attempt.url), file=sys.stderr)
     print("Paste it here: ", end="", file=sys.stderr, flush=True)
-    if not (pasted := sys.stdin.readline().strip()):
+    pasted = sys.stdin.readline().strip()
+    print(file=sys.stderr)
+    if not pasted:
         raise UsageError("nothing was pasted", remedy="Run `pixrelay login` again in a terminal.")
 
     token = asyncio.run(_exchange(settings, attempt, pasted))
 
-    print("\nYour refresh token, which is as good as your password:", file=sys.stderr)
+    print("Your refresh token, which is as good as your password:", file=sys.stderr)
     print(token, flush=True)
     if not save:
         print("Put it in PIXIV_REFRESH_TOKEN, and restart the scheduler.", file=sys.stderr)
