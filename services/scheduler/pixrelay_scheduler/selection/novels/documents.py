@@ -1,6 +1,5 @@
 """A novel as plain text, as Markdown and as a ZIP."""
 
-import json
 import re
 import shutil
 import time
@@ -48,24 +47,6 @@ def markdown(text: str, links: Mapping[str, str]) -> str:
     return markup.IMAGE.sub(
         lambda marker: f"![]({links[marker[0]]})" if marker[0] in links else marker[0], text
     )
-
-
-def description(novel: Novel, label: str) -> str:
-    """The JSON that goes into the ZIP."""
-    work = novel.work
-    facts = {
-        "pixiv_id": work.id,
-        "type": work.type,
-        "title": work.title,
-        "author": {"id": work.author_id, "name": work.author},
-        "tags": [{"name": tag.name, "translated_name": tag.translated_name} for tag in work.tags],
-        "series_title": work.series_title,
-        "original_url": link(work.type, work.id),
-        "create_date": work.created.isoformat() if work.created else None,
-        "download_tag": label,
-        "detected_language": novel.language or None,
-    }
-    return json.dumps(facts, ensure_ascii=False, indent=2)
 
 
 def write_zip(into: BinaryIO, texts: Mapping[str, str], images: Mapping[str, BinaryIO]) -> None:

@@ -4,12 +4,15 @@ import asyncio
 import re
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from io import BytesIO
 from tempfile import TemporaryFile
 from typing import BinaryIO
 
+from pixrelay_scheduler.selection.disk import in_thread
 from pixrelay_scheduler.selection.downloads import Downloads
 from pixrelay_scheduler.selection.job import ScanJob
+from pixrelay_scheduler.selection.metadata import metadata_files
 from pixrelay_scheduler.selection.names import file_name
 from pixrelay_scheduler.selection.novels import documents, images, preview
 from pixrelay_scheduler.selection.novels.documents import Novel
@@ -76,10 +79,10 @@ async def _store(
         stored.append(await downloads.keep(BytesIO(markdown.encode()), f"{stem}.md"))
         stored += [await downloads.keep(file, path) for path, file in by_path.items()]
     if files:
-        facts = documents.description(novel, job.target.label)
-        texts = {f"{stem}.txt": text, f"{stem}.md": markdown, f"{stem}.txt.json": facts}
+        [facts] = metadata_files(novel.work, job.target.label).values()
+        texts = {f"{stem}.txt": text, f"{stem}.md": markdown, f"{stem}.txt.json": facts.decode()}
         with TemporaryFile() as archive:
-            await asyncio.to_thread(documents.write_zip, archive, texts, by_path)
+            await in_thread(partial(documents.write_zip, archive, texts, by_path))
             stored.append(await downloads.keep(archive, f"{stem}.zip"))
     return stored
 
