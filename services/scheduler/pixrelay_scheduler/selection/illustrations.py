@@ -9,12 +9,15 @@ from msgspec import Struct
 from pixrelay_scheduler.pixiv.errors import Corrupted, PixivError, TooLarge, Transient
 from pixrelay_scheduler.pixiv.models import PageUrls, Work
 from pixrelay_scheduler.selection import generators
+from pixrelay_scheduler.selection.disk import in_thread
 from pixrelay_scheduler.selection.downloads import Downloads
 from pixrelay_scheduler.selection.job import ScanJob
 from pixrelay_scheduler.selection.names import PREVIEW, extension, file_name
 from pixrelay_scheduler.selection.ports import Fetch, Unusable
 from pixrelay_shared import telepost_limits
 from pixrelay_shared.events.values import MediaAsset, Parcel, StoredFile
+
+_MOST_PHOTO_RATIO = 20  # Telegram's limit
 
 
 class _Page(Struct, frozen=True):
@@ -94,6 +97,7 @@ async def _fetch_page(
 async def _fetch_previews(downloads: Downloads, work: Work, pages: list[_Page]) -> list[StoredFile]:
     async def keep(page: _Page, url: str) -> StoredFile:
         async with downloads.open(url, max_bytes=telepost_limits.MAX_FILE_BYTES) as file:
+            await in_thread(partial(_check_preview, file))
             return await downloads.keep(file, page.file.name + PREVIEW)
 
     wanted = [
@@ -105,5 +109,18 @@ async def _fetch_previews(downloads: Downloads, work: Work, pages: list[_Page]) 
         return []
     try:
         return await downloads.each(wanted)
-    except PixivError:
+    except (PixivError, Unusable):
         return []  # reviewers then see the pages themselves
+
+
+def _check_preview(file: BinaryIO) -> None:
+    """TelePost measures pages but trusts previews, so a bad one has Telegram refuse the album."""
+    from PIL import Image  # an idle scheduler does without its memory
+
+    try:
+        with Image.open(file, formats=("JPEG", "PNG", "WEBP", "GIF")) as picture:
+            short, long = sorted(picture.size)
+    except (OSError, ValueError, Image.DecompressionBombError):
+        raise Unusable("unsupported_media", "a preview is not a picture") from None
+    if long > short * _MOST_PHOTO_RATIO:
+        raise Unusable("unsupported_media", "a preview is too narrow for a photo")

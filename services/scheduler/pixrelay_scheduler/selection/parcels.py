@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from pixrelay_scheduler.pixiv.errors import NotFound
+from pixrelay_scheduler.pixiv.errors import NotFound, Transient
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.selection import illustrations, library, novels, ugoira
 from pixrelay_scheduler.selection.disk import using_temporary_files
@@ -37,7 +37,7 @@ async def _fetch(job: ScanJob, work: Work, fetch: Fetch) -> Parcel:
             if work.type == "novel" or (edited := await _if_edited(job, work)) is None:
                 raise
         if edited.is_ugoira:  # the slot's session would answer with the old archive again
-            raise Unusable("unavailable", "it was edited while it was being downloaded")
+            raise Transient("the ugoira was edited while it was being downloaded")
         return await (await _prepare(job, edited))()
 
 
