@@ -18,6 +18,7 @@ demo: install ## Run the whole flow on a simulated Pixiv
 
 test: install ## Run the tests on all cores; ARGS goes to pytest
 	@$(BIN)/python tests/support/telepost_rig/install.py
+	@$(BIN)/python tests/support/telepress_rig/install.py
 	$(BIN)/pytest -n auto $(ARGS)
 
 lint: $(INSTALLED) ## Check style, types and import rules

@@ -1,5 +1,12 @@
 """What TelePost accepts in one submission. Selection avoids works that delivery would refuse."""
 
+import re
+
 MAX_FILES = 100
 MAX_FILE_BYTES = 50 * 1024 * 1024
 MAX_REQUEST_BYTES = 500 * 1024 * 1024
+
+# How TelePost is told from other receivers. The group is the root of its API.
+API_PATH = re.compile(
+    r"(.*/api/(?:[^/]+/)?v1)/(?:submissions|notifications|(?:schedule|refetch)/outcomes)/?"
+)

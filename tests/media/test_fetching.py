@@ -140,12 +140,9 @@ async def test_the_detail_decides_what_a_404_means(world, change, fate):
     assert (world.fates(), len(details(world))) == ({work.id: fate}, 1)
 
 
-async def test_an_ugoira_edited_during_its_download_is_left_for_a_later_slot(world):
+async def test_an_ugoira_edited_during_its_download_is_fetched_anew(world):
     work = world.pixiv.add_ugoira(tags=[TAG])
     await world.start()
 
     await run_with(world, lambda: vars(work).update(revision=1), before=".zip")
-    assert world.fates() == {work.id: "unavailable"}
-    await world.run()
-
     assert world.reviewed == [work.id]

@@ -55,14 +55,18 @@ async def test_a_session_repeats_no_request_but_a_new_one_does(pixiv, connect):
     assert len(pixiv.api_requests) == 6
 
 
-async def test_a_failure_is_not_remembered(pixiv, session):
+async def test_a_works_unusable_reply_is_remembered_and_a_listings_is_not(pixiv, session):
     work = pixiv.add_novel()
-    pixiv.inject(Fault.raw("<html></html>", content_type="text/html"))
+    pixiv.inject(Fault.raw("<html></html>", content_type="text/html"), count=2)
 
-    with pytest.raises(errors.BadReply, match="no `novel:` object"):
-        await session.novel_text(work.id)
+    for _ in range(2):
+        with pytest.raises(errors.BadReply, match="no `novel:` object"):
+            await session.novel_text(work.id)
+    with pytest.raises(errors.BadReply):
+        await anext(session.user_works("novel", work.author_id))
 
-    assert (await session.novel_text(work.id)).text == work.text
+    assert (await anext(session.user_works("novel", work.author_id))).works[0].id == work.id
+    assert len(pixiv.api_requests) == 3
 
 
 def test_a_full_memo_forgets_the_least_recently_used():

@@ -56,6 +56,10 @@ class Claims:
     async def release(self, by: Claimant, cause: Cause) -> None:
         await self._works.execute(_subject(by), Release(by), cause)
 
+    async def release_all(self, slot: Slot, cell: Cell, pick: Pick, cause: Cause) -> None:
+        for route in cell.plan.claim_routes:
+            await self.release(claimant(slot, cell, pick, route), cause)
+
 
 def claimant(slot: Slot, cell: Cell, pick: Pick, route: str) -> Claimant:
     return Claimant(

@@ -79,6 +79,9 @@ def _advise_on_target(
 ) -> None:
     if not target.routes and (target.delivery.target or target.delivery.targets):
         findings.warn(f"{path}.delivery", 'nothing is delivered without "storageMode": "cache"')
+    if target.language_filter and not target.detect_language:
+        passes = "no novel passes" if target.strict_language_filter else "every novel passes"
+        findings.warn(f"{path}.detectLanguage", f"is false, so {passes} the languageFilter")
     first = routes[target.routes[0]] if target.routes else None
     can_notify = isinstance(first, MultipartRoute) and first.notification_url
     if target.no_match_policy.notify and not can_notify:

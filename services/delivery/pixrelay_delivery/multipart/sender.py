@@ -1,6 +1,5 @@
 """Sends works as multipart forms and notifications as JSON."""
 
-import re
 from collections.abc import Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field
@@ -29,10 +28,8 @@ from pixrelay_shared.events.request import DeliveryRequested, NotificationReques
 from pixrelay_shared.events.values import Failure
 from pixrelay_shared.files import FileLost, FileStore
 from pixrelay_shared.log import LogUnavailable
+from pixrelay_shared.telepost_limits import API_PATH
 
-_TELEPOST_PATH = re.compile(
-    r"(.*/api/(?:[^/]+/)?v1)/(?:submissions|notifications|(?:schedule|refetch)/outcomes)/?"
-)
 _URL_KEYS = {
     "notice": "notificationUrl",
     "summary": "scheduleOutcomeUrl",
@@ -57,11 +54,11 @@ class _Endpoint:
 
     @property
     def is_telepost(self) -> bool:
-        return _TELEPOST_PATH.fullmatch(self.url.path) is not None
+        return API_PATH.fullmatch(self.url.path) is not None
 
     def beside(self, path: str) -> httpx.URL:
         """Another URL of the same TelePost."""
-        base = _TELEPOST_PATH.sub(r"\1", self.url.raw_path.partition(b"?")[0].decode())
+        base = API_PATH.sub(r"\1", self.url.raw_path.partition(b"?")[0].decode())
         return self.url.copy_with(path=f"{base}/{path}")
 
 

@@ -97,6 +97,8 @@ class ClaimedCell:
                 rule=skip.rule,
             )
         )
+        # The slot's consumer does this too, but the scan may want the work again before then.
+        await self._claims.release_all(self._slot, self.state, self._pick, self._cause)
 
     async def record(self, scanned: CandidatesScanned) -> None:
         subject = subjects.scan(scanned.slot_id, scanned.target_id, scanned.stage)

@@ -7,7 +7,7 @@ from pixrelay_scheduler.slots import requests
 from pixrelay_scheduler.slots.commands import Review
 from pixrelay_scheduler.slots.deadlines import deadline
 from pixrelay_scheduler.slots.state import Slot
-from pixrelay_scheduler.store import Claims, Slots, claimant
+from pixrelay_scheduler.store import Claims, Slots
 from pixrelay_shared import subjects
 from pixrelay_shared.clock import Clock
 from pixrelay_shared.consumers import DONE, Handled, Later
@@ -84,9 +84,7 @@ class SlotDriver:
     async def _release(self, record: Record, dropped: WorkDropped) -> None:
         slot = await self._slots.load(record.correlation_id)
         cell = slot.cells[dropped.target_id]
-        for route in cell.plan.claim_routes:
-            by = claimant(slot, cell, cell.pick(dropped.pick), route)
-            await self._claims.release(by, record.as_cause)
+        await self._claims.release_all(slot, cell, cell.pick(dropped.pick), record.as_cause)
 
     async def _publish(self, record: Record, finished: SlotFinished) -> None:
         slot = await self._slots.load(record.correlation_id)

@@ -21,3 +21,7 @@ class Memo:
         while self._free < 0:
             _, (_, freed) = self._entries.popitem(last=False)
             self._free += freed
+
+    def forget(self, key: str) -> None:
+        _, freed = self._entries.pop(key, (None, 0))
+        self._free += freed

@@ -10,7 +10,7 @@ import httpx
 
 from pixrelay_scheduler.pixiv import decode
 from pixrelay_scheduler.pixiv.decode import NOUN
-from pixrelay_scheduler.pixiv.errors import Forbidden, NotFound, OffsetLimit
+from pixrelay_scheduler.pixiv.errors import BadReply, Forbidden, NotFound, OffsetLimit, PixivError
 from pixrelay_scheduler.pixiv.lenient import natural
 from pixrelay_scheduler.pixiv.memo import Memo
 from pixrelay_scheduler.pixiv.models import (
@@ -49,7 +49,7 @@ class PixivSession:
         self._wire = wire
         self._clock = clock
         self._memo = Memo(capacity=_MEMO_BYTES)
-        self._refusals: dict[str, NotFound | Forbidden] = {}
+        self._refusals: dict[str, PixivError] = {}
         self._one_at_a_time = asyncio.Lock()  # so that two targets share a page still in flight
 
     def search(self, type: WorkType, search: Search) -> AsyncIterator[Listing]:
@@ -73,18 +73,19 @@ class PixivSession:
         return self._pages("novel", _url("/v2/novel/series", series_id=series_id))
 
     async def detail(self, type: WorkType, id: int) -> Work:
-        if type == "novel":
-            url = _url("/v2/novel/detail", novel_id=id)
-        else:
-            url = _url("/v1/illust/detail", illust_id=id, filter="for_ios")
-        return await self._fetch(url, partial(decode.detail, type))
+        return await self._fetch(_detail_url(type, id), partial(decode.detail, type))
+
+    def forget(self, type: WorkType, id: int) -> None:
+        """Drop what was read of one work, because it seems to have been edited since."""
+        for url in (_detail_url(type, id), _ugoira_url(id)):
+            self._memo.forget(str(url))
 
     async def autocomplete(self, word: str) -> tuple[Tag, ...]:
         url = _url("/v2/search/autocomplete", word=word, merge_plain_keyword_results="true")
         return await self._fetch(url, decode.autocomplete)
 
     async def ugoira(self, id: int) -> Ugoira:
-        return await self._fetch(_url("/v1/ugoira/metadata", illust_id=id), decode.ugoira)
+        return await self._fetch(_ugoira_url(id), decode.ugoira)
 
     async def novel_text(self, id: int) -> NovelText:
         url = _url("/webview/v2/novel", id=id, viewer_version="20221031_ai")
@@ -137,6 +138,8 @@ class PixivSession:
     async def _fetch(
         self, url: httpx.URL, read: Callable[[bytes], T], keep: Callable[[T], bool] = lambda _: True
     ) -> T:
+        # A listing that failed is asked for again, since the whole scan rests on it.
+        is_about_one_work = any(name in url.params for name in ("id", "illust_id", "novel_id"))
         async with self._one_at_a_time:
             if (known := self._memo.recall(str(url))) is not None:
                 return cast(T, known)  # a URL is always read by the same function
@@ -144,10 +147,11 @@ class PixivSession:
                 raise refusal
             try:
                 body = await self._api.get(url, on_request=self._count_request)
-            except (NotFound, Forbidden) as error:
-                self._refusals[str(url)] = error
+                value = read(body)
+            except (NotFound, Forbidden, BadReply) as error:
+                if is_about_one_work:
+                    self._refusals[str(url)] = error
                 raise
-            value = read(body)
             if keep(value):
                 self._memo.keep(str(url), value, size=len(body))
             return value
@@ -173,6 +177,16 @@ class PixivSession:
             "merge_plain_keyword_results": "true",
             "filter": "for_ios",
         }
+
+
+def _detail_url(type: WorkType, id: int) -> httpx.URL:
+    if type == "novel":
+        return _url("/v2/novel/detail", novel_id=id)
+    return _url("/v1/illust/detail", illust_id=id, filter="for_ios")
+
+
+def _ugoira_url(id: int) -> httpx.URL:
+    return _url("/v1/ugoira/metadata", illust_id=id)
 
 
 def _url(path: str, **query: object) -> httpx.URL:

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from pixrelay_scheduler.pixiv.errors import NotFound, Transient
+from pixrelay_scheduler.pixiv.errors import NotFound
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.selection import illustrations, library, novels, ugoira
 from pixrelay_scheduler.selection.disk import using_temporary_files
@@ -36,13 +36,12 @@ async def _fetch(job: ScanJob, work: Work, fetch: Fetch) -> Parcel:
         except NotFound:
             if work.type == "novel" or (edited := await _if_edited(job, work)) is None:
                 raise
-        if edited.is_ugoira:  # the slot's session would answer with the old archive again
-            raise Transient("the ugoira was edited while it was being downloaded")
         return await (await _prepare(job, edited))()
 
 
 async def _if_edited(job: ScanJob, work: Work) -> Work | None:
     """An edit moves a work's files, so a 404 from the image host does not prove a deletion."""
+    job.pixiv.forget(work.type, work.id)
     current = await job.pixiv.detail(work.type, work.id)
     if not current.visible:
         raise Unusable("access_denied", "Pixiv has hidden it since it was listed")

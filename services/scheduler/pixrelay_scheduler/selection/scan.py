@@ -163,6 +163,8 @@ class Scan:
 
     def _skip_for(self, error: PixivError | Unusable) -> Skip:
         if isinstance(error, Unusable):
+            if error.skip.code == "unavailable":
+                self._transient = Failure("download_failed", error.skip.why)
             return error.skip
         skip = skip_for(error)
         if skip is None:

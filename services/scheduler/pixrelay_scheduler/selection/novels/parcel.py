@@ -1,7 +1,6 @@
 """Makes the files of a locked novel, and no file that nothing would use."""
 
 import asyncio
-import re
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
 from functools import partial
@@ -20,8 +19,7 @@ from pixrelay_scheduler.selection.novels.images import Image
 from pixrelay_shared.config import MultipartRoute, Route, expand
 from pixrelay_shared.config.variables import UnsetVariable
 from pixrelay_shared.events.values import MediaAsset, Parcel, StoredFile
-
-_TELEPOST_URL = re.compile(r"[^?#]*/api/(?:[^/]+/)?v1/submissions/?(?:[?#].*)?")
+from pixrelay_shared.telepost_limits import API_PATH
 
 
 async def build(job: ScanJob, novel: Novel) -> Parcel:
@@ -103,4 +101,6 @@ def _sends_zip(route: Route | None, env: Mapping[str, str]) -> bool:
     url = route.url
     with suppress(UnsetVariable):  # perhaps only the delivery service has it
         url = expand(url, env)
-    return route.archive_delivery == "attach" and not _TELEPOST_URL.fullmatch(url.strip())
+    return route.archive_delivery == "attach" and not API_PATH.fullmatch(
+        url.strip().partition("?")[0]
+    )

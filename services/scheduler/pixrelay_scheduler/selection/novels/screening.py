@@ -2,24 +2,17 @@
 
 import asyncio
 from datetime import timedelta
-from weakref import WeakKeyDictionary
 
-from pixrelay_scheduler.pixiv.errors import BadReply
 from pixrelay_scheduler.pixiv.models import NovelText, Work
-from pixrelay_scheduler.pixiv.session import PixivSession
 from pixrelay_scheduler.selection.job import ScanJob
 from pixrelay_scheduler.selection.novels import language
 from pixrelay_scheduler.selection.novels.documents import Novel
-from pixrelay_scheduler.selection.ports import Skip, Unusable
+from pixrelay_scheduler.selection.ports import Unusable
 from pixrelay_shared import subjects
 from pixrelay_shared.config import Target
 from pixrelay_shared.events.findings import LanguageDetected
 
 _VERDICT_LIFE = timedelta(days=7)
-
-# By novel, for as long as a slot's session lives: its later stages and other targets do not ask
-# again, and the next slot does.
-_textless: WeakKeyDictionary[PixivSession, dict[int, Skip]] = WeakKeyDictionary()
 
 
 async def read(job: ScanJob, work: Work) -> Novel:
@@ -43,19 +36,10 @@ async def read(job: ScanJob, work: Work) -> Novel:
 
 
 async def _text(job: ScanJob, work: Work) -> NovelText:
-    textless = _textless.setdefault(job.pixiv, {})
-    if skip := textless.get(work.id):
-        raise Unusable(skip.code, skip.why, free=True)
-    try:
-        content = await job.pixiv.novel_text(work.id)
-    except BadReply as error:
-        skip = Skip("invalid_metadata", error.problem)
-    else:
-        if content.text.strip():
-            return content
-        skip = Skip("filtered", "its text is empty")
-    textless[work.id] = skip
-    raise Unusable(skip.code, skip.why)
+    content = await job.pixiv.novel_text(work.id)
+    if not content.text.strip():
+        raise Unusable("filtered", "its text is empty")
+    return content
 
 
 def _check_language(target: Target, code: str | None, *, free: bool) -> None:
