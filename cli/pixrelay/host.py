@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -11,12 +12,15 @@ from typing import Any, TypeVar
 import structlog
 
 from pixrelay.backend import Backend
+from pixrelay.reload import POLL_S, Reloader
+from pixrelay.settings import Settings
 from pixrelay_delivery.service import DeliveryService
 from pixrelay_scheduler.projection.reserve import ProjectedReserve
 from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.service import SchedulerService
 from pixrelay_scheduler.ticker import LONGEST_SLEEP_S
 from pixrelay_shared.background import cancel, repeat
+from pixrelay_shared.config.environment import dotenv_files
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
 from pixrelay_shared.logs import current_service
 from pixrelay_shared.postgres import DatabaseUnavailable, LogRewound, ensure_not_rewound
@@ -37,6 +41,7 @@ class Host:
         self.backend = backend
         self.runtime = runtime
         self._resources = resources
+        self._after_reload: list[Callable[[], Awaitable[None]]] = []
         self._loops: set[asyncio.Task[object]] = set()
 
     async def start_scheduler(self) -> SchedulerService:
@@ -47,6 +52,7 @@ class Host:
         name = f"{socket.gethostname()}:{os.getpid()}"
         scheduler = SchedulerService(runtime, selection.for_pass, name=name)
         await scheduler.start()
+        self._after_reload.append(scheduler.start)
         self.repeat(scheduler.sweeper.sweep, every=_SWEEP_S)
         self.repeat(self.backend.projector.follow, every=_PROJECTOR_RETRY_S)
         return scheduler
@@ -60,10 +66,22 @@ class Host:
             delivery = DeliveryService(self.runtime)
             self._resources.push_async_callback(delivery.close)
             await delivery.start()
+            self._after_reload.append(delivery.sync_routes)
             self.repeat(delivery.sync_routes, every=_ROUTE_SYNC_S)
         finally:
             current_service.reset(outer)
         return delivery
+
+    def start_reloading(self, load: Callable[[], Settings]) -> None:
+        async def after_reload() -> None:
+            for step in self._after_reload:
+                await step()
+
+        settings = self.backend.settings
+        files = [settings.loaded.path, *dotenv_files(settings.loaded.path)]
+        reloader = Reloader(self.runtime, settings.env, load, files, after_reload)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reloader.ask)
+        self.repeat(reloader.poll, every=POLL_S)
 
     def repeat(self, step: Callable[[], Awaitable[float | None]], *, every: float) -> None:
         self._loops.add(asyncio.create_task(repeat(step, every=every, fatal=(LogRewound,))))

@@ -19,6 +19,7 @@ _COMMANDS = {
     "scheduler": ("serve:scheduler", "Run the scheduler alone."),
     "delivery": ("serve:delivery", "Run the delivery service alone."),
     "run": ("run:run", "Run targets once, now, and print the outcome."),
+    "schedules": ("schedules:app", "List, pause, resume or trigger schedules."),
     "slots": ("slots:app", "List slots and how they ended."),
     "deliveries": ("deliveries:app", "List, retry or discard deliveries."),
     "events": ("events:events", "Print the event log."),

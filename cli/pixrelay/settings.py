@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +14,14 @@ from cyclopts import Parameter
 from pixrelay.data_dir import find_data_dir, saved_token_for
 from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_shared.clock import Clock
-from pixrelay_shared.config import Config, LoadedConfig, find_config, load_config, read_environment
+from pixrelay_shared.config import (
+    Config,
+    LoadedConfig,
+    Schedule,
+    find_config,
+    load_config,
+    read_environment,
+)
 from pixrelay_shared.errors import UsageError
 
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON.")]
@@ -36,7 +43,7 @@ ANYWHERE = Where()
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     loaded: LoadedConfig
-    env: Mapping[str, str] = field(repr=False)
+    env: dict[str, str] = field(repr=False)
     data_dir: Path
 
     @property
@@ -93,7 +100,16 @@ def find_settings(where: Where, *, needs_servers: bool = True) -> Settings:
     return _settings(where, LoadedConfig(Config(targets=()), path), env)
 
 
-def _settings(where: Where, loaded: LoadedConfig, env: Mapping[str, str]) -> Settings:
+def find_schedule(config: Config, id: str) -> Schedule:
+    if schedule := config.schedule(id):
+        return schedule
+    ids = [each.id for each in config.schedules]
+    near = get_close_matches(id, ids, n=1)
+    remedy = f"Did you mean {near[0]}?" if near else f"The config has: {', '.join(ids) or 'none'}."
+    raise UsageError(f"there is no schedule {id!r}", remedy=remedy)
+
+
+def _settings(where: Where, loaded: LoadedConfig, env: dict[str, str]) -> Settings:
     data_dir = find_data_dir(where.data_dir, env, loaded.config)
     return Settings(loaded=loaded, env=env, data_dir=data_dir)
 

@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from pixrelay_shared.config.problems import printable
-from pixrelay_shared.events import delivery, findings, request, schedule, slot, work
+from pixrelay_shared.events import delivery, findings, job, request, schedule, slot, work
 from pixrelay_shared.events.base import Event, Unreadable
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.scan import CandidatesScanned
@@ -99,7 +99,7 @@ def _other(event: Event) -> str:  # noqa: C901 (one flat case for each type)
             return f"{by.work_type} {by.work_id} on {by.route or 'disk'}"
         case request.DeliveryRequested() | request.NotificationRequested():
             return _name(event.delivery)
-        case request.RetryRequested():
+        case request.RetryRequested() | request.RequestWithdrawn():
             return _name(event.delivery)
         case delivery.RoutePaused():
             return f"{event.route} ({event.lane}): {event.problem}"
@@ -111,6 +111,12 @@ def _other(event: Event) -> str:  # noqa: C901 (one flat case for each type)
             return f"{event.schedule_id}: {count(event.count, 'fire')}, {event.why}"
         case schedule.ClockEvent():
             return f"{event.schedule_id}: {event.through.astimezone():%Y-%m-%d %H:%M:%S}"
+        case schedule.StandingEvent(standing=standing):
+            return f"{event.schedule_id}: {standing.stopped or count(standing.failures, 'failure')}"
+        case job.JobAccepted():
+            return f"{event.slot.kind} of {event.slot.cells[0].target_id}"
+        case job.JobEventsAcked():
+            return count(event.count, "event")
         case findings.TagsDiscovered():
             return f"{event.topic}: {', '.join(tag.name for tag in event.tags[:8]) or 'no tags'}"
         case findings.LanguageDetected():

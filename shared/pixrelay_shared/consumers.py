@@ -50,6 +50,9 @@ class Consumers(Protocol):
     async def declared_routes(self) -> set[tuple[str, Lane]]:
         """Every route and lane that has a consumer, whichever service declared it."""
 
+    async def has_unread_requests(self) -> bool:
+        """Whether some route has a request that no delivery service has seen yet."""
+
     async def idle(self) -> bool:
         """Whether no consumer of pixrelay's has a pending or unacknowledged message."""
 
@@ -57,6 +60,7 @@ class Consumers(Protocol):
 PREFIX = "pixrelay-"
 
 SLOTS = Consumer(name=f"{PREFIX}slots", subject=subjects.under("slot"))
+JOBS = Consumer(name=f"{PREFIX}jobs", subject=subjects.under("job"))
 SETTLEMENTS = Consumer(name=f"{PREFIX}settlements", subject=subjects.under("delivery"))
 
 

@@ -57,6 +57,14 @@ def generator(illustration_id: int) -> str:
     return join("generator", illustration_id)
 
 
+def job(kind: str, key: str) -> str:
+    return join("job", kind, key.lower())
+
+
+def schedule(schedule_id: str) -> str:
+    return join("schedule", schedule_id)
+
+
 def clock(schedule_id: str) -> str:
     return join("clock", schedule_id)
 

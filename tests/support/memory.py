@@ -132,6 +132,12 @@ class MemoryConsumers:
     async def declared_routes(self):
         return {queue.consumer.route for queue in self.queues.values() if queue.consumer.route}
 
+    async def has_unread_requests(self):
+        now = self.clock.now()
+        return any(
+            self.queues[name].consumer.route and at <= now for at, _, name in self._waiting()
+        )
+
     async def idle(self):
         self._fill()
         return not any(queue.due for queue in self.queues.values())

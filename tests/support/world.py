@@ -36,6 +36,7 @@ class World:
     def __init__(self, directory, receiver, pixiv, clock, database):
         self.directory, self.receiver, self.pixiv, self.clock = directory, receiver, pixiv, clock
         self.env = {"SCHEDULER_TRIGGER_TOKEN": "trigger-token"}
+        self.env["PIXIVFLOW_REFETCH_TOKEN"] = "manual-token"
         self.runtime = memory_runtime(None, self.env, clock)
         self.log, self.files = self.runtime.log, self.runtime.files
         self.consumers = self.runtime.consumers

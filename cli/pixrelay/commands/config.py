@@ -17,6 +17,7 @@ from pixrelay_shared.config import (
     load_config,
     read_environment,
 )
+from pixrelay_shared.config.advice import silences
 from pixrelay_shared.config.problems import printable
 from pixrelay_shared.cron import Cron
 from pixrelay_shared.errors import UsageError
@@ -55,12 +56,13 @@ def check(
         print(f"\n{path} has {errors}. {invalid.remedy}", file=sys.stderr)
         return invalid.exit_code
 
-    for warning in loaded.warnings:
+    warnings = [*loaded.warnings, *silences(loaded.config, env)]
+    for warning in warnings:
         print(f"warning: {warning}")
     counts = (
         _count(len(loaded.config.targets), "target"),
         _count(len(loaded.config.delivery.targets), "route"),
-        _count(len(loaded.warnings), "warning"),
+        _count(len(warnings), "warning"),
     )
     print(f"{path} is valid: {', '.join(counts)}.")
     for line in describe_schedules(loaded.config, SystemClock().now()):

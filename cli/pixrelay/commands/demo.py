@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 from psycopg.rows import DictRow
 
 from pixrelay.backend import Backend, with_backend
-from pixrelay.commands.run import find_schedule, watch
+from pixrelay.commands.run import watch
 from pixrelay.demo import scene
 from pixrelay.demo.inbox import Inbox
 from pixrelay.output import console, plain, print_table
-from pixrelay.settings import Settings
+from pixrelay.settings import Settings, find_schedule
 from pixrelay.simulator import PixivSimulator
 from pixrelay_shared.config import load_config
 from pixrelay_shared.events.outcome import SlotOutcome

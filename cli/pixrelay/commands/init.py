@@ -4,6 +4,7 @@ import os
 import shlex
 from importlib.resources import files
 from pathlib import Path
+from secrets import token_urlsafe
 
 from pixrelay_shared.config import DEFAULT_PATH, find_config
 from pixrelay_shared.errors import UsageError
@@ -19,6 +20,13 @@ TELEPOST_API_BASE_URL=
 
 # Send /gen_token to your TelePost bot. The token starts with tp_.
 TELEPOST_TOKEN=
+
+# For TelePost's refetch and recover buttons, give TelePost this same variable, and set its
+# PIXIVFLOW_REFETCH_BASE_URL to pixrelay's address, such as http://127.0.0.1:8090
+PIXIVFLOW_REFETCH_TOKEN={refetch_token}
+
+# For an outside clock that calls POST /internal/schedules/ID/run.
+SCHEDULER_TRIGGER_TOKEN={trigger_token}
 """
 
 
@@ -51,7 +59,8 @@ def init(directory: Path = Path(), /, *, config: Path | None = None, force: bool
     try:
         config_file.parent.mkdir(parents=True, exist_ok=True)
         if not keep_dotenv:
-            _write_private(dotenv, DOTENV)
+            tokens = {name: token_urlsafe(24) for name in ("refetch_token", "trigger_token")}
+            _write_private(dotenv, DOTENV.format(**tokens))
         config_file.write_bytes(files("pixrelay.commands").joinpath("starter.jsonc").read_bytes())
     except OSError as error:
         raise UsageError(

@@ -1,6 +1,5 @@
 """`pixrelay run`: one slot, now."""
 
-from difflib import get_close_matches
 from functools import partial
 
 from rich.console import Console
@@ -10,10 +9,9 @@ from pixrelay.backend import Backend, with_backend
 from pixrelay.commands.dry_run import Preview, preview, print_preview
 from pixrelay.oneoff import run_once
 from pixrelay.output import console, plain, print_json, print_table
-from pixrelay.settings import ANYWHERE, Json, Where, load_settings
+from pixrelay.settings import ANYWHERE, Json, Where, find_schedule, load_settings
 from pixrelay.timeline import timeline_line
 from pixrelay_shared.config import Config, Schedule
-from pixrelay_shared.errors import UsageError
 from pixrelay_shared.events.delivery import RoutePaused
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.logs import configure_logging
@@ -64,15 +62,6 @@ def run(
     for failure in dict.fromkeys(target.failure for target in failed if target.failure):
         progress.print(plain(f"\nerror: {failure.detail}\n\n  {failure.remedy}".rstrip()))
     return 1 if failed else 0
-
-
-def find_schedule(config: Config, id: str) -> Schedule:
-    if schedule := config.schedule(id):
-        return schedule
-    ids = [each.id for each in config.schedules]
-    near = get_close_matches(id, ids, n=1)
-    remedy = f"Did you mean {near[0]}?" if near else f"The config has: {', '.join(ids) or 'none'}."
-    raise UsageError(f"there is no schedule {id!r}", remedy=remedy)
 
 
 def _all_targets(config: Config) -> Schedule:

@@ -1,8 +1,10 @@
 """`pixrelay up`, `scheduler` and `delivery`: the services, until they are stopped."""
 
 import asyncio
+import signal
 import socket
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -13,6 +15,8 @@ from pixrelay.host import hosting
 from pixrelay.settings import ANYWHERE, Settings, Where, load_settings
 from pixrelay_delivery.api import create_app as create_delivery_app
 from pixrelay_scheduler.api.app import create_app
+from pixrelay_scheduler.idle import until_idle
+from pixrelay_shared.config.advice import silences
 from pixrelay_shared.jetstream.presence import Service, announce
 from pixrelay_shared.logs import configure_logging, current_service
 from pixrelay_shared.web import VERSION, listen, serving
@@ -36,7 +40,9 @@ def delivery(*, where: Where = ANYWHERE) -> None:
 
 
 def _serve(where: Where, services: tuple[Service, ...]) -> None:
-    settings = load_settings(where, needs_pixiv="scheduler" in services)
+    load = partial(load_settings, where, needs_pixiv="scheduler" in services)
+    settings = load()
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
     current_service.set(services[0])
     with _listen(settings, services[0]) as listener, suppress(Stopped):
         configure_logging(
@@ -45,9 +51,9 @@ def _serve(where: Where, services: tuple[Service, ...]) -> None:
             stream=sys.stdout,
             directory=settings.data_dir / "logs",
         )
-        for warning in settings.loaded.warnings:
+        for warning in (*settings.loaded.warnings, *silences(settings.config, settings.env)):
             logger.warning(f"config: {warning}")
-        with_backend(settings, partial(_run, services, listener))
+        with_backend(settings, partial(_run, services, listener, load))
     logger.info("stopped; unfinished work resumes at the next start")
 
 
@@ -58,7 +64,12 @@ def _listen(settings: Settings, service: Service) -> socket.socket:
     return listen(trigger.host, trigger.port, setting="schedulerRuntime.trigger.port or PORT")
 
 
-async def _run(services: tuple[Service, ...], listener: socket.socket, backend: Backend) -> None:
+async def _run(
+    services: tuple[Service, ...],
+    listener: socket.socket,
+    load: Callable[[], Settings],
+    backend: Backend,
+) -> None:
     async with hosting(backend) as host:
         if "delivery" in services:
             await host.start_delivery()
@@ -68,9 +79,13 @@ async def _run(services: tuple[Service, ...], listener: socket.socket, backend: 
             app = create_app(service)
         else:
             app = create_delivery_app()
+        host.start_reloading(load)
         async with serving(app, listener):
             for name in services:
                 await announce(backend.nats, backend.settings.namespace, name)
             port = listener.getsockname()[1]
             logger.info("pixrelay is ready", services=services, port=port, version=VERSION)
-            await host.until(asyncio.Event().wait())
+            if "scheduler" in services:
+                logger.info(f"exiting: {await host.until(until_idle(host.runtime))}")
+            else:  # no request could wake a delivery service, so it never exits by itself
+                await host.until(asyncio.Event().wait())

@@ -6,12 +6,13 @@ from pixrelay_scheduler.handlers.driver import SlotDriver
 from pixrelay_scheduler.handlers.settlements import Settlements
 from pixrelay_scheduler.handlers.sweeper import Sweeper
 from pixrelay_scheduler.handlers.worker import RunWorker
+from pixrelay_scheduler.jobs.desk import JobDesk
 from pixrelay_scheduler.selection.ports import Selector
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.store import Claims, Slots
 from pixrelay_scheduler.ticker import Ticker
 from pixrelay_scheduler.triggers import Triggers
-from pixrelay_shared.consumers import LANES, SETTLEMENTS, SLOTS, route_consumer, run_queue
+from pixrelay_shared.consumers import JOBS, LANES, SETTLEMENTS, SLOTS, route_consumer, run_queue
 from pixrelay_shared.records import Cause
 from pixrelay_shared.runtime import Runtime
 
@@ -24,17 +25,22 @@ class SchedulerService:
         self.slots = Slots(runtime.log)
         self.triggers = Triggers(runtime, self.slots)
         self.ticker = Ticker(runtime, self.slots, self.triggers)
+        self.jobs = JobDesk(runtime, self.slots)
         self.sweeper = Sweeper(runtime, self.slots)
         claims = Claims(runtime.log)
         self._driver = SlotDriver(runtime.log, runtime.clock, self.slots, claims)
         self._worker = RunWorker(runtime, self.slots, claims, selector_for, name)
-        self._settlements = Settlements(runtime.clock, self.slots, claims, self.sweeper)
+        self._settlements = Settlements(
+            runtime.log, runtime.clock, self.slots, claims, self.sweeper
+        )
 
     async def start(self) -> None:
+        """Call it again after a reload."""
         consumers, concurrency = self.runtime.consumers, self.runtime.config.pixiv_concurrency
         await self.declare_routes()
         # One worker each, so that a process requests passes and works in the log's order.
         await consumers.serve(SLOTS, self._driver.handle)
+        await consumers.serve(JOBS, self.jobs.handle)
         await consumers.serve(SETTLEMENTS, self._settlements.handle)
         await consumers.serve(run_queue(concurrency), self._worker.handle, workers=concurrency)
 

@@ -1,5 +1,9 @@
 """The scheduler's aggregates, bound to a log."""
 
+from collections.abc import Iterable
+from contextlib import suppress
+
+from pixrelay_scheduler.slots import standing
 from pixrelay_scheduler.slots.claims import WORK_ON_ROUTE, Release, Take
 from pixrelay_scheduler.slots.commands import Command
 from pixrelay_scheduler.slots.decider import SLOT
@@ -7,11 +11,13 @@ from pixrelay_scheduler.slots.state import Cell, Pick, Slot
 from pixrelay_shared import subjects
 from pixrelay_shared.aggregates import Aggregates
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.events.request import Request, RequestWithdrawn
+from pixrelay_shared.events.schedule import Standing, StandingEvent
 from pixrelay_shared.events.slot import SlotOpened
 from pixrelay_shared.events.values import WorkType
 from pixrelay_shared.events.work import Claimant
-from pixrelay_shared.log import EventLog, append_once
-from pixrelay_shared.records import Cause
+from pixrelay_shared.log import Conflict, EventLog, append_once
+from pixrelay_shared.records import Cause, Record
 
 
 class Slots:
@@ -59,6 +65,43 @@ class Claims:
     async def release_all(self, slot: Slot, cell: Cell, pick: Pick, cause: Cause) -> None:
         for route in cell.plan.claim_routes:
             await self.release(claimant(slot, cell, pick, route), cause)
+
+
+class Standings:
+    """A schedule's subject grows with its slots, so only its last event is read."""
+
+    def __init__(self, log: EventLog) -> None:
+        self._log = log
+
+    async def load(self, schedule_id: str) -> Standing:
+        return _standing_in(await self._log.last(subjects.schedule(schedule_id)))
+
+    async def execute(self, schedule_id: str, command: standing.Command, cause: Cause) -> Standing:
+        subject = subjects.schedule(schedule_id)
+        while True:
+            last = await self._log.last(subject)
+            event = standing.decide(schedule_id, _standing_in(last), command)
+            if event is None:
+                return _standing_in(last)
+            with suppress(Conflict):
+                await self._log.append(subject, event, after=last.seq if last else 0, cause=cause)
+                return event.standing
+
+
+def _standing_in(record: Record | None) -> Standing:
+    event = record.readable() if record else None
+    return event.standing if isinstance(event, StandingEvent) else Standing()
+
+
+async def request_once(
+    log: EventLog, requests: Iterable[Request | RequestWithdrawn], cause: Cause
+) -> None:
+    for each in requests:
+        is_withdrawal = isinstance(each, RequestWithdrawn)
+        subject = (
+            each.delivery.withdrawal_subject if is_withdrawal else each.delivery.request_subject
+        )
+        await append_once(log, subject, each, cause)
 
 
 def claimant(slot: Slot, cell: Cell, pick: Pick, route: str) -> Claimant:

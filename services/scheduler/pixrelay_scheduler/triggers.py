@@ -7,14 +7,16 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 from pixrelay_scheduler.slots.occurrences import meant_by_trigger
-from pixrelay_scheduler.slots.plan import plan_slot, scheduled_slot_id
+from pixrelay_scheduler.slots.plan import credentials, plan_slot, scheduled_slot_id
+from pixrelay_scheduler.slots.standing import Reconsider, earliest_start, refusal
 from pixrelay_scheduler.slots.state import Slot
-from pixrelay_scheduler.store import Slots
-from pixrelay_shared.config import Schedule
+from pixrelay_scheduler.store import Slots, Standings
+from pixrelay_shared.config import Config, Schedule
 from pixrelay_shared.cron import Cron
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.events.schedule import MissCause
 from pixrelay_shared.events.slot import SlotOpened, TriggerSource
+from pixrelay_shared.records import Cause
 from pixrelay_shared.runtime import Runtime
 
 
@@ -37,6 +39,7 @@ class Triggers:
     def __init__(self, runtime: Runtime, slots: Slots) -> None:
         self._runtime = runtime
         self._slots = slots
+        self._standings = Standings(runtime.log)
 
     def occurrence(self, schedule: Schedule) -> datetime | Expired:
         now = self._runtime.clock.now()
@@ -51,8 +54,14 @@ class Triggers:
         slot_id = scheduled_slot_id(schedule, fire)
         if slot := await self._slots.find(slot_id):
             return slot
+        config = self._runtime.config
+        reconsider = Reconsider(schedule, credentials(config))
+        standing = await self._standings.execute(schedule.id, reconsider, Cause(schedule.id))
+        if why := refusal(standing, schedule, fire):
+            # Another replica may have opened this very slot, and been counted, since we looked.
+            return await self._slots.find(slot_id) or Refused(slot_id, why)
         plan = plan_slot(
-            self._runtime.config,
+            config,
             schedule,
             slot_id=slot_id,
             kind="scheduled",
@@ -60,6 +69,7 @@ class Triggers:
             occurrence_at=fire,
             now=self._runtime.clock.now(),
             name=label,
+            earliest_start=earliest_start(standing, schedule),
         )
         if not plan.cells:
             return Refused(slot_id, "no_targets")
@@ -67,19 +77,23 @@ class Triggers:
         return await self._slots.load(slot_id)
 
     async def one_off(self, schedule: Schedule) -> SlotOpened:
-        """A new slot that belongs to no occurrence, so it uses none up."""
-        now = self._runtime.clock.now()
-        local = now.astimezone(ZoneInfo(schedule.timezone))
-        plan = plan_slot(
-            self._runtime.config,
-            schedule,
-            slot_id=f"{schedule.id}@run-{local:%Y%m%dT%H%M%S}-{token_hex(3)}",
-            kind="oneoff",
-            trigger="manual",
-            occurrence_at=now,
-            now=now,
-        )
-        if not plan.cells:
-            raise UsageError("there is no target to run", remedy="Add one to `targets`.")
+        plan = plan_one_off(self._runtime.config, schedule, self._runtime.clock.now())
         await self._slots.open(plan)
         return plan
+
+
+def plan_one_off(config: Config, schedule: Schedule, now: datetime) -> SlotOpened:
+    """A new slot that belongs to no occurrence, so it uses none up and counts against no limit."""
+    if not config.targets_of(schedule):
+        raise UsageError("there is no target to run", remedy="Add one to `targets`.")
+    local = now.astimezone(ZoneInfo(schedule.timezone))
+    slot_id = f"{schedule.id}@run-{local:%Y%m%dT%H%M%S}-{token_hex(3)}"
+    return plan_slot(
+        config,
+        schedule,
+        slot_id=slot_id,
+        kind="oneoff",
+        trigger="manual",
+        occurrence_at=now,
+        now=now,
+    )

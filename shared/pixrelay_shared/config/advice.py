@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from pixrelay_shared.config.model import Config
-from pixrelay_shared.config.problems import Findings
+from pixrelay_shared.config.problems import Findings, Problem
 from pixrelay_shared.config.routes import MultipartRoute, Route, TelegramRoute, WebhookRoute
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.config.variables import TEMPLATE_VARIABLE, references
@@ -11,6 +11,7 @@ from pixrelay_shared.config.variables import TEMPLATE_VARIABLE, references
 # TelePost puts the id in a button, and Telegram limits a button's data.
 MAX_TARGET_ID_BYTES = 42
 MAX_OUTCOME_TARGETS = 20
+_NO_BUTTONS = "TelePost's refetch and recover buttons do not work"
 _NAMES_THE_WORK = {"idempotencyKey", "workId", "pixivId", "link"}
 
 
@@ -126,3 +127,29 @@ def _advise_on_submission(
             f"{target_path}.id",
             f"is over {MAX_TARGET_ID_BYTES} bytes, so TelePost cannot post its retry buttons",
         )
+
+
+def silences(config: Config, env: Mapping[str, str]) -> Iterator[Problem]:
+    """Set-ups that work, but in which nobody would hear that they have stopped working."""
+    runtime = config.scheduler_runtime
+    enabled = [schedule for schedule in config.schedules if schedule.enabled]
+    targets = [target for each in enabled for target in config.targets_of(each).values()]
+    routes = {name: config.delivery.targets[name] for t in targets for name in t.routes[:1]}
+    for name, route in routes.items():
+        if not (isinstance(route, MultipartRoute) and route.notification_url):
+            yield Problem(
+                f"delivery.targets.{name}",
+                "has no notificationUrl, so notices of failures, dead letters and a stopped "
+                "schedule reach only the log",
+            )
+    if enabled and runtime.mode == "external":
+        yield Problem(
+            "schedulerRuntime.mode", "is external, so nothing runs without an outside clock"
+        )
+    if any(
+        isinstance(each, MultipartRoute) and each.refetch_outcome_url for each in routes.values()
+    ):
+        if not (runtime.mode == "external" or runtime.trigger.enabled):
+            yield Problem("schedulerRuntime.trigger.enabled", f"is false, so {_NO_BUTTONS}")
+        elif not env.get("PIXIVFLOW_REFETCH_TOKEN", "").strip():
+            yield Problem("PIXIVFLOW_REFETCH_TOKEN", f"is not set, so {_NO_BUTTONS}")

@@ -38,11 +38,17 @@ _PROXY_PROTOCOLS = {
 }
 
 
-def read_environment(config_path: Path) -> dict[str, str]:
-    """The process's variables, over a `.env` beside the config, over one above a `config/`."""
+def dotenv_files(config_path: Path) -> list[Path]:
+    """One above a `config/` directory, then one beside the config. The later wins."""
     directory = config_path.absolute().parent
-    above = _read_dotenv(directory.parent / ".env") if directory.name == "config" else {}
-    return above | _read_dotenv(directory / ".env") | dict(os.environ)
+    above = [directory.parent / ".env"] if directory.name == "config" else []
+    return [*above, directory / ".env"]
+
+
+def read_environment(config_path: Path) -> dict[str, str]:
+    """The process's variables, over those of the `.env` files."""
+    from_files = (_read_dotenv(file) for file in dotenv_files(config_path))
+    return {name: value for each in from_files for name, value in each.items()} | dict(os.environ)
 
 
 def _read_dotenv(path: Path) -> dict[str, str]:

@@ -4,7 +4,17 @@ Stored events are for ever. Rename a class freely, but never its stored name or 
 field needs a default; a changed meaning needs a new version of the type.
 """
 
-from pixrelay_shared.events import delivery, findings, outcome, request, scan, schedule, slot, work
+from pixrelay_shared.events import (
+    delivery,
+    findings,
+    job,
+    outcome,
+    request,
+    scan,
+    schedule,
+    slot,
+    work,
+)
 
 # Importing a module registers its types, and the decoder needs them all.
-__all__ = ["delivery", "findings", "outcome", "request", "scan", "schedule", "slot", "work"]
+__all__ = ["delivery", "findings", "job", "outcome", "request", "scan", "schedule", "slot", "work"]

@@ -10,7 +10,8 @@ from pixrelay_shared.events.base import Event
 from pixrelay_shared.events.values import DeliveryId, FieldValue, Parcel, WorkSummary
 
 # Which of the route's URLs takes it: notificationUrl, scheduleOutcomeUrl or refetchOutcomeUrl.
-NotificationKind = Literal["notice", "summary", "verdict"]
+# A job's event goes to the URL that its caller gave.
+NotificationKind = Literal["notice", "summary", "verdict", "job_event"]
 
 
 class DeliveryRequested(Event, frozen=True, kw_only=True):
@@ -23,6 +24,8 @@ class DeliveryRequested(Event, frozen=True, kw_only=True):
     parcel: Parcel
     fields: dict[str, FieldValue] = {}
     """The target's own fields, which override the route's by name."""
+    withdrawable: bool = False
+    """If so, look for a `RequestWithdrawn` before each attempt."""
 
 
 class NotificationRequested(Event, frozen=True, kw_only=True):
@@ -32,6 +35,7 @@ class NotificationRequested(Event, frozen=True, kw_only=True):
     at: datetime
     kind: NotificationKind
     body: dict[str, Any]
+    url: str | None = None
 
 
 Request = DeliveryRequested | NotificationRequested
@@ -44,3 +48,10 @@ class RetryRequested(Event, frozen=True, kw_only=True):
     delivery: DeliveryId
     dead_letter: int
     """Which of the delivery's dead letters is meant, from 1, so that a repeat is harmless."""
+
+
+class RequestWithdrawn(Event, frozen=True, kw_only=True):
+    """Its job was cancelled. Stored beneath the request's subject, possibly before the request."""
+
+    stored_as: ClassVar[str] = "pixrelay.RequestWithdrawn.v1"
+    delivery: DeliveryId

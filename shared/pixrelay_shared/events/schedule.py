@@ -1,7 +1,9 @@
-"""Events of `clock.<schedule>`: how far the schedule's own clock has come, and what it missed."""
+"""Events of `clock.<schedule>` and `schedule.<schedule>`: its own clock, and its standing."""
 
 from datetime import datetime
 from typing import ClassVar, Literal
+
+from msgspec import Struct
 
 from pixrelay_shared.events.base import Event
 
@@ -35,3 +37,46 @@ class OccurrenceMissed(ClockEvent, frozen=True, kw_only=True):
     first: datetime
     count: int
     why: MissCause
+
+
+class Standing(Struct, frozen=True, kw_only=True):
+    """Whether a schedule may open slots, and the counts that decide it."""
+
+    paused: bool = False
+    stopped: Literal["max_executions", "max_consecutive_failures"] | None = None
+    stopped_by: str | None = None
+    """The slot that reached the limit."""
+    executions: int = 0
+    failures: int = 0
+    """In a row."""
+    credentials: str = ""
+    """Tells whether the Pixiv token has changed since the last failure."""
+    last_occurrence_at: datetime | None = None
+    last_failure_at: datetime | None = None
+    opened_through: int = 0
+    finished_through: int = 0
+    """The sequences of the last slot events counted, so that none counts twice."""
+
+
+class StandingEvent(Event, frozen=True, kw_only=True):
+    """Holds the whole standing, so only the subject's last event is read."""
+
+    schedule_id: str
+    standing: Standing
+
+
+class SlotCounted(StandingEvent, frozen=True, kw_only=True):
+    stored_as: ClassVar[str] = "pixrelay.SlotCounted.v1"
+
+
+class ScheduleStopped(StandingEvent, frozen=True, kw_only=True):
+    stored_as: ClassVar[str] = "pixrelay.ScheduleStopped.v1"
+
+
+class SchedulePaused(StandingEvent, frozen=True, kw_only=True):
+    stored_as: ClassVar[str] = "pixrelay.SchedulePaused.v1"
+
+
+class ScheduleResumed(StandingEvent, frozen=True, kw_only=True):
+    stored_as: ClassVar[str] = "pixrelay.ScheduleResumed.v1"
+    by: Literal["operator", "config"]

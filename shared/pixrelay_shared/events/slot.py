@@ -53,6 +53,10 @@ class CellPlan(Struct, frozen=True, kw_only=True):
     """The target in the config file's spelling, with dates and variables unexpanded."""
     refusal: Failure | None = None
     """Set when the target cannot run as configured."""
+    notifies_when_empty: bool = False
+    scan_factor: int = 1
+    excluded_works: tuple[str, ...] = ()
+    excluded_tags: tuple[str, ...] = ()
 
     @property
     def claim_routes(self) -> tuple[str, ...]:
@@ -68,6 +72,28 @@ class SlotRules(Struct, frozen=True, kw_only=True):
     timeout_ms: int
     queued_timeout_ms: int
     progress_timeout_ms: int | None = None
+    deadline_at: datetime | None = None
+    """A caller's own limit, which counts queueing and downtime too."""
+
+
+class ScheduleLimits(Struct, frozen=True, kw_only=True):
+    """What a scheduled slot counts against."""
+
+    counts_openings: bool
+    max_executions: int | None
+    max_failures: int | None
+    credentials: str
+    """A few bits of a hash of the Pixiv token: enough to see it change, too few to find it."""
+
+
+class ManualRequest(Struct, frozen=True, kw_only=True):
+    """Who asked for a refetch or a recovery."""
+
+    key: str
+    correlation_id: str | None = None
+    callback_url: str | None = None
+    labels: dict[str, str] = {}
+    retry_mode: Literal["normal", "relaxed"] = "normal"
 
 
 class ReasonCount(Struct, frozen=True):
@@ -113,6 +139,8 @@ class SlotOpened(Event, frozen=True, kw_only=True):
     not_before: datetime
     rules: SlotRules
     cells: tuple[CellPlan, ...]
+    limits: ScheduleLimits | None = None
+    request: ManualRequest | None = None
 
 
 class SlotClaimed(Event, frozen=True, kw_only=True):

@@ -121,6 +121,10 @@ class DeliveryId(Struct, frozen=True, kw_only=True):
     def subject(self) -> str:
         return self._subject("delivery")
 
+    @property
+    def withdrawal_subject(self) -> str:
+        return f"{self.request_subject}.withdrawn"
+
     def retry_subject(self, dead_letter: int) -> str:
         """Beneath the request, so that the route's own consumer receives it."""
         return f"{self.request_subject}.retry.{dead_letter}"

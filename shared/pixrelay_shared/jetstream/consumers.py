@@ -131,6 +131,9 @@ class JetStreamConsumers:
             if info.config.description
         }
 
+    async def has_unread_requests(self) -> bool:
+        return any(info.num_pending for info in await self.infos() if info.config.description)
+
     async def idle(self) -> bool:
         return not any(info.num_pending or info.num_ack_pending for info in await self.infos())
 

@@ -1,18 +1,16 @@
 """The scheduler's HTTP app."""
 
-import structlog
-from litestar import Litestar, Response, get
-from litestar.exceptions import HTTPException
+from litestar import Litestar, get
 from litestar.types import ControllerRouterHandler
 from msgspec import Struct
 
-from pixrelay_scheduler.api.replies import Refusal
-from pixrelay_scheduler.api.schedules import AnyRequest, schedule_routes
+from pixrelay_scheduler.api.jobs import job_routes
+from pixrelay_scheduler.api.outbox import outbox_routes
+from pixrelay_scheduler.api.replies import explain
+from pixrelay_scheduler.api.schedules import schedule_routes
+from pixrelay_scheduler.api.targets import target_routes
 from pixrelay_scheduler.service import SchedulerService
-from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.web import VERSION
-
-logger = structlog.get_logger()
 
 MAX_BODY_BYTES = 64 * 1024
 
@@ -32,24 +30,12 @@ def create_app(scheduler: SchedulerService) -> Litestar:
     routes: list[ControllerRouterHandler] = [health]
     settings = scheduler.runtime.config.scheduler_runtime
     if settings.mode == "external" or settings.trigger.enabled:
-        routes.append(schedule_routes(scheduler))
+        routes += [schedule_routes(scheduler), outbox_routes(scheduler.runtime)]
+        routes += [target_routes(scheduler), job_routes(scheduler)]
     return Litestar(
         routes,
-        exception_handlers={Exception: _explain},
+        exception_handlers={Exception: explain},
         request_max_body_size=MAX_BODY_BYTES,
         openapi_config=None,
         logging_config=None,
     )
-
-
-def _explain(request: AnyRequest, error: Exception) -> Response[object]:
-    match error:
-        case Refusal():
-            return error.response()
-        case HTTPException() if error.status_code < 500:
-            return Refusal(error.status_code, error.detail).response()
-        case PixrelayError():
-            logger.error(error.problem, remedy=error.remedy, path=request.scope["path"])
-        case _:
-            logger.error("a request failed", path=request.scope["path"], exc_info=error)
-    return Refusal(500, "the request failed; it is safe to repeat").response()

@@ -3,15 +3,16 @@
 import re
 import time
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 import structlog
-from litestar import Request, Response, Router, get, post
+from litestar import Response, Router, get, post
 from litestar.params import FromPath
 from msgspec import Struct
 
-from pixrelay_scheduler.api.auth import require_token
+from pixrelay_scheduler.api.auth import require_clock_token
+from pixrelay_scheduler.api.bodies import AnyRequest
 from pixrelay_scheduler.api.replies import Refusal
 from pixrelay_scheduler.service import SchedulerService
 from pixrelay_scheduler.slots.plan import scheduled_slot_id
@@ -22,7 +23,6 @@ from pixrelay_shared.events.slot import SupplyReport
 
 logger = structlog.get_logger()
 
-AnyRequest = Request[Any, Any, Any]
 Disposition = Literal["accepted", "already_running", "already_completed", "rejected"]
 
 _LONGEST_LABEL = 80
@@ -58,6 +58,7 @@ class SlotRow(Struct, frozen=True, rename="camel", omit_defaults=True):
     slot_id: str
     disposition: Disposition
     status: str
+    """The slot's, or why it was rejected."""
     already_completed: bool = False
     cells: list[CellRow] | None = None
 
@@ -72,16 +73,11 @@ class TriggerBody(Struct, frozen=True):
     label: str | None = None
 
 
-def authorize_clock(request: AnyRequest, scheduler: SchedulerService) -> None:
-    token = scheduler.runtime.config.scheduler_runtime.trigger.token
-    require_token(request.headers, token, setting="SCHEDULER_TRIGGER_TOKEN")
-
-
 def schedule_routes(scheduler: SchedulerService) -> Router:
     @get("/")
     async def list_schedules(request: AnyRequest) -> ScheduleList:
         """The enabled schedules, each with the slot that a trigger would get now."""
-        authorize_clock(request, scheduler)
+        require_clock_token(request.headers, scheduler.runtime)
         config = scheduler.runtime.config
         rows = []
         for schedule in filter(lambda each: each.enabled, config.schedules):
@@ -104,7 +100,7 @@ def schedule_routes(scheduler: SchedulerService) -> Router:
             )
 
         try:
-            authorize_clock(request, scheduler)
+            require_clock_token(request.headers, scheduler.runtime)
             row = await _trigger(scheduler, schedule_id, _label(await request.body()))
         except Refusal as refusal:
             log_end(_REFUSAL_NAMES[refusal.status], refusal.status, reason=refusal.message)

@@ -1,16 +1,25 @@
-"""Turns what a slot has recorded into passes, requests, releases and its public outcome."""
+"""Turns what a slot has recorded into passes, requests, notices and its public outcome."""
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from pixrelay_scheduler.handlers.outcome_log import log_cell_end, log_fallback, log_outcome
-from pixrelay_scheduler.slots import requests
+from pixrelay_scheduler.handlers.outcome_log import (
+    log_cell_end,
+    log_fallback,
+    log_outcome,
+    log_stop,
+)
+from pixrelay_scheduler.jobs import views
+from pixrelay_scheduler.slots import notices, requests
 from pixrelay_scheduler.slots.commands import Review
 from pixrelay_scheduler.slots.deadlines import deadline
+from pixrelay_scheduler.slots.standing import CountEnd, CountOpening
 from pixrelay_scheduler.slots.state import Slot
-from pixrelay_scheduler.store import Claims, Slots
+from pixrelay_scheduler.store import Claims, Slots, Standings, request_once
 from pixrelay_shared import subjects
 from pixrelay_shared.clock import Clock
 from pixrelay_shared.consumers import DONE, Handled, Later
+from pixrelay_shared.events.request import Request, RequestWithdrawn
 from pixrelay_shared.events.slot import (
     FallbackAdvanced,
     FilesStored,
@@ -35,33 +44,48 @@ class SlotDriver:
         self._clock = clock
         self._slots = slots
         self._claims = claims
+        self._standings = Standings(log)
         self._awake_since = clock.now()
 
     async def handle(self, record: Record) -> Handled:
+        now = self._clock.now()
         match event := record.event:
+            case SlotOpened():
+                slot = await self._review(record)
+                await self._request(record, views.callbacks(slot, record))
+                if event.limits and event.limits.counts_openings:
+                    await self._count(record, slot, CountOpening(event, record.seq))
+                return await self._queue_pass(record, slot)
+            case SlotClaimed():
+                slot = await self._review(record)
+                await self._request(record, views.callbacks(slot, record))
+                limit = deadline(slot, self._awake_since)
+                if limit and slot.claim == event:
+                    return self._watch_until(limit.at, record)
             case FallbackAdvanced():
                 log_fallback(record.correlation_id, event)
-                return await self._queue_pass(record)
-            case SlotOpened() | PassEnded() | SlotInterrupted():
-                return await self._queue_pass(record)
-            case SlotClaimed():
-                return await self._watch_claim(record, event)
+                return await self._queue_pass(record, await self._review(record))
+            case PassEnded():
+                return await self._queue_pass(record, await self._review(record))
+            case SlotInterrupted(failure=failure):
+                slot = await self._review(record)
+                await self._request(record, requests.withdrawals(slot))
+                await self._request(record, notices.of_interruption(slot, failure, now))
             case WorkDropped():
                 await self._release(record, event)
             case FilesStored():
                 slot = await self._slots.load(record.correlation_id)
-                for request in requests.deliveries(slot, event, self._clock.now()):
-                    subject = request.delivery.request_subject
-                    await append_once(self._log, subject, request, record.as_cause)
+                await self._request(record, requests.deliveries(slot, event, now))
             case OutcomeApplied():
-                log_cell_end(await self._review(record), event)
+                slot = await self._review(record)
+                await self._request(record, notices.of_outcome(slot, event, now))
+                log_cell_end(slot, event)
             case SlotFinished():
                 await self._publish(record, event)
         return DONE
 
-    async def _queue_pass(self, record: Record) -> Handled:
+    async def _queue_pass(self, record: Record, slot: Slot) -> Handled:
         """Holds the message until a worker has the pass, since the queue has a time limit."""
-        slot = await self._review(record)
         limit = deadline(slot, self._awake_since)
         if limit is None or slot.claim:
             return DONE
@@ -70,11 +94,6 @@ class SlotDriver:
         run = RunRequested(slot_id=slot.id, pass_number=slot.pass_number)
         await append_once(self._log, subjects.run(slot.id, run.pass_number), run, record.as_cause)
         return self._watch_until(limit.at, record)
-
-    async def _watch_claim(self, record: Record, claim: SlotClaimed) -> Handled:
-        slot = await self._review(record)
-        limit = deadline(slot, self._awake_since)
-        return self._watch_until(limit.at, record) if limit and slot.claim == claim else DONE
 
     def _watch_until(self, limit: datetime, record: Record) -> Later:
         """Looks again at doubling intervals, so that a quick slot soon leaves the system idle."""
@@ -88,13 +107,24 @@ class SlotDriver:
 
     async def _publish(self, record: Record, finished: SlotFinished) -> None:
         slot = await self._slots.load(record.correlation_id)
-        for request in requests.summaries(slot, finished):
-            await append_once(self._log, request.delivery.request_subject, request, record.as_cause)
+        await self._request(record, requests.summaries(slot, finished))
+        await self._request(record, views.verdicts(slot, finished) + views.callbacks(slot, record))
+        if slot.opened.limits:
+            await self._count(record, slot, CountEnd(slot.opened, finished, record.seq))
         # Last, so that whoever sees the outcome finds all of the slot's requests in the log.
         outcome = requests.outcome(slot, finished)
         subject = subjects.outcome(outcome.schedule_id, slot.id)
         if await append_once(self._log, subject, outcome, record.as_cause):
             log_outcome(outcome)
+
+    async def _count(self, record: Record, slot: Slot, count: CountOpening | CountEnd) -> None:
+        standing = await self._standings.execute(slot.opened.schedule_id, count, record.as_cause)
+        if isinstance(count, CountEnd):
+            await self._request(record, notices.of_schedule(slot, standing, self._clock.now()))
+            log_stop(slot, standing)
+
+    async def _request(self, record: Record, wanted: Iterable[Request | RequestWithdrawn]) -> None:
+        await request_once(self._log, wanted, record.as_cause)
 
     async def _review(self, record: Record) -> Slot:
         review = Review(at=self._clock.now(), awake_since=self._awake_since)

@@ -8,6 +8,7 @@ from pixrelay_scheduler.slots.conclusions import is_dead_end
 from pixrelay_scheduler.slots.reasons import MEANINGS
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_shared.events.outcome import SlotOutcome
+from pixrelay_shared.events.schedule import Standing
 from pixrelay_shared.events.slot import FallbackAdvanced, OutcomeApplied
 
 logger = structlog.get_logger()
@@ -46,6 +47,15 @@ def log_cell_end(slot: Slot, event: OutcomeApplied) -> None:
             filtered=filtered,
             attempted=scan.attempted,
             reason="duplicate_exhausted" if is_dead_end(cell) else reason,
+        )
+
+
+def log_stop(slot: Slot, standing: Standing) -> None:
+    if standing.stopped_by == slot.id:
+        id = slot.opened.schedule_id
+        remedy = f"Mend the cause, then run `pixrelay schedules resume {id}`."
+        logger.error(
+            f"schedule {id} is stopped by {standing.stopped}", remedy=remedy, schedule_id=id
         )
 
 

@@ -1,9 +1,10 @@
 """Carries each delivery's end back to its slot, its claim and its files."""
 
 from pixrelay_scheduler.handlers.sweeper import Sweeper
+from pixrelay_scheduler.slots import notices
 from pixrelay_scheduler.slots.commands import Settle
 from pixrelay_scheduler.slots.requests import pick_of
-from pixrelay_scheduler.store import Claims, Slots, claimant
+from pixrelay_scheduler.store import Claims, Slots, claimant, request_once
 from pixrelay_shared.clock import Clock
 from pixrelay_shared.consumers import DONE, Handled
 from pixrelay_shared.events.delivery import (
@@ -14,13 +15,17 @@ from pixrelay_shared.events.delivery import (
 )
 from pixrelay_shared.events.slot import Settlement
 from pixrelay_shared.events.values import Failure
+from pixrelay_shared.log import EventLog
 from pixrelay_shared.records import Record
 
 Ending = DeliveryConfirmed | DeliveryDuplicate | DeliveryDeadLettered | DeliveryDiscarded
 
 
 class Settlements:
-    def __init__(self, clock: Clock, slots: Slots, claims: Claims, sweeper: Sweeper) -> None:
+    def __init__(
+        self, log: EventLog, clock: Clock, slots: Slots, claims: Claims, sweeper: Sweeper
+    ) -> None:
+        self._log = log
         self._clock = clock
         self._slots = slots
         self._claims = claims
@@ -43,6 +48,9 @@ class Settlements:
             result=result,
             failure=failure,
         )
+        if isinstance(ending, DeliveryDeadLettered):
+            told = notices.of_dead_letter(slot, ending, settle.at)
+            await request_once(self._log, told, record.as_cause)
         await self._slots.execute(slot.id, settle, record.as_cause)
         if isinstance(ending, DeliveryDiscarded) and not ending.may_have_arrived:
             await self._claims.release(claimant(slot, cell, pick, delivery.route), record.as_cause)

@@ -38,3 +38,6 @@ SELECT work_id AS id, work_type AS type, title, author, author_id, tags, created
          GROUP BY work_id
         HAVING bool_and(fate IN ('passed_over', 'unavailable'))) pending USING (work_id, seq)
  ORDER BY work_id;
+
+-- name: missed
+SELECT schedule_id, sum(count)::int AS missed FROM missed_occurrences GROUP BY schedule_id;

@@ -59,7 +59,8 @@ class ScanJob:
     @property
     def scan_limit(self) -> int:
         """At this fallback stage."""
-        return min((self.configured_scan_limit or _USUAL_SCAN) * (self.stage + 1), _WIDEST_SCAN)
+        factor = (self.stage + 1) * self.plan.scan_factor
+        return min((self.configured_scan_limit or _USUAL_SCAN) * factor, _WIDEST_SCAN)
 
     @property
     def dates(self) -> DateRange:

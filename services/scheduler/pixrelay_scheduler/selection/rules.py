@@ -8,6 +8,7 @@ from datetime import date
 from pixrelay_scheduler.pixiv.models import JST, Work
 from pixrelay_scheduler.selection.ports import Skip
 from pixrelay_shared.config import Target
+from pixrelay_shared.events.slot import CellPlan
 from pixrelay_shared.events.values import WorkSummary
 
 DateRange = tuple[date | None, date | None]
@@ -78,6 +79,14 @@ def allows_r18(target: Target) -> bool:
 
 def names_its_works(target: Target) -> bool:
     return bool(target.illust_id or target.novel_id or target.series_id)
+
+
+def exclusion(work: Work, plan: CellPlan) -> Skip | None:
+    if str(work.id) in plan.excluded_works or not tag_keys(work).isdisjoint(
+        map(key, plan.excluded_tags)
+    ):
+        return Skip("filtered", "the job excludes it", "exclude", free=True)
+    return None
 
 
 def screen(work: Work, target: Target, dates: DateRange) -> Skip | None:

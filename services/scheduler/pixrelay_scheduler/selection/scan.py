@@ -114,7 +114,8 @@ class Scan:
             return self._note_pick(pool, listed)
         if pool.window <= 0:
             return pool.candidates.append(replace(listed, why="it lies beyond the scan limit"))
-        if skip := rules.screen(work, self._job.target, self._job.dates):
+        job = self._job
+        if skip := rules.exclusion(work, job.plan) or rules.screen(work, job.target, job.dates):
             pool.window -= not skip.free
             return self._note_skip(pool, listed, skip)
         dropped = earlier and earlier.dropped

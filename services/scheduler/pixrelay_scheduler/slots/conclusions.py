@@ -42,7 +42,9 @@ def _conclude_cell(slot: Slot, cell: Cell, now: datetime) -> SlotEvent | None:
                 code="unavailable",
                 why="selection ended before its files were stored",
             )
-    if any(pick.is_in_transit for pick in cell.picks):
+    if slot.is_cancelled and not any(pick.is_submitted for pick in cell.picks):
+        return OutcomeApplied(target_id=cell.id, status="failed", failure=slot.interrupted)
+    if not slot.is_cancelled and any(pick.is_in_transit for pick in cell.picks):
         return None
     outcome = _outcome(cell)
     if outcome.failure and _may_fall_back(slot, cell, outcome):

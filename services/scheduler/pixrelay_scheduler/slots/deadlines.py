@@ -17,6 +17,13 @@ def deadline(slot: Slot, awake_since: datetime) -> Deadline | None:
     """Time before `awake_since` is not counted, so that downtime leaves a slot resumable."""
     if not slot.to_select:
         return None
+    limit, callers = _own_limit(slot, awake_since), slot.opened.rules.deadline_at
+    if callers and callers < limit.at:
+        return Deadline(callers, Failure("execution_timeout", "the job's deadline_ms has passed"))
+    return limit
+
+
+def _own_limit(slot: Slot, awake_since: datetime) -> Deadline:
     rules = slot.opened.rules
 
     def after(start: datetime, ms: int) -> datetime:

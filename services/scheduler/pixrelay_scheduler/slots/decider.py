@@ -69,7 +69,7 @@ def _respond(slot: Slot, command: Command) -> SlotEvent | None:
         case Settle():
             return _settle(slot.cells[command.target_id], command)
         case Interrupt(failure=failure):
-            return None if slot.interrupted else SlotInterrupted(failure=failure)
+            return None if slot.interrupted == failure else SlotInterrupted(failure=failure)
         case Review(at=now, awake_since=awake_since):
             limit = deadline(slot, awake_since)
             return SlotInterrupted(failure=limit.failure) if limit and limit.at <= now else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
+from hashlib import sha256
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -10,6 +11,7 @@ from pixrelay_shared.config import Config, MultipartRoute, Route, Schedule, Targ
 from pixrelay_shared.events.slot import (
     CellPlan,
     RoutePlan,
+    ScheduleLimits,
     SlotKind,
     SlotOpened,
     SlotRules,
@@ -38,6 +40,7 @@ def plan_slot(
     now: datetime,
     name: str | None = None,
     targets: Mapping[str, Target] | None = None,
+    earliest_start: datetime | None = None,
 ) -> SlotOpened:
     local = occurrence_at.astimezone(ZoneInfo(schedule.timezone))
     targets = config.targets_of(schedule) if targets is None else targets
@@ -50,9 +53,23 @@ def plan_slot(
         local_date=local.date(),
         occurrence_at=occurrence_at,
         at=now,
-        not_before=now + timedelta(milliseconds=config.initial_delay),
+        not_before=max(now, earliest_start or now) + timedelta(milliseconds=config.initial_delay),
         rules=_rules(config, schedule, kind),
         cells=tuple(_plan_cell(config, id, target) for id, target in targets.items()),
+        limits=_limits(config, schedule) if kind == "scheduled" else None,
+    )
+
+
+def credentials(config: Config) -> str:
+    return sha256((config.pixiv.refresh_token or "").encode()).hexdigest()[:8]
+
+
+def _limits(config: Config, schedule: Schedule) -> ScheduleLimits:
+    return ScheduleLimits(
+        counts_openings=bool(schedule.max_executions or schedule.min_interval),
+        max_executions=schedule.max_executions,
+        max_failures=schedule.max_consecutive_failures,
+        credentials=credentials(config),
     )
 
 
@@ -82,6 +99,7 @@ def _plan_cell(config: Config, target_id: str, target: Target) -> CellPlan:
         fields=target.delivery.fields,
         target=msgspec.to_builtins(target.without_secrets()),
         refusal=_refusal(routes),
+        notifies_when_empty=target.no_match_policy.notify,
     )
 
 

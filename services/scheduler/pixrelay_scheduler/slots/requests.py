@@ -10,7 +10,11 @@ from msgspec.structs import replace
 from pixrelay_scheduler.slots.reasons import MEANINGS
 from pixrelay_scheduler.slots.state import Cell, Pick, Slot
 from pixrelay_shared.events.outcome import SlotOutcome, TargetOutcome
-from pixrelay_shared.events.request import DeliveryRequested, NotificationRequested
+from pixrelay_shared.events.request import (
+    DeliveryRequested,
+    NotificationRequested,
+    RequestWithdrawn,
+)
 from pixrelay_shared.events.slot import FilesStored, RoutePlan, SlotFinished
 from pixrelay_shared.events.values import DeliveryId
 from pixrelay_shared.templates import render
@@ -47,19 +51,35 @@ def deliveries(slot: Slot, stored: FilesStored, now: datetime) -> list[DeliveryR
                 work=pick.work,
                 parcel=replace(stored.parcel, variables=variables),
                 fields=cell.plan.fields,
+                withdrawable=slot.opened.kind == "refetch",
             )
         )
     return requests
 
 
+def withdrawals(slot: Slot) -> list[RequestWithdrawn]:
+    return [
+        RequestWithdrawn(delivery=delivery_id(slot, cell, pick, route))
+        for cell in slot.cells.values()
+        for pick in cell.picks
+        if slot.is_cancelled and pick.stored
+        for route in pick.stored.routes
+        if route not in pick.settled
+    ]
+
+
 def summaries(slot: Slot, finished: SlotFinished) -> list[NotificationRequested]:
     """The slot's outcome as TelePost shows it, for each of the slot's routes that takes one."""
-    body = {
+    if slot.opened.kind == "refetch":
+        return []
+    body: dict[str, Any] = {
         "schedule_id": slot.opened.schedule_id,
         "slot_id": slot.id,
         "status": finished.status,
         "targets": [_summary_row(target) for target in _target_outcomes(slot)],
     }
+    if request := slot.opened.request:
+        body["recovery"] = {"mode": request.retry_mode, "requestId": request.key}
     routes = [route.name for route in _routes(slot) if route.takes_summaries]
     return [
         NotificationRequested(

@@ -140,6 +140,10 @@ class Slot(Struct, frozen=True, kw_only=True):
             return self.finished.status
         return "running" if self.started_at else "pending"
 
+    @property
+    def is_cancelled(self) -> bool:
+        return self.interrupted is not None and self.interrupted.reason == "cancelled_by_consumer"
+
     def is_held_by(self, worker: str) -> bool:
         return self.claim is not None and self.claim.worker == worker
 

@@ -1,6 +1,8 @@
 """The values behind the `{{name}}` templates of a route's fields."""
 
+import re
 from datetime import UTC, date, datetime
+from uuid import UUID
 
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_shared.config import Target
@@ -11,6 +13,7 @@ _RATINGS = {0: ("all-ages", "AllAges"), 1: ("R-18", "R18"), 2: ("R-18G", "R18G")
 
 def slot_variables(slot: SlotOpened, target: Target) -> dict[str, str]:
     tag = target.filter_tag or target.tag or target.topic_name or ""
+    refetch = slot.request if slot.kind == "refetch" else None
     return {
         "scheduleId": slot.schedule_id,
         "triggerSource": slot.trigger,
@@ -19,7 +22,7 @@ def slot_variables(slot: SlotOpened, target: Target) -> dict[str, str]:
         "slotName": slot.name,
         "slotDate": slot.local_date.isoformat(),
         "occurrenceAt": utc_millis(slot.occurrence_at),
-        "refetchRequestId": "",
+        "refetchRequestId": canonical_uuid(refetch.key) if refetch else "",
         "type": target.type,
         "targetId": target.id or "",
         "topic": target.topic_name or "",
@@ -52,6 +55,12 @@ def work_variables(work: Work, *, ranking_date: date | None, language: str = "")
         "rankingDate": ranking_date.isoformat() if ranking_date else "",
         "language": language,
     }
+
+
+def canonical_uuid(key: str) -> str:
+    """Lower-case and dashed, or empty if the key is no UUID."""
+    digits = re.sub(r"^urn:uuid:|[{}-]", "", key.lower())
+    return str(UUID(digits)) if re.fullmatch(r"[0-9a-f]{32}", digits) else ""
 
 
 def link(work_type: str, work_id: int) -> str:

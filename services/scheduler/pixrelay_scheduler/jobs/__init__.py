@@ -1,0 +1,1 @@
+"""Refetches and recoveries: slots of one cell that a reviewer asks for."""

@@ -1,0 +1,190 @@
+"""A refetch's slot as the jobs protocol shows it."""
+
+from collections import Counter
+from datetime import datetime, timedelta
+from urllib.parse import quote
+
+import msgspec
+
+from pixrelay_scheduler.jobs import protocol
+from pixrelay_scheduler.slots.reasons import MEANINGS
+from pixrelay_scheduler.slots.state import Cell, Slot
+from pixrelay_scheduler.slots.variables import canonical_uuid
+from pixrelay_shared.events.request import NotificationKind, NotificationRequested
+from pixrelay_shared.events.slot import (
+    ManualRequest,
+    ScanSummary,
+    SlotClaimed,
+    SlotFinished,
+    SlotOpened,
+)
+from pixrelay_shared.events.values import DeliveryId, Reason
+from pixrelay_shared.records import Record
+
+# Heartbeats are not events. A claim lasts while its worker beats, so it is shown as ever fresh.
+_LEASE = timedelta(seconds=10)
+_ENDS: dict[Reason, protocol.JobStatus] = {
+    "cancelled_by_consumer": "cancelled",
+    "queued_too_long": "expired",
+    "stalled_no_heartbeat": "expired",
+    "execution_timeout": "expired",
+}
+
+
+def epoch_ms(moment: datetime) -> int:
+    return round(moment.timestamp() * 1000)
+
+
+def request_of(slot: Slot) -> ManualRequest:
+    assert slot.opened.request, "only a refetch or a recovery has a request"
+    return slot.opened.request
+
+
+def cell_of(slot: Slot) -> Cell:
+    [cell] = slot.cells.values()
+    return cell
+
+
+def job(slot: Slot, now: datetime) -> protocol.Job:
+    opened, request, cell = slot.opened, request_of(slot), cell_of(slot)
+    status, stage = _status(slot, cell)
+    updated_at = slot.finished.at if slot.finished else slot.progress_at
+    deadline = opened.rules.deadline_at or opened.at + timedelta(
+        milliseconds=opened.rules.timeout_ms
+    )
+    return protocol.Job(
+        protocol_version=protocol.VERSION,
+        job_id=slot.id,
+        job_type=protocol.JOB_TYPE,
+        status=status,
+        idempotency_key=request.key,
+        correlation_id=request.correlation_id,
+        labels=request.labels,
+        created_at=epoch_ms(opened.at),
+        updated_at=epoch_ms(updated_at),
+        started_at=epoch_ms(slot.started_at) if slot.started_at else None,
+        heartbeat_at=epoch_ms(updated_at if slot.finished else now),
+        deadline_at=epoch_ms(deadline),
+        lease_active=slot.claim is not None,
+        lease_expires_at=epoch_ms(now + _LEASE) if slot.claim else None,
+        attempt=slot.claims,
+        progress=protocol.Progress(stage, epoch_ms(updated_at)),
+        events_url=f"/jobs/{quote(slot.id, safe='')}/events",
+        result=_result(cell) if status == "succeeded" else None,
+        error=_error(cell),
+    )
+
+
+def _status(slot: Slot, cell: Cell) -> tuple[protocol.JobStatus, str]:
+    """Succeeded only once the replacement is confirmed: sooner, TelePost would refuse it."""
+    if cell.outcome and cell.outcome.failure:
+        status = _ENDS.get(cell.outcome.failure.reason, "failed")
+        return status, status
+    if cell.outcome:
+        return "succeeded", "done"
+    if slot.started_at is None:
+        return "queued", "queued"
+    return "running", "delivering" if cell.sent else "searching"
+
+
+def _result(cell: Cell) -> protocol.Result:
+    ids = [str(pick.work.id) for pick in cell.sent if pick.is_submitted]
+    supply = cell.scan and cell.scan.supply
+    return protocol.Result(
+        [
+            protocol.FoundWork(candidate_id=id, work_id=id, work_type=cell.plan.work_type)
+            for id in ids
+        ],
+        scanned=supply.fetched if supply else len(ids),
+    )
+
+
+def _error(cell: Cell) -> protocol.JobError | None:
+    if not (cell.outcome and (failure := cell.outcome.failure)):
+        return None
+    meaning = MEANINGS[failure.reason]
+    return protocol.job_error(meaning.protocol_code, meaning.text, internal_code=failure.reason)
+
+
+def job_event(slot: Slot, record: Record) -> protocol.JobEvent | None:
+    """Derived from the slot's own events, so it is the same whenever and wherever it is asked."""
+    payload: dict[str, object] = {}
+    match event := record.event:
+        case SlotOpened():
+            name = "accepted"
+        case SlotClaimed(claim=1):
+            name = "started"
+        case SlotFinished():
+            ended = job(slot, event.at)
+            name = ended.status
+            payload = {"job": ended} | (
+                {"result": ended.result} if ended.result else {"error": ended.error}
+            )
+        case _:
+            return None
+    return protocol.JobEvent(
+        protocol_version=protocol.VERSION,
+        event_id=f"evt-{epoch_ms(event.at)}-{record.seq}",
+        job_id=slot.id,
+        type=f"job.{name}",
+        at=epoch_ms(event.at),
+        correlation_id=request_of(slot).correlation_id,
+        payload=payload,
+    )
+
+
+def callbacks(slot: Slot, record: Record) -> list[NotificationRequested]:
+    url = slot.opened.request and slot.opened.request.callback_url
+    if not url or (event := job_event(slot, record)) is None:
+        return []
+    key = f"job-event:{slot.id}:{event.event_id}"
+    return [
+        _to_route(slot, "job_event", event.type, key, msgspec.to_builtins(event), record.time, url)
+    ]
+
+
+def verdicts(slot: Slot, finished: SlotFinished) -> list[NotificationRequested]:
+    """Every refetch that ends with no replacement, however it ends, passes through here."""
+    if slot.opened.kind != "refetch" or finished.business_status == "cancelled":
+        return []
+    cell, key = cell_of(slot), request_of(slot).key
+    if not (cell.outcome and (failure := cell.outcome.failure)):
+        return []
+    scan, meaning = cell.scan or ScanSummary(), MEANINGS[failure.reason]
+    skips = Counter(scan.skipped)
+    body: dict[str, object] = {
+        "request_id": canonical_uuid(key) or key,
+        "disposition": "failed" if cell.outcome.status == "failed" else "no_alternative",
+        "reason_code": meaning.protocol_code,
+        "reason": meaning.text,
+        "scanned": scan.attempted,
+        "skipped": {
+            "total": skips.total(),
+            "duplicate": skips["duplicate"],
+            "invalid": skips.total() - skips["duplicate"] - skips["unavailable"],
+            "unavailable": skips["unavailable"],
+        },
+    }
+    return [
+        _to_route(
+            slot, "verdict", "verdict", f"refetch-outcome:{slot.id}:{cell.id}", body, finished.at
+        )
+    ]
+
+
+def _to_route(
+    slot: Slot,
+    kind: NotificationKind,
+    item: str,
+    key: str,
+    body: dict[str, object],
+    at: datetime,
+    url: str | None = None,
+) -> NotificationRequested:
+    cell = cell_of(slot)
+    delivery = DeliveryId(
+        route=cell.plan.routes[0].name, lane="notice", slot_id=slot.id, target_id=cell.id, item=item
+    )
+    return NotificationRequested(
+        delivery=delivery, idempotency_key=key, at=at, kind=kind, body=body, url=url
+    )
