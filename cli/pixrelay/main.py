@@ -22,6 +22,8 @@ _COMMANDS = {
     "schedules": ("schedules:app", "List, pause, resume or trigger schedules."),
     "slots": ("slots:app", "List slots and how they ended."),
     "deliveries": ("deliveries:app", "List, retry or discard deliveries."),
+    "errors": ("errors:app", "List or resolve system errors."),
+    "import-pixivflow": ("import_pixivflow:import_pixivflow", "Take over PixivFlow's history."),
     "events": ("events:events", "Print the event log."),
 }
 _INTERRUPTED = 130

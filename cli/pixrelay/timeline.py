@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from pixrelay_shared.config.problems import printable
-from pixrelay_shared.events import delivery, findings, job, request, schedule, slot, work
+from pixrelay_shared.events import delivery, findings, history, job, request, schedule, slot, work
 from pixrelay_shared.events.base import Event, Unreadable
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.scan import CandidatesScanned
@@ -117,6 +117,15 @@ def _other(event: Event) -> str:  # noqa: C901 (one flat case for each type)
             return f"{event.slot.kind} of {event.slot.cells[0].target_id}"
         case job.JobEventsAcked():
             return count(event.count, "event")
+        case history.WorkImported():
+            where = (
+                "every route" if event.everywhere else ", ".join(r or "disk" for r in event.routes)
+            )
+            return f"{event.work_type} {event.work_id} on {where}"
+        case history.SlotImported():
+            return f"{event.slot_id} is {event.status}"
+        case history.ReserveImported():
+            return f"{event.target_id}: {event.work.type} {event.work.id}"
         case findings.TagsDiscovered():
             return f"{event.topic}: {', '.join(tag.name for tag in event.tags[:8]) or 'no tags'}"
         case findings.LanguageDetected():

@@ -57,6 +57,14 @@ def generator(illustration_id: int) -> str:
     return join("generator", illustration_id)
 
 
+def imported_work(work_type: str, work_id: int) -> str:
+    return join("history", "work", work_type, work_id)
+
+
+def imported_slot(slot_id: str) -> str:
+    return join("history", "slot", slot_id)
+
+
 def job(kind: str, key: str) -> str:
     return join("job", kind, key.lower())
 

@@ -7,6 +7,7 @@ field needs a default; a changed meaning needs a new version of the type.
 from pixrelay_shared.events import (
     delivery,
     findings,
+    history,
     job,
     outcome,
     request,
@@ -17,4 +18,15 @@ from pixrelay_shared.events import (
 )
 
 # Importing a module registers its types, and the decoder needs them all.
-__all__ = ["delivery", "findings", "job", "outcome", "request", "scan", "schedule", "slot", "work"]
+__all__ = [
+    "delivery",
+    "findings",
+    "history",
+    "job",
+    "outcome",
+    "request",
+    "scan",
+    "schedule",
+    "slot",
+    "work",
+]

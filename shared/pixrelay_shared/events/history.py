@@ -1,4 +1,4 @@
-"""Events of `history.…`: what PixivFlow did before us. No consumer reads them, so they send nothing."""
+"""Events of `history.…`: what PixivFlow did. No consumer reads them, so they send nothing."""
 
 from datetime import date, datetime
 from typing import ClassVar

@@ -1,15 +1,17 @@
 """What each event means for the tables. Pure, so that any replay gives the same rows."""
 
 from collections.abc import Iterator
+from datetime import date, datetime, time
 
 from msgspec import Struct
 
 from pixrelay_shared.config import TOKYO
 from pixrelay_shared.events import delivery, request, slot
+from pixrelay_shared.events.history import ReserveImported
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.schedule import OccurrenceMissed
-from pixrelay_shared.events.values import Failure
+from pixrelay_shared.events.values import Failure, WorkSummary
 from pixrelay_shared.records import Record
 
 Values = dict[str, object]
@@ -40,6 +42,8 @@ def changes(record: Record) -> Iterator[Change]:
             yield from _slot_changes(record, event)
         case CandidatesScanned():
             yield from _sightings(record, event)
+        case ReserveImported():
+            yield _imported_sighting(record, event)
         case SlotOutcome():
             values: Values = {"pixiv_requests": event.pixiv_requests}
             yield Update("slots", {"slot_id": event.slot_id}, values)
@@ -120,29 +124,32 @@ def _slot_changes(record: Record, event: slot.SlotEvent) -> Iterator[Change]:
 
 def _sightings(record: Record, scan: CandidatesScanned) -> Iterator[Insert]:
     for position, candidate in enumerate(scan.candidates):
-        work = candidate.work
-        if candidate.banked and work.created:
-            yield Insert(
-                "sightings",
-                {"seq": record.seq, "position": position},
-                {
-                    "slot_id": scan.slot_id,
-                    "target_id": scan.target_id,
-                    "topic": scan.topic,
-                    "work_type": work.type,
-                    "work_id": work.id,
-                    "created": work.created,
-                    "published": work.created.astimezone(TOKYO).date(),
-                    "listed": scan.day is not None,
-                    "fate": candidate.fate,
-                    "title": work.title,
-                    "author": work.author,
-                    "author_id": work.author_id,
-                    "tags": list(work.tags),
-                    "bookmarks": work.bookmarks,
-                    "views": work.views,
-                },
-            )
+        if candidate.banked and (created := candidate.work.created):
+            values: Values = {"slot_id": scan.slot_id, "target_id": scan.target_id}
+            values |= {"topic": scan.topic, "listed": scan.day is not None, "fate": candidate.fate}
+            values |= _sighted(candidate.work, created.astimezone(TOKYO).date())
+            yield Insert("sightings", {"seq": record.seq, "position": position}, values)
+
+
+def _imported_sighting(record: Record, event: ReserveImported) -> Insert:
+    values: Values = {"slot_id": "", "target_id": event.target_id, "topic": event.topic}
+    values |= {"listed": True, "fate": "passed_over"} | _sighted(event.work, event.first_seen)
+    return Insert("sightings", {"seq": record.seq, "position": 0}, values)
+
+
+def _sighted(work: WorkSummary, published: date) -> Values:
+    return {
+        "work_type": work.type,
+        "work_id": work.id,
+        "created": work.created or datetime.combine(published, time(), TOKYO),
+        "published": published,
+        "title": work.title,
+        "author": work.author,
+        "author_id": work.author_id,
+        "tags": list(work.tags),
+        "bookmarks": work.bookmarks,
+        "views": work.views,
+    }
 
 
 def _failure(failure: Failure | None) -> Values:
