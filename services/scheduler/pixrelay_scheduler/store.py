@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import datetime
 
 from pixrelay_scheduler.slots import standing
 from pixrelay_scheduler.slots.claims import WORK_ON_ROUTE, Release, Take
@@ -11,6 +12,7 @@ from pixrelay_scheduler.slots.state import Cell, Pick, Slot
 from pixrelay_shared import subjects
 from pixrelay_shared.aggregates import Aggregates
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.events.history import SlotImported, WorkImported
 from pixrelay_shared.events.request import Request, RequestWithdrawn
 from pixrelay_shared.events.schedule import Standing, StandingEvent
 from pixrelay_shared.events.slot import SlotOpened
@@ -46,16 +48,45 @@ def _existing(slot_id: str, slot: Slot | None) -> Slot:
     return slot
 
 
+class History:
+    """What PixivFlow did, as far as it was imported. Never cached: an import may come any time."""
+
+    def __init__(self, log: EventLog) -> None:
+        self._log = log
+
+    async def blocks(self, route: str, work_type: WorkType, work_id: int) -> bool:
+        record = await self._log.last(subjects.imported_work(work_type, work_id))
+        event = record.readable() if record else None
+        return isinstance(event, WorkImported) and event.blocks(route)
+
+    async def slot(self, slot_id: str) -> SlotImported | None:
+        record = await self._log.last(subjects.imported_slot(slot_id))
+        event = record.readable() if record else None
+        return event if isinstance(event, SlotImported) else None
+
+    async def last_occurrence(self, schedule_id: str) -> datetime | None:
+        """Reads every imported slot, so it is for a schedule's first start only."""
+        latest: datetime | None = None
+        async for batch in self._log.batches(subjects.under("history", "slot")):
+            for event in (record.readable() for record in batch):
+                if isinstance(event, SlotImported) and event.schedule_id == schedule_id:
+                    latest = max(filter(None, (latest, event.occurrence_at)), default=None)
+        return latest
+
+
 class Claims:
     def __init__(self, log: EventLog) -> None:
         self._works = Aggregates(log, WORK_ON_ROUTE)
+        self._history = History(log)
 
     async def is_taken(self, route: str, work_type: WorkType, work_id: int) -> bool:
         work = await self._works.load(subjects.work(route, work_type, work_id))
-        return work.holder is not None
+        return work.holder is not None or await self._history.blocks(route, work_type, work_id)
 
     async def take(self, by: Claimant, cause: Cause) -> bool:
         """Whether `by` holds the claim afterwards."""
+        if await self._history.blocks(by.route, by.work_type, by.work_id):
+            return False
         decision = await self._works.execute(_subject(by), Take(by), cause)
         return decision.state.holder == by
 

@@ -10,7 +10,7 @@ import structlog
 
 from pixrelay_scheduler.slots.occurrences import source_of
 from pixrelay_scheduler.slots.plan import scheduled_slot_id
-from pixrelay_scheduler.store import Slots
+from pixrelay_scheduler.store import History, Slots
 from pixrelay_scheduler.triggers import Refused, Triggers, cron_of
 from pixrelay_shared import subjects
 from pixrelay_shared.config import Schedule
@@ -37,6 +37,7 @@ class Ticker:
     def __init__(self, runtime: Runtime, slots: Slots, triggers: Triggers) -> None:
         self._runtime = runtime
         self._slots = slots
+        self._history = History(runtime.log)
         self._triggers = triggers
         self._awake_since = runtime.clock.now()
         self._next_fires: dict[Schedule, datetime] = {}
@@ -86,11 +87,13 @@ class Ticker:
         return cron.next_after(step.through)
 
     async def _first_start(self, schedule: Schedule) -> datetime:
-        """A schedule that has run under an outside clock catches up from there."""
-        last = await self._runtime.log.last(subjects.under("outcome", schedule.id))
-        if last and isinstance(last.event, SlotOutcome):
-            return last.event.occurrence_at
-        return self._runtime.clock.now()
+        """A schedule that ran under an outside clock, or in PixivFlow, catches up from there."""
+        log, now = self._runtime.log, self._runtime.clock.now()
+        last = await log.last(subjects.under("outcome", schedule.id))
+        own = last.event.occurrence_at if last and isinstance(last.event, SlotOutcome) else None
+        imported = await self._history.last_occurrence(schedule.id)
+        # One wrong date in the future must not silence the clock until then.
+        return min(now, max(filter(None, (own, imported)), default=now))
 
     async def _account_for(self, schedule: Schedule, first: datetime) -> ClockEvent:
         cron, now = cron_of(schedule), self._runtime.clock.now()
@@ -107,7 +110,7 @@ class Ticker:
                 catch_up=self._runtime.config.scheduler_runtime.catch_up_missed_runs,
             )
             slot_id = scheduled_slot_id(schedule, fire)
-            if source or await self._slots.find(slot_id):
+            if source or await self._slots.find(slot_id) or await self._history.slot(slot_id):
                 if missed:
                     break
                 # The slot first: after a crash in between, the next tick finds it open.

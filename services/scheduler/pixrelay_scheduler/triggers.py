@@ -10,10 +10,11 @@ from pixrelay_scheduler.slots.occurrences import meant_by_trigger
 from pixrelay_scheduler.slots.plan import credentials, plan_slot, scheduled_slot_id
 from pixrelay_scheduler.slots.standing import Reconsider, earliest_start, refusal
 from pixrelay_scheduler.slots.state import Slot
-from pixrelay_scheduler.store import Slots, Standings
+from pixrelay_scheduler.store import History, Slots, Standings
 from pixrelay_shared.config import Config, Schedule
 from pixrelay_shared.cron import Cron
 from pixrelay_shared.errors import UsageError
+from pixrelay_shared.events.history import SlotImported
 from pixrelay_shared.events.schedule import MissCause
 from pixrelay_shared.events.slot import SlotOpened, TriggerSource
 from pixrelay_shared.records import Cause
@@ -40,6 +41,7 @@ class Triggers:
         self._runtime = runtime
         self._slots = slots
         self._standings = Standings(runtime.log)
+        self._history = History(runtime.log)
 
     def occurrence(self, schedule: Schedule) -> datetime | Expired:
         now = self._runtime.clock.now()
@@ -49,10 +51,10 @@ class Triggers:
 
     async def fire(
         self, schedule: Schedule, fire: datetime, source: TriggerSource, label: str | None = None
-    ) -> Slot | Refused:
-        """The occurrence's slot, whether this call or an earlier one opened it."""
+    ) -> Slot | SlotImported | Refused:
+        """The occurrence's slot, whether this call, an earlier one or PixivFlow opened it."""
         slot_id = scheduled_slot_id(schedule, fire)
-        if slot := await self._slots.find(slot_id):
+        if slot := await self._slots.find(slot_id) or await self._history.slot(slot_id):
             return slot
         config = self._runtime.config
         reconsider = Reconsider(schedule, credentials(config))

@@ -17,7 +17,7 @@ class WorkImported(Event, frozen=True, kw_only=True):
     routes: tuple[str, ...] = ()
     """Where it was sent, or may have been. The empty name is the download directory."""
     everywhere: bool = False
-    """It was downloaded and no delivery names it, so any route may have had it."""
+    """Any route may have had it: no delivery names it, or one names a route that is unknown."""
 
     def blocks(self, route: str) -> bool:
         return self.everywhere or route in self.routes

@@ -19,6 +19,7 @@ from pixrelay_scheduler.slots.plan import scheduled_slot_id
 from pixrelay_scheduler.slots.state import Cell, Slot
 from pixrelay_scheduler.triggers import Expired, Refused
 from pixrelay_shared.config import Schedule
+from pixrelay_shared.events.history import SlotImported
 from pixrelay_shared.events.slot import SupplyReport
 
 logger = structlog.get_logger()
@@ -125,9 +126,11 @@ async def _trigger(scheduler: SchedulerService, schedule_id: str, label: str | N
     return _row(schedule, await scheduler.triggers.fire(schedule, fire, "http", label))
 
 
-def _row(schedule: Schedule, slot: Slot | Refused) -> SlotRow:
+def _row(schedule: Schedule, slot: Slot | SlotImported | Refused) -> SlotRow:
     if isinstance(slot, Refused):
         return SlotRow(schedule.id, slot.slot_id, "rejected", slot.why)
+    if isinstance(slot, SlotImported):
+        return SlotRow(schedule.id, slot.slot_id, "already_completed", slot.status, True, [])
     if slot.finished:
         cells = [_cell_row(cell) for cell in slot.cells.values()]
         return SlotRow(schedule.id, slot.id, "already_completed", slot.status, True, cells)

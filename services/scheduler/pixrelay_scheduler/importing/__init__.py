@@ -1,0 +1,1 @@
+"""Turns a PixivFlow database into events of imported history."""

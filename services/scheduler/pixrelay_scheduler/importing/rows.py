@@ -1,0 +1,209 @@
+"""What one of PixivFlow's rows means. Doubt counts as sent: a work too few beats one sent twice."""
+
+import re
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+
+from msgspec import Struct
+
+from pixrelay_scheduler.pixiv import lenient
+from pixrelay_scheduler.pixiv.errors import BadReply
+from pixrelay_scheduler.selection.rules import key
+from pixrelay_shared.config import TOKYO, Target
+from pixrelay_shared.events.history import ReserveImported, SlotImported
+from pixrelay_shared.events.slot import DISK, SlotStatus
+from pixrelay_shared.events.values import WorkSummary, WorkType
+
+_TYPES: dict[str, WorkType] = {
+    "illustration": "illustration",
+    "illust": "illustration",
+    "manga": "illustration",
+    "ugoira": "illustration",
+    "novel": "novel",
+}
+_ENDS: dict[str, SlotStatus] = {
+    "success": "success",
+    "partial": "partial",
+    "failed": "failed",
+    "expired": "failed",
+}
+_OCCURRENCE = re.compile(r"(.+)@[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{4}")
+
+
+class Left(Exception):
+    """The row is not imported, for this reason."""
+
+
+class Unfinished(Left):
+    """The slot had not ended."""
+
+
+class Trace(Struct, frozen=True, kw_only=True):
+    """A sign that a work was downloaded, or was meant for a route."""
+
+    work_types: tuple[WorkType, ...]
+    work_id: int
+    route: str | None
+    """None where it could have been any."""
+    arrived: bool = True
+
+
+def download(pixiv_id: str, kind: str, doubts: list[str]) -> Trace:
+    work_id = _work_id(pixiv_id, doubts)
+    return Trace(work_types=_work_types(kind, doubts), work_id=work_id, route=DISK)
+
+
+def delivery(
+    pixiv_id: str, kind: str, route: str, status: str, routes: Collection[str], doubts: list[str]
+) -> Trace:
+    work_id, work_types = _work_id(pixiv_id, doubts), _work_types(kind, doubts)
+    if status.lower() == "failed":
+        if doubts:  # it must not free a downloaded work that it may not be about
+            raise Left("it failed, and does not say clearly which work it was")
+        return Trace(work_types=work_types, work_id=work_id, route=None, arrived=False)
+    if status.lower() == "pending":
+        doubts.append("it is pending and may have arrived, so it counts as sent")
+    elif status.lower() not in ("delivered", "duplicate"):
+        doubts.append("its status is unknown, so it counts as sent")
+    if route not in routes:
+        doubts.append("its route is not in the config, so the work is blocked on every route")
+    return Trace(work_types=work_types, work_id=work_id, route=route if route in routes else None)
+
+
+def slot(slot_id: str, occurrence_at: str, status: str, doubts: list[str]) -> SlotImported:
+    if status.lower() in ("pending", "running"):
+        raise Unfinished("it is unfinished")
+    occurrence = _OCCURRENCE.fullmatch(slot_id)
+    if occurrence is None:
+        raise Left("no clock can name it: it is a refetch, a recovery or of an old format")
+    if status.lower() not in _ENDS:
+        doubts.append("its status is unknown, so it counts as failed")
+    if (moment := _moment(occurrence_at)) is None:
+        doubts.append("its time cannot be read, so catching up does not start from it")
+    return SlotImported(
+        slot_id=slot_id,
+        schedule_id=occurrence[1],
+        occurrence_at=moment,
+        status=_ENDS.get(status.lower(), "failed"),
+    )
+
+
+class Banked(Struct, frozen=True):
+    """A row of `candidate_inventory`, by the names of its columns."""
+
+    pixiv_id: str
+    work_type: str
+    topic: str
+    target_id: str
+    status: str
+    snapshot_json: str
+    first_seen_date: str
+
+
+def reserve(
+    row: Banked, targets: Mapping[str, Target], today: date, doubts: list[str]
+) -> list[ReserveImported]:
+    if row.status.lower() != "pending":
+        raise Left("it is not pending")
+    work_id, work_type = lenient.natural(row.pixiv_id), _TYPES.get(row.work_type.lower())
+    if not (work_id and work_type):
+        raise Left("it does not say clearly which work it is")
+    work = _summary(work_id, work_type, row.snapshot_json, doubts)
+    first_seen = _day(row.first_seen_date) or (
+        work.created and work.created.astimezone(TOKYO).date()
+    )
+    if not first_seen:
+        raise Left("its date cannot be read")
+    ages = _owners(row, work_type, targets)
+    if not ages:
+        raise Left("no target of the config keeps a reserve of this id, type and topic")
+    events = [
+        ReserveImported(
+            target_id=id,
+            topic=key(targets[id].topic_name or ""),
+            work=work,
+            first_seen=first_seen,
+        )
+        for id, max_age in ages.items()
+        if today - first_seen <= max_age
+    ]
+    if not events:
+        raise Left("it is older than maxAgeDays")
+    return events
+
+
+def _owners(
+    row: Banked, work_type: WorkType, targets: Mapping[str, Target]
+) -> dict[str, timedelta]:
+    """The cells whose reserve it is, each with its greatest age."""
+    is_id = any(target.id == row.target_id for target in targets.values())
+    owners = {}
+    for id, target in targets.items():
+        profile = target.topic_profile
+        if not (profile and profile.inventory.enabled and target.type == work_type):
+            continue
+        # For a target with no id, PixivFlow wrote either of these in its place.
+        topics = {key(name) for name in (target.topic, *profile.primary[:1]) if name}
+        is_meant = target.id == row.target_id if is_id else key(row.target_id) in topics
+        if is_meant and key(row.topic) in topics:
+            owners[id] = timedelta(days=profile.inventory.max_age_days)
+    return owners
+
+
+def _summary(work_id: int, work_type: WorkType, snapshot: str, doubts: list[str]) -> WorkSummary:
+    try:
+        work = lenient.parse(snapshot)
+    except BadReply:
+        doubts.append("its snapshot is not JSON, so only its id is kept")
+        return WorkSummary(id=work_id, type=work_type)
+    if "\ufffd" in snapshot:
+        doubts.append("its snapshot is not valid UTF-8, so some characters are replaced")
+    author = lenient.fields(work.get("user"))
+    tags = (lenient.fields(tag).get("name", tag) for tag in lenient.items(work.get("tags")))
+    return WorkSummary(
+        id=work_id,
+        type=work_type,
+        title=lenient.text(work.get("title")),
+        author=lenient.text(author.get("name")),
+        author_id=lenient.natural(author.get("id")) or 0,
+        tags=tuple(filter(None, map(lenient.text, tags))),
+        created=_moment(lenient.text(work.get("create_date"))),
+        bookmarks=lenient.natural(work.get("total_bookmarks")) or 0,
+        views=lenient.natural(work.get("total_view")) or 0,
+    )
+
+
+def _work_id(text: str, doubts: list[str]) -> int:
+    number = re.search(r"[0-9]+", text)
+    work_id = number and lenient.natural(number[0])
+    if not (number and work_id):
+        raise Left("it has no work id")
+    if number[0] != text:
+        doubts.append("its id is not a plain number, so the first number in it is blocked")
+    return work_id
+
+
+def _work_types(text: str, doubts: list[str]) -> tuple[WorkType, ...]:
+    if known := _TYPES.get(text.lower()):
+        return (known,)
+    doubts.append("its type is unknown, so the illustration and the novel of that id are blocked")
+    return ("illustration", "novel")
+
+
+def _moment(text: str) -> datetime | None:
+    """From milliseconds since 1970, or ISO 8601. SQLite's times have no zone, and are UTC."""
+    with suppress(ValueError, OverflowError, OSError):
+        if text.isdigit():
+            moment = datetime.fromtimestamp(int(text) / 1000, UTC)
+        else:
+            moment = datetime.fromisoformat(text)
+        if 2007 <= moment.year < 3000:  # Pixiv opened in 2007
+            return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    return None
+
+
+def _day(text: str) -> date | None:
+    with suppress(ValueError):
+        return date.fromisoformat(text[:10])
+    return None
