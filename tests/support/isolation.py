@@ -5,6 +5,7 @@ The guard sees Python's sockets in this process. It does not see libpq or child 
 
 import ipaddress
 import os
+import signal
 import socket
 import sys
 from contextlib import contextmanager
@@ -70,6 +71,8 @@ def is_private_setting(name):
 @pytest.fixture(autouse=True)
 def isolated():
     """Fail the test even if the code under test caught the refusal and carried on."""
+    # A shell makes background jobs ignore Ctrl-C, and the commands under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.MonkeyPatch.context() as patch:
         for name in filter(is_private_setting, list(os.environ)):
             patch.delenv(name)
