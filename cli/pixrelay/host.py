@@ -72,6 +72,9 @@ class Host:
             current_service.reset(outer)
         return delivery
 
+    async def check_ready(self) -> None:
+        await self.backend.log.head()
+
     def start_reloading(self, load: Callable[[], Settings]) -> None:
         async def after_reload() -> None:
             for step in self._after_reload:

@@ -5,6 +5,7 @@ from rich.text import Text
 from pixrelay_shared.config.problems import printable
 from pixrelay_shared.events import delivery, findings, history, job, request, schedule, slot, work
 from pixrelay_shared.events.base import Event, Unreadable
+from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.values import DeliveryId, Failure
@@ -132,6 +133,11 @@ def _other(event: Event) -> str:  # noqa: C901 (one flat case for each type)
             return f"novel {event.work_id}: {event.code or 'too short to tell'}"
         case findings.AiMetadataFound():
             return f"illustration {event.work_id}: {event.marker}"
+        case ErrorRecorded(diagnosis=diagnosis, pixiv_id=pixiv_id):
+            about = f" for {pixiv_id}" if pixiv_id else ""
+            return f"{diagnosis.error_type}{about}: {diagnosis.message}"
+        case ErrorResolved():
+            return f"error {event.error_id}"
         case Unreadable(why):
             return why
         case _:

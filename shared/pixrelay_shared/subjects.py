@@ -85,6 +85,10 @@ def outcome(schedule_id: str, slot_id: str) -> str:
     return join("outcome", schedule_id, slot_id)
 
 
+def error(key: str) -> str:
+    return join("error", key)
+
+
 def matches(pattern: str, subject: str) -> bool:
     """Whether `subject` falls under a filter with NATS's `*` and `>` wildcards."""
     wanted, given = pattern.split("."), subject.split(".")

@@ -1,13 +1,24 @@
-"""A client for the scheduler's HTTP app, in the test's own event loop."""
+"""The scheduler's HTTP app on a `world`, and a client for it in the test's own event loop."""
 
 import httpx
 
+from pixrelay_scheduler.api.admin import Admin
 from pixrelay_scheduler.api.app import create_app
+from pixrelay_scheduler.projection.queries import query
+
+
+def app_of(world):
+    async def query_caught_up(name, /, **parameters):
+        async with world.projector.caught_up() as connection:
+            return await query(connection, name, **parameters)
+
+    admin = Admin(query=query_caught_up, log_directory=world.directory / "logs")
+    return create_app(world.scheduler, admin, world.log.head)
 
 
 def api_client(world, token=None):
     return httpx.AsyncClient(
-        transport=httpx.ASGITransport(create_app(world.scheduler)),
+        transport=httpx.ASGITransport(app_of(world)),
         base_url="http://127.0.0.1",
         headers={"Authorization": f"Bearer {token}"} if token else {},
     )

@@ -1,5 +1,93 @@
 """`pixrelay errors`: the ledger of system errors."""
 
-from cyclopts import App
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+from pixrelay.backend import Backend, with_backend
+from pixrelay.output import print_json, print_table, row_limit
+from pixrelay.settings import ANYWHERE, Json, Limit, Where, find_settings
+from pixrelay_scheduler.ledger import entries
+from pixrelay_scheduler.ledger.entries import ErrorFilter, SystemErrorRow
+from pixrelay_shared.errors import UsageError
+from pixrelay_shared.events.error import ErrorType, Stage
+from pixrelay_shared.moments import parse_moment
+from pixrelay_shared.records import Record
 
 app = App(name="errors", help="List or resolve system errors.")
+
+Ids = Annotated[int, Parameter(help="Errors, by the id in the list.")]
+
+
+@app.default
+@app.command(name="list")
+def list_errors(
+    *,
+    error_type: ErrorType | None = None,
+    bot_id: str | None = None,
+    stage: Stage | None = None,
+    resolved: Annotated[bool | None, Parameter(negative="--unresolved")] = None,
+    since: Annotated[str | None, Parameter(name="--from")] = None,
+    until: Annotated[str | None, Parameter(name="--to")] = None,
+    limit: Limit = 50,
+    json: Json = False,
+    where: Where = ANYWHERE,
+) -> None:
+    """List system errors, newest first.
+
+    Parameters
+    ----------
+    error_type
+        Only those of this type.
+    bot_id
+        Only those of schedules whose id, up to its first dash, is this.
+    stage
+        Only those of this stage.
+    resolved
+        Only those that are resolved, or only those that are not.
+    since
+        Only from this date or time on, in ISO 8601. With no offset it is local.
+    until
+        Only up to this date or time.
+    """
+    wanted = ErrorFilter(
+        error_type=error_type,
+        bot_id=bot_id,
+        stage=stage,
+        resolved=resolved,
+        since=parse_moment(since, name="--from", zone=None),
+        until=parse_moment(until, name="--to", zone=None),
+        limit=row_limit(limit),
+    )
+    rows = with_backend(find_settings(where), lambda backend: entries.newest(backend.query, wanted))
+    if json:
+        print_json(rows)
+        return
+    headings = ("Id", "Time", "Type", "Slot", "Target", "Work", "Resolved", "Message")
+    print_table(headings, map(_cells, rows), empty="No errors.")
+
+
+def _cells(row: SystemErrorRow) -> tuple[object, ...]:
+    place = (row.slot_id, row.target_id, row.pixiv_id)
+    words = f"{row.message}\n{row.remedy}".strip()
+    return (row.id, row.created_at, row.error_type, *place, row.resolved_at, words)
+
+
+@app.command
+def resolve(*ids: Ids, where: Where = ANYWHERE) -> None:
+    """Mark errors as dealt with. Nothing is retried, and repeating this changes nothing."""
+    if not ids:
+        raise UsageError("say which errors you mean", remedy="`pixrelay errors` lists their ids.")
+
+    async def run(backend: Backend) -> None:
+        for entry in [await _find(backend, id) for id in ids]:
+            await entries.resolve(backend.log, entry)
+            print(f"{entry.seq} is resolved")
+
+    with_backend(find_settings(where), run, database=False)
+
+
+async def _find(backend: Backend, id: int) -> Record:
+    if (entry := await entries.find(backend.log, id)) is None:
+        raise UsageError(f"there is no error {id}", remedy="`pixrelay errors` lists them.")
+    return entry

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import structlog
 
@@ -14,6 +15,7 @@ from pixrelay.backend import Backend, Stopped, with_backend
 from pixrelay.host import hosting
 from pixrelay.settings import ANYWHERE, Settings, Where, load_settings
 from pixrelay_delivery.api import create_app as create_delivery_app
+from pixrelay_scheduler.api.admin import Admin
 from pixrelay_scheduler.api.app import create_app
 from pixrelay_scheduler.idle import until_idle
 from pixrelay_shared.config.advice import silences
@@ -49,12 +51,16 @@ def _serve(where: Where, services: tuple[Service, ...]) -> None:
             settings.config.log_level,
             settings.env,
             stream=sys.stdout,
-            directory=settings.data_dir / "logs",
+            directory=_log_directory(settings),
         )
         for warning in (*settings.loaded.warnings, *silences(settings.config, settings.env)):
             logger.warning(f"config: {warning}")
         with_backend(settings, partial(_run, services, listener, load))
     logger.info("stopped; unfinished work resumes at the next start")
+
+
+def _log_directory(settings: Settings) -> Path:
+    return settings.data_dir / "logs"
 
 
 def _listen(settings: Settings, service: Service) -> socket.socket:
@@ -76,9 +82,10 @@ async def _run(
         if "scheduler" in services:
             service = await host.start_scheduler()
             host.start_clock(service)
-            app = create_app(service)
+            admin = Admin(query=backend.query, log_directory=_log_directory(backend.settings))
+            app = create_app(service, admin, host.check_ready)
         else:
-            app = create_delivery_app()
+            app = create_delivery_app(host.check_ready)
         host.start_reloading(load)
         async with serving(app, listener):
             for name in services:

@@ -1,12 +1,14 @@
 """Wires the scheduler's handlers to a runtime."""
 
 from collections.abc import Callable
+from functools import partial
 
 from pixrelay_scheduler.handlers.driver import SlotDriver
 from pixrelay_scheduler.handlers.settlements import Settlements
 from pixrelay_scheduler.handlers.sweeper import Sweeper
 from pixrelay_scheduler.handlers.worker import RunWorker
 from pixrelay_scheduler.jobs.desk import JobDesk
+from pixrelay_scheduler.ledger.recording import recording_bugs
 from pixrelay_scheduler.selection.ports import Selector
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.store import Claims, Slots
@@ -37,12 +39,15 @@ class SchedulerService:
     async def start(self) -> None:
         """Call it again after a reload."""
         consumers, concurrency = self.runtime.consumers, self.runtime.config.pixiv_concurrency
+        watched = partial(recording_bugs, self.runtime.log)
         await self.declare_routes()
         # One worker each, so that a process requests passes and works in the log's order.
-        await consumers.serve(SLOTS, self._driver.handle)
-        await consumers.serve(JOBS, self.jobs.handle)
-        await consumers.serve(SETTLEMENTS, self._settlements.handle)
-        await consumers.serve(run_queue(concurrency), self._worker.handle, workers=concurrency)
+        await consumers.serve(SLOTS, watched(self._driver.handle))
+        await consumers.serve(JOBS, watched(self.jobs.handle))
+        await consumers.serve(SETTLEMENTS, watched(self._settlements.handle))
+        await consumers.serve(
+            run_queue(concurrency), watched(self._worker.handle), workers=concurrency
+        )
 
     async def declare_routes(self) -> None:
         """This is how a delivery service with an older config learns of a route that it lacks."""

@@ -6,6 +6,7 @@ field needs a default; a changed meaning needs a new version of the type.
 
 from pixrelay_shared.events import (
     delivery,
+    error,
     findings,
     history,
     job,
@@ -20,6 +21,7 @@ from pixrelay_shared.events import (
 # Importing a module registers its types, and the decoder needs them all.
 __all__ = [
     "delivery",
+    "error",
     "findings",
     "history",
     "job",

@@ -1,33 +1,23 @@
-"""Bearer tokens. Each guards its own routes, and an unset one refuses everyone."""
+"""The scheduler's tokens. Each guards its own routes."""
 
 from collections.abc import Mapping
-from hmac import compare_digest
-from typing import Any
 
-from litestar.connection import ASGIConnection
 from litestar.handlers import BaseRouteHandler
 from litestar.types import Guard
 
-from pixrelay_scheduler.api.replies import Refusal
+from pixrelay_shared.asgi import Refusal
+from pixrelay_shared.auth import CHALLENGE, AnyConnection, require_admin_token, require_token
 from pixrelay_shared.runtime import Runtime
-
-AnyConnection = ASGIConnection[Any, Any, Any, Any]
-
-
-def require_token(headers: Mapping[str, str], expected: str | None, *, setting: str) -> None:
-    expected = (expected or "").strip()
-    if not expected:
-        raise Refusal(503, f"this route is off until {setting} is set")
-    scheme, _, given = headers.get("authorization", "").strip().partition(" ")
-    # Header values arrive decoded as Latin-1, which gives their bytes back unchanged.
-    is_right = compare_digest(given.strip().encode("latin-1"), expected.encode())
-    if scheme.lower() != "bearer" or not is_right:
-        raise Refusal(401, f"send the token from {setting} as Authorization: Bearer <token>")
 
 
 def require_clock_token(headers: Mapping[str, str], runtime: Runtime) -> None:
     token = runtime.config.scheduler_runtime.trigger.token
     require_token(headers, token, setting="SCHEDULER_TRIGGER_TOKEN")
+
+
+def _require_manual_token(headers: Mapping[str, str], runtime: Runtime) -> None:
+    setting = "PIXIVFLOW_REFETCH_TOKEN"
+    require_token(headers, runtime.env.get(setting), setting=setting)
 
 
 def clock_guard(runtime: Runtime) -> Guard:
@@ -39,7 +29,21 @@ def clock_guard(runtime: Runtime) -> Guard:
 
 def manual_guard(runtime: Runtime) -> Guard:
     async def guard(connection: AnyConnection, _: BaseRouteHandler) -> None:
-        setting = "PIXIVFLOW_REFETCH_TOKEN"
-        require_token(connection.headers, runtime.env.get(setting), setting=setting)
+        _require_manual_token(connection.headers, runtime)
+
+    return guard
+
+
+def any_token_guard(runtime: Runtime) -> Guard:
+    async def guard(connection: AnyConnection, _: BaseRouteHandler) -> None:
+        statuses = set()
+        for require in (require_clock_token, _require_manual_token, require_admin_token):
+            try:
+                return require(connection.headers, runtime)
+            except Refusal as refusal:
+                statuses.add(refusal.status)
+        if statuses == {503}:
+            raise Refusal(503, "this route is off until one of the three tokens is set")
+        raise Refusal(401, "send any of the tokens as Authorization: Bearer <token>", CHALLENGE)
 
     return guard

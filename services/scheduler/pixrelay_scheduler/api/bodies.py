@@ -3,10 +3,10 @@
 from typing import Any, TypeVar
 
 import msgspec
-from litestar import Request
+
+from pixrelay_shared.asgi import AnyRequest as AnyRequest
 
 T = TypeVar("T")
-AnyRequest = Request[Any, Any, Any]
 
 
 class BadBody(Exception):

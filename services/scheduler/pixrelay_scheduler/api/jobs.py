@@ -9,11 +9,12 @@ from msgspec import Struct
 
 from pixrelay_scheduler.api.auth import manual_guard
 from pixrelay_scheduler.api.bodies import AnyRequest, BadBody, as_type, read_object
-from pixrelay_scheduler.api.replies import Refusal, explain
+from pixrelay_scheduler.api.replies import explain
 from pixrelay_scheduler.jobs import protocol, views
 from pixrelay_scheduler.jobs.desk import comparable, conflict
 from pixrelay_scheduler.jobs.protocol import Job, JobError, JobEvent, JobRefused, Name, Task
 from pixrelay_scheduler.service import SchedulerService
+from pixrelay_shared.asgi import Refusal
 from pixrelay_shared.config import Config
 from pixrelay_shared.events.slot import ManualRequest
 

@@ -9,7 +9,6 @@ from msgspec import Meta, Struct
 
 from pixrelay_scheduler.api.auth import manual_guard
 from pixrelay_scheduler.api.bodies import AnyRequest, BadBody, as_type, read_object
-from pixrelay_scheduler.api.replies import Refusal
 from pixrelay_scheduler.jobs import views
 from pixrelay_scheduler.jobs.desk import Admission
 from pixrelay_scheduler.jobs.plans import JobKind
@@ -17,6 +16,7 @@ from pixrelay_scheduler.jobs.protocol import CandidateSearchParams, CorrelationI
 from pixrelay_scheduler.service import SchedulerService
 from pixrelay_scheduler.slots.reasons import MEANINGS
 from pixrelay_scheduler.slots.state import Cell, Slot
+from pixrelay_shared.asgi import Refusal
 from pixrelay_shared.events.slot import ManualRequest
 
 _HEX = "[0-9a-fA-F]"

@@ -10,6 +10,8 @@ from pixrelay_scheduler.handlers.outcome_log import (
     log_stop,
 )
 from pixrelay_scheduler.jobs import views
+from pixrelay_scheduler.ledger import origins, taxonomy
+from pixrelay_scheduler.ledger.recording import record_for
 from pixrelay_scheduler.slots import notices, requests
 from pixrelay_scheduler.slots.commands import Review
 from pixrelay_scheduler.slots.deadlines import deadline
@@ -32,6 +34,7 @@ from pixrelay_shared.events.slot import (
     SlotOpened,
     WorkDropped,
 )
+from pixrelay_shared.events.values import Failure
 from pixrelay_shared.log import EventLog, append_once
 from pixrelay_shared.records import Record
 
@@ -51,6 +54,7 @@ class SlotDriver:
         now = self._clock.now()
         match event := record.event:
             case SlotOpened():
+                await self._record_refusals(record, event)
                 slot = await self._review(record)
                 await self._request(record, views.callbacks(slot, record))
                 if event.limits and event.limits.counts_openings:
@@ -63,12 +67,14 @@ class SlotDriver:
                 if limit and slot.claim == event:
                     return self._watch_until(limit.at, record)
             case FallbackAdvanced():
-                log_fallback(record.correlation_id, event)
-                return await self._queue_pass(record, await self._review(record))
+                slot = await self._review(record)
+                log_fallback(slot, event)
+                return await self._queue_pass(record, slot)
             case PassEnded():
                 return await self._queue_pass(record, await self._review(record))
             case SlotInterrupted(failure=failure):
                 slot = await self._review(record)
+                await self._record_interruption(record, slot, failure)
                 await self._request(record, requests.withdrawals(slot))
                 await self._request(record, notices.of_interruption(slot, failure, now))
             case WorkDropped():
@@ -83,6 +89,17 @@ class SlotDriver:
             case SlotFinished():
                 await self._publish(record, event)
         return DONE
+
+    async def _record_refusals(self, record: Record, opened: SlotOpened) -> None:
+        for cell in opened.cells:
+            if cell.refusal:
+                diagnosis = taxonomy.of_failure(cell.refusal, "config")
+                await record_for(self._log, record, origins.of_cell(opened, cell), diagnosis)
+
+    async def _record_interruption(self, record: Record, slot: Slot, failure: Failure) -> None:
+        if failure.reason != "cancelled_by_consumer":
+            diagnosis = taxonomy.of_failure(failure, "run")
+            await record_for(self._log, record, origins.of_slot(slot.opened), diagnosis)
 
     async def _queue_pass(self, record: Record, slot: Slot) -> Handled:
         """Holds the message until a worker has the pass, since the queue has a time limit."""

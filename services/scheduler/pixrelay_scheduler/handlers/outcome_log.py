@@ -4,6 +4,7 @@ from collections import Counter
 
 import structlog
 
+from pixrelay_scheduler.ledger import origins
 from pixrelay_scheduler.slots.conclusions import is_dead_end
 from pixrelay_scheduler.slots.reasons import MEANINGS
 from pixrelay_scheduler.slots.state import Slot
@@ -14,16 +15,15 @@ from pixrelay_shared.events.slot import FallbackAdvanced, OutcomeApplied
 logger = structlog.get_logger()
 
 
-def slot_context(schedule_id: str, slot_id: str) -> dict[str, str]:
-    bot_id = schedule_id.partition("-")[0]
-    return {"bot_id": bot_id, "schedule_id": schedule_id, "slot_id": slot_id, "trace_id": slot_id}
+def _cell_context(slot: Slot, target_id: str) -> dict[str, str]:
+    return origins.context(origins.of_cell(slot.opened, slot.cells[target_id].plan))
 
 
-def log_fallback(slot_id: str, event: FallbackAdvanced) -> None:
+def log_fallback(slot: Slot, event: FallbackAdvanced) -> None:
     logger.info(
         "widening the scan",
-        slot_id=slot_id,
-        target_id=event.target_id,
+        **_cell_context(slot, event.target_id),
+        stage="candidate_selection",
         fallback_stage=event.stage,
         reason=event.because.detail,
     )
@@ -31,7 +31,7 @@ def log_fallback(slot_id: str, event: FallbackAdvanced) -> None:
 
 def log_cell_end(slot: Slot, event: OutcomeApplied) -> None:
     cell = slot.cells[event.target_id]
-    log = logger.bind(**slot_context(slot.opened.schedule_id, slot.id), target_id=cell.id)
+    log = logger.bind(**_cell_context(slot, cell.id))
     if event.status == "failed" and (failure := event.failure):
         log.error(f"target failed: {failure.detail}", reason=failure.reason, remedy=failure.remedy)
     elif event.status == "no_candidate" and (scan := cell.scan):
@@ -54,9 +54,8 @@ def log_stop(slot: Slot, standing: Standing) -> None:
     if standing.stopped_by == slot.id:
         id = slot.opened.schedule_id
         remedy = f"Mend the cause, then run `pixrelay schedules resume {id}`."
-        logger.error(
-            f"schedule {id} is stopped by {standing.stopped}", remedy=remedy, schedule_id=id
-        )
+        context = origins.context(origins.of_slot(slot.opened))
+        logger.error(f"schedule {id} is stopped by {standing.stopped}", remedy=remedy, **context)
 
 
 def log_outcome(outcome: SlotOutcome) -> None:
@@ -66,7 +65,7 @@ def log_outcome(outcome: SlotOutcome) -> None:
     logger.info(
         "schedule.outcome",
         outcome_version=2,
-        **slot_context(outcome.schedule_id, outcome.slot_id),
+        **origins.context(origins.of_slot_id(outcome.slot_id, outcome.schedule_id)),
         occurrence_at=outcome.occurrence_at.isoformat(),
         occurrence_date=outcome.occurrence_date.isoformat(),
         status=outcome.status,

@@ -1,6 +1,8 @@
 """Carries each delivery's end back to its slot, its claim and its files."""
 
 from pixrelay_scheduler.handlers.sweeper import Sweeper
+from pixrelay_scheduler.ledger import origins, taxonomy
+from pixrelay_scheduler.ledger.recording import record_for
 from pixrelay_scheduler.slots import notices
 from pixrelay_scheduler.slots.commands import Settle
 from pixrelay_scheduler.slots.requests import pick_of
@@ -33,6 +35,8 @@ class Settlements:
 
     async def handle(self, record: Record) -> Handled:
         ending = record.event
+        if isinstance(ending, DeliveryDeadLettered):
+            await self._record_dead_letter(record, ending)
         if not isinstance(ending, Ending) or ending.delivery.lane != "work":
             return DONE
         delivery = ending.delivery
@@ -56,6 +60,17 @@ class Settlements:
             await self._claims.release(claimant(slot, cell, pick, delivery.route), record.as_cause)
         await self._sweeper.after_settlement(slot, cell, pick)
         return DONE
+
+    async def _record_dead_letter(self, record: Record, dead: DeliveryDeadLettered) -> None:
+        delivery = dead.delivery
+        slot = await self._slots.load(delivery.slot_id)
+        cell = slot.cells.get(delivery.target_id)
+        origin = origins.of_cell(slot.opened, cell.plan) if cell else origins.of_slot(slot.opened)
+        work_id = pick_of(cell, delivery).work.id if cell and delivery.lane == "work" else None
+        detail = f"{delivery.item} to {delivery.route}: {dead.failure.detail}"
+        failure = Failure(dead.failure.reason, detail, dead.failure.remedy)
+        diagnosis = taxonomy.of_failure(failure, "delivery", dead.answer.http_status)
+        await record_for(self._log, record, origin, diagnosis, work_id)
 
 
 def _result(ending: Ending) -> tuple[Settlement, Failure | None]:

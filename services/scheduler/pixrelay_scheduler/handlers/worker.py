@@ -5,10 +5,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from uuid import uuid4
 
-import structlog
+from structlog.contextvars import bound_contextvars
 
 from pixrelay_scheduler.handlers.claimed_cell import ClaimedCell, ClaimLost
-from pixrelay_scheduler.handlers.outcome_log import slot_context
+from pixrelay_scheduler.ledger import origins
+from pixrelay_scheduler.ledger.recording import CellErrors
 from pixrelay_scheduler.selection.ports import ScanResult, Selector
 from pixrelay_scheduler.slots.commands import Claim
 from pixrelay_scheduler.slots.state import Slot
@@ -20,8 +21,6 @@ from pixrelay_shared.events.values import Failure
 from pixrelay_shared.log import LogUnavailable
 from pixrelay_shared.records import Cause, Record, UnreadableEvent
 from pixrelay_shared.runtime import Runtime
-
-logger = structlog.get_logger()
 
 _CLAIM_CHECK_S = 1
 
@@ -49,8 +48,8 @@ class RunWorker:
         claim = Claim(at=self._runtime.clock.now(), pass_number=run.pass_number, worker=worker)
         slot = await self._slots.execute(run.slot_id, claim, record.as_cause)
         if slot.is_held_by(worker):
-            context = slot_context(slot.opened.schedule_id, slot.id)
-            with structlog.contextvars.bound_contextvars(**context), suppress(ClaimLost):
+            context = origins.context(origins.of_slot(slot.opened))
+            with bound_contextvars(**context), suppress(ClaimLost):
                 await self._work_while_held(slot, worker, record.as_cause)
             slot = await self._slots.load(slot.id)
         is_still_open = slot.pass_number == run.pass_number and slot.to_select
@@ -74,13 +73,15 @@ class RunWorker:
             cell = ClaimedCell(
                 self._runtime, self._slots, self._claims, slot, slot.to_select[0].id, worker, cause
             )
+            origin = origins.of_cell(slot.opened, cell.state.plan)
             try:
-                result = await select(cell)
+                with bound_contextvars(**origins.context(origin), stage="candidate_selection"):
+                    result = await select(cell)
             except (ClaimLost, LogUnavailable, UnreadableEvent):
                 raise
             except Exception as error:
                 # One target's bug must cost neither its siblings nor the queue behind it.
-                logger.exception("selection failed", target_id=cell.state.id)
+                await CellErrors(self._runtime.log, origin, cause).record(error)
                 problem = f"selection raised {type(error).__name__}"
                 failure = Failure("internal_error", problem, "The scheduler's log has the details.")
                 result = ScanResult(ScanSummary(), failure)

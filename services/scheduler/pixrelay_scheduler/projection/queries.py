@@ -3,10 +3,16 @@
 import re
 from functools import cache
 from importlib.resources import files
+from typing import Protocol
 
 from psycopg.rows import DictRow
 
 from pixrelay_shared.postgres import Connection
+
+
+class Query(Protocol):
+    async def __call__(self, name: str, /, **parameters: object) -> list[DictRow]:
+        """A named statement's rows, which reflect every event appended before this call."""
 
 
 @cache

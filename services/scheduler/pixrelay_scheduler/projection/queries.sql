@@ -41,3 +41,15 @@ SELECT work_id AS id, work_type AS type, title, author, author_id, tags, created
 
 -- name: missed
 SELECT schedule_id, sum(count)::int AS missed FROM missed_occurrences GROUP BY schedule_id;
+
+-- name: errors
+SELECT *, slot_id AS trace_id
+  FROM errors
+ WHERE (%(error_type)s::text IS NULL OR error_type = %(error_type)s)
+   AND (%(bot_id)s::text IS NULL OR bot_id = %(bot_id)s)
+   AND (%(stage)s::text IS NULL OR stage = %(stage)s)
+   AND (%(resolved)s::boolean IS NULL OR (resolved_at IS NOT NULL) = %(resolved)s)
+   AND (%(since)s::timestamptz IS NULL OR created_at >= %(since)s)
+   AND (%(until)s::timestamptz IS NULL OR created_at <= %(until)s)
+ ORDER BY id DESC
+ LIMIT %(limit)s;

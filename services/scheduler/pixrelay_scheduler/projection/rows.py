@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from datetime import date, datetime, time
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from pixrelay_shared.config import TOKYO
 from pixrelay_shared.events import delivery, request, slot
+from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
 from pixrelay_shared.events.history import ReserveImported
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.scan import CandidatesScanned
@@ -57,6 +59,17 @@ def changes(record: Record) -> Iterator[Change]:
             values = {"schedule_id": event.schedule_id, "count": event.count, "why": event.why}
             values |= {"first": event.first, "last": event.through}
             yield Insert("missed_occurrences", {"seq": record.seq}, values)
+        case ErrorRecorded():
+            yield _error(record, event)
+        case ErrorResolved():
+            yield Update("errors", {"id": event.error_id}, {"resolved_at": record.time})
+
+
+def _error(record: Record, event: ErrorRecorded) -> Insert:
+    values: Values = asdict(event.origin) | asdict(event.diagnosis)
+    # A mistyped id in a target can exceed bigint, which would stall the projection for ever.
+    values["pixiv_id"] = event.pixiv_id if abs(event.pixiv_id or 0) < 2**63 else None
+    return Insert("errors", {"id": record.seq}, values | {"created_at": record.time})
 
 
 def _opened(record: Record, event: slot.SlotOpened) -> Iterator[Change]:

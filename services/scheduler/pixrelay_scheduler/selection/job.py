@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TypeVar
 
+from pixrelay_scheduler.ledger.recording import CellErrors
 from pixrelay_scheduler.pixiv.session import PixivSession
 from pixrelay_scheduler.selection.ports import Reserve
 from pixrelay_scheduler.selection.rules import DateRange
@@ -38,6 +39,7 @@ class ScanJob:
     log: EventLog
     cause: Cause
     reserve: Reserve
+    errors: CellErrors
     env: Mapping[str, str] = field(repr=False)
 
     @property

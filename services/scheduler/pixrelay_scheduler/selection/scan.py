@@ -5,11 +5,13 @@ from contextlib import suppress
 from datetime import date
 
 from msgspec.structs import replace
+from structlog.contextvars import bound_contextvars
 
 from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.selection import rules
 from pixrelay_scheduler.selection.failures import failure_for, skip_for
+from pixrelay_scheduler.selection.gif import ImageProcessingFailed
 from pixrelay_scheduler.selection.job import ScanJob
 from pixrelay_scheduler.selection.parcels import Prepare
 from pixrelay_scheduler.selection.ports import DUPLICATE, CellPort, ScanResult, Skip, Unusable
@@ -52,6 +54,7 @@ class Scan:
         except (LogUnavailable, UnreadableEvent):
             raise  # nothing could be recorded; the pass returns to the queue
         except PixrelayError as error:
+            await self._job.errors.record(error)
             failure = failure_for(error) if self._cell.state.wanted else None
         else:
             failure = self._transient if self._found_nothing else None
@@ -73,7 +76,7 @@ class Scan:
         try:
             work = await self._job.pixiv.detail(pick.work.type, pick.work.id)
         except PixivError as error:
-            skip: Skip | None = self._skip_for(error)
+            skip: Skip | None = await self._skip_for(error, pick.work.id)
         else:
             hidden = None if work.visible else rules.screen(work, self._job.target, (None, None))
             skip = hidden or await self._attempt(work, pick.ranking_date)
@@ -143,17 +146,21 @@ class Scan:
         return self._note_skip(pool, listed, skip)
 
     async def _attempt(self, work: Work, ranking_date: date | None) -> Skip | None:
+        with bound_contextvars(pixiv_id=work.id, stage="pixiv_download"):
+            return await self._take(work, ranking_date)
+
+    async def _take(self, work: Work, ranking_date: date | None) -> Skip | None:
         """An outage leaves the work locked, so that the next pass goes on with it."""
         try:
             fetch = await self._prepare(self._job, work)
         except (PixivError, Unusable) as error:
-            return self._skip_for(error)
+            return await self._skip_for(error, work.id)
         skip = _TAKEN
         if await self._cell.lock(rules.summary(work), ranking_date):
             try:
                 parcel = await fetch()
             except (PixivError, Unusable) as error:
-                skip = self._skip_for(error)
+                skip = await self._skip_for(error, work.id)
             else:
                 variables = slot_variables(self._job.slot, self._job.target)
                 variables |= work_variables(work, ranking_date=ranking_date) | parcel.variables
@@ -162,7 +169,9 @@ class Scan:
         await self._cell.drop(skip)
         return skip
 
-    def _skip_for(self, error: PixivError | Unusable) -> Skip:
+    async def _skip_for(self, error: PixivError | Unusable, work_id: int) -> Skip:
+        if isinstance(error, PixivError | ImageProcessingFailed):
+            await self._job.errors.record(error, work_id)
         if isinstance(error, Unusable):
             if error.skip.code == "unavailable":
                 self._transient = Failure("download_failed", error.skip.why)

@@ -2,6 +2,8 @@
 
 from collections import OrderedDict
 
+from pixrelay_scheduler.ledger import origins
+from pixrelay_scheduler.ledger.recording import CellErrors
 from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_scheduler.pixiv.session import PixivSession
 from pixrelay_scheduler.selection.job import ScanJob
@@ -31,6 +33,7 @@ class PixivSelection:
         config, now, pixiv = runtime.config, runtime.clock.now(), self._session(slot.id)
 
         async def select(cell: CellPort) -> ScanResult:
+            origin = origins.of_cell(slot.opened, cell.state.plan)
             job = ScanJob(
                 slot=slot.opened,
                 plan=cell.state.plan,
@@ -44,6 +47,7 @@ class PixivSelection:
                 log=runtime.log,
                 cause=cause,
                 reserve=self._reserve,
+                errors=CellErrors(runtime.log, origin, cause),
                 env=runtime.env,
             )
             return await Scan(job, cell, self._prepare).run()

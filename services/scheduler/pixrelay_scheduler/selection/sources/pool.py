@@ -109,6 +109,7 @@ async def detailed(
         try:
             work = await job.pixiv.detail(known.type, known.id)
         except PixivError as error:
+            await job.errors.record(error, known.id)
             if (skip := skip_for(error)) is None:
                 raise
             yield Page(skipped=((known, skip),))
