@@ -22,6 +22,7 @@ from pixrelay_scheduler.ticker import LONGEST_SLEEP_S
 from pixrelay_shared.background import cancel, repeat
 from pixrelay_shared.config.environment import dotenv_files
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
+from pixrelay_shared.log import LogUnavailable
 from pixrelay_shared.logs import current_service
 from pixrelay_shared.postgres import DatabaseUnavailable, LogRewound, ensure_not_rewound
 from pixrelay_shared.runtime import Runtime
@@ -73,6 +74,8 @@ class Host:
         return delivery
 
     async def check_ready(self) -> None:
+        if not self.backend.nats.is_connected:  # a request would wait for the reconnection
+            raise LogUnavailable("the connection to NATS is lost")
         await self.backend.log.head()
 
     def start_reloading(self, load: Callable[[], Settings]) -> None:
