@@ -5,13 +5,18 @@ from itertools import count
 from random import Random
 
 import msgspec
+from msgspec.structs import replace
 
 from pixrelay_delivery.delivery import DECIDER
 from pixrelay_delivery.routes import paused
 from pixrelay_delivery.service import DeliveryService
 from pixrelay_shared.aggregates import Aggregates
 from pixrelay_shared.config import Config, Delivery
-from pixrelay_shared.events.request import DeliveryRequested, NotificationRequested
+from pixrelay_shared.events.request import (
+    DeliveryRequested,
+    NotificationRequested,
+    RequestWithdrawn,
+)
 from pixrelay_shared.events.values import DeliveryId, Parcel, WorkSummary
 from pixrelay_shared.records import Cause
 
@@ -37,9 +42,11 @@ class Bench:
         await self.service.start()
 
     def reload(self, route):
-        self.runtime.config = config_with(route)
+        self.runtime.config = replace(config_with(route), storage=self.runtime.config.storage)
 
-    async def work(self, files=None, *, previews=None, fields=None, key=None, **parcel):
+    async def work(
+        self, files=None, *, previews=None, fields=None, key=None, withdrawable=False, **parcel
+    ):
         id = next(self._ids)
         variables = {
             "title": "風景",
@@ -55,7 +62,7 @@ class Bench:
             ),
             idempotency_key=key or f"key-{id}",
             at=self.clock.now(),
-            work=WorkSummary(id=id, type="illustration"),
+            work=WorkSummary(id=id, type="illustration", tags=("空", "海")),
             parcel=Parcel(
                 files=await self._store({"page.txt": b"page"} if files is None else files),
                 previews=await self._store(previews or {}),
@@ -63,19 +70,25 @@ class Bench:
                 **parcel,
             ),
             fields=fields or {},
+            withdrawable=withdrawable,
         )
         return await self._request(request)
 
-    async def notice(self, kind="notice", body=None):
+    async def notice(self, kind="notice", body=None, url=None, slot=SLOT):
         item = f"{kind}-{next(self._ids)}"
         request = NotificationRequested(
-            delivery=DeliveryId(route="bot", lane="notice", slot_id=SLOT, target_id="", item=item),
+            delivery=DeliveryId(route="bot", lane="notice", slot_id=slot, target_id="", item=item),
             idempotency_key=f"key-{item}",
             at=self.clock.now(),
             kind=kind,
             body=body or {"text": "何もない"},
+            url=url,
         )
         return await self._request(request)
+
+    async def withdraw(self, delivery):
+        event = RequestWithdrawn(delivery=delivery)
+        await self.log.append(delivery.withdrawal_subject, event, after=0, cause=Cause(SLOT))
 
     async def state(self, delivery):
         return await Aggregates(self.log, DECIDER).load(delivery.subject)

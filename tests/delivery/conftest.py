@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from tests.delivery.bench import Bench, config_with
 from tests.support.memory import memory_runtime
@@ -8,12 +9,14 @@ __all__ = ["receiver"]
 
 
 @pytest.fixture
-async def start():
+async def start(tmp_path):
     """Starts the delivery service in memory, with one route named `bot`."""
     benches = []
 
     async def start(route, env=None, **settings):
-        benches.append(Bench(memory_runtime(config_with(route, **settings), env)))
+        config = config_with(route, **settings)
+        storage = replace(config.storage, download_directory=tmp_path / "downloads")
+        benches.append(Bench(memory_runtime(replace(config, storage=storage), env)))
         await benches[-1].restart()
         return benches[-1]
 

@@ -8,7 +8,7 @@ from pixrelay_shared.events.delivery import Answer
 from tests.support import receiver
 from tests.support.receiver import error, failure, ok
 
-classifier = Classifier(Ack(), redact=str, token_variables="BOT_TOKEN")
+classifier = Classifier(Ack(), redact=str, token_remedy="Set BOT_TOKEN.")
 TIMEOUT = NoReply("timeout", "no answer", connected=True)
 REFUSED = NoReply("unreachable", "refused", connected=False)
 

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pixrelay_delivery.multipart.form import Form, safe_file_name
+from pixrelay_delivery.attachments import safe_file_name
+from pixrelay_delivery.multipart.form import Form
 from pixrelay_delivery.multipart.limits import objection
 from pixrelay_shared.events.values import MediaAsset, StoredFile
 

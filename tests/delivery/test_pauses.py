@@ -172,3 +172,68 @@ async def test_72_hours_of_waiting_make_a_dead_letter_and_a_retry_starts_them_an
         assert (dead.failure.reason, dead.may_have_arrived) == ("delivery_abandoned", False)
         assert "readinessUrl answers 503" in dead.failure.detail
         await operator.retry(bench.log, delivery)
+
+
+async def paused_with_nothing_waiting(bench, request):
+    delivery = await request
+    await bench.run(5)
+    assert await bench.pause(delivery.lane)
+    await operator.discard(bench.log, delivery, "not wanted", bench.clock.now())
+    await bench.run(30)
+    bench.clock.advance(30)
+
+
+@pytest.mark.parametrize("lane", ["work", "notice"])
+async def test_an_idle_paused_lane_resumes_only_once_it_is_healthy(bench, receiver, lane):
+    token, receiver.token = receiver.token, "another"
+    await paused_with_nothing_waiting(bench, bench.work() if lane == "work" else bench.notice())
+    await bench.service.sync_routes()
+    assert route_events(bench) == [RoutePaused]
+
+    receiver.token = token
+    await bench.service.sync_routes()
+    asked = len(receiver.requests)
+    await bench.service.sync_routes()
+
+    assert route_events(bench) == [RoutePaused, RouteResumed]
+    assert len(receiver.requests) == asked, "an open lane is not probed"
+
+
+async def test_an_idle_paused_webhook_resumes_once_it_answers(start, receiver):
+    bench = await start(receiver.webhook())
+    receiver.stop()
+    await paused_with_nothing_waiting(bench, bench.work())
+    await bench.service.sync_routes()
+    assert await bench.pause()
+
+    receiver.start()
+    await bench.service.sync_routes()
+
+    assert (await bench.pause(), receiver.hooks) == (None, [])
+
+
+async def test_a_route_that_left_the_config_is_no_fault_once_nothing_waits(start):
+    bench = await start({"type": "webhook", "url": "${UNSET}"})
+    await paused_with_nothing_waiting(bench, bench.work())
+    await bench.service.sync_routes()
+    assert "UNSET" in (await bench.pause()).problem
+
+    bench.reload(None)
+    await bench.service.sync_routes()
+
+    assert await bench.pause() is None
+
+
+async def test_a_lane_with_works_waiting_is_not_resumed_by_a_probe_that_sees_nothing(
+    bench, receiver
+):
+    receiver.always(error(403, "blocked"))
+    await bench.work()
+
+    for _ in range(20):
+        await bench.run(30)
+        await bench.service.sync_routes()
+    await bench.restart()
+    await bench.service.sync_routes()
+
+    assert route_events(bench) == [RoutePaused]

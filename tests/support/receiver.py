@@ -17,6 +17,7 @@ SUBMISSIONS = "/api/v1/submissions"
 NOTIFICATIONS = "/api/v1/notifications"
 SCHEDULE_OUTCOMES = "/api/v1/schedule/outcomes"
 REFETCH_OUTCOMES = "/api/v1/refetch/outcomes"
+WEBHOOK = "/hook"
 
 
 @dataclass
@@ -131,6 +132,10 @@ class Receiver:
             },
         } | overrides
 
+    def webhook(self, **overrides):
+        """A webhook route to this receiver, which accepts whatever comes there."""
+        return {"type": "webhook", "url": self.base_url + WEBHOOK} | overrides
+
     def answer(self, *replies, path=SUBMISSIONS):
         """Script the next answers: each a `Reply`, or a function from the request to one."""
         self._scripts[path].extend(replies)
@@ -152,6 +157,10 @@ class Receiver:
         return self.to(SUBMISSIONS)
 
     @property
+    def hooks(self):
+        return [request for request in self.to(WEBHOOK) if request.method == "POST"]
+
+    @property
     def notices(self):
         return [request.json for request in self.to(NOTIFICATIONS)]
 
@@ -166,6 +175,8 @@ class Receiver:
     def like_telepost(self, request):
         if request.path == "/ready":
             return Reply(200 if self.ready else 503, {"ready": self.ready})
+        if request.path == WEBHOOK:
+            return Reply(200, {"status": "accepted"})
         if request.headers.get("authorization") != f"Bearer {self.token}":
             return error(401, "invalid_token")
         with self._lock:

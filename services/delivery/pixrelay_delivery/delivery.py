@@ -34,7 +34,7 @@ from pixrelay_shared.events.values import DeliveryId, Failure
 
 MAX_ATTEMPTS = 12
 LONGEST_WAIT = timedelta(hours=72)
-# Senders give up after 300 s. An attempt that is open for longer than this has lost its worker.
+# An upload is given 300 s. An attempt that is open for longer than this has likely lost its worker.
 LONGEST_ATTEMPT = timedelta(minutes=6)
 
 Status = Literal["waiting", "sending", "dead", "confirmed", "duplicate", "discarded"]
@@ -70,6 +70,10 @@ class Delivery(Struct, frozen=True, kw_only=True):
     def in_doubt(self) -> bool:
         """Whether the receiver may hold it, counting an attempt that has no result."""
         return self.may_have_arrived or self.status == "sending"
+
+    def is_under_way(self, now: datetime) -> bool:
+        began = self.started_at if self.status == "sending" else None
+        return began is not None and now < began + LONGEST_ATTEMPT
 
 
 def evolve(state: Delivery, event: DeliveryEvent) -> Delivery:
@@ -134,6 +138,7 @@ class Begin(Struct, frozen=True, kw_only=True):
     delivery: DeliveryId
     version: int
     now: datetime
+    max_attempts: int = MAX_ATTEMPTS
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -144,6 +149,7 @@ class Report(Struct, frozen=True, kw_only=True):
     result: Result
     now: datetime
     backoff: Backoff
+    max_attempts: int = MAX_ATTEMPTS
 
 
 class Conclude(Struct, frozen=True, kw_only=True):
@@ -166,7 +172,16 @@ class Discard(Struct, frozen=True, kw_only=True):
     now: datetime
 
 
-Command = Begin | Report | Conclude | Retry | Discard
+class Withdraw(Struct, frozen=True, kw_only=True):
+    """Discard the delivery, unless an attempt is under way. Then the command must be repeated."""
+
+    delivery: DeliveryId
+    now: datetime
+
+
+Command = Begin | Report | Conclude | Retry | Discard | Withdraw
+
+WITHDRAWN = Unwanted("its job was cancelled")
 
 
 def decide(state: Delivery, command: Command) -> list[DeliveryEvent]:
@@ -193,6 +208,9 @@ def decide(state: Delivery, command: Command) -> list[DeliveryEvent]:
             return [retried] if is_meant and not state.final else []
         case Discard():
             return _discard(state, command)
+        case Withdraw():
+            is_sending = state.is_under_way(command.now)
+            return [] if is_sending else _end(state, command.delivery, WITHDRAWN)
         case _:
             assert_never(command)
 
@@ -200,10 +218,10 @@ def decide(state: Delivery, command: Command) -> list[DeliveryEvent]:
 def _begin(state: Delivery, command: Begin) -> list[DeliveryEvent]:
     if not state.is_open or state.version != command.version:
         return []
-    if state.spent >= MAX_ATTEMPTS:
+    if state.spent >= command.max_attempts:
         cut_short = Answer(code="no_result", message="the service stopped during the attempt")
         answer = cut_short if state.status == "sending" else state.answer
-        return _end(state, command.delivery, _exhausted(answer))
+        return _end(state, command.delivery, _exhausted(state, answer))
     return [AttemptStarted(delivery=command.delivery, attempt=state.attempt + 1, at=command.now)]
 
 
@@ -223,9 +241,9 @@ def _report(state: Delivery, command: Report) -> list[DeliveryEvent]:
             return [failed(result.answer, spent=False, arrived=False, wait=timedelta())]
         case Preparing(answer):
             return [failed(answer, spent=True, arrived=True, wait=timedelta(seconds=1))]
-        case Failed(answer, arrived) if state.spent >= MAX_ATTEMPTS:
+        case Failed(answer, arrived) if state.spent >= command.max_attempts:
             state = replace(state, may_have_arrived=state.may_have_arrived or arrived)
-            return _end(state, command.delivery, _exhausted(answer))
+            return _end(state, command.delivery, _exhausted(state, answer))
         case Failed(answer, arrived):
             wait = command.backoff.after(state.spent)
             return [failed(answer, spent=True, arrived=arrived, wait=wait)]
@@ -255,15 +273,14 @@ def _end(
             ]
 
 
-def _exhausted(answer: Answer) -> Rejected:
-    detail = f"{MAX_ATTEMPTS} attempts failed, the last with {describe(answer)}"
+def _exhausted(state: Delivery, answer: Answer) -> Rejected:
+    detail = f"{state.spent} attempts failed, the last with {describe(answer)}"
     remedy = "Look at the receiver's log, then retry the delivery."
     return Rejected(Failure("delivery_failed", detail, remedy), answer)
 
 
 def _discard(state: Delivery, command: Discard) -> list[DeliveryEvent]:
-    began = state.started_at if state.status == "sending" else None
-    if began and command.now < began + LONGEST_ATTEMPT:
+    if state.is_under_way(command.now):
         raise PixrelayError(
             f"attempt {state.attempt} of this delivery is under way, and may yet arrive",
             remedy="Try again when it has ended, which takes at most 6 minutes.",

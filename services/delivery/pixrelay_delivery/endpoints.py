@@ -1,7 +1,9 @@
 """A route's URLs and headers with their `${NAME}` references filled in, and so with secrets."""
 
 import re
+import string
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from urllib.parse import quote, unquote
 
 import httpx
@@ -19,15 +21,21 @@ _TELEPOST_TOKEN = r"\btp_[\w-]{8,}"
 _SHORTEST_SECRET = 4
 _LONGEST_TEXT = 300
 
+WHERE_VARIABLES_ARE = "in .env, or in the environment and restart the delivery service"
+
+
+def http_url(text: str) -> httpx.URL | None:
+    with suppress(httpx.InvalidURL, ValueError):
+        url = httpx.URL(text.strip())
+        if url.scheme in ("http", "https") and url.host and 0 < (url.port or 1) < 65536:
+            return url
+    return None
+
 
 def resolve_url(key: str, template: str, env: Mapping[str, str]) -> httpx.URL:
     """Raises a `PixrelayError` that names the key and its variables, never the value."""
-    try:
-        url = httpx.URL(expand(template, env).strip())
-        if url.scheme in ("http", "https") and url.host and 0 < (url.port or 1) < 65536:
-            return url
-    except (httpx.InvalidURL, ValueError):
-        pass
+    if url := http_url(expand(template, env)):
+        return url
     raise PixrelayError(f"its {key} is no http:// or https:// URL", remedy=_correct(key, template))
 
 
@@ -45,6 +53,30 @@ def resolve_headers(templates: Mapping[str, str], env: Mapping[str, str]) -> dic
     return headers
 
 
+def delivery_headers(name: str, key: str) -> dict[str, str]:
+    """The headers of a keyed JSON post. What a header cannot hold is percent-encoded."""
+    return {
+        "Content-Type": "application/json",
+        "X-PixivFlow-Delivery": quote(name, safe=string.punctuation),
+        "X-Idempotency-Key": quote(key, safe=string.punctuation),
+    }
+
+
+def merged(*layers: Mapping[str, str]) -> httpx.Headers:
+    """A later layer replaces a header of the same name, in whichever case it is spelt."""
+    headers = httpx.Headers()
+    for layer in layers:
+        headers.update(layer)
+    return headers
+
+
+def token_remedy(templates: Iterable[str]) -> str:
+    """Where a new token goes."""
+    if names := variables_in(templates):
+        return f"Set the new token as {names} {WHERE_VARIABLES_ARE}."
+    return "Put the new token in the route's config."
+
+
 def variables_in(templates: Iterable[str]) -> str:
     """Such as `TOKEN and SECRET`, or nothing."""
     return " and ".join(dict.fromkeys(name for text in templates for name in references(text)))
@@ -52,7 +84,7 @@ def variables_in(templates: Iterable[str]) -> str:
 
 def _correct(key: str, template: str) -> str:
     if names := variables_in([template]):
-        return f"Correct {names}, then restart the delivery service."
+        return f"Correct {names} {WHERE_VARIABLES_ARE}."
     return f"Correct the route's {key} in the config."
 
 

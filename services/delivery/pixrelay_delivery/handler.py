@@ -2,25 +2,15 @@
 
 import asyncio
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from random import Random
+from datetime import timedelta
+from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
-import structlog
-
-from pixrelay_delivery.delivery import (
-    DECIDER,
-    LONGEST_WAIT,
-    Backoff,
-    Begin,
-    Command,
-    Conclude,
-    Delivery,
-    Discard,
-    Report,
-    Retry,
-)
+from pixrelay_delivery.callbacks import Callbacks
+from pixrelay_delivery.delivery import LONGEST_WAIT, WITHDRAWN, Delivery, Retry, Withdraw
+from pixrelay_delivery.ledger import Ledger, Ticket
+from pixrelay_delivery.pacing import Pacer
 from pixrelay_delivery.results import (
     Blocked,
     Confirmed,
@@ -32,29 +22,20 @@ from pixrelay_delivery.results import (
 )
 from pixrelay_delivery.routes import Gate, Pass, Wait, paused
 from pixrelay_delivery.senders import Errand, Sender, Senders
-from pixrelay_shared.aggregates import Aggregates, Decision
-from pixrelay_shared.consumers import DONE, Handled, Later, Superseded
+from pixrelay_shared.consumers import DONE, Handled, Later
 from pixrelay_shared.errors import PixrelayError
-from pixrelay_shared.events import delivery as events
-from pixrelay_shared.events.request import Request, RetryRequested
+from pixrelay_shared.events.request import (
+    DeliveryRequested,
+    NotificationRequested,
+    Request,
+    RequestWithdrawn,
+    RetryRequested,
+)
 from pixrelay_shared.events.values import DeliveryId, Failure
 from pixrelay_shared.records import Record
 from pixrelay_shared.runtime import Runtime
 
-logger = structlog.get_logger()
-
-
-@dataclass(frozen=True)
-class _Job:
-    record: Record
-    request: Request
-    retries: int
-    """The request's message drives the delivery up to its first retry, and each retry's own after
-    that. Two that drove it together would each take the other's attempt for a crashed one."""
-
-    @property
-    def id(self) -> DeliveryId:
-        return self.request.delivery
+_WITHDRAWAL_RECHECK = timedelta(seconds=1)
 
 
 @dataclass(frozen=True)
@@ -66,44 +47,79 @@ class _Way:
 class LaneHandler:
     """Handles the messages of one lane of one route."""
 
-    def __init__(self, runtime: Runtime, gate: Gate, senders: Senders, random: Random) -> None:
+    def __init__(
+        self, runtime: Runtime, ledger: Ledger, gate: Gate, senders: Senders, callbacks: Callbacks
+    ) -> None:
         self._runtime = runtime
+        self._ledger = ledger
         self._gate = gate
         self._senders = senders
-        self._random = random
-        self._deliveries = Aggregates(runtime.log, DECIDER)
+        self._callbacks = callbacks
+        self._pacer = Pacer(runtime.clock)
         self._slots: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def __call__(self, record: Record) -> Handled:
         event = record.readable()
+        if isinstance(event, RequestWithdrawn):
+            return await self._withdraw(record, event.delivery)
         if isinstance(event, RetryRequested):
-            job = _Job(record, await self._request_of(event.delivery), event.dead_letter)
-            now = self._runtime.clock.now()
-            await self._execute(job, Retry(delivery=job.id, dead_letter=job.retries, now=now))
+            if (request := await self._request_of(event.delivery)) is None:
+                raise _unexpected(event.delivery.request_subject)
+            ticket, now = Ticket(record, request, event.dead_letter), self._runtime.clock.now()
+            retry = Retry(delivery=ticket.id, dead_letter=ticket.retries, now=now)
+            await self._ledger.execute(ticket, retry)
         elif isinstance(event, Request):
-            job = _Job(record, event, retries=0)
+            ticket = Ticket(record, event)
         else:
             raise _unexpected(record.subject)
-        if job.id.lane == "notice":
-            return await self._advance(job)
+        if ticket.id.lane == "notice":
+            return await self._advance(ticket)
         # Reviewers see a slot's works in the order in which they were picked.
-        async with self._slots.setdefault(job.id.slot_id, asyncio.Lock()):
-            return await self._advance(job)
+        async with self._slots.setdefault(ticket.id.slot_id, asyncio.Lock()):
+            return await self._advance(ticket)
 
-    async def _advance(self, job: _Job) -> Handled:
-        state, now = await self._deliveries.load(job.id.subject), self._runtime.clock.now()
-        if not state.is_open or state.retries != job.retries:
-            return await self._next(job, state)
-        if now >= _deadline(job, state):
-            return await self._conclude(job, state, await self._abandonment(job, state))
+    async def probe_if_idle(self) -> None:
+        async def probe() -> Blocked | None:
+            config = self._runtime.config
+            route = config.delivery.targets.get(self._gate.route)
+            # A route that cannot send is no fault while nothing is meant for it.
+            if route is None or (sender := self._senders.get(type(route))) is None:
+                return None
+            return await sender.probe_idle(route, self._gate.lane, config.network.proxy)
+
+        await self._gate.probe_if_idle(probe)
+
+    async def _withdraw(self, record: Record, delivery: DeliveryId) -> Handled:
+        request = await self._request_of(delivery)
+        # A request that is yet to come finds the withdrawal by itself.
+        if request is None or not _is_withdrawable(request):
+            return DONE
+        now = self._runtime.clock.now()
+        withdraw = Withdraw(delivery=delivery, now=now)
+        decision = await self._ledger.execute(Ticket(record, request), withdraw)
+        return DONE if decision.state.is_settled else Later(now + _WITHDRAWAL_RECHECK)
+
+    async def _advance(self, ticket: Ticket) -> Handled:
+        ledger, request = self._ledger, ticket.request
+        state, now = await ledger.load(ticket.id), self._runtime.clock.now()
+        if not ticket.drives(state):
+            return await ledger.next(ticket, state)
+        if await self._is_withdrawn(request):
+            return await ledger.conclude(ticket, state, WITHDRAWN)
+        if now >= ticket.deadline(state):
+            return await ledger.conclude(ticket, state, await self._abandonment(ticket, state))
         if state.retry_at and now < state.retry_at:
-            return await self._next(job, state)
+            return await ledger.next(ticket, state)
+        if isinstance(request, NotificationRequested) and request.kind == "job_event":
+            return await self._callbacks.advance(ticket, request, state)
+        return await self._pass_gate(ticket, state)
 
-        way = self._way(job.request)
+    async def _pass_gate(self, ticket: Ticket, state: Delivery) -> Handled:
+        way = self._way(ticket.request)
         objection = way if isinstance(way, Blocked) else way.sender.check(way.errand)
         # An earlier attempt's review comes first: the work may have arrived after all.
         if isinstance(objection, Rejected | Unwanted) and state.remote_id is None:
-            return await self._conclude(job, state, objection)
+            return await self._ledger.conclude(ticket, state, objection)
 
         async def probe(is_paused: bool) -> Blocked | None:
             if isinstance(way, Blocked):
@@ -114,16 +130,16 @@ class LaneHandler:
 
         if isinstance(objection, Blocked):
             self._gate.doubt()
-        async with self._gate.enter(job.record, probe) as admission:
+        async with self._gate.enter(ticket.record, probe) as admission:
             if isinstance(way, Blocked) or isinstance(objection, Blocked):
-                return Later(self._gate.wait(job.record).until)
-            if state.remote_id and (handled := await self._review(job, state, way, admission)):
+                return Later(self._gate.wait(ticket.record).until)
+            if state.remote_id and (handled := await self._review(ticket, state, way, admission)):
                 return handled
             if objection:
-                return await self._conclude(job, state, objection)
+                return await self._ledger.conclude(ticket, state, objection)
             if isinstance(admission, Wait):
                 return Later(admission.until)
-            return await self._attempt(job, state, way, admission)
+            return await self._attempt(ticket, state, way, admission)
 
     def _way(self, request: Request) -> _Way | Blocked:
         config = self._runtime.config
@@ -143,12 +159,12 @@ class LaneHandler:
         return _Way(self._senders[type(route)], Errand(request, route, config.network.proxy))
 
     async def _review(
-        self, job: _Job, state: Delivery, way: _Way, admission: Pass | Wait
+        self, ticket: Ticket, state: Delivery, way: _Way, admission: Pass | Wait
     ) -> Handled | None:
         """Ask after the known review, since a resend could open a second one. None: resend."""
         if isinstance(admission, Wait):
             # A submission limit holds back no question.
-            pause = await paused(self._runtime.log, job.id.route, job.id.lane)
+            pause = await paused(self._runtime.log, ticket.id.route, ticket.id.lane)
             if pause is None or pause.cause != "rate_limited":
                 return Later(admission.until)
         match found := await way.sender.look_up(way.errand, state.remote_id or ""):
@@ -156,89 +172,62 @@ class LaneHandler:
                 return None
             case Confirmed():
                 if isinstance(admission, Pass):
-                    await self._gate.answered(job.record, admission)
-                return await self._conclude(job, state, found)
+                    await self._gate.answered(ticket.record, admission)
+                return await self._ledger.conclude(ticket, state, found)
             case Preparing():
                 now = self._runtime.clock.now()
                 waited = (now - (state.retried_at or state.started_at or now)).total_seconds()
                 return Later(now + timedelta(seconds=min(max(waited / 4, 1), 30)))
             case Blocked():
                 if isinstance(admission, Pass):
-                    await self._gate.blocked(job.record, found, admission)
-                return Later(self._gate.wait(job.record).until)
+                    await self._gate.blocked(ticket.record, found, admission)
+                return Later(self._gate.wait(ticket.record).until)
 
-    async def _attempt(self, job: _Job, state: Delivery, way: _Way, admission: Pass) -> Handled:
-        clock, settings = self._runtime.clock, self._runtime.config.delivery
-        begun = await self._execute(
-            job, Begin(delivery=job.id, version=state.version, now=clock.now())
-        )
-        if not begun.appended or begun.state.status != "sending":
-            return await self._next(job, begun.state)
-
-        result = await way.sender.send(way.errand)
-
-        backoff = Backoff(
-            base_ms=settings.outbox_retry_base_ms,
-            max_ms=settings.outbox_retry_max_ms,
-            chance=self._random.random(),
-        )
-        attempt = begun.state.attempt
-        reported = await self._execute(
-            job,
-            Report(
-                delivery=job.id, attempt=attempt, result=result, now=clock.now(), backoff=backoff
-            ),
-        )
-        if not isinstance(result, Blocked):
-            await self._gate.answered(job.record, admission)
-        elif reported.appended:
-            await self._gate.blocked(job.record, result, admission)
-            return Later(self._gate.wait(job.record).until)
-        if isinstance(result, Failed):
-            self._gate.doubt()
-        return await self._next(job, reported.state)
-
-    async def _conclude(
-        self, job: _Job, state: Delivery, result: Confirmed | Rejected | Unwanted
+    async def _attempt(
+        self, ticket: Ticket, state: Delivery, way: _Way, admission: Pass
     ) -> Handled:
-        command = Conclude(delivery=job.id, version=state.version, result=result)
-        return await self._next(job, (await self._execute(job, command)).state)
+        # Again, since the wait at the gate can take seconds.
+        if await self._is_withdrawn(ticket.request):
+            return await self._ledger.conclude(ticket, state, WITHDRAWN)
+        is_work, limits = ticket.id.lane == "work", way.errand.route.capabilities
+        interval_ms = (limits.min_send_interval_ms or 0) if is_work else 0
+        if turn := self._pacer.wait(ticket.record.seq, interval_ms):
+            return Later(turn)
 
-    async def _next(self, job: _Job, state: Delivery) -> Handled:
-        now = self._runtime.clock.now()
-        if state.status == "dead" and state.final:
-            await self._execute(job, Discard(delivery=job.id, why=describe(state.answer), now=now))
-        if not state.is_open or state.retries != job.retries:
-            return DONE
-        if state.status == "sending":
-            # A nak would bring the message back while that other worker's attempt is under way.
-            return Superseded()
-        return Later(min(state.retry_at or now, _deadline(job, state)))
+        attempt = await self._ledger.attempt(ticket, state, partial(way.sender.send, way.errand))
 
-    async def _abandonment(self, job: _Job, state: Delivery) -> Rejected:
-        pause = await paused(self._runtime.log, job.id.route, job.id.lane)
+        self._pacer.restart()
+        if isinstance(attempt.result, Blocked):
+            if attempt.is_recorded:
+                await self._gate.blocked(ticket.record, attempt.result, admission)
+                return Later(self._gate.wait(ticket.record).until)
+        elif attempt.result:
+            await self._gate.answered(ticket.record, admission)
+        if isinstance(attempt.result, Failed):
+            self._gate.doubt()
+        return await self._ledger.next(ticket, attempt.state)
+
+    async def _abandonment(self, ticket: Ticket, state: Delivery) -> Rejected:
+        pause = await paused(self._runtime.log, ticket.id.route, ticket.id.lane)
         why = pause.problem if pause else describe(state.answer) or "it was never attempted"
         detail = f"not delivered in {LONGEST_WAIT // timedelta(hours=1)} hours: {why}"
         remedy = f"{pause.remedy} Then retry the delivery." if pause else "Retry the delivery."
         return Rejected(Failure("delivery_abandoned", detail, remedy), state.answer)
 
-    async def _request_of(self, delivery: DeliveryId) -> Request:
-        record = await self._runtime.log.last(delivery.request_subject)
-        if record and isinstance(request := record.readable(), Request):
+    async def _is_withdrawn(self, request: Request) -> bool:
+        subject = request.delivery.withdrawal_subject
+        return _is_withdrawable(request) and await self._runtime.log.last(subject) is not None
+
+    async def _request_of(self, delivery: DeliveryId) -> Request | None:
+        if (record := await self._runtime.log.last(delivery.request_subject)) is None:
+            return None
+        if isinstance(request := record.readable(), Request):
             return request
-        raise _unexpected(delivery.request_subject)
-
-    async def _execute(
-        self, job: _Job, command: Command
-    ) -> Decision[Delivery, events.DeliveryEvent]:
-        decision = await self._deliveries.execute(job.id.subject, command, job.record.as_cause)
-        for event in decision.appended:
-            _announce(event)
-        return decision
+        raise _unexpected(record.subject)
 
 
-def _deadline(job: _Job, state: Delivery) -> datetime:
-    return (state.retried_at or job.request.at) + LONGEST_WAIT
+def _is_withdrawable(request: Request) -> bool:
+    return isinstance(request, DeliveryRequested) and request.withdrawable
 
 
 def _unexpected(subject: str) -> PixrelayError:
@@ -246,24 +235,3 @@ def _unexpected(subject: str) -> PixrelayError:
         f"{subject} holds no request that this version can deliver",
         remedy="It waits and nothing is lost. Upgrade to the pixrelay that wrote it.",
     )
-
-
-def _announce(event: events.DeliveryEvent) -> None:
-    if isinstance(event, events.AttemptStarted):
-        return
-    delivery = event.delivery
-    log = logger.bind(route=delivery.route, slot_id=delivery.slot_id, item=delivery.item)
-    match event:
-        case events.DeliveryConfirmed():
-            log.info("delivered", remote_id=event.answer.remote_id)
-        case events.DeliveryDuplicate():
-            log.info("the receiver has already published this work")
-        case events.AttemptFailed(spent=True):
-            answer, retry_at = describe(event.answer), event.retry_at.isoformat()
-            log.warning(
-                "not delivered yet", attempt=event.attempt, answer=answer, retry_at=retry_at
-            )
-        case events.DeliveryDeadLettered():
-            log.error(f"dead letter: {event.failure.detail}", remedy=event.failure.remedy)
-        case events.DeliveryDiscarded():
-            log.info("discarded", why=event.why)

@@ -2,8 +2,11 @@
 
 from msgspec import Struct
 
+from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events.delivery import Answer, PauseCause
 from pixrelay_shared.events.values import Failure
+from pixrelay_shared.files import FileLost
+from pixrelay_shared.log import LogUnavailable
 
 
 class Confirmed(Struct, frozen=True):
@@ -48,12 +51,24 @@ class Rejected(Struct, frozen=True):
 
 
 class Unwanted(Struct, frozen=True):
-    """The config no longer asks for this message."""
+    """Nobody asks for this message any more."""
 
     why: str
 
 
 Result = Confirmed | Duplicate | Preparing | Failed | Blocked | Rejected | Unwanted
+
+
+def misconfigured(error: PixrelayError) -> Blocked:
+    return Blocked(cause="misconfigured", problem=error.problem, remedy=error.remedy)
+
+
+def without_files(error: FileLost | LogUnavailable) -> Rejected | Failed:
+    """The file store gave out before the request was complete, so the receiver took nothing."""
+    if isinstance(error, FileLost):
+        remedy = "Discard the delivery, so that a later slot can download the work again."
+        return Rejected(Failure("delivery_failed", error.problem, remedy))
+    return Failed(Answer(code="files_unavailable", message=error.problem), may_have_arrived=False)
 
 
 def describe(answer: Answer) -> str:

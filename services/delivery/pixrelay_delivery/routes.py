@@ -31,6 +31,8 @@ _TRUSTED_FOR = timedelta(seconds=2)
 _RECHECK_S = 5
 _RECHECKS_PER_S = 20
 _SPACING_S = 0.02
+# A lane has nothing waiting once every request is this late in coming back.
+_OVERDUE = timedelta(seconds=10)
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 Probe = Callable[[bool], Awaitable[Blocked | None]]
@@ -66,13 +68,14 @@ class Gate:
 
     def __init__(self, runtime: Runtime, route: str, lane: Lane, probing: asyncio.Lock) -> None:
         self._runtime = runtime
-        self._route, self._lane = route, lane
+        self.route, self.lane = route, lane
         self._probing = probing
         self._config = runtime.config
         self._open_until = self._next_try = _LONG_AGO
         self._delay_s = 0
         self._probe_failed = self._on_trial = False
         self._waiting: list[int] = []
+        self._expected_at = runtime.clock.now()
 
     @asynccontextmanager
     async def enter(self, record: Record, probe: Probe) -> AsyncIterator[Pass | Wait]:
@@ -109,7 +112,24 @@ class Gate:
         now = self._runtime.clock.now()
         turn = self._next_try if self._next_try > now else now + timedelta(seconds=_FIRST_DELAY_S)
         recheck = now + timedelta(seconds=max(_RECHECK_S, len(self._waiting) / _RECHECKS_PER_S))
-        return Wait(turn + timedelta(seconds=place * _SPACING_S) if turn <= recheck else recheck)
+        until = turn + timedelta(seconds=place * _SPACING_S) if turn <= recheck else recheck
+        self._expected_at = max(self._expected_at, until)
+        return Wait(until)
+
+    async def probe_if_idle(self, probe: Callable[[], Awaitable[Blocked | None]]) -> None:
+        """Waiting requests probe for themselves. With none, a pause would otherwise never end."""
+        async with self._probing:
+            if self._on_trial or self._runtime.clock.now() < self._expected_at + _OVERDUE:
+                return
+            last = await self._runtime.log.last(subjects.route(self.route, self.lane))
+            if last is None or _pause_in(last) is None:
+                return
+            if fault := await probe():
+                self._probe_failed = True
+                await self._pause(last, fault)
+            else:
+                await self._resume(last)
+                self._open()
 
     async def _admit(self, record: Record, probe: Probe) -> Pass | Wait:
         now = self._runtime.clock.now()
@@ -119,7 +139,7 @@ class Gate:
             self._delay_s = 0
         if now < self._open_until:
             return Pass()
-        is_paused = await paused(self._runtime.log, self._route, self._lane) is not None
+        is_paused = await paused(self._runtime.log, self.route, self.lane) is not None
         if is_paused and (self._on_trial or now < self._next_try):
             return self.wait(record)
         if fault := await probe(is_paused):
@@ -148,22 +168,22 @@ class Gate:
     async def _pause(self, record: Record, fault: Blocked) -> None:
         self.doubt()
         event = RoutePaused(
-            route=self._route,
-            lane=self._lane,
+            route=self.route,
+            lane=self.lane,
             cause=fault.cause,
-            problem=f'route "{self._route}" is paused: {fault.problem}',
+            problem=f'route "{self.route}" is paused: {fault.problem}',
             remedy=fault.remedy,
             at=self._runtime.clock.now(),
         )
         if await self._append(record, event):
-            logger.error(event.problem, remedy=event.remedy, route=self._route, lane=self._lane)
+            logger.error(event.problem, remedy=event.remedy, route=self.route, lane=self.lane)
 
     async def _resume(self, record: Record) -> None:
-        if await self._append(record, RouteResumed(route=self._route, lane=self._lane)):
-            logger.info(f'route "{self._route}" is resumed', route=self._route, lane=self._lane)
+        if await self._append(record, RouteResumed(route=self.route, lane=self.lane)):
+            logger.info(f'route "{self.route}" is resumed', route=self.route, lane=self.lane)
 
     async def _append(self, record: Record, event: RouteEvent) -> bool:
-        log, subject = self._runtime.log, subjects.route(self._route, self._lane)
+        log, subject = self._runtime.log, subjects.route(self.route, self.lane)
         while True:
             last = await log.last(subject)
             if not _is_news(event, _pause_in(last)):

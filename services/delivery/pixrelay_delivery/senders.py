@@ -7,6 +7,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from pixrelay_delivery.results import Blocked, Confirmed, Preparing, Rejected, Result, Unwanted
 from pixrelay_shared.config import Proxy, Route
 from pixrelay_shared.events.request import Request
+from pixrelay_shared.events.values import Lane
 
 R = TypeVar("R", bound=Route)
 
@@ -28,6 +29,9 @@ class Sender(Protocol[R]):
 
     async def probe(self, errand: Errand[R], *, paused: bool) -> Blocked | None:
         """Ask cheaply whether the route takes requests. None only means that nothing says no."""
+
+    async def probe_idle(self, route: R, lane: Lane, proxy: Proxy) -> Blocked | None:
+        """`check` and `probe` for a paused lane that has no request to ask with."""
 
     async def look_up(
         self, errand: Errand[R], remote_id: str

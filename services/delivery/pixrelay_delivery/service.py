@@ -4,12 +4,16 @@ import asyncio
 from collections import defaultdict
 from random import Random
 
+from pixrelay_delivery.callbacks import Callbacks
 from pixrelay_delivery.handler import LaneHandler
+from pixrelay_delivery.ledger import Ledger
 from pixrelay_delivery.multipart.sender import MultipartSender
 from pixrelay_delivery.routes import Gate
 from pixrelay_delivery.senders import Senders
 from pixrelay_delivery.transport import Transport
-from pixrelay_shared.config import MultipartRoute
+from pixrelay_delivery.webhook.outbox import Outbox
+from pixrelay_delivery.webhook.sender import WebhookSender
+from pixrelay_shared.config import MultipartRoute, WebhookRoute
 from pixrelay_shared.consumers import LANES, route_consumer
 from pixrelay_shared.events.values import Lane
 from pixrelay_shared.runtime import Runtime
@@ -26,34 +30,52 @@ class DeliveryService:
     ) -> None:
         """`workers` is how many requests each lane of each route may have under way."""
         self._runtime = runtime
-        self._senders = _real_senders(runtime) if senders is None else senders
+        self._transport = Transport(runtime.env)
+        self._outbox = Outbox(runtime)
+        self._senders = self._real_senders() if senders is None else senders
         self._random = random or Random()
         self._workers = workers
-        self._served: set[tuple[str, Lane]] = set()
+        self._handlers: dict[tuple[str, Lane], LaneHandler] = {}
         self._probing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._syncing = asyncio.Lock()
 
     async def start(self) -> None:
-        await self.sync_routes()
+        await self._serve_routes()
 
     async def sync_routes(self) -> None:
-        """Serve the config's routes, and those that have left it but may still have requests."""
-        runtime = self._runtime
-        async with self._syncing:
-            lanes = {(route, lane) for route in runtime.config.delivery.targets for lane in LANES}
-            lanes |= await runtime.consumers.declared_routes()
-            for route, lane in sorted(lanes - self._served):
-                gate = Gate(runtime, route, lane, self._probing[route])
-                handler = LaneHandler(runtime, gate, self._senders, self._random)
-                consumer = route_consumer(route, lane)
-                await runtime.consumers.serve(consumer, handler, workers=self._workers)
-                self._served.add((route, lane))
+        """The periodic round: serve new routes, probe idle paused lanes, clear the outbox."""
+        await self._serve_routes()
+        await asyncio.gather(*(handler.probe_if_idle() for handler in self._handlers.values()))
+        await self._outbox.sweep()
 
     async def close(self) -> None:
         """Close the senders' connections. Stop the consumers first."""
         for sender in self._senders.values():
             await sender.close()
+        await self._transport.close()
 
+    async def _serve_routes(self) -> None:
+        """Serve the config's routes, and those that have left it but may still have requests."""
+        runtime = self._runtime
+        async with self._syncing:
+            lanes = {(route, lane) for route in runtime.config.delivery.targets for lane in LANES}
+            lanes |= await runtime.consumers.declared_routes()
+            for route, lane in sorted(lanes - self._handlers.keys()):
+                handler, consumer = self._handler(route, lane), route_consumer(route, lane)
+                await runtime.consumers.serve(consumer, handler, workers=self._workers)
+                self._handlers[route, lane] = handler
 
-def _real_senders(runtime: Runtime) -> Senders:
-    return {MultipartRoute: MultipartSender(runtime.files, runtime.env, Transport(runtime.env))}
+    def _handler(self, route: str, lane: Lane) -> LaneHandler:
+        runtime = self._runtime
+        ledger = Ledger(runtime, self._random)
+        # Callbacks that hang must leave workers for the route's own notifications.
+        callbacks = Callbacks(runtime, ledger, self._transport, at_once=max(self._workers // 2, 1))
+        gate = Gate(runtime, route, lane, self._probing[route])
+        return LaneHandler(runtime, ledger, gate, self._senders, callbacks)
+
+    def _real_senders(self) -> Senders:
+        runtime, transport = self._runtime, self._transport
+        return {
+            MultipartRoute: MultipartSender(runtime.files, runtime.env, transport),
+            WebhookRoute: WebhookSender(runtime, transport, self._outbox),
+        }

@@ -22,6 +22,10 @@ class Reply:
     json: object = None
     """None if the body is too long, or is not JSON."""
 
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
+
 
 @dataclass(frozen=True)
 class NoReply:

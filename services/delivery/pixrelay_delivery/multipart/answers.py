@@ -1,11 +1,11 @@
 """What each of TelePost's answers means. Codes decide, and a 2xx alone confirms nothing."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from pixrelay_delivery.replies import Redact, not_ready, silence, text_at, unreachable, value_at
 from pixrelay_delivery.results import (
     Blocked,
     Confirmed,
@@ -46,25 +46,24 @@ _REMEDIES = {
 @dataclass(frozen=True)
 class Classifier:
     ack: Ack
-    redact: Callable[[str], str]
-    token_variables: str = ""
-    """The variables in the route's headers, for a remedy to name."""
+    redact: Redact
+    token_remedy: str = ""
 
     def submission(self, reply: Reply | NoReply, key: str) -> Result:
         if isinstance(reply, NoReply):
-            return self._silence(reply)
-        data, answer = _at(reply.json, self.ack.data_path), self._answer(reply)
-        business, status = _text(data, "business_status"), _text(data, self.ack.status_field)
-        if not _is_success(reply):
+            return silence(reply, self.redact)
+        data, answer = value_at(reply.json, self.ack.data_path), self._answer(reply)
+        business, status = text_at(data, "business_status"), text_at(data, self.ack.status_field)
+        if not reply.is_success:
             if business != "permanent_failure":
                 return self._refusal(reply, answer)
-            if _text(data, "reason").startswith(_REFETCH_IS_OVER):
+            if text_at(data, "reason").startswith(_REFETCH_IS_OVER):
                 failure = Failure("telepost_rejected", f"the refetch is over ({answer.message})")
                 return Rejected(failure, answer, final=True)
             return _telegram_failed(answer)
         if status in _FAILED:
             return _telegram_failed(answer)
-        if _at(reply.json, "ok") is False:
+        if value_at(reply.json, "ok") is False:
             return _unconfirmed(answer)
         if business == "duplicate_existing" or self._is_another_keys(data, key):
             return Duplicate(answer)
@@ -77,23 +76,23 @@ class Classifier:
     def notification(self, reply: Reply | NoReply) -> Result:
         """For a notice, a schedule's outcome and a refetch's outcome alike."""
         if isinstance(reply, NoReply):
-            return self._silence(reply)
+            return silence(reply, self.redact)
         answer = replace(self._answer(reply), remote_id=None)
-        if not _is_success(reply):
+        if not reply.is_success:
             return self._refusal(reply, answer)
-        data = _at(reply.json, self.ack.data_path)
-        signs = [_at(reply.json, "ok"), _at(data, "delivered")]
-        is_named = _text(data, self.ack.status_field) in ("notified", "duplicate")
-        if False not in signs and (True in signs or is_named or _text(data, "attempt_state")):
+        data = value_at(reply.json, self.ack.data_path)
+        signs = [value_at(reply.json, "ok"), value_at(data, "delivered")]
+        is_named = text_at(data, self.ack.status_field) in ("notified", "duplicate")
+        if False not in signs and (True in signs or is_named or text_at(data, "attempt_state")):
             return Confirmed(answer)
         return _unconfirmed(answer)
 
     def review(self, reply: Reply | NoReply, id: str) -> Confirmed | Preparing | Blocked | None:
         """The answer to `GET /reviews/{id}`. None: it failed or is gone, so send again."""
         if isinstance(reply, NoReply):
-            return self._unreachable(reply)
-        status = _text(reply.json, "data.status") if _is_success(reply) else ""
-        if status == "failed" or _text(reply.json, "error.code") == "review_not_found":
+            return unreachable(reply, self.redact)
+        status = text_at(reply.json, "data.status") if reply.is_success else ""
+        if status == "failed" or text_at(reply.json, "error.code") == "review_not_found":
             return None
         answer = Answer(http_status=reply.status, code=self.redact(status), remote_id=id)
         # Whatever a reviewer has since done with the card, the work arrived.
@@ -103,32 +102,27 @@ class Classifier:
 
     def readiness(self, reply: Reply | NoReply) -> Blocked | None:
         if isinstance(reply, NoReply):
-            return self._unreachable(reply)
-        if _is_success(reply):
+            return unreachable(reply, self.redact)
+        if reply.is_success:
             return None
-        return _not_ready(f"its readinessUrl answers {reply.status}", self._answer(reply))
+        return not_ready(f"its readinessUrl answers {reply.status}", self._answer(reply))
 
     def account(self, reply: Reply | NoReply, *, submitting: bool) -> Blocked | None:
         """The answer to `GET /me`, which does not count against the limit or prolong it."""
         if isinstance(reply, NoReply):
-            return self._unreachable(reply)
-        used = _at(reply.json, "data.submissions_last_hour")
-        limit = _at(reply.json, "data.rate_limit_per_hour")
+            return unreachable(reply, self.redact)
+        used = value_at(reply.json, "data.submissions_last_hour")
+        limit = value_at(reply.json, "data.rate_limit_per_hour")
         if submitting and isinstance(used, int) and isinstance(limit, int) and 0 < limit <= used:
             return _rate_limited(Answer(code="rate_limited", message=f"{limit} an hour"))
         return self._route_fault(reply)
 
-    def reachability(self, reply: Reply | NoReply) -> Blocked | None:
-        if isinstance(reply, NoReply) and not reply.connected:
-            return self._unreachable(reply)
-        return None
-
     def _is_another_keys(self, data: object, key: str) -> bool:
-        if reason := _text(data, self.ack.reason_field):
+        if reason := text_at(data, self.ack.reason_field):
             return reason == "duplicate_existing"
         # TelePost echoes a key behind a prefix of its own.
-        matched = _text(data, self.ack.key_field)
-        return _at(data, self.ack.reused_field) is True and not (matched or key).endswith(key)
+        matched = text_at(data, self.ack.key_field)
+        return value_at(data, self.ack.reused_field) is True and not (matched or key).endswith(key)
 
     def _refusal(self, reply: Reply, answer: Answer) -> Blocked | Failed | Rejected:
         if fault := self._route_fault(reply):
@@ -146,15 +140,14 @@ class Classifier:
         answer = self._answer(reply)
         label = describe(replace(answer, message=""))
         if reply.status in (401, 403):
-            place = self.token_variables or "the route's Authorization header"
             return Blocked(
                 cause="unauthorized",
                 problem=f"the receiver refused its token ({label})",
-                remedy=f"Send /gen_token to the bot, put the token in {place}, "
-                "and restart the delivery service. Waiting deliveries then go by themselves.",
+                remedy=f"Send /gen_token to the bot. {self.token_remedy} "
+                "Waiting deliveries then go by themselves.",
                 answer=answer,
             )
-        if _text(reply.json, "error.code") == "review_chat_not_configured":
+        if text_at(reply.json, "error.code") == "review_chat_not_configured":
             return Blocked(
                 cause="misconfigured",
                 problem=f"TelePost has no review chat ({label})",
@@ -163,26 +156,17 @@ class Classifier:
             )
         return _rate_limited(answer) if reply.status == 429 else None
 
-    def _silence(self, reply: NoReply) -> Blocked | Failed:
-        if not reply.connected:
-            return self._unreachable(reply)
-        return Failed(Answer(code=reply.code, message=reply.message), may_have_arrived=True)
-
-    def _unreachable(self, reply: NoReply) -> Blocked:
-        answer = Answer(code=reply.code, message=self.redact(reply.message))
-        return _not_ready(f"the receiver does not answer ({answer.message})", answer)
-
     def _answer(self, reply: Reply) -> Answer:
-        body, data = reply.json, _at(reply.json, self.ack.data_path)
-        code = _text(body, "error.code") or _text(data, "business_status")
+        body, data = reply.json, value_at(reply.json, self.ack.data_path)
+        code = text_at(body, "error.code") or text_at(data, "business_status")
         message = (
-            _text(body, "error.message")
-            or _text(body, "error")
-            or _text(data, "reason")
-            or _text(data, self.ack.status_field)
+            text_at(body, "error.message")
+            or text_at(body, "error")
+            or text_at(data, "reason")
+            or text_at(data, self.ack.status_field)
         )
         # The id goes into a URL.
-        id = _text(data, self.ack.id_field)
+        id = text_at(data, self.ack.id_field)
         is_id = _REMOTE_ID.fullmatch(id) and (id.isdigit() or self.redact(id) == id)
         return Answer(
             http_status=reply.status,
@@ -206,11 +190,6 @@ def _unconfirmed(answer: Answer) -> Failed:
     return Failed(answer, may_have_arrived=True)
 
 
-def _not_ready(problem: str, answer: Answer) -> Blocked:
-    remedy = "Start the receiver, or correct the route's URLs. The route resumes by itself."
-    return Blocked(cause="not_ready", problem=problem, remedy=remedy, answer=answer)
-
-
 def _rate_limited(answer: Answer) -> Blocked:
     return Blocked(
         cause="rate_limited",
@@ -218,18 +197,3 @@ def _rate_limited(answer: Answer) -> Blocked:
         remedy="It resumes by itself. To send more, raise TelePost's SUBMIT_LIMIT_PER_HOUR.",
         answer=answer,
     )
-
-
-def _is_success(reply: Reply) -> bool:
-    return 200 <= reply.status < 300
-
-
-def _at(json: object, path: str) -> object:
-    for key in filter(None, path.split(".")):
-        json = json.get(key) if isinstance(json, dict) else None
-    return json
-
-
-def _text(json: object, path: str) -> str:
-    value = _at(json, path)
-    return str(value) if isinstance(value, str | int) and not isinstance(value, bool) else ""

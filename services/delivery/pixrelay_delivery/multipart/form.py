@@ -1,6 +1,5 @@
 """The form of a submission: which parts it has, and their bytes."""
 
-import re
 import secrets
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -8,16 +7,15 @@ from contextlib import aclosing
 import msgspec
 from msgspec import Struct
 
+from pixrelay_delivery import attachments
+from pixrelay_delivery.attachments import UNSAFE_IN_NAMES, Attachment, Dropped, safe_file_name
 from pixrelay_shared.config import TEMPLATE_VARIABLES, MultipartRoute
 from pixrelay_shared.events.request import DeliveryRequested
-from pixrelay_shared.events.values import FieldValue, Parcel, StoredFile
+from pixrelay_shared.events.values import FieldValue, MediaAsset, StoredFile
 from pixrelay_shared.files import FileStore
 from pixrelay_shared.templates import render
 
 KEY_FIELD = "idempotency_key"
-_LONGEST_NAME_BYTES = 199
-_UNSAFE = re.compile(r'["\\;\x00-\x1f\x7f\ud800-\udfff]')
-_EXTENSION = re.compile(r"\.\w{1,10}\Z", re.ASCII)
 
 
 class Form(Struct, frozen=True, kw_only=True):
@@ -25,6 +23,7 @@ class Form(Struct, frozen=True, kw_only=True):
     previews: tuple[StoredFile, ...]
     fields: dict[str, list[str]]
     """Each value is a part of its own."""
+    dropped: tuple[Dropped, ...] = ()
 
     def field(self, name: str) -> str:
         """As TelePost reads it: the last part of that name."""
@@ -33,7 +32,9 @@ class Form(Struct, frozen=True, kw_only=True):
 
 def build(request: DeliveryRequested, route: MultipartRoute, *, archives: bool) -> Form:
     parcel = request.parcel
-    files, previews = (parcel.files, parcel.previews) if archives else _without_archives(parcel)
+    offered = attachments.of(request)
+    wanted = [each for each in offered if archives or not each.file.name.lower().endswith(".zip")]
+    kept, dropped = attachments.within_limits(wanted, route.capabilities)
     variables = dict.fromkeys(TEMPLATE_VARIABLES, "") | parcel.variables
     variables["idempotencyKey"] = request.idempotency_key
     fields = {
@@ -41,22 +42,26 @@ def build(request: DeliveryRequested, route: MultipartRoute, *, archives: bool) 
         for name, value in (route.fields | request.fields).items()
     }
     fields |= {name: [text] for name, text in parcel.literal_fields.items()}
-    if parcel.media_assets:
-        fields["media_assets"] = [msgspec.json.encode(parcel.media_assets).decode()]
+    if assets := _assets(parcel.media_assets, offered, kept):
+        fields["media_assets"] = [msgspec.json.encode(assets).decode()]
     if route.auto_idempotency_key or KEY_FIELD in fields:
         # Never rendered anew: under a changed template, a resend would open a second review.
         fields[KEY_FIELD] = [request.idempotency_key]
-    return Form(files=files, previews=previews, fields=fields)
+    previews = parcel.previews
+    if len(previews) == len(offered):
+        previews = tuple(previews[each.index] for each in kept)
+    if any(attachments.is_too_large(preview, route.capabilities) for preview in previews):
+        previews = ()  # a receiver takes one for each file, or none
+    files = tuple(each.file for each in kept)
+    return Form(files=files, previews=previews, fields=fields, dropped=tuple(dropped))
 
 
-def _without_archives(parcel: Parcel) -> tuple[tuple[StoredFile, ...], tuple[StoredFile, ...]]:
-    archives = {i for i, file in enumerate(parcel.files) if file.name.lower().endswith(".zip")}
-
-    def rest(files: tuple[StoredFile, ...]) -> tuple[StoredFile, ...]:
-        return tuple(file for i, file in enumerate(files) if i not in archives)
-
-    paired = len(parcel.previews) == len(parcel.files)
-    return rest(parcel.files), rest(parcel.previews) if paired else parcel.previews
+def _assets(
+    assets: tuple[MediaAsset, ...], offered: list[Attachment], kept: list[Attachment]
+) -> list[MediaAsset]:
+    """A page that stays behind must not reach the receiver by its URL either."""
+    left = {each.asset for each in offered} - {each.asset for each in kept}
+    return [asset for asset in assets if asset not in left]
 
 
 def _texts(value: FieldValue) -> tuple[str, ...]:
@@ -77,15 +82,6 @@ def _formatted(texts: list[str], route: MultipartRoute) -> list[str]:
             return texts
         case "json":
             return [msgspec.json.encode(texts).decode()]
-
-
-def safe_file_name(name: str) -> str:
-    """A name that survives as raw UTF-8 in a part's header, and on the receiver's disk."""
-    name = _UNSAFE.sub("", re.sub(r"[/\\]", "_", name)).strip()
-    found = _EXTENSION.search(name)
-    stem, extension = (name[: found.start()], found[0]) if found else (name, "")
-    stem = stem.encode()[: _LONGEST_NAME_BYTES - len(extension)].decode(errors="ignore")
-    return (stem if stem.strip(".") else "file") + extension
 
 
 class Body:
@@ -123,7 +119,7 @@ class Body:
                     yield chunk
 
     def _head(self, name: str, file: StoredFile | None = None) -> bytes:
-        head = f'Content-Disposition: form-data; name="{_UNSAFE.sub("", name)}"'
+        head = f'Content-Disposition: form-data; name="{UNSAFE_IN_NAMES.sub("", name)}"'
         if file:
             head += f'; filename="{safe_file_name(file.name)}"'
             head += "\r\nContent-Type: application/octet-stream"

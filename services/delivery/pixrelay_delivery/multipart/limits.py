@@ -18,6 +18,12 @@ def objection(form: Form, *, telepost: bool) -> Failure | None:
     """The first reason not to send the form. Other receivers are not held to TelePost's limits."""
     if "{{" in form.field("refetch_request_id"):
         return _bad_field("refetch_request_id", "holds an unknown placeholder", _REFETCH_ADVICE)
+    if form.dropped and not form.files:
+        return Failure(
+            "delivery_failed",
+            "each of its files is over the route's maxUploadBytes",
+            "Raise the limit and retry, or discard the delivery.",
+        )
     return next(chain(_file_faults(form), _field_faults(form)), None) if telepost else None
 
 

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 import httpx
 import msgspec
 
-from pixrelay_delivery.endpoints import Redactor, resolve_headers, resolve_url, variables_in
+from pixrelay_delivery.attachments import warn_of
+from pixrelay_delivery.endpoints import Redactor, resolve_headers, resolve_url, token_remedy
 from pixrelay_delivery.multipart import form, limits
 from pixrelay_delivery.multipart.answers import Classifier
+from pixrelay_delivery.replies import reachability
 from pixrelay_delivery.results import (
     Blocked,
     Confirmed,
@@ -18,24 +20,25 @@ from pixrelay_delivery.results import (
     Rejected,
     Result,
     Unwanted,
+    misconfigured,
+    without_files,
 )
 from pixrelay_delivery.senders import Errand
 from pixrelay_delivery.transport import NoReply, Reply, Transport
-from pixrelay_shared.config import MultipartRoute, expand
+from pixrelay_shared.config import MultipartRoute, Proxy, expand
 from pixrelay_shared.errors import PixrelayError
-from pixrelay_shared.events.delivery import Answer
 from pixrelay_shared.events.request import DeliveryRequested, NotificationRequested, Request
-from pixrelay_shared.events.values import Failure
+from pixrelay_shared.events.values import Lane
 from pixrelay_shared.files import FileLost, FileStore
 from pixrelay_shared.log import LogUnavailable
 from pixrelay_shared.telepost_limits import API_PATH
 
+_READINESS = "readinessUrl"
 _URL_KEYS = {
     "notice": "notificationUrl",
     "summary": "scheduleOutcomeUrl",
     "verdict": "refetchOutcomeUrl",
 }
-_LOST_REMEDY = "Discard the delivery, so that a later slot can download the work again."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,12 +82,12 @@ class MultipartSender:
         request, route = errand.request, errand.route
         try:
             # All of the lane's URLs: were it blocked for some requests only, it would flap.
-            urls = self._lane_urls(errand)
+            urls = self._lane_urls(route, request.delivery.lane)
             if _url_key(request) not in urls:
                 return Unwanted(f"the route no longer has a {_url_key(request)}")
-            endpoint = self._endpoint(errand, urls)
+            endpoint = self._endpoint_at(_url_key(request), route, urls)
         except PixrelayError as error:
-            return Blocked(cause="misconfigured", problem=error.problem, remedy=error.remedy)
+            return misconfigured(error)
         if isinstance(request, NotificationRequested):
             return None
         failure = limits.objection(_form(request, route, endpoint), telepost=endpoint.is_telepost)
@@ -93,23 +96,19 @@ class MultipartSender:
     async def probe(self, errand: Errand[MultipartRoute], *, paused: bool) -> Blocked | None:
         if not paused and not errand.route.readiness_url:
             return None
-        endpoint, classifier = self._endpoint(errand), self._classifier(errand.route)
+        endpoint, lane = self._endpoint(errand), errand.request.delivery.lane
+        return await self._probe(endpoint, errand.route, lane, errand.proxy, paused=paused)
 
-        async def ask(method: str, url: httpx.URL, headers: dict[str, str]) -> Reply | NoReply:
-            return await self._transport.exchange(
-                method, url, headers=headers, proxy=errand.proxy, timeout_s=self._timeouts.probe_s
-            )
-
-        # Readiness needs no token, and its URL may be another host's.
-        ready = endpoint.readiness_url
-        if ready and (fault := classifier.readiness(await ask("GET", ready, {}))):
-            return fault
-        if not paused:
-            return None
-        if not endpoint.is_telepost:
-            return classifier.reachability(await ask("HEAD", endpoint.url, {}))
-        reply = await ask("GET", endpoint.beside("me"), endpoint.headers)
-        return classifier.account(reply, submitting=isinstance(errand.request, DeliveryRequested))
+    async def probe_idle(self, route: MultipartRoute, lane: Lane, proxy: Proxy) -> Blocked | None:
+        try:
+            urls = self._lane_urls(route, lane)
+            endpoints = [self._endpoint_at(key, route, urls) for key in urls if key != _READINESS]
+        except PixrelayError as error:
+            return misconfigured(error)
+        for endpoint in endpoints:
+            if fault := await self._probe(endpoint, route, lane, proxy, paused=True):
+                return fault
+        return None
 
     async def look_up(
         self, errand: Errand[MultipartRoute], remote_id: str
@@ -129,17 +128,34 @@ class MultipartSender:
     async def send(self, errand: Errand[MultipartRoute]) -> Result:
         if isinstance(errand.request, NotificationRequested):
             return await self._notify(errand, errand.request)
-        # The body's last part never left in either case, so the receiver took nothing.
         try:
             return await self._submit(errand, errand.request)
-        except FileLost as error:
-            return Rejected(Failure("delivery_failed", error.problem, _LOST_REMEDY))
-        except LogUnavailable as error:
-            answer = Answer(code="files_unavailable", message=error.problem)
-            return Failed(answer, may_have_arrived=False)
+        except (FileLost, LogUnavailable) as error:
+            return without_files(error)
 
     async def close(self) -> None:
         await self._transport.close()
+
+    async def _probe(
+        self, endpoint: _Endpoint, route: MultipartRoute, lane: Lane, proxy: Proxy, *, paused: bool
+    ) -> Blocked | None:
+        classifier = self._classifier(route)
+
+        async def ask(method: str, url: httpx.URL, headers: dict[str, str]) -> Reply | NoReply:
+            return await self._transport.exchange(
+                method, url, headers=headers, proxy=proxy, timeout_s=self._timeouts.probe_s
+            )
+
+        # Readiness needs no token, and its URL may be another host's.
+        ready = endpoint.readiness_url
+        if ready and (fault := classifier.readiness(await ask("GET", ready, {}))):
+            return fault
+        if not paused:
+            return None
+        if not endpoint.is_telepost:
+            return reachability(await ask("HEAD", endpoint.url, {}), classifier.redact)
+        reply = await ask("GET", endpoint.beside("me"), endpoint.headers)
+        return classifier.account(reply, submitting=lane == "work")
 
     async def _submit(self, errand: Errand[MultipartRoute], request: DeliveryRequested) -> Result:
         route, endpoint = errand.route, self._endpoint(errand)
@@ -148,6 +164,7 @@ class MultipartSender:
             # A broken-off upload would count against the hourly limit.
             if not await self._files.exists(file.key):
                 raise FileLost(f"the file {file.name!r} is missing from the file store")
+        warn_of(submission.dropped, request)
         body = form.Body(submission, route)
         async with aclosing(body.chunks(self._files)) as chunks:
             reply = await self._transport.exchange(
@@ -179,27 +196,28 @@ class MultipartSender:
         )
         return self._classifier(errand.route).notification(reply)
 
-    def _lane_urls(self, errand: Errand[MultipartRoute]) -> dict[str, httpx.URL]:
-        is_work = isinstance(errand.request, DeliveryRequested)
-        keys = ("readinessUrl", *(["url"] if is_work else _URL_KEYS.values()))
+    def _lane_urls(self, route: MultipartRoute, lane: Lane) -> dict[str, httpx.URL]:
+        keys = (_READINESS, *(["url"] if lane == "work" else _URL_KEYS.values()))
         return {
             key: resolve_url(key, template, self._env)
-            for key, template in _url_templates(errand.route).items()
+            for key, template in _url_templates(route).items()
             # An empty variable switches an optional URL off.
             if key in keys and (key == "url" or expand(template, self._env).strip())
         }
 
-    def _endpoint(
-        self, errand: Errand[MultipartRoute], urls: dict[str, httpx.URL] | None = None
+    def _endpoint(self, errand: Errand[MultipartRoute]) -> _Endpoint:
+        urls = self._lane_urls(errand.route, errand.request.delivery.lane)
+        return self._endpoint_at(_url_key(errand.request), errand.route, urls)
+
+    def _endpoint_at(
+        self, key: str, route: MultipartRoute, urls: dict[str, httpx.URL]
     ) -> _Endpoint:
-        urls = urls or self._lane_urls(errand)
-        headers = resolve_headers(errand.route.headers, self._env)
-        return _Endpoint(urls[_url_key(errand.request)], urls.get("readinessUrl"), headers)
+        return _Endpoint(urls[key], urls.get(_READINESS), resolve_headers(route.headers, self._env))
 
     def _classifier(self, route: MultipartRoute) -> Classifier:
         headers = route.headers.values()
         redactor = Redactor(self._env, urls=_url_templates(route).values(), headers=headers)
-        return Classifier(route.ack, redactor, variables_in(headers))
+        return Classifier(route.ack, redactor, token_remedy(headers))
 
 
 def _url_key(request: Request) -> str:
@@ -209,7 +227,7 @@ def _url_key(request: Request) -> str:
 def _url_templates(route: MultipartRoute) -> dict[str, str]:
     templates = {
         "url": route.url,
-        "readinessUrl": route.readiness_url,
+        _READINESS: route.readiness_url,
         "notificationUrl": route.notification_url,
         "scheduleOutcomeUrl": route.schedule_outcome_url,
         "refetchOutcomeUrl": route.refetch_outcome_url,

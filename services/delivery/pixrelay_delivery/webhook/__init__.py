@@ -1,0 +1,1 @@
+"""The webhook route, which posts each work as one signed JSON message."""
