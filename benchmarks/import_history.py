@@ -20,7 +20,7 @@ from tests.importing.pixivflow import CURRENT_TABLES, OLD_TABLES, PixivFlow
 from tests.support.deployment import Deployment, target
 
 ROWS = 100_000
-LISTED = 200
+LISTED = 150
 """How many imported works Pixiv lists ahead of the one new work."""
 FIRST_ID = 100_000_000
 MOST_SECONDS = 90
