@@ -3,7 +3,7 @@
 import asyncio
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -18,7 +18,7 @@ from pixrelay_shared.clock import Clock, SystemClock
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.files import JetStreamFiles
 from pixrelay_shared.jetstream.log import JetStreamLog
-from pixrelay_shared.postgres import Database
+from pixrelay_shared.postgres import Database, DatabaseUnavailable, ensure_not_rewound
 
 T = TypeVar("T")
 
@@ -33,13 +33,12 @@ class Backend:
     clock: Clock
 
     @property
-    def database(self) -> Database | None:
-        url = self.servers.database_url
-        return Database(url, self.settings.namespace) if url else None
+    def database(self) -> Database:
+        assert self.servers.database_url, "this command was started without a database"
+        return Database(self.servers.database_url, self.settings.namespace)
 
     @property
     def projector(self) -> Projector:
-        assert self.database, "this command was started without a database"
         return Projector(self.database, self.log)
 
     async def query(self, name: str, /, **parameters: object) -> list[DictRow]:
@@ -53,8 +52,13 @@ class Stopped(KeyboardInterrupt):
 
 
 def with_backend(
-    settings: Settings, command: Callable[[Backend], Awaitable[T]], *, database: bool = True
+    settings: Settings,
+    command: Callable[[Backend], Awaitable[T]],
+    *,
+    database: bool = True,
+    checks_log: bool = True,
 ) -> T:
+    """With a database and `checks_log`, a log that has lost events is refused."""
     namespace = settings.namespace
 
     async def run(servers: Servers) -> T:
@@ -68,6 +72,8 @@ def with_backend(
                 files=await JetStreamFiles.open(js, namespace),
                 clock=clock,
             )
+            if database and checks_log:
+                await _refuse_a_rewound_log(backend)
             return await command(backend)
 
     # Until the loop takes over, SIGTERM must unwind too, or it would leave the servers running.
@@ -79,6 +85,13 @@ def with_backend(
         raise Stopped from None
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+async def _refuse_a_rewound_log(backend: Backend) -> None:
+    # With PostgreSQL away, a projector makes the same check as soon as it connects.
+    with suppress(DatabaseUnavailable):
+        async with backend.database.connect() as connection:
+            await ensure_not_rewound(connection, backend.log)
 
 
 def _raise_stopped(*_: object) -> None:

@@ -24,7 +24,7 @@ from pixrelay_shared.config.environment import dotenv_files
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
 from pixrelay_shared.log import LogUnavailable
 from pixrelay_shared.logs import current_service
-from pixrelay_shared.postgres import DatabaseUnavailable, LogRewound, ensure_not_rewound
+from pixrelay_shared.postgres import LogRewound
 from pixrelay_shared.runtime import Runtime
 
 logger = structlog.get_logger()
@@ -109,7 +109,6 @@ class Host:
 
 @asynccontextmanager
 async def hosting(backend: Backend) -> AsyncIterator[Host]:
-    await _refuse_a_rewound_log(backend)
     settings = backend.settings
     async with (
         AsyncExitStack() as resources,  # closed last, when no handler uses them any more
@@ -135,14 +134,3 @@ async def hosting(backend: Backend) -> AsyncIterator[Host]:
             yield host
         finally:
             await host.stop_loops()
-
-
-async def _refuse_a_rewound_log(backend: Backend) -> None:
-    if backend.database is None:
-        return
-    try:
-        async with backend.database.connect() as connection:
-            await ensure_not_rewound(connection, backend.log)
-    except DatabaseUnavailable as error:
-        # The projector makes the same check as soon as it connects.
-        logger.warning(error.problem, remedy=error.remedy)

@@ -62,6 +62,11 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except (psycopg.errors.UndefinedTable, psycopg.errors.UndefinedColumn) as error:
+            raise DatabaseUnavailable(
+                f"the schema {self.schema} is damaged: {error.diag.message_primary}",
+                remedy="Run `pixrelay replay --rebuild`. Drop a table whose columns changed.",
+            ) from error
         except psycopg.Error as error:
             cause = " ".join(str(error).partition("\n")[0].split())
             raise DatabaseUnavailable(
@@ -72,18 +77,27 @@ class Database:
 
 
 async def ensure_not_rewound(connection: Connection, log: EventLog) -> None:
+    await _ensure_in_log(connection, log, "SELECT seq, event_id AS id FROM checkpoint")
+    await ensure_copy_is_in_log(connection, log)
+
+
+async def ensure_copy_is_in_log(connection: Connection, log: EventLog) -> None:
+    """The copy is ahead of the checkpoint only while a restore is unfinished."""
+    await _ensure_in_log(connection, log, "SELECT seq, id FROM events ORDER BY seq DESC LIMIT 1")
+
+
+async def _ensure_in_log(connection: Connection, log: EventLog, select: str) -> None:
     try:
-        cursor = await connection.execute("SELECT seq, event_id FROM checkpoint")
+        seen = await (await connection.execute(select)).fetchone()
     except psycopg.errors.UndefinedTable:
         return
-    checkpoint = await cursor.fetchone()
-    if not checkpoint or checkpoint["seq"] == 0:
+    if not seen or seen["seq"] == 0:
         return
-    record = await log.get(checkpoint["seq"])
-    if record is None or record.id != checkpoint["event_id"]:
+    record = await log.get(seen["seq"])
+    if record is None or record.id != seen["id"]:
         raise LogRewound(
-            f"the event log lacks event {checkpoint['seq']}, which PostgreSQL has seen: "
+            f"the event log lacks event {seen['seq']}, which PostgreSQL has seen: "
             "the NATS data was lost or replaced",
             remedy="Running on would send works again. Point PIXRELAY_NATS_URL at the right "
-            "server, or refill the log with `pixrelay restore`.",
+            "server, or refill the log with `pixrelay restore BACKUP` or `--from-postgres`.",
         )

@@ -31,7 +31,7 @@ from tests.support.telepost import free_port
 from tests.support.waiting import wait_until
 
 TRIGGER_TOKEN = "trigger-token-for-tests"
-INHERITED = ("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH")  # no proxy, token or server of the user's
+INHERITED = ("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONPATH")  # no proxy or token
 
 
 def target(id="landscape", route="telepost", **overrides):

@@ -52,7 +52,11 @@ def list_deliveries(
     deliveries, pauses = with_backend(find_settings(where), read)
     if json:
         print_json(deliveries)
-        return
+    else:
+        print_deliveries(deliveries, pauses)
+
+
+def print_deliveries(deliveries: list[DictRow], pauses: list[DictRow]) -> None:
     headings = ("Id", "Route", "Slot", "Item", "Status", "Tries", "Last answer")
     rows = [
         (
@@ -126,7 +130,7 @@ def _for_each(
             print("No dead letters.")
         return 0 if all(results) else 1
 
-    return with_backend(find_settings(where), run, database=not ids)
+    return with_backend(find_settings(where), run)
 
 
 async def _find(backend: Backend, id: int) -> DeliveryId:

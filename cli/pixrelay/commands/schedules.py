@@ -113,7 +113,7 @@ def _change(id: str, where: Where, command: Command, result: str) -> None:
     async def change(backend: Backend) -> None:
         await Standings(backend.log).execute(schedule.id, command, Cause(schedule.id))
 
-    with_backend(settings, change, database=False)
+    with_backend(settings, change)
     console().print(
         plain(f"{id} {result}" if schedule.enabled else f"{id} is disabled in the config")
     )
@@ -130,7 +130,7 @@ def trigger(id: Id, /, *, json: Json = False, where: Where = ANYWHERE) -> None:
         await Slots(backend.log).open(plan)
         return plan.slot_id, await is_running(backend.nats, settings.namespace, "scheduler")
 
-    slot_id, is_served = with_backend(settings, open_slot, database=False)
+    slot_id, is_served = with_backend(settings, open_slot)
     print_json({"slot_id": slot_id}) if json else console().print(plain(slot_id))
     if not is_served:
         console(stderr=True).print("No scheduler is running. The slot waits for `pixrelay up`.")

@@ -35,7 +35,11 @@ def list_slots(
     slots = with_backend(find_settings(where), lambda backend: backend.query("slots", **filters))
     if json:
         print_json(slots)
-        return
+    else:
+        print_slots(slots)
+
+
+def print_slots(slots: list[DictRow]) -> None:
     rows = [
         (slot["slot_id"], slot["opened_at"], slot["status"], "\n".join(map(_cell, slot["cells"])))
         for slot in slots

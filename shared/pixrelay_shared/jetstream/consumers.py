@@ -18,14 +18,16 @@ from faststream.nats import JStream, NatsBroker, PullSub
 from faststream.nats.message import NatsMessage
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext, api
+from nats.js.errors import NotFoundError
 
 from pixrelay_shared.background import cancel
 from pixrelay_shared.clock import Clock
-from pixrelay_shared.consumers import PREFIX, Consumer, Done, Handled, Handler, Later
+from pixrelay_shared.consumers import Consumer, Done, Handled, Handler, Later
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events.values import Lane
 from pixrelay_shared.jetstream.connection import RECONNECT_WAIT_S, nats_errors, server_urls
 from pixrelay_shared.jetstream.log import JetStreamLog
+from pixrelay_shared.jetstream.positions import own_consumers
 
 logger = structlog.get_logger()
 
@@ -100,6 +102,10 @@ class JetStreamConsumers:
             max_deliver=-1,
         )
         with nats_errors("declaring a consumer"):
+            with suppress(NotFoundError):  # a restore has chosen its start, which cannot change
+                known = (await self._js.consumer_info(self._stream, consumer.name)).config
+                config.deliver_policy = known.deliver_policy
+                config.opt_start_seq = known.opt_start_seq
             await self._js.add_consumer(self._stream, config)
 
     async def serve(self, consumer: Consumer, handler: Handler, *, workers: int = 1) -> None:
@@ -138,12 +144,7 @@ class JetStreamConsumers:
         return not any(info.num_pending or info.num_ack_pending for info in await self.infos())
 
     async def infos(self) -> list[api.ConsumerInfo]:
-        """The state of pixrelay's own consumers. Subscribers' consumers are left out."""
-        found: list[api.ConsumerInfo] = []
-        with nats_errors("listing consumers"):
-            while page := await self._js.consumers_info(self._stream, offset=len(found)):
-                found += page
-        return [info for info in found if info.name.startswith(PREFIX)]
+        return await own_consumers(self._js, self._stream)
 
     async def _receive(self, message: Msg, handler: Handler) -> None:
         with suppress(nats.errors.Error):  # with no answer from us, the message returns

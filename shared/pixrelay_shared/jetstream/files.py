@@ -38,9 +38,12 @@ class JetStreamFiles:
                 )
         return cls(js, namespace, objects)
 
-    async def put(self, source: BinaryIO, *, name: str, slot_id: str) -> StoredFile:
+    async def put(
+        self, source: BinaryIO, *, name: str, slot_id: str, key: str | None = None
+    ) -> StoredFile:
+        """Only a restore gives a `key`."""
         # A second put under one key would pull the chunks from under a reader.
-        key = uuid4().hex
+        key = key or uuid4().hex
         meta = api.ObjectMeta(
             name=key,
             description=slot_id,

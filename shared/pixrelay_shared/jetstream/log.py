@@ -1,7 +1,7 @@
 """The event log on one JetStream stream, with no age or size limit."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
 from typing import Self
 from uuid import uuid4
@@ -18,6 +18,7 @@ from pixrelay_shared.jetstream.connection import nats_errors
 from pixrelay_shared.log import Conflict
 from pixrelay_shared.records import Cause, Record
 
+_CONTENT_TYPE = "application/cloudevents+json"
 _WRONG_LAST_SEQUENCE = 10071
 _WRITE_IN_FLIGHT = 10164
 _NO_MESSAGE = 10037
@@ -71,7 +72,7 @@ class JetStreamLog:
 
     async def _publish(self, subject: str, raw: bytes, event_id: str, after: int) -> int:
         headers = {
-            "Content-Type": "application/cloudevents+json",
+            "Content-Type": _CONTENT_TYPE,
             "Nats-Msg-Id": event_id,
             "Nats-Expected-Last-Subject-Sequence": str(after),
         }
@@ -96,6 +97,21 @@ class JetStreamLog:
                 if tries == _PUBLISH_TRIES:
                     raise
                 await asyncio.sleep(0.02 * tries)
+
+    async def refill(self, batch: Sequence[Record]) -> None:
+        """Store records as they were. A fence on the whole stream keeps their numbers."""
+
+        async def store(record: Record) -> None:
+            headers = {
+                "Content-Type": _CONTENT_TYPE,
+                "Nats-Expected-Last-Sequence": str(record.seq - 1),
+            }
+            await self._js.publish(self._prefix + record.subject, record.raw, 60, headers=headers)
+
+        with nats_errors("refilling the event log"):
+            for result in await asyncio.gather(*map(store, batch), return_exceptions=True):
+                if result:
+                    raise result
 
     async def read(self, subject: str, *, after: int = 0) -> list[Record]:
         found: list[Record] = []

@@ -9,6 +9,7 @@ from pixrelay_scheduler.slots.requests import delivery_id
 from pixrelay_scheduler.slots.state import Cell, Pick, Slot
 from pixrelay_scheduler.store import Slots
 from pixrelay_shared.events.delivery import DeliveryConfirmed, DeliveryDiscarded, DeliveryDuplicate
+from pixrelay_shared.events.values import StoredFile
 from pixrelay_shared.files import FileEntry
 from pixrelay_shared.records import UnreadableEvent
 from pixrelay_shared.runtime import Runtime
@@ -52,6 +53,19 @@ class Sweeper:
         now = self._runtime.clock.now()
         await files.delete_orphans(before=now - _ORPHAN_AGE)
         await asyncio.to_thread(delete_abandoned, self._runtime.config.storage, now)
+
+    async def unsent(self) -> list[tuple[str, StoredFile]]:
+        """The files that a delivery may still need, each with its slot."""
+        slot_ids = {entry.slot_id for entry in await self._runtime.files.entries()}
+        return [
+            (slot.id, file)
+            for slot_id in sorted(slot_ids)
+            if (slot := await self._slots.find(slot_id))
+            for cell in slot.cells.values()
+            for pick in cell.picks
+            if pick.stored and not await self._is_final(slot, cell, pick)
+            for file in (*pick.stored.parcel.files, *pick.stored.parcel.previews)
+        ]
 
     async def _delivered(self, slot: Slot, entries: dict[str, FileEntry]) -> list[list[FileEntry]]:
         return [

@@ -70,11 +70,7 @@ async def _apply(connection: Connection, batch: Sequence[Record], *, after: int)
         fresh = [record for record in batch if record.seq > position]
         if not fresh:
             return True
-        await writer.copy_events(connection, [record for record in fresh if record.seq > copied])
-        await writer.project(connection, fresh)
-        await connection.execute(
-            "UPDATE checkpoint SET seq = %s, event_id = %s", [fresh[-1].seq, fresh[-1].id]
-        )
+        await writer.write(connection, fresh, copied=copied)
     for record in fresh:
         if isinstance(record.event, Unreadable):
             logger.error(

@@ -53,3 +53,15 @@ SELECT *, slot_id AS trace_id
    AND (%(until)s::timestamptz IS NULL OR created_at <= %(until)s)
  ORDER BY id DESC
  LIMIT %(limit)s;
+
+-- name: temporary_tables
+-- With their columns and primary keys, the raw copy first.
+SELECT t.relname AS name,
+       array_agg(c.attname::text ORDER BY c.attnum) AS columns,
+       array_agg(c.attname::text ORDER BY c.attnum) FILTER (WHERE c.attnum = ANY (i.indkey)) AS key
+  FROM pg_class t
+  JOIN pg_attribute c ON c.attrelid = t.oid AND c.attnum > 0 AND NOT c.attisdropped
+  JOIN pg_index i ON i.indrelid = t.oid AND i.indisprimary
+ WHERE t.relnamespace = pg_my_temp_schema() AND t.relkind = 'r'
+ GROUP BY t.oid, t.relname
+ ORDER BY t.oid;

@@ -19,6 +19,15 @@ _EVENT_COLUMNS = (
 _ESCAPED_NUL = re.compile(r"(?<!\\)((?:\\\\)*)\\u0000")
 
 
+async def write(connection: Connection, records: Sequence[Record], *, copied: int) -> None:
+    """Events up to sequence `copied` are in the raw copy already."""
+    await copy_events(connection, [record for record in records if record.seq > copied])
+    await _project(connection, records)
+    await connection.execute(
+        "UPDATE checkpoint SET seq = %s, event_id = %s", [records[-1].seq, records[-1].id]
+    )
+
+
 async def copy_events(connection: Connection, records: Sequence[Record]) -> None:
     rows = (
         (r.seq, r.id, r.subject, r.type, r.time, r.correlation_id, r.causation_id, _data(r), r.raw)
@@ -27,7 +36,7 @@ async def copy_events(connection: Connection, records: Sequence[Record]) -> None
     await _copy(connection, "events", _EVENT_COLUMNS, rows)
 
 
-async def project(connection: Connection, records: Sequence[Record]) -> None:
+async def _project(connection: Connection, records: Sequence[Record]) -> None:
     inserts: defaultdict[tuple[str, tuple[str, ...]], list[Iterable[object]]] = defaultdict(list)
     updates: defaultdict[tuple[str, tuple[str, ...], tuple[str, ...]], list[list[object]]]
     updates = defaultdict(list)

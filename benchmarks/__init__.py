@@ -1,0 +1,1 @@
+"""Measurements. They are run by hand or by `make bench`, never by the tests."""

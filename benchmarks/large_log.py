@@ -1,0 +1,112 @@
+"""A log of a million events, made of copies of slots that the real services ran."""
+
+import asyncio
+import os
+import re
+import shutil
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import count, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
+
+from pixrelay.servers import open_servers
+from pixrelay.simulator import PixivSimulator
+from pixrelay_shared.clock import SystemClock
+from pixrelay_shared.jetstream import positions
+from pixrelay_shared.jetstream.log import JetStreamLog
+from pixrelay_shared.logs import configure_logging
+from tests.support.clock import FakeClock
+from tests.support.deployment import Deployment
+from tests.support.receiver import Receiver, error
+from tests.support.world import World
+
+SCHEDULES = 50
+_WORK_ID = re.compile(rb"(?<!\d)1000000(\d\d)(?!\d)")
+
+
+async def _one_slot(kind):
+    """Its events, from a scan of 30 works."""
+    clock = FakeClock()
+    with (
+        TemporaryDirectory() as directory,
+        Receiver() as receiver,
+        PixivSimulator(clock.now) as pixiv,
+    ):
+        world = World(Path(directory), receiver, pixiv, clock, database=None)
+        for number in range(0 if kind == "empty" else 30):
+            world.add(tags=["風景", "空", f"tag{number}"], bookmarks=number)
+        if kind == "dead letter":
+            receiver.answer(error(400, "invalid_tags"))
+        await world.start()
+        await world.run()
+        await world.close()
+    return world.log.records
+
+
+async def _templates():
+    """Of 100 slots, 94 deliver, 5 find nothing and 1 ends in a dead letter."""
+    configure_logging("error", {}, stream=None, directory=None)
+    usual, empty, dead = [await _one_slot(kind) for kind in ("usual", "empty", "dead letter")]
+    return [usual] * 94 + [empty] * 5 + [dead]
+
+
+def _copies(templates, events):
+    days = events * len(templates) // sum(map(len, templates)) // SCHEDULES + 2
+    first_day, seqs = datetime.now(UTC) - timedelta(days=days), count(1)
+    for number in count():
+        day = f"{first_day + timedelta(days=number // SCHEDULES):%Y-%m-%d}".encode()
+
+        def renamed(text, number=number, day=day):
+            text = text.replace(b"daily", b"bot%d" % (number % SCHEDULES))
+            text = text.replace(b"2026-01-05", day).replace(b"event-", b"event-%d-" % number)
+            return _WORK_ID.sub(lambda found: b"%d%s" % (2_000_000 + number, found[1]), text)
+
+        for record in templates[(number + number // len(templates)) % len(templates)]:
+            subject = renamed(record.subject.encode()).decode()
+            yield replace(record, seq=next(seqs), subject=subject, raw=renamed(record.raw))
+
+
+@contextmanager
+def large_deployment(events):
+    """Embedded servers that hold such a log. It is kept in the cache directory for the next run."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    directory = cache / "pixrelay-bench" / f"log-{events}"
+    if not (is_filled := (directory / "filled").exists()):
+        shutil.rmtree(directory, ignore_errors=True)
+    with (
+        PixivSimulator() as pixiv,
+        Receiver() as receiver,
+        Deployment(directory, pixiv) as deployment,
+    ):
+        deployment.configure(receiver.route())
+        deployment.pixiv = pixiv
+        with open_servers(deployment.data_dir, {}):
+            if not is_filled:
+                deployment.start("up").stop()  # for its consumers
+                _fill(deployment, events)
+                (directory / "filled").touch()
+            yield deployment
+            for service in deployment.services:
+                service.kill()
+            deployment.services.clear()
+
+
+def _fill(deployment, events):
+    """Fill an empty log, and move pixrelay's consumers to its end."""
+    templates = asyncio.run(_templates())
+
+    async def refill(js):
+        log = await JetStreamLog.open(js, deployment.namespace, SystemClock())
+        consumers = await positions.read(js, deployment.namespace)
+        for consumer in consumers:
+            await js.delete_consumer(deployment.namespace, consumer.name)
+        copies = islice(_copies(templates, events), events)
+        while batch := list(islice(copies, 2000)):
+            await log.refill(batch)
+        at_the_end = [replace(each, handled_through=events) for each in consumers]
+        await positions.resume(js, deployment.namespace, at_the_end)
+
+    deployment.on_jetstream(refill)

@@ -1,0 +1,74 @@
+"""`pixrelay backup` and `pixrelay restore`."""
+
+from pathlib import Path
+
+from pixrelay.backend import Backend, with_backend
+from pixrelay.host import hosting
+from pixrelay.output import console, plain
+from pixrelay.settings import ANYWHERE, Where, find_settings
+from pixrelay.timeline import count
+from pixrelay_scheduler.archive import restore as restoring
+from pixrelay_scheduler.archive.backup import write_backup
+from pixrelay_scheduler.archive.format import Manifest
+from pixrelay_shared.errors import PixrelayError, UsageError
+from pixrelay_shared.jetstream import positions
+from pixrelay_shared.jetstream.presence import is_running
+
+
+def backup(file: Path | None = None, /, *, where: Where = ANYWHERE) -> None:
+    """Save the log and the files of unsent works. The services may run meanwhile.
+
+    Parameters
+    ----------
+    file
+        The ZIP to write. Default: NAMESPACE-TIME.zip in this directory.
+    """
+
+    async def save(backend: Backend) -> tuple[Path, Manifest]:
+        namespace = backend.settings.namespace
+        path = file or Path(f"{namespace}-{backend.clock.now():%Y%m%dT%H%M%SZ}.zip")
+        handled = await positions.read(backend.nats.jetstream(), namespace)
+        async with hosting(backend) as host:
+            return path, await write_backup(host.runtime, path, handled)
+
+    path, manifest = with_backend(find_settings(where), save)
+    saved = f"{count(manifest.events, 'event')} and {count(len(manifest.files), 'unsent file')}"
+    console().print(plain(f"Saved {saved} in {path}"))
+
+
+def restore(
+    file: Path | None = None, /, *, from_postgres: bool = False, where: Where = ANYWHERE
+) -> None:
+    """Refill a lost log, with the services stopped. Newer events come from PostgreSQL's copy.
+
+    Parameters
+    ----------
+    file
+        A backup.
+    from_postgres
+        Use PostgreSQL's copy alone. It holds no files, so unsent works become dead letters.
+    """
+    if bool(file) == from_postgres:
+        raise UsageError("say what to restore from", remedy="Give a backup, or --from-postgres.")
+
+    async def refill(backend: Backend) -> restoring.Restored:
+        namespace = backend.settings.namespace
+        for service in ("scheduler", "delivery"):
+            if await is_running(backend.nats, namespace, service):
+                raise PixrelayError(f"the {service} service is running", remedy="Stop it first.")
+        restored = await restoring.restore(backend.database, backend.log, backend.files, file)
+        await positions.resume(backend.nats.jetstream(), namespace, restored.handled)
+        return restored
+
+    restored = with_backend(find_settings(where), refill, checks_log=False)
+    print(f"Restored {count(restored.appended, 'event')}. The log now has {restored.events}.")
+    if file:
+        newer = count(restored.newer_than_backup, "newer event")
+        print(f"The backup had {count(restored.files, 'unsent file')}; PostgreSQL had {newer}.")
+    print("A work that was still unsent, and whose files are not restored, becomes a dead letter.")
+    if since := restored.blind_since:
+        console(stderr=True).print(
+            f"warning: PostgreSQL has no copy of what happened after {plain(since)}. Works sent "
+            "since then may be picked and reviewed again, the latest slot of a schedule may run "
+            "again, and later outcomes are gone from the log."
+        )

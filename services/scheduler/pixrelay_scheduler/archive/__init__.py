@@ -1,0 +1,1 @@
+"""Backups of the log and the unsent files, and refilling a lost stream."""
