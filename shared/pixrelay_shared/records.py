@@ -2,9 +2,10 @@
 
 from datetime import UTC, datetime
 from functools import cache
+from typing import Annotated
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Meta, Raw, Struct
 
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events.base import EVENT_TYPES, Event, Unreadable
@@ -58,7 +59,7 @@ class _Envelope(Struct, kw_only=True, omit_defaults=True):
     source: str
     type: str
     subject: str
-    time: datetime
+    time: Annotated[datetime, Meta(tz=True)]
     datacontenttype: str
     correlationid: str
     causationid: str | None = None

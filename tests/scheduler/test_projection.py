@@ -78,7 +78,7 @@ async def test_a_nul_stalls_nothing_and_the_raw_copy_keeps_it(world, database):
     event = RunRequested(slot_id="a\0b\\u0000", pass_number=1)
     record = await world.log.append("run.a.1", event, after=0, cause=Cause("a\0"))
 
-    [row] = await rows(Projector(database, world.log), "SELECT data, raw FROM events")
+    [row] = await rows(Projector(database, world.log), "SELECT e.data, raw FROM events e")
 
     assert (row["data"]["slot_id"], row["raw"]) == ("a\ufffdb\\u0000", record.raw)
 
@@ -89,7 +89,7 @@ async def test_an_unreadable_message_is_copied_and_holds_up_no_other(world, data
     await world.run()
     projector = Projector(database, world.log)
 
-    assert await rows(projector, "SELECT seq FROM events WHERE data IS NULL") == [{"seq": 1}]
+    assert await rows(projector, "SELECT seq FROM events e WHERE e.data IS NULL") == [{"seq": 1}]
     assert await rows(projector, "SELECT status FROM slots") == [{"status": "failed"}]
 
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import Self
 from uuid import uuid4
 
-import nats.errors
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext, api
 from nats.js.errors import APIError, NoStreamResponseError, NotFoundError
@@ -15,6 +14,7 @@ from pixrelay_shared import records
 from pixrelay_shared.clock import Clock
 from pixrelay_shared.events.base import Event
 from pixrelay_shared.jetstream.connection import nats_errors
+from pixrelay_shared.jetstream.cursor import Cursor, CursorLost
 from pixrelay_shared.log import Conflict
 from pixrelay_shared.records import Cause, Record
 
@@ -23,8 +23,6 @@ _WRONG_LAST_SEQUENCE = 10071
 _WRITE_IN_FLIGHT = 10164
 _NO_MESSAGE = 10037
 _PUBLISH_TRIES = 4
-_BATCH_SIZE = 1000
-_FETCH_TIMEOUT_S = 5
 
 
 class JetStreamLog:
@@ -160,49 +158,16 @@ class JetStreamLog:
     ) -> AsyncGenerator[list[Record], None]:
         with nats_errors("reading the event log"):
             while follow or await self._next(subject, after):
-                cursor = await self._cursor(subject, after)
-                try:
-                    async for batch in self._drain(cursor, subject, after):
-                        yield batch
-                        after = batch[-1].seq
-                        if not follow and not await self._next(subject, after):
-                            return
-                finally:
-                    with suppress(nats.errors.Error):
-                        await cursor.unsubscribe()
-
-    async def _cursor(self, subject: str, after: int) -> JetStreamContext.PullSubscription:
-        """An ephemeral consumer. The server forgets it soon after its last fetch."""
-        config = api.ConsumerConfig(
-            filter_subject=self._prefix + subject,
-            deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE,
-            opt_start_seq=after + 1,
-            ack_policy=api.AckPolicy.NONE,
-            inactive_threshold=4 * _FETCH_TIMEOUT_S,
-            mem_storage=True,
-            num_replicas=1,
-        )
-        info = await self._js.add_consumer(self._stream, config)
-        return await self._js.pull_subscribe_bind(info.name, self._stream)
-
-    async def _drain(
-        self, cursor: JetStreamContext.PullSubscription, subject: str, after: int
-    ) -> AsyncGenerator[list[Record], None]:
-        """Ends when the cursor has lost a message or died, as it does in a server restart."""
-        delivered, waiting = 0, 1
-        while True:
-            try:
-                # Asking for more than is waiting would hold the batch until the timeout.
-                messages = await cursor.fetch(min(waiting or 1, _BATCH_SIZE), _FETCH_TIMEOUT_S)
-            except (TimeoutError, nats.errors.Error):
-                await asyncio.sleep(0.1)
-                if await self._next(subject, after):
-                    return
-                waiting = 1
-                continue
-            newest = messages[-1].metadata
-            delivered += len(messages)
-            if newest.sequence.consumer != delivered:
-                return
-            waiting, after = newest.num_pending, newest.sequence.stream
-            yield [self.record_of(message) for message in messages]
+                opened = Cursor.open(self._js, self._stream, self._prefix + subject, after=after)
+                async with opened as cursor:
+                    with suppress(CursorLost):
+                        while follow or cursor.has_more:
+                            if batch := [
+                                self.record_of(each) for each in await cursor.next_batch()
+                            ]:
+                                after = batch[-1].seq
+                                yield batch
+                            elif await self._next(subject, after):
+                                break  # there is an event that this cursor did not bring
+                            else:
+                                await asyncio.sleep(0.1)

@@ -1,10 +1,9 @@
 """Writes a batch of events: new rows by COPY, with the batch's own updates folded into them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import TypeVar, cast
 
-import msgspec
 from psycopg import sql
 
 from pixrelay_scheduler.projection.rows import Change, Insert, Values, changes
@@ -12,11 +11,13 @@ from pixrelay_shared.events.base import Unreadable
 from pixrelay_shared.postgres import Connection
 from pixrelay_shared.records import Record
 
-_EVENT_COLUMNS = (
-    "seq", "id", "subject", "type", "time", "correlation_id", "causation_id", "data", "raw",
-)  # fmt: skip
-# PostgreSQL stores no NUL, in text or in jsonb, and one would stall the projection for ever.
-_ESCAPED_NUL = re.compile(r"(?<!\\)((?:\\\\)*)\\u0000")
+T = TypeVar("T")
+
+_COPY_EVENTS = """
+    COPY events (seq, id, subject, type, time, correlation_id, causation_id, readable, raw)
+    FROM STDIN (FORMAT BINARY)
+"""
+_EVENT_TYPES = ("int8", "text", "text", "text", "timestamptz", "text", "text", "bool", "bytea")
 
 
 async def write(connection: Connection, records: Sequence[Record], *, copied: int) -> None:
@@ -29,11 +30,12 @@ async def write(connection: Connection, records: Sequence[Record], *, copied: in
 
 
 async def copy_events(connection: Connection, records: Sequence[Record]) -> None:
-    rows = (
-        (r.seq, r.id, r.subject, r.type, r.time, r.correlation_id, r.causation_id, _data(r), r.raw)
-        for r in records
-    )
-    await _copy(connection, "events", _EVENT_COLUMNS, rows)
+    async with connection.cursor().copy(_COPY_EVENTS) as copy:
+        copy.set_types(_EVENT_TYPES)
+        for r in records:
+            is_readable = not isinstance(r.event, Unreadable)
+            row = [r.seq, r.id, r.subject, r.type, r.time, r.correlation_id, r.causation_id]
+            await copy.write_row([*(_storable(row) if _has_nul(r) else row), is_readable, r.raw])
 
 
 async def _project(connection: Connection, records: Sequence[Record]) -> None:
@@ -47,7 +49,7 @@ async def _project(connection: Connection, records: Sequence[Record]) -> None:
         else:
             parameters = [*change.values.values(), *change.key.values()]
             shape = (change.table, tuple(change.values), tuple(change.key))
-            updates[shape].append([_storable(value) for value in parameters])
+            updates[shape].append(parameters)
     for (table, columns), rows in inserts.items():
         await _copy(connection, table, columns, rows)
     for (table, columns, key), parameter_lists in updates.items():
@@ -61,7 +63,10 @@ def _merged(records: Sequence[Record]) -> Iterable[Change]:
     """One change for each row, so that the order between rows no longer matters."""
     by_row: dict[tuple[object, ...], Change] = {}
     for record in records:
+        has_nul = _has_nul(record)
         for change in changes(record):
+            if has_nul:
+                change = type(change)(change.table, _storable(change.key), _storable(change.values))
             first = by_row.setdefault((change.table, *change.key.values()), change)
             values: Values = first.values
             values.update(change.values)
@@ -81,17 +86,20 @@ async def _copy(
     )
     async with connection.cursor().copy(statement) as copy:
         for row in rows:
-            await copy.write_row([_storable(value) for value in row])
+            await copy.write_row(tuple(row))
 
 
-def _storable(value: object) -> object:
-    if isinstance(value, str):
-        return value.replace("\0", "\ufffd")
-    return [_storable(item) for item in value] if isinstance(value, list) else value
+def _has_nul(record: Record) -> bool:
+    """PostgreSQL stores none in text, and one would stall the projection for ever."""
+    return b"\\u0000" in record.raw or "\0" in record.subject
 
 
-def _data(record: Record) -> str | None:
-    if isinstance(record.event, Unreadable):
-        return None
-    text = msgspec.json.encode(record.event).decode()
-    return _ESCAPED_NUL.sub("\\1\ufffd", text) if "\\u0000" in text else text
+def _storable(value: T) -> T:
+    match value:
+        case str():
+            return cast(T, value.replace("\0", "\ufffd"))
+        case list():
+            return cast(T, [_storable(item) for item in value])
+        case dict():
+            return cast(T, {name: _storable(item) for name, item in value.items()})
+    return value

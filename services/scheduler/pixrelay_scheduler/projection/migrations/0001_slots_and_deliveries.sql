@@ -7,11 +7,19 @@ CREATE TABLE events (
     time           timestamptz NOT NULL,
     correlation_id text NOT NULL,
     causation_id   text,
-    data           jsonb,          -- NULL if the version that copied it could not read it
-    raw            bytea NOT NULL  -- the message, byte for byte
+    readable       boolean NOT NULL,  -- by the version that copied it
+    raw            bytea NOT NULL     -- the message, byte for byte
 );
 CREATE INDEX events_by_correlation ON events (correlation_id);
-CREATE INDEX events_unreadable ON events (seq) WHERE data IS NULL;
+CREATE INDEX events_unreadable ON events (seq) WHERE NOT readable;
+
+-- An event's fields, as in `SELECT e.data ->> 'slot_id' FROM events e`. jsonb cannot hold a NUL.
+CREATE FUNCTION data(e events) RETURNS jsonb LANGUAGE sql STABLE AS $$
+    SELECT regexp_replace(
+               convert_from(e.raw, 'UTF8'), '(?<!\\)((?:\\\\)*)\\u0000', '\1\\ufffd', 'g'
+           )::jsonb -> 'data'
+     WHERE e.readable
+$$;
 
 -- The last event that the tables below reflect. Its id reveals a log that was replaced.
 CREATE TABLE checkpoint (

@@ -1,0 +1,98 @@
+"""Reads a stream in bulk through an ephemeral consumer.
+
+nats-py's own `fetch` makes two tasks for every message, which would be most of a replay's time.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Self
+
+import nats.errors
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.js import JetStreamContext, api
+
+_BATCH = 1000
+# Within the server's limit on what it buffers for one client, however large the events are.
+_BATCH_BYTES = 8 * 2**20
+_WAIT_S = 5
+
+
+class CursorLost(Exception):
+    """It missed a message or died, as it does when the server restarts."""
+
+
+class Cursor:
+    def __init__(self, client: Client, request_subject: str) -> None:
+        self._client = client
+        self._request_subject = request_subject
+        self._inbox = client.new_inbox()
+        self._received: list[Msg] = []
+        self._delivered = 0
+        self._waiting = 0
+        self._wanted = 0
+        self._answered = asyncio.Event()
+
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls, js: JetStreamContext, stream: str, subject: str, *, after: int
+    ) -> AsyncIterator[Self]:
+        config = api.ConsumerConfig(
+            filter_subject=subject,
+            deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE,
+            opt_start_seq=after + 1,
+            ack_policy=api.AckPolicy.NONE,
+            inactive_threshold=4 * _WAIT_S,  # the server then forgets it
+            mem_storage=True,
+            num_replicas=1,
+        )
+        info = await js.add_consumer(stream, config)
+        cursor = cls(js._nc, f"$JS.API.CONSUMER.MSG.NEXT.{stream}.{info.name}")
+        cursor._waiting = info.num_pending or 0
+        subscription = await js._nc.subscribe(cursor._inbox, cb=cursor._receive)
+        try:
+            yield cursor
+        finally:
+            with suppress(nats.errors.Error):
+                await subscription.unsubscribe()
+
+    @property
+    def has_more(self) -> bool:
+        """As far as the last batch told."""
+        return self._waiting > 0
+
+    async def next_batch(self) -> list[Msg]:
+        """Empty if nothing came for a few seconds."""
+        if not self._wanted:
+            await self._ask()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_WAIT_S + 1):
+                await self._answered.wait()
+        batch, self._received, self._wanted = self._received, [], 0
+        if batch:
+            newest = batch[-1].metadata
+            self._delivered += len(batch)
+            if newest.sequence.consumer != self._delivered:
+                raise CursorLost
+            self._waiting = newest.num_pending
+        if self._waiting and batch:
+            await self._ask()  # the server reads on while the caller works
+        return batch
+
+    async def _ask(self) -> None:
+        # Asking for more than is waiting would hold the batch until the request expires.
+        self._wanted = min(self._waiting or 1, _BATCH)
+        self._answered.clear()
+        request = (
+            f'{{"batch":{self._wanted},"max_bytes":{_BATCH_BYTES},"expires":{_WAIT_S * 10**9}}}'
+        )
+        await self._client.publish(self._request_subject, request.encode(), self._inbox)
+
+    async def _receive(self, message: Msg) -> None:
+        is_event = bool(message.reply)  # the server's status messages have none
+        if is_event:
+            self._received.append(message)
+        if not is_event or len(self._received) >= self._wanted:
+            self._answered.set()
