@@ -22,6 +22,8 @@ _COMMANDS = {
     "schedules": ("schedules:app", "List, pause, resume or trigger schedules."),
     "slots": ("slots:app", "List slots and how they ended."),
     "deliveries": ("deliveries:app", "List, retry or discard deliveries."),
+    "explain": ("explain:explain", "Say why a slot picked one work and not another."),
+    "doctor": ("doctor:doctor", "Check the config, the servers, the tokens and the routes."),
     "replay": ("replay:replay", "Check or rebuild the tables, or show a past moment."),
     "backup": ("backup:backup", "Save the log and the unsent files."),
     "restore": ("backup:restore", "Refill a lost log."),

@@ -12,6 +12,8 @@ from rich.text import Text
 
 from pixrelay_shared.config.problems import printable
 from pixrelay_shared.errors import UsageError
+from pixrelay_shared.records import Record
+from pixrelay_shared.timeline import describe
 
 _COLOURS = {
     "green": ("success", "submitted", "confirmed"),
@@ -58,3 +60,11 @@ def row_limit(limit: int) -> int | None:
     if not 0 <= limit < 2**63:
         raise UsageError(f"--limit is {limit}", remedy="Give a number of rows, or 0 for all.")
     return limit or None
+
+
+def timeline_line(record: Record, *, with_date: bool = False) -> Text:
+    local = record.time.astimezone()
+    time = f"{local:%Y-%m-%d %H:%M:%S}" if with_date else f"{local:%H:%M:%S.%f}"[:-3]
+    return Text.assemble(
+        (time, "dim"), "  ", (f"{printable(record.name):<21}", "cyan"), " ", describe(record.event)
+    )

@@ -1,19 +1,27 @@
 """Reads the bounds of a time filter, as people type them."""
 
-from datetime import UTC, datetime, tzinfo
+import re
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from pixrelay_shared.errors import UsageError
 
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
 
 def parse_moment(text: str | None, *, name: str, zone: tzinfo | None) -> datetime | None:
-    """A date is its midnight. A time with no offset is in `zone`, or local if that is None."""
+    """ISO 8601, or so long ago, as in `90m`.
+
+    A date is its midnight. A time with no offset is in `zone`, or local if that is None.
+    """
     if not text:
         return None
     try:
+        if ago := re.fullmatch(r"(\d+)([smhd])", text):
+            return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
         moment = datetime.fromisoformat(text)
         return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
     except (ValueError, OverflowError):
         raise UsageError(
             f"{name} is not an ISO 8601 date or time",
-            remedy="Write it as 2026-03-01 or 2026-03-01T10:00:00Z.",
+            remedy="Write it as 2026-03-01, 2026-03-01T10:00:00Z, or 2h for two hours ago.",
         ) from None

@@ -6,13 +6,13 @@ from pixrelay.backend import Backend, with_backend
 from pixrelay.host import hosting
 from pixrelay.output import console, plain
 from pixrelay.settings import ANYWHERE, Where, find_settings
-from pixrelay.timeline import count
 from pixrelay_scheduler.archive import restore as restoring
 from pixrelay_scheduler.archive.backup import write_backup
 from pixrelay_scheduler.archive.format import Manifest
 from pixrelay_shared.errors import PixrelayError, UsageError
 from pixrelay_shared.jetstream import positions
 from pixrelay_shared.jetstream.presence import is_running
+from pixrelay_shared.timeline import count
 
 
 def backup(file: Path | None = None, /, *, where: Where = ANYWHERE) -> None:

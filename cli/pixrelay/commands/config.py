@@ -21,6 +21,7 @@ from pixrelay_shared.config.advice import silences
 from pixrelay_shared.config.problems import printable
 from pixrelay_shared.cron import Cron
 from pixrelay_shared.errors import UsageError
+from pixrelay_shared.timeline import count
 
 FIRES_SHOWN = 3
 
@@ -52,7 +53,7 @@ def check(
             print(f"error: {problem}", file=sys.stderr)
         for warning in invalid.warnings:
             print(f"warning: {warning}", file=sys.stderr)
-        errors = _count(len(invalid.problems), "error")
+        errors = count(len(invalid.problems), "error")
         print(f"\n{path} has {errors}. {invalid.remedy}", file=sys.stderr)
         return invalid.exit_code
 
@@ -60,9 +61,9 @@ def check(
     for warning in warnings:
         print(f"warning: {warning}")
     counts = (
-        _count(len(loaded.config.targets), "target"),
-        _count(len(loaded.config.delivery.targets), "route"),
-        _count(len(warnings), "warning"),
+        count(len(loaded.config.targets), "target"),
+        count(len(loaded.config.delivery.targets), "route"),
+        count(len(warnings), "warning"),
     )
     print(f"{path} is valid: {', '.join(counts)}.")
     for line in describe_schedules(loaded.config, SystemClock().now()):
@@ -79,7 +80,7 @@ def describe_schedules(config: Config, now: datetime) -> Iterator[str]:
             yield f"Schedule {title} is disabled."
             continue
         cron = clocks[schedule.id] = Cron(schedule.cron, schedule.timezone)
-        targets = _count(len(config.targets_of(schedule)), "target")
+        targets = count(len(config.targets_of(schedule)), "target")
         yield f'Schedule {title} runs {targets} at "{schedule.cron}", next:'
         fire = now
         for _ in range(FIRES_SHOWN):
@@ -108,7 +109,3 @@ def _crontab(clocks: dict[str, Cron], trigger: Trigger) -> Iterator[str]:
             ' -H "Authorization: Bearer $SCHEDULER_TRIGGER_TOKEN"'
             f" {origin}/internal/schedules/{schedule_id}/run"
         )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

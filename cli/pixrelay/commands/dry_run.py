@@ -6,12 +6,12 @@ from pixrelay.backend import Backend
 from pixrelay.candidates import print_scans
 from pixrelay.host import hosting
 from pixrelay.output import console, plain, print_table
-from pixrelay.timeline import count
 from pixrelay_scheduler.dry_run import dry_run
 from pixrelay_scheduler.projection.reserve import ProjectedReserve
 from pixrelay_shared.config import Schedule
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.values import Failure, WorkSummary
+from pixrelay_shared.timeline import count
 
 
 class TargetPreview(Struct, frozen=True, kw_only=True):

@@ -3,9 +3,8 @@
 from contextlib import aclosing
 
 from pixrelay.backend import Backend, with_backend
-from pixrelay.output import console, plain, print_bytes
+from pixrelay.output import console, plain, print_bytes, timeline_line
 from pixrelay.settings import ANYWHERE, Json, Where, find_settings
-from pixrelay.timeline import timeline_line
 
 
 def events(*, slot: str | None = None, json: Json = False, where: Where = ANYWHERE) -> None:

@@ -10,13 +10,13 @@ from psycopg.rows import DictRow
 from pixrelay.backend import Backend, with_backend
 from pixrelay.commands.deliveries import print_deliveries
 from pixrelay.commands.slots import print_slots
-from pixrelay.moments import parse_moment
 from pixrelay.output import console, plain, print_json, row_limit
 from pixrelay.settings import ANYWHERE, Json, Limit, Settings, Where, find_settings
-from pixrelay.timeline import count
 from pixrelay_scheduler.projection import replay as replays
 from pixrelay_scheduler.projection.queries import query
 from pixrelay_shared.errors import PixrelayError, UsageError
+from pixrelay_shared.moments import parse_moment
+from pixrelay_shared.timeline import count
 
 _LONGEST_VALUE = 200
 
@@ -43,13 +43,14 @@ def replay(
     until
         Show the slots, unsettled deliveries and paused routes as they were at this time.
     """
-    if (until is None) != (verify or rebuild):
+    moment = parse_moment(until, name="--until", zone=None)
+    if (moment is None) != (verify or rebuild):
         raise UsageError(
             "say what to do", remedy="Give --verify, --rebuild, both, or --until TIME."
         )
     settings = find_settings(where)
-    if until is not None:
-        state = partial(_state_at, parse_moment(until, "--until"), row_limit(limit))
+    if moment:
+        state = partial(_state_at, moment, row_limit(limit))
         _show(with_backend(settings, state, checks_log=False), json=json)
     if rebuild:
         _rebuild(settings, json=json and not verify)

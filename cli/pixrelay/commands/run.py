@@ -8,9 +8,8 @@ from rich.text import Text
 from pixrelay.backend import Backend, with_backend
 from pixrelay.commands.dry_run import Preview, preview, print_preview
 from pixrelay.oneoff import run_once
-from pixrelay.output import console, plain, print_json, print_table
+from pixrelay.output import console, plain, print_json, print_table, timeline_line
 from pixrelay.settings import ANYWHERE, Json, Where, find_schedule, load_settings
-from pixrelay.timeline import timeline_line
 from pixrelay_shared.config import Config, Schedule
 from pixrelay_shared.events.delivery import RoutePaused
 from pixrelay_shared.events.outcome import SlotOutcome

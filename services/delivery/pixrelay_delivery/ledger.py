@@ -135,7 +135,15 @@ def _announce(event: events.DeliveryEvent) -> None:
     if isinstance(event, events.AttemptStarted):
         return
     delivery = event.delivery
-    log = logger.bind(route=delivery.route, slot_id=delivery.slot_id, item=delivery.item)
+    schedule_id = delivery.slot_id.partition("@")[0]
+    log = logger.bind(
+        bot_id=schedule_id.partition("-")[0],
+        schedule_id=schedule_id,
+        slot_id=delivery.slot_id,
+        stage="delivery",
+        route=delivery.route,
+        item=delivery.item,
+    )
     match event:
         case events.DeliveryConfirmed():
             log.info("delivered", remote_id=event.answer.remote_id)

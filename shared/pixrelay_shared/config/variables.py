@@ -22,7 +22,7 @@ class UnsetVariable(PixrelayError):
     def __init__(self, name: str) -> None:
         super().__init__(
             f"the config refers to ${{{name}}}, which is not set",
-            remedy=f"Set {name} in the environment or in the .env file, then restart.",
+            remedy=f"Set {name} in the .env file, or in the environment and restart.",
         )
         self.name = name
 

@@ -7,8 +7,6 @@ from pixrelay_scheduler.jobs.protocol import JobRefused
 from pixrelay_shared import asgi
 from pixrelay_shared.asgi import Refusal
 
-__all__ = ["Refusal", "explain"]
-
 
 def explain(request: AnyRequest, error: Exception) -> Response[object]:
     match error:

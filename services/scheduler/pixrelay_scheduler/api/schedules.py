@@ -3,6 +3,7 @@
 import re
 import time
 from contextlib import suppress
+from datetime import datetime
 from typing import Literal
 
 import msgspec
@@ -13,11 +14,11 @@ from msgspec import Struct
 
 from pixrelay_scheduler.api.auth import require_clock_token
 from pixrelay_scheduler.api.bodies import AnyRequest
-from pixrelay_scheduler.api.replies import Refusal
 from pixrelay_scheduler.service import SchedulerService
 from pixrelay_scheduler.slots.plan import scheduled_slot_id
 from pixrelay_scheduler.slots.state import Cell, Slot
 from pixrelay_scheduler.triggers import Expired, Refused
+from pixrelay_shared.asgi import Refusal
 from pixrelay_shared.config import Schedule
 from pixrelay_shared.events.history import SlotImported
 from pixrelay_shared.events.slot import SupplyReport
@@ -102,7 +103,9 @@ def schedule_routes(scheduler: SchedulerService) -> Router:
 
         try:
             require_clock_token(request.headers, scheduler.runtime)
-            row = await _trigger(scheduler, schedule_id, _label(await request.body()))
+            schedule, fire = _occurrence(scheduler, schedule_id)
+            label = _label(await request.body())
+            row = _row(schedule, await scheduler.triggers.fire(schedule, fire, "http", label))
         except Refusal as refusal:
             log_end(_REFUSAL_NAMES[refusal.status], refusal.status, reason=refusal.message)
             raise
@@ -110,20 +113,22 @@ def schedule_routes(scheduler: SchedulerService) -> Router:
             log_end("error", getattr(error, "status_code", 500))
             raise
         http_status, status, note = _ANSWERS[row.disposition]
-        log_end(row.disposition, http_status, slot_id=row.slot_id, disposition=row.disposition)
+        known = {"slot_id": row.slot_id, "occurrence_at": fire.isoformat()}
+        known |= {"reason": row.status} if row.disposition == "rejected" else {}
+        log_end(row.disposition, http_status, disposition=row.disposition, **known)
         return Response(TriggerAnswer(status, note, row), status_code=http_status)
 
     return Router("/internal/schedules", route_handlers=[list_schedules, trigger])
 
 
-async def _trigger(scheduler: SchedulerService, schedule_id: str, label: str | None) -> SlotRow:
+def _occurrence(scheduler: SchedulerService, schedule_id: str) -> tuple[Schedule, datetime]:
     schedule = scheduler.runtime.config.schedule(schedule_id)
     if schedule is None or not schedule.enabled:
         raise Refusal(404, "no enabled schedule has this id")
     fire = scheduler.triggers.occurrence(schedule)
     if isinstance(fire, Expired):
         raise Refusal(410, "the last fire lies further back than trigger.graceMinutes")
-    return _row(schedule, await scheduler.triggers.fire(schedule, fire, "http", label))
+    return schedule, fire
 
 
 def _row(schedule: Schedule, slot: Slot | SlotImported | Refused) -> SlotRow:

@@ -1,7 +1,5 @@
 """Each event as one line for people."""
 
-from rich.text import Text
-
 from pixrelay_shared.config.problems import printable
 from pixrelay_shared.events import delivery, findings, history, job, request, schedule, slot, work
 from pixrelay_shared.events.base import Event, Unreadable
@@ -9,15 +7,6 @@ from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.values import DeliveryId, Failure
-from pixrelay_shared.records import Record
-
-
-def timeline_line(record: Record, *, with_date: bool = False) -> Text:
-    local = record.time.astimezone()
-    time = f"{local:%Y-%m-%d %H:%M:%S}" if with_date else f"{local:%H:%M:%S.%f}"[:-3]
-    return Text.assemble(
-        (time, "dim"), "  ", (f"{printable(record.name):<21}", "cyan"), " ", describe(record.event)
-    )
 
 
 def describe(event: Event) -> str:
