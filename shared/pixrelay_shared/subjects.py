@@ -85,6 +85,10 @@ def outcome(schedule_id: str, slot_id: str) -> str:
     return join("outcome", schedule_id, slot_id)
 
 
+def settled(route: str, slot_id: str, target_id: str, item: str, number: int) -> str:
+    return join("settled", route, slot_id, target_id, item, number)
+
+
 def error(key: str) -> str:
     return join("error", key)
 

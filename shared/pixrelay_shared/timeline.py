@@ -4,7 +4,7 @@ from pixrelay_shared.config.problems import printable
 from pixrelay_shared.events import delivery, findings, history, job, request, schedule, slot, work
 from pixrelay_shared.events.base import Event, Unreadable
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
-from pixrelay_shared.events.outcome import SlotOutcome
+from pixrelay_shared.events.outcome import DeliveryOutcome, SlotOutcome
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.values import DeliveryId, Failure
 
@@ -97,6 +97,9 @@ def _other(event: Event) -> str:  # noqa: C901 (one flat case for each type)
             return f"{event.route} ({event.lane})"
         case SlotOutcome():
             return f"{event.slot_id} is {event.status}"
+        case DeliveryOutcome(work=sent):
+            tries = count(event.attempts, "attempt")
+            return f"{sent.type}-{sent.id} to {event.route} is {event.result} after {tries}"
         case schedule.OccurrenceMissed():
             return f"{event.schedule_id}: {count(event.count, 'fire')}, {event.why}"
         case schedule.ClockEvent():

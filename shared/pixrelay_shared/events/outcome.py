@@ -1,7 +1,7 @@
-"""The event of `outcome.<schedule>.<slot>`: a finished slot, whole, for subscribers."""
+"""Events of `outcome.…` and `settled.…`, for subscribers. Each is complete in itself."""
 
 from datetime import date, datetime
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
@@ -16,6 +16,8 @@ from pixrelay_shared.events.slot import (
 )
 from pixrelay_shared.events.values import Failure, WorkSummary, WorkType
 
+DeliveryResult = Literal["confirmed", "duplicate", "dead", "discarded"]
+
 
 class TargetOutcome(Struct, frozen=True, kw_only=True):
     target_id: str
@@ -29,6 +31,8 @@ class TargetOutcome(Struct, frozen=True, kw_only=True):
 
 
 class SlotOutcome(Event, frozen=True, kw_only=True):
+    """A slot has finished. It has one outcome, for good."""
+
     stored_as: ClassVar[str] = "pixrelay.SlotOutcome.v1"
     slot_id: str
     schedule_id: str
@@ -43,3 +47,22 @@ class SlotOutcome(Event, frozen=True, kw_only=True):
     alertable: bool
     pixiv_requests: int
     targets: tuple[TargetOutcome, ...]
+
+
+class DeliveryOutcome(Event, frozen=True, kw_only=True):
+    """A work's delivery on one route has settled. Only a dead one can settle again."""
+
+    stored_as: ClassVar[str] = "pixrelay.DeliveryOutcome.v1"
+    slot_id: str
+    schedule_id: str
+    target_id: str
+    route: str
+    work: WorkSummary
+    result: DeliveryResult
+    number: int
+    """Which of this delivery's outcomes it is, from 1. The highest one stands."""
+    remote_id: str | None
+    """The receiver's own id for it, such as TelePost's review id."""
+    failure: Failure | None
+    attempts: int
+    settled_at: datetime

@@ -1,4 +1,4 @@
-"""Carries each delivery's end back to its slot, its claim and its files."""
+"""Carries each delivery's end back to its slot, its claim and its files, and publishes it."""
 
 from pixrelay_scheduler.handlers.sweeper import Sweeper
 from pixrelay_scheduler.ledger import origins, taxonomy
@@ -6,21 +6,34 @@ from pixrelay_scheduler.ledger.recording import record_for
 from pixrelay_scheduler.slots import notices
 from pixrelay_scheduler.slots.commands import Settle
 from pixrelay_scheduler.slots.requests import pick_of
+from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.store import Claims, Slots, claimant, request_once
+from pixrelay_shared import subjects
 from pixrelay_shared.clock import Clock
 from pixrelay_shared.consumers import DONE, Handled
 from pixrelay_shared.events.delivery import (
+    AttemptFailed,
+    AttemptStarted,
     DeliveryConfirmed,
     DeliveryDeadLettered,
     DeliveryDiscarded,
     DeliveryDuplicate,
 )
+from pixrelay_shared.events.outcome import DeliveryOutcome, DeliveryResult
 from pixrelay_shared.events.slot import Settlement
-from pixrelay_shared.events.values import Failure
-from pixrelay_shared.log import EventLog
+from pixrelay_shared.events.values import Failure, WorkSummary
+from pixrelay_shared.log import EventLog, append_once
 from pixrelay_shared.records import Record
 
 Ending = DeliveryConfirmed | DeliveryDuplicate | DeliveryDeadLettered | DeliveryDiscarded
+_Answered = AttemptFailed | DeliveryConfirmed | DeliveryDuplicate | DeliveryDeadLettered
+
+_FOR_THE_SLOT: dict[DeliveryResult, Settlement] = {
+    "confirmed": "confirmed",
+    "duplicate": "duplicate",
+    "dead": "failed",
+    "discarded": "failed",
+}
 
 
 class Settlements:
@@ -49,17 +62,44 @@ class Settlements:
             target_id=cell.id,
             pick=pick.number,
             route=delivery.route,
-            result=result,
+            result=_FOR_THE_SLOT[result],
             failure=failure,
         )
         if isinstance(ending, DeliveryDeadLettered):
             told = notices.of_dead_letter(slot, ending, settle.at)
             await request_once(self._log, told, record.as_cause)
+        # Before the slot hears of it, so that a slot's outcome follows those of its deliveries.
+        await self._publish(record, ending, slot, pick.work)
         await self._slots.execute(slot.id, settle, record.as_cause)
         if isinstance(ending, DeliveryDiscarded) and not ending.may_have_arrived:
             await self._claims.release(claimant(slot, cell, pick, delivery.route), record.as_cause)
         await self._sweeper.after_settlement(slot, cell, pick)
         return DONE
+
+    async def _publish(self, record: Record, ending: Ending, slot: Slot, work: WorkSummary) -> None:
+        """Reads no further than the ending, so a message that returns names the same subject."""
+        stored = await self._log.read(record.subject)
+        history = [each.readable() for each in stored if each.seq <= record.seq]
+        remote_ids = [each.answer.remote_id for each in history if isinstance(each, _Answered)]
+        delivery = ending.delivery
+        result, failure = _result(ending)
+        outcome = DeliveryOutcome(
+            slot_id=slot.id,
+            schedule_id=slot.opened.schedule_id,
+            target_id=delivery.target_id,
+            route=delivery.route,
+            work=work,
+            result=result,
+            number=sum(isinstance(each, Ending) for each in history),
+            remote_id=next(filter(None, reversed(remote_ids)), None),
+            failure=failure,
+            attempts=sum(isinstance(each, AttemptStarted) for each in history),
+            settled_at=record.time,
+        )
+        subject = subjects.settled(
+            delivery.route, slot.id, delivery.target_id, delivery.item, outcome.number
+        )
+        await append_once(self._log, subject, outcome, record.as_cause)
 
     async def _record_dead_letter(self, record: Record, dead: DeliveryDeadLettered) -> None:
         delivery = dead.delivery
@@ -73,13 +113,13 @@ class Settlements:
         await record_for(self._log, record, origin, diagnosis, work_id)
 
 
-def _result(ending: Ending) -> tuple[Settlement, Failure | None]:
+def _result(ending: Ending) -> tuple[DeliveryResult, Failure | None]:
     match ending:
         case DeliveryConfirmed():
             return "confirmed", None
         case DeliveryDuplicate():
             return "duplicate", None
         case DeliveryDeadLettered(failure=failure):
-            return "failed", failure
+            return "dead", failure
         case DeliveryDiscarded(why=why):
-            return "failed", Failure("delivery_abandoned", why)
+            return "discarded", Failure("delivery_abandoned", why)
