@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -14,14 +14,21 @@ import structlog
 from pixrelay.backend import Backend
 from pixrelay.reload import POLL_S, Reloader
 from pixrelay.settings import Settings
+from pixrelay_delivery.metrics import AttemptCounter
 from pixrelay_delivery.service import DeliveryService
+from pixrelay_scheduler.metrics.schedules import ScheduleGauges
+from pixrelay_scheduler.metrics.tables import table_metrics
 from pixrelay_scheduler.projection.reserve import ProjectedReserve
 from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.service import SchedulerService
 from pixrelay_scheduler.ticker import LONGEST_SLEEP_S
+from pixrelay_shared import metrics
+from pixrelay_shared.asgi import Monitor, NotConsuming
+from pixrelay_shared.auth import admin_guard
 from pixrelay_shared.background import cancel, repeat
 from pixrelay_shared.config.environment import dotenv_files
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
+from pixrelay_shared.jetstream.presence import Service
 from pixrelay_shared.log import LogUnavailable
 from pixrelay_shared.logs import current_service
 from pixrelay_shared.postgres import LogRewound
@@ -34,13 +41,21 @@ T = TypeVar("T")
 _SWEEP_S = 600
 _ROUTE_SYNC_S = 30
 _REVIVE_S = 3
+_HEAL_S = 5
 _PROJECTOR_RETRY_S = 2
 
 
 class Host:
-    def __init__(self, backend: Backend, runtime: Runtime, resources: AsyncExitStack) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        runtime: Runtime,
+        consumers: JetStreamConsumers,
+        resources: AsyncExitStack,
+    ) -> None:
         self.backend = backend
         self.runtime = runtime
+        self._consumers = consumers
         self._resources = resources
         self._after_reload: list[Callable[[], Awaitable[None]]] = []
         self._loops: set[asyncio.Task[object]] = set()
@@ -73,10 +88,28 @@ class Host:
             current_service.reset(outer)
         return delivery
 
-    async def check_ready(self) -> None:
+    def start_monitoring(self, services: Collection[Service]) -> Monitor:
+        runtime = self.runtime
+        self.repeat(self._consumers.heal, every=_HEAL_S)
+        from_log: list[metrics.Collect] = [
+            partial(metrics.consumer_metrics, self._consumers),
+            partial(metrics.route_metrics, runtime),
+        ]
+        sources = {"nats": from_log}
+        if "delivery" in services:
+            from_log.append(AttemptCounter(runtime).collect)
+        if "scheduler" in services:
+            from_log.append(ScheduleGauges(runtime).collect)
+            sources["postgres"] = [partial(table_metrics, runtime, self.backend.database)]
+        scraper = metrics.Scraper(services, sources)
+        return Monitor(check=self._check_ready, scrape=scraper.scrape, guard=admin_guard(runtime))
+
+    async def _check_ready(self) -> None:
+        """PostgreSQL is left out, since slots run and deliver without it."""
         if not self.backend.nats.is_connected:  # a request would wait for the reconnection
             raise LogUnavailable("the connection to NATS is lost")
-        await self.backend.log.head()
+        if stalls := await self._consumers.stalls():
+            raise NotConsuming(stalls)
 
     def start_reloading(self, load: Callable[[], Settings]) -> None:
         async def after_reload() -> None:
@@ -128,7 +161,7 @@ async def hosting(backend: Backend) -> AsyncIterator[Host]:
             config=settings.config,
             env=settings.env,
         )
-        host = Host(backend, runtime, resources)
+        host = Host(backend, runtime, consumers, resources)
         host.repeat(partial(asyncio.to_thread, backend.servers.revive), every=_REVIVE_S)
         try:
             yield host

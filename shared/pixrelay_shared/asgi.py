@@ -1,19 +1,21 @@
-"""What the HTTP apps of both services share: the error body, the body limit and readiness."""
+"""What the HTTP apps of both services share: the error body, the body limit and the probes."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import msgspec
 import structlog
-from litestar import Litestar, Request, Response, get
+from litestar import Litestar, Request, Response, Router, get
 from litestar.datastructures import Headers
 from litestar.exceptions import HTTPException
 from litestar.handlers import HTTPRouteHandler
 from litestar.types import (
     ASGIApp,
     ControllerRouterHandler,
+    Guard,
     HTTPRequestEvent,
     Receive,
     ReceiveMessage,
@@ -30,10 +32,29 @@ MAX_BODY_BYTES = 64 * 1024
 _LINGER_S = 1
 _LINGER_BYTES = 2 * 2**20
 _READY_TIMEOUT_S = 2
+METRICS_TYPE = "text/plain; version=0.0.4"
 
 AnyRequest = Request[Any, Any, Any]
-ReadyCheck = Callable[[], Awaitable[object]]
+Check = Callable[[], Awaitable[object]]
 """Raises a `PixrelayError` while the service cannot do its work."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Monitor:
+    """A readiness check, and metrics behind a guard."""
+
+    check: Check
+    scrape: Callable[[], Awaitable[bytes]]
+    guard: Guard
+
+
+ReadyCheck = Check | Monitor
+
+
+class NotConsuming(PixrelayError):
+    def __init__(self, stalled: Mapping[str, str]) -> None:
+        super().__init__(f"these consumers have stopped: {', '.join(stalled)}")
+        self.stalled = dict(stalled)
 
 
 class ErrorBody(Struct, frozen=True):
@@ -41,8 +62,10 @@ class ErrorBody(Struct, frozen=True):
     status: str = "error"
 
 
-class Readiness(Struct, frozen=True):
+class Readiness(Struct, frozen=True, omit_defaults=True):
     status: Literal["ready", "not_ready"]
+    stalled: dict[str, str] = {}
+    """Why each consumer has stopped. The names hold nothing from the config."""
 
 
 class Refusal(Exception):
@@ -83,12 +106,29 @@ def new_app(
     return app
 
 
-def ready_route(check: ReadyCheck) -> HTTPRouteHandler:
+def ready_route(probe: ReadyCheck) -> Router:
+    """`/ready`, and for a `Monitor` also `/metrics`."""
+    if isinstance(probe, Monitor):
+        return Router("/", route_handlers=[_ready(probe.check), _metrics(probe)])
+    return Router("/", route_handlers=[_ready(probe)])
+
+
+def _metrics(monitor: Monitor) -> HTTPRouteHandler:
+    @get("/metrics", guards=[monitor.guard])
+    async def metrics() -> Response[bytes]:
+        return Response(await monitor.scrape(), media_type=METRICS_TYPE)
+
+    return metrics
+
+
+def _ready(check: Check) -> HTTPRouteHandler:
     @get("/ready")
     async def ready() -> Response[Readiness]:
         try:
             async with asyncio.timeout(_READY_TIMEOUT_S):
                 await check()
+        except NotConsuming as error:
+            return Response(Readiness("not_ready", error.stalled), status_code=503)
         except (PixrelayError, TimeoutError):
             return Response(Readiness("not_ready"), status_code=503)  # no token, so no details
         return Response(Readiness("ready"))

@@ -54,7 +54,8 @@ async def test_a_token_opens_the_routes_that_the_document_says(world, routes, sc
         paths = (await client.get("/openapi.json")).json()["paths"]
         opened = {r for r in routes if (await client.request(*call(r))).status_code != 401}
 
-    assert opened - OPEN == {
+    pages = {route for route in routes if " /dashboard" in route and scheme == "adminToken"}
+    assert opened - OPEN == pages | {
         f"{method.upper()} {path}"
         for path, operations in paths.items()
         for method, operation in operations.items()

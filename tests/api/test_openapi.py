@@ -37,6 +37,11 @@ CONFORMANCE = [
 ]
 
 
+def api_routes(world):
+    """The dashboard's pages are for people, and are not described."""
+    return {route for route in served(app_of(world)) if " /dashboard" not in route}
+
+
 async def documented(world):
     async with api_client(world, "manual-token") as client:
         document = (await client.get("/openapi.json")).json()
@@ -49,7 +54,8 @@ async def documented(world):
 async def test_the_document_has_every_route_and_no_other(world):
     await world.start(schedulerRuntime={"mode": "external"})
 
-    assert await documented(world) == served(app_of(world)) == set(OPERATIONS)
+    # Only a real process has metrics. The last test here asks one for them.
+    assert await documented(world) == api_routes(world) == set(OPERATIONS) - {"GET /metrics"}
 
 
 async def test_routes_that_the_mode_leaves_out_are_not_described(world):
@@ -57,7 +63,7 @@ async def test_routes_that_the_mode_leaves_out_are_not_described(world):
 
     routes = await documented(world)
 
-    assert routes == served(app_of(world))
+    assert routes == api_routes(world)
     assert ("GET /admin/logs" in routes, "POST /jobs" in routes) == (True, False)
 
 
@@ -105,6 +111,7 @@ def test_generated_requests_meet_no_server_error_and_no_undescribed_answer(deplo
 
     statuses |= {label: fuzz(operation, url) for label, operation in operations.items()}
 
+    assert statuses.keys() == OPERATIONS.keys()
     assert {label: seen for label, seen in statuses.items() if max(seen) >= 500} == {}
     never_succeeded = {label for label, seen in statuses.items() if min(seen) >= 300}
     assert never_succeeded <= {"POST /admin/system-errors/{id}/resolve"}

@@ -1,9 +1,70 @@
 """`pixrelay doctor`: what is wrong with a deployment, and what to do about it."""
 
-from pixrelay.settings import ANYWHERE, Where, load_settings
+import asyncio
+import signal
+from collections import Counter
+
+from rich.text import Text
+
+from pixrelay.doctor.findings import Finding, Section
+from pixrelay.doctor.local import check_config, check_disks, check_pixiv
+from pixrelay.doctor.routes import check_routes
+from pixrelay.doctor.servers import check_servers
+from pixrelay.output import console, print_json
+from pixrelay.settings import ANYWHERE, Json, Settings, Where, load_settings
+from pixrelay_shared.config import ConfigError
+from pixrelay_shared.config.problems import printable
+from pixrelay_shared.errors import UsageError
+from pixrelay_shared.logs import configure_logging
+from pixrelay_shared.timeline import count
+
+_COLOURS = {"ok": "green", "unknown": "dim", "warning": "yellow", "failure": "red"}
 
 
-def doctor(*, where: Where = ANYWHERE) -> None:
-    """Check the config."""
-    for warning in load_settings(where).loaded.warnings:
-        print(f"warning: {warning}")
+def doctor(*, json: Json = False, where: Where = ANYWHERE) -> int:
+    """Check the config, both servers, the services, the Pixiv token and each route.
+
+    Submits nothing. Exits with 0, or 1 if a check fails, or 2 if the config cannot be used.
+    """
+    try:
+        settings = load_settings(where)
+        _ = settings.namespace, settings.delivery_port
+    except UsageError as error:
+        problems = error.problems if isinstance(error, ConfigError) else [error.problem]
+        _report([Finding("config", "failure", str(each), error.remedy) for each in problems], json)
+        return error.exit_code
+    configure_logging("error", settings.env, stream=None, directory=None)
+    # SIGTERM must unwind too, or it would leave embedded servers running.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sections = asyncio.run(_examine(settings))
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    findings = [finding for section in sections for finding in section.findings]
+    _report(findings, json)
+    return int(any(finding.status == "failure" for finding in findings))
+
+
+async def _examine(settings: Settings) -> list[Section]:
+    local = [check_config(settings), check_disks(settings)]
+    servers = await check_servers(settings)  # alone, since starting a server blocks the loop
+    pixiv, routes = await asyncio.gather(check_pixiv(settings), check_routes(settings))
+    return [*local, *servers, pixiv, *routes]
+
+
+def _report(findings: list[Finding], json: bool) -> None:
+    if json:
+        print_json(findings)
+        return
+    out, check = console(), None
+    for finding in findings:
+        if finding.check != check:
+            check = finding.check
+            out.print(Text(printable(check), "bold"))
+        status = (f"{finding.status:<8}", _COLOURS[finding.status])
+        out.print(Text.assemble("  ", status, " ", printable(finding.message)), soft_wrap=True)
+        if finding.remedy:
+            remedy = printable(" ".join(finding.remedy.split()))
+            out.print(Text(f"{'':11}{remedy}", "dim"), soft_wrap=True)
+    statuses = Counter(finding.status for finding in findings)
+    out.print(f"\n{count(statuses['failure'], 'failure')}, {count(statuses['warning'], 'warning')}")

@@ -83,9 +83,9 @@ async def _run(
             service = await host.start_scheduler()
             host.start_clock(service)
             admin = Admin(query=backend.query, log_directory=_log_directory(backend.settings))
-            app = create_app(service, admin, host.check_ready)
+            app = create_app(service, admin, host.start_monitoring(services))
         else:
-            app = create_delivery_app(host.check_ready)
+            app = create_delivery_app(host.start_monitoring(services))
         host.start_reloading(load)
         async with serving(app, listener):
             for name in services:

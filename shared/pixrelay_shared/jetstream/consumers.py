@@ -5,7 +5,7 @@ subscriber per worker, no stream declaration and no limit on reconnects.
 """
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from typing import Self
@@ -28,6 +28,9 @@ from pixrelay_shared.events.values import Lane
 from pixrelay_shared.jetstream.connection import RECONNECT_WAIT_S, nats_errors, server_urls
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.positions import own_consumers
+from pixrelay_shared.jetstream.vitals import Served, Stall, Worker
+from pixrelay_shared.postgres import LogRewound
+from pixrelay_shared.records import Record
 
 logger = structlog.get_logger()
 
@@ -53,7 +56,8 @@ class JetStreamConsumers:
         self._log = log
         self._stream = namespace
         self._clock = clock
-        self._workers: dict[str, int] = {}
+        self._served: dict[str, Served] = {}
+        self._last_seen: Record | None = None
         self._handling: set[asyncio.Task[Handled]] = set()
         self._stopping = False
 
@@ -91,7 +95,7 @@ class JetStreamConsumers:
             _, unfinished = await asyncio.wait(self._handling, timeout=_SHUTDOWN_GRACE_S)
             await cancel(*unfinished)
 
-    async def declare(self, consumer: Consumer) -> None:
+    async def declare(self, consumer: Consumer, *, after: int = 0) -> None:
         config = api.ConsumerConfig(
             durable_name=consumer.name,
             description=msgspec.json.encode(consumer.route).decode() if consumer.route else None,
@@ -101,8 +105,11 @@ class JetStreamConsumers:
             max_ack_pending=consumer.max_in_flight,
             max_deliver=-1,
         )
+        if after:
+            config.deliver_policy = api.DeliverPolicy.BY_START_SEQUENCE
+            config.opt_start_seq = after + 1
         with nats_errors("declaring a consumer"):
-            with suppress(NotFoundError):  # a restore has chosen its start, which cannot change
+            with suppress(NotFoundError):  # the start of one that exists cannot change
                 known = (await self._js.consumer_info(self._stream, consumer.name)).config
                 config.deliver_policy = known.deliver_policy
                 config.opt_start_seq = known.opt_start_seq
@@ -110,12 +117,11 @@ class JetStreamConsumers:
 
     async def serve(self, consumer: Consumer, handler: Handler, *, workers: int = 1) -> None:
         await self.declare(consumer)
-
-        async def receive(message: Msg) -> None:
-            await self._receive(message, handler)
-
+        served = self._served.setdefault(consumer.name, Served(consumer))
+        served.consumer = consumer
         # FastStream's `max_workers` would lease messages that then wait with no beat.
-        while self._workers.get(consumer.name, 0) < workers:
+        while len(served.workers) < workers:
+            worker = Worker(self._clock)
             subscriber = self._broker.subscriber(
                 f"{self._stream}.{consumer.subject}",
                 stream=JStream(self._stream, declare=False),
@@ -125,10 +131,42 @@ class JetStreamConsumers:
                 no_reply=True,
                 persistent=True,
             )
-            subscriber(receive)
-            self._workers[consumer.name] = self._workers.get(consumer.name, 0) + 1
+            subscriber(self._receiver(worker, handler))
+            served.workers.append(worker)
             with nats_errors("starting a consumer"):
                 await subscriber.start()
+            worker.take_over(subscriber)
+
+    async def stalls(self) -> dict[str, Stall]:
+        """The consumers that this process serves but that do not consume, by name."""
+        served = dict(self._served)  # one that is added meanwhile may be missing from the list
+        infos, now = {info.name: info for info in await self.infos()}, self._clock.now()
+        found = {name: each.examine(infos.get(name), now) for name, each in served.items()}
+        return {name: stall for name, stall in found.items() if stall}
+
+    @property
+    def served(self) -> list[Consumer]:
+        return [each.consumer for each in self._served.values()]
+
+    async def heal(self) -> None:
+        """Declare deleted consumers again, each from where it was last seen."""
+        newest = await self._log.get(await self._log.head())
+        deleted = [name for name, stall in (await self.stalls()).items() if stall == "deleted"]
+        if not deleted:
+            self._last_seen = newest
+            return
+        if (seen := self._last_seen) and await self._log.get(seen.seq) != seen:
+            raise LogRewound(
+                f"the event log has lost its consumers and event {seen.seq}: "
+                "the NATS data was lost or replaced",
+                remedy="Running on would send works again. Refill the log with "
+                "`pixrelay restore BACKUP` or `--from-postgres`.",
+            )
+        for name in deleted:
+            served = self._served[name]
+            after = min(served.handled_through, seen.seq if seen else 0)
+            await self.declare(served.consumer, after=after)
+            logger.warning("a deleted consumer was declared again", consumer=name)
 
     async def declared_routes(self) -> set[tuple[str, Lane]]:
         return {
@@ -145,6 +183,13 @@ class JetStreamConsumers:
 
     async def infos(self) -> list[api.ConsumerInfo]:
         return await own_consumers(self._js, self._stream)
+
+    def _receiver(self, worker: Worker, handler: Handler) -> Callable[[Msg], Awaitable[None]]:
+        async def receive(message: Msg) -> None:
+            with worker.busy():
+                await self._receive(message, handler)
+
+        return receive
 
     async def _receive(self, message: Msg, handler: Handler) -> None:
         with suppress(nats.errors.Error):  # with no answer from us, the message returns

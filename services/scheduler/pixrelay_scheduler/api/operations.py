@@ -93,7 +93,16 @@ OPERATIONS: dict[str, Operation] = {
         "ready",
         "Readiness",
         (),
-        {200: Answer("NATS answers.", Readiness), 503: Answer("NATS does not answer.", Readiness)},
+        {
+            200: Answer("NATS answers, and every consumer consumes.", Readiness),
+            503: Answer("NATS does not answer, or a consumer has stopped.", Readiness),
+        },
+    ),
+    "GET /metrics": Operation(
+        "metrics",
+        "Prometheus metrics",
+        _ADMIN,
+        {200: Answer("Less those of a server that is away.", None, "text/plain")},
     ),
     "GET /openapi.json": Operation(
         "openapi",

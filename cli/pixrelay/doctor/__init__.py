@@ -1,0 +1,1 @@
+"""The checks of `pixrelay doctor`. They append no event and submit nothing."""

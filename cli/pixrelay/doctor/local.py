@@ -1,0 +1,70 @@
+"""The config, this machine's disks, and the Pixiv token."""
+
+import dataclasses
+import os
+import shutil
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pixrelay.doctor.findings import Section
+from pixrelay.settings import Settings
+from pixrelay_shared.auth import ADMIN_TOKEN
+from pixrelay_shared.clock import SystemClock
+from pixrelay_shared.config.advice import silences
+from pixrelay_shared.timeline import count
+
+# One work may hold 500 MiB, and lies both in the downloads and in the file store.
+ENOUGH_BYTES = 2 * 2**30
+TOO_FEW_BYTES = 100 * 2**20
+
+
+def check_config(settings: Settings) -> Section:
+    section, path, config = Section("config"), settings.loaded.path, settings.config
+    targets, routes = len(config.targets), len(config.delivery.targets)
+    section.ok(f"{path} is valid: {count(targets, 'target')}, {count(routes, 'route')}")
+    for warning in settings.loaded.warnings:
+        section.warn(str(warning), f"Correct it in {path.name}, or in .env for a variable.")
+    for silence in silences(config, settings.env):
+        section.warn(str(silence), "Change that, or load deploy/alerts.yaml to hear of faults.")
+    if not settings.env.get(ADMIN_TOKEN, "").strip():
+        section.warn(
+            f"{ADMIN_TOKEN} is not set, so the metrics and the dashboard are off",
+            f"Set {ADMIN_TOKEN} to a long random text.",
+        )
+    return section
+
+
+def check_disks(settings: Settings) -> Section:
+    section = Section("disk")
+    for directory in (settings.data_dir, settings.config.storage.download_directory):
+        remedy = "Give this user access to it, or name another directory."
+        try:
+            existing = next(path for path in (directory, *directory.parents) if path.exists())
+            if existing.is_dir() and os.access(existing, os.W_OK):
+                judge_space(section, directory, shutil.disk_usage(existing).free, "Make room.")
+            else:
+                section.fail(f"{directory} cannot be written to", remedy)
+        except OSError as error:
+            section.fail(f"cannot look at {directory}: {error.strerror}", remedy)
+    return section
+
+
+def judge_space(section: Section, place: Path | str, free: int, remedy: str) -> None:
+    message = f"{place} has {free / 2**30:.2f} GiB free"
+    if free >= ENOUGH_BYTES:
+        section.ok(message)
+    else:
+        status = section.fail if free < TOO_FEW_BYTES else section.warn
+        status(message, f"{remedy} One work can take 500 MiB.")
+
+
+async def check_pixiv(settings: Settings) -> Section:
+    section, config = Section("pixiv"), settings.config
+    once = replace(config, network=replace(config.network, retries=0))
+    settings = dataclasses.replace(settings, loaded=replace(settings.loaded, config=once))
+    with section.trying():
+        async with settings.pixiv_account(SystemClock()) as account:
+            kind = "a premium" if await account.is_premium() else "an ordinary"
+            section.ok(f"the refresh token works, for {kind} account")
+    return section

@@ -1,0 +1,100 @@
+# Prometheus rules for pixrelay. None needs TelePost, so send them somewhere that does not either.
+# Replicas report the same values, hence `max`. See docs/operations.md.
+groups:
+  - name: pixrelay
+    rules:
+      # `for` and not a threshold, because each new fire restarts the gauge.
+      - alert: PixrelaySlotMissed
+        expr: max by (job, schedule) (pixrelay_schedule_overdue_seconds{missing="slot"}) > 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "Schedule {{ $labels.schedule }} was due and has no slot"
+          description: "Check the outside clock, if there is one, then run `pixrelay doctor`."
+
+      - alert: PixrelayMissRecorded
+        expr: time() - max by (job, schedule) (pixrelay_last_miss_timestamp_seconds > 0) < 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "Schedule {{ $labels.schedule }} skipped an occurrence"
+          description: "No scheduler ran, or it had no target. `pixrelay run` makes up for it."
+
+      - alert: PixrelaySlotUnfinished
+        expr: max by (job, schedule) (pixrelay_schedule_overdue_seconds{missing="outcome"}) > 0
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: "The latest slot of {{ $labels.schedule }} has no outcome"
+          description: "`pixrelay slots` and `pixrelay deliveries` show what it waits for."
+
+      - alert: PixrelayScheduleStopped
+        expr: >-
+          max by (job, schedule) (pixrelay_schedule_stopped{limit="max_consecutive_failures"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Schedule {{ $labels.schedule }} stopped after repeated failures"
+          description: "Mend what `pixrelay errors` shows, then run `pixrelay schedules resume`."
+
+      - alert: PixrelayDeadLetter
+        expr: max by (job, route) (pixrelay_dead_letters) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Route {{ $labels.route }} has a dead letter"
+          description: "`pixrelay deliveries` gives the cause. Retry or discard it."
+
+      - alert: PixrelayRoutePaused
+        expr: max by (route) (pixrelay_route_paused) > 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "Route {{ $labels.route }} is paused"
+          description: "`pixrelay doctor` gives the cause. Deliveries wait for up to 72 hours."
+
+      - alert: PixrelayProjectionLag
+        expr: max by (job) (pixrelay_projection_lag_events) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The tables are behind the event log"
+          description: "Slots still run. The scheduler's log says what holds the projection up."
+
+      - alert: PixrelayPostgresDown
+        expr: pixrelay_postgres_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The scheduler cannot use PostgreSQL"
+          description: "Slots still run, but the alerts on dead letters, misses and lag are blind."
+
+      - alert: PixrelayNatsDown
+        expr: pixrelay_nats_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "A service cannot use NATS"
+          description: "Nothing runs until it is back. Unfinished work then resumes."
+
+      - alert: PixrelayConsumerStopped
+        expr: pixrelay_consumer_up == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Consumer {{ $labels.consumer }} has stopped"
+          description: "GET /ready gives the cause. Restarting the service loses nothing."
+
+      - alert: PixrelayUnreadableEvent
+        expr: max by (job) (pixrelay_unreadable_events) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The log holds an event that this version cannot read"
+          description: "Upgrade to the pixrelay that wrote it, then run `pixrelay replay --rebuild`."
+
+      - alert: PixrelayServiceAbsent
+        expr: >-
+          absent(pixrelay_build_info{component="scheduler"})
+          or absent(pixrelay_build_info{component="delivery"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No {{ $labels.component }} service answers a scrape"
+          description: "Start it, or give Prometheus the token in PIXRELAY_ADMIN_TOKEN."

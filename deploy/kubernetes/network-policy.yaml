@@ -1,0 +1,20 @@
+# Only the two services reach the servers. Add a subscriber's pods under `from`.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: pixrelay-servers
+spec:
+  podSelector:
+    matchExpressions:
+      - {key: app.kubernetes.io/name, operator: In, values: [pixrelay-nats, pixrelay-postgres]}
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - podSelector:
+            matchExpressions:
+              - key: app.kubernetes.io/name
+                operator: In
+                values: [pixrelay-scheduler, pixrelay-delivery]
+      ports:
+        - {port: 4222}
+        - {port: 5432}

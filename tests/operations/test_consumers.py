@@ -1,0 +1,180 @@
+"""Which consumers count as stopped, and how a deleted one heals, on a real nats-server."""
+
+import asyncio
+from datetime import timedelta
+
+import httpx
+import nats.errors
+import pytest
+
+from pixrelay_delivery.api import create_app
+from pixrelay_shared.asgi import NotConsuming
+from pixrelay_shared.consumers import DONE, SLOTS, Later, run_queue
+from pixrelay_shared.events.slot import RunRequested
+from pixrelay_shared.jetstream.connection import connect
+from pixrelay_shared.jetstream.consumers import JetStreamConsumers
+from pixrelay_shared.jetstream.log import JetStreamLog
+from pixrelay_shared.jetstream.vitals import PATIENCE, Worker
+from pixrelay_shared.postgres import LogRewound
+from pixrelay_shared.records import Cause
+from tests.support.clock import FakeClock
+from tests.support.relay import Relay
+from tests.support.waiting import eventually
+
+
+class Rig:
+    """The workers' connection goes through `relay`, and the log's does not."""
+
+    def __init__(self, js, log, consumers, clock, relay):
+        self.js, self.log, self.consumers, self.clock, self.relay = js, log, consumers, clock, relay
+        self.handled = []
+
+    async def handle(self, record):
+        self.handled.append(record.subject)
+        return DONE
+
+    async def append(self, *subjects):
+        for subject in subjects:
+            event = RunRequested(slot_id="slot", pass_number=1)
+            await self.log.append(subject, event, after=0, cause=Cause("slot"))
+
+    def workers(self, consumer):
+        return self.consumers._served[consumer.name].workers
+
+    async def stalls_much_later(self, consumer):
+        """As if that long had passed, in which the idle workers went on asking."""
+        await self.consumers.stalls()
+        self.clock.advance(PATIENCE.total_seconds())
+        for worker in self.workers(consumer):
+            worker._active_at = self.clock.now()
+        return await self.consumers.stalls()
+
+
+@pytest.fixture
+async def rig(nats_url, namespace):
+    clock = FakeClock()
+    with Relay(nats_url) as relay:
+        async with connect(nats_url) as client:
+            js = client.jetstream()
+            log = await JetStreamLog.open(js, namespace, clock)
+            async with JetStreamConsumers.open(relay.url, js, log, namespace, clock) as consumers:
+                yield Rig(js, log, consumers, clock, relay)
+
+
+async def test_a_deleted_consumer_is_reported_and_heals_from_where_it_was(rig, namespace):
+    await rig.consumers.serve(SLOTS, rig.handle)
+    await rig.append("slot.a")
+    await eventually(rig.consumers.idle)
+    await rig.consumers.heal()
+
+    await rig.js.delete_consumer(namespace, SLOTS.name)
+    await rig.append("slot.b")
+    assert await rig.consumers.stalls() == {"pixrelay-slots": "deleted"}
+    await rig.consumers.heal()
+
+    await eventually(rig.consumers.idle)
+    assert (rig.handled, await rig.consumers.stalls()) == (["slot.a", "slot.b"], {})
+
+
+async def test_no_consumer_is_declared_again_on_a_log_that_was_replaced(rig, namespace):
+    await rig.consumers.serve(SLOTS, rig.handle)
+    await rig.append("slot.a")
+    await rig.consumers.heal()
+    await rig.js.delete_stream(namespace)
+    await JetStreamLog.open(rig.js, namespace, rig.clock)
+    await rig.append("slot.a")
+
+    with pytest.raises(LogRewound):
+        await rig.consumers.heal()
+
+    assert await rig.consumers.infos() == []
+
+
+async def test_a_pull_that_fails_at_once_is_not_repeated_at_once():
+    class Deleted:
+        async def fetch(self, batch, timeout):  # noqa: ASYNC109
+            raise nats.errors.NoRespondersError
+
+    worker = Worker(FakeClock())
+    worker.subscription = Deleted()
+
+    pull = asyncio.create_task(worker.fetch(1, 5))
+
+    assert not (await asyncio.wait([pull], timeout=0.1))[0]
+    with pytest.raises(nats.errors.NoRespondersError):
+        await pull
+
+
+async def test_a_pull_loop_that_has_died_is_a_stall_and_one_that_asks_is_not(rig):
+    before = asyncio.all_tasks()
+    await rig.consumers.serve(SLOTS, rig.handle)
+    await rig.append("slot.a")
+    await eventually(rig.consumers.idle)
+    [loop] = [t for t in asyncio.all_tasks() - before if "_consume_pull" in repr(t.get_coro())]
+    loop.cancel()
+    await rig.consumers.serve(run_queue(1), rig.handle)
+    await rig.append("run.a.1")
+    await eventually(rig.consumers.idle)
+
+    rig.clock.advance(PATIENCE.total_seconds())
+    await rig.append("run.a.2")
+    await eventually(rig.consumers.idle)
+
+    assert await rig.consumers.stalls() == {"pixrelay-slots": "not_pulling"}
+
+
+async def test_a_backlog_that_idle_workers_do_not_get_is_a_stall(rig, namespace):
+    await rig.consumers.serve(SLOTS, rig.handle)
+    rig.relay.down()
+    await rig.js.delete_consumer(namespace, SLOTS.name)  # and with it any pull still waiting
+    await rig.consumers.declare(SLOTS)
+    await rig.append("slot.a")
+
+    assert await rig.consumers.stalls() == {}
+    assert await rig.stalls_much_later(SLOTS) == {"pixrelay-slots": "backlog_not_taken"}
+
+
+@pytest.mark.parametrize(
+    ("consumer", "kind", "workers"),
+    [(SLOTS, "slot", 1), (run_queue(1), "run", 2)],
+    ids=["every worker is busy", "the limit is reached"],
+)
+async def test_a_backlog_behind_a_long_download_is_no_stall(rig, consumer, kind, workers):
+    started, finished = asyncio.Event(), asyncio.Event()
+
+    async def download(_):
+        started.set()
+        await finished.wait()
+        return DONE
+
+    await rig.consumers.serve(consumer, download, workers=workers)
+    await rig.append(f"{kind}.a", f"{kind}.b")
+    await started.wait()
+
+    stalls, [info] = await rig.stalls_much_later(consumer), await rig.consumers.infos()
+    finished.set()
+
+    assert (stalls, info.num_pending) == ({}, 1)
+
+
+async def test_messages_that_a_paused_route_puts_off_are_no_stall(rig):
+    async def put_off(record):
+        await rig.handle(record)
+        return Later(rig.clock.now() + timedelta(hours=1))
+
+    await rig.consumers.serve(SLOTS, put_off)
+    await rig.append("slot.a", "slot.b")
+    await eventually(lambda: len(rig.handled) == 2)
+
+    assert await rig.stalls_much_later(SLOTS) == {}
+
+
+async def test_readiness_names_the_consumer():
+    async def check():
+        raise NotConsuming({"pixrelay-slots": "deleted"})
+
+    async with httpx.AsyncClient(transport=httpx.ASGITransport(create_app(check))) as client:
+        answer = await client.get("http://127.0.0.1/ready")
+
+    assert answer.status_code == 503
+    assert answer.json() == {"status": "not_ready", "stalled": {"pixrelay-slots": "deleted"}}
