@@ -17,6 +17,7 @@ demo: install ## Run the whole flow on a simulated Pixiv
 	@$(BIN)/pixrelay demo
 
 test: install ## Run the tests on all cores; ARGS goes to pytest
+	@sh scripts/install-browser.sh
 	@$(BIN)/python tests/support/telepost_rig/install.py
 	@$(BIN)/python tests/support/telepress_rig/install.py
 	$(BIN)/pytest -n auto $(ARGS)

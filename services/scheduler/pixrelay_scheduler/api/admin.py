@@ -88,7 +88,7 @@ def admin_routes(runtime: Runtime, admin: Admin) -> Router:
 def _error_routes(runtime: Runtime, admin: Admin) -> Router:
     @get("/")
     async def list_errors(request: AnyRequest) -> SystemErrors:
-        params = _read_params(request, ErrorParams)
+        params = read_params(request, ErrorParams)
         wanted = ErrorFilter(
             error_type=params.error_type,
             bot_id=params.bot_id,
@@ -123,7 +123,7 @@ def _log_routes(directory: Path) -> Router:
 
     @get("/download", sync_to_thread=True)
     def download_logs(request: AnyRequest) -> Stream:
-        params = _read_params(request, LogParams)
+        params = read_params(request, LogParams)
         wanted = LineFilter(
             service=params.service,
             bot_id=params.bot_id,
@@ -147,7 +147,7 @@ def _log_routes(directory: Path) -> Router:
     return Router("/logs", route_handlers=[list_logs, download_logs])
 
 
-def _read_params(request: AnyRequest, kind: type[T]) -> T:
+def read_params(request: AnyRequest, kind: type[T]) -> T:
     """An empty value, as a form sends it, means no filter."""
     given = {name: value for name, value in request.query_params.items() if value}
     try:

@@ -11,6 +11,7 @@ from pixrelay_scheduler.api.outbox import outbox_routes
 from pixrelay_scheduler.api.replies import explain
 from pixrelay_scheduler.api.schedules import schedule_routes
 from pixrelay_scheduler.api.targets import target_routes
+from pixrelay_scheduler.dashboard.routes import dashboard_routes
 from pixrelay_scheduler.service import SchedulerService
 from pixrelay_shared.asgi import ReadyCheck, new_app, ready_route
 
@@ -19,6 +20,7 @@ def create_app(scheduler: SchedulerService, admin: Admin, check_ready: ReadyChec
     runtime = scheduler.runtime
     routes: list[ControllerRouterHandler] = [health_route(runtime), ready_route(check_ready)]
     routes += [openapi_route(runtime), admin_routes(runtime, admin)]
+    routes += [dashboard_routes(runtime, admin.query)]
     settings = runtime.config.scheduler_runtime
     if settings.mode == "external" or settings.trigger.enabled:
         routes += [schedule_routes(scheduler), outbox_routes(runtime)]

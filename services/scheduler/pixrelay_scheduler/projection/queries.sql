@@ -65,3 +65,92 @@ SELECT t.relname AS name,
  WHERE t.relnamespace = pg_my_temp_schema() AND t.relkind = 'r'
  GROUP BY t.oid, t.relname
  ORDER BY t.oid;
+
+-- name: dashboard_attention
+-- Each dashboard_ statement is a whole page as one row: one connection, and one snapshot.
+-- The lists stop at `limit` and the counts at `most`, however much has piled up.
+WITH RECURSIVE lanes AS (
+    -- The last change of each lane, by hopping along the index.
+    (SELECT * FROM route_changes ORDER BY route DESC, lane DESC, seq DESC LIMIT 1)
+    UNION ALL
+    SELECT next.*
+      FROM lanes,
+           LATERAL (SELECT * FROM route_changes
+                     WHERE (route, lane) < (lanes.route, lanes.lane)
+                     ORDER BY route DESC, lane DESC, seq DESC LIMIT 1) next
+)
+SELECT ARRAY(SELECT to_jsonb(l) FROM lanes l WHERE paused ORDER BY route, lane DESC) AS routes,
+       ARRAY(SELECT to_jsonb(d) FROM deliveries d
+              WHERE status = 'dead' AND id < %(before)s
+              ORDER BY id DESC LIMIT %(limit)s) AS dead,
+       ARRAY(SELECT to_jsonb(d) FROM deliveries d
+              WHERE status IN ('waiting', 'sending') AND id < %(before)s
+              ORDER BY id DESC LIMIT %(limit)s) AS waiting,
+       ARRAY(SELECT to_jsonb(e) FROM errors e
+              WHERE resolved_at IS NULL AND id < %(before)s
+              ORDER BY id DESC LIMIT %(limit)s) AS errors,
+       jsonb_build_object(
+           'dead', cardinality(ARRAY(SELECT id FROM deliveries WHERE status = 'dead'
+                                      ORDER BY id LIMIT %(most)s)),
+           'waiting', cardinality(ARRAY(SELECT id FROM deliveries
+                                         WHERE status IN ('waiting', 'sending')
+                                         ORDER BY id LIMIT %(most)s)),
+           'errors', cardinality(ARRAY(SELECT id FROM errors WHERE resolved_at IS NULL
+                                        ORDER BY id LIMIT %(most)s))
+       ) AS counts,
+       ARRAY(SELECT to_jsonb(s) || jsonb_build_object(
+                        'cells', ARRAY(SELECT c FROM cells c WHERE c.slot_id = s.slot_id
+                                        ORDER BY position),
+                        'picks', ARRAY(SELECT p FROM picks p WHERE p.slot_id = s.slot_id
+                                        ORDER BY pick))
+               FROM slots s
+              ORDER BY seq DESC LIMIT %(slots)s) AS latest;
+
+-- name: dashboard_days
+-- From `first` to `last`: outcomes by day, the missed fires, and a page of the slots.
+WITH in_range AS MATERIALIZED (
+    SELECT * FROM slots WHERE local_date BETWEEN %(first)s AND %(last)s
+)
+SELECT ARRAY(SELECT to_jsonb(t)
+               FROM (SELECT local_date AS day, business_status, count(*)
+                       FROM in_range
+                      WHERE %(schedule)s::text IS NULL OR schedule_id = %(schedule)s
+                      GROUP BY 1, 2) t) AS tallies,
+       ARRAY(SELECT DISTINCT schedule_id FROM in_range) AS schedules,
+       -- Runs within one day are merged: a paused schedule leaves one for each fire.
+       ARRAY(SELECT to_jsonb(m)
+               FROM (SELECT schedule_id, why, cron, timezone, first_day, last_day,
+                            min(first) AS first, max(last) AS last, sum(count) AS count
+                       FROM missed_occurrences
+                      WHERE daterange(first_day, last_day, '[]')
+                            && daterange(%(first)s, %(last)s, '[]')
+                        AND (%(schedule)s::text IS NULL OR schedule_id = %(schedule)s)
+                      GROUP BY 1, 2, 3, 4, 5, 6, CASE WHEN first_day < last_day THEN seq END) m
+              ORDER BY first) AS missed,
+       ARRAY(SELECT to_jsonb(s) || jsonb_build_object(
+                        'cells', ARRAY(SELECT c FROM cells c WHERE c.slot_id = s.slot_id
+                                        ORDER BY position),
+                        'picks', ARRAY(SELECT p FROM picks p WHERE p.slot_id = s.slot_id
+                                        ORDER BY pick))
+               FROM (SELECT * FROM in_range
+                      WHERE %(schedule)s::text IS NULL OR schedule_id = %(schedule)s
+                      ORDER BY occurrence_at, seq LIMIT %(limit)s OFFSET %(offset)s) s
+              ORDER BY occurrence_at, seq) AS slots;
+
+-- name: dashboard_slot
+-- No row if there is no such slot.
+SELECT to_jsonb(s) || jsonb_build_object(
+           'cells', ARRAY(SELECT c FROM cells c WHERE c.slot_id = s.slot_id ORDER BY position),
+           'picks', ARRAY(SELECT p FROM picks p WHERE p.slot_id = s.slot_id ORDER BY pick)
+       ) AS slot,
+       ARRAY(SELECT to_jsonb(d) FROM deliveries d
+              WHERE d.slot_id = s.slot_id AND status IN ('waiting', 'sending', 'dead')
+              ORDER BY id + 0) AS unsettled,  -- `+ 0` keeps the plan on the slot's own index
+       log.*
+  FROM slots s,
+       LATERAL (SELECT array_agg(seq ORDER BY seq) AS seqs,
+                       array_agg(subject ORDER BY seq) AS subjects,
+                       array_agg(raw ORDER BY seq) AS raws
+                  FROM events
+                 WHERE correlation_id = s.slot_id) log
+ WHERE s.slot_id = %(slot)s;

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date, datetime, time
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -56,13 +57,20 @@ def changes(record: Record) -> Iterator[Change]:
         case delivery.RoutePaused() | delivery.RouteResumed():
             yield _route_change(record, event)
         case OccurrenceMissed():
-            values = {"schedule_id": event.schedule_id, "count": event.count, "why": event.why}
-            values |= {"first": event.first, "last": event.through}
-            yield Insert("missed_occurrences", {"seq": record.seq}, values)
+            yield _missed(record, event)
         case ErrorRecorded():
             yield _error(record, event)
         case ErrorResolved():
             yield Update("errors", {"id": event.error_id}, {"resolved_at": record.time})
+
+
+def _missed(record: Record, event: OccurrenceMissed) -> Insert:
+    zone = ZoneInfo(event.timezone)
+    values: Values = {"schedule_id": event.schedule_id, "count": event.count, "why": event.why}
+    values |= {"cron": event.cron, "timezone": event.timezone}
+    values |= {"first": event.first, "first_day": event.first.astimezone(zone).date()}
+    values |= {"last": event.through, "last_day": event.through.astimezone(zone).date()}
+    return Insert("missed_occurrences", {"seq": record.seq}, values)
 
 
 def _error(record: Record, event: ErrorRecorded) -> Insert:

@@ -1,0 +1,1 @@
+"""The read-only pages at /dashboard, rendered on the server from the projection."""

@@ -1,0 +1,66 @@
+"""What the pages call each stored code, and which mark goes with it."""
+
+from typing import Literal, NamedTuple
+
+# Each has a shape of its own, so that none is told by colour alone.
+Mark = Literal["good", "partial", "empty", "bad", "open", "missed", "paused"]
+
+
+class Label(NamedTuple):
+    mark: Mark
+    text: str
+
+
+# From the worst to the best. A day takes the tint of its worst.
+OUTCOMES: dict[Mark, str] = {
+    "bad": "Failed",
+    "missed": "Missed",
+    "partial": "Partial",
+    "empty": "Empty",
+    "open": "Open",
+    "good": "Success",
+}
+
+# By business status, which an open slot lacks.
+SLOTS: dict[str | None, Label] = {
+    None: Label("open", "Open"),
+    "success": Label("good", "Success"),
+    "partial_success": Label("partial", "Partial"),
+    "no_candidate": Label("empty", "No candidate"),
+    "duplicate_only": Label("empty", "Only duplicates"),
+    "cancelled": Label("empty", "Cancelled"),
+    "failed": Label("bad", "Failed"),
+}
+
+CELLS = {
+    "pending": Label("open", "Selecting"),
+    "selected": Label("open", "Downloading"),
+    "delivery_pending": Label("open", "Delivering"),
+    "submitted": Label("good", "Submitted"),
+    "no_candidate": Label("empty", "No candidate"),
+    "duplicate": Label("empty", "Duplicate"),
+    "failed": Label("bad", "Failed"),
+}
+
+MISSES = {
+    "downtime": "No scheduler was running.",
+    "paused": "The schedule was paused.",
+    "stopped": "The schedule had stopped at a limit.",
+    "min_interval": "It came sooner than minInterval allows.",
+    "no_targets": "The schedule had no target.",
+}
+
+
+def fate(code: str) -> Label:
+    marks: dict[str, Mark] = {"picked": "good", "passed_over": "empty"}
+    return Label(marks.get(code, "missed"), spelled(code))
+
+
+def spelled(code: str) -> str:
+    """`Passed over` for `passed_over`."""
+    return code.replace("_", " ").capitalize()
+
+
+def sentence(text: str) -> str:
+    """Problems are worded to follow `error:`."""
+    return text[:1].upper() + text[1:] + ("" if text.endswith(".") else ".")
