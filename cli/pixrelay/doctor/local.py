@@ -26,7 +26,7 @@ def check_config(settings: Settings) -> Section:
     for warning in settings.loaded.warnings:
         section.warn(str(warning), f"Correct it in {path.name}, or in .env for a variable.")
     for silence in silences(config, settings.env):
-        section.warn(str(silence), "Change that, or load deploy/alerts.yaml to hear of faults.")
+        section.warn(str(silence), "Change that in the config or .env, unless it is intended.")
     if not settings.env.get(ADMIN_TOKEN, "").strip():
         section.warn(
             f"{ADMIN_TOKEN} is not set, so the metrics and the dashboard are off",
