@@ -1,33 +1,239 @@
 """`pixrelay events`: the log itself."""
 
-from contextlib import aclosing
+import sys
+from base64 import b64encode
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing, suppress
+from datetime import datetime, timedelta
+from typing import Annotated
 
-from pixrelay.backend import Backend, with_backend
-from pixrelay.output import console, plain, print_bytes, timeline_line
+import msgspec
+from cyclopts import Parameter
+from msgspec import Struct
+from rich.text import Text
+
+from pixrelay.backend import Backend, Stopped, with_backend
+from pixrelay.commands.slots import find_slot, slot_records
+from pixrelay.output import console, plain, print_bytes, row_limit, timeline_line
 from pixrelay.settings import ANYWHERE, Json, Where, find_settings
+from pixrelay_shared import subjects
+from pixrelay_shared.asyncapi import INTERNAL, PUBLIC
+from pixrelay_shared.config.problems import did_you_mean
+from pixrelay_shared.errors import UsageError
+from pixrelay_shared.events.base import EVENT_TYPES
+from pixrelay_shared.log import EventLog
+from pixrelay_shared.moments import parse_moment
+from pixrelay_shared.records import Record
+
+# An event has its writer's time, so the log is in order of time only as far as clocks agree.
+_CLOCK_SKEW = timedelta(hours=1)
+_LONGEST_FILTER = 2000
+# The first token of each type's subjects.
+_KINDS = {
+    event.stored_as: address.partition(".")[0]
+    for address, carried in (PUBLIC | INTERNAL).items()
+    for event in carried
+}
 
 
-def events(*, slot: str | None = None, json: Json = False, where: Where = ANYWHERE) -> None:
+class Filter(Struct, frozen=True, kw_only=True):
+    subject: str | None
+    types: frozenset[str]
+    slot: str | None
+    since: datetime | None
+    until: datetime | None
+    after: int
+
+    def admits(self, record: Record) -> bool:
+        return (
+            record.seq > self.after
+            and (not self.types or record.type in self.types)
+            and self.slot in (None, record.correlation_id)
+            and (not self.since or record.time >= self.since)
+            and (not self.until or (record.time <= self.until and bool(record.id)))
+            and (not self.subject or subjects.matches(self.subject, record.subject))
+        )
+
+    @property
+    def for_the_server(self) -> str:
+        kinds = {_KINDS.get(name) for name in self.types}
+        kind = kinds.pop() if len(kinds) == 1 else None
+        return self.subject or (subjects.under(kind) if kind else ">")
+
+
+def events(
+    *,
+    subject: str | None = None,
+    types: Annotated[Sequence[str], Parameter(name="--type")] = (),
+    slot: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    after: int = 0,
+    limit: int = 0,
+    follow: bool = False,
+    json: Json = False,
+    where: Where = ANYWHERE,
+) -> None:
     """Print the log, oldest first. With --json, each line is one CloudEvent as it is stored.
 
     Parameters
     ----------
+    subject
+        Only these subjects, as in `outcome.>` or `settled.bot1.>`. The namespace is optional.
+    types
+        Only this type, as `SlotOutcome` or `pixrelay.SlotOutcome.v1`. Repeat it for several.
     slot
         Only the events that belong to this slot.
+    since
+        From this moment: a date, an ISO 8601 time, or so long ago, as in `2h`.
+    until
+        Up to this moment.
+    after
+        Only those past this sequence number.
+    limit
+        Stop after this many; 0 for all.
+    follow
+        Then wait for new events, until Ctrl-C. Add `--since 0s` for new ones alone.
     """
-    out = console()
+    settings = find_settings(where)
+    wanted = Filter(
+        subject=None if subject is None else _subject_filter(subject, settings.namespace),
+        types=frozenset(map(_stored_type, types)),
+        slot=slot,
+        since=parse_moment(since, name="--since", zone=None),
+        until=parse_moment(until, name="--until", zone=None),
+        after=after,
+    )
+    most = row_limit(limit) or sys.maxsize
+    if not 0 <= after < 2**63:
+        raise UsageError(f"--after is {after}", remedy="Give an event's sequence number.")
+    if wanted.since and wanted.until and wanted.since > wanted.until:
+        raise UsageError("--since is later than --until", remedy="Swap them.")
+    if follow and wanted.until:
+        raise UsageError("--follow has no end, and --until names one", remedy="Leave one out.")
 
-    async def show(backend: Backend) -> None:
-        async with aclosing(backend.log.batches()) as batches:
+    async def show(backend: Backend) -> int:
+        shown = 0
+        async with aclosing(_read(backend, wanted, follow)) as batches:
             async for batch in batches:
-                for record in batch:
-                    if slot not in (None, record.correlation_id):
-                        continue
-                    if json:
-                        print_bytes(record.raw)
-                    else:
-                        out.print(
-                            plain(f"{record.seq:>6}  ") + timeline_line(record, with_date=True)
-                        )
+                if found := list(filter(wanted.admits, batch))[: most - shown]:
+                    _print(found, json)
+                if (shown := shown + len(found)) == most:
+                    break
+        return shown
 
-    with_backend(find_settings(where), show, database=False)
+    with suppress(*[Stopped] if follow else []):
+        if not with_backend(settings, show, database=False) and not json:
+            console(stderr=True).print(plain(f"No events match{_hint(wanted.subject)}"))
+
+
+def _subject_filter(text: str, namespace: str) -> str:
+    tokens, kinds = text.split("."), _KINDS.values()
+    if (
+        not text.isprintable()
+        or " " in text
+        or len(text) > _LONGEST_FILTER
+        or ">" in tokens[:-1]
+        or any(not each or (len(each) > 1 and {"*", ">"} & set(each)) for each in tokens)
+    ):
+        raise UsageError(
+            f"--subject {text[:100]!r} is not a subject filter",
+            remedy="Join tokens with dots and no spaces. * stands for one whole token, and > for "
+            "all the rest, as in 'outcome.*.>'. Quote it for the shell.",
+        )
+    # A namespace may share its name with a kind of subject.
+    if tokens[0] == namespace and tokens[1:] and (namespace not in kinds or tokens[1] in kinds):
+        return ".".join(tokens[1:])
+    return text
+
+
+def _stored_type(text: str) -> str:
+    short = {name.removeprefix("pixrelay.").removesuffix(".v1"): name for name in EVENT_TYPES}
+    for name, stored in short.items():
+        if text.casefold() in (name.casefold(), stored.casefold()):
+            return stored
+    raise UsageError(
+        f"there is no event type {text!r}{did_you_mean(text.removeprefix('pixrelay.'), short)}",
+        remedy=f"The types are {', '.join(sorted(short))}.",
+    )
+
+
+def _hint(subject: str | None) -> str:
+    kind, _, rest = (subject or ">").partition(".")
+    if kind in _KINDS.values():
+        return "." if rest else f'; did you mean "{kind}.>"?'
+    return did_you_mean(kind, _KINDS.values()) or "."
+
+
+async def _read(
+    backend: Backend, wanted: Filter, follow: bool
+) -> AsyncGenerator[list[Record], None]:
+    """No more of the log than can hold a match."""
+    log, start = backend.log, wanted.after
+    head = end = await log.head()
+    if wanted.slot is not None:
+        known = await log.last(subjects.slot(wanted.slot))
+        if known or not follow:  # one may wait for a slot that is yet to open
+            own = await slot_records(backend, await find_slot(backend, wanted.slot))
+            yield [record for record in own if record.seq <= head]
+        start = max(start, head)
+    if wanted.since:
+        start = await _last_before(log, wanted.since, -_CLOCK_SKEW, start, head)
+    if wanted.until:
+        end = await _last_before(log, wanted.until, _CLOCK_SKEW, start, head)
+    if follow or start < end:
+        async with aclosing(log.batches(wanted.for_the_server, after=start, follow=follow)) as rest:
+            async for batch in rest:
+                yield batch
+                if not follow and batch[-1].seq >= end:
+                    return
+
+
+async def _last_before(
+    log: EventLog, moment: datetime, margin: timedelta, low: int, high: int
+) -> int:
+    """Bisects for the last sequence from `low` to `high` that is older than `moment + margin`."""
+    while low < high:
+        middle = (low + high + 1) // 2
+        timed = await _first_with_a_time(log, middle, high)
+        if timed and timed.time - moment < margin:
+            low = timed.seq
+        else:
+            high = middle - 1
+    return low
+
+
+async def _first_with_a_time(log: EventLog, first: int, last: int) -> Record | None:
+    for seq in range(first, last + 1):
+        if (record := await log.get(seq)) and record.id:
+            return record
+    return None
+
+
+def _print(records: list[Record], json: bool) -> None:
+    if json:
+        print_bytes(b"\n".join(map(_json_line, records)))
+        return
+    lines = [Text(f"{each.seq:>7}  ") + timeline_line(each, with_date=True) for each in records]
+    if sys.stdout.isatty():
+        console().print(Text("\n").join(lines), soft_wrap=True)
+    else:  # rich would take most of the time
+        print("\n".join(line.plain for line in lines), flush=True)
+
+
+def _json_line(record: Record) -> bytes:
+    """A message that is no CloudEvent is wrapped in one."""
+    with suppress(UnicodeDecodeError):
+        if record.id and record.raw.decode():
+            # In valid JSON, a line break is only ever space between tokens.
+            return record.raw.translate(None, b"\r\n")
+    return msgspec.json.encode(
+        {
+            "specversion": "1.0",
+            "id": str(record.seq),
+            "source": "/pixrelay/events",
+            "type": "pixrelay.Unreadable",
+            "subject": record.subject,
+            "data_base64": b64encode(record.raw).decode(),
+        }
+    )
