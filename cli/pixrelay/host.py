@@ -18,7 +18,7 @@ from pixrelay_delivery.metrics import AttemptCounter
 from pixrelay_delivery.service import DeliveryService
 from pixrelay_scheduler.metrics.schedules import ScheduleGauges
 from pixrelay_scheduler.metrics.tables import table_metrics
-from pixrelay_scheduler.projection.reserve import ProjectedReserve
+from pixrelay_scheduler.projection.hindsight import ProjectedHindsight
 from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.service import SchedulerService
 from pixrelay_scheduler.ticker import LONGEST_SLEEP_S
@@ -64,9 +64,10 @@ class Host:
         runtime, backend = self.runtime, self.backend
         account = backend.settings.pixiv_account(runtime.clock)
         await self._resources.enter_async_context(account)
-        selection = PixivSelection(runtime, account, ProjectedReserve(backend.projector))
+        hindsight = ProjectedHindsight(backend.projector)
+        selection = PixivSelection(runtime, account, hindsight)
         name = f"{socket.gethostname()}:{os.getpid()}"
-        scheduler = SchedulerService(runtime, selection.for_pass, name=name)
+        scheduler = SchedulerService(runtime, selection.for_pass, hindsight, name=name)
         await scheduler.start()
         self._after_reload.append(scheduler.start)
         self.repeat(scheduler.sweeper.sweep, every=_SWEEP_S)

@@ -61,6 +61,7 @@ PREFIX = "pixrelay-"
 
 SLOTS = Consumer(name=f"{PREFIX}slots", subject=subjects.under("slot"))
 JOBS = Consumer(name=f"{PREFIX}jobs", subject=subjects.under("job"))
+SUPPLY = Consumer(name=f"{PREFIX}supply", subject=subjects.under("outcome"))
 SETTLEMENTS = Consumer(name=f"{PREFIX}settlements", subject=subjects.under("delivery"))
 
 

@@ -53,6 +53,14 @@ def language(novel_id: int) -> str:
     return join("language", novel_id)
 
 
+def lookalike(illustration_id: int) -> str:
+    return join("lookalike", illustration_id)
+
+
+def supply(target_id: str) -> str:
+    return join("supply", target_id)
+
+
 def generator(illustration_id: int) -> str:
     return join("generator", illustration_id)
 

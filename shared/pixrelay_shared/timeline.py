@@ -5,7 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from pixrelay_shared.config.problems import printable
-from pixrelay_shared.events import delivery, findings, history, job, request, schedule, slot, work
+from pixrelay_shared.events import (
+    delivery,
+    findings,
+    history,
+    job,
+    request,
+    schedule,
+    slot,
+    supply,
+    work,
+)
 from pixrelay_shared.events.base import Event, Unreadable
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
 from pixrelay_shared.events.outcome import DeliveryOutcome, SlotOutcome
@@ -124,6 +134,12 @@ def _other(event: Event) -> str:  # noqa: C901 (one flat case for each type)
             return f"{event.slot_id} is {event.status}"
         case history.ReserveImported():
             return f"{event.target_id}: {event.work.type} {event.work.id}"
+        case findings.LookalikeFound():
+            return f"illustration {event.work_id} looks like {event.original_id}"
+        case supply.SupplyRanLow():
+            return f"{event.target_id} runs dry in {count(event.days_until_dry, 'day')}"
+        case supply.SupplyRecovered():
+            return event.target_id
         case findings.TagsDiscovered():
             return f"{event.topic}: {', '.join(tag.name for tag in event.tags[:8]) or 'no tags'}"
         case findings.LanguageDetected():

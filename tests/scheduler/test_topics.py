@@ -220,6 +220,15 @@ async def test_a_reserved_work_that_failed_for_a_while_stays(world):
     assert world.reviewed[1:] == [flaky.id]
 
 
+async def test_works_beyond_the_reserves_size_are_gone_for_good(world):
+    works = await bank(world, 9, inventory={"reserveSize": 3})
+
+    for _ in range(5):
+        await world.run()
+
+    assert world.reviewed == [work.id for work in works[:4]]
+
+
 async def test_the_reserve_keeps_only_its_size_and_forgets_old_works(world):
     await bank(world, 9, inventory={"reserveSize": 3, "maxAgeDays": 2, "fallback": False})
 

@@ -10,8 +10,8 @@ import pytest
 from pixrelay.simulator import PixivSimulator
 from pixrelay_delivery.service import DeliveryService
 from pixrelay_scheduler.pixiv.account import PixivAccount
+from pixrelay_scheduler.projection.hindsight import ProjectedHindsight
 from pixrelay_scheduler.projection.projector import Projector
-from pixrelay_scheduler.projection.reserve import ProjectedReserve
 from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.service import SchedulerService
 from pixrelay_shared.config import load_config
@@ -70,8 +70,11 @@ class World:
             config.pixiv, config.network, env={}, clock=self.clock, base_url=self.pixiv.url
         )
         self.account = await self._running.enter_async_context(account)
-        selection = PixivSelection(self.runtime, account, ProjectedReserve(self.projector))
-        self.scheduler = SchedulerService(self.runtime, selection.for_pass, name="test")
+        self.hindsight = ProjectedHindsight(self.projector)
+        selection = PixivSelection(self.runtime, account, self.hindsight)
+        self.scheduler = SchedulerService(
+            self.runtime, selection.for_pass, self.hindsight, name="test"
+        )
         delivery = DeliveryService(self.runtime, random=Random(0))
         self._running.push_async_callback(delivery.close)
         await self.scheduler.start()

@@ -7,7 +7,7 @@ from pixrelay.candidates import print_scans
 from pixrelay.host import hosting
 from pixrelay.output import console, plain, print_table
 from pixrelay_scheduler.dry_run import dry_run
-from pixrelay_scheduler.projection.reserve import ProjectedReserve
+from pixrelay_scheduler.projection.hindsight import ProjectedHindsight
 from pixrelay_shared.config import Schedule
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.values import Failure, WorkSummary
@@ -30,8 +30,8 @@ class Preview(Struct, frozen=True, kw_only=True):
 
 async def preview(backend: Backend, schedule: Schedule) -> Preview:
     async with hosting(backend) as host, backend.settings.pixiv_account(backend.clock) as account:
-        reserve = ProjectedReserve(backend.projector)
-        slot, scans = await dry_run(host.runtime, account, reserve, schedule)
+        hindsight = ProjectedHindsight(backend.projector)
+        slot, scans = await dry_run(host.runtime, account, hindsight, schedule)
     targets = [
         TargetPreview(
             target_id=cell.id,

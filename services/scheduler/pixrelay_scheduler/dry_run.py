@@ -8,7 +8,7 @@ from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.selection.job import ScanJob
 from pixrelay_scheduler.selection.parcels import prepare
-from pixrelay_scheduler.selection.ports import Fetch, Reserve
+from pixrelay_scheduler.selection.ports import Fetch, Hindsight
 from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.store import Claims, Slots
@@ -29,13 +29,13 @@ _FIRST_SCRATCH_SEQ = 2**62
 
 
 async def dry_run(
-    runtime: Runtime, account: PixivAccount, reserve: Reserve, schedule: Schedule
+    runtime: Runtime, account: PixivAccount, hindsight: Hindsight, schedule: Schedule
 ) -> tuple[Slot, list[CandidatesScanned]]:
     """The slot as its first pass would leave it, and its scans. Nothing is downloaded."""
     log = _ScratchLog(runtime.log, runtime.clock)
     runtime, slots = replace(runtime, log=log), Slots(log)
     slot_id = (await Triggers(runtime, slots).one_off(schedule)).slot_id
-    selection = PixivSelection(runtime, account, reserve, _prepare_only)
+    selection = PixivSelection(runtime, account, hindsight, _prepare_only)
     run = RunRequested(slot_id=slot_id, pass_number=1)
     queued = await log.append(subjects.run(slot_id, 1), run, after=0, cause=Cause(slot_id))
     await RunWorker(runtime, slots, Claims(log), selection.for_pass, "dry-run").handle(queued)

@@ -12,16 +12,31 @@ from pixrelay_scheduler.ledger.recording import recording_bugs
 from pixrelay_scheduler.selection.ports import Selector
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.store import Claims, Slots
+from pixrelay_scheduler.supply.outlook import SupplyHindsight
+from pixrelay_scheduler.supply.watch import SupplyWatch
 from pixrelay_scheduler.ticker import Ticker
 from pixrelay_scheduler.triggers import Triggers
-from pixrelay_shared.consumers import JOBS, LANES, SETTLEMENTS, SLOTS, route_consumer, run_queue
+from pixrelay_shared.consumers import (
+    JOBS,
+    LANES,
+    SETTLEMENTS,
+    SLOTS,
+    SUPPLY,
+    route_consumer,
+    run_queue,
+)
 from pixrelay_shared.records import Cause
 from pixrelay_shared.runtime import Runtime
 
 
 class SchedulerService:
     def __init__(
-        self, runtime: Runtime, selector_for: Callable[[Slot, Cause], Selector], *, name: str
+        self,
+        runtime: Runtime,
+        selector_for: Callable[[Slot, Cause], Selector],
+        hindsight: SupplyHindsight,
+        *,
+        name: str,
     ) -> None:
         self.runtime = runtime
         self.slots = Slots(runtime.log)
@@ -29,6 +44,8 @@ class SchedulerService:
         self.ticker = Ticker(runtime, self.slots, self.triggers)
         self.jobs = JobDesk(runtime, self.slots)
         self.sweeper = Sweeper(runtime, self.slots)
+        self.hindsight = hindsight
+        self._supply = SupplyWatch(runtime, self.slots, hindsight)
         claims = Claims(runtime.log)
         self._driver = SlotDriver(runtime.log, runtime.clock, self.slots, claims)
         self._worker = RunWorker(runtime, self.slots, claims, selector_for, name)
@@ -44,6 +61,7 @@ class SchedulerService:
         # One worker each, so that a process requests passes and works in the log's order.
         await consumers.serve(SLOTS, watched(self._driver.handle))
         await consumers.serve(JOBS, watched(self.jobs.handle))
+        await consumers.serve(SUPPLY, watched(self._supply.handle))
         await consumers.serve(SETTLEMENTS, watched(self._settlements.handle))
         await consumers.serve(
             run_queue(concurrency), watched(self._worker.handle), workers=concurrency

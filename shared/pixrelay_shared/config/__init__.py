@@ -31,6 +31,7 @@ from pixrelay_shared.config.routes import (
 )
 from pixrelay_shared.config.section import FieldValue
 from pixrelay_shared.config.targets import (
+    Blocklist,
     CandidateCollection,
     CandidateSelection,
     Inventory,
@@ -54,6 +55,7 @@ __all__ = [
     "TEMPLATE_VARIABLES",
     "TOKYO",
     "Ack",
+    "Blocklist",
     "CandidateCollection",
     "CandidateSelection",
     "Capabilities",

@@ -18,7 +18,7 @@ from pixrelay_shared.config.section import (
     Text,
     Within,
 )
-from pixrelay_shared.config.targets import SCAN_LIMIT, Target
+from pixrelay_shared.config.targets import SCAN_LIMIT, Blocklist, SupplyWarning, Target
 
 LogLevel = Literal["debug", "info", "warn", "error"]
 Organization = Literal[
@@ -181,6 +181,15 @@ class SchedulerRuntime(Section, frozen=True, kw_only=True):
     trigger: Trigger = Trigger()
 
 
+class NearDuplicates(Section, frozen=True, kw_only=True):
+    enabled: bool = False
+    max_distance: Annotated[int | None, Within(0, 64)] = None
+
+
+class SupplyForecast(SupplyWarning, frozen=True, kw_only=True):
+    window_days: Annotated[int, Within(3, 90)] = 14
+
+
 class Config(Section, frozen=True, kw_only=True):
     log_level: LogLevel = "info"
     initial_delay: NonNegative = 0
@@ -191,6 +200,9 @@ class Config(Section, frozen=True, kw_only=True):
     schedules: tuple[Schedule, ...] = ()
     scheduler_runtime: SchedulerRuntime = SchedulerRuntime()
     delivery: Delivery = field(default_factory=Delivery)
+    blocklist: Blocklist = Blocklist()
+    near_duplicates: NearDuplicates = NearDuplicates()
+    supply_forecast: SupplyForecast = SupplyForecast()
     targets: tuple[Target, ...]
 
     def schedule(self, id: str) -> Schedule | None:

@@ -3,6 +3,7 @@
 Targets are stored in events with their defaults omitted, so a default here is for ever.
 """
 
+import re
 from typing import Annotated, Literal, Self
 
 from msgspec import field
@@ -123,6 +124,28 @@ class TargetDelivery(Section, frozen=True, kw_only=True):
     rich_novel_preview: RichNovelPreview | None = None
 
 
+def _id_in_link(text: str) -> str:
+    """People paste a work's or an artist's address as readily as its id."""
+    link = re.search(r"pixiv\.net/\S*?(?:users/|artworks/|[?&](?:illust_)?id=)(\d+)", text)
+    return link[1] if link else text.strip()
+
+
+_ARTIST = Shape(str.strip, "an artist's id, address or name", _id_in_link)
+_WORK = Shape(re.compile(r"[1-9][0-9]*").fullmatch, "a work's id or address", _id_in_link)
+
+
+class Blocklist(Section, frozen=True, kw_only=True):
+    artists: tuple[Annotated[str, _ARTIST], ...] = ()
+    tags: tuple[Text, ...] = ()
+    title_words: tuple[Text, ...] = ()
+    works: tuple[Annotated[str, _WORK], ...] = ()
+    artist_cooldown_days: Annotated[float | None, Within(0, 365)] = None
+
+
+class SupplyWarning(Section, frozen=True, kw_only=True):
+    notify_under_days: Annotated[int | None, Within(0, 45)] = None
+
+
 class Target(Section, frozen=True, kw_only=True):
     id: Annotated[str | None, IDENTIFIER] = None
     type: WorkType
@@ -165,6 +188,9 @@ class Target(Section, frozen=True, kw_only=True):
     language_candidate_limit: Annotated[int, Within(1, 100)] = 20
     strict_language_filter: bool = False
     detect_language: bool = True
+
+    blocklist: Blocklist = Blocklist()
+    supply_forecast: SupplyWarning = SupplyWarning()
 
     storage_mode: Literal["persistent", "cache"] = "persistent"
     delivery: TargetDelivery = TargetDelivery()

@@ -15,6 +15,7 @@ from pixrelay_shared.events import (
     scan,
     schedule,
     slot,
+    supply,
     work,
 )
 
@@ -30,5 +31,6 @@ __all__ = [
     "scan",
     "schedule",
     "slot",
+    "supply",
     "work",
 ]

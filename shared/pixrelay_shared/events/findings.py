@@ -45,3 +45,13 @@ class AiMetadataFound(Event, frozen=True, kw_only=True):
     stored_as: ClassVar[str] = "pixrelay.AiMetadataFound.v1"
     work_id: int
     marker: str
+
+
+class LookalikeFound(Event, frozen=True, kw_only=True):
+    """On `lookalike.<illustration>`: its first page looks like that of a work sent before."""
+
+    stored_as: ClassVar[str] = "pixrelay.LookalikeFound.v1"
+    work_id: int
+    picture_hash: str
+    original_id: int
+    distance: int

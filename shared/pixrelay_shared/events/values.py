@@ -96,6 +96,8 @@ class Parcel(Struct, frozen=True, kw_only=True):
     """Further form fields, which are not templates."""
     remarks: tuple[str, ...] = ()
     """Where the parcel falls short of the original, such as a page sent as its smaller copy."""
+    picture_hash: str | None = None
+    """Of the first page, while near-duplicates are looked for."""
 
     @property
     def keys(self) -> list[str]:

@@ -10,7 +10,7 @@ from pixrelay_scheduler.slots.state import Cell, Pick, Slot
 from pixrelay_scheduler.store import Claims, Slots, claimant
 from pixrelay_shared import subjects
 from pixrelay_shared.events.scan import CANDIDATES_PER_EVENT, CandidatesScanned
-from pixrelay_shared.events.values import Parcel, WorkSummary
+from pixrelay_shared.events.values import Parcel, WorkSummary, WorkType
 from pixrelay_shared.log import append_last
 from pixrelay_shared.records import Cause
 from pixrelay_shared.runtime import Runtime
@@ -51,6 +51,10 @@ class ClaimedCell:
             if not await self._claims.is_taken(route, plan.work_type, work_id):
                 return False
         return True
+
+    async def has_had(self, work_type: WorkType, work_id: int) -> bool:
+        routes = self.state.plan.claim_routes
+        return any([await self._claims.is_taken(route, work_type, work_id) for route in routes])
 
     async def lock(self, work: WorkSummary, ranking_date: date | None) -> bool:
         if not any(pick.is_open for pick in self.state.picks):

@@ -26,18 +26,13 @@ SELECT route, lane, cause, problem, remedy, at AS since
   FROM (SELECT DISTINCT ON (route, lane) * FROM route_changes ORDER BY route, lane, seq DESC) latest
  WHERE paused;
 
--- name: reserve
--- Each banked work as it was last seen. One fate other than these two retires it for good.
-SELECT work_id AS id, work_type AS type, title, author, author_id, tags, created, bookmarks, views,
-       published, sightings
+-- name: sightings
+SELECT seq, slot_id, at, listed, fate, published,
+       work_id AS id, work_type AS type, title, author, author_id, tags, created, bookmarks, views
   FROM sightings
-  JOIN (SELECT work_id, max(seq) AS seq, count(DISTINCT slot_id) FILTER (WHERE listed) AS sightings
-          FROM sightings
-         WHERE (target_id, topic, work_type) = (%(target_id)s, %(topic)s, %(work_type)s)
-           AND published >= %(since)s
-         GROUP BY work_id
-        HAVING bool_and(fate IN ('passed_over', 'unavailable'))) pending USING (work_id, seq)
- ORDER BY work_id;
+ WHERE (target_id, topic, work_type) = (%(target_id)s, %(topic)s, %(work_type)s)
+   AND published >= %(since)s
+ ORDER BY seq, position;
 
 -- name: missed
 SELECT schedule_id, sum(count)::int AS missed FROM missed_occurrences GROUP BY schedule_id;
@@ -154,3 +149,19 @@ SELECT to_jsonb(s) || jsonb_build_object(
                   FROM events
                  WHERE correlation_id = s.slot_id) log
  WHERE s.slot_id = %(slot)s;
+
+-- name: picks_since
+SELECT work_id AS id, work_type AS type, author_id, locked_at AS at
+  FROM picks
+ WHERE status = 'stored' AND locked_at > %(since)s
+ ORDER BY locked_at DESC;
+
+-- name: hashes
+SELECT seq, work_id, picture_hash FROM picture_hashes WHERE seq > %(after)s ORDER BY seq LIMIT %(limit)s;
+
+-- name: scans_since
+-- A refetch may search for other tags than its target's, so it says nothing of the supply.
+SELECT slot_id, target_id, stage, at, day, counts
+  FROM scans JOIN slots USING (slot_id)
+ WHERE target_id = ANY (%(target_ids)s) AND at >= %(since)s AND kind <> 'refetch'
+ ORDER BY scans.seq;

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from datetime import date, datetime, time
 from zoneinfo import ZoneInfo
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from pixrelay_scheduler.supply import observations
 from pixrelay_shared.config import TOKYO
 from pixrelay_shared.events import delivery, request, slot
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
@@ -45,6 +47,7 @@ def changes(record: Record) -> Iterator[Change]:
             yield from _slot_changes(record, event)
         case CandidatesScanned():
             yield from _sightings(record, event)
+            yield from _scan(record, event)
         case ReserveImported():
             yield _imported_sighting(record, event)
         case SlotOutcome():
@@ -129,6 +132,9 @@ def _slot_changes(record: Record, event: slot.SlotEvent) -> Iterator[Change]:
         case slot.FilesStored(target_id=target_id):
             yield Update("picks", pick_key(target_id, event.pick), {"status": "stored"})
             yield cell(target_id, status="delivery_pending")
+            if hashed := event.parcel.picture_hash:
+                values = {"work_id": event.work_id, "picture_hash": hashed}
+                yield Insert("picture_hashes", {"seq": record.seq}, values)
         case slot.SelectionDeferred():
             yield cell(event.target_id, **_failure(event.failure))
         case slot.FallbackAdvanced():
@@ -143,23 +149,37 @@ def _slot_changes(record: Record, event: slot.SlotEvent) -> Iterator[Change]:
             yield Update("slots", slot_key, values | {"finished_at": event.at})
 
 
+def _scan(record: Record, scan: CandidatesScanned) -> Iterator[Insert]:
+    if not observations.is_of_the_reserve(scan):
+        values: Values = {"slot_id": scan.slot_id, "target_id": scan.target_id, "stage": scan.stage}
+        counts = msgspec.json.encode(observations.count(scan)).decode()
+        yield Insert(
+            "scans",
+            {"seq": record.seq},
+            values | {"at": record.time, "day": scan.day, "counts": counts},
+        )
+
+
 def _sightings(record: Record, scan: CandidatesScanned) -> Iterator[Insert]:
     for position, candidate in enumerate(scan.candidates):
         if candidate.banked and (created := candidate.work.created):
             values: Values = {"slot_id": scan.slot_id, "target_id": scan.target_id}
             values |= {"topic": scan.topic, "listed": scan.day is not None, "fate": candidate.fate}
-            values |= _sighted(candidate.work, created.astimezone(TOKYO).date())
+            values |= _sighted(record, candidate.work, created.astimezone(TOKYO).date())
             yield Insert("sightings", {"seq": record.seq, "position": position}, values)
 
 
 def _imported_sighting(record: Record, event: ReserveImported) -> Insert:
     values: Values = {"slot_id": "", "target_id": event.target_id, "topic": event.topic}
-    values |= {"listed": True, "fate": "passed_over"} | _sighted(event.work, event.first_seen)
+    values |= {"listed": True, "fate": "passed_over"} | _sighted(
+        record, event.work, event.first_seen
+    )
     return Insert("sightings", {"seq": record.seq, "position": 0}, values)
 
 
-def _sighted(work: WorkSummary, published: date) -> Values:
+def _sighted(record: Record, work: WorkSummary, published: date) -> Values:
     return {
+        "at": record.time,
         "work_type": work.type,
         "work_id": work.id,
         "created": work.created or datetime.combine(published, time(), TOKYO),

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from pixrelay_scheduler.pixiv.errors import Corrupted, PixivError, TooLarge, Transient
 from pixrelay_scheduler.pixiv.models import PageUrls, Work
-from pixrelay_scheduler.selection import generators
+from pixrelay_scheduler.selection import generators, lookalikes
 from pixrelay_scheduler.selection.disk import in_thread
 from pixrelay_scheduler.selection.downloads import Downloads
 from pixrelay_scheduler.selection.job import ScanJob
@@ -35,6 +35,8 @@ async def prepare(job: ScanJob, work: Work) -> Fetch:
         raise Unusable("unsupported_media", why)
     if job.target.ai_metadata_check:
         await generators.refuse_if_known(job, work.id)
+    if lookalikes.is_wanted(job):
+        await lookalikes.refuse_if_known(job, work.id)
     return partial(_fetch, job, work)
 
 
@@ -45,10 +47,17 @@ async def _fetch(job: ScanJob, work: Work) -> Parcel:
         partial(_fetch_page, downloads, work, number, urls, max_bytes)
         for number, urls in enumerate(work.pages, start=1)
     ]
-    pages = []
-    if job.target.ai_metadata_check:
-        check = partial(generators.refuse_if_marked, job, work.id)
-        pages.append(await fetches.pop(0)(check=check))
+    pages, hashed = [], None
+
+    async def inspect(first_page: BinaryIO) -> None:
+        nonlocal hashed
+        if job.target.ai_metadata_check:
+            await generators.refuse_if_marked(job, work.id, first_page)
+        if lookalikes.is_wanted(job):
+            hashed = await lookalikes.refuse_if_alike(job, work.id, first_page)
+
+    if job.target.ai_metadata_check or lookalikes.is_wanted(job):
+        pages.append(await fetches.pop(0)(check=inspect))  # before the others are downloaded
     pages += await downloads.each(fetches)
     size = sum(page.file.size for page in pages)
     if job.goes_to_telepost and size > telepost_limits.MAX_REQUEST_BYTES:
@@ -66,6 +75,7 @@ async def _fetch(job: ScanJob, work: Work) -> Parcel:
             for number, page in enumerate(pages, start=1)
         ),
         remarks=tuple(page.remark for page in pages if page.remark),
+        picture_hash=hashed,
     )
 
 

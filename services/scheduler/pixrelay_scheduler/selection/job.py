@@ -3,11 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import TypeVar
 
 from pixrelay_scheduler.ledger.recording import CellErrors
+from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.pixiv.session import PixivSession
-from pixrelay_scheduler.selection.ports import Reserve
+from pixrelay_scheduler.selection import rules
+from pixrelay_scheduler.selection.blocklists import Blocks, combined
+from pixrelay_scheduler.selection.ports import CellPort, Hindsight, Skip
 from pixrelay_scheduler.selection.rules import DateRange
 from pixrelay_shared.clock import Clock
 from pixrelay_shared.config import Config, Target, resolve_range
@@ -38,7 +42,8 @@ class ScanJob:
     clock: Clock
     log: EventLog
     cause: Cause
-    reserve: Reserve
+    hindsight: Hindsight
+    cell: CellPort
     errors: CellErrors
     env: Mapping[str, str] = field(repr=False)
 
@@ -64,9 +69,18 @@ class ScanJob:
         factor = (self.stage + 1) * self.plan.scan_factor
         return min((self.configured_scan_limit or _USUAL_SCAN) * factor, _WIDEST_SCAN)
 
-    @property
+    @cached_property
     def dates(self) -> DateRange:
         return resolve_range(self.target.start_date, self.target.end_date, self.now)
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        return combined(self.config.blocklist, self.target.blocklist)
+
+    def screen(self, work: Work) -> Skip | None:
+        """The first rule that removes the work, of those that need only its listing."""
+        blocked = rules.exclusion(work, self.plan) or self.blocks.refusal(work)
+        return blocked or rules.screen(work, self.target, self.dates)
 
     async def recall(self, subject: str, kind: type[E]) -> E | None:
         """The latest finding on a subject."""

@@ -1,13 +1,13 @@
 """What a scan needs of its cell, and what it gives back."""
 
 from collections.abc import Awaitable, Callable
-from datetime import date
+from datetime import date, datetime
 from typing import Protocol
 
 from msgspec import Struct
 
 from pixrelay_scheduler.slots.state import Cell
-from pixrelay_shared.events.scan import CandidatesScanned
+from pixrelay_shared.events.scan import CandidatesScanned, Fate
 from pixrelay_shared.events.slot import ScanSummary
 from pixrelay_shared.events.values import Failure, Parcel, SkipCode, WorkSummary, WorkType
 
@@ -43,19 +43,37 @@ Fetch = Callable[[], Awaitable[Parcel]]
 """Downloads and stores a work that has been locked. May raise `Unusable` or a `PixivError`."""
 
 
-class Reserved(Struct, frozen=True):
-    """A work that an earlier scan banked and nothing has retired since."""
+class Sighting(Struct, frozen=True, kw_only=True):
+    """A banked work in one scan."""
 
-    work: WorkSummary
+    seq: int
+    slot_id: str
+    at: datetime
+    listed: bool
+    """False when the scan drew it from the reserve."""
+    fate: Fate
     published: date
-    sightings: int
+    work: WorkSummary
 
 
-class Reserve(Protocol):
-    async def pending(
+class PastPick(Struct, frozen=True):
+    id: int
+    type: WorkType
+    author_id: int
+    at: datetime
+
+
+class Hindsight(Protocol):
+    """Questions about earlier slots. An answer reflects them all, or the call raises."""
+
+    async def sightings(
         self, *, topic: str, target_id: str, work_type: WorkType, since: date
-    ) -> list[Reserved]:
-        """Reflects every scan so far, or raises a `PixrelayError`."""
+    ) -> list[Sighting]: ...
+
+    async def picks_since(self, moment: datetime) -> list[PastPick]: ...
+
+    async def alike(self, hashed: str, max_distance: int | None) -> list[tuple[int, int]]:
+        """Stored works whose first page is near that hash, with their distances, nearest first."""
 
 
 class CellPort(Protocol):
@@ -66,6 +84,9 @@ class CellPort(Protocol):
 
     async def is_duplicate(self, work_id: int) -> bool:
         """Whether every route of the cell has had the work, or is about to."""
+
+    async def has_had(self, work_type: WorkType, work_id: int) -> bool:
+        """Whether any route of the cell has."""
 
     async def lock(self, work: WorkSummary, ranking_date: date | None) -> bool:
         """Lock the work, or resume the open pick. False if other cells won all its routes."""

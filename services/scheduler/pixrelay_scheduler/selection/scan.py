@@ -10,11 +10,12 @@ from structlog.contextvars import bound_contextvars
 from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.selection import rules
+from pixrelay_scheduler.selection.cooldown import Cooldown
 from pixrelay_scheduler.selection.failures import failure_for, skip_for
 from pixrelay_scheduler.selection.gif import ImageProcessingFailed
 from pixrelay_scheduler.selection.job import ScanJob
 from pixrelay_scheduler.selection.parcels import Prepare
-from pixrelay_scheduler.selection.ports import DUPLICATE, CellPort, ScanResult, Skip, Unusable
+from pixrelay_scheduler.selection.ports import DUPLICATE, ScanResult, Skip, Unusable
 from pixrelay_scheduler.selection.sources import pools, reserve
 from pixrelay_scheduler.selection.sources.pool import Pool, shuffled
 from pixrelay_scheduler.selection.supply import supply_report
@@ -31,9 +32,10 @@ _TAKEN = Skip("duplicate", "another slot took it at the same moment", free=True)
 
 
 class Scan:
-    def __init__(self, job: ScanJob, cell: CellPort, prepare: Prepare) -> None:
+    def __init__(self, job: ScanJob, prepare: Prepare) -> None:
         self._job = job
-        self._cell = cell
+        self._cell = job.cell
+        self._cooldown = Cooldown(job)
         self._prepare = prepare
         self._seen: set[int] = set()
         self._skipped: Counter[SkipCode] = Counter()
@@ -48,7 +50,7 @@ class Scan:
             for pick in self._cell.state.picks:
                 if pick.is_open:
                     await self._resume(pick)
-            sources = pools(self._job, self._cell)
+            sources = pools(self._job)
             while self._cell.state.wanted and (pool := await anext(sources, None)):
                 await self._go_through(pool)
         except (LogUnavailable, UnreadableEvent):
@@ -115,10 +117,11 @@ class Scan:
         earlier = next((p for p in reversed(self._cell.state.picks) if p.work.id == work.id), None)
         if earlier and earlier.stored and not earlier.is_duplicate:
             return self._note_pick(pool, listed)
-        if pool.window <= 0:
-            return pool.candidates.append(replace(listed, why="it lies beyond the scan limit"))
-        job = self._job
-        if skip := rules.exclusion(work, job.plan) or rules.screen(work, job.target, job.dates):
+        skip = self._job.screen(work)
+        if pool.window <= 0:  # no skip of this scan, but the supply forecast wants to know
+            beyond = replace(listed, why="it lies beyond the scan limit")
+            return pool.candidates.append(_with_fate(listed, skip) if skip else beyond)
+        if skip:
             pool.window -= not skip.free
             return self._note_skip(pool, listed, skip)
         dropped = earlier and earlier.dropped
@@ -133,6 +136,9 @@ class Scan:
                 else "it was not needed"
             )
             return pool.candidates.append(replace(listed, why=why))
+        if resting := await self._cooldown.refusal(work):
+            # It may be sent another day, so the reserve keeps it.
+            return self._note_skip(pool, replace(listed, banked=False), resting)
         if dropped and dropped.code != "unavailable":  # a wider scan tries only new works
             skip = Skip(dropped.code, dropped.why, dropped.rule, free=dropped.code == "duplicate")
         else:
@@ -195,7 +201,7 @@ class Scan:
 
     def _note_skip(self, pool: Pool, listed: Candidate, skip: Skip) -> None:
         self._skipped[skip.code] += 1
-        pool.candidates.append(replace(listed, fate=skip.code, rule=skip.rule, why=skip.why[:200]))
+        pool.candidates.append(_with_fate(listed, skip))
 
     async def _record(self, pool: Pool) -> None:
         job = self._job
@@ -217,6 +223,10 @@ class Scan:
         if settings and (self._found_nothing or self._job.target.type == "novel"):
             # Only a report: with PostgreSQL away, the slot goes on without it.
             with suppress(PixrelayError):
-                inventory = await reserve.report(self._job, self._cell, settings)
+                inventory = await reserve.report(self._job, settings)
                 return replace(report, inventory=inventory)
         return report
+
+
+def _with_fate(listed: Candidate, skip: Skip) -> Candidate:
+    return replace(listed, fate=skip.code, rule=skip.rule, why=skip.why[:200])

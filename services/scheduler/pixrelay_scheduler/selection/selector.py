@@ -8,7 +8,7 @@ from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_scheduler.pixiv.session import PixivSession
 from pixrelay_scheduler.selection.job import ScanJob
 from pixrelay_scheduler.selection.parcels import Prepare, prepare
-from pixrelay_scheduler.selection.ports import CellPort, Reserve, ScanResult, Selector
+from pixrelay_scheduler.selection.ports import CellPort, Hindsight, ScanResult, Selector
 from pixrelay_scheduler.selection.scan import Scan
 from pixrelay_scheduler.slots.plan import target_of
 from pixrelay_scheduler.slots.state import Slot
@@ -20,9 +20,13 @@ _REMEMBERED_SLOTS = 4
 
 class PixivSelection:
     def __init__(
-        self, runtime: Runtime, account: PixivAccount, reserve: Reserve, prepare: Prepare = prepare
+        self,
+        runtime: Runtime,
+        account: PixivAccount,
+        hindsight: Hindsight,
+        prepare: Prepare = prepare,
     ) -> None:
-        self._reserve = reserve
+        self._hindsight = hindsight
         self._prepare = prepare
         self._runtime = runtime
         self._account = account
@@ -46,11 +50,12 @@ class PixivSelection:
                 clock=runtime.clock,
                 log=runtime.log,
                 cause=cause,
-                reserve=self._reserve,
+                hindsight=self._hindsight,
+                cell=cell,
                 errors=CellErrors(runtime.log, origin, cause),
                 env=runtime.env,
             )
-            return await Scan(job, cell, self._prepare).run()
+            return await Scan(job, self._prepare).run()
 
         return select
 

@@ -2,15 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from datetime import date, datetime
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from pixrelay_scheduler.pixiv.models import Tag, Work
-from pixrelay_scheduler.selection.ports import Reserved
-from pixrelay_scheduler.selection.rules import appeal, boosted, key, popularity, tag_keys
+from pixrelay_scheduler.selection.rules import appeal, key, popularity, tag_keys
 from pixrelay_shared.config import Target
 from pixrelay_shared.events.findings import ScoredTag, TagsDiscovered, TagSource
 
@@ -153,38 +152,3 @@ def window(target: Target, limit: int) -> int:
     if target.type == "novel" and target.language_filter:
         return max(limit, target.language_candidate_limit)
     return max(limit, min(max(2 * limit, 20), 100))
-
-
-def worth_keeping(rows: Sequence[Reserved], target: Target, today: date) -> list[Reserved]:
-    """Best first, less those that lack a tag which the target has come to require."""
-    selection = target.candidate_selection
-    required = set(map(key, selection.required_tags))
-    # A banked work keeps no translations, so only its detail can show that it lacks one.
-    if required and not selection.match_translated_names:
-        rows = [row for row in rows if not required.isdisjoint(map(key, row.work.tags))]
-    return sorted(rows, key=_worth(rows, target, today), reverse=True)
-
-
-def in_turn(rows: Sequence[Reserved], target: Target, today: date) -> list[Reserved]:
-    has_strategy = target.topic_profile is not None and target.topic_profile.strategy is not None
-    if has_strategy or target.candidate_selection.preferred_tags:
-        return sorted(rows, key=_worth(rows, target, today), reverse=True)
-    return sorted(rows, key=lambda row: (row.published, row.sightings))
-
-
-def _worth(rows: Sequence[Reserved], target: Target, today: date) -> Callable[[Reserved], float]:
-    def liked(row: Reserved) -> float:
-        return boosted(popularity(row.work), set(map(key, row.work.tags)), target)
-
-    profile = target.topic_profile
-    if profile is None or (strategy := profile.strategy) is None:
-        return liked
-    most = max(map(liked, rows), default=0) or 1
-
-    def weighted(row: Reserved) -> float:
-        freshness = 1 - (today - row.published).days / profile.inventory.max_age_days
-        return (
-            strategy.freshness_weight * freshness + strategy.popularity_weight * liked(row) / most
-        )
-
-    return weighted

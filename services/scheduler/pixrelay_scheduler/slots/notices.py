@@ -9,6 +9,7 @@ from pixrelay_shared.events.delivery import DeliveryDeadLettered
 from pixrelay_shared.events.request import NotificationRequested
 from pixrelay_shared.events.schedule import Standing
 from pixrelay_shared.events.slot import OutcomeApplied
+from pixrelay_shared.events.supply import SupplyRanLow
 from pixrelay_shared.events.values import DeliveryId, Failure
 
 Notices = list[NotificationRequested]
@@ -76,6 +77,15 @@ def of_schedule(slot: Slot, standing: Standing, now: datetime) -> Notices:
         )
         for index, route in enumerate(_first_routes(slot))
     ]
+
+
+def of_low_supply(slot: Slot, low: SupplyRanLow, now: datetime) -> Notices:
+    text = (
+        f"预计 {low.days_until_dry} 天内无稿可投：每天约有 {low.supply_per_day:g} 件可用，"
+        f"需要 {low.demand_per_day:g} 件，储备 {low.reserve} 件。"
+    )
+    text += f"筛掉最多的条件是 {low.top_filter}。" if low.top_filter else ""
+    return _about_cell(slot, slot.cells[low.target_id], "supply-low", text, now)
 
 
 def _has_timed_out(slot: Slot, failure: Failure) -> bool:

@@ -94,7 +94,7 @@ def _plan_cell(config: Config, target_id: str, target: Target) -> CellPlan:
     return CellPlan(
         target_id=target_id,
         work_type=target.type,
-        limit=_limit(target),
+        limit=limit_of(target),
         routes=tuple(_plan_route(name, route, target) for name, route in routes.items()),
         fields=target.delivery.fields,
         target=msgspec.to_builtins(target.without_secrets()),
@@ -103,7 +103,7 @@ def _plan_cell(config: Config, target_id: str, target: Target) -> CellPlan:
     )
 
 
-def _limit(target: Target) -> int:
+def limit_of(target: Target) -> int:
     if target.illust_id or target.novel_id:
         return 1
     if target.series_id:

@@ -1,7 +1,8 @@
--- One banked candidate in one scan. The reserve is a query over these.
+-- One banked candidate in one scan. The reserve is a fold of these.
 CREATE TABLE sightings (
     seq       bigint NOT NULL,
     position  integer NOT NULL,
+    at        timestamptz NOT NULL,
     slot_id   text NOT NULL,
     target_id text NOT NULL,
     topic     text NOT NULL,

@@ -3,16 +3,15 @@
 from collections.abc import AsyncIterator
 
 from pixrelay_scheduler.selection.job import ScanJob
-from pixrelay_scheduler.selection.ports import CellPort
 from pixrelay_scheduler.selection.sources import named, ranking, search, topic
 from pixrelay_scheduler.selection.sources.pool import Pool
 
 
-async def pools(job: ScanJob, cell: CellPort) -> AsyncIterator[Pool]:
+async def pools(job: ScanJob) -> AsyncIterator[Pool]:
     """The scan asks for the next pool only while its cell wants more."""
     target = job.target
     if work_id := target.illust_id or target.novel_id:
-        yield named.one_work(job, cell, work_id)
+        yield named.one_work(job, work_id)
     elif target.series_id:
         yield named.series(job, target.series_id)
     elif target.user_id:
@@ -22,5 +21,5 @@ async def pools(job: ScanJob, cell: CellPort) -> AsyncIterator[Pool]:
     elif target.mode == "ranking":
         yield await ranking.ranking(job)
     else:
-        async for pool in topic.days(job, cell):
+        async for pool in topic.days(job):
             yield pool

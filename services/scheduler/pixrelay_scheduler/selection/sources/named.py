@@ -1,15 +1,14 @@
 """Targets that name a work, a series or a user."""
 
 from pixrelay_scheduler.selection.job import ScanJob
-from pixrelay_scheduler.selection.ports import CellPort
 from pixrelay_scheduler.selection.sources.pool import Pool, detailed, read, tries, unknown
 
 _LONGEST_SERIES = 10_000
 _ONE_PAGE = 30
 
 
-def one_work(job: ScanJob, cell: CellPort, work_id: int) -> Pool:
-    pages = detailed(job, cell, [unknown(job, work_id)])
+def one_work(job: ScanJob, work_id: int) -> Pool:
+    pages = detailed(job, [unknown(job, work_id)])
     return Pool(source=f"{job.target.type} {work_id}", pages=pages, window=1, tries=1)
 
 

@@ -18,7 +18,7 @@ from pixrelay_scheduler.pixiv.models import Listing, Work
 from pixrelay_scheduler.selection import rules
 from pixrelay_scheduler.selection.failures import skip_for
 from pixrelay_scheduler.selection.job import ScanJob
-from pixrelay_scheduler.selection.ports import DUPLICATE, CellPort, Skip
+from pixrelay_scheduler.selection.ports import DUPLICATE, Skip
 from pixrelay_shared.events.scan import Candidate
 from pixrelay_shared.events.values import WorkSummary
 
@@ -98,12 +98,10 @@ def unknown(job: ScanJob, work_id: int) -> WorkSummary:
     return WorkSummary(id=work_id, type=job.target.type)
 
 
-async def detailed(
-    job: ScanJob, cell: CellPort, works: Iterable[WorkSummary]
-) -> AsyncIterator[Page]:
+async def detailed(job: ScanJob, works: Iterable[WorkSummary]) -> AsyncIterator[Page]:
     """Works known by id, one request each as their turn comes. A duplicate costs none."""
     for known in works:
-        if await cell.is_duplicate(known.id):
+        if await job.cell.is_duplicate(known.id):
             yield Page(skipped=((known, DUPLICATE),))
             continue
         try:

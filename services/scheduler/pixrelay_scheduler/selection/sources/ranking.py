@@ -42,7 +42,7 @@ async def ranking(job: ScanJob) -> Pool:
         tries=tries(job),
         score=partial(rules.appeal, target=target) if target.filter_tag else rules.popularity,
         ranking_date=day,
-        day=day if target.filter_tag else None,
+        day=day,
     )
 
 

@@ -4,11 +4,11 @@ Nothing is claimed here. A work leaves the reserve by the fate that a scan recor
 crash leaves no row half taken.
 """
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from pixrelay_scheduler.selection import rules, topics
+from pixrelay_scheduler.selection import bank, rules
 from pixrelay_scheduler.selection.job import ScanJob
-from pixrelay_scheduler.selection.ports import CellPort, Reserved
+from pixrelay_scheduler.selection.ports import Hindsight
 from pixrelay_scheduler.selection.sources.pool import Pool, detailed
 from pixrelay_shared import config
 from pixrelay_shared.config import Target, resolve_date
@@ -20,11 +20,25 @@ def settings_of(target: Target) -> config.Inventory | None:
     return profile.inventory if profile and profile.inventory.enabled else None
 
 
-async def draw(job: ScanJob, cell: CellPort, settings: config.Inventory) -> Pool:
-    rows = await _pending(job, cell, settings)
+async def holdings(
+    hindsight: Hindsight, target_id: str, target: Target, settings: config.Inventory, now: datetime
+) -> list[bank.Reserved]:
+    today = resolve_date("TODAY", now)
+    sightings = await hindsight.sightings(
+        topic=rules.key(target.topic_name or ""),
+        target_id=target_id,
+        work_type=target.type,
+        # Works that have expired by now may have crowded out some that have not.
+        since=today - timedelta(days=2 * settings.max_age_days),
+    )
+    return bank.held(sightings, target, settings, today)
+
+
+async def draw(job: ScanJob, settings: config.Inventory) -> Pool:
+    rows = await holdings(job.hindsight, job.plan.target_id, job.target, settings, job.now)
     return Pool(
         source="the reserve",
-        pages=detailed(job, cell, (row.work for row in rows)),
+        pages=detailed(job, (row.work for row in rows)),
         window=len(rows),
         tries=len(rows),
         banks=True,
@@ -32,27 +46,12 @@ async def draw(job: ScanJob, cell: CellPort, settings: config.Inventory) -> Pool
     )
 
 
-async def report(job: ScanJob, cell: CellPort, settings: config.Inventory) -> Inventory:
-    rows = await _pending(job, cell, settings)
+async def report(job: ScanJob, settings: config.Inventory) -> Inventory:
+    rows = await holdings(job.hindsight, job.plan.target_id, job.target, settings, job.now)
+    unsent = [row for row in rows if not await job.cell.is_duplicate(row.work.id)]
     return Inventory(
-        pending_count=len(rows),
+        pending_count=len(unsent),
         reserve_size=settings.reserve_size,
         max_age_days=settings.max_age_days,
-        oldest_seen_date=min((row.published for row in rows), default=None),
+        oldest_seen_date=min((row.published for row in unsent), default=None),
     )
-
-
-async def _pending(job: ScanJob, cell: CellPort, settings: config.Inventory) -> list[Reserved]:
-    """The best `reserveSize` that can still be sent, in the order of their turn."""
-    target, today = job.target, resolve_date("TODAY", job.now)
-    rows = await job.reserve.pending(
-        topic=rules.key(target.topic_name or ""),
-        target_id=job.plan.target_id,
-        work_type=target.type,
-        since=today - timedelta(days=settings.max_age_days),
-    )
-    kept: list[Reserved] = []
-    for row in topics.worth_keeping(rows, target, today):
-        if len(kept) < settings.reserve_size and not await cell.is_duplicate(row.work.id):
-            kept.append(row)
-    return topics.in_turn(kept, target, today)

@@ -8,7 +8,6 @@ from functools import partial
 from pixrelay_scheduler.pixiv.models import Search, Work
 from pixrelay_scheduler.selection import rules, topics
 from pixrelay_scheduler.selection.job import ScanJob
-from pixrelay_scheduler.selection.ports import CellPort
 from pixrelay_scheduler.selection.sources import reserve
 from pixrelay_scheduler.selection.sources.discovery import tag_space
 from pixrelay_scheduler.selection.sources.pool import Page, Pool, chained, pause, read, tries
@@ -20,11 +19,11 @@ _MOST_TRIES = 20
 _SUPPLY_CODES = {"excludeAI": "ai_filtered", "requiredTags": "required_tag_filtered"}
 
 
-async def days(job: ScanJob, cell: CellPort) -> AsyncIterator[Pool]:
+async def days(job: ScanJob) -> AsyncIterator[Pool]:
     target, space = job.target, await tag_space(job)
     newest = resolve_date(target.date, job.now)
     for back in range(target.no_match_policy.lookback_days + 1):
-        day = _Day(job, cell, space, newest - timedelta(days=back), is_lookback=back > 0)
+        day = _Day(job, space, newest - timedelta(days=back), is_lookback=back > 0)
         match target.topic_discovery.related_tags:
             case "always":
                 yield await day.collect([*space.seeds, *space.related])
@@ -32,21 +31,20 @@ async def days(job: ScanJob, cell: CellPort) -> AsyncIterator[Pool]:
                 yield (of_seeds := await day.collect(space.seeds))
                 if widening != "never" and space.related and not of_seeds.has_untried_works:
                     yield await day.collect(space.related)
-        if target.type == "illustration" and cell.state.wanted < job.limit:
+        if target.type == "illustration" and job.cell.state.wanted < job.limit:
             return
     settings = reserve.settings_of(target)
-    if settings and settings.fallback and cell.state.wanted == job.limit:
-        yield await reserve.draw(job, cell, settings)
+    if settings and settings.fallback and job.cell.state.wanted == job.limit:
+        yield await reserve.draw(job, settings)
 
 
 class _Day:
     """One day's collection. Repeats and `maxCandidates` are counted across its searches."""
 
     def __init__(
-        self, job: ScanJob, cell: CellPort, space: topics.TagSpace, day: date, *, is_lookback: bool
+        self, job: ScanJob, space: topics.TagSpace, day: date, *, is_lookback: bool
     ) -> None:
         self._job = job
-        self._cell = cell
         self._space = space
         self._day = day
         self._is_lookback = is_lookback
@@ -119,7 +117,7 @@ class _Day:
     async def _any_new(self, works: list[Work]) -> bool:
         target = self._job.target
         for work in topics.gate(works, self._space, target, 0):
-            is_wanted = rules.screen(work, target, self._job.dates) is None
-            if is_wanted and not await self._cell.is_duplicate(work.id):
+            is_wanted = self._job.screen(work) is None
+            if is_wanted and not await self._job.cell.is_duplicate(work.id):
                 return True
         return False

@@ -1,0 +1,47 @@
+"""`pixrelay supply`: each target's usable works against its demand."""
+
+from pixrelay.backend import Backend, with_backend
+from pixrelay.output import print_json, print_table
+from pixrelay.settings import ANYWHERE, Json, Where, load_settings
+from pixrelay_scheduler.projection.hindsight import ProjectedHindsight
+from pixrelay_scheduler.supply.forecast import Forecast
+from pixrelay_scheduler.supply.outlook import forecasts
+
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+def supply(*, json: Json = False, where: Where = ANYWHERE) -> None:
+    """Show each target's usable works a day, its demand, its reserve and when it runs dry.
+
+    The figures come from recorded scans. Pixiv is not asked.
+    """
+
+    async def read(backend: Backend) -> list[Forecast]:
+        config, hindsight = backend.settings.config, ProjectedHindsight(backend.projector)
+        return await forecasts(
+            config, config.targets_of(None), backend.log, hindsight, backend.clock.now()
+        )
+
+    found = with_backend(load_settings(where), read)
+    if json:
+        print_json(found)
+        return
+    rows = [
+        (
+            each.target_id,
+            _sparkline(each),
+            each.supply_per_day,
+            each.demand_per_day,
+            each.reserve,
+            each.outlook,
+            each.top_filter and f"{each.top_filter} ({each.removed[each.top_filter]})",
+        )
+        for each in found
+    ]
+    headings = ("Target", "By day", "Usable a day", "Demand", "Reserve", "Runs dry", "Removes most")
+    print_table(headings, rows, empty="The config has no target.")
+
+
+def _sparkline(forecast: Forecast) -> str:
+    most = max((day.usable for day in forecast.days), default=0) or 1
+    return "".join(_BARS[round(day.usable / most * (len(_BARS) - 1))] for day in forecast.days)

@@ -1,0 +1,1 @@
+"""How many usable works each target gets, and when they will run out."""

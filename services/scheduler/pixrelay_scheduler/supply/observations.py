@@ -1,0 +1,68 @@
+"""Boils a recorded scan down to what the forecast needs."""
+
+from collections import Counter
+from datetime import date, datetime
+
+from msgspec import Struct
+
+from pixrelay_shared.config import TOKYO
+from pixrelay_shared.events.scan import Candidate, CandidatesScanned
+
+# Rules that only an attempt can apply, so an untried work may yet fail them.
+_ON_TRIAL = {
+    "maxPageCount",
+    "languageFilter",
+    "strictLanguageFilter",
+    "aiMetadataCheck",
+    "nearDuplicates",
+}
+_FATES_ON_TRIAL = {"deleted", "unsupported_media"}
+
+
+class Counts(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    used: dict[date, int] = {}
+    """By day: works that were picked now or earlier, and so are known to be usable."""
+    untried: dict[date, int] = {}
+    picked: int = 0
+    failed_on_trial: int = 0
+    removed: dict[str, int] = {}
+    """By filter."""
+
+
+class Observed(Struct, frozen=True, kw_only=True):
+    slot_id: str
+    target_id: str
+    stage: int
+    at: datetime
+    day: date | None
+    counts: Counts
+
+
+def is_of_the_reserve(scan: CandidatesScanned) -> bool:
+    return scan.topic is not None and scan.day is None
+
+
+def count(scan: CandidatesScanned) -> Counts:
+    used: Counter[date] = Counter()
+    untried: Counter[date] = Counter()
+    removed: Counter[str] = Counter()
+    picked = failed_on_trial = 0
+    for each in scan.candidates:
+        if each.rule or each.fate not in ("picked", "duplicate", "passed_over", "unavailable"):
+            removed[each.rule or each.fate] += 1
+            failed_on_trial += each.rule in _ON_TRIAL or each.fate in _FATES_ON_TRIAL
+        elif day := scan.day or _published(each):
+            (used if each.fate in ("picked", "duplicate") else untried)[day] += 1
+            picked += each.fate == "picked"
+    return Counts(
+        used=dict(used),
+        untried=dict(untried),
+        picked=picked,
+        failed_on_trial=failed_on_trial,
+        removed=dict(removed),
+    )
+
+
+def _published(candidate: Candidate) -> date | None:
+    created = candidate.work.created
+    return created.astimezone(TOKYO).date() if created else None
