@@ -4,14 +4,18 @@ Names here omit the namespace, which the log adds. An event's type is never part
 two types on two subjects could not fence each other.
 """
 
+import re
 from hashlib import sha256
 from urllib.parse import quote
 
 _LONGEST_TOKEN = 160
+_PLAIN = re.compile(rf"[A-Za-z0-9_@-]{{1,{_LONGEST_TOKEN}}}")
 
 
 def token(text: str) -> str:
     """Encode any text as one subject token. Different texts give different tokens."""
+    if _PLAIN.fullmatch(text):
+        return text
     raw = text.encode(errors="surrogatepass")
     # `quote` spares the dot, which splits subjects, and the tilde, which marks a digest below.
     encoded = quote(raw, safe="@").replace(".", "%2E").replace("~", "%7E")

@@ -75,9 +75,13 @@ class World:
         self.scheduler = SchedulerService(
             self.runtime, selection.for_pass, self.hindsight, name="test"
         )
+        await self.scheduler.start()
+        await self.start_another_delivery_service()
+
+    async def start_another_delivery_service(self):
+        """It gets all later messages."""
         delivery = DeliveryService(self.runtime, random=Random(0))
         self._running.push_async_callback(delivery.close)
-        await self.scheduler.start()
         await delivery.start()
 
     async def close(self):

@@ -4,6 +4,7 @@ import re
 import string
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from urllib.parse import quote, unquote
 
 import httpx
@@ -24,6 +25,7 @@ _LONGEST_TEXT = 300
 WHERE_VARIABLES_ARE = "in .env, or in the environment and restart the delivery service"
 
 
+@lru_cache(maxsize=256)  # parsing is a tenth of the cost of a small delivery
 def http_url(text: str) -> httpx.URL | None:
     with suppress(httpx.InvalidURL, ValueError):
         url = httpx.URL(text.strip())

@@ -1,8 +1,8 @@
 """Takes a route's message one step further, and says when to look at it again."""
 
 import asyncio
-from dataclasses import dataclass
-from datetime import timedelta
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
@@ -36,6 +36,8 @@ from pixrelay_shared.records import Record
 from pixrelay_shared.runtime import Runtime
 
 _WITHDRAWAL_RECHECK = timedelta(seconds=1)
+
+_TOO_SOON_TO_BE_OVERTAKEN = timedelta(seconds=2)
 
 
 @dataclass(frozen=True)
@@ -194,7 +196,10 @@ class LaneHandler:
         if turn := self._pacer.wait(ticket.record.seq, interval_ms):
             return Later(turn)
 
-        attempt = await self._ledger.attempt(ticket, state, partial(way.sender.send, way.errand))
+        errand = replace(
+            way.errand, is_overtaken=partial(self._is_overtaken, ticket, self._runtime.clock.now())
+        )
+        attempt = await self._ledger.attempt(ticket, state, partial(way.sender.send, errand))
 
         self._pacer.restart()
         if isinstance(attempt.result, Blocked):
@@ -206,6 +211,10 @@ class LaneHandler:
         if isinstance(attempt.result, Failed):
             self._gate.doubt()
         return await self._ledger.next(ticket, attempt.state)
+
+    async def _is_overtaken(self, ticket: Ticket, began: datetime) -> bool:
+        is_slow = self._runtime.clock.now() - began > _TOO_SOON_TO_BE_OVERTAKEN
+        return is_slow and (await self._ledger.load(ticket.id)).is_settled
 
     async def _abandonment(self, ticket: Ticket, state: Delivery) -> Rejected:
         pause = await paused(self._runtime.log, ticket.id.route, ticket.id.lane)

@@ -1,6 +1,6 @@
 """What the handler needs from a type of route."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -19,6 +19,8 @@ class Errand(Generic[R]):
     request: Request
     route: R
     proxy: Proxy
+    is_overtaken: Callable[[], Awaitable[bool]] | None = None
+    """Whether the delivery has been settled while this attempt slept. Ask before the last byte."""
 
 
 class Sender(Protocol[R]):

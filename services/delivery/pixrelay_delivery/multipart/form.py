@@ -1,7 +1,7 @@
 """The form of a submission: which parts it has, and their bytes."""
 
 import secrets
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 
 import msgspec
@@ -84,6 +84,10 @@ def _formatted(texts: list[str], route: MultipartRoute) -> list[str]:
             return [msgspec.json.encode(texts).decode()]
 
 
+class Overtaken(Exception):
+    """The body is broken off. A reviewer may have rejected the work since, and freed its key."""
+
+
 class Body:
     """The multipart/form-data encoding of a form. It holds one chunk of one file at a time."""
 
@@ -109,8 +113,12 @@ class Body:
             "Content-Length": str(length),
         }
 
-    async def chunks(self, store: FileStore) -> AsyncGenerator[bytes, None]:
+    async def chunks(
+        self, store: FileStore, is_overtaken: Callable[[], Awaitable[bool]] | None = None
+    ) -> AsyncGenerator[bytes, None]:
         for piece in self._pieces:
+            if piece is self._pieces[-1] and is_overtaken and await is_overtaken():
+                raise Overtaken
             if isinstance(piece, bytes):
                 yield piece
                 continue

@@ -27,6 +27,7 @@ from pixrelay_delivery.senders import Errand
 from pixrelay_delivery.transport import NoReply, Reply, Transport
 from pixrelay_shared.config import MultipartRoute, Proxy, expand
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.events.delivery import Answer
 from pixrelay_shared.events.request import DeliveryRequested, NotificationRequested, Request
 from pixrelay_shared.events.values import Lane
 from pixrelay_shared.files import FileLost, FileStore
@@ -130,6 +131,8 @@ class MultipartSender:
             return await self._notify(errand, errand.request)
         try:
             return await self._submit(errand, errand.request)
+        except form.Overtaken:
+            return Failed(Answer(code="overtaken"), may_have_arrived=False)
         except (FileLost, LogUnavailable) as error:
             return without_files(error)
 
@@ -166,7 +169,7 @@ class MultipartSender:
                 raise FileLost(f"the file {file.name!r} is missing from the file store")
         warn_of(submission.dropped, request)
         body = form.Body(submission, route)
-        async with aclosing(body.chunks(self._files)) as chunks:
+        async with aclosing(body.chunks(self._files, errand.is_overtaken)) as chunks:
             reply = await self._transport.exchange(
                 route.method,
                 endpoint.url,

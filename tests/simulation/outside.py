@@ -1,0 +1,141 @@
+"""Pixiv and TelePost as the services meet them, with no sockets."""
+
+import asyncio
+from datetime import timedelta
+
+from pixrelay_delivery.transport import NoReply, Reply
+from pixrelay_scheduler.pixiv import errors
+from pixrelay_scheduler.pixiv.models import Listing, PageUrls, Tag, Work
+from tests.simulation.virtual_time import START
+from tests.support.receiver import (
+    SUBMISSIONS,
+    Received,
+    Receiver,
+    error,
+    failure,
+    ok,
+    parse_multipart,
+)
+
+WORKS = [
+    Work(
+        id=id,
+        type="illustration",
+        tags=(Tag("風景"),),
+        author_id=id % 3 + 1,
+        created=START - timedelta(minutes=id),
+        pages=(PageUrls(original=f"https://i.pximg.net/{id}_p0.png"),) * (1 + id % 2),
+    )
+    for id in range(1, 9)
+]
+
+
+class Pixiv:
+    """An account and its sessions at once."""
+
+    def __init__(self, process, chance):
+        self._process, self._chance = process, chance
+        self.api_requests = self.downloads = 0
+
+    def session(self):
+        return self
+
+    async def search(self, _type, _search):
+        await self._request("a search", errors.Unreachable("502"))
+        yield Listing(tuple(WORKS))
+
+    async def detail(self, _type, id):
+        await self._request("a detail", errors.Unreachable("502"))
+        return WORKS[id - 1]
+
+    def forget(self, _type, _id):
+        pass
+
+    async def download(self, url, into, **_limits):
+        faults = [errors.NotFound("404"), errors.Corrupted("cut"), errors.Unreachable("503")]
+        await self._request("a download", self._chance.random.choice(faults))
+        into.write(url.encode())
+        into.seek(0)
+        return len(url)
+
+    async def _request(self, what, fault):
+        await asyncio.sleep(self._chance.random.random())
+        await self._process.hazard(f"during {what}")
+        if self._chance.of("Pixiv", 0.06, f"{type(fault).__name__} for {what}"):
+            raise fault
+
+
+_REFUSALS = [
+    failure(503, "retryable_failure"),
+    error(503, "recovery_in_progress"),
+    error(429, "rate_limited"),
+    error(401, "invalid_token"),
+    error(403, "blocked"),
+    error(409, "review_chat_not_configured"),
+    failure(400, "permanent_failure", reason="the bot was removed"),
+    error(400, "invalid_tags"),
+    error(413, "file_too_large"),
+    ok(business_status="duplicate_existing", status="published", reused=True),
+    NoReply("unreachable", "refused", connected=False),
+    NoReply("timeout", "no answer", connected=True),
+]
+
+
+class TelePost(Receiver):
+    """Gives every answer that the real one is known to, and keeps its reviews as that does."""
+
+    def __init__(self, chance, host):
+        super().__init__()
+        self.base_url, self._chance = f"http://{host}", chance
+        self.told = []
+        """The JSON bodies that it took, each with its path."""
+
+    def answer_to(self, request):
+        chance = self._chance
+        if chance.of("TelePost refuses", 0.1, request.path):
+            is_work = request.path == SUBMISSIONS
+            passing = [_REFUSALS[-1], _REFUSALS[-2], error(502, "notification_failed")]
+            return chance.random.choice(_REFUSALS if is_work else passing)
+        known = len(self.reviews)
+        reply = self.like_telepost(request)
+        if request.method == "POST" and request.path != SUBMISSIONS:
+            self.told.append((request.path, request.json))
+        if len(self.reviews) > known:
+            reply = self._stumble(self.reviews[-1]) or reply
+        if request.method == "POST" and chance.of("TelePost's answer is lost", 0.1, request.path):
+            lost = [NoReply("connection_lost", "reset", connected=True), error(502, "")]
+            return chance.random.choice(lost)
+        return reply
+
+    def _stumble(self, review):
+        chance, id = self._chance, review["review_id"]
+        if chance.of("the upload to Telegram is slow", 0.05, id):
+            review["status"] = "preparing"
+            end = {"status": chance.random.choice(["pending", "failed"])}
+            asyncio.get_running_loop().call_later(chance.random.uniform(1, 20), review.update, end)
+            return NoReply("timeout", "no answer", connected=True)
+        if chance.of("the card fails", 0.03, id):
+            review["status"] = "failed"
+            return failure(400, "permanent_failure", status="failed", review_id=id)
+        return None
+
+
+class Network:
+    """A delivery service's transport."""
+
+    def __init__(self, process, chance, bots):
+        self._process, self._chance, self._bots = process, chance, bots
+
+    async def exchange(self, method, url, *, headers=None, content=None, **_limits):
+        headers = {name.lower(): value for name, value in (headers or {}).items()}
+        await self._process.hazard("before a request")
+        is_stream = not isinstance(content, bytes | None)
+        body = b"".join([chunk async for chunk in content]) if is_stream else content or b""
+        parts = parse_multipart(headers.get("content-type", ""), body)
+        reply = self._bots[url.host].answer_to(Received(method, url.path, headers, body, parts))
+        await asyncio.sleep(self._chance.random.random())
+        await self._process.hazard("before an answer")
+        return reply if isinstance(reply, NoReply) else Reply(reply.status, reply.body)
+
+    async def close(self):
+        pass

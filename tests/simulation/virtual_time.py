@@ -1,0 +1,38 @@
+"""An event loop that never waits: when nothing is ready, its time jumps to the next timer."""
+
+import asyncio
+from datetime import UTC, datetime, timedelta
+
+START = datetime(2026, 1, 5, 2, 0, 30, tzinfo=UTC)
+
+
+class VirtualLoop(asyncio.BaseEventLoop):
+    def __init__(self):
+        super().__init__()
+        self._now = 0.0
+        self._selector = self
+
+    def time(self):
+        return self._now
+
+    def select(self, timeout):
+        assert timeout is not None, "every task waits, and no timer is set"
+        self._now += timeout
+        return []
+
+    def _process_events(self, events):
+        pass
+
+    def _write_to_self(self):
+        pass
+
+
+class VirtualClock:
+    def __init__(self, loop):
+        self._loop = loop
+
+    def now(self):
+        return START + timedelta(seconds=self._loop.time())
+
+    async def sleep(self, seconds):
+        await asyncio.sleep(seconds)
