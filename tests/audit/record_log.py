@@ -1,0 +1,171 @@
+"""Records a log that holds every event type, with the state that it replays to.
+
+A recording is for ever. When a release adds an event type, extend the story and record it under a
+new name, with `RECORD_LOG=NAME pytest tests/audit/record_log.py`. Never rewrite an old one.
+"""
+
+import io
+import json
+import os
+from datetime import timedelta
+
+from PIL import Image
+
+from pixrelay.simulator import Fault
+from pixrelay_delivery import operator
+from pixrelay_scheduler.archive.format import to_line
+from pixrelay_scheduler.slots.standing import Pause, Resume
+from pixrelay_scheduler.store import Standings
+from pixrelay_shared import subjects
+from pixrelay_shared.events import delivery, history
+from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
+from pixrelay_shared.events.values import WorkSummary
+from pixrelay_shared.log import append_last
+from pixrelay_shared.records import Cause
+from tests.audit.recordings import RECORDINGS, state_of
+from tests.support.api import api_client
+from tests.support.receiver import error, ok
+from tests.support.world import TAG, target
+
+DAY = 86400
+KEY = "6f1c2b9e-3a4d-4e5f-8a6b-7c8d9e0f1a2b"
+CHINESE = "雨停了以后，我们沿着河边慢慢地走回家，一路上谁也没有说话，只听见远处传来的钟声。" * 3
+
+
+async def test_record(world):
+    for chapter in (_imported, _the_clock, _a_troubled_delivery, _a_topic, _jobs, _a_stop):
+        await chapter(world)
+    await world.consumers.settle()
+
+    name = os.environ["RECORD_LOG"]
+    (RECORDINGS / f"{name}.jsonl").write_bytes(b"".join(map(to_line, world.log.records)))
+    state = await state_of(world.log, world.projector)
+    lines = (
+        f"{json.dumps(key)}: {json.dumps(row, ensure_ascii=False)}" for key, row in state.items()
+    )
+    (RECORDINGS / f"{name}.state.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
+
+
+async def _imported(world):
+    long_ago, work = world.clock.now() - timedelta(days=2), WorkSummary(id=7, type="novel")
+    slot_id = "old@2026-01-03T1000"
+    facts = {
+        subjects.imported_work("novel", 5): history.WorkImported(
+            work_type="novel", work_id=5, routes=("bot",)
+        ),
+        subjects.imported_slot(slot_id): history.SlotImported(
+            slot_id=slot_id, schedule_id="old", occurrence_at=long_ago, status="success"
+        ),
+        "history.reserve.old.cats.novel.7": history.ReserveImported(
+            target_id="old", topic="cats", work=work, first_seen=long_ago.date()
+        ),
+    }
+    for subject, fact in facts.items():
+        await append_last(world.log, subject, fact, Cause("import"))
+
+
+async def _the_clock(world):
+    world.add(title="雨上がり", pages=2)
+    route = world.receiver.route(followReviews={"enabled": True})
+    await world.start(routes={"bot": route})
+    await world.scheduler.ticker.tick()
+    for command in (Pause(), Resume()):
+        await Standings(world.log).execute("daily", command, Cause("daily"))
+        world.clock.advance(DAY)
+        await world.scheduler.ticker.tick()
+    await world.consumers.drain()
+    world.receiver.reviews[0]["status"] = "published"
+    await world.consumers.settle()
+    world.clock.advance(60)
+
+
+async def _a_troubled_delivery(world):
+    world.add(), world.add()
+    known = ok(business_status="duplicate_existing", status="published", reused=True)
+    refusals = (
+        error(401, "invalid_token"),
+        error(503, "recovery_in_progress"),
+        error(400, "invalid_tags"),
+    )
+    world.receiver.answer(known, *refusals)
+    world.pixiv.inject(Fault.status(503), path="/v1/search", count=4)
+    await world.start()
+    await world.run()
+    await operator.retry(world.log, world.log.events(delivery.DeliveryDeadLettered)[0].delivery)
+    await world.consumers.settle()
+    recorded = next(r for r in world.log.records if isinstance(r.event, ErrorRecorded))
+    await append_last(
+        world.log, recorded.subject, ErrorResolved(error_id=recorded.seq), recorded.as_cause
+    )
+
+
+async def _a_topic(world):
+    profile = {"primary": ["猫"], "inventory": {"enabled": True, "reserveSize": 2}}
+    topic = {
+        "mode": "topic",
+        "tag": None,
+        "topicProfile": profile,
+        "topicDiscovery": {"maxTags": 1},
+    }
+    novels = target(id="novels", type="novel", tag="猫", languageFilter="chinese")
+    await world.start(
+        target(id="cats", aiMetadataCheck=True, **topic),
+        novels,
+        nearDuplicates={"enabled": True},
+        supplyForecast={"notifyUnderDays": 1},
+    )
+    yesterday = {"tags": ["猫"], "created": world.clock.now() - timedelta(days=1)}
+    original = world.add(bookmarks=90, **yesterday)
+    world.add(bookmarks=99, page_bytes=original.page(0) + b"novelai", **yesterday)
+    world.pixiv.add_novel(text=CHINESE, **yesterday)
+    await world.run()
+    copy = io.BytesIO()
+    Image.open(io.BytesIO(original.page(0))).convert("RGB").save(copy, "JPEG")
+    world.add(bookmarks=95, page_bytes=copy.getvalue(), **yesterday)
+    world.configure(
+        target(id="cats", **topic),
+        nearDuplicates={"enabled": True},
+        supplyForecast={"notifyUnderDays": 5},
+    )
+    world.clock.advance(DAY)
+    world.add(
+        bookmarks=95,
+        page_bytes=copy.getvalue(),
+        **yesterday | {"created": world.clock.now() - timedelta(days=1)},
+    )
+    await world.run()
+    for _ in range(6):
+        world.add(**yesterday | {"created": world.clock.now() - timedelta(days=1)})
+    await world.run()
+
+
+async def _jobs(world):
+    world.add(tags=[TAG], created=world.clock.now())
+    await world.start(schedulerRuntime={"mode": "external"})
+    task = {
+        "protocol_version": "1",
+        "job_type": "candidate_search",
+        "idempotency_key": KEY,
+        "params": {},
+    }
+    async with api_client(world, "manual-token") as client:
+        world.receiver.ready = False
+        job = (await client.post("/jobs", json=task)).json()["job"]
+        await world.consumers.drain()
+        await client.post(f"/jobs/{job['job_id']}/cancel")
+        world.receiver.ready = True
+        await world.consumers.settle()
+        first = (await client.get(job["events_url"])).json()["events"][0]
+        await client.post(f"{job['events_url']}/ack", json={"ack_through": first["event_id"]})
+        await client.post(
+            "/internal/targets/art/recover", json={"requestId": KEY, "retryMode": "relaxed"}
+        )
+        await world.consumers.settle()
+
+
+async def _a_stop(world):
+    await world.start(
+        schedule={"maxConsecutiveFailures": 1}, pixiv={"refreshToken": "a-revoked-token"}
+    )
+    world.clock.advance(60)
+    await world.run()
