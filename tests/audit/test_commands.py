@@ -9,6 +9,7 @@ from datetime import timedelta
 import nats
 import pytest
 
+from pixrelay.candidates import whole_scans
 from pixrelay.commands.explain import parse_work
 from pixrelay.main import main
 from pixrelay_delivery import operator
@@ -16,9 +17,13 @@ from pixrelay_shared import subjects
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.events.delivery import DeliveryDeadLettered
 from pixrelay_shared.events.history import WorkImported
-from pixrelay_shared.events.scan import CANDIDATES_PER_EVENT
+from pixrelay_shared.events.scan import CANDIDATES_PER_EVENT, Candidate, CandidatesScanned
+from pixrelay_shared.events.values import WorkSummary
 from pixrelay_shared.jetstream.log import JetStreamLog
+from pixrelay_shared.log import append_last
 from pixrelay_shared.records import Cause
+from tests.support.clock import FakeClock
+from tests.support.memory import MemoryLog
 from tests.support.receiver import error
 from tests.support.telepost import free_port
 from tests.support.waiting import eventually
@@ -193,16 +198,17 @@ async def test_explain_follows_a_work_through_every_stage(world, cli):
     assert "listed 1: 1 minBookmarks" in await cli.text("explain", slot.slot_id)
 
 
-async def test_a_position_counts_across_the_parts_of_a_long_scan(world, cli):
-    for _ in range(CANDIDATES_PER_EVENT + 5):
-        world.add(x_restrict=1)
-    winner = world.add()
-    await world.start(target(candidateScanLimit=100, limit=50))
-    slot = await world.run()
+async def test_the_parts_of_a_long_scan_are_joined_but_a_repeated_scan_is_not():
+    log, full = MemoryLog(FakeClock()), range(CANDIDATES_PER_EVENT)
+    for ids in (full, full, [1000]):
+        works = (WorkSummary(id=id, type="novel") for id in ids)
+        listed = tuple(Candidate(work=work, score=0, fate="duplicate") for work in works)
+        part = CandidatesScanned(slot_id="s", target_id="t", stage=0, source="", candidates=listed)
+        await append_last(log, "scan.s.t.0", part, Cause("s"))
 
-    [won] = (await cli.json("explain", slot.slot_id))["targets"][0]["winners"]
+    scans = whole_scans(log.records)
 
-    assert (won["work"]["id"], won["turns"][0]["position"]) == (winner.id, CANDIDATES_PER_EVENT + 6)
+    assert [(seq, len(scan.candidates)) for seq, scan in scans] == [(1, 200), (2, 201)]
 
 
 @pytest.mark.parametrize(
