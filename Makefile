@@ -16,11 +16,12 @@ install: $(INSTALLED) ## Install pixrelay in .venv, and nats-server and PostgreS
 demo: install ## Run the whole flow on a simulated Pixiv
 	@$(BIN)/pixrelay demo
 
-test: install ## Run the tests on all cores; ARGS goes to pytest
+test: install ## Run the tests, four at a time since many wait on timers; ARGS goes to pytest
 	@sh scripts/install-browser.sh
 	@$(BIN)/python tests/support/telepost_rig/install.py
 	@$(BIN)/python tests/support/telepress_rig/install.py
-	$(BIN)/pytest -n auto $(ARGS)
+	@sh scripts/install-promtool.sh $(BIN)
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 lint: $(INSTALLED) ## Check style, types and import rules
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """A log of a million events, made of copies of slots that the real services ran."""
 
 import asyncio
+import fcntl
 import os
 import re
 import shutil
@@ -74,6 +75,13 @@ def large_deployment(events):
     """Embedded servers that hold such a log. It is kept in the cache directory for the next run."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     directory = cache / "pixrelay-bench" / f"log-{events}"
+    directory.parent.mkdir(parents=True, exist_ok=True)
+    with directory.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # a second benchmark waits its turn
+        yield from _deployed(directory, events)
+
+
+def _deployed(directory, events):
     if not (is_filled := (directory / "filled").exists()):
         shutil.rmtree(directory, ignore_errors=True)
     with (

@@ -24,6 +24,7 @@ _COMMANDS = {
     "deliveries": ("deliveries:app", "List, retry or discard deliveries."),
     "explain": ("explain:explain", "Say why a slot picked one work and not another."),
     "doctor": ("doctor:doctor", "Check the config, the servers, the tokens and the routes."),
+    "stats": ("stats:stats", "Show what reviewers accept, and suggest blocks."),
     "supply": ("supply:supply", "Show each target's supply, and when it runs dry."),
     "replay": ("replay:replay", "Check or rebuild the tables, or show a past moment."),
     "backup": ("backup:backup", "Save the log and the unsent files."),

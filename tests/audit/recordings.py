@@ -40,7 +40,8 @@ async def state_of(log, projector):
     async with projector.caught_up() as connection:
         for table in await (await connection.execute(_TABLES)).fetchall():
             name, key = table["name"], table["key"]
-            select = f"SELECT concat_ws(' ', {key}) AS key, to_jsonb(t) AS row FROM {name} t ORDER BY {key}"
+            columns = f"concat_ws(' ', {key}) AS key, to_jsonb(t) AS row"
+            select = f"SELECT {columns} FROM {name} t ORDER BY {key}"
             for row in await (await connection.execute(select)).fetchall():
                 state[f"{name} {row['key']}"] = row["row"]
     return state

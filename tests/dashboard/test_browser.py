@@ -24,6 +24,7 @@ shared = pytest_asyncio.fixture(scope="module", loop_scope="module")
 MARKUP = "\"'></a></title><img src=/x onerror=alert(1)><script>alert(2)</script>{{7*7}}&amp;"
 ODD_ID = f"../..?a=1&id=2#3 +%2F{MARKUP}"
 PATHS = ["", "/calendar", "/calendar?month=2025-01", "/dead", "/waiting", "/errors", "/slot?id=no"]
+PATHS += ["/supply", "/acceptance"]
 PATHS += ["/day?date=2026-01-26", "/day?date=2026-01-28", "/slot?id=evening@2026-01-26T2000"]
 
 

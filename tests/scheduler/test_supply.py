@@ -1,9 +1,11 @@
+import re
 from datetime import timedelta
 
 import pytest
 
 from pixrelay_scheduler.supply.outlook import forecasts
 from pixrelay_shared.events.supply import SupplyRanLow, SupplyRecovered
+from tests.support.api import api_client
 from tests.support.world import TAG, target
 
 DAY = 86400
@@ -120,3 +122,19 @@ async def test_a_target_that_has_not_run_has_no_forecast(world):
         None,
         "no scans yet",
     )
+
+
+async def test_the_dashboard_charts_each_day_and_marks_those_under_the_demand(world):
+    world.env["PIXRELAY_ADMIN_TOKEN"] = "admin-token"
+    await world.start(topic())
+    await live_through(world, [4, 2, 0])
+
+    async with api_client(world, "admin-token") as client:
+        page = (await client.get("/dashboard/supply")).text
+
+    assert re.findall(r'<rect class="(\w+)".*?: (\d) usable', page) == [
+        ("open", "4"),
+        ("open", "2"),
+        ("bad", "0"),
+    ]
+    assert "Runs dry: tomorrow" in page

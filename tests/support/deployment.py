@@ -16,7 +16,6 @@ import httpx
 import nats
 import psycopg
 import pytest
-from nats.js.errors import NotFoundError
 from psycopg.rows import dict_row
 
 from pixrelay.servers import open_servers
@@ -27,6 +26,7 @@ from pixrelay_shared.clock import SystemClock
 from pixrelay_shared.consumers import PREFIX, SLOTS
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.jetstream.log import JetStreamLog
+from pixrelay_shared.log import LogUnavailable
 from tests.support.telepost import free_port
 from tests.support.waiting import wait_until
 
@@ -188,7 +188,7 @@ class Deployment:
 
         try:
             return self.on_jetstream(read_on)
-        except NotFoundError:  # no command has made the stream yet
+        except LogUnavailable:  # no command has made the stream yet
             return []
 
     def events(self, kind, slot=None):

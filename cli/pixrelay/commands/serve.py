@@ -53,8 +53,6 @@ def _serve(where: Where, services: tuple[Service, ...]) -> None:
             stream=sys.stdout,
             directory=_log_directory(settings),
         )
-        for warning in (*settings.loaded.warnings, *silences(settings.config, settings.env)):
-            logger.warning(f"config: {warning}")
         with_backend(settings, partial(_run, services, listener, load))
     logger.info("stopped; unfinished work resumes at the next start")
 
@@ -76,7 +74,10 @@ async def _run(
     load: Callable[[], Settings],
     backend: Backend,
 ) -> None:
+    settings = backend.settings
     async with hosting(backend) as host:
+        for warning in (*settings.loaded.warnings, *silences(settings.config, settings.env)):
+            logger.warning(f"config: {warning}")
         if "delivery" in services:
             await host.start_delivery()
         if "scheduler" in services:

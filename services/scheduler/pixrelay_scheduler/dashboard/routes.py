@@ -1,22 +1,24 @@
-"""Puts the pages together. A new page needs its module in `_PAGES`, and perhaps a `_NAV` entry."""
+"""Puts the pages together."""
 
 from litestar import Router
 
-from pixrelay_scheduler.dashboard import days, overview, slot
+from pixrelay_scheduler.dashboard import acceptance, days, overview, slot, supply
 from pixrelay_scheduler.dashboard.site import ROOT, Site
 from pixrelay_scheduler.projection.queries import Query
+from pixrelay_scheduler.supply.outlook import SupplyHindsight
 from pixrelay_shared.auth import admin_guard
 from pixrelay_shared.runtime import Runtime
 
-_PAGES = (overview.pages, days.pages, slot.pages)
-_NAV = {"Overview": "", "Calendar": "calendar"}
+_NAV = {"Overview": "", "Calendar": "calendar", "Supply": "supply", "Acceptance": "acceptance"}
 
 
-def dashboard_routes(runtime: Runtime, query: Query) -> Router:
+def dashboard_routes(runtime: Runtime, query: Query, hindsight: SupplyHindsight) -> Router:
     site = Site(runtime, query, _NAV)
+    handlers = [*overview.pages(site), *days.pages(site), *slot.pages(site)]
+    handlers += [*supply.pages(site, hindsight), *acceptance.pages(site)]
     return Router(
         ROOT,
-        route_handlers=[handler for pages in _PAGES for handler in pages(site)],
+        route_handlers=handlers,
         guards=[admin_guard(runtime)],
         # Litestar deep-copies a router, and with a bound method it would copy the whole site.
         exception_handlers={Exception: lambda request, error: site.explain(request, error)},
