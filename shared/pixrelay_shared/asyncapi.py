@@ -33,6 +33,7 @@ _DELIVERY = "{route}.{lane}.{slot}.{target}.{item}"
 PUBLIC: Channels = {
     "outcome.{schedule}.{slot}": (outcome.SlotOutcome,),
     "settled.{route}.{slot}.{target}.{item}.{number}": (outcome.DeliveryOutcome,),
+    "verdict.{route}.{slot}.{target}.{item}": (outcome.ReviewOutcome,),
 }
 INTERNAL: Channels = {
     "slot.{slot}": get_args(slot.SlotEvent),

@@ -54,10 +54,11 @@ class Consumers(Protocol):
         """Whether some route has a request that no delivery service has seen yet."""
 
     async def idle(self) -> bool:
-        """Whether no consumer of pixrelay's has a pending or unacknowledged message."""
+        """Whether no consumer of pixrelay's has a message left, save those that follow reviews."""
 
 
 PREFIX = "pixrelay-"
+_REVIEWS = f"{PREFIX}reviews-"
 
 SLOTS = Consumer(name=f"{PREFIX}slots", subject=subjects.under("slot"))
 JOBS = Consumer(name=f"{PREFIX}jobs", subject=subjects.under("job"))
@@ -70,13 +71,26 @@ def run_queue(concurrency: int) -> Consumer:
 
 
 def route_consumer(route: str, lane: Lane) -> Consumer:
-    # A consumer's name becomes a directory on the server, so it holds none of the user's text.
-    digest = sha256(subjects.token(route).encode()).hexdigest()[:16]
     return Consumer(
-        name=f"{PREFIX}{lane}-{digest}",
+        name=f"{PREFIX}{lane}-{_digest(route)}",
         subject=subjects.under("request", route, lane),
         route=(route, lane),
     )
+
+
+def review_consumer(route: str) -> Consumer:
+    """It names no route and lane, since its messages are not part of the route's backlog."""
+    return Consumer(name=f"{_REVIEWS}{_digest(route)}", subject=subjects.under("settled", route))
+
+
+def follows_reviews(consumer_name: str) -> bool:
+    """Such a consumer holds messages for days, so nothing should wait for it to empty."""
+    return consumer_name.startswith(_REVIEWS)
+
+
+def _digest(route: str) -> str:
+    # A consumer's name becomes a directory on the server, so it holds none of the user's text.
+    return sha256(subjects.token(route).encode()).hexdigest()[:16]
 
 
 LANES: tuple[Lane, ...] = get_args(Lane)

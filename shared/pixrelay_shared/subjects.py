@@ -101,6 +101,10 @@ def settled(route: str, slot_id: str, target_id: str, item: str, number: int) ->
     return join("settled", route, slot_id, target_id, item, number)
 
 
+def verdict(route: str, slot_id: str, target_id: str, item: str) -> str:
+    return join("verdict", route, slot_id, target_id, item)
+
+
 def error(key: str) -> str:
     return join("error", key)
 

@@ -18,7 +18,7 @@ from pixrelay_shared.events import (
 )
 from pixrelay_shared.events.base import Event, Unreadable
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
-from pixrelay_shared.events.outcome import DeliveryOutcome, SlotOutcome
+from pixrelay_shared.events.outcome import DeliveryOutcome, ReviewOutcome, SlotOutcome
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.values import DeliveryId, Failure
 from pixrelay_shared.records import Record
@@ -115,6 +115,9 @@ def _other(event: Event) -> str:  # noqa: C901 (one flat case for each type)
         case DeliveryOutcome(work=sent):
             tries = count(event.attempts, "attempt")
             return f"{sent.type}-{sent.id} to {event.route} is {event.result} after {tries}"
+        case ReviewOutcome(work=sent):
+            ended = f"{sent.type}-{sent.id} on {event.route} is {event.verdict}"
+            return f"{ended} (review {event.review_id}) {event.detail}".rstrip()
         case schedule.OccurrenceMissed():
             return f"{event.schedule_id}: {count(event.count, 'fire')}, {event.why}"
         case schedule.ClockEvent():

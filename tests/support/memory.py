@@ -6,7 +6,7 @@ from hashlib import sha256
 from itertools import count
 
 from pixrelay_shared import records, subjects
-from pixrelay_shared.consumers import Done, Later
+from pixrelay_shared.consumers import Done, Later, follows_reviews
 from pixrelay_shared.events.values import StoredFile
 from pixrelay_shared.files import FileEntry, FileLost
 from pixrelay_shared.log import Conflict
@@ -140,19 +140,22 @@ class MemoryConsumers:
 
     async def idle(self):
         self._fill()
-        return not any(queue.due for queue in self.queues.values())
+        return not any(q.due for name, q in self.queues.items() if not follows_reviews(name))
 
     async def drain(self):
         """Handle messages until none is due now."""
         while await self.step():
             pass
 
-    async def settle(self, *, within=7 * 86400):
-        """Handle messages and move the clock to each due time, for at most `within` seconds."""
+    async def settle(self, *, within=7 * 86400, reviews=False):
+        """Handle messages and move the clock to each due time, for at most `within` seconds.
+
+        The clock moves on for a followed review only with `reviews`.
+        """
         while True:
             await self.drain()
             waiting = self._waiting()
-            if not waiting:
+            if not any(reviews or not follows_reviews(name) for _, _, name in waiting):
                 return
             wait = (min(at for at, _, _ in waiting) - self.clock.now()).total_seconds()
             self.clock.advance(min(wait, within))

@@ -5,6 +5,7 @@ from collections import defaultdict
 from random import Random
 
 from pixrelay_delivery.callbacks import Callbacks
+from pixrelay_delivery.follower import Follower
 from pixrelay_delivery.handler import LaneHandler
 from pixrelay_delivery.ledger import Ledger
 from pixrelay_delivery.multipart.sender import MultipartSender
@@ -14,7 +15,7 @@ from pixrelay_delivery.transport import Transport
 from pixrelay_delivery.webhook.outbox import Outbox
 from pixrelay_delivery.webhook.sender import WebhookSender
 from pixrelay_shared.config import MultipartRoute, WebhookRoute
-from pixrelay_shared.consumers import LANES, route_consumer
+from pixrelay_shared.consumers import LANES, review_consumer, route_consumer
 from pixrelay_shared.events.values import Lane
 from pixrelay_shared.runtime import Runtime
 
@@ -32,10 +33,12 @@ class DeliveryService:
         self._runtime = runtime
         self._transport = Transport(runtime.env)
         self._outbox = Outbox(runtime)
+        self._multipart = MultipartSender(runtime.files, runtime.env, self._transport)
         self._senders = self._real_senders() if senders is None else senders
         self._random = random or Random()
         self._workers = workers
         self._handlers: dict[tuple[str, Lane], LaneHandler] = {}
+        self._followed: set[str] = set()
         self._probing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._syncing = asyncio.Lock()
 
@@ -64,6 +67,10 @@ class DeliveryService:
                 handler, consumer = self._handler(route, lane), route_consumer(route, lane)
                 await runtime.consumers.serve(consumer, handler, workers=self._workers)
                 self._handlers[route, lane] = handler
+            for route in sorted(runtime.config.delivery.followed.keys() - self._followed):
+                follower = Follower(runtime, self._multipart.review_status)
+                await runtime.consumers.serve(review_consumer(route), follower, workers=2)
+                self._followed.add(route)
 
     def _handler(self, route: str, lane: Lane) -> LaneHandler:
         runtime = self._runtime
@@ -76,6 +83,6 @@ class DeliveryService:
     def _real_senders(self) -> Senders:
         runtime, transport = self._runtime, self._transport
         return {
-            MultipartRoute: MultipartSender(runtime.files, runtime.env, transport),
+            MultipartRoute: self._multipart,
             WebhookRoute: WebhookSender(runtime, transport, self._outbox),
         }

@@ -58,6 +58,11 @@ class Ack(Section, frozen=True, kw_only=True):
     key_field: Text = "matched_idempotency_key"
 
 
+class FollowReviews(Section, frozen=True, kw_only=True):
+    enabled: bool = False
+    max_days: Annotated[int, Within(1, 90)] = 7
+
+
 class MultipartRoute(Section, frozen=True, kw_only=True, tag="httpMultipart"):
     url: Url
     method: Literal["POST", "PUT"] = "POST"
@@ -73,6 +78,7 @@ class MultipartRoute(Section, frozen=True, kw_only=True, tag="httpMultipart"):
     auto_idempotency_key: bool = True
     archive_delivery: Literal["attach", "local-only"] = "attach"
     ack: Ack = Ack()
+    follow_reviews: FollowReviews = FollowReviews()
     max_attempts: Positive = 3
     retry_delay_ms: NonNegative = 2000
     capabilities: Capabilities = Capabilities()
@@ -115,3 +121,12 @@ class Delivery(Section, frozen=True, kw_only=True):
     delete_after_delivery: bool = True
     outbox_retry_base_ms: NonNegative = 30_000
     outbox_retry_max_ms: NonNegative = 21_600_000
+
+    @property
+    def followed(self) -> dict[str, MultipartRoute]:
+        """The routes whose reviews are followed."""
+        return {
+            name: route
+            for name, route in self.targets.items()
+            if isinstance(route, MultipartRoute) and route.follow_reviews.enabled
+        }

@@ -1,4 +1,4 @@
-"""Events of `outcome.…` and `settled.…`, for subscribers. Each is complete in itself."""
+"""Events of `outcome.…`, `settled.…` and `verdict.…`, for subscribers. Each is complete in itself."""
 
 from datetime import date, datetime
 from typing import ClassVar, Literal
@@ -17,6 +17,7 @@ from pixrelay_shared.events.slot import (
 from pixrelay_shared.events.values import Failure, WorkSummary, WorkType
 
 DeliveryResult = Literal["confirmed", "duplicate", "dead", "discarded"]
+Verdict = Literal["published", "rejected", "expired", "refetched", "given_up"]
 
 
 class TargetOutcome(Struct, frozen=True, kw_only=True):
@@ -66,3 +67,21 @@ class DeliveryOutcome(Event, frozen=True, kw_only=True):
     failure: Failure | None
     attempts: int
     settled_at: datetime
+
+
+class ReviewOutcome(Event, frozen=True, kw_only=True):
+    """What became of a confirmed submission in TelePost's review. It has one verdict, for good."""
+
+    stored_as: ClassVar[str] = "pixrelay.ReviewOutcome.v1"
+    slot_id: str
+    schedule_id: str
+    target_id: str
+    route: str
+    work: WorkSummary
+    review_id: str
+    verdict: Verdict
+    detail: str
+    """Why following was given up, else empty."""
+    submitted_at: datetime
+    seen_at: datetime
+    """When pixrelay learned of it, which is later than the reviewer's decision."""

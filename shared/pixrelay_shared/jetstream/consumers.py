@@ -22,7 +22,7 @@ from nats.js.errors import NotFoundError
 
 from pixrelay_shared.background import cancel
 from pixrelay_shared.clock import Clock
-from pixrelay_shared.consumers import Consumer, Done, Handled, Handler, Later
+from pixrelay_shared.consumers import Consumer, Done, Handled, Handler, Later, follows_reviews
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events.values import Lane
 from pixrelay_shared.jetstream.connection import RECONNECT_WAIT_S, nats_errors, server_urls
@@ -179,7 +179,8 @@ class JetStreamConsumers:
         return any(info.num_pending for info in await self.infos() if info.config.description)
 
     async def idle(self) -> bool:
-        return not any(info.num_pending or info.num_ack_pending for info in await self.infos())
+        infos = [info for info in await self.infos() if not follows_reviews(info.name)]
+        return not any(info.num_pending or info.num_ack_pending for info in infos)
 
     async def infos(self) -> list[api.ConsumerInfo]:
         return await own_consumers(self._js, self._stream)

@@ -16,6 +16,7 @@ from pixrelay_delivery.results import (
     Result,
     describe,
 )
+from pixrelay_delivery.reviews import Gone, Status, Unanswered
 from pixrelay_delivery.transport import NoReply, Reply
 from pixrelay_shared.config import Ack
 from pixrelay_shared.events.delivery import Answer
@@ -99,6 +100,16 @@ class Classifier:
         if status and status != "preparing":
             return Confirmed(answer)
         return self._route_fault(reply) or Preparing(answer)
+
+    def status(self, reply: Reply | NoReply) -> Status:
+        """The answer to `GET /reviews/{id}`, for following a review that is known to exist."""
+        if isinstance(reply, NoReply):
+            return Unanswered(unreachable(reply, self.redact).problem)
+        if reply.is_success and (status := text_at(reply.json, "data.status")):
+            return self.redact(status)
+        if text_at(reply.json, "error.code") == "review_not_found":
+            return Gone()
+        return Unanswered(f"TelePost tells no status ({describe(self._answer(reply))})")
 
     def readiness(self, reply: Reply | NoReply) -> Blocked | None:
         if isinstance(reply, NoReply):

@@ -23,6 +23,7 @@ from pixrelay_delivery.results import (
     misconfigured,
     without_files,
 )
+from pixrelay_delivery.reviews import Status, Unanswered
 from pixrelay_delivery.senders import Errand
 from pixrelay_delivery.transport import NoReply, Reply, Transport
 from pixrelay_shared.config import MultipartRoute, Proxy, expand
@@ -125,6 +126,22 @@ class MultipartSender:
             timeout_s=self._timeouts.review_s,
         )
         return self._classifier(errand.route).review(reply, remote_id)
+
+    async def review_status(self, route: MultipartRoute, review_id: str, proxy: Proxy) -> Status:
+        try:
+            endpoint = self._endpoint_at("url", route, self._lane_urls(route, "work"))
+        except PixrelayError as error:
+            return Unanswered(error.problem)
+        if not endpoint.is_telepost:
+            return Unanswered("the route's url is not that of TelePost's API")
+        reply = await self._transport.exchange(
+            "GET",
+            endpoint.beside(f"reviews/{review_id}"),
+            headers=endpoint.headers,
+            proxy=proxy,
+            timeout_s=self._timeouts.review_s,
+        )
+        return self._classifier(route).status(reply)
 
     async def send(self, errand: Errand[MultipartRoute]) -> Result:
         if isinstance(errand.request, NotificationRequested):

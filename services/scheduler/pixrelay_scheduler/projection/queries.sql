@@ -165,3 +165,31 @@ SELECT slot_id, target_id, stage, at, day, counts
   FROM scans JOIN slots USING (slot_id)
  WHERE target_id = ANY (%(target_ids)s) AND at >= %(since)s AND kind <> 'refetch'
  ORDER BY scans.seq;
+
+-- name: acceptance
+-- One row. Each list holds [id, name, verdict, count]. Only a followed route has pending reviews.
+WITH reviews AS MATERIALIZED (
+    SELECT *
+      FROM (SELECT target_id, route, author_id, author, tags, verdict
+              FROM verdicts
+             WHERE submitted_at >= %(since)s
+            UNION ALL
+            SELECT d.target_id, d.route, p.author_id, p.author, p.tags, 'pending'
+              FROM deliveries d
+              JOIN picks p USING (slot_id, target_id, work_id)
+             WHERE d.status = 'confirmed' AND d.lane = 'work' AND d.remote_id IS NOT NULL
+               AND d.settled_at >= %(since)s AND d.route = ANY (%(followed)s)
+               AND p.status = 'stored'
+               AND NOT EXISTS (SELECT FROM verdicts v
+                                WHERE (v.slot_id, v.target_id, v.route, v.work_id)
+                                    = (d.slot_id, d.target_id, d.route, d.work_id))) every_review
+     WHERE (%(target)s::text IS NULL OR target_id = %(target)s)
+       AND (%(route)s::text IS NULL OR route = %(route)s)
+)
+SELECT array_to_json(ARRAY(SELECT json_build_array(target_id, target_id, verdict, count(*))
+                             FROM reviews GROUP BY target_id, verdict)) AS targets,
+       array_to_json(ARRAY(SELECT json_build_array(tag, tag, verdict, count(*))
+                             FROM reviews, unnest(tags) tag GROUP BY tag, verdict)) AS tags,
+       array_to_json(ARRAY(SELECT json_build_array(author_id::text, max(author), verdict, count(*))
+                             FROM reviews WHERE author_id > 0
+                            GROUP BY author_id, verdict)) AS artists;

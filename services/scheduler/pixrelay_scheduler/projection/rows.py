@@ -13,7 +13,7 @@ from pixrelay_shared.config import TOKYO
 from pixrelay_shared.events import delivery, request, slot
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
 from pixrelay_shared.events.history import ReserveImported
-from pixrelay_shared.events.outcome import SlotOutcome
+from pixrelay_shared.events.outcome import ReviewOutcome, SlotOutcome
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.schedule import OccurrenceMissed
 from pixrelay_shared.events.values import Failure, WorkSummary
@@ -59,12 +59,24 @@ def changes(record: Record) -> Iterator[Change]:
             yield Update("deliveries", {"subject": record.subject}, _delivery_values(record, event))
         case delivery.RoutePaused() | delivery.RouteResumed():
             yield _route_change(record, event)
+        case ReviewOutcome():
+            yield _verdict(event)
         case OccurrenceMissed():
             yield _missed(record, event)
         case ErrorRecorded():
             yield _error(record, event)
         case ErrorResolved():
             yield Update("errors", {"id": event.error_id}, {"resolved_at": record.time})
+
+
+def _verdict(event: ReviewOutcome) -> Insert:
+    work = event.work
+    key: Values = {"slot_id": event.slot_id, "target_id": event.target_id}
+    key |= {"route": event.route, "work_id": work.id}
+    values: Values = {"work_type": work.type, "author": work.author, "author_id": work.author_id}
+    values |= {"tags": list(work.tags), "review_id": event.review_id, "verdict": event.verdict}
+    values |= {"submitted_at": event.submitted_at, "seen_at": event.seen_at}
+    return Insert("verdicts", key, values)
 
 
 def _missed(record: Record, event: OccurrenceMissed) -> Insert:

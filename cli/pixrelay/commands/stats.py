@@ -1,0 +1,91 @@
+"""`pixrelay stats`: what the reviewers accept, and which blocks would save their time."""
+
+from datetime import timedelta
+
+import msgspec
+
+from pixrelay.backend import Backend, with_backend
+from pixrelay.output import console, plain, print_json, print_table, row_limit
+from pixrelay.settings import ANYWHERE, Json, Where, load_settings
+from pixrelay_scheduler.projection.queries import query
+from pixrelay_scheduler.stats import DEFAULT_DAYS, Counts, Scope, Stats, Tally, summarise
+from pixrelay_shared.moments import parse_moment
+
+_COLUMNS = ("Published", "Acceptance", "Rejected", "Refetched", "Expired", "Given up", "Pending")
+
+
+def stats(
+    *,
+    since: str | None = None,
+    target: str | None = None,
+    route: str | None = None,
+    limit: int = 20,
+    json: Json = False,
+    where: Where = ANYWHERE,
+) -> None:
+    """Show the reviewers' acceptance by target, tag and artist, and suggest blocks.
+
+    Parameters
+    ----------
+    since
+        Only works submitted from this date or time on, or as in 30d. The default is 90d.
+    target
+        Only this target's works.
+    route
+        Only this route's reviews.
+    limit
+        The most tags and artists to list, or 0 for all.
+    """
+    start, most = parse_moment(since, name="--since", zone=None), row_limit(limit)
+    settings = load_settings(where)
+
+    async def read(backend: Backend) -> Stats:
+        usual = backend.clock.now() - timedelta(days=DEFAULT_DAYS)
+        scope = Scope(since=start or usual, target=target, route=route)
+        async with backend.projector.caught_up() as connection:
+            [row] = await query(connection, "acceptance", **scope.parameters(settings.config))
+        return summarise(msgspec.convert(row, Counts), scope, settings.config, limit=most)
+
+    found = with_backend(settings, read)
+    if json:
+        print_json(found)
+    elif found.targets:
+        _print(found)
+    elif settings.config.delivery.followed:
+        print(f"No review matches since {plain(found.scope.since)}.")
+    else:
+        print('No route follows reviews. Give one "followReviews": {"enabled": true}.')
+
+
+def _print(found: Stats) -> None:
+    suggested = found.suggestions
+    _table("Target", found.targets)
+    _table("Tag", found.tags)
+    _table("Artist", found.artists)
+    _table("Artist to block", suggested.artists)
+    _table("Tag to block", suggested.tags)
+    console().print(plain(suggested.rule))
+    if suggested.snippet:
+        print(f"Paste this {'into the target' if found.scope.target else 'into the config'}:\n")
+        console().print(plain(suggested.snippet), soft_wrap=True)
+    else:
+        print("Nothing meets that rule.")
+
+
+def _table(heading: str, tallies: list[Tally]) -> None:
+    if tallies:
+        print_table((heading, *_COLUMNS), map(_row, tallies), empty="")
+        print()
+
+
+def _row(tally: Tally) -> tuple[object, ...]:
+    return (
+        tally.name if tally.name == tally.id else f"{tally.name} ({tally.id})",
+        f"{tally.published} of {tally.decided}",
+        tally.percent,
+        tally.rejected,
+        tally.refetched,
+        tally.expired,
+        tally.given_up,
+        tally.pending,
+    )

@@ -1,0 +1,165 @@
+"""Acceptance by target, tag and artist, and the blocks that it suggests. No I/O."""
+
+import json
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from heapq import nsmallest
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from pixrelay_scheduler.selection.blocklists import combined
+from pixrelay_scheduler.selection.rules import key
+from pixrelay_shared.config import Blocklist, Config, Target
+
+DEFAULT_DAYS = 90
+_LOW = 0.3
+_Z = 1.96
+RULE = (
+    f"A block is suggested when even the upper end of the 95% Wilson interval is under {_LOW:.0%} "
+    "and under the acceptance of all reviews. That takes at least 9 decided reviews."
+)
+
+_Count = tuple[str, str, str, int]  # id, name, verdict, reviews
+
+
+class Scope(Struct, frozen=True, kw_only=True):
+    since: datetime
+    target: str | None = None
+    route: str | None = None
+
+    def parameters(self, config: Config) -> dict[str, object]:
+        """Those of the statement `acceptance`."""
+        return asdict(self) | {"followed": list(config.delivery.followed)}
+
+
+class Counts(Struct, frozen=True):
+    """The row of the statement `acceptance`."""
+
+    targets: list[_Count]
+    tags: list[_Count]
+    artists: list[_Count]
+
+
+class Tally(Struct, frozen=True, kw_only=True):
+    id: str
+    name: str
+    decided: int
+    """Published, rejected or refetched: a reviewer chose."""
+    acceptance: float | None
+    published: int = 0
+    rejected: int = 0
+    refetched: int = 0
+    expired: int = 0
+    given_up: int = 0
+    pending: int = 0
+
+    @property
+    def percent(self) -> str:
+        return "" if self.acceptance is None else f"{self.acceptance:.0%}"
+
+    @property
+    def upper_bound(self) -> float:
+        """Of the 95% Wilson score interval of its acceptance."""
+        if not (n := self.decided):
+            return 1
+        spread = _Z * math.sqrt(self.published * (n - self.published) / n + _Z**2 / 4)
+        return (self.published + _Z**2 / 2 + spread) / (n + _Z**2)
+
+
+class Suggestions(Struct, frozen=True, kw_only=True):
+    rule: str
+    artists: list[Tally]
+    tags: list[Tally]
+    snippet: str | None
+    """The `blocklist` of the scope's target, else the global one, with these added."""
+
+
+class Stats(Struct, frozen=True, kw_only=True):
+    scope: Scope
+    total: Tally
+    targets: list[Tally]
+    tags: list[Tally]
+    artists: list[Tally]
+    suggestions: Suggestions
+
+
+def summarise(counts: Counts, scope: Scope, config: Config, *, limit: int | None) -> Stats:
+    """`limit` cuts the lists of tags and artists, but suggestions are drawn from all."""
+    totals = _tallies(("", "", verdict, n) for _, _, verdict, n in counts.targets)
+    total = totals[0] if totals else _tally("", "", Counter())
+    # Spellings that one block would match count together.
+    tags, artists = _tallies(counts.tags, same=key), _tallies(counts.artists)
+    return Stats(
+        scope=scope,
+        total=total,
+        targets=_ranked(_tallies(counts.targets)),
+        tags=_ranked(tags, limit),
+        artists=_ranked(artists, limit),
+        suggestions=_suggest(artists, tags, min(_LOW, total.acceptance or 0), scope, config),
+    )
+
+
+def _tallies(counts: Iterable[_Count], same: Callable[[str], str] = str) -> list[Tally]:
+    verdicts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    names: dict[str, tuple[str, str]] = {}
+    for id, name, verdict, reviews in counts:
+        group = same(id)
+        verdicts[group][verdict] += reviews
+        names[group] = max(names.get(group, (id, name)), (id, name))
+    return [_tally(*names[group], each) for group, each in verdicts.items()]
+
+
+def _tally(id: str, name: str, verdicts: Counter[str]) -> Tally:
+    decided = verdicts["published"] + verdicts["rejected"] + verdicts["refetched"]
+    acceptance = verdicts["published"] / decided if decided else None
+    return Tally(id=id, name=name, decided=decided, acceptance=acceptance, **verdicts)
+
+
+def _ranked(tallies: list[Tally], limit: int | None = None) -> list[Tally]:
+    return nsmallest(limit or len(tallies), tallies, lambda t: (-t.decided, -t.pending, t.id))
+
+
+def _suggest(
+    artists: list[Tally], tags: list[Tally], under: float, scope: Scope, config: Config
+) -> Suggestions:
+    known = config.targets_of(None)
+    targets = [target for id, target in known.items() if scope.target in (None, id)]
+    blocks = combined(config.blocklist, *(target.blocklist for target in targets))
+    spared_tags = blocks.tags | {key(tag) for target in targets for tag in _sought(target)}
+    spared_artists = blocks.artists | {str(target.user_id) for target in targets if target.user_id}
+    artists = [t for t in artists if t.upper_bound < under]
+    artists = _ranked([t for t in artists if spared_artists.isdisjoint((t.id, key(t.name)))])
+    tags = _ranked([t for t in tags if t.upper_bound < under and key(t.id) not in spared_tags])
+    current = targets[0].blocklist if scope.target and targets else config.blocklist
+    snippet = _snippet(current, artists, tags) if artists or tags else None
+    return Suggestions(rule=RULE, artists=artists, tags=tags, snippet=snippet)
+
+
+def _sought(target: Target) -> list[str]:
+    """The tags that it asks for. Blocking one would starve it."""
+    profile, selection = target.topic_profile, target.candidate_selection
+    searches = [each for each in (target.tag, target.filter_tag, target.topic) if each]
+    return [
+        *searches,
+        *(word for search in searches for word in search.split()),
+        *(profile.primary + profile.related if profile else ()),
+        *selection.required_tags,
+        *selection.preferred_tags,
+    ]
+
+
+def _snippet(current: Blocklist, artists: list[Tally], tags: list[Tally]) -> str:
+    """The whole block, so that pasting it over the old one loses no entry."""
+    entries = {
+        "artists": [*current.artists, *(each.id for each in artists)],
+        "tags": [*current.tags, *(each.id for each in tags)],
+        "titleWords": list(current.title_words),
+        "works": list(current.works),
+        "artistCooldownDays": current.artist_cooldown_days,
+    }
+    block = {name: value for name, value in entries.items() if value not in (None, [])}
+    text = json.dumps(block, ensure_ascii=False)
+    return f'"blocklist": {text if text.isprintable() else json.dumps(block)}'
