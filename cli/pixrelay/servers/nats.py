@@ -23,9 +23,15 @@ class Nats(Server):
         write_private(self.home / "nats.conf", nats_config(endpoint, binary).encode())
         return Command(
             [str(binary.path), "--config", "nats.conf"],
-            env={"GOMEMLIMIT": "64MiB"} | self.env,
+            env={"GOMEMLIMIT": f"{self._memory_limit_mib()}MiB"} | self.env,
             cwd=self.home,
         )
+
+    def _memory_limit_mib(self) -> int:
+        """Its index grows with the log, and under too low a limit it only collects garbage."""
+        blocks = self.home.glob("jetstream/*/streams/*/msgs/*.blk")
+        logs = (block for block in blocks if not block.parts[-3].startswith("OBJ_"))
+        return 64 + sum(block.stat().st_size for block in logs) // 2**20 // 2
 
     def is_ready(self, endpoint: Endpoint, pid: int) -> bool:
         """It listens only once JetStream has recovered. Logging in proves that it is ours."""

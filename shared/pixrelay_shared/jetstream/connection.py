@@ -16,6 +16,16 @@ logger = structlog.get_logger()
 
 _CONNECT_TIMEOUT_S = 5
 RECONNECT_WAIT_S = 1
+CONTENT_TYPE = "application/cloudevents+json"
+_IS_AN_EVENT = f"Content-Type: {CONTENT_TYPE}".encode()
+
+
+class _Client(Client):
+    async def _process_headers(self, headers: bytes | None) -> dict[str, str] | None:
+        """An event repeats all that its headers say, and parsing them is a third of a replay."""
+        if headers and _IS_AN_EVENT in headers:
+            return None
+        return await super()._process_headers(headers)
 
 
 def server_urls(url: str) -> list[str]:
@@ -25,7 +35,7 @@ def server_urls(url: str) -> list[str]:
 @asynccontextmanager
 async def connect(url: str) -> AsyncIterator[Client]:
     """Fails within seconds if the server is away now. Once connected, reconnects for ever."""
-    client = Client()
+    client = _Client()
     errors: list[Exception] = []
 
     async def remember(error: Exception) -> None:

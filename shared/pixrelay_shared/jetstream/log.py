@@ -13,12 +13,11 @@ from nats.js.errors import APIError, NoStreamResponseError, NotFoundError
 from pixrelay_shared import records
 from pixrelay_shared.clock import Clock
 from pixrelay_shared.events.base import Event
-from pixrelay_shared.jetstream.connection import nats_errors
+from pixrelay_shared.jetstream.connection import CONTENT_TYPE, nats_errors
 from pixrelay_shared.jetstream.cursor import Cursor, CursorLost
 from pixrelay_shared.log import Conflict
 from pixrelay_shared.records import Cause, Record
 
-_CONTENT_TYPE = "application/cloudevents+json"
 _WRONG_LAST_SEQUENCE = 10071
 _WRITE_IN_FLIGHT = 10164
 _NO_MESSAGE = 10037
@@ -70,7 +69,7 @@ class JetStreamLog:
 
     async def _publish(self, subject: str, raw: bytes, event_id: str, after: int) -> int:
         headers = {
-            "Content-Type": _CONTENT_TYPE,
+            "Content-Type": CONTENT_TYPE,
             "Nats-Msg-Id": event_id,
             "Nats-Expected-Last-Subject-Sequence": str(after),
         }
@@ -101,7 +100,7 @@ class JetStreamLog:
 
         async def store(record: Record) -> None:
             headers = {
-                "Content-Type": _CONTENT_TYPE,
+                "Content-Type": CONTENT_TYPE,
                 "Nats-Expected-Last-Sequence": str(record.seq - 1),
             }
             await self._js.publish(self._prefix + record.subject, record.raw, 60, headers=headers)
@@ -112,11 +111,15 @@ class JetStreamLog:
                     raise result
 
     async def read(self, subject: str, *, after: int = 0) -> list[Record]:
+        # The last event comes from an index. A search for a next one that does not exist would
+        # read the rest of the stream, which takes a second at a million events.
+        last = await self.last(subject)
         found: list[Record] = []
         with nats_errors("reading the event log"):
-            while record := await self._next(subject, after):
-                found.append(record)
-                after = record.seq
+            while last and after < last.seq:
+                record = last if after + 1 == last.seq else await self._next(subject, after)
+                found.append(record or last)
+                after = found[-1].seq
         return found
 
     async def last(self, subject: str) -> Record | None:
@@ -130,6 +133,12 @@ class JetStreamLog:
     async def head(self) -> int:
         with nats_errors("reading the event log"):
             return (await self._js.stream_info(self._stream)).state.last_seq
+
+    async def _has_more(self, subject: str, after: int) -> bool:
+        if subject == ">":
+            return await self.head() > after
+        last = await self.last(subject)
+        return last is not None and last.seq > after
 
     async def _next(self, subject: str, after: int) -> Record | None:
         return await self._get(seq=after + 1, subject=self._prefix + subject)
@@ -148,7 +157,11 @@ class JetStreamLog:
         return self._record(message.seq or 0, message.subject or "", message.data or b"")
 
     def record_of(self, message: Msg) -> Record:
-        return self._record(message.metadata.sequence.stream, message.subject, message.data)
+        # `message.metadata` parses all of the reply subject, for a tenth of a replay's time.
+        tokens = message.reply.split(".")
+        return self._record(
+            int(tokens[5 if len(tokens) == 9 else 7]), message.subject, message.data
+        )
 
     def _record(self, seq: int, subject: str, raw: bytes) -> Record:
         return records.decode(seq, subject.removeprefix(self._prefix), raw)
@@ -157,7 +170,7 @@ class JetStreamLog:
         self, subject: str = ">", *, after: int = 0, follow: bool = False
     ) -> AsyncGenerator[list[Record], None]:
         with nats_errors("reading the event log"):
-            while follow or await self._next(subject, after):
+            while follow or await self._has_more(subject, after):
                 opened = Cursor.open(self._js, self._stream, self._prefix + subject, after=after)
                 async with opened as cursor:
                     with suppress(CursorLost):
@@ -167,7 +180,7 @@ class JetStreamLog:
                             ]:
                                 after = batch[-1].seq
                                 yield batch
-                            elif await self._next(subject, after):
+                            elif await self._has_more(subject, after):
                                 break  # there is an event that this cursor did not bring
                             else:
                                 await asyncio.sleep(0.1)
