@@ -1,33 +1,138 @@
-"""A perceptual hash of a picture, and an index that finds the hashes near one."""
+"""A perceptual hash of a picture, and an index that finds the hashes near one.
 
-from typing import BinaryIO
+Each of the 256 bits says whether one of the picture's lowest 16×16 frequencies is above their
+median. docs/near-duplicates.md has the measurements behind the numbers here.
+"""
 
-_SIDE = 16
+import math
+import re
+from array import array
+from operator import mul
+from statistics import median
+from typing import TYPE_CHECKING, BinaryIO
+
+import structlog
+
+if TYPE_CHECKING:  # imported at first use: an idle scheduler does without its memory
+    from PIL import Image
+
+log = structlog.get_logger()
+
+DEFAULT_DISTANCE = 24
+MAX_PIXELS = 40_000_000  # A4 at 600 dpi has 35 million
+MAX_SIDE = 65_535
+_MAX_WEBP_PIXELS = MAX_PIXELS // 4  # its decoder holds four copies
+
+# Hashes are stored forever: a change that moves their bits needs a new version.
+_VERSION = "v1"
+_HASH = re.compile(rf"{_VERSION}:([0-9a-f]{{64}})")
+
+_SIDE = 64
+_FREQUENCIES = 16
+_DRAFT_SIZE = (512, 512)
+_STRIP_PIXELS = 2**20
+# Below this median amplitude the bits are noise, or zeros that all plain pictures share.
+_LEAST_DETAIL = 2.0
+
+_COSINES = [
+    [math.sqrt(2 / _SIDE) * math.cos(math.pi * k * (n + 0.5) / _SIDE) for n in range(_SIDE)]
+    for k in range(_FREQUENCIES)
+]
 
 
 def picture_hash(file: BinaryIO) -> str | None:
-    """In hex. None for what is no picture, too large to decode, or too plain to tell apart."""
-    from PIL import Image  # an idle scheduler does without its memory
-
+    """None for what is no picture, too large to decode, or too plain to tell apart."""
     try:
-        with Image.open(file) as picture:
-            grey = picture.convert("L").resize((_SIDE + 1, _SIDE), Image.Resampling.BOX).tobytes()
-    except (OSError, ValueError, Image.DecompressionBombError):
+        greys = _thumbnail(file)
+    except Exception as error:  # decoders raise many kinds, and none may cost a delivery
+        log.info("picture not hashed", cause=type(error).__name__)
         return None
-    places = (row * (_SIDE + 1) + column for row in range(_SIDE) for column in range(_SIDE))
-    bits = sum((grey[place] < grey[place + 1]) << n for n, place in enumerate(places))
-    return f"{bits:064x}" if bits else None
+    spectrum = _spectrum(greys)
+    if median(map(abs, spectrum)) < _LEAST_DETAIL:
+        return None
+    middle = median(spectrum)
+    bits = "".join("1" if amplitude > middle else "0" for amplitude in spectrum)
+    return f"{_VERSION}:{int(bits, 2):064x}"
 
 
 class PictureIndex:
+    """Compares with every hash. Hashes of another version are ignored."""
+
     def __init__(self) -> None:
-        self._entries: list[tuple[int, int]] = []
+        self._hashes: list[int] = []
+        self._work_ids = array("q")
 
     def add(self, hashed: str, work_id: int) -> None:
-        self._entries.append((int(hashed, 16), work_id))
+        if (bits := _bits(hashed)) is not None:
+            self._work_ids.append(work_id)
+            self._hashes.append(bits)
 
     def near(self, hashed: str, max_distance: int | None) -> list[tuple[int, int]]:
         """Works and their distances, nearest first. None means the measured default."""
-        wanted, most = int(hashed, 16), 20 if max_distance is None else max_distance
-        found = ((id, (wanted ^ other).bit_count()) for other, id in self._entries)
-        return sorted((each for each in found if each[1] <= most), key=lambda each: each[1])
+        if (wanted := _bits(hashed)) is None:
+            return []
+        most = DEFAULT_DISTANCE if max_distance is None else max_distance
+        found = [
+            (work_id, distance)
+            for work_id, bits in zip(self._work_ids, self._hashes, strict=True)
+            if (distance := (wanted ^ bits).bit_count()) <= most
+        ]
+        return sorted(found, key=lambda each: each[1])
+
+
+class _TooLarge(Exception):
+    """The header promises more pixels than may be decoded."""
+
+
+def _bits(hashed: str) -> int | None:
+    match = _HASH.fullmatch(hashed)
+    return int(match[1], 16) if match else None
+
+
+def _thumbnail(file: BinaryIO) -> list[float]:
+    """The 64×64 greys of the picture as a viewer shows it, row by row."""
+    from PIL import ExifTags, Image, ImageOps
+
+    with Image.open(file, formats=("JPEG", "PNG", "GIF", "WEBP")) as picture:
+        # Before the draft, since a progressive JPEG takes memory for its full size regardless.
+        most = _MAX_WEBP_PIXELS if picture.format == "WEBP" else MAX_PIXELS
+        if picture.width * picture.height > most or max(picture.size) > MAX_SIDE:
+            raise _TooLarge
+        picture.draft("L", _DRAFT_SIZE)
+        small = _shrunk(picture)
+        orientation = ExifTags.Base.Orientation
+        small.getexif()[orientation] = picture.getexif().get(orientation, 1)
+    ImageOps.exif_transpose(small, in_place=True)
+    return array("f", small.tobytes()).tolist()
+
+
+def _shrunk(picture: "Image.Image") -> "Image.Image":
+    """Strip by strip, so that no conversion copies the whole picture."""
+    from PIL import Image
+
+    width, height = picture.size
+    narrow = Image.new("F", (_SIDE, height))
+    rows = _STRIP_PIXELS // width
+    for top in range(0, height, rows):
+        strip = _grey(picture.crop((0, top, width, min(top + rows, height))))
+        narrow.paste(strip.resize((_SIDE, strip.height), Image.Resampling.LANCZOS), (0, top))
+    return narrow.resize((_SIDE, _SIDE), Image.Resampling.LANCZOS)
+
+
+def _grey(picture: "Image.Image") -> "Image.Image":
+    """On white, in floats from 0 to 255: whole numbers would round faint lines away."""
+    from PIL import Image
+
+    if picture.mode.startswith("I"):  # 16 bits, which a conversion to "L" would clip
+        return picture.convert("F").point(lambda grey: grey / 257)
+    if picture.has_transparency_data:
+        white = Image.new("RGBA", picture.size, "white")
+        picture = Image.alpha_composite(white, picture.convert("RGBA"))
+    return picture.convert("L").convert("F")
+
+
+def _spectrum(greys: list[float]) -> list[float]:
+    """The lowest frequencies of the two-dimensional DCT-II, row by row."""
+    rows = [greys[start : start + _SIDE] for start in range(0, len(greys), _SIDE)]
+    columns = [[sum(map(mul, row, wave)) for row in rows] for wave in _COSINES]
+    return [sum(map(mul, column, wave)) for wave in _COSINES for column in columns]
