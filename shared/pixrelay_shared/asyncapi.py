@@ -21,6 +21,7 @@ from pixrelay_shared.events import (
     scan,
     schedule,
     slot,
+    supply,
     work,
 )
 from pixrelay_shared.events.base import EVENT_TYPES, Event
@@ -43,6 +44,8 @@ INTERNAL: Channels = {
     "tags.{type}.{topic}.{sample}": (findings.TagsDiscovered,),
     "language.{work}": (findings.LanguageDetected,),
     "generator.{work}": (findings.AiMetadataFound,),
+    "lookalike.{work}": (findings.LookalikeFound,),
+    "supply.{target}": (supply.SupplyRanLow, supply.SupplyRecovered),
     "clock.{schedule}": tuple(schedule.ClockEvent.__subclasses__()),
     "schedule.{schedule}": tuple(schedule.StandingEvent.__subclasses__()),
     "job.{kind}.{key}": (job.JobAccepted, job.JobEventsAcked),

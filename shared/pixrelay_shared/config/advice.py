@@ -1,12 +1,14 @@
 """Warnings about a valid config that would post a work twice, or that TelePost would refuse."""
 
 from collections.abc import Iterator, Mapping
+from urllib.parse import urlsplit
 
 from pixrelay_shared.config.model import Config
 from pixrelay_shared.config.problems import Findings, Problem
 from pixrelay_shared.config.routes import MultipartRoute, Route, TelegramRoute, WebhookRoute
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.config.variables import TEMPLATE_VARIABLE, references
+from pixrelay_shared.telepost_limits import API_PATH
 
 # TelePost puts the id in a button, and Telegram limits a button's data.
 MAX_TARGET_ID_BYTES = 42
@@ -24,6 +26,12 @@ def advise(config: Config, env: Mapping[str, str], findings: Findings) -> None:
             findings.warn(path, "nothing is sent to a telegram route; use httpMultipart")
         elif name in used:
             _advise_on_variables(_expanded_texts(route), env, path, findings)
+    for name, route in config.delivery.followed.items():
+        if not references(route.url) and not API_PATH.fullmatch(urlsplit(route.url).path):
+            findings.warn(
+                f"delivery.targets.{name}.followReviews",
+                "finds no verdict, since the url is not that of TelePost's API",
+            )
     for index, target in enumerate(config.targets):
         _advise_on_target(target, routes, f"targets[{index}]", findings)
         if target.routes and (preview := target.delivery.rich_novel_preview):

@@ -1,4 +1,4 @@
-"""Events of `outcome.…`, `settled.…` and `verdict.…`, for subscribers. Each is complete in itself."""
+"""Events of `outcome.…`, `settled.…` and `verdict.…`: public, and each complete in itself."""
 
 from datetime import date, datetime
 from typing import ClassVar, Literal
