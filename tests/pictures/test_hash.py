@@ -4,6 +4,8 @@ import zlib
 
 import imagehash
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageDraw, ImageOps
 
 from pixrelay_scheduler.selection.pictures import DEFAULT_DISTANCE, PictureIndex, picture_hash
@@ -157,3 +159,16 @@ def test_the_index_ignores_hashes_of_other_versions(other):
     index.add(current, 2)
 
     assert (index.near(current, 64), index.near(other, 64)) == ([(2, 0)], [])
+
+
+@settings(deadline=None)
+@given(st.lists(st.integers(0, 2**256 - 1) | st.just(2**256 - 1)), st.integers(0, 64))
+def test_the_index_agrees_with_counting_bits(differences, most):
+    wanted, index = 3**160, PictureIndex()
+    for work_id, difference in enumerate(differences):
+        index.add(f"v1:{wanted ^ difference:064x}", work_id)
+
+    distances = enumerate(each.bit_count() for each in differences)
+    assert sorted(index.near(f"v1:{wanted:064x}", most)) == [
+        (work_id, apart) for work_id, apart in distances if apart <= most
+    ]

@@ -26,6 +26,7 @@ _MAX_WEBP_PIXELS = MAX_PIXELS // 4  # its decoder holds four copies
 # Hashes are stored forever: a change that moves their bits needs a new version.
 _VERSION = "v1"
 _HASH = re.compile(rf"{_VERSION}:([0-9a-f]{{64}})")
+_HASH_BYTES = 32
 
 _SIDE = 64
 _FREQUENCIES = 16
@@ -56,37 +57,55 @@ def picture_hash(file: BinaryIO) -> str | None:
 
 
 class PictureIndex:
-    """Compares with every hash. Hashes of another version are ignored."""
+    """Misses no hash within the distance. Hashes of another version are ignored."""
 
     def __init__(self) -> None:
-        self._hashes: list[int] = []
+        self._columns = [bytearray() for _ in range(_HASH_BYTES)]  # the nth byte of every hash
         self._work_ids = array("q")
 
     def add(self, hashed: str, work_id: int) -> None:
-        if (bits := _bits(hashed)) is not None:
+        if parsed := _parse(hashed):
             self._work_ids.append(work_id)
-            self._hashes.append(bits)
+            for column, byte in zip(self._columns, parsed, strict=True):
+                column.append(byte)
 
     def near(self, hashed: str, max_distance: int | None) -> list[tuple[int, int]]:
         """Works and their distances, nearest first. None means the measured default."""
-        if (wanted := _bits(hashed)) is None:
+        if not (wanted := _parse(hashed)):
             return []
         most = DEFAULT_DISTANCE if max_distance is None else max_distance
         found = [
-            (work_id, distance)
-            for work_id, bits in zip(self._work_ids, self._hashes, strict=True)
-            if (distance := (wanted ^ bits).bit_count()) <= most
+            (self._work_ids[row], distance)
+            for row in self._shortlist(wanted, most)
+            if (distance := self._distance(wanted, row)) <= most
         ]
         return sorted(found, key=lambda each: each[1])
+
+    def _shortlist(self, wanted: bytes, most: int) -> list[int]:
+        """The rows that their first bytes do not already put too far away."""
+        # Strangers differ in 4 bits a byte, so few pass. All 32 bytes could overflow a sum.
+        leading = wanted[: min(most // 3 + 4, _HASH_BYTES - 1)]
+        differences = (
+            column.translate(bytes((byte ^ other).bit_count() for other in range(256)))
+            for column, byte in zip(self._columns, leading, strict=False)
+        )
+        # Adding columns as long integers sums all rows at once, each in its own byte.
+        sums = sum(map(int.from_bytes, differences)).to_bytes(len(self._work_ids))
+        passed = sums.translate(bytes(total <= most for total in range(256)))
+        return [match.start() for match in re.finditer(b"\x01", passed)]
+
+    def _distance(self, wanted: bytes, row: int) -> int:
+        other = bytes(column[row] for column in self._columns)
+        return (int.from_bytes(wanted) ^ int.from_bytes(other)).bit_count()
 
 
 class _TooLarge(Exception):
     """The header promises more pixels than may be decoded."""
 
 
-def _bits(hashed: str) -> int | None:
+def _parse(hashed: str) -> bytes | None:
     match = _HASH.fullmatch(hashed)
-    return int(match[1], 16) if match else None
+    return bytes.fromhex(match[1]) if match else None
 
 
 def _thumbnail(file: BinaryIO) -> list[float]:
