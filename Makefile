@@ -5,7 +5,7 @@ UV ?= uv
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: help install demo test lint constraints
+.PHONY: help install demo test chaos bench lint constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -23,6 +23,15 @@ test: install ## Run the tests, four at a time since many wait on timers; ARGS g
 	@sh scripts/install-promtool.sh $(BIN)
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
+chaos: install ## Run real processes under faults, then a three-node cluster; ARGS goes to the first
+	@$(BIN)/python tests/support/telepost_rig/install.py
+	$(BIN)/python -m tests.chaos $(ARGS)
+	PATH="$$(sh scripts/fetch-nats.sh):$$PATH" $(BIN)/python -m tests.chaos --cluster
+
+bench: install ## Measure speed and memory beside the peers; ARGS names single benchmarks
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev,bench]'
+	PATH="$$(sh scripts/fetch-nats.sh):$$PATH" $(BIN)/python -m benchmarks $(ARGS)
+
 lint: $(INSTALLED) ## Check style, types and import rules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -30,7 +39,7 @@ lint: $(INSTALLED) ## Check style, types and import rules
 	$(BIN)/lint-imports
 
 constraints: ## Pin the dependencies again (needs uv); ARGS=--upgrade moves to the newest
-	$(UV) pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
+	$(UV) pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate \
 		--custom-compile-command 'make constraints' -o constraints.txt $(ARGS) pyproject.toml
 
 $(INSTALLED): pyproject.toml constraints.txt

@@ -75,7 +75,7 @@ async def _the_clock(world):
         await world.scheduler.ticker.tick()
     await world.consumers.drain()
     world.receiver.reviews[0]["status"] = "published"
-    await world.consumers.settle()
+    await world.consumers.settle(reviews=True)
     world.clock.advance(60)
 
 

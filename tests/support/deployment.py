@@ -23,7 +23,7 @@ from pixrelay.servers.endpoint import load_endpoint
 from pixrelay.servers.process import Daemon
 from pixrelay.simulator import PixivSimulator
 from pixrelay_shared.clock import SystemClock
-from pixrelay_shared.consumers import PREFIX, SLOTS
+from pixrelay_shared.consumers import PREFIX, SLOTS, follows_reviews
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.log import LogUnavailable
@@ -210,7 +210,9 @@ class Deployment:
             return not any(
                 info.num_pending or info.num_ack_pending
                 for info in await js.consumers_info(self.namespace)
-                if info.name.startswith(PREFIX) and info.name != SLOTS.name
+                if info.name.startswith(PREFIX)
+                and info.name != SLOTS.name
+                and not follows_reviews(info.name)
             )
 
         outcome = self.wait_for(SlotOutcome, slot)

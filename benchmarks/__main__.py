@@ -1,0 +1,20 @@
+"""python -m benchmarks [NAME...]"""
+
+import subprocess
+import sys
+
+NAMES = ("deliveries", "uploads", "trigger", "many_schedules", "idle", "large_work")
+NAMES += ("rebuild", "dashboard", "long_log", "import_history", "near_duplicates")
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(NAMES):
+        sys.exit(
+            f"no benchmark is called {', '.join(sorted(unknown))}; there are {', '.join(NAMES)}"
+        )
+    subprocess.run(["nats-server", "--version"], check=False)
+    failed = []
+    for name in sys.argv[1:] or NAMES:
+        print(f"\n== {name}", flush=True)
+        if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=False).returncode:
+            failed.append(name)
+    sys.exit(f"failed: {', '.join(failed)}" if failed else 0)

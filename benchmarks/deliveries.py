@@ -1,0 +1,137 @@
+"""JSON deliveries a second, and their latency at 25 a second, beside PgQueuer and DBOS.
+
+python -m benchmarks.deliveries [PEER...]
+
+A round gives each system 30 jobs to warm up, 200 paced ones, and 1,500 from 8 producers. Rounds
+are interleaved; the rate is the median round's, and latencies are pooled.
+"""
+
+import asyncio
+import json
+import statistics
+import sys
+import time
+from contextlib import ExitStack, asynccontextmanager
+from datetime import UTC, datetime
+from itertools import count
+
+import httpx
+import psycopg
+
+from benchmarks.peers import HOST, PEERS, PRODUCERS, Env, child, serve_sink
+from benchmarks.rig import deployed, log_and_files, verdict
+from pixrelay_shared.events.request import NotificationRequested
+from pixrelay_shared.events.values import DeliveryId
+from pixrelay_shared.records import Cause
+from tests.support.telepost import free_port
+
+ROUNDS, WARM_UP, PACED, RATE, BURST, IN_FLIGHT = 3, 30, 200, 25, 1500, 8
+_numbers = count()
+
+
+@asynccontextmanager
+async def appender(nats_url):
+    async with log_and_files(nats_url) as (log, _):
+
+        async def append(body):
+            slot_id = f"bench@{next(_numbers)}"
+            id = DeliveryId(
+                route="telepost", lane="notice", slot_id=slot_id, target_id="", item="summary"
+            )
+            request = NotificationRequested(
+                delivery=id,
+                idempotency_key=slot_id,
+                at=datetime.now(UTC),
+                kind="summary",
+                body=json.loads(body),
+            )
+            await log.append(id.request_subject, request, after=0, cause=Cause(slot_id))
+
+        yield append
+
+
+async def phase(sink_url, send, jobs, rate=None):
+    """Returns (enqueued, arrived) for each job."""
+    numbers = iter(range(jobs))
+
+    async def one(number, delay=None):
+        if delay:
+            await asyncio.sleep(delay)
+        await send(json.dumps({"id": number, "t": time.monotonic(), "pad": "x" * 980}).encode())
+
+    async def flat_out():
+        for number in numbers:
+            await one(number)
+
+    async with httpx.AsyncClient(base_url=sink_url, trust_env=False) as sink, asyncio.timeout(120):
+        await sink.delete("/")
+        if rate:
+            await asyncio.gather(*(one(number, 0.05 + number / rate) for number in numbers))
+        else:
+            await asyncio.gather(*(flat_out() for _ in range(PRODUCERS)))
+        while int((await sink.get("/count")).text) < jobs:  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
+        await asyncio.sleep(0.5)  # for the worker's last records
+        return (await sink.get("/")).json()
+
+
+async def drive(producer, sink_url):
+    async with producer as send:
+        await phase(sink_url, send, WARM_UP)
+        paced, burst = await phase(sink_url, send, PACED, RATE), await phase(sink_url, send, BURST)
+    elapsed = max(arrived for _, arrived in burst) - min(enqueued for enqueued, _ in burst)
+    return BURST / elapsed, [(arrived - enqueued) * 1000 for enqueued, arrived in paced]
+
+
+def measure(name, deployment, sink_url):
+    with ExitStack() as stack:
+        if name == "pixrelay":
+            stack.callback(deployment.start("delivery").stop)
+            return asyncio.run(drive(appender(deployment.nats_url), sink_url))
+        database = f"peer{next(_numbers)}"
+        with psycopg.connect(deployment.database_url, autocommit=True) as admin:
+            admin.execute(f"CREATE DATABASE {database}")
+        env = Env(sink_url, f"{deployment.database_url.rpartition('/')[0]}/{database}", IN_FLIGHT)
+        if PEERS[name].worker:
+            stack.enter_context(child(PEERS[name].worker, env))
+        return asyncio.run(drive(PEERS[name].producer(env), sink_url))
+
+
+def main(names):
+    port = free_port()
+    sink_url, rounds = f"http://{HOST}:{port}", {name: [] for name in names}
+    with child(serve_sink, port), deployed() as (deployment, _):
+        route = {"type": "httpMultipart", "url": sink_url, "scheduleOutcomeUrl": sink_url}
+        deployment.configure(route, logLevel="warn")  # the peers log no job either
+        for _ in range(ROUNDS):
+            for name in names:
+                rounds[name].append(measure(name, deployment, sink_url))
+    results = {}
+    print(f"{'':<18}{'jobs/s':>8}{'range':>12}{'p50 ms':>9}{'p99 ms':>9}")
+    for name, each in rounds.items():
+        rates = [rate for rate, _ in each]
+        cuts = statistics.quantiles(
+            [ms for _, all in each for ms in all], n=100, method="inclusive"
+        )
+        results[name] = rate, p50, p99 = statistics.median(rates), cuts[49], cuts[98]
+        print(
+            f"{name:<18}{rate:>8.0f}{f'{min(rates):.0f}-{max(rates):.0f}':>12}{p50:>9.1f}{p99:>9.1f}"
+        )
+    if results.keys() >= {"pixrelay", *PEERS}:
+        judge(results)
+
+
+def judge(results):
+    rate, p50, p99 = results["pixrelay"]
+    dbos = max(result[0] for name, result in results.items() if name.startswith("dbos"))
+    share = rate / results["pgqueuer"][0]
+    durable = [result for name, result in results.items() if name not in ("pixrelay", "httpx")]
+    print(f"{rate / dbos:.2f}x DBOS at its best: {verdict(rate >= 2 * dbos)}")
+    print(f"{share:.0%} of PgQueuer: {verdict(share >= 0.4)}")
+    print(
+        f"latency below both: {verdict(all(p50 < peer[1] and p99 < peer[2] for peer in durable))}"
+    )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["pixrelay", *PEERS])
