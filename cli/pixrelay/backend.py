@@ -18,6 +18,7 @@ from pixrelay_shared.clock import Clock, SystemClock
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.files import JetStreamFiles
 from pixrelay_shared.jetstream.log import JetStreamLog
+from pixrelay_shared.jetstream.replication import open_stores
 from pixrelay_shared.postgres import Database, DatabaseUnavailable, ensure_not_rewound
 
 T = TypeVar("T")
@@ -59,18 +60,14 @@ def with_backend(
     checks_log: bool = True,
 ) -> T:
     """With a database and `checks_log`, a log that has lost events is refused."""
-    namespace = settings.namespace
+    namespace, replicas = settings.namespace, settings.nats_replicas
 
     async def run(servers: Servers) -> T:
         async with _stopped_by_signals(), connect(servers.nats_url) as nats:
-            js, clock = nats.jetstream(), SystemClock()
+            clock = SystemClock()
+            log, files = await open_stores(nats, namespace, clock, replicas=replicas)
             backend = Backend(
-                settings=settings,
-                servers=servers,
-                nats=nats,
-                log=await JetStreamLog.open(js, namespace, clock),
-                files=await JetStreamFiles.open(js, namespace),
-                clock=clock,
+                settings=settings, servers=servers, nats=nats, log=log, files=files, clock=clock
             )
             if database and checks_log:
                 await _refuse_a_rewound_log(backend)

@@ -60,6 +60,16 @@ class Settings:
             )
         return name
 
+    @property
+    def nats_replicas(self) -> int:
+        text = self.env.get("PIXRELAY_NATS_REPLICAS", "").strip() or "1"
+        if not re.fullmatch(r"[1-5]", text):
+            raise UsageError(
+                f"PIXRELAY_NATS_REPLICAS is {text!r}",
+                remedy="Give a number from 1 to 5: 1 for a single server, 3 for a cluster.",
+            )
+        return int(text)
+
     def pixiv_account(self, clock: Clock) -> PixivAccount:
         url = self.env.get("PIXRELAY_PIXIV_BASE_URL", "").strip()
         if url and not _is_origin(url):

@@ -1,0 +1,85 @@
+"""Opens the log and the file store with replicas, on servers that keep fences when they replicate.
+
+On 2.9.10, several appends with one fence can all win in a replicated stream, so two slots can
+claim one work. 2.10.27 is the oldest version that was measured to have no such fault.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+import structlog
+from nats.aio.client import Client
+from nats.js import JetStreamContext
+from nats.js.errors import APIError, NotFoundError
+
+from pixrelay_shared.clock import Clock
+from pixrelay_shared.errors import PixrelayError, UsageError
+from pixrelay_shared.jetstream.connection import nats_errors
+from pixrelay_shared.jetstream.files import JetStreamFiles
+from pixrelay_shared.jetstream.log import JetStreamLog
+from pixrelay_shared.log import LogUnavailable
+
+logger = structlog.get_logger()
+
+Version = tuple[int, int, int]
+
+REPLICATES_FROM: Version = (2, 10, 27)
+_NOT_CLUSTERED = 10074
+
+
+async def open_stores(
+    client: Client, namespace: str, clock: Clock, *, replicas: int
+) -> tuple[JetStreamLog, JetStreamFiles]:
+    """`replicas` is for streams that do not exist yet. A refusal creates nothing."""
+    js, told = client.jetstream(), client.connected_server_version
+    existing = await _replicas_by_stream(js, namespace)
+    refuse_unsafe_replication((told.major, told.minor, told.patch), replicas, existing)
+    for stream, count in existing.items():
+        if count < replicas:
+            logger.warning(
+                f"the stream {stream} exists already, with {count} of the {replicas} replicas",
+                remedy=f"Run `nats stream edit {stream} --replicas {replicas}`.",
+            )
+    try:
+        log = await JetStreamLog.open(js, namespace, clock, replicas=replicas)
+        return log, await JetStreamFiles.open(js, namespace, replicas=replicas)
+    except LogUnavailable as error:
+        if isinstance(error.__cause__, APIError) and error.__cause__.err_code == _NOT_CLUSTERED:
+            raise UsageError(
+                f"PIXRELAY_NATS_REPLICAS is {replicas}, but nats-server is not in a cluster",
+                remedy="Name a cluster's servers in PIXRELAY_NATS_URL, or unset the variable.",
+            ) from error
+        raise
+
+
+def refuse_unsafe_replication(version: Version, asked: int, existing: Mapping[str, int]) -> None:
+    if version >= REPLICATES_FROM:
+        return
+    risk = (
+        f"nats-server {_dotted(version)} can accept conflicting appends to a replicated stream, "
+        "which would send a work twice"
+    )
+    upgrade = f"Upgrade every server to {_dotted(REPLICATES_FROM)} or later"
+    if asked > 1:
+        raise UsageError(
+            f"PIXRELAY_NATS_REPLICAS is {asked}, but {risk}",
+            remedy=f"{upgrade}, or unset the variable.",
+        )
+    for stream, count in existing.items():
+        if count > 1:
+            raise PixrelayError(
+                f"the stream {stream} has {count} replicas, but {risk}",
+                remedy=f"{upgrade}, or run `nats stream edit {stream} --replicas 1`.",
+            )
+
+
+async def _replicas_by_stream(js: JetStreamContext, namespace: str) -> dict[str, int]:
+    found = {}
+    for stream in (namespace, f"OBJ_{namespace}"):
+        with nats_errors("opening the event log"), suppress(NotFoundError):
+            found[stream] = (await js.stream_info(stream)).config.num_replicas or 1
+    return found
+
+
+def _dotted(version: Version) -> str:
+    return ".".join(map(str, version))

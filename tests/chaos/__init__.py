@@ -1,0 +1,1 @@
+"""Real processes and real servers under seeded faults. docs/faults.md has the method."""

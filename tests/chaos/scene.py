@@ -1,0 +1,110 @@
+"""What the run is about: the config, Pixiv's works, and Pixiv's moods."""
+
+import time
+from collections import Counter, deque
+from datetime import timedelta
+
+from pixrelay.simulator import Fault
+from tests.support.deployment import schedule, target
+
+BLOCKED_TAG = "sketch"
+_TOPIC = {
+    "mode": "topic",
+    "tag": None,
+    "topic": "meadow",
+    "topicDiscovery": {"relatedTags": "never"},
+    "topicProfile": {"primary": ["meadow"], "inventory": {"enabled": True}},
+}
+_TARGETS = [
+    target("search", tag="landscape"),
+    target("pair", tag="landscape", limit=2),
+    {key: value for key, value in target("topic", **_TOPIC).items() if value},
+    target("novel", type="novel", tag="landscape"),
+    target("scarce", tag="comet"),  # mostly empty, so that there are recover buttons to press
+]
+_TURNS = [["search"], ["scarce", "search"], ["topic"], ["pair"], ["novel"], ["topic", "search"]]
+_LATENCY_S = 0.1
+_ERRORS = [
+    Fault.status(500),
+    Fault.status(503),
+    Fault.disconnect(),
+    Fault.cut(),
+    Fault.raw("<html>", content_type="text/html"),
+]
+
+
+def configure(site, route, slots):
+    """One schedule for each slot. Returns their ids."""
+    schedules = [schedule(f"s{n}", targetIds=_TURNS[n % len(_TURNS)]) for n in range(slots)]
+    site.configure(
+        route | {"followReviews": {"enabled": True}},
+        schedules=schedules,
+        targets=_TARGETS,
+        blocklist={"tags": [BLOCKED_TAG]},
+        nearDuplicates={"enabled": True},
+        network={"retryDelay": 200},
+        download={"retryDelay": 1000},
+        delivery={"outboxRetryBaseMs": 500, "outboxRetryMaxMs": 4000},
+        schedulerRuntime={
+            "resourceGovernance": {"pixivAccounts": {"default": {"maxConcurrency": 4}}}
+        },
+    )
+    return [each["id"] for each in schedules]
+
+
+class Artists:
+    """They publish as the run goes on, and every search wants the newest work."""
+
+    def __init__(self, pixiv, random, slots):
+        self._pixiv, self._random, self._slots = pixiv, random, slots
+        self.blocked = set()
+        yesterday = pixiv.now - timedelta(days=1)
+        self._topical = [
+            pixiv.add_illust(tags=["meadow", "landscape"], created=yesterday, bookmarks=100 + n)
+            for n in range(slots // 3 + 2)
+        ]
+
+    def publish(self, turn):
+        pixiv = self._pixiv
+        work = pixiv.add_illust(pages=self._random.choice([1, 1, 2, 3]))
+        if turn % 4 == 0:
+            pixiv.add_illust(page_bytes=1_500_000)  # several chunks in the file store
+            pixiv.add_novel()
+        if turn % 5 == 0:
+            self.blocked.add(pixiv.add_illust(tags=["landscape", BLOCKED_TAG]).id)
+        if turn % 7 == 0:
+            pixiv.add_illust(page_bytes=work.page())  # a re-upload
+        if turn == self._slots * 3 // 4:  # the topic's day is empty now, and its reserve serves
+            for each in self._topical:
+                each.created -= timedelta(days=2)
+
+    def publish_a_scarce_work(self):
+        self._pixiv.add_illust(tags=["comet"])
+
+
+class Moods:
+    """Slows each of Pixiv's answers, so that faults meet runs under way, and spoils some."""
+
+    def __init__(self, pixiv):
+        self.served = Counter()
+        self._due = {"error": deque(), "cut": deque()}
+        pixiv.inject(self._spoiling("error"), count=None)
+        pixiv.inject(self._spoiling("cut"), path="/img", count=None)
+
+    def fail(self, random):
+        self._due["error"].extend([random.choice(_ERRORS)] * random.randint(1, 4))
+
+    def cut(self, random):
+        self._due["cut"].extend([Fault.cut()] * random.randint(1, 3))
+
+    def _spoiling(self, kind):
+        def respond(answer):
+            time.sleep(_LATENCY_S)
+            try:
+                fault = self._due[kind].popleft()
+            except IndexError:
+                return answer()
+            self.served[kind] += 1
+            return fault.respond(answer)
+
+        return Fault(respond)

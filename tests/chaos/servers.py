@@ -1,0 +1,110 @@
+"""Servers of the run's own, which it can kill and start again."""
+
+import asyncio
+import os
+import signal
+import subprocess
+from contextlib import closing, contextmanager
+
+import nats.errors
+
+from pixrelay.servers import open_servers
+from pixrelay.servers.binaries import find_nats
+from pixrelay.servers.process import Daemon
+from pixrelay_shared.jetstream.connection import connect
+from pixrelay_shared.log import LogUnavailable
+from tests.support.telepost import free_port
+from tests.support.waiting import wait_until
+
+
+class Single:
+    def __init__(self, url, daemon, revive):
+        self.url, self._daemon, self.start = url, daemon, revive
+
+    def kill(self):
+        self._daemon.signal(signal.SIGKILL)
+        wait_until(lambda: self._daemon.pid() is None)
+
+
+@contextmanager
+def single(name, directory):
+    """Starts "nats" or "postgres". The services get only its URL, so they never revive it."""
+    is_database = name == "postgres"
+    env = {"PIXRELAY_NATS_URL": "unused"} if is_database else {}
+    with (
+        open_servers(directory, env, database=is_database) as servers,
+        closing(Daemon(directory / "servers" / f"{name}.lock")) as daemon,
+    ):
+        url = servers.database_url if is_database else servers.nats_url
+        yield Single(url, daemon, servers.revive)
+
+
+class Cluster:
+    """Three nats-servers on loopback. `kill` takes the one that leads the stream."""
+
+    def __init__(self, directory, stream="pixrelay"):
+        self.binary = find_nats(os.environ)
+        self._directory, self._stream = directory, stream
+        self._ports = {f"n{n}": (free_port(), free_port()) for n in (1, 2, 3)}
+        self._running = {}
+        self.url = ",".join(f"nats://127.0.0.1:{port}" for port, _ in self._ports.values())
+
+    def __enter__(self):
+        self._directory.mkdir(parents=True)
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        for name in list(self._running):
+            self._kill(name)
+
+    def start(self):
+        for name in self._ports.keys() - self._running.keys():
+            (self._directory / f"{name}.conf").write_text(self._config(name))
+            command = [self.binary.path, "--config", f"{name}.conf", "--log", f"{name}.log"]
+            self._running[name] = subprocess.Popen(command, cwd=self._directory)
+        wait_until(lambda: self.ask(_can_place_three_replicas), timeout=60)
+
+    def kill(self):
+        self._kill(wait_until(self._leader_of_current_replicas, timeout=60))
+
+    def ask(self, action):
+        """The result of `await action(js)`, or None while the cluster cannot answer."""
+
+        async def connected():
+            try:
+                async with connect(self.url) as client:
+                    return await action(client.jetstream(timeout=2))
+            except (LogUnavailable, nats.errors.Error, TimeoutError):
+                return None
+
+        return asyncio.run(connected())
+
+    def _leader_of_current_replicas(self):
+        info = self.ask(lambda js: js.stream_info(self._stream))
+        is_whole = info and sum(bool(each.current) for each in info.cluster.replicas or ()) == 2
+        return is_whole and info.cluster.leader
+
+    def _kill(self, name):
+        process = self._running.pop(name)
+        process.kill()
+        process.wait()
+
+    def _config(self, name):
+        port, route_port = self._ports[name]
+        routes = ", ".join(f'"nats://127.0.0.1:{each}"' for _, each in self._ports.values())
+        sync = ", sync_interval: always" if self.binary.version >= (2, 10) else ""
+        return (
+            f'server_name: {name}\nlisten: "127.0.0.1:{port}"\n'
+            f'jetstream {{ store_dir: "{name}"{sync} }}\n'
+            f'cluster {{ name: chaos, listen: "127.0.0.1:{route_port}", routes: [{routes}] }}\n'
+        )
+
+
+async def _can_place_three_replicas(js):
+    await js.add_stream(name="probe", num_replicas=3)
+    return await js.delete_stream("probe")
