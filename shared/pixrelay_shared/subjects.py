@@ -9,16 +9,18 @@ from hashlib import sha256
 from urllib.parse import quote
 
 _LONGEST_TOKEN = 160
-_PLAIN = re.compile(rf"[A-Za-z0-9_@-]{{1,{_LONGEST_TOKEN}}}")
+_PLAIN = re.compile(rf"[A-Za-z0-9_%-]{{1,{_LONGEST_TOKEN}}}")
 
 
 def token(text: str) -> str:
     """Encode any text as one subject token. Different texts give different tokens."""
-    if _PLAIN.fullmatch(text):
-        return text
+    # Between the servers of a cluster, a delivery is addressed as REPLY@SUBJECT and split at the
+    # last "@". One in the subject would garble both.
+    if _PLAIN.fullmatch(plain := text.replace("@", "%40")) and "%" not in text:
+        return plain
     raw = text.encode(errors="surrogatepass")
     # `quote` spares the dot, which splits subjects, and the tilde, which marks a digest below.
-    encoded = quote(raw, safe="@").replace(".", "%2E").replace("~", "%7E")
+    encoded = quote(raw, safe="").replace(".", "%2E").replace("~", "%7E")
     if len(encoded) > _LONGEST_TOKEN:
         return f"{encoded[:64]}~{sha256(raw).hexdigest()}"
     return encoded or "%"

@@ -6,6 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import structlog
+
 from tests.chaos.run import run
 
 parser = argparse.ArgumentParser("python -m tests.chaos", description="See docs/faults.md.")
@@ -20,6 +22,7 @@ faults = faults if args.faults is None else args.faults
 if slots < 1 or faults < 0:
     parser.error("give at least 1 slot and at least 0 faults")
 
+structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(50))
 signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
 directory = Path(tempfile.mkdtemp(prefix="pixrelay-chaos-"))
 print(f"Seed {args.seed}: {slots} slots and {faults} faults, in {directory}", flush=True)

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from pixrelay.servers.binaries import find_nats
+from pixrelay_shared import subjects
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.jetstream.replication import REPLICATES_FROM, refuse_unsafe_replication
 from tests.chaos.servers import Cluster
@@ -34,6 +35,12 @@ def test_a_count_that_a_single_server_cannot_give_is_a_usage_error(deployment, v
 
     assert result.returncode == 2
     assert "PIXRELAY_NATS_REPLICAS is" in result.stderr
+
+
+def test_a_subject_holds_no_at_sign_which_a_cluster_would_split_it_at():
+    assert subjects.slot("daily@2026-01-05T1000") == "slot.daily%402026-01-05T1000"
+    assert subjects.slot("風@1") == "slot.%E9%A2%A8%401"
+    assert subjects.slot("a%40b") != subjects.slot("a@b")
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ any_text = st.text(st.characters(), max_size=200) | st.text(".%2E~*> \0", max_si
 
 @given(any_text)
 def test_any_text_is_one_short_token_without_wildcards(text):
-    assert re.fullmatch(r"[A-Za-z0-9_@%~-]{1,160}", subjects.token(text))
+    assert re.fullmatch(r"[A-Za-z0-9_%~-]{1,160}", subjects.token(text))
 
 
 @given(any_text, any_text)
