@@ -92,6 +92,8 @@ class Transport:
 
 
 async def _json_of(response: httpx.Response) -> object:
+    if "," in response.headers.get("content-encoding", ""):
+        return None  # httpx inflates each read whole, and layers of gzip make that gigabytes
     body = bytearray()
     async for chunk in response.aiter_bytes():
         body += chunk

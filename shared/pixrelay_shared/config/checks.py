@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from zoneinfo import available_timezones
 
+import msgspec
+
 from pixrelay_shared.config.dates import is_span, stated_days
 from pixrelay_shared.config.model import Config, Proxy, Schedule, Storage
 from pixrelay_shared.config.problems import Findings, did_you_mean, quoted
@@ -12,6 +14,11 @@ from pixrelay_shared.config.section import FieldValue
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.config.variables import TEMPLATE_VARIABLE, TEMPLATE_VARIABLES
 from pixrelay_shared.cron import Cron, InvalidCron, UnknownZone, load_zone
+
+# A slot's first event holds all its targets, and its outcome a report on each. NATS takes 1 MiB.
+MAX_SLOT_TARGETS = 500
+MAX_SLOT_BYTES = 768 * 1024
+_PLAN_BYTES = 250  # what that event adds for each target, and for each of its routes
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[\t -~]*")
@@ -42,6 +49,38 @@ def check(config: Config, findings: Findings) -> None:
     for index, schedule in enumerate(config.schedules):
         check_clock(schedule, f"schedules[{index}]", findings)
         _check_members(schedule, config, f"schedules[{index}].targetIds", findings)
+    _check_slot_sizes(config, findings)
+
+
+def _check_slot_sizes(config: Config, findings: Findings) -> None:
+    sizes = {id(target): _planned_bytes(target, config) for target in config.targets}
+    if len(sizes) <= MAX_SLOT_TARGETS and sum(sizes.values()) <= MAX_SLOT_BYTES:
+        return
+    for index, schedule in enumerate(config.schedules):
+        named = set(schedule.target_ids)
+        members = [sizes[id(each)] for each in config.targets if not named or each.id in named]
+        if len(members) > MAX_SLOT_TARGETS:
+            excess = f"{len(members):,} targets, and a slot holds {MAX_SLOT_TARGETS}"
+        elif sum(members) > MAX_SLOT_BYTES:
+            excess = (
+                f"{sum(members) >> 10:,} KiB of targets, and a slot holds {MAX_SLOT_BYTES >> 10}"
+            )
+        else:
+            continue
+        report = findings.error if schedule.enabled else findings.warn
+        report(f"schedules[{index}]", f"runs {excess}; split it with targetIds, or shorten them")
+
+
+def _planned_bytes(target: Target, config: Config) -> int:
+    fields = target.delivery.fields
+    routes = [config.delivery.targets.get(name) for name in target.routes]
+    keys = [
+        (route.fields | fields).get("idempotency_key")
+        for route in routes
+        if isinstance(route, MultipartRoute)
+    ]
+    planned = (target.without_secrets(), target.id, target.routes, fields, keys)
+    return len(msgspec.json.encode(planned)) + _PLAN_BYTES * (1 + len(routes))
 
 
 def check_clock(schedule: Schedule, path: str, findings: Findings) -> None:

@@ -135,7 +135,13 @@ def _parse_json(text: str) -> object:
         raise Unreadable("; ".join([f"{where}: not valid JSON: {problem}", *hints])) from None
 
 
+_TOML_KEY = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_DEEP_TOML_KEY = re.compile(rf"(?m)(?:^|[{{,\[])(?:[ \t]*+{_TOML_KEY}[ \t]*+\.){{{MAX_DEPTH}}}")
+
+
 def _parse_toml(text: str) -> object:
+    if _DEEP_TOML_KEY.search(text):  # tomllib's time and memory grow with the square of its dots
+        raise Unreadable(_TOO_DEEP)
     try:
         return tomllib.loads(text, parse_float=Bare)
     except ValueError as error:
@@ -149,9 +155,21 @@ _YAML_TAG = "tag:yaml.org,2002:"
 _QUOTE_IT = "put quotes around a value that starts with *, !, @, % or {{, or holds ': '"
 
 
+class _CountingLoader(yaml.SafeLoader):
+    """A node takes some 600 bytes, so a file within the size limit could still take 300 MB."""
+
+    _nodes = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        self._nodes += not (isinstance(parent, yaml.MappingNode) and index is None)  # not a key
+        if self._nodes > MAX_VALUES:
+            raise Unreadable(_TOO_MANY)
+        return super().compose_node(parent, index)
+
+
 def _parse_yaml(text: str) -> object:
     try:
-        nodes = [node for node in yaml.compose_all(text, yaml.SafeLoader) if node.value != ""]
+        nodes = [node for node in yaml.compose_all(text, _CountingLoader) if node.value != ""]
     except yaml.reader.ReaderError as error:
         raise Unreadable(f"{_position(text[: error.position])}: a control character") from None
     except yaml.MarkedYAMLError as error:

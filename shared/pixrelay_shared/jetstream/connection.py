@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any
 
 import nats.errors
 import structlog
 from nats.aio.client import Client
 
 from pixrelay_shared.background import cancellable
+from pixrelay_shared.errors import UsageError
 from pixrelay_shared.log import LogUnavailable
 from pixrelay_shared.secrets import without_credentials
 
@@ -18,9 +20,30 @@ _CONNECT_TIMEOUT_S = 5
 RECONNECT_WAIT_S = 1
 CONTENT_TYPE = "application/cloudevents+json"
 _IS_AN_EVENT = f"Content-Type: {CONTENT_TYPE}".encode()
+_HEADER_BYTES = 1024
+# The server's limit, the account's, a stream's, and the disk's.
+_NO_ROOM = ("insufficient", "resource limits exceeded", "maximum bytes", "no space left")
+
+
+class StoreFull(LogUnavailable):
+    """NATS refused a message for want of room."""
+
+
+class EventTooLarge(UsageError):
+    """No wait will make it fit."""
 
 
 class _Client(Client):
+    async def publish(self, subject: str, payload: bytes = b"", *args: Any, **options: Any) -> None:
+        """The server counts the headers too, and answers an excess by closing the connection."""
+        if len(payload) + _HEADER_BYTES > self.max_payload:
+            raise EventTooLarge(
+                f"a message of {len(payload):,} bytes is too large for NATS, "
+                f"whose max_payload is {self.max_payload:,}",
+                remedy="Run fewer targets at once, shorten their fields, or raise max_payload.",
+            )
+        await super().publish(subject, payload, *args, **options)
+
     async def _process_headers(self, headers: bytes | None) -> dict[str, str] | None:
         """An event repeats all that its headers say, and parsing them is a third of a replay."""
         if headers and _IS_AN_EVENT in headers:
@@ -79,6 +102,12 @@ def nats_errors(doing: str) -> Iterator[None]:
         with cancellable():
             yield
     except (nats.errors.Error, TimeoutError) as error:
+        if any(words in _describe(error) for words in _NO_ROOM):
+            raise StoreFull(
+                f"NATS's storage is full, found while {doing}: {_describe(error)}",
+                remedy="Free disk space or raise max_file_store, then restart NATS. "
+                "Unfinished work resumes by itself.",
+            ) from error
         raise LogUnavailable(
             f"NATS failed while {doing}: {_describe(error)}",
             remedy="Check that the server runs with JetStream enabled and has free disk space. "

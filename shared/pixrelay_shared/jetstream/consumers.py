@@ -119,6 +119,8 @@ class JetStreamConsumers:
         await self.declare(consumer)
         served = self._served.setdefault(consumer.name, Served(consumer))
         served.consumer = consumer
+        if consumer.max_in_flight < 0:  # under a limit, a waiting message would block the rest
+            handler = _readable_only(handler)
         # FastStream's `max_workers` would lease messages that then wait with no beat.
         while len(served.workers) < workers:
             worker = Worker(self._clock)
@@ -213,7 +215,6 @@ class JetStreamConsumers:
     async def _handle(self, message: Msg, handler: Handler) -> Handled:
         record = self._log.record_of(message)
         try:
-            record.readable()
             return await handler(record)
         except PixrelayError as error:
             logger.error(error.problem, remedy=error.remedy, subject=record.subject)
@@ -226,6 +227,14 @@ class JetStreamConsumers:
 async def _undecoded(message: NatsMessage) -> Msg:
     """FastStream never calls the handler for a body that it fails to decode."""
     return message.raw_message
+
+
+def _readable_only(handler: Handler) -> Handler:
+    async def handle(record: Record) -> Handled:
+        record.readable()
+        return await handler(record)
+
+    return handle
 
 
 async def _ignore(_error: Exception) -> None:

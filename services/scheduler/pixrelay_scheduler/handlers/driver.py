@@ -9,6 +9,7 @@ from pixrelay_scheduler.handlers.outcome_log import (
     log_outcome,
     log_stop,
 )
+from pixrelay_scheduler.handlers.worker import request_again
 from pixrelay_scheduler.jobs import views
 from pixrelay_scheduler.ledger import origins, taxonomy
 from pixrelay_scheduler.ledger.recording import record_for
@@ -65,7 +66,7 @@ class SlotDriver:
                 await self._request(record, views.callbacks(slot, record))
                 limit = deadline(slot, self._awake_since)
                 if limit and slot.claim == event:
-                    return self._watch_until(limit.at, record)
+                    return await self._watch_until(limit.at, record, slot)
             case FallbackAdvanced():
                 slot = await self._review(record)
                 log_fallback(slot, event)
@@ -110,11 +111,13 @@ class SlotDriver:
             return Later(slot.due_at)
         run = RunRequested(slot_id=slot.id, pass_number=slot.pass_number)
         await append_once(self._log, subjects.run(slot.id, run.pass_number), run, record.as_cause)
-        return self._watch_until(limit.at, record)
+        return await self._watch_until(limit.at, record, slot)
 
-    def _watch_until(self, limit: datetime, record: Record) -> Later:
+    async def _watch_until(self, limit: datetime, record: Record, slot: Slot) -> Later:
         """Looks again at doubling intervals, so that a quick slot soon leaves the system idle."""
         now = self._clock.now()
+        if now - record.time >= _FIRST_LOOK:
+            await request_again(self._log, slot, record.as_cause)
         return Later(min(limit, now + max(now - record.time, _FIRST_LOOK)))
 
     async def _release(self, record: Record, dropped: WorkDropped) -> None:

@@ -21,6 +21,11 @@ from pixrelay_scheduler.pixiv.models import (
 # Pixiv's word for each type, in paths, parameters and keys.
 NOUN: dict[WorkType, str] = {"illustration": "illust", "novel": "novel"}
 
+# Several times what Pixiv lets an author enter. This text goes into events, which must fit NATS.
+_LONGEST_TITLE = 500
+_LONGEST_NAME = 100
+_MOST_TAGS = 50
+
 _PLACEHOLDER = "/common/images/limit_"
 _NOVEL_OBJECT = re.compile(r"\bnovel:\s*(?=\{)")
 
@@ -71,9 +76,9 @@ def work(type: WorkType, value: object) -> Work | Malformed:
         id=work_id,
         type=type,
         is_ugoira=entry.get("type") == "ugoira",
-        title=text(entry.get("title")),
+        title=text(entry.get("title"))[:_LONGEST_TITLE],
         caption=text(entry.get("caption")),
-        author=text(user.get("name")),
+        author=text(user.get("name"))[:_LONGEST_NAME],
         author_id=natural(user.get("id")) or 0,
         tags=_tags(entry.get("tags")),
         created=_moment(entry.get("create_date")) if visible else None,  # placeholders make it up
@@ -83,7 +88,7 @@ def work(type: WorkType, value: object) -> Work | Malformed:
         ai_type=natural(entry.get(f"{NOUN[type]}_ai_type")) or 0,
         page_count=page_count,
         visible=visible,
-        series_title=text(fields(entry.get("series")).get("title")) or None,
+        series_title=text(fields(entry.get("series")).get("title"))[:_LONGEST_TITLE] or None,
         pages=pages if visible else (),
         cover_url=picture if visible and type == "novel" else None,
     )
@@ -142,10 +147,10 @@ def _pages(entry: Fields) -> tuple[PageUrls, ...]:
 def _tags(value: object) -> tuple[Tag, ...]:
     entries = ({"name": tag} if isinstance(tag, str) else fields(tag) for tag in items(value))
     return tuple(
-        Tag(name, text(entry.get("translated_name")) or None)
+        Tag(name[:_LONGEST_NAME], text(entry.get("translated_name"))[:_LONGEST_NAME] or None)
         for entry in entries
         if (name := text(entry.get("name")))
-    )
+    )[:_MOST_TAGS]
 
 
 def _count(entry: Fields, key: str, older_key: str) -> int:

@@ -1,7 +1,8 @@
 """Single exchanges with Pixiv's hosts: where each goes, and how much of the answer is read."""
 
 import re
-from collections.abc import Mapping
+import zlib
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import BinaryIO
 
@@ -17,6 +18,7 @@ API_ORIGIN = "https://app-api.pixiv.net"
 MAX_REPLY_BYTES = 16 * 2**20  # a listing is under 1 MiB, and the longest novels a few
 
 _ERROR_PAGE_BYTES = 2**16
+_INFLATED_CHUNK_BYTES = 2**18
 _ANDROID_APP = re.compile(r"PixivAndroidApp/([\d.]+) \(Android ([\d.]+)", re.ASCII)
 _IOS_APP = re.compile(r"PixivIOSApp/([\d.]+) \(iOS ([\d.]+)", re.ASCII)
 
@@ -132,17 +134,36 @@ def _parse_base(base_url: str) -> httpx.URL:
 
 def _app_headers(user_agent: str) -> dict[str, str]:
     """The headers of Pixiv's app, telling the same story as the User-Agent."""
-    headers = {"User-Agent": user_agent}
+    headers = {"User-Agent": user_agent, "Accept-Encoding": "gzip"}
     for system, pattern in (("android", _ANDROID_APP), ("ios", _IOS_APP)):
         if match := pattern.match(user_agent):
             headers |= {"App-OS": system, "App-Version": match[1], "App-OS-Version": match[2]}
     return headers
 
 
+async def _chunks(response: httpx.Response) -> AsyncIterator[bytes]:
+    """httpx inflates each read whole, and layers of gzip turn a few bytes into gigabytes."""
+    encoding = response.headers.get("content-encoding", "").strip().lower()
+    if encoding not in ("", "identity", "gzip"):
+        problem = f"Pixiv's reply has the encoding {encoding[:40]!r}, which was not asked for"
+        raise BadReply(problem, status=response.status_code)
+    inflater = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16)
+    async for raw in response.aiter_raw():
+        if encoding != "gzip":
+            yield raw
+            continue
+        try:
+            while not inflater.eof and (chunk := inflater.decompress(raw, _INFLATED_CHUNK_BYTES)):
+                raw = inflater.unconsumed_tail
+                yield chunk
+        except zlib.error as error:
+            raise httpx.DecodingError(str(error)) from None
+
+
 async def _read_past(response: httpx.Response, limit: int) -> bytes:
     """The body, or its beginning as soon as that is longer than `limit`."""
     body = bytearray()
-    async for chunk in response.aiter_bytes():
+    async for chunk in _chunks(response):
         body += chunk
         if len(body) > limit:
             break
@@ -159,7 +180,7 @@ async def _copy(response: httpx.Response, into: BinaryIO, max_bytes: int | None)
     check(int(response.headers.get("content-length", 0)))
     size = 0
     try:
-        async for chunk in response.aiter_bytes():
+        async for chunk in _chunks(response):
             size += len(chunk)
             check(size)
             into.write(chunk)

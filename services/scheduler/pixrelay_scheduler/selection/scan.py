@@ -1,9 +1,11 @@
 """One scan for one cell: filter the candidates, set duplicates aside, and try the rest in turn."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date
 
+import msgspec
 from msgspec.structs import replace
 from structlog.contextvars import bound_contextvars
 
@@ -28,6 +30,7 @@ from pixrelay_shared.events.values import Failure, SkipCode, WorkSummary
 from pixrelay_shared.log import LogUnavailable
 from pixrelay_shared.records import UnreadableEvent
 
+_CANDIDATE_BYTES_PER_EVENT = 512 * 1024
 _TAKEN = Skip("duplicate", "another slot took it at the same moment", free=True)
 
 
@@ -126,8 +129,8 @@ class Scan:
             return self._note_skip(pool, listed, skip)
         dropped = earlier and earlier.dropped
         # A pick that we dropped may still hold its claim, for a moment.
-        if not dropped and await self._cell.is_duplicate(work.id):
-            return self._note_skip(pool, listed, DUPLICATE)
+        if not dropped and (taken := await self._if_taken(work)):
+            return self._note_skip(pool, listed, taken)
         if not self._wants_more(pool):
             pool.window -= 1
             why = (
@@ -150,6 +153,13 @@ class Scan:
         pool.window -= not skip.free
         pool.tries -= not skip.free
         return self._note_skip(pool, listed, skip)
+
+    async def _if_taken(self, work: Work) -> Skip | None:
+        try:
+            return DUPLICATE if await self._cell.is_duplicate(work.id) else None
+        except UnreadableEvent as error:  # the work waits, and the slot takes another
+            await self._job.errors.record(error, work.id)
+            return Skip("unavailable", error.problem, free=True)
 
     async def _attempt(self, work: Work, ranking_date: date | None) -> Skip | None:
         with bound_contextvars(pixiv_id=work.id, stage="pixiv_download"):
@@ -205,17 +215,17 @@ class Scan:
 
     async def _record(self, pool: Pool) -> None:
         job = self._job
-        await self._cell.record(
-            CandidatesScanned(
+        for candidates in _in_parts([*pool.candidates, *pool.set_aside]):
+            scanned = CandidatesScanned(
                 slot_id=job.slot.slot_id,
                 target_id=job.plan.target_id,
                 stage=job.stage,
                 source=pool.source,
-                candidates=(*pool.candidates, *pool.set_aside),
+                candidates=candidates,
                 day=pool.day,
                 topic=rules.key(job.target.topic_name or "") if pool.banks else None,
             )
-        )
+            await self._cell.record(scanned)
 
     async def _report(self) -> SupplyReport:
         report = supply_report(self._supply, self._skipped)
@@ -226,6 +236,18 @@ class Scan:
                 inventory = await reserve.report(self._job, settings)
                 return replace(report, inventory=inventory)
         return report
+
+
+def _in_parts(candidates: Sequence[Candidate]) -> Iterator[tuple[Candidate, ...]]:
+    """At least one part, and each fits in an event however long the titles and tags."""
+    start = size = 0
+    for index, candidate in enumerate(candidates):
+        length = len(msgspec.json.encode(candidate))
+        if size + length > _CANDIDATE_BYTES_PER_EVENT:
+            yield tuple(candidates[start:index])
+            start, size = index, 0
+        size += length
+    yield tuple(candidates[start:])
 
 
 def _with_fate(listed: Candidate, skip: Skip) -> Candidate:
