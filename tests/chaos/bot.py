@@ -73,11 +73,12 @@ class Reviewers:
             self._press(action, review_id=review)
         for message in self._bot.messages("review"):
             id = message["message_id"]
-            if "sched_recover|scarce" in str(message["buttons"]) and id not in self._recovered:
+            button = re.search(r"sched_recover\|(scarce-\d+)", str(message["buttons"]))
+            if button and id not in self._recovered:
                 self._recovered.add(id)
                 if self._random.random() < 0.5:
                     self._artists.publish_a_scarce_work()
-                    self._press("recover", target_id="scarce", message_id=id)
+                    self._press("recover", target_id=button[1], message_id=id)
 
     def _press(self, action, **arguments):
         with suppress(AssertionError):  # a bot that was killed does not answer

@@ -1,5 +1,6 @@
 """The judgement of a run, and its figures."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -8,6 +9,9 @@ from pixrelay_shared.events.error import ErrorRecorded
 from pixrelay_shared.events.findings import LookalikeFound
 from pixrelay_shared.events.outcome import ReviewOutcome, SlotOutcome
 from tests.support.promise import violations
+
+# INTERNAL_ERROR alone is no sign of one, since it also stands for an outage of PostgreSQL.
+_BUG = re.compile(r"^unexpected |violates .* constraint")
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ def judge(records, seen, due, blocked):
     found += [f"doubled: {id} has {n} slots" for id, n in scheduled.items() if n > 1]
     found += [f"blocked: work {work} has a review" for _, work in seen.reviews if work in blocked]
     diagnoses = (each.diagnosis for each in _of(records, ErrorRecorded))
-    return found + [f"bug: {d.message}" for d in diagnoses if d.error_type == "INTERNAL_ERROR"]
+    return found + [f"bug: {each.message}" for each in diagnoses if _BUG.search(each.message)]
 
 
 def too_few_deliveries(records, due):

@@ -37,7 +37,8 @@ def run(directory, *, seed, slots, faults, cluster=False):
 class _Stage:
     def __init__(self, resources, directory, seed, slots, cluster):
         enter = resources.enter_context
-        self._directory = directory
+        self._directory, self._is_cluster = directory, cluster
+        self._slowness = 2 if cluster else 1  # leaves a killed leader the time to return
         self._http = enter(httpx.Client(trust_env=False, verify=False, timeout=3))
         nats = enter(Cluster(directory / "nats") if cluster else single("nats", directory / "nats"))
         postgres = enter(single("postgres", directory / "postgres"))
@@ -89,7 +90,7 @@ class _Stage:
             reviewing.result()
 
     def _sleep_until(self, moment):
-        self._over.wait(self._began + moment - time.monotonic())
+        self._over.wait(self._began + moment * self._slowness - time.monotonic())
 
     def _trigger(self, schedule, tries):
         headers = {"Authorization": f"Bearer {TRIGGER_TOKEN}"}
@@ -151,6 +152,8 @@ class _Stage:
             "Cards TelePost restored": self._bot.restored_cards().total(),
             "replay --verify": verified.stdout.strip(),
         }
+        if self._is_cluster:
+            figures["Stuck NATS restarted"] = self._servers["nats"].stuck_starts
         return report.Report(figures, found)
 
     def _come_to_rest(self):

@@ -15,13 +15,13 @@ _TOPIC = {
     "topicDiscovery": {"relatedTags": "never"},
     "topicProfile": {"primary": ["meadow"], "inventory": {"enabled": True}},
 }
-_TARGETS = [
-    target("search", tag="landscape"),
-    target("pair", tag="landscape", limit=2),
-    {key: value for key, value in target("topic", **_TOPIC).items() if value},
-    target("novel", type="novel", tag="landscape"),
-    target("scarce", tag="comet"),  # mostly empty, so that there are recover buttons to press
-]
+_TARGETS = {
+    "search": target(),
+    "pair": target(limit=2),
+    "topic": {key: value for key, value in target(**_TOPIC).items() if value},
+    "novel": target(type="novel"),
+    "scarce": target(tag="comet"),  # mostly empty, so that there are recover buttons to press
+}
 _TURNS = [["search"], ["scarce", "search"], ["topic"], ["pair"], ["novel"], ["topic", "search"]]
 _LATENCY_S = 0.1
 _ERRORS = [
@@ -35,11 +35,16 @@ _ERRORS = [
 
 def configure(site, route, slots):
     """One schedule for each slot. Returns their ids."""
-    schedules = [schedule(f"s{n}", targetIds=_TURNS[n % len(_TURNS)]) for n in range(slots)]
+    schedules, targets = [], {}
+    for n in range(slots):
+        # A button works only for a target of one schedule, and a reserve belongs to one target.
+        ids = {k: k if k == "topic" else f"{k}-{n}" for k in _TURNS[n % len(_TURNS)]}
+        targets |= {id: _TARGETS[kind] | {"id": id} for kind, id in ids.items()}
+        schedules.append(schedule(f"s{n}", targetIds=list(ids.values())))
     site.configure(
         route | {"followReviews": {"enabled": True}},
         schedules=schedules,
-        targets=_TARGETS,
+        targets=list(targets.values()),
         blocklist={"tags": [BLOCKED_TAG]},
         nearDuplicates={"enabled": True},
         network={"retryDelay": 200},

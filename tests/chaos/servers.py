@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 import subprocess
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import nats.errors
 
@@ -15,6 +15,8 @@ from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.log import LogUnavailable
 from tests.support.telepost import free_port
 from tests.support.waiting import wait_until
+
+_CATCH_UP_S = 20
 
 
 class Single:
@@ -46,13 +48,15 @@ class Cluster:
         self.binary = find_nats(os.environ)
         self._directory, self._stream = directory, stream
         self._ports = {f"n{n}": (free_port(), free_port()) for n in (1, 2, 3)}
-        self._running = {}
+        self._running, self.stuck_starts = {}, 0
         self.url = ",".join(f"nats://127.0.0.1:{port}" for port, _ in self._ports.values())
 
     def __enter__(self):
         self._directory.mkdir(parents=True)
         try:
-            self.start()
+            for name in self._ports:
+                self._launch(name)
+            wait_until(lambda: self.ask(_can_place_three_replicas), timeout=90)
         except BaseException:
             self.__exit__()
             raise
@@ -63,11 +67,21 @@ class Cluster:
             self._kill(name)
 
     def start(self):
-        for name in self._ports.keys() - self._running.keys():
-            (self._directory / f"{name}.conf").write_text(self._config(name))
-            command = [self.binary.path, "--config", f"{name}.conf", "--log", f"{name}.log"]
-            self._running[name] = subprocess.Popen(command, cwd=self._directory)
-        wait_until(lambda: self.ask(_can_place_three_replicas), timeout=60)
+        """Bring the killed server back. Until it has caught up, the cluster can spare no other."""
+        [name] = self._ports.keys() - self._running.keys()
+        for _ in range(3):
+            self._launch(name)
+            with suppress(AssertionError):
+                wait_until(self._leader_of_current_replicas, timeout=_CATCH_UP_S)
+                return
+            self._kill(name)  # 2.10.27 has been seen to come back and never catch up
+            self.stuck_starts += 1
+        raise AssertionError(f"{name} does not catch up; see its log in {self._directory}")
+
+    def _launch(self, name):
+        (self._directory / f"{name}.conf").write_text(self._config(name))
+        command = [self.binary.path, "--config", f"{name}.conf", "--log", f"{name}.log"]
+        self._running[name] = subprocess.Popen(command, cwd=self._directory)
 
     def kill(self):
         self._kill(wait_until(self._leader_of_current_replicas, timeout=60))
@@ -96,7 +110,8 @@ class Cluster:
 
     def _config(self, name):
         port, route_port = self._ports[name]
-        routes = ", ".join(f'"nats://127.0.0.1:{each}"' for _, each in self._ports.values())
+        others = (each for _, each in self._ports.values() if each != route_port)
+        routes = ", ".join(f'"nats://127.0.0.1:{each}"' for each in others)
         sync = ", sync_interval: always" if self.binary.version >= (2, 10) else ""
         return (
             f'server_name: {name}\nlisten: "127.0.0.1:{port}"\n'

@@ -128,6 +128,7 @@ def events(
 
 
 def _subject_filter(text: str, namespace: str) -> str:
+    text = text.replace("@", "%40")  # so that a slot's id can be pasted
     tokens, kinds = text.split("."), _KINDS.values()
     if (
         not text.isprintable()

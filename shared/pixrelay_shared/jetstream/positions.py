@@ -8,6 +8,7 @@ from nats.js import JetStreamContext, api
 
 from pixrelay_shared.consumers import PREFIX
 from pixrelay_shared.jetstream.connection import nats_errors
+from pixrelay_shared.log import LogUnavailable
 
 
 class Position(Struct, frozen=True, kw_only=True):
@@ -22,9 +23,22 @@ async def own_consumers(js: JetStreamContext, stream: str) -> list[api.ConsumerI
     """Subscribers' consumers are left out."""
     found: list[api.ConsumerInfo] = []
     with nats_errors("listing consumers"):
-        while page := await js.consumers_info(stream, offset=len(found)):
+        while page := await _page(js, stream, offset=len(found)):
             found += page
     return [info for info in found if info.name.startswith(PREFIX)]
+
+
+async def _page(js: JetStreamContext, stream: str, *, offset: int) -> list[api.ConsumerInfo]:
+    # A cluster leaves out a consumer that has no leader. The client's own call would not tell,
+    # and it would pass for deleted or idle.
+    subject, body = f"{js._prefix}.CONSUMER.LIST.{stream}", f'{{"offset":{offset}}}'
+    reply = await js._api_request(subject, body.encode(), timeout=js._timeout)
+    if missing := [name for name in reply.get("missing") or () if name.startswith(PREFIX)]:
+        raise LogUnavailable(
+            f"the NATS cluster has no word of the consumer {missing[0]}",
+            remedy="Check that most of its servers run. Unfinished work resumes by itself.",
+        )
+    return [api.ConsumerInfo.from_response(each) for each in reply["consumers"]]
 
 
 async def read(js: JetStreamContext, stream: str) -> list[Position]:
