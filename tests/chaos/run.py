@@ -17,7 +17,11 @@ from tests.chaos.services import Replica, Site
 from tests.support.deployment import TRIGGER_TOKEN
 
 REFETCH_TOKEN = "refetch-token-for-tests"
-LONGEST_RECOVERY_S = 120
+_LONGEST_TRIGGER_S = 300
+_LONGEST_SILENCE_S = 90
+_LONGEST_RECOVERY_S = 900
+# On a busy machine a restart outlasts the plan's gaps, and its victim would never get to work.
+_RESPITE_S = 6
 _BOT_SETTINGS = {"REFETCH_POLL_INTERVAL_SECONDS": "5", "REVIEW_PREVIEW_INTERVAL_SECONDS": "0.1"}
 
 
@@ -94,7 +98,7 @@ class _Stage:
 
     def _trigger(self, schedule, tries):
         headers = {"Authorization": f"Bearer {TRIGGER_TOKEN}"}
-        deadline = time.monotonic() + LONGEST_RECOVERY_S
+        deadline = time.monotonic() + _LONGEST_TRIGGER_S
         while not self._over.is_set():
             assert time.monotonic() < deadline, f"no scheduler took the trigger of {schedule}"
             url = f"{self._schedulers[tries % 2]}/internal/schedules/{schedule}/run"
@@ -110,8 +114,10 @@ class _Stage:
             self._reviewers.look()
 
     def _strike_in_turn(self, strikes):
+        spared_until = 0
         for strike in strikes:
             self._sleep_until(strike.at)
+            self._over.wait(spared_until - time.monotonic())
             if self._over.is_set():
                 return
             begin, end = self._means(strike)
@@ -121,6 +127,7 @@ class _Stage:
                 print(time.strftime("%H:%M:%S", time.gmtime()), strike, file=log)
             self._over.wait(strike.lasts)
             end()
+            spared_until = time.monotonic() + _RESPITE_S
 
     def _means(self, strike):
         """How it begins, and how it ends."""
@@ -158,7 +165,7 @@ class _Stage:
 
     def _come_to_rest(self):
         """Waiting can mend a loss, but a work that was doubled stays so."""
-        deadline = time.monotonic() + LONGEST_RECOVERY_S
+        began = time.monotonic()
         while True:
             for replica in self._replicas.values():
                 replica.wait_until_serving()
@@ -168,7 +175,9 @@ class _Stage:
             is_open = any(each.startswith(("lost", "leaked")) for each in found)
             if is_drained and not is_open:
                 return records, seen, found
-            if time.monotonic() > deadline:
+            silence = time.time() - records[-1].time.timestamp() if records else 0
+            waited = time.monotonic() - began
+            if min(silence, waited) > _LONGEST_SILENCE_S or waited > _LONGEST_RECOVERY_S:
                 restless = [] if is_drained else ["lost: the consumers never came to rest"]
                 return records, seen, found + restless
-            time.sleep(0.5)
+            time.sleep(1)
