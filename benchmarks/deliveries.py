@@ -2,7 +2,7 @@
 
 python -m benchmarks.deliveries [PEER...]
 
-A round gives each system 30 jobs to warm up, 200 paced ones, and 1,500 from 8 producers. Rounds
+A round gives each system 30 jobs to warm up, 100 paced ones, and 800 from 8 producers. Rounds
 are interleaved; the rate is the median round's, and latencies are pooled.
 """
 
@@ -25,7 +25,7 @@ from pixrelay_shared.events.values import DeliveryId
 from pixrelay_shared.records import Cause
 from tests.support.telepost import free_port
 
-ROUNDS, WARM_UP, PACED, RATE, BURST, IN_FLIGHT = 3, 30, 200, 25, 1500, 8
+ROUNDS, WARM_UP, PACED, RATE, BURST, IN_FLIGHT = 3, 30, 100, 25, 800, 8
 _numbers = count()
 
 

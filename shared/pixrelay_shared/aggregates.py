@@ -48,10 +48,17 @@ class Aggregates(Generic[State, Command, E]):
 
     async def execute(self, subject: str, command: Command, cause: Cause) -> Decision[State, E]:
         appended: list[E] = []
+        # A remembered fold is tried unread, since the fence refuses a decision made on a stale
+        # one. A decision to do nothing meets no fence, so it stands only after a read.
+        guess = self._folds.get(subject)
         while True:
-            state, seq = await self._catch_up(subject)
+            state, seq = guess or await self._catch_up(subject)
+            events = self._decider.decide(state, command)
+            was_guessed, guess = guess is not None, None
+            if was_guessed and not events:
+                continue
             try:
-                for event in self._decider.decide(state, command):
+                for event in events:
                     record = await self._log.append(subject, event, after=seq, cause=cause)
                     state, seq = self._decider.evolve(state, event), record.seq
                     appended.append(event)
@@ -68,8 +75,6 @@ class Aggregates(Generic[State, Command, E]):
         return state, seq
 
     def _remember(self, subject: str, state: State, seq: int) -> None:
-        if seq == 0:
-            return
         self._folds[subject] = (state, seq)
         self._folds.move_to_end(subject)
         if len(self._folds) > _REMEMBERED_SUBJECTS:

@@ -1,8 +1,10 @@
 """The file store on a JetStream object store, in constant memory."""
 
+import asyncio
 import base64
 import io
 from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from datetime import datetime
 from hashlib import sha256
 from typing import BinaryIO, Self, cast
@@ -12,6 +14,7 @@ from nats.js import JetStreamContext, api
 from nats.js.errors import BucketNotFoundError, NotFoundError
 from nats.js.object_store import ObjectStore
 
+from pixrelay_shared.background import cancel
 from pixrelay_shared.events.values import StoredFile
 from pixrelay_shared.files import FileEntry, FileLost
 from pixrelay_shared.jetstream.connection import nats_errors
@@ -57,19 +60,33 @@ class JetStreamFiles:
 
     async def read(self, file: StoredFile) -> AsyncGenerator[bytes, None]:
         # The client's own `get` has no timeout, and hangs if the object is deleted meanwhile.
-        digest, seq = sha256(), 0
+        digest = sha256()
         with nats_errors("reading a file"):
             try:
                 info = await self._objects.get_info(file.key)
-                for left in reversed(range(info.chunks or 0)):
-                    chunk = await self._chunk(f"{self._chunks}{info.nuid}", after=seq)
-                    seq, data = chunk.seq or 0, chunk.data or b""
-                    digest.update(data)
-                    if left == 0 and digest.hexdigest() != file.sha256:
-                        raise _lost(file, "is damaged in")
-                    yield data
+                async with aclosing(self._chunks_of(info)) as chunks:
+                    async for data, is_last in chunks:
+                        digest.update(data)
+                        if is_last and digest.hexdigest() != file.sha256:
+                            raise _lost(file, "is damaged in")
+                        yield data
             except NotFoundError:
                 raise _lost(file, "is missing from") from None
+
+    async def _chunks_of(self, info: api.ObjectInfo) -> AsyncGenerator[tuple[bytes, bool], None]:
+        """Asks for the next chunk before it yields one, so the server reads while we send."""
+        if not info.chunks:
+            return
+        subject = f"{self._chunks}{info.nuid}"
+        coming = asyncio.create_task(self._chunk(subject, after=0))
+        try:
+            for left in reversed(range(info.chunks)):
+                chunk = await coming
+                if left:
+                    coming = asyncio.create_task(self._chunk(subject, after=chunk.seq or 0))
+                yield chunk.data or b"", left == 0
+        finally:
+            await cancel(coming)
 
     async def _chunk(self, subject: str, *, after: int) -> api.RawStreamMsg:
         """A direct get spares the base64, but a lagging replica may lack the chunk."""

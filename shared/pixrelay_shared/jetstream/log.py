@@ -15,12 +15,13 @@ from pixrelay_shared.clock import Clock
 from pixrelay_shared.events.base import Event
 from pixrelay_shared.jetstream.connection import CONTENT_TYPE, nats_errors
 from pixrelay_shared.jetstream.cursor import Cursor, CursorLost
+from pixrelay_shared.jetstream.placement import unreadable_if_misplaced
+from pixrelay_shared.jetstream.stored import get_stored
 from pixrelay_shared.log import Conflict
 from pixrelay_shared.records import Cause, Record
 
 _WRONG_LAST_SEQUENCE = 10071
 _WRITE_IN_FLIGHT = 10164
-_NO_MESSAGE = 10037
 _PUBLISH_TRIES = 4
 
 
@@ -124,7 +125,7 @@ class JetStreamLog:
 
     async def last(self, subject: str) -> Record | None:
         with nats_errors("reading the event log"):
-            return await self._get(subject=self._prefix + subject)
+            return await self._get(last_by_subj=self._prefix + subject)
 
     async def get(self, seq: int) -> Record | None:
         with nats_errors("reading the event log"):
@@ -141,20 +142,12 @@ class JetStreamLog:
         return last is not None and last.seq > after
 
     async def _next(self, subject: str, after: int) -> Record | None:
-        return await self._get(seq=after + 1, subject=self._prefix + subject)
+        return await self._get(seq=after + 1, next_by_subj=self._prefix + subject)
 
-    async def _get(self, *, seq: int | None = None, subject: str | None = None) -> Record | None:
+    async def _get(self, **query: int | str) -> Record | None:
         """Asks the stream's leader. A direct get is quicker, but a replica may answer it stale."""
-        try:
-            message = await self._js.get_msg(
-                self._stream, seq=seq, subject=subject, next=bool(seq and subject)
-            )
-        except NotFoundError as error:
-            # A deleted stream is a 404 too, and must not pass for an empty subject.
-            if error.err_code != _NO_MESSAGE:
-                raise
-            return None
-        return self._record(message.seq or 0, message.subject or "", message.data or b"")
+        stored = await get_stored(self._js, self._stream, **query)
+        return self._record(stored.seq, stored.subject, stored.data) if stored else None
 
     def record_of(self, message: Msg) -> Record:
         # `message.metadata` parses all of the reply subject, for a tenth of a replay's time.
@@ -164,7 +157,7 @@ class JetStreamLog:
         )
 
     def _record(self, seq: int, subject: str, raw: bytes) -> Record:
-        return records.decode(seq, subject.removeprefix(self._prefix), raw)
+        return unreadable_if_misplaced(records.decode(seq, subject.removeprefix(self._prefix), raw))
 
     async def batches(
         self, subject: str = ">", *, after: int = 0, follow: bool = False
