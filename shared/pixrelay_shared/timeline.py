@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import tzinfo
 from itertools import zip_longest
 
 from pixrelay_shared.config.problems import printable
@@ -24,17 +25,18 @@ from pixrelay_shared.events.values import DeliveryId, Failure
 from pixrelay_shared.records import Record
 
 
-def describe(event: Event) -> str:
+def describe(event: Event, zone: tzinfo | None = None) -> str:
+    """Times are in `zone`, or else in that of the process."""
     if isinstance(event, slot.SlotEvent):
-        text = _slot(event)
+        text = _slot(event, zone)
     elif isinstance(event, delivery.DeliveryEvent):
-        text = f"{_name(event.delivery)}: {_delivery(event)}"
+        text = f"{_name(event.delivery)}: {_delivery(event, zone)}"
     else:
-        text = _other(event)
+        text = _other(event, zone)
     return printable(text)
 
 
-def _slot(event: slot.SlotEvent) -> str:
+def _slot(event: slot.SlotEvent, zone: tzinfo | None) -> str:
     match event:
         case slot.SlotOpened():
             targets = ", ".join(cell.target_id for cell in event.cells)
@@ -48,10 +50,10 @@ def _slot(event: slot.SlotEvent) -> str:
         case slot.SlotFinished():
             return f"{event.status} ({event.business_status})"
         case _:
-            return f"{event.target_id}: {_cell(event)}"
+            return f"{event.target_id}: {_cell(event, zone)}"
 
 
-def _cell(event: Event) -> str:
+def _cell(event: Event, zone: tzinfo | None) -> str:
     match event:
         case slot.WorkLocked(work=locked):
             return f'{locked.type} {locked.id} "{locked.title}" by {locked.author}'
@@ -65,7 +67,7 @@ def _cell(event: Event) -> str:
             ended = f"stage {event.stage}, {count(scan.api_requests, 'Pixiv request')}"
             return f"{ended}; {_failure(event.failure)}" if event.failure else ended
         case slot.SelectionDeferred():
-            return f"{_failure(event.failure)}; again at {event.retry_at.astimezone():%H:%M:%S}"
+            return f"{_failure(event.failure)}; again at {event.retry_at.astimezone(zone):%H:%M:%S}"
         case slot.FallbackAdvanced():
             return f"to stage {event.stage} after {_failure(event.because)}"
         case slot.DeliverySettled():
@@ -76,12 +78,12 @@ def _cell(event: Event) -> str:
             return ""
 
 
-def _delivery(event: delivery.DeliveryEvent) -> str:
+def _delivery(event: delivery.DeliveryEvent, zone: tzinfo | None) -> str:
     match event:
         case delivery.AttemptStarted():
             return f"attempt {event.attempt}"
         case delivery.AttemptFailed():
-            return f"{_answer(event.answer)}; again at {event.retry_at.astimezone():%H:%M:%S}"
+            return f"{_answer(event.answer)}; again at {event.retry_at.astimezone(zone):%H:%M:%S}"
         case delivery.DeliveryConfirmed() | delivery.DeliveryDuplicate():
             return _answer(event.answer)
         case delivery.DeliveryDeadLettered():
@@ -92,7 +94,7 @@ def _delivery(event: delivery.DeliveryEvent) -> str:
             return "open again"
 
 
-def _other(event: Event) -> str:  # noqa: C901 (one flat case for each type)
+def _other(event: Event, zone: tzinfo | None) -> str:  # noqa: C901 (one flat case each)
     match event:
         case slot.RunRequested():
             return f"pass {event.pass_number} waits for the Pixiv account"
@@ -121,7 +123,7 @@ def _other(event: Event) -> str:  # noqa: C901 (one flat case for each type)
         case schedule.OccurrenceMissed():
             return f"{event.schedule_id}: {count(event.count, 'fire')}, {event.why}"
         case schedule.ClockEvent():
-            return f"{event.schedule_id}: {event.through.astimezone():%Y-%m-%d %H:%M:%S}"
+            return f"{event.schedule_id}: {event.through.astimezone(zone):%Y-%m-%d %H:%M:%S}"
         case schedule.StandingEvent(standing=standing):
             return f"{event.schedule_id}: {standing.stopped or count(standing.failures, 'failure')}"
         case job.JobAccepted():

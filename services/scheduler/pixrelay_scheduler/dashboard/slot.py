@@ -19,7 +19,6 @@ from pixrelay_shared.events import delivery, slot
 from pixrelay_shared.events.base import Event, Unreadable
 from pixrelay_shared.events.error import ErrorRecorded
 from pixrelay_shared.events.scan import CandidatesScanned
-from pixrelay_shared.events.schedule import OccurrenceFired
 from pixrelay_shared.records import Record
 from pixrelay_shared.timeline import describe
 
@@ -71,18 +70,8 @@ def _step(record: Record, zone: tzinfo) -> Step:
         service="delivery" if is_delivery else "scheduler",
         mark=_mark(event),
         name=words.spelled(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", record.name)),
-        text=_described(event, zone),
+        text=describe(event, zone),
     )
-
-
-def _described(event: Event, zone: tzinfo) -> str:
-    """`describe` ends some lines with a time in the zone of the process, not of the page."""
-    text = describe(event)
-    if isinstance(event, delivery.AttemptFailed | slot.SelectionDeferred):
-        return re.sub(r"\d\d:\d\d:\d\d$", f"{event.retry_at.astimezone(zone):%H:%M:%S}", text)
-    if isinstance(event, OccurrenceFired):
-        return f"{event.schedule_id}: {event.through.astimezone(zone):%Y-%m-%d %H:%M:%S}"
-    return text
 
 
 def _mark(event: Event) -> words.Mark | None:
