@@ -100,7 +100,9 @@ def test_a_dead_letter_a_later_slot_and_a_retry_give_one_card_per_work(deploymen
 
     assert deployment.cli("deliveries", "retry", dead["id"]).returncode == 0
 
-    wait_until(lambda: len(deployment.events(DeliveryConfirmed, first)) == 2)  # with the summary
+    wait_until(
+        lambda: any(e.delivery.lane == "work" for e in deployment.events(DeliveryConfirmed, first))
+    )
     assert deployment.cli("deliveries", "retry", dead["id"]).returncode == 1
     assert deployment.outcome(first).status == "failed"
     assert reviewed(receiver) == [older.id, newer.id]
