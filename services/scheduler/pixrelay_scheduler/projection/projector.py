@@ -1,5 +1,6 @@
 """Keeps the tables up with the log. Any number of processes may do so at once."""
 
+import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
 
@@ -15,6 +16,8 @@ from pixrelay_shared.records import Record
 logger = structlog.get_logger()
 
 _POSITION = "SELECT seq, (SELECT coalesce(max(seq), 0) FROM events) AS copied FROM checkpoint"
+# A transaction for each event would take a fifth of a busy scheduler's time.
+_SMALL_BATCH, _GATHER_S = 100, 0.1
 
 
 class Projector:
@@ -46,6 +49,8 @@ class Projector:
             position, _ = await _position(connection)
             async with aclosing(self._log.batches(after=position, follow=follow)) as batches:
                 async for batch in batches:
+                    if follow and len(batch) < _SMALL_BATCH:
+                        await asyncio.sleep(_GATHER_S)
                     if not await _apply(connection, batch, after=position):
                         break
                     position = batch[-1].seq
