@@ -1,11 +1,16 @@
 import os
+import re
+import subprocess
+from types import SimpleNamespace
 
 import pytest
 
 from pixrelay.servers.binaries import find_nats
 from pixrelay_shared import subjects
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.jetstream.positions import own_consumers
 from pixrelay_shared.jetstream.replication import REPLICATES_FROM, refuse_unsafe_replication
+from pixrelay_shared.log import LogUnavailable
 from tests.chaos.servers import Cluster
 from tests.support.deployment import Deployment
 from tests.support.waiting import wait_until
@@ -43,6 +48,24 @@ def test_a_subject_holds_no_at_sign_which_a_cluster_would_split_it_at():
     assert subjects.slot("a%40b") != subjects.slot("a@b")
 
 
+def listing(**first_page):
+    pages = iter([first_page, {"consumers": []}])
+
+    async def request(*_, **__):
+        return next(pages)
+
+    return SimpleNamespace(_prefix="$JS.API", _timeout=5, _api_request=request)
+
+
+async def test_a_consumer_without_a_leader_is_an_outage_and_not_a_deletion():
+    with pytest.raises(LogUnavailable, match="pixrelay-runs"):
+        await own_consumers(listing(consumers=[], missing=["pixrelay-runs"]), "log")
+
+
+async def test_a_cursor_that_expires_during_the_listing_is_passed_over():
+    assert await own_consumers(listing(consumers=[None], missing=["cursor"]), "log") == []
+
+
 @pytest.fixture
 def cluster(tmp_path):
     with Cluster(tmp_path / "nats") as running:
@@ -62,7 +85,8 @@ def on_cluster(cluster, tmp_path, pixiv, database_url, namespace):
 
 
 def is_old():
-    return tuple(find_nats(os.environ).version) < REPLICATES_FROM
+    told = subprocess.check_output([find_nats(os.environ).path, "--version"], text=True)
+    return tuple(map(int, re.findall(r"\d+", told)[:3])) < REPLICATES_FROM
 
 
 @pytest.mark.skipif("not is_old()", reason="needs a nats-server before 2.10.27")

@@ -21,14 +21,15 @@ class Position(Struct, frozen=True, kw_only=True):
 
 async def own_consumers(js: JetStreamContext, stream: str) -> list[api.ConsumerInfo]:
     """Subscribers' consumers are left out."""
-    found: list[api.ConsumerInfo] = []
+    found: list[api.ConsumerInfo | None] = []
     with nats_errors("listing consumers"):
         while page := await _page(js, stream, offset=len(found)):
             found += page
-    return [info for info in found if info.name.startswith(PREFIX)]
+    return [info for info in found if info and info.name.startswith(PREFIX)]
 
 
-async def _page(js: JetStreamContext, stream: str, *, offset: int) -> list[api.ConsumerInfo]:
+async def _page(js: JetStreamContext, stream: str, *, offset: int) -> list[api.ConsumerInfo | None]:
+    """None stands for a consumer that the server is deleting, such as an expired cursor."""
     # A cluster leaves out a consumer that has no leader. The client's own call would not tell,
     # and it would pass for deleted or idle.
     subject, body = f"{js._prefix}.CONSUMER.LIST.{stream}", f'{{"offset":{offset}}}'
@@ -38,7 +39,7 @@ async def _page(js: JetStreamContext, stream: str, *, offset: int) -> list[api.C
             f"the NATS cluster has no word of the consumer {missing[0]}",
             remedy="Check that most of its servers run. Unfinished work resumes by itself.",
         )
-    return [api.ConsumerInfo.from_response(each) for each in reply["consumers"]]
+    return [api.ConsumerInfo.from_response(each) if each else None for each in reply["consumers"]]
 
 
 async def read(js: JetStreamContext, stream: str) -> list[Position]:
