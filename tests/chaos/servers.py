@@ -54,9 +54,7 @@ class Cluster:
     def __enter__(self):
         self._directory.mkdir(parents=True)
         try:
-            for name in self._ports:
-                self._launch(name)
-            wait_until(lambda: self.ask(_can_place_three_replicas), timeout=90)
+            self._form()
         except BaseException:
             self.__exit__()
             raise
@@ -65,6 +63,17 @@ class Cluster:
     def __exit__(self, *_):
         for name in list(self._running):
             self._kill(name)
+
+    def _form(self):
+        """2.10.27 has been seen to start and never hear of the others' leader."""
+        for _ in range(4):
+            for name in self._ports:
+                self._launch(name)
+            with suppress(AssertionError):
+                wait_until(lambda: self.ask(_can_place_three_replicas), timeout=_CATCH_UP_S)
+                return
+            self.__exit__()
+        raise AssertionError(f"the cluster does not form; see its logs in {self._directory}")
 
     def start(self):
         """Bring the killed server back. Until it has caught up, the cluster can spare no other."""
