@@ -15,6 +15,7 @@ UNWANTED = {"id": 4242, "author_id": 77, "author": "Ｍｉｋｅ", "title": "【
         {"artists": [77]},
         {"artists": ["mike"]},
         {"artists": ["https://www.pixiv.net/en/users/77/artworks"]},
+        {"artists": [77.0]},
         {"tags": ["ﾈｺ"]},
         {"tags": ["CAT"]},
         {"titleWords": ["pr"]},

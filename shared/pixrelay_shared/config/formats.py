@@ -160,7 +160,7 @@ class _CountingLoader(yaml.SafeLoader):
 
     _nodes = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         self._nodes += not (isinstance(parent, yaml.MappingNode) and index is None)  # not a key
         if self._nodes > MAX_VALUES:
             raise Unreadable(_TOO_MANY)

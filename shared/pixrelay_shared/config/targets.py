@@ -127,7 +127,8 @@ class TargetDelivery(Section, frozen=True, kw_only=True):
 def _id_in_link(text: str) -> str:
     """People paste a work's or an artist's address as readily as its id."""
     link = re.search(r"pixiv\.net/\S*?(?:users/|artworks/|[?&](?:illust_)?id=)(\d+)", text)
-    return link[1] if link else text.strip()
+    # A spreadsheet's export writes the id 1234 as 1234.0.
+    return link[1] if link else re.sub(r"^(\d+)\.0$", r"\1", text.strip())
 
 
 _ARTIST = Shape(str.strip, "an artist's id, address or name", _id_in_link)
