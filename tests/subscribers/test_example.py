@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from cloudevents.core.formats.json import JSONFormat
+from nats.js.errors import NotFoundError
 
 from pixrelay_shared.events.outcome import DeliveryOutcome, SlotOutcome
 from tests.audit.test_restore import lose_nats_data
@@ -30,8 +31,14 @@ def published(deployment):
 
 def has_acknowledged_all(deployment):
     async def outstanding(js):
-        consumers = await js.consumers_info(deployment.namespace)
-        return [c.num_pending + c.num_ack_pending for c in consumers if "example" in c.name]
+        try:
+            infos = [
+                await js.consumer_info(deployment.namespace, f"example-{kind}")
+                for kind in ("outcome", "settled")
+            ]
+        except NotFoundError:
+            return None
+        return [info.num_pending + info.num_ack_pending for info in infos]
 
     return deployment.on_jetstream(outstanding) == [0, 0]
 

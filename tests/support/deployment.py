@@ -23,9 +23,10 @@ from pixrelay.servers.endpoint import load_endpoint
 from pixrelay.servers.process import Daemon
 from pixrelay.simulator import PixivSimulator
 from pixrelay_shared.clock import SystemClock
-from pixrelay_shared.consumers import PREFIX, SLOTS, follows_reviews
+from pixrelay_shared.consumers import SLOTS, follows_reviews
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.jetstream.log import JetStreamLog
+from pixrelay_shared.jetstream.positions import own_consumers
 from pixrelay_shared.log import LogUnavailable
 from tests.support.telepost import free_port
 from tests.support.waiting import wait_until
@@ -209,10 +210,8 @@ class Deployment:
             # The slots' consumer keeps reminders of deadlines for a while after the end.
             return not any(
                 info.num_pending or info.num_ack_pending
-                for info in await js.consumers_info(self.namespace)
-                if info.name.startswith(PREFIX)
-                and info.name != SLOTS.name
-                and not follows_reviews(info.name)
+                for info in await own_consumers(js, self.namespace)
+                if info.name != SLOTS.name and not follows_reviews(info.name)
             )
 
         outcome = self.wait_for(SlotOutcome, slot)

@@ -7,9 +7,9 @@ from nats.js import api
 from pixrelay.doctor.findings import Section
 
 Version = tuple[int, int, int]
+from pixrelay_shared.jetstream.replication import REPLICATES_FROM
 
 _SYNCS_FROM = (2, 10, 0)
-_REPLICATES_FROM = (2, 10, 27)
 _LIMITS = ("max_age", "max_msgs", "max_bytes", "max_msgs_per_subject")
 
 
@@ -42,7 +42,7 @@ def judge_stream(section: Section, stream: api.StreamConfig, version: Version) -
                 f"the stream {name} has a {limit}, at which it forgets or refuses messages",
                 f"Lift the limit with `nats stream edit {name}`.",
             )
-    if replicas > 1 and version < _REPLICATES_FROM:
+    if replicas > 1 and version < REPLICATES_FROM:
         section.fail(
             f"the stream {name} has {replicas} replicas, on a version that can accept "
             "conflicting appends",
