@@ -5,9 +5,7 @@ from collections.abc import Mapping
 from nats.js import api
 
 from pixrelay.doctor.findings import Section
-
-Version = tuple[int, int, int]
-from pixrelay_shared.jetstream.replication import REPLICATES_FROM
+from pixrelay_shared.jetstream.replication import REPLICATES_FROM, Version
 
 _SYNCS_FROM = (2, 10, 0)
 _LIMITS = ("max_age", "max_msgs", "max_bytes", "max_msgs_per_subject")
