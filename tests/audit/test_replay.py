@@ -57,7 +57,7 @@ async def test_an_untouched_projection_agrees(world, database):
             "events",
             {"seq": 2},
             {"subject": "x"},
-            {"subject": f"run.{SLOT}.1"},
+            {"subject": "run.daily%402026-01-05T1000.1"},
         ),
     ],
 )

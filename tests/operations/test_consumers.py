@@ -10,7 +10,7 @@ import pytest
 from pixrelay_delivery.api import create_app
 from pixrelay_shared.asgi import NotConsuming
 from pixrelay_shared.consumers import DONE, SLOTS, Later, run_queue
-from pixrelay_shared.events.slot import RunRequested
+from pixrelay_shared.events.slot import PassEnded, RunRequested
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
 from pixrelay_shared.jetstream.log import JetStreamLog
@@ -36,6 +36,8 @@ class Rig:
     async def append(self, *subjects):
         for subject in subjects:
             event = RunRequested(slot_id="slot", pass_number=1)
+            if subject.startswith("slot."):
+                event = PassEnded(pass_number=1, at=self.clock.now())
             await self.log.append(subject, event, after=0, cause=Cause("slot"))
 
     def workers(self, consumer):
