@@ -18,6 +18,7 @@ from pixrelay_scheduler.slots.commands import (
 )
 from pixrelay_scheduler.slots.decider import decide
 from pixrelay_scheduler.slots.state import evolve, opened
+from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events.slot import (
     CellPlan,
     FallbackAdvanced,
@@ -30,6 +31,7 @@ from pixrelay_shared.events.slot import (
     SlotOpened,
     SlotRules,
     WorkDropped,
+    WorkLocked,
 )
 from pixrelay_shared.events.values import Failure, Parcel, WorkSummary
 
@@ -114,6 +116,14 @@ def test_a_confirmation_ends_the_cell_and_the_slot():
         OutcomeApplied(target_id="a", status="submitted", work_ids=(101,)),
         SlotFinished(status="success", business_status="success", at=NOW),
     ]
+
+
+def test_events_written_past_the_fence_are_an_error_and_no_endless_loop():
+    locks = (WorkLocked(target_id="a", pick=n, work=lock(n).work) for n in (1, 1, 2))
+    slot = reduce(evolve, locks, after(new_slot(), claim()))
+
+    with pytest.raises(PixrelayError, match="contradict each other"):
+        decide(slot, end_scan())
 
 
 def test_a_pass_ends_without_waiting_for_its_deliveries():

@@ -20,6 +20,7 @@ from pixrelay_scheduler.slots.conclusions import next_conclusion
 from pixrelay_scheduler.slots.deadlines import deadline
 from pixrelay_scheduler.slots.state import Cell, Slot, evolve, opened
 from pixrelay_shared.aggregates import Decider
+from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events.slot import (
     DeliverySettled,
     FilesStored,
@@ -53,6 +54,12 @@ def decide(slot: Slot, command: Command) -> list[SlotEvent]:
             event, responded = _respond(slot, command), True
         if event is None:
             break
+        if event in events:  # it changed nothing, and would follow for ever
+            raise PixrelayError(
+                f"the events of slot {slot.id} contradict each other",
+                remedy="Something wrote to its subject without a fence. Check who may publish "
+                "to the stream, and run `pixrelay doctor`.",
+            )
         events.append(event)
         slot = evolve(slot, event)
     return events
