@@ -5,7 +5,7 @@ import os
 import signal
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -27,6 +27,7 @@ from pixrelay_shared.asgi import Monitor, NotConsuming
 from pixrelay_shared.auth import admin_guard
 from pixrelay_shared.background import cancel, repeat
 from pixrelay_shared.config.environment import dotenv_files
+from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
 from pixrelay_shared.jetstream.presence import Service
 from pixrelay_shared.log import LogUnavailable
@@ -43,6 +44,7 @@ _ROUTE_SYNC_S = 30
 _REVIVE_S = 3
 _HEAL_S = 5
 _PROJECTOR_RETRY_S = 2
+_LAST_PROJECTION_S = 3
 
 
 class Host:
@@ -72,7 +74,14 @@ class Host:
         self._after_reload.append(scheduler.start)
         self.repeat(scheduler.sweeper.sweep, every=_SWEEP_S)
         self.repeat(self.backend.projector.follow, every=_PROJECTOR_RETRY_S)
+        self._resources.push_async_callback(self._project_the_rest)
         return scheduler
+
+    async def _project_the_rest(self) -> None:
+        """The tables are how a later start notices a log that has lost events."""
+        with suppress(PixrelayError, TimeoutError):
+            async with asyncio.timeout(_LAST_PROJECTION_S), self.backend.projector.caught_up():
+                pass
 
     def start_clock(self, scheduler: SchedulerService) -> None:
         self.repeat(scheduler.ticker.tick, every=LONGEST_SLEEP_S)
