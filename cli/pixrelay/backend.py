@@ -15,11 +15,12 @@ from pixrelay.settings import Settings
 from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_scheduler.projection.queries import query
 from pixrelay_shared.clock import Clock, SystemClock
+from pixrelay_shared.integrity import ensure_not_rewound
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.files import JetStreamFiles
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.replication import open_stores
-from pixrelay_shared.postgres import Database, DatabaseUnavailable, ensure_not_rewound
+from pixrelay_shared.postgres import Database, DatabaseUnavailable
 
 T = TypeVar("T")
 

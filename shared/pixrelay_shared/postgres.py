@@ -1,4 +1,4 @@
-"""Connects to the projection's database, and checks that the log still holds what it has seen."""
+"""Connects to the projection's database."""
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -10,7 +10,6 @@ from psycopg.rows import DictRow, dict_row
 
 from pixrelay_shared.background import cancellable
 from pixrelay_shared.errors import PixrelayError, UsageError
-from pixrelay_shared.log import EventLog
 from pixrelay_shared.secrets import without_credentials
 
 Connection = psycopg.AsyncConnection[DictRow]
@@ -20,10 +19,6 @@ _CONNECT_TIMEOUT_S = 5
 
 class DatabaseUnavailable(PixrelayError):
     """PostgreSQL is away, or refuses us. Slots and deliveries do not need it."""
-
-
-class LogRewound(PixrelayError):
-    """The log has lost events. Running on it would send works a second time."""
 
 
 @dataclass(frozen=True)
@@ -74,30 +69,3 @@ class Database:
                 remedy="Start the server, correct PIXRELAY_DATABASE_URL, or unset it to embed one. "
                 "Slots run and deliver without it, and it catches up when it is back.",
             ) from error
-
-
-async def ensure_not_rewound(connection: Connection, log: EventLog) -> None:
-    await _ensure_in_log(connection, log, "SELECT seq, event_id AS id FROM checkpoint")
-    await ensure_copy_is_in_log(connection, log)
-
-
-async def ensure_copy_is_in_log(connection: Connection, log: EventLog) -> None:
-    """The copy is ahead of the checkpoint only while a restore is unfinished."""
-    await _ensure_in_log(connection, log, "SELECT seq, id FROM events ORDER BY seq DESC LIMIT 1")
-
-
-async def _ensure_in_log(connection: Connection, log: EventLog, select: str) -> None:
-    try:
-        seen = await (await connection.execute(select)).fetchone()
-    except psycopg.errors.UndefinedTable:
-        return
-    if not seen or seen["seq"] == 0:
-        return
-    record = await log.get(seen["seq"])
-    if record is None or record.id != seen["id"]:
-        raise LogRewound(
-            f"the event log lacks event {seen['seq']}, which PostgreSQL has seen: "
-            "the NATS data was lost or replaced",
-            remedy="Running on would send works again. Point PIXRELAY_NATS_URL at the right "
-            "server, or refill the log with `pixrelay restore BACKUP` or `--from-postgres`.",
-        )

@@ -5,7 +5,8 @@ import pytest
 from pixrelay_scheduler.projection import replay
 from pixrelay_scheduler.projection.queries import query
 from pixrelay_shared.events.delivery import AttemptFailed
-from pixrelay_shared.postgres import Database, LogRewound
+from pixrelay_shared.integrity import LogRewound
+from pixrelay_shared.postgres import Database
 from tests.support.memory import MemoryLog
 from tests.support.receiver import error
 from tests.support.waiting import eventually

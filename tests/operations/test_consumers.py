@@ -11,11 +11,11 @@ from pixrelay_delivery.api import create_app
 from pixrelay_shared.asgi import NotConsuming
 from pixrelay_shared.consumers import DONE, SLOTS, Later, run_queue
 from pixrelay_shared.events.slot import PassEnded, RunRequested
+from pixrelay_shared.integrity import LogRewound
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.vitals import PATIENCE, Worker
-from pixrelay_shared.postgres import LogRewound
 from pixrelay_shared.records import Cause
 from tests.support.clock import FakeClock
 from tests.support.relay import Relay

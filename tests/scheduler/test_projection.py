@@ -6,7 +6,8 @@ from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_scheduler.projection.queries import query
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events.slot import RunRequested
-from pixrelay_shared.postgres import Database, LogRewound
+from pixrelay_shared.integrity import LogRewound
+from pixrelay_shared.postgres import Database
 from pixrelay_shared.records import Cause
 from tests.support.memory import MemoryLog
 from tests.support.receiver import error

@@ -22,9 +22,10 @@ from pixrelay_shared.errors import UsageError
 from pixrelay_shared.events.error import ErrorRecorded
 from pixrelay_shared.events.request import Request
 from pixrelay_shared.events.work import WorkClaimed
+from pixrelay_shared.integrity import ensure_copy_is_in_log
 from pixrelay_shared.jetstream.connection import nats_errors
 from pixrelay_shared.log import EventLog
-from pixrelay_shared.postgres import DatabaseUnavailable, ensure_copy_is_in_log
+from pixrelay_shared.postgres import DatabaseUnavailable
 from pixrelay_shared.records import Record, decode
 from pixrelay_shared.timeline import describe, pauses_that_held
 

@@ -9,16 +9,17 @@ from nats.js.errors import NotFoundError
 from pixrelay.doctor import durability
 from pixrelay.doctor.findings import Section
 from pixrelay.doctor.local import judge_space
+from pixrelay.doctor.services import check_services
 from pixrelay.servers import open_servers
 from pixrelay.settings import Settings
 from pixrelay_delivery.routes import paused
 from pixrelay_scheduler.metrics.tables import Totals, read_totals
 from pixrelay_shared.clock import SystemClock
 from pixrelay_shared.consumers import LANES
+from pixrelay_shared.integrity import ensure_not_rewound
 from pixrelay_shared.jetstream.connection import connect, nats_errors
 from pixrelay_shared.jetstream.log import JetStreamLog
-from pixrelay_shared.jetstream.presence import Service, is_running
-from pixrelay_shared.postgres import Connection, Database, ensure_not_rewound
+from pixrelay_shared.postgres import Connection, Database
 from pixrelay_shared.timeline import count
 
 _NATS_URL = "PIXRELAY_NATS_URL"
@@ -52,7 +53,7 @@ class _ServerCheck:
             servers = open_servers(settings.data_dir, settings.env, database=False)
             url = self._resources.enter_context(servers).nats_url
             client = await self._resources.enter_async_context(connect(url))
-            await self._check_services(client)
+            await check_services(self._services, client, settings)
             with nats_errors("looking at the streams"):
                 await self._check_nats(client)
         with self._deliveries.trying():
@@ -92,19 +93,6 @@ class _ServerCheck:
         with suppress(NotFoundError):
             files = await js.stream_info(f"OBJ_{namespace}")
             durability.judge_stream(section, files.config, version)
-
-    async def _check_services(self, client: Client) -> None:
-        names: tuple[Service, ...] = ("scheduler", "delivery")
-        running = {name: await is_running(client, self._settings.namespace, name) for name in names}
-        may_sleep = self._settings.config.scheduler_runtime.exit_when_idle
-        for name in names:
-            problem = f"the {name} service is not running"
-            if running[name]:
-                self._services.ok(f"the {name} service is running")
-            elif any(running.values()) and not (name == "scheduler" and may_sleep):
-                self._services.fail(problem, f"Start `pixrelay {name}`.")
-            else:
-                self._services.warn(problem, f"Start `pixrelay up`, or `pixrelay {name}`.")
 
     async def _check_pauses(self) -> None:
         if not (log := self._log):

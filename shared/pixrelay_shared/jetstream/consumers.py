@@ -25,11 +25,11 @@ from pixrelay_shared.clock import Clock
 from pixrelay_shared.consumers import Consumer, Done, Handled, Handler, Later, follows_reviews
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events.values import Lane
+from pixrelay_shared.integrity import LogRewound
 from pixrelay_shared.jetstream.connection import RECONNECT_WAIT_S, nats_errors, server_urls
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.positions import own_consumers
 from pixrelay_shared.jetstream.vitals import Served, Stall, Worker
-from pixrelay_shared.postgres import LogRewound
 from pixrelay_shared.records import Record
 
 logger = structlog.get_logger()

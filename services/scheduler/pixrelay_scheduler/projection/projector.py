@@ -9,8 +9,9 @@ import structlog
 from pixrelay_scheduler.projection import writer
 from pixrelay_scheduler.projection.schema import migrate
 from pixrelay_shared.events.base import Unreadable
+from pixrelay_shared.integrity import ensure_not_rewound
 from pixrelay_shared.log import EventLog
-from pixrelay_shared.postgres import Connection, Database, ensure_not_rewound
+from pixrelay_shared.postgres import Connection, Database
 from pixrelay_shared.records import Record
 
 logger = structlog.get_logger()

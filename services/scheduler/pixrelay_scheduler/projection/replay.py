@@ -16,8 +16,9 @@ from pixrelay_scheduler.projection import writer
 from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_scheduler.projection.queries import query
 from pixrelay_scheduler.projection.schema import migrate, migrations
+from pixrelay_shared.integrity import ensure_copy_is_in_log
 from pixrelay_shared.log import EventLog
-from pixrelay_shared.postgres import Connection, Database, ensure_copy_is_in_log
+from pixrelay_shared.postgres import Connection, Database
 
 
 class Difference(Struct, frozen=True, kw_only=True):
