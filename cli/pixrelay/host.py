@@ -22,17 +22,18 @@ from pixrelay_scheduler.projection.hindsight import ProjectedHindsight
 from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.service import SchedulerService
 from pixrelay_scheduler.ticker import LONGEST_SLEEP_S
+from pixrelay_scheduler.uptime import BEAT_S
 from pixrelay_shared import metrics
 from pixrelay_shared.asgi import Monitor, NotConsuming
 from pixrelay_shared.auth import admin_guard
 from pixrelay_shared.background import cancel, repeat
 from pixrelay_shared.config.environment import dotenv_files
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.integrity import LogRewound
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
 from pixrelay_shared.jetstream.presence import Service
 from pixrelay_shared.log import LogUnavailable
 from pixrelay_shared.logs import current_service
-from pixrelay_shared.postgres import LogRewound
 from pixrelay_shared.runtime import Runtime
 
 logger = structlog.get_logger()
@@ -70,6 +71,7 @@ class Host:
         selection = PixivSelection(runtime, account, hindsight)
         name = f"{socket.gethostname()}:{os.getpid()}"
         scheduler = SchedulerService(runtime, selection.for_pass, hindsight, name=name)
+        self.repeat(scheduler.uptime.beat, every=BEAT_S)
         await scheduler.start()
         self._after_reload.append(scheduler.start)
         self.repeat(scheduler.sweeper.sweep, every=_SWEEP_S)

@@ -13,6 +13,7 @@ from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.store import Claims, Slots
 from pixrelay_scheduler.triggers import Triggers
+from pixrelay_scheduler.uptime import Uptime
 from pixrelay_shared import records, subjects
 from pixrelay_shared.clock import Clock
 from pixrelay_shared.config import Schedule
@@ -38,7 +39,9 @@ async def dry_run(
     selection = PixivSelection(runtime, account, hindsight, _prepare_only)
     run = RunRequested(slot_id=slot_id, pass_number=1)
     queued = await log.append(subjects.run(slot_id, 1), run, after=0, cause=Cause(slot_id))
-    await RunWorker(runtime, slots, Claims(log), selection.for_pass, "dry-run").handle(queued)
+    uptime = Uptime(runtime.clock)
+    worker = RunWorker(runtime, slots, Claims(log), selection.for_pass, "dry-run", uptime)
+    await worker.handle(queued)
     scans = [each.event for each in log.scratch if isinstance(each.event, CandidatesScanned)]
     return await slots.load(slot_id), scans
 

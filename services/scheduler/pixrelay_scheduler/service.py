@@ -16,6 +16,7 @@ from pixrelay_scheduler.supply.outlook import SupplyHindsight
 from pixrelay_scheduler.supply.watch import SupplyWatch
 from pixrelay_scheduler.ticker import Ticker
 from pixrelay_scheduler.triggers import Triggers
+from pixrelay_scheduler.uptime import Uptime
 from pixrelay_shared.consumers import (
     JOBS,
     LANES,
@@ -45,10 +46,11 @@ class SchedulerService:
         self.jobs = JobDesk(runtime, self.slots)
         self.sweeper = Sweeper(runtime, self.slots)
         self.hindsight = hindsight
+        self.uptime = Uptime(runtime.clock)
         self._supply = SupplyWatch(runtime, self.slots, hindsight)
         claims = Claims(runtime.log)
-        self._driver = SlotDriver(runtime.log, runtime.clock, self.slots, claims)
-        self._worker = RunWorker(runtime, self.slots, claims, selector_for, name)
+        self._driver = SlotDriver(runtime.log, runtime.clock, self.slots, claims, self.uptime)
+        self._worker = RunWorker(runtime, self.slots, claims, selector_for, name, self.uptime)
         self._settlements = Settlements(
             runtime.log, runtime.clock, self.slots, claims, self.sweeper
         )

@@ -19,6 +19,7 @@ from pixrelay_scheduler.slots.deadlines import deadline
 from pixrelay_scheduler.slots.standing import CountEnd, CountOpening
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.store import Claims, Slots, Standings, request_once
+from pixrelay_scheduler.uptime import Uptime
 from pixrelay_shared import subjects
 from pixrelay_shared.clock import Clock
 from pixrelay_shared.consumers import DONE, Handled, Later
@@ -43,13 +44,15 @@ _FIRST_LOOK = timedelta(seconds=4)
 
 
 class SlotDriver:
-    def __init__(self, log: EventLog, clock: Clock, slots: Slots, claims: Claims) -> None:
+    def __init__(
+        self, log: EventLog, clock: Clock, slots: Slots, claims: Claims, uptime: Uptime
+    ) -> None:
         self._log = log
         self._clock = clock
         self._slots = slots
         self._claims = claims
         self._standings = Standings(log)
-        self._awake_since = clock.now()
+        self._uptime = uptime
 
     async def handle(self, record: Record) -> Handled:
         now = self._clock.now()
@@ -64,7 +67,7 @@ class SlotDriver:
             case SlotClaimed():
                 slot = await self._review(record)
                 await self._request(record, views.callbacks(slot, record))
-                limit = deadline(slot, self._awake_since)
+                limit = deadline(slot, self._uptime.since)
                 if limit and slot.claim == event:
                     return await self._watch_until(limit.at, record, slot)
             case FallbackAdvanced():
@@ -104,7 +107,7 @@ class SlotDriver:
 
     async def _queue_pass(self, record: Record, slot: Slot) -> Handled:
         """Holds the message until a worker has the pass, since the queue has a time limit."""
-        limit = deadline(slot, self._awake_since)
+        limit = deadline(slot, self._uptime.since)
         if limit is None or slot.claim:
             return DONE
         if slot.due_at > self._clock.now():
@@ -147,5 +150,5 @@ class SlotDriver:
         await request_once(self._log, wanted, record.as_cause)
 
     async def _review(self, record: Record) -> Slot:
-        review = Review(at=self._clock.now(), awake_since=self._awake_since)
+        review = Review(at=self._clock.now(), awake_since=self._uptime.since)
         return await self._slots.execute(record.correlation_id, review, record.as_cause)

@@ -18,6 +18,7 @@ from pixrelay_scheduler.slots.commands import Claim, Interrupt
 from pixrelay_scheduler.slots.deadlines import deadline
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.store import Claims, Slots
+from pixrelay_scheduler.uptime import Uptime
 from pixrelay_shared import subjects
 from pixrelay_shared.background import cancel
 from pixrelay_shared.consumers import DONE, Handled, Superseded
@@ -62,13 +63,14 @@ class RunWorker:
         claims: Claims,
         selector_for: Callable[[Slot, Cause], Selector],
         name: str,
+        uptime: Uptime,
     ) -> None:
         self._runtime = runtime
         self._slots = slots
         self._claims = claims
         self._selector_for = selector_for
         self._name = name
-        self._awake_since = runtime.clock.now()
+        self._uptime = uptime
 
     async def handle(self, record: Record) -> Handled:
         """What cannot be read leaves the queue, where it would hold the account for ever."""
@@ -124,7 +126,7 @@ class RunWorker:
                 failure = Failure("download_failed", error.problem, error.remedy)
             slot = await self._delete_unnamed_files(slot.id, worker)
             wait = timedelta(seconds=min(2**tries, _LONGEST_WAIT_S))
-            limit = deadline(slot, self._awake_since)
+            limit = deadline(slot, self._uptime.since)
             if limit and slot.is_held_by(worker) and clock.now() + wait + _LAST_WORD > limit.at:
                 with suppress(StoreFull):
                     await self._slots.execute(
