@@ -21,7 +21,7 @@ _COMMANDS = {
     "run": ("run:run", "Run targets once, now, and print the outcome."),
     "schedules": ("schedules:app", "List, pause, resume or trigger schedules."),
     "slots": ("slots:app", "List slots and how they ended."),
-    "deliveries": ("deliveries:app", "List, retry or discard deliveries."),
+    "deliveries": ("deliveries:app", "List, retry, confirm or discard deliveries."),
     "explain": ("explain:explain", "Say why a slot picked one work and not another."),
     "doctor": ("doctor:doctor", "Check the config, the servers, the tokens and the routes."),
     "stats": ("stats:stats", "Show what reviewers accept, and suggest blocks."),

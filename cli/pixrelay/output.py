@@ -18,7 +18,7 @@ from pixrelay_shared.timeline import describe
 _COLOURS = {
     "green": ("success", "submitted", "confirmed"),
     "yellow": ("partial", "waiting", "no_candidate", "duplicate", "paused"),
-    "red": ("failed", "dead", "stopped"),
+    "red": ("failed", "dead", "dead, uncertain", "stopped"),
 }
 _STYLES = {word: colour for colour, words in _COLOURS.items() for word in words}
 

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar, cast
 
@@ -48,24 +49,34 @@ class Aggregates(Generic[State, Command, E]):
 
     async def execute(self, subject: str, command: Command, cause: Cause) -> Decision[State, E]:
         appended: list[E] = []
-        # A remembered fold is tried unread, since the fence refuses a decision made on a stale
-        # one. A decision to do nothing meets no fence, so it stands only after a read.
-        guess = self._folds.get(subject)
+        state, seq, events = self._guess(subject, command) or await self._decide(subject, command)
         while True:
-            state, seq = guess or await self._catch_up(subject)
-            events = self._decider.decide(state, command)
-            was_guessed, guess = guess is not None, None
-            if was_guessed and not events:
-                continue
             try:
                 for event in events:
                     record = await self._log.append(subject, event, after=seq, cause=cause)
                     state, seq = self._decider.evolve(state, event), record.seq
                     appended.append(event)
             except Conflict:
+                state, seq, events = await self._decide(subject, command)
                 continue
             self._remember(subject, state, seq)
             return Decision(state, appended)
+
+    def _guess(self, subject: str, command: Command) -> tuple[State, int, Sequence[E]] | None:
+        """Decide on the cached fold without a read, since the fence refuses a stale decision.
+
+        Doing nothing and raising meet no fence, so they count only after a read.
+        """
+        if subject in self._folds:
+            state, seq = self._folds[subject]
+            with suppress(Exception):
+                if events := self._decider.decide(state, command):
+                    return state, seq, events
+        return None
+
+    async def _decide(self, subject: str, command: Command) -> tuple[State, int, Sequence[E]]:
+        state, seq = await self._catch_up(subject)
+        return state, seq, self._decider.decide(state, command)
 
     async def _catch_up(self, subject: str) -> tuple[State, int]:
         state, seq = self._folds.get(subject, (self._decider.initial, 0))
@@ -75,7 +86,9 @@ class Aggregates(Generic[State, Command, E]):
         return state, seq
 
     def _remember(self, subject: str, state: State, seq: int) -> None:
-        self._folds[subject] = (state, seq)
+        # A slow read may end after a later append, and must not put its older fold back.
+        if subject not in self._folds or self._folds[subject][1] < seq:
+            self._folds[subject] = (state, seq)
         self._folds.move_to_end(subject)
         if len(self._folds) > _REMEMBERED_SUBJECTS:
             self._folds.popitem(last=False)

@@ -8,6 +8,9 @@ import re
 from hashlib import sha256
 from urllib.parse import quote
 
+ROUTES = "routes.directory"
+IMPORTS = "import.pixivflow"
+
 _LONGEST_TOKEN = 160
 _PLAIN = re.compile(rf"[A-Za-z0-9_%-]{{1,{_LONGEST_TOKEN}}}")
 
@@ -87,7 +90,13 @@ def schedule(schedule_id: str) -> str:
     return join("schedule", schedule_id)
 
 
-def clock(schedule_id: str) -> str:
+def clock(schedule_id: str, cron: str, timezone: str) -> str:
+    """Each rule has its own clock, since replicas may run a schedule by different rules."""
+    return join("clock", schedule_id, sha256(f"{cron} {timezone}".encode()).hexdigest()[:12])
+
+
+def single_clock(schedule_id: str) -> str:
+    """Where version 0.1.0 kept the clock, whatever the rule. It is only read."""
     return join("clock", schedule_id)
 
 

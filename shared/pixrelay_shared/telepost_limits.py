@@ -10,3 +10,6 @@ MAX_REQUEST_BYTES = 500 * 1024 * 1024
 API_PATH = re.compile(
     r"(.*/api/(?:[^/]+/)?v1)/(?:submissions|notifications|(?:schedule|refetch)/outcomes)/?"
 )
+
+# The fields by which a review is found without its id, and the length at which each is cut.
+REVIEW_MARKS = {"link": None, "source_ref": 160, "target_id": 120}

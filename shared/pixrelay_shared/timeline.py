@@ -12,6 +12,7 @@ from pixrelay_shared.events import (
     history,
     job,
     request,
+    routes,
     schedule,
     slot,
     supply,
@@ -87,7 +88,7 @@ def _delivery(event: delivery.DeliveryEvent, zone: tzinfo | None) -> str:
         case delivery.DeliveryConfirmed() | delivery.DeliveryDuplicate():
             return _answer(event.answer)
         case delivery.DeliveryDeadLettered():
-            return _failure(event.failure)
+            return ("uncertain, " if event.uncertain else "") + _failure(event.failure)
         case delivery.DeliveryDiscarded():
             return event.why
         case _:
@@ -135,6 +136,13 @@ def _other(event: Event, zone: tzinfo | None) -> str:  # noqa: C901 (one flat ca
                 "every route" if event.everywhere else ", ".join(r or "disk" for r in event.routes)
             )
             return f"{event.work_type} {event.work_id} on {where}"
+        case history.ImportEvent():
+            return event.source.path
+        case routes.RoutesRecorded():
+            return "; ".join(
+                " then ".join(each.names) + (" (held)" if each.is_undecided else "")
+                for each in event.destinations
+            )
         case history.SlotImported():
             return f"{event.slot_id} is {event.status}"
         case history.ReserveImported():

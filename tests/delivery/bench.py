@@ -41,6 +41,10 @@ class Bench:
         self.service = DeliveryService(self.runtime, random=Random(1), **options)
         await self.service.start()
 
+    @property
+    def requests(self):
+        return [record for record in self.log.records if record.subject.startswith("request.")]
+
     def reload(self, route):
         self.runtime.config = replace(config_with(route), storage=self.runtime.config.storage)
 
@@ -53,6 +57,7 @@ class Bench:
             "pixivId": str(id),
             "type": "illustration",
             "targetId": "art",
+            "slotId": SLOT,
             "workTags": "空,海",
             "link": f"https://www.pixiv.net/artworks/{id}",
         }

@@ -43,6 +43,7 @@ async def test_files_previews_and_fields_arrive_as_they_were(bench, receiver):
         "target_id": "art",
         "work_type": "illustration",
         "work_id": "101",
+        "source_ref": "daily@2026-01-05T1000",
         "refetch_request_id": "",
         "spoiler": "true",
         "n": "2",

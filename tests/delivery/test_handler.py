@@ -12,8 +12,7 @@ from pixrelay_shared.config import MultipartRoute
 from pixrelay_shared.consumers import DONE, Superseded, route_consumer
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events.delivery import AttemptFailed, AttemptStarted, DeliveryDiscarded
-from pixrelay_shared.log import LogUnavailable
-from tests.support.receiver import CUT, Reply, error, failure, ok
+from tests.support.receiver import CUT, Received, Reply, error, failure, ok
 from tests.support.waiting import eventually
 
 HOUR = 3600
@@ -23,13 +22,17 @@ def handler_of(bench):
     return bench.consumers.queues[route_consumer("bot", "work").name].handler
 
 
+class Crash(Exception):
+    """The process dies here."""
+
+
 def crash_before(bench, event_name):
     append = bench.log.append
 
     async def crashing(subject, event, **options):
         if type(event).__name__ == event_name:
             bench.log.append = append
-            raise LogUnavailable("crash")
+            raise Crash
         return await append(subject, event, **options)
 
     bench.log.append = crashing
@@ -39,7 +42,7 @@ async def test_a_work_is_sent_once_however_often_its_message_returns(bench, rece
     delivery = await bench.work()
     await bench.run()
 
-    assert await handler_of(bench)(bench.log.records[0]) == DONE
+    assert await handler_of(bench)(bench.requests[0]) == DONE
 
     assert await bench.story(delivery) == ["AttemptStarted", "DeliveryConfirmed"]
     assert len(receiver.submissions) == 1
@@ -68,7 +71,8 @@ async def test_a_notification_whose_url_is_gone_is_discarded(start, receiver):
     assert "notificationUrl" in (await bench.last(delivery)).why
 
 
-async def test_a_lost_answer_is_retried_with_the_same_key_after_the_backoff(bench, receiver):
+async def test_a_lost_answer_is_retried_with_the_same_key_after_the_backoff(start, receiver):
+    bench = await start(receiver.route(fields={"tags": "with nothing to find its review by"}))
     receiver.answer(receiver.lose_answer)
     delivery = await bench.work()
 
@@ -105,10 +109,11 @@ async def test_a_receiver_that_never_answers_meets_the_timeout(bench, receiver):
     assert (failed.answer.code, failed.may_have_arrived) == ("timeout", True)
 
 
-async def test_an_attempt_cut_short_by_a_crash_is_resent_at_once(bench, receiver):
+async def test_an_attempt_cut_short_by_a_crash_is_resent_at_once(start, receiver):
+    bench = await start(receiver.route(fields={"tags": "with nothing to find its review by"}))
     delivery = await bench.work()
     crash_before(bench, "DeliveryConfirmed")
-    with pytest.raises(LogUnavailable):
+    with pytest.raises(Crash):
         await bench.run()
 
     await bench.restart()
@@ -122,7 +127,7 @@ async def test_nothing_is_sent_until_the_attempt_is_in_the_log(bench, receiver):
     await bench.work()
     crash_before(bench, "AttemptStarted")
 
-    with pytest.raises(LogUnavailable):
+    with pytest.raises(Crash):
         await bench.run()
 
     assert receiver.submissions == []
@@ -135,7 +140,7 @@ async def test_a_worker_that_overslept_leaves_the_message_to_its_successor(bench
         lambda request: second.wait(30) and receiver.like_telepost(request),
     )
     delivery = await bench.work()
-    message, old_service = bench.log.records[0], bench.service
+    message, old_service = bench.requests[0], bench.service
     sleeper = asyncio.create_task(handler_of(bench)(message))
     await eventually(lambda: len(receiver.submissions) == 1)
     await bench.restart()
@@ -157,13 +162,14 @@ async def test_workers_send_the_works_of_a_slot_in_order(bench, receiver):
     for size in (4_000_000, 1, 1000, 1):
         await bench.work({"a.txt": b"x" * size})
 
-    await asyncio.gather(*map(handler_of(bench), list(bench.log.records)))
+    await asyncio.gather(*map(handler_of(bench), bench.requests))
 
     assert [sent.fields["work_id"] for sent in receiver.submissions] == ["101", "102", "103", "104"]
 
 
 def preparing(receiver):
     receiver.reviews.append({"review_id": 1, "key": "key-101", "status": "preparing"})
+    receiver.reviews[0] |= {"created_at": "", "request": Received("POST", "", {}, b"", [])}
     return receiver.reviews[0]
 
 
@@ -224,7 +230,7 @@ async def test_a_refetch_that_is_over_frees_the_work_even_across_a_crash(bench, 
     receiver.answer(failure(400, "permanent_failure", reason="refetch attempt is failed"))
     delivery = await bench.work()
     crash_before(bench, "DeliveryDiscarded")
-    with pytest.raises(LogUnavailable):
+    with pytest.raises(Crash):
         await bench.run()
     assert not await operator.retry(bench.log, delivery)
 
@@ -271,7 +277,7 @@ async def test_an_old_message_does_not_drive_a_retried_delivery(bench, receiver)
     await bench.run()
     bench.clock.advance(HOUR)
 
-    assert await handler_of(bench)(bench.log.records[0]) == DONE
+    assert await handler_of(bench)(bench.requests[0]) == DONE
 
     assert len(bench.log.events(AttemptStarted)) == 2
 

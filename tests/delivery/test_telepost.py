@@ -126,6 +126,5 @@ async def test_a_slow_upload_is_awaited_through_its_review(bench, telepost):
 
     await until_confirmed(bench, delivery)
 
-    answers = [event.answer for event in bench.log.events(AttemptFailed)]
-    assert (answers[0].code, answers[-1].message) == ("timeout", "preparing")
+    assert [event.answer.code for event in bench.log.events(AttemptFailed)] == ["timeout"]
     assert len(telepost.cards()) == 1

@@ -1,7 +1,9 @@
+import asyncio
 import hmac
 import threading
 import tracemalloc
 from base64 import b64decode
+from functools import partial
 from pathlib import Path
 from random import Random
 from urllib.parse import unquote
@@ -218,7 +220,7 @@ async def test_a_32_mib_file_is_signed_and_sent_in_under_4_mib_of_memory():
     tracemalloc.start()
     try:
         async with spooled(encoded(chunks=256), secret="secret", now=FakeClock().now()) as body:
-            sent = sum([len(chunk) async for chunk in body.chunks()])
+            sent = sum([len(chunk) async for chunk in body.chunks(partial(asyncio.sleep, 0))])
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()

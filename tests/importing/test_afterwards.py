@@ -32,7 +32,7 @@ async def test_the_import_sends_nothing_and_the_next_slot_passes_its_works(world
 
     await run_import()
     await world.consumers.settle()
-    assert all(record.subject.startswith("history.") for record in world.log.records)
+    assert all(record.subject.startswith(("history.", "routes.")) for record in world.log.records)
     await world.run()
 
     assert world.reviewed == [failed.id]

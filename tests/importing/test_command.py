@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+from pixrelay_shared.events.history import WorkImported
 from tests.importing.pixivflow import PixivFlow
 
 SECRET = "a-refresh-token-that-pixivflow-kept"
@@ -22,8 +23,8 @@ def test_the_command_imports_the_configs_database_once(deployment, pixiv, receiv
     second = deployment.json("import-pixivflow", old.path)
     assert first["events"]["works"] == {"new": 1, "known": 0}
     assert second["events"]["works"] == {"new": 0, "known": 1}
-    [record] = deployment.records()
-    assert SECRET not in f"{record.raw}{dry.stdout}{first}"
+    assert len(deployment.events(WorkImported)) == 1
+    assert SECRET not in f"{deployment.records()}{dry.stdout}{first}"
 
     assert deployment.cli("run").returncode == 0
     assert [int(each["request"].fields["work_id"]) for each in receiver.reviews] == [new.id]

@@ -18,7 +18,7 @@ DAY = "2026-01-01"
 
 async def blocked(world, work_id, work_type="illustration"):
     claims = Claims(world.log)
-    return {route for route in EVERYWHERE if await claims.is_taken(route, work_type, work_id)}
+    return {route for route in EVERYWHERE if await claims.is_taken([route], work_type, work_id)}
 
 
 def reserving(primary=(TAG,), **keys):

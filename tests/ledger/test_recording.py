@@ -165,9 +165,11 @@ async def test_a_handler_with_a_bug_is_recorded_once_and_still_fails(world):
     await world.start()
     await world.fire()
 
+    opened = world.log.records[-1]
+
     for _ in range(2):
         with pytest.raises(ZeroDivisionError):
-            await recording_bugs(world.log, buggy)(world.log.records[0])
+            await recording_bugs(world.log, buggy)(opened)
 
     assert recorded(world) == [("INTERNAL_ERROR", "run", None, True, None)]
 

@@ -76,7 +76,7 @@ async def test_a_placeholder_is_skipped_and_its_work_is_sent_once_it_shows(world
     ("fault", "fate"),
     [
         (Fault.status(404, user_message="Page not found"), "deleted"),
-        (Fault.override(ugoira_metadata={"frames": []}), "invalid_metadata"),
+        (Fault.override(ugoira_metadata={"frames": []}), "unavailable"),
     ],
 )
 async def test_an_ugoira_without_metadata_is_skipped_alone(world, fault, fate):

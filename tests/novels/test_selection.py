@@ -115,28 +115,33 @@ async def test_lookback_goes_on_until_the_limit_is_filled(world):
 
 
 @pytest.mark.parametrize(
-    ("fault", "fate", "why"),
+    ("fault", "fate", "why", "reads"),
     [
-        (Fault.raw("<html></html>", content_type="text/html"), "invalid_metadata", "`novel:`"),
-        (Fault.raw('novel: {"text": " \\n"},', content_type="text/html"), "filtered", "empty"),
-        (Fault.status(404), "deleted", ""),
+        (Fault.raw("<html></html>", content_type="text/html"), "unavailable", "`novel:`", 3),
+        (
+            Fault.raw('novel: {"text": " \\n"},', content_type="text/html"),
+            "unavailable",
+            "empty",
+            1,
+        ),
+        (Fault.status(404), "deleted", "", 1),
     ],
 )
-async def test_a_novel_without_a_text_fails_alone_and_once_a_slot(world, fault, fate, why):
+async def test_a_novel_without_a_text_fails_alone_and_once_a_pass(world, fault, fate, why, reads):
     broken = add(world)
     world.pixiv.inject(fault, path="/webview/", query={"id": broken.id}, count=None)
     await world.start(novels())
 
     await world.run()
     assert world.log.events(FallbackAdvanced)
-    assert texts_read(world) == [broken.id]
+    assert texts_read(world) == [broken.id] * reads
     assert verdict_on(world, broken).fate == fate
     assert why in verdict_on(world, broken).why
     assert (world.log.events(WorkLocked), await world.files.entries()) == ([], [])
 
     sound = add(world, days_ago=1)
     await world.run()
-    assert texts_read(world) == [broken.id, broken.id, sound.id]
+    assert texts_read(world) == [broken.id] * (reads + 1) + [sound.id]
     assert world.reviewed == [sound.id]
 
 

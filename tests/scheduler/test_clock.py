@@ -92,7 +92,7 @@ async def test_an_outside_clock_turns_ours_off(world):
 
     await keep_ticking(world, 2 * DAY, step=HOUR)
 
-    assert world.log.records == []
+    assert [record.name for record in world.log.records] == ["RoutesRecorded"]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from pixrelay_delivery import operator
 from pixrelay_shared.events.delivery import DeliveryDeadLettered
 from pixrelay_shared.events.request import DeliveryRequested
-from tests.support.receiver import error, ok
+from tests.support.receiver import CUT, error, ok
 from tests.support.world import target
 
 
@@ -128,7 +128,7 @@ async def test_a_discarded_work_that_never_arrived_is_picked_again(world):
 
 async def test_a_discarded_work_that_may_have_arrived_is_not(world):
     work = world.add()
-    world.receiver.answer(world.receiver.lose_answer)
+    world.receiver.answer(CUT)
     delivery = await dead_letter(world)
 
     await operator.discard(world.log, delivery, "test", world.clock.now())

@@ -136,7 +136,7 @@ async def test_a_bad_task_is_refused_and_stores_nothing(
     refusal = reply.json()["error"]
     assert (reply.status_code, refusal["code"], refusal["retryable"]) == (status, code, False)
     assert refusal.get("detail", {}).get("reason") == reason
-    assert world.log.records == []
+    assert [record.name for record in world.log.records] == ["RoutesRecorded"]
 
 
 @pytest.mark.parametrize(

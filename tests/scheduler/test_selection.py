@@ -114,6 +114,7 @@ async def test_a_fallback_stage_tries_only_new_works_and_repeats_no_request(worl
     good = world.add()
     for work in gone:
         world.pixiv.inject(Fault.status(404), path=f"/{work.id}_p0", count=None)
+        world.pixiv.inject(Fault.status(404), query={"illust_id": work.id}, count=None)
     await world.start()
 
     outcome = await world.run()

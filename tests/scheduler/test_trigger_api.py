@@ -59,7 +59,7 @@ async def test_a_wrong_token_opens_nothing(world, client, header):
     reply = await client.post(RUN, headers={"Authorization": header})
 
     assert (reply.status_code, reply.json()["status"]) == (401, "error")
-    assert world.log.records == []
+    assert [record.name for record in world.log.records] == ["RoutesRecorded"]
 
 
 async def test_with_no_token_set_everyone_is_refused(world, client):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pixrelay_scheduler.pixiv.models import JST, Work
-from pixrelay_scheduler.selection.names import file_name
+from pixrelay_scheduler.selection.names import file_name, sent_name
 from pixrelay_scheduler.slots.variables import short_count, work_variables
 from pixrelay_shared.config import TEMPLATE_VARIABLES
 from pixrelay_shared.events.request import DeliveryRequested
@@ -65,5 +65,5 @@ def test_any_title_gives_a_short_name_that_is_no_path_and_keeps_its_page(title):
 
     assert name.startswith("123_")
     assert name.endswith("_12.png")
-    assert len(f"{name}.preview.jpg".encode()) < 200
+    assert len(sent_name(f"{name}.preview.jpg").encode()) < 200
     assert not set(name) & set('/\\"\r\n\0')

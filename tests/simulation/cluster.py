@@ -1,6 +1,7 @@
 """Processes that crash and freeze, and a broker that leases messages as JetStream does."""
 
 import asyncio
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -139,6 +140,7 @@ class Process:
         self._log, self._chance = world.log, world.chance
         self._loop = asyncio.get_running_loop()
         self._tasks = set()
+        self._workers = Counter()
         self.is_alive, self._frozen_until = True, 0
 
     @property
@@ -175,12 +177,14 @@ class Process:
             self.broker.beats_stop(self)
             self._on_death()
         elif self._chance.of("freeze", 0.006, f"{self.name} {where}"):
-            seconds = self._chance.random.choice([5, 15, 40])
-            self._frozen_until = self._loop.time() + seconds
-            self.broker.beats_stop(self, seconds)
-            for queue in self.broker.queues.values():
-                self._loop.call_later(seconds, self.broker.dispatch, queue)
+            self.freeze(self._chance.random.choice([5, 15, 40]))
         await self.checkpoint()
+
+    def freeze(self, seconds):
+        self._frozen_until = max(self._frozen_until, self._loop.time() + seconds)
+        self.broker.beats_stop(self, seconds)
+        for queue in self.broker.queues.values():
+            self._loop.call_later(seconds, self.broker.dispatch, queue)
 
     async def append(self, subject, event, *, after, cause):
         name = type(event).__name__
@@ -198,11 +202,18 @@ class Process:
 
     async def read(self, subject, *, after=0):
         await self.checkpoint()
-        return await self._log.read(subject, after=after)
+        return await self._answer(await self._log.read(subject, after=after), subject)
 
     async def last(self, subject):
         await self.checkpoint()
-        return await self._log.last(subject)
+        return await self._answer(await self._log.last(subject), subject)
+
+    async def _answer(self, found, subject):
+        """A late answer tells of the past, and may arrive after those to later reads."""
+        if self._chance.of("a read's answer is late", 0.02, f"{self.name} {subject}"):
+            await asyncio.sleep(self._chance.random.random())
+            await self.checkpoint()
+        return found
 
     def batches(self, subject=">", **options):
         return self._log.batches(subject, **options)
@@ -211,15 +222,17 @@ class Process:
         self.broker.declare(consumer)
 
     async def serve(self, consumer, handler, *, workers=1):
-        for _ in range(workers):
+        while self._workers[consumer.name] < workers:
+            self._workers[consumer.name] += 1
             _Worker(self, self.broker.declare(consumer), handler).wait_for_a_message()
 
     async def declared_routes(self):
         return {q.consumer.route for q in self.broker.queues.values() if q.consumer.route}
 
-    async def keep_calling(self, step):
+    async def keep_calling(self, step, every=1):
         while True:
+            await self.checkpoint()
             wait = 1
             with suppress(LogUnavailable):
-                wait = await step()
+                wait = await step() or every
             await asyncio.sleep(wait + 0.001)

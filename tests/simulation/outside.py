@@ -26,15 +26,15 @@ WORKS = [
         created=START - timedelta(minutes=id),
         pages=(PageUrls(original=f"https://i.pximg.net/{id}_p0.png"),) * (1 + id % 2),
     )
-    for id in range(1, 9)
+    for id in range(1, 25)
 ]
 
 
 class Pixiv:
     """An account and its sessions at once."""
 
-    def __init__(self, process, chance):
-        self._process, self._chance = process, chance
+    def __init__(self, process, chance, is_refusing):
+        self._process, self._chance, self._is_refusing = process, chance, is_refusing
         self.api_requests = self.downloads = 0
 
     def session(self):
@@ -51,9 +51,15 @@ class Pixiv:
     def forget(self, _type, _id):
         pass
 
+    def forget_bad_replies(self):
+        pass
+
     async def download(self, url, into, **_limits):
-        faults = [errors.NotFound("404"), errors.Corrupted("cut"), errors.Unreachable("503")]
+        gone = errors.NotFound("404", cdn=True)
+        faults = [gone, errors.Corrupted("cut"), errors.Unreachable("503")]
         await self._request("a download", self._chance.random.choice(faults))
+        if self._is_refusing():
+            raise errors.Forbidden("403", cdn=True)
         into.write(url.encode())
         into.seek(0)
         return len(url)
@@ -84,9 +90,9 @@ _REFUSALS = [
 class TelePost(Receiver):
     """Gives every answer that the real one is known to, and keeps its reviews as that does."""
 
-    def __init__(self, chance, host):
+    def __init__(self, chance, host, clock):
         super().__init__()
-        self.base_url, self._chance = f"http://{host}", chance
+        self.base_url, self._chance, self.now = f"http://{host}", chance, clock.now
         self.told = []
         """The JSON bodies that it took, each with its path."""
 
@@ -120,6 +126,27 @@ class TelePost(Receiver):
         return None
 
 
+class Gallery:
+    """Makes a new page of every post, and answers with no envelope."""
+
+    def __init__(self, chance):
+        self._chance = chance
+        self.reviews, self.told = [], []
+
+    def has(self, item):
+        return any(item.endswith(f"-{page['request'].fields['work_id']}") for page in self.reviews)
+
+    def answer_to(self, request):
+        chance = self._chance
+        if chance.of("the gallery refuses", 0.1, request.path):
+            return chance.random.choice([*_REFUSALS[-2:], Reply(200, {"errcode": 7}), Reply(500)])
+        if request.method == "POST":
+            self.reviews.append({"status": "published", "request": request})
+        if chance.of("the gallery's answer is lost", 0.15, request.path):
+            return NoReply("connection_lost", "reset", connected=True)
+        return Reply(chance.random.choice([200, 201, 204]))
+
+
 class Network:
     """A delivery service's transport."""
 
@@ -135,7 +162,7 @@ class Network:
         reply = self._bots[url.host].answer_to(Received(method, url.path, headers, body, parts))
         await asyncio.sleep(self._chance.random.random())
         await self._process.hazard("before an answer")
-        return reply if isinstance(reply, NoReply) else Reply(reply.status, reply.body)
+        return reply if isinstance(reply, NoReply | Reply) else Reply(reply.status, reply.body)
 
     async def close(self):
         pass

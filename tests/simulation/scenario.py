@@ -1,10 +1,10 @@
-"""One seed: two of each service, two bots, a clock, reviewers and an operator."""
+"""One seed: two of each service, three receivers, a clock, reviewers and an operator."""
 
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 from random import Random
 from uuid import UUID
 
@@ -18,14 +18,14 @@ from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.service import SchedulerService
 from pixrelay_shared.config import Config, MultipartRoute
 from pixrelay_shared.errors import PixrelayError
-from pixrelay_shared.events.delivery import DeliveryConfirmed, DeliveryDeadLettered
+from pixrelay_shared.events.delivery import DeliveryDeadLettered
 from pixrelay_shared.events.error import ErrorRecorded
 from pixrelay_shared.events.schedule import OccurrenceMissed
-from pixrelay_shared.events.slot import ManualRequest
+from pixrelay_shared.events.slot import ManualRequest, SlotClaimed, SlotInterrupted
 from pixrelay_shared.log import LogUnavailable
 from pixrelay_shared.runtime import Runtime
 from tests.simulation.cluster import Broker, Chance, Process
-from tests.simulation.outside import Network, Pixiv, TelePost
+from tests.simulation.outside import WORKS, Gallery, Network, Pixiv, TelePost
 from tests.simulation.virtual_time import START, VirtualClock, VirtualLoop
 from tests.support.memory import MemoryFiles, MemoryLog
 from tests.support.promise import Seen, violations
@@ -33,10 +33,11 @@ from tests.support.receiver import REFETCH_OUTCOMES, SCHEDULE_OUTCOMES, Receiver
 
 STORM_S = 120
 LONGEST_RECOVERY_S = 3600
-DUE = {
-    START + timedelta(seconds=30): "daily@2026-01-05T0201",
-    START + timedelta(seconds=90): "daily@2026-01-05T0202",
-}
+TIMEOUT = timedelta(seconds=45)
+NAMES = ("scheduler 1", "scheduler 2", "delivery 1", "delivery 2")
+# The minutes past 02:00 at which a scheduler fires. In a rollout the second one differs.
+USUAL_MINUTES, OTHER_MINUTES = (1, 2), (2, 3)
+RENAMED = "uno"
 
 
 @dataclass(frozen=True)
@@ -47,36 +48,45 @@ class Run:
     reviews: int
 
 
-def simulate(seed, *, has_fences=True, has_keys=True):
+def simulate(seed, *, has_fences=True, has_keys=True, has_marks=True):
     loop = VirtualLoop()
     try:
-        return loop.run_until_complete(_World(seed, loop, has_fences, has_keys).run())
+        world = _World(seed, loop, has_fences, has_keys, has_marks)
+        return loop.run_until_complete(world.run())
     finally:
         loop.run_until_complete(loop.shutdown_asyncgens())
         loop.close()
 
 
 @cache
-def _config(shape, concurrency, has_keys):
-    def route(host):
+def _config(shape, concurrency, has_keys, has_marks, minutes, first):
+    """`first` is the name of the route to the first bot."""
+
+    def route(name):
         bot = Receiver()
-        bot.base_url = f"http://{host}"
-        return bot.route(autoIdempotencyKey=has_keys)
+        bot.base_url = f"http://{'one' if name == first else name}"
+        fields = bot.route()["fields"] | ({} if has_marks else {"source_ref": ""})
+        if name == "gallery":
+            url = f"{bot.base_url}/publish"
+            return {"type": "httpMultipart", "url": url, "fields": fields, "deduplicates": False}
+        return bot.route(autoIdempotencyKey=has_keys, fields=fields)
 
     def target(id, routes, limit=1):
         usual = {"type": "illustration", "tag": "風景", "storageMode": "cache"}
         return usual | {"id": id, "limit": limit, "delivery": {"targets": routes}}
 
     targets = {
-        "one work": [target("a", ["one"])],
-        "two works": [target("a", ["one"], limit=2)],
-        "rival targets": [target("a", ["one"]), target("b", ["one"])],
-        "fan-out": [target("a", ["one", "two"])],
+        "one work": [target("a", [first])],
+        "three works": [target("a", [first], limit=3)],
+        "rival targets": [target("a", [first]), target("b", [first])],
+        "fan-out": [target("a", [first, "two"])],
+        "a gallery": [target("a", [first, "gallery"])],
     }[shape]
     routes = {name: route(name) for each in targets for name in each["delivery"]["targets"]}
+    cron, timeout = f"{','.join(map(str, minutes))} 2 5 1 *", TIMEOUT.seconds * 1000
     document = {
         "download": {"retryDelay": 200, "maxRetries": 2},
-        "schedules": [{"id": "daily", "enabled": True, "cron": "1,2 2 5 1 *", "timeout": 45_000}],
+        "schedules": [{"id": "daily", "enabled": True, "cron": cron, "timeout": timeout}],
         "schedulerRuntime": {
             "resourceGovernance": {"pixivAccounts": {"default": {"maxConcurrency": concurrency}}}
         },
@@ -87,25 +97,39 @@ def _config(shape, concurrency, has_keys):
 
 
 class _World:
-    def __init__(self, seed, loop, has_fences, has_keys):
+    def __init__(self, seed, loop, has_fences, has_keys, has_marks):
         self.random, self.clock, self.has_fences = Random(seed), VirtualClock(loop), has_fences
         self.log, self.files = MemoryLog(self.clock), MemoryFiles(self.clock)
         self.chance = Chance(self.random, self.clock, self.log)
-        shape = self.random.choice(["one work", "two works", "rival targets", "fan-out"])
-        self.config = _config(shape, self.random.choice([1, 2]), has_keys)
-        self.bots = {name: TelePost(self.chance, name) for name in self.config.delivery.targets}
-        self.bugs, self.processes, self.schedulers = [], {}, {}
+        shapes = ["one work", "three works", "rival targets", "fan-out", "a gallery"]
+        shape, concurrency = self.random.choice(shapes), self.random.choice([1, 2])
+        self.config = partial(_config, shape, concurrency, has_keys, has_marks)
+        self.minutes = dict.fromkeys(NAMES, USUAL_MINUTES)
+        if self.chance.of("a rollout with two crons", 0.25, "scheduler 2"):
+            self.minutes["scheduler 2"] = OTHER_MINUTES
+        self.first_route = dict.fromkeys(NAMES, "one")
+        self.bots = {name: TelePost(self.chance, name, self.clock) for name in ("one", "two")}
+        self.bots["gallery"] = Gallery(self.chance)
+        self.bugs, self.processes, self.runtimes, self.schedulers = [], {}, {}, {}
+        self.refuses_until, self.slept = START, None
 
     async def run(self):
         self.broker = Broker(self.log, self.chance)
         self.chance.calm = True
-        for name in ("scheduler 1", "scheduler 2", "delivery 1", "delivery 2"):
+        for name in NAMES:
             self._start(name)
         await asyncio.sleep(1)
         self.chance.calm = False
-        await asyncio.gather(self._press_a_button(), self._operate_and_review())
+        await asyncio.gather(
+            self._press_a_button(),
+            self._operate(),
+            self._review(),
+            self._rename(),
+            self._suspend(),
+            self._refuse_every_download(),
+        )
         self.chance.calm = True
-        await asyncio.sleep(45)  # the longest freeze
+        await asyncio.sleep(65)  # the longest sleep, and the last fire
         for _ in range(LONGEST_RECOVERY_S // 10):
             if self.broker.is_idle:
                 break
@@ -118,6 +142,9 @@ class _World:
             await asyncio.gather(*others, return_exceptions=True)
         return self._judge()
 
+    def _config_of(self, name):
+        return self.config(self.minutes[name], self.first_route[name])
+
     def _start(self, name):
         def restart():
             asyncio.get_running_loop().call_later(
@@ -125,12 +152,12 @@ class _World:
             )
 
         process = self.processes[name] = Process(name, self, restart)
-        runtime = Runtime(
+        runtime = self.runtimes[name] = Runtime(
             log=process,
             files=self.files,
             consumers=process,
             clock=self.clock,
-            config=self.config,
+            config=self._config_of(name),
             env={},
         )
         if name.startswith("delivery"):
@@ -139,12 +166,39 @@ class _World:
                 runtime, senders={MultipartRoute: sender}, random=self.random, workers=2
             )
         else:
-            selection = PixivSelection(runtime, Pixiv(process, self.chance), hindsight=None)
+            pixiv = Pixiv(process, self.chance, lambda: self.clock.now() < self.refuses_until)
+            selection = PixivSelection(runtime, pixiv, hindsight=None)
             service = self.schedulers[name] = SchedulerService(
                 runtime, selection.for_pass, None, name=name
             )
-            process.spawn(process.keep_calling(service.ticker.tick))
-        process.spawn(service.start())
+            process.spawn(process.keep_calling(service.ticker.tick, every=0))
+            process.spawn(process.keep_calling(service.uptime.beat, every=3))
+        # As the host does after a reload, and for the delivery service every 30 s.
+        process.spawn(process.keep_calling(service.start, every=30))
+
+    async def _around_a_fire(self):
+        await asyncio.sleep(self.random.choice([28, 88]) + self.random.uniform(0, 5))
+
+    async def _rename(self):
+        """Each process reloads in its own time, so the two names run side by side for a while."""
+        await self._around_a_fire()
+        if self.chance.of("a route is renamed", 0.3):
+            for name in self.random.sample(NAMES, len(NAMES)):
+                self.first_route[name] = RENAMED
+                self.runtimes[name].config = self._config_of(name)
+                await asyncio.sleep(self.random.choice([0, 1, 8]))
+
+    async def _suspend(self):
+        await self._around_a_fire()
+        if self.chance.of("the machine sleeps", 0.15):
+            self.slept = (self.clock.now(), self.clock.now() + timedelta(seconds=60))
+            for process in self.processes.values():
+                process.freeze(60)
+
+    async def _refuse_every_download(self):
+        await self._around_a_fire()
+        if self.chance.of("the image host refuses everything", 0.1):
+            self.refuses_until = self.clock.now() + timedelta(seconds=self.random.choice([5, 40]))
 
     async def _ask_a_scheduler(self, call):
         """As an HTTP client does: again, and perhaps of another one, until there is an answer."""
@@ -170,7 +224,15 @@ class _World:
                     await asyncio.sleep(self.random.uniform(0, 5))
                     await self._ask_a_scheduler(lambda each: each.jobs.cancel(job.slot.id))
 
-    async def _operate_and_review(self):
+    async def _review(self):
+        """Reviewers act on any card, whether or not pixrelay has heard of it."""
+        for _ in range(STORM_S):
+            await asyncio.sleep(1)
+            for review in (each for bot in self.bots.values() for each in bot.reviews):
+                if review["status"] == "pending" and self.random.random() < 0.2:
+                    review["status"] = self.random.choice(["publishing", "published", "rejected"])
+
+    async def _operate(self):
         desk, seen = Process("operator", self, on_death=lambda: None), 0
         desk.hazard = lambda _where: desk.checkpoint()
         for _ in range(STORM_S // 10):
@@ -179,20 +241,27 @@ class _World:
             for event in (record.event for record in fresh):
                 if isinstance(event, DeliveryDeadLettered):
                     with suppress(PixrelayError):
-                        await self._deal_with(desk, event.delivery)
-                # Rejecting a card whose answer was lost is the promise's one exception.
-                elif isinstance(event, DeliveryConfirmed) and event.answer.remote_id:
-                    review = self.bots[event.delivery.route].reviews[
-                        int(event.answer.remote_id) - 1
-                    ]
-                    review["status"] = self.random.choice(["pending", "published", "rejected"])
+                        await self._deal_with(desk, event)
 
-    async def _deal_with(self, desk, delivery):
+    async def _deal_with(self, desk, dead):
         match self.random.choice(["retry", "discard", "leave"]):
+            case "retry" if dead.uncertain and self.bots["gallery"].has(dead.delivery.item):
+                await operator.confirm(desk, dead.delivery)
             case "retry":
-                await operator.retry(desk, delivery)
+                await operator.retry(desk, dead.delivery)
             case "discard":
-                await operator.discard(desk, delivery, "by the operator", self.clock.now())
+                await operator.discard(desk, dead.delivery, "by the operator", self.clock.now())
+
+    def _failed_by_sleep(self):
+        """Time limits that ran out only because the machine slept."""
+        claimed, (asleep, awake) = {}, self.slept or (START, START)
+        for record in self.log.records:
+            if isinstance(event := record.event, SlotClaimed):
+                claimed[record.correlation_id] = event.at
+            elif isinstance(event, SlotInterrupted) and event.failure.reason == "execution_timeout":
+                had_time = claimed[record.correlation_id] + TIMEOUT > asleep
+                if self.slept and had_time and awake <= record.time < awake + TIMEOUT / 2:
+                    yield f"short: {record.correlation_id} failed on waking"
 
     def _judge(self):
         told = [each for bot in self.bots.values() for each in bot.told]
@@ -204,10 +273,15 @@ class _World:
             ],
             summaries=[body["slot_id"] for path, body in told if path == SCHEDULE_OUTCOMES],
             verdicts=[body["request_id"] for path, body in told if path == REFETCH_OUTCOMES],
+            former_names={RENAMED: "one"},
+            usable_works=frozenset(work.id for work in WORKS),
         )
         misses = self.log.events(OccurrenceMissed)
+        fires = {START.replace(minute=m, second=0) for each in self.minutes.values() for m in each}
         due = [
-            id for fire, id in DUE.items() if not any(m.first <= fire <= m.through for m in misses)
+            f"daily@{fire:%Y-%m-%dT%H%M}"
+            for fire in fires
+            if not any(miss.first <= fire <= miss.through for miss in misses)
         ]
         internal = [
             e for e in self.log.events(ErrorRecorded) if e.diagnosis.error_type == "INTERNAL_ERROR"
@@ -215,6 +289,7 @@ class _World:
         found = (
             violations(self.log.records, seen, due)
             + self.bugs
+            + list(self._failed_by_sleep())
             + [f"bug: {e.diagnosis.message}" for e in internal]
         )
         found += [] if self.broker.is_idle else ["lost: the consumers never came to rest"]

@@ -3,6 +3,13 @@ from collections import Counter
 import pytest
 import structlog
 
+from pixrelay_scheduler.selection.scan import Scan
+from pixrelay_scheduler.ticker import Ticker
+from pixrelay_scheduler.uptime import Uptime
+from pixrelay_shared import subjects
+from pixrelay_shared.aggregates import Aggregates
+from pixrelay_shared.events.schedule import ClockStarted
+from pixrelay_shared.routes.directory import Directory
 from tests.simulation.scenario import simulate
 
 SEEDS, PARTS = 1000, 4
@@ -26,7 +33,7 @@ def test_nothing_is_lost_or_doubled(part):
         reviews += run.reviews
 
     # Or the seeds would prove nothing.
-    assert len(faults) == 10, faults
+    assert len(faults) == 17, faults
     assert reviews > 2 * SEEDS / PARTS
 
 
@@ -38,8 +45,61 @@ def test_a_seed_gives_the_same_run_again():
     assert all(trace(seed) == trace(seed) for seed in range(10))
 
 
-@pytest.mark.parametrize("removed", ["has_fences", "has_keys"])
-def test_without_a_defence_the_checks_report_a_work_reviewed_twice(removed):
-    runs = (simulate(seed, **{removed: False}) for seed in range(SEEDS))
+def is_reported(violation, **defences):
+    runs = (simulate(seed, **defences) for seed in range(SEEDS))
+    return any(each.startswith(violation) for run in runs for each in run.violations)
 
-    assert any("doubled: work" in each for run in runs for each in run.violations)
+
+@pytest.mark.parametrize("removed", ["has_fences", "has_keys", "has_marks"])
+def test_without_a_defence_the_checks_report_a_work_reviewed_twice(removed):
+    assert is_reported("doubled: work", **{removed: False})
+
+
+def test_a_fold_cache_that_can_move_backwards_is_reported(monkeypatch):
+    def remember(self, subject, state, seq):
+        self._folds[subject] = (state, seq)
+
+    def guess(self, subject, command):
+        known = self._folds.get(subject)
+        events = known and self._decider.decide(known[0], command)
+        return (*known, events) if events else None
+
+    monkeypatch.setattr(Aggregates, "_remember", remember)
+    monkeypatch.setattr(Aggregates, "_guess", guess)
+
+    assert is_reported("short:")
+
+
+def test_one_clock_that_each_cron_restarts_is_reported(monkeypatch):
+    advance = Ticker._advance
+
+    async def restart_if_changed(self, subject, watch):
+        last, schedule = await self._runtime.log.last(subject), watch.schedule
+        if last and last.event.cron != schedule.cron:
+            rule = {"cron": schedule.cron, "timezone": schedule.timezone}
+            started = ClockStarted(schedule_id=schedule.id, through=watch.through, **rule)
+            await self._runtime.log.append(subject, started, after=last.seq, cause=last.as_cause)
+        return await advance(self, subject, watch)
+
+    monkeypatch.setattr(subjects, "clock", lambda id, *_rule: subjects.single_clock(id))
+    monkeypatch.setattr(Ticker, "_advance", restart_if_changed)
+
+    assert is_reported("lost: daily@")
+
+
+def test_a_rename_that_forgets_is_reported(monkeypatch):
+    monkeypatch.setattr(Directory, "_matches", lambda *_: [])
+
+    assert is_reported("doubled: work")
+
+
+def test_a_sleep_that_counts_against_a_slot_is_reported(monkeypatch):
+    monkeypatch.setattr(Uptime, "since", property(lambda self: self._since))
+
+    assert is_reported("short:")
+
+
+def test_an_outage_that_passes_for_an_empty_day_is_reported(monkeypatch):
+    monkeypatch.setattr(Scan, "_outage", lambda _: None)
+
+    assert is_reported("short:")

@@ -1,7 +1,7 @@
 """Judges a run by its log and by what TelePost holds. The fault suites all use it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pixrelay_shared.events import delivery, request, slot, work
 from pixrelay_shared.events.base import Unreadable
@@ -9,6 +9,7 @@ from pixrelay_shared.events.job import JobAccepted
 from pixrelay_shared.events.outcome import SlotOutcome
 
 _ONCE = (slot.SlotOpened, slot.SlotFinished, SlotOutcome, request.DeliveryRequested)
+_SCAN_LIMIT = 5
 _SETTLED = (delivery.DeliveryConfirmed, delivery.DeliveryDuplicate, delivery.DeliveryDiscarded)
 
 
@@ -22,11 +23,20 @@ class Seen:
     """The slot id of each summary that was taken."""
     verdicts: list
     """The request id of each refetch verdict that was taken."""
+    former_names: dict = field(default_factory=dict)
+    """The name that `reviews` has for each renamed route."""
+    usable_works: frozenset = frozenset()
+    """The ids that Pixiv lists and that no filter removes, if the run knows them."""
 
 
 def violations(records, seen, due_slots):
-    """Each starts with `lost`, `doubled` or `leaked`. The run must have come to rest."""
-    return [*_doubled(records, seen), *_lost(records, seen, due_slots), *_leaked(records)]
+    """Each starts with `lost`, `doubled`, `leaked` or `short`. The run must have come to rest."""
+    return [
+        *_doubled(records, seen),
+        *_lost(records, seen, due_slots),
+        *_leaked(records),
+        *_short(records, seen),
+    ]
 
 
 def _of(records, kind):
@@ -60,7 +70,8 @@ def _lost(records, seen, due_slots):
             yield f"lost: {each.delivery.subject} has not ended"
         is_work = isinstance(each, request.DeliveryRequested)
         is_confirmed = isinstance(end, delivery.DeliveryConfirmed)
-        if is_work and is_confirmed and (each.delivery.route, each.work.id) not in seen.reviews:
+        route = seen.former_names.get(each.delivery.route, each.delivery.route)
+        if is_work and is_confirmed and (route, each.work.id) not in seen.reviews:
             yield f"lost: {each.delivery.subject} is confirmed, and has no review"
     for slot_id, outcome in outcomes.items():
         if outcome.kind != "refetch" and slot_id not in seen.summaries:
@@ -86,12 +97,40 @@ def _leaked(records):
             holders[where] = each.by
         elif holders.get(where) == each.by:
             del holders[where]
+    plans = _plans(records)
     stored = {
-        (record.correlation_id, record.event.target_id, record.event.pick, route)
+        (record.correlation_id, record.event.target_id, record.event.pick, name)
         for record in records
         if isinstance(record.event, slot.FilesStored)
         for route in record.event.routes
+        for name in plans[record.correlation_id, record.event.target_id].claims_of(route)
     }
     for by in holders.values():
         if by.route and (by.slot_id, by.target_id, by.pick, by.route) not in stored:
             yield f"leaked: {by.slot_id} holds work {by.work_id} on {by.route}, and never sent it"
+
+
+def _plans(records):
+    opened = _of(records, slot.SlotOpened)
+    return {(each.slot_id, cell.target_id): cell for each in opened for cell in each.cells}
+
+
+def _short(records, seen):
+    """A cell that stays below its limit while works go unused must name an outside fault."""
+    plans, stored, attempted = _plans(records), Counter(), {}
+    for record in records:
+        if isinstance(event := record.event, slot.FilesStored):
+            stored[record.correlation_id, event.target_id] += 1
+        elif isinstance(event, slot.SelectionEnded):
+            attempted[record.correlation_id, event.target_id] = event.scan.attempted
+    unused = seen.usable_works - {each.work_id for each in _of(records, slot.FilesStored)}
+    for outcome in _of(records, SlotOutcome):
+        for target in outcome.targets:
+            cell, reason = (
+                (outcome.slot_id, target.target_id),
+                target.failure and target.failure.reason,
+            )
+            is_silent = reason is None and attempted.get(cell, 0) < _SCAN_LIMIT
+            is_wrong = is_silent or target.status == "no_candidate" or reason == "internal_error"
+            if unused and is_wrong and stored[cell] < plans[cell].limit:
+                yield f"short: {' '.join(cell)} has {stored[cell]} of {plans[cell].limit} works"

@@ -7,6 +7,7 @@ import threading
 from collections import defaultdict, deque
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -18,6 +19,10 @@ NOTIFICATIONS = "/api/v1/notifications"
 SCHEDULE_OUTCOMES = "/api/v1/schedule/outcomes"
 REFETCH_OUTCOMES = "/api/v1/refetch/outcomes"
 WEBHOOK = "/hook"
+_LISTS = {
+    "/api/v1/reviews": ("pending",),
+    "/api/v1/reviews/history": ("published", "rejected", "failed", "expired", "superseded"),
+}
 
 
 @dataclass
@@ -89,6 +94,7 @@ class Receiver:
         self.port = free_port()
         self.base_url = f"http://127.0.0.1:{self.port}"
         self.ready, self.token, self.limit, self.used = True, "tp_receiver-token", 0, 0
+        self.now = lambda: datetime.now(UTC)
         self.requests = []
         self.reviews = []  # each has `review_id`, `key`, `status` and its `request`
         self._scripts = defaultdict(deque)
@@ -128,6 +134,7 @@ class Receiver:
                 "target_id": "{{targetId}}",
                 "work_type": "{{type}}",
                 "work_id": "{{pixivId}}",
+                "source_ref": "{{slotId}}",
                 "refetch_request_id": "{{refetchRequestId}}",
             },
         } | overrides
@@ -193,9 +200,14 @@ class Receiver:
             return ok(attempt_state=request.json.get("disposition"))
         if request.path == "/api/v1/me":
             return ok(submissions_last_hour=self.used, rate_limit_per_hour=self.limit)
+        if statuses := _LISTS.get(request.path):
+            listed = [each for each in reversed(self.reviews) if each["status"] in statuses]
+            return ok(items=[_summary(review) for review in listed], next_cursor=None)
         for review in self.reviews:
             if request.path == f"/api/v1/reviews/{review['review_id']}":
-                return ok(review_id=review["review_id"], status=review["status"])
+                fields = review["request"].fields
+                marks = {name: fields.get(name) for name in ("link", "source_ref", "target_id")}
+                return ok(**_summary(review), **marks)
         return error(404, "review_not_found")
 
     def _submit(self, request):
@@ -213,9 +225,8 @@ class Receiver:
             if review["status"] in ("preparing", "pending", "published"):
                 return _replayed(review)
         review_id = len(self.reviews) + 1
-        self.reviews.append(
-            {"review_id": review_id, "key": key, "status": "pending", "request": request}
-        )
+        review = {"review_id": review_id, "key": key, "status": "pending", "request": request}
+        self.reviews.append(review | {"created_at": self.now().isoformat()})
         return _accepted(self.reviews[-1])
 
     def _reply_to(self, request):
@@ -225,6 +236,10 @@ class Receiver:
             reply = script.popleft() if script else self._standing.get(request.path)
         reply = reply or self.like_telepost
         return reply(request) if callable(reply) else reply
+
+
+def _summary(review):
+    return {key: review[key] for key in ("review_id", "status", "created_at")}
 
 
 def _accepted(review):

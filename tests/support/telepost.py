@@ -103,6 +103,7 @@ class TelePost:
                 "work_type": "{{type}}",
                 "work_id": "{{pixivId}}",
                 "idempotency_key": "{{idempotencyKey}}",
+                "source_ref": "{{slotId}}",
                 "source_label": "{{scheduleId}} {{slotName}}",
                 "refetch_request_id": "{{refetchRequestId}}",
             },

@@ -40,6 +40,7 @@ class World:
         self.runtime = memory_runtime(None, self.env, clock)
         self.log, self.files = self.runtime.log, self.runtime.files
         self.consumers = self.runtime.consumers
+        receiver.now = clock.now
         self.projector = Projector(database, self.log)
         self.scheduler = self.account = None
         self._running = AsyncExitStack()

@@ -14,7 +14,7 @@ from pixrelay_shared.errors import UsageError
 from pixrelay_shared.events.request import Request
 from pixrelay_shared.events.values import DeliveryId
 
-app = App(name="deliveries", help="List, retry or discard deliveries.")
+app = App(name="deliveries", help="List, retry, confirm or discard deliveries.")
 
 Status = Literal["waiting", "sending", "confirmed", "duplicate", "dead", "discarded"]
 Ids = Annotated[int, Parameter(help="Deliveries, by the id in the list.")]
@@ -60,7 +60,9 @@ def print_deliveries(deliveries: list[DictRow], pauses: list[DictRow]) -> None:
     headings = ("Id", "Route", "Slot", "Item", "Status", "Tries", "Last answer")
     rows = [
         (
-            *(row[key] for key in ("id", "route", "slot_id", "item", "status", "attempts")),
+            *(row[key] for key in ("id", "route", "slot_id", "item")),
+            "dead, uncertain" if row["uncertain"] else row["status"],
+            row["attempts"],
             _last(row),
         )
         for row in deliveries
@@ -77,13 +79,29 @@ def _last(row: DictRow) -> str:
 
 @app.command
 def retry(*ids: Ids, route: Route = None, everything: All = False, where: Where = ANYWHERE) -> int:
-    """Send dead letters again, with their own idempotency keys."""
+    """Send dead letters again, with their own idempotency keys.
+
+    An uncertain one may have arrived, so it is sent again only if its id is given.
+    """
 
     async def act(backend: Backend, delivery: DeliveryId) -> bool:
         return await operator.retry(backend.log, delivery)
 
     done = "goes out again as soon as a delivery service runs"
-    return _for_each(ids, route, everything, where, act, done, "is not a dead letter")
+    return _for_each(ids, route, everything, where, act, done, "is not a dead letter", sends=True)
+
+
+@app.command
+def confirm(*ids: Ids, where: Where = ANYWHERE) -> int:
+    """Say that dead letters did arrive, having seen them at the receiver. Nothing is sent."""
+    if not ids:
+        raise UsageError("say which deliveries you mean", remedy="Give their ids.")
+
+    async def act(backend: Backend, delivery: DeliveryId) -> bool:
+        return await operator.confirm(backend.log, delivery)
+
+    refused = "is not a dead letter that may have arrived"
+    return _for_each(ids, None, False, where, act, "is confirmed", refused)
 
 
 @app.command
@@ -107,6 +125,8 @@ def _for_each(
     act: Callable[[Backend, DeliveryId], Awaitable[bool]],
     done: str,
     refused: str,
+    *,
+    sends: bool = False,
 ) -> int:
     if bool(ids) == bool(route or everything):
         raise UsageError(
@@ -114,21 +134,24 @@ def _for_each(
         )
 
     async def run(backend: Backend) -> int:
-        chosen = list(ids)
+        chosen, skipped = list(ids), []
         if not chosen:
             dead = await backend.query(
                 "deliveries", route=route, status="dead", slot=None, limit=None
             )
-            chosen = [row["id"] for row in reversed(dead)]
+            skipped = [row["id"] for row in reversed(dead) if sends and row["uncertain"]]
+            chosen = [row["id"] for row in reversed(dead) if row["id"] not in skipped]
         deliveries = {id: await _find(backend, id) for id in chosen}
         results = []
         for id, delivery in deliveries.items():
             results.append(await act(backend, delivery))
             verdict = done if results[-1] else refused
             console().print(plain(f"{id} ({delivery.item} to {delivery.route}) {verdict}"))
-        if not deliveries:
+        for id in skipped:
+            print(f"{id} may have arrived and is left. Look, then retry or confirm it by its id.")
+        if not (deliveries or skipped):
             print("No dead letters.")
-        return 0 if all(results) else 1
+        return 0 if all(results) and not skipped else 1
 
     return with_backend(find_settings(where), run)
 

@@ -209,7 +209,8 @@ async def _holders(log: EventLog, cell: Cell, work_id: int, scanned: int) -> tup
     work_type = cell.plan.work_type
     imports = await log.read(subjects.imported_work(work_type, work_id))
     holders: dict[str, Holder] = {}
-    for route in cell.plan.claim_routes:
+    names = (name for route in cell.plan.claim_routes for name in cell.plan.history_of(route))
+    for route in dict.fromkeys(names):
         claims = await log.read(subjects.work(route, work_type, work_id))
         claimant = None
         for record in (each for each in (*claims, *imports) if each.seq < scanned):

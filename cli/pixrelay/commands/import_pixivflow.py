@@ -5,7 +5,8 @@ from pathlib import Path
 
 from pixrelay.backend import Backend, Stopped, with_backend
 from pixrelay.output import console, plain, print_json, print_table
-from pixrelay.settings import ANYWHERE, Json, Where, load_settings
+from pixrelay.settings import ANYWHERE, Json, Settings, Where, load_settings
+from pixrelay_scheduler.importing.progress import end_import, identify, start_import
 from pixrelay_scheduler.importing.report import Events, Report
 from pixrelay_scheduler.importing.source import open_source
 from pixrelay_scheduler.importing.staging import Staging
@@ -14,6 +15,9 @@ from pixrelay_scheduler.importing.writer import write
 from pixrelay_shared.clock import SystemClock
 from pixrelay_shared.config import resolve_date
 from pixrelay_shared.config.problems import printable
+from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.events.history import ImportSource
+from pixrelay_shared.routes.store import record_routes
 
 
 def import_pixivflow(
@@ -33,13 +37,14 @@ def import_pixivflow(
     report = Report(database=printable(str(path)), dry_run=dry_run)
     stderr = console(stderr=True)
     with closing(Staging()) as staging:
-        with open_source(path) as source:
-            today = resolve_date("TODAY", SystemClock().now())
-            Survey(source, settings.config, staging, report).run(today)
+        origin = _survey(settings, path, staging, report)
 
         async def append(backend: Backend) -> dict[str, Events]:
             with stderr.status("Comparing with the log" if dry_run else "Importing"):
-                return await write(backend.log, staging.events(), dry_run=dry_run)
+                counts = await write(backend.log, staging.events(), dry_run=dry_run)
+            if not dry_run:
+                await end_import(backend.log, origin)
+            return counts
 
         try:
             report.events = with_backend(settings, append, database=False)
@@ -49,6 +54,27 @@ def import_pixivflow(
     print_json(report) if json else _print(report)
     for warning in report.warnings:
         stderr.print(plain(f"warning: {printable(warning)}"))
+
+
+def _survey(settings: Settings, path: Path, staging: Staging, report: Report) -> ImportSource:
+    """Stage the database's rows. The start is recorded first, since this too may be cut short."""
+
+    async def start(backend: Backend) -> bool:
+        await record_routes(backend.log, settings.config, settings.env)
+        return await start_import(backend.log, origin)
+
+    is_first_try = False
+    try:
+        with open_source(path) as source:
+            origin = identify(path)
+            is_first_try = not (report.dry_run or with_backend(settings, start, database=False))
+            today = resolve_date("TODAY", SystemClock().now())
+            Survey(source, settings.config, staging, report).run(today)
+    except PixrelayError:
+        if is_first_try:  # a database that cannot be imported must not block every start
+            with_backend(settings, lambda backend: end_import(backend.log, origin), database=False)
+        raise
+    return origin
 
 
 def _print(report: Report) -> None:

@@ -12,7 +12,7 @@ from pixrelay.settings import ANYWHERE, Json, Where, find_schedule, load_setting
 from pixrelay_scheduler.slots.plan import credentials
 from pixrelay_scheduler.slots.standing import Command, Pause, Resume, is_stopped
 from pixrelay_scheduler.store import Slots, Standings
-from pixrelay_scheduler.triggers import cron_of, plan_one_off
+from pixrelay_scheduler.triggers import cron_of, placed, plan_one_off
 from pixrelay_shared.config import Schedule
 from pixrelay_shared.jetstream.presence import is_running
 from pixrelay_shared.records import Cause
@@ -127,7 +127,9 @@ def trigger(id: Id, /, *, json: Json = False, where: Where = ANYWHERE) -> None:
 
     async def open_slot(backend: Backend) -> tuple[str, bool]:
         plan = plan_one_off(settings.config, schedule, backend.clock.now())
-        await Slots(backend.log).open(plan)
+        await Slots(backend.log).open(
+            await placed(plan, backend.log, settings.config, settings.env)
+        )
         return plan.slot_id, await is_running(backend.nats, settings.namespace, "scheduler")
 
     slot_id, is_served = with_backend(settings, open_slot)

@@ -7,13 +7,14 @@ import httpx
 
 from pixrelay.doctor.findings import Section
 from pixrelay.settings import Settings
-from pixrelay_delivery.endpoints import Redactor, resolve_headers, resolve_url, token_remedy
+from pixrelay_delivery.endpoints import resolve_headers, resolve_url, token_remedy
 from pixrelay_delivery.multipart.answers import Classifier
 from pixrelay_delivery.replies import reachability, value_at
 from pixrelay_delivery.results import Blocked
 from pixrelay_delivery.transport import NoReply, Reply, Transport
-from pixrelay_shared.config import Config, MultipartRoute, TelegramRoute, WebhookRoute, expand
+from pixrelay_shared.config import Ack, Config, MultipartRoute, TelegramRoute, WebhookRoute, expand
 from pixrelay_shared.config.variables import UnsetVariable, references
+from pixrelay_shared.secrets import Redactor
 from pixrelay_shared.telepost_limits import API_PATH
 
 _TIMEOUT_S = 5
@@ -59,7 +60,9 @@ class _RouteCheck:
         secrets = [*route.headers.values(), route.token or "", route.signing_secret or ""]
         if self._has_variables([route.url, *secrets]):
             resolve_headers({**route.headers, "Authorization": route.token or ""}, self._env)
-            redact = Redactor(self._env, urls=[route.url], headers=secrets)
+            redact = Redactor(
+                self._env, urls=[route.url, self._config.network.proxy.url], headers=secrets
+            )
             await self._reach(resolve_url("url", route.url, self._env), redact)
 
     async def _multipart(self, route: MultipartRoute) -> None:
@@ -72,8 +75,10 @@ class _RouteCheck:
             if key == "url" or expand(template, self._env).strip()
         }
         headers = resolve_headers(route.headers, self._env)
-        redact = Redactor(self._env, urls=templates.values(), headers=secrets)
-        classifier = Classifier(route.ack, redact, token_remedy(secrets))
+        redact = Redactor(
+            self._env, urls=[*templates.values(), self._config.network.proxy.url], headers=secrets
+        )
+        classifier = Classifier(route.ack or Ack(), redact, token_remedy(secrets))
         if ready := urls.get("readinessUrl"):
             self._judge(classifier.readiness(await self._ask("GET", ready)), "it is ready")
         if API_PATH.fullmatch(urls["url"].path):

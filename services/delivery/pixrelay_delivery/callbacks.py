@@ -12,7 +12,6 @@ import msgspec
 
 from pixrelay_delivery.delivery import Delivery
 from pixrelay_delivery.endpoints import (
-    Redactor,
     delivery_headers,
     http_url,
     merged,
@@ -20,18 +19,19 @@ from pixrelay_delivery.endpoints import (
     resolve_url,
 )
 from pixrelay_delivery.ledger import Ledger, Ticket
-from pixrelay_delivery.replies import Redact, complaint, text_at
+from pixrelay_delivery.replies import Redact, complaint, says_it_failed, text_at
 from pixrelay_delivery.results import Confirmed, Failed, Rejected, Result, describe
 from pixrelay_delivery.routes import paused
 from pixrelay_delivery.transport import NoReply, Reply, Transport
 from pixrelay_shared import subjects
-from pixrelay_shared.config import MultipartRoute, WebhookRoute
+from pixrelay_shared.config import MultipartRoute, Route, WebhookRoute
 from pixrelay_shared.consumers import Handled, Later
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events.delivery import Answer
 from pixrelay_shared.events.request import NotificationRequested
 from pixrelay_shared.events.values import Failure
 from pixrelay_shared.runtime import Runtime
+from pixrelay_shared.secrets import Redactor
 
 MAX_ATTEMPTS = 8
 TIMEOUT_S = 30
@@ -49,13 +49,14 @@ class Callbacks:
         self._free = at_once
 
     async def advance(
-        self, ticket: Ticket, request: NotificationRequested, state: Delivery
+        self, ticket: Ticket, request: NotificationRequested, state: Delivery, own: Route | None
     ) -> Handled:
+        """`own` is the job's route, as the config has it now."""
         # The caller's text is no template: a `${NAME}` in it must not read our environment.
         if (url := http_url(request.url or "")) is None:
             failure = Failure("delivery_failed", "its callback_url is no usable URL", "Discard it.")
             return await self._ledger.conclude(ticket, state, Rejected(failure))
-        route, now = self._route_at(url, ticket.id.route), self._runtime.clock.now()
+        route, now = self._route_at(url, own), self._runtime.clock.now()
         # The route's own receiver is known to be down or to refuse its token. Save the attempts.
         if route and await paused(self._runtime.log, ticket.id.route, ticket.id.lane):
             return Later(now + _PAUSE_RECHECK)
@@ -64,14 +65,15 @@ class Callbacks:
         self._free -= 1
         try:
             post = partial(self._post, request, url, route.headers if route else {})
-            attempt = await self._ledger.attempt(ticket, state, post, MAX_ATTEMPTS)
+            attempt = await self._ledger.attempt(ticket, state, post, max_attempts=MAX_ATTEMPTS)
         finally:
             self._free += 1
         return await self._ledger.next(ticket, attempt.state)
 
-    def _route_at(self, url: httpx.URL, name: str) -> MultipartRoute | WebhookRoute | None:
+    def _route_at(
+        self, url: httpx.URL, route: Route | None
+    ) -> MultipartRoute | WebhookRoute | None:
         """The route, if the URL has its origin. No other host may see its token."""
-        route = self._runtime.config.delivery.targets.get(name)
         if not isinstance(route, MultipartRoute | WebhookRoute):
             return None
         try:
@@ -103,15 +105,16 @@ class Callbacks:
         except PixrelayError as error:
             answer = Answer(code="misconfigured", message=error.problem)
             return Failed(answer, may_have_arrived=False)
+        proxy = self._runtime.config.network.proxy
         reply = await self._transport.exchange(
             "POST",
             url,
             headers=merged(headers, delivery_headers("job-event", request.idempotency_key)),
             content=msgspec.json.encode(request.body),
-            proxy=self._runtime.config.network.proxy,
+            proxy=proxy,
             timeout_s=TIMEOUT_S,
         )
-        return _result(reply, Redactor(env, urls=[str(url)], headers=templates.values()))
+        return _result(reply, Redactor(env, urls=[str(url), proxy.url], headers=templates.values()))
 
 
 def _origin(url: httpx.URL) -> tuple[str, str, int]:
@@ -124,7 +127,7 @@ def _result(reply: Reply | NoReply, redact: Redact) -> Result:
         return Failed(answer, may_have_arrived=reply.connected)
     code, message = redact(text_at(reply.json, "error.code")), redact(complaint(reply))
     answer = Answer(http_status=reply.status, code=code, message=message)
-    if reply.is_success or reply.status == 409:
+    if (reply.is_success and not says_it_failed(reply)) or reply.status == 409:
         return Confirmed(answer)
     if reply.status == 429 or reply.status >= 500:
         return Failed(answer, may_have_arrived=reply.status != 429)

@@ -36,6 +36,7 @@ MAX_ATTEMPTS = 12
 LONGEST_WAIT = timedelta(hours=72)
 # An upload is given 300 s. An attempt that is open for longer than this has likely lost its worker.
 LONGEST_ATTEMPT = timedelta(minutes=6)
+_AFTER_OUR_OWN_FAULT = timedelta(seconds=5)
 
 Status = Literal["waiting", "sending", "dead", "confirmed", "duplicate", "discarded"]
 
@@ -47,12 +48,15 @@ class Delivery(Struct, frozen=True, kw_only=True):
     attempt: int = 0
     """The number of the newest attempt. It goes on counting after a retry."""
     spent: int = 0
+    first_started_at: datetime | None = None
     started_at: datetime | None = None
     retry_at: datetime | None = None
     answer: Answer = Answer()
     remote_id: str | None = None
     may_have_arrived: bool = False
     """As far as the ended attempts tell."""
+    unsure: bool = False
+    """The newest attempt may have arrived, and no person has since said otherwise."""
     dead_letters: int = 0
     final: bool = False
     retries: int = 0
@@ -86,13 +90,16 @@ def evolve(state: Delivery, event: DeliveryEvent) -> Delivery:
                 attempt=event.attempt,
                 # Spent until its result says otherwise, which bounds a crash loop.
                 spent=state.spent + 1,
+                first_started_at=state.first_started_at or event.at,
                 started_at=event.at,
+                unsure=True,
                 retry_at=None,
                 may_have_arrived=state.in_doubt,
             )
         case AttemptFailed():
             spent = state.spent if event.spent else state.spent - 1
             state = replace(state, status="waiting", spent=spent, retry_at=event.retry_at)
+            state = replace(state, unsure=event.spent and event.may_have_arrived)
             return _told(state, event)
         case DeliveryDeadLettered():
             count = state.dead_letters + 1
@@ -101,7 +108,7 @@ def evolve(state: Delivery, event: DeliveryEvent) -> Delivery:
             )
         case DeliveryRetried():
             state = replace(state, retries=state.retries + 1, retried_at=event.at)
-            return replace(state, status="waiting", spent=0, retry_at=None)
+            return replace(state, status="waiting", spent=0, retry_at=None, unsure=False)
         case DeliveryConfirmed():
             return replace(state, status="confirmed", answer=event.answer)
         case DeliveryDuplicate():
@@ -139,6 +146,7 @@ class Begin(Struct, frozen=True, kw_only=True):
     version: int
     now: datetime
     max_attempts: int = MAX_ATTEMPTS
+    deduplicates: bool = True
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -150,6 +158,7 @@ class Report(Struct, frozen=True, kw_only=True):
     now: datetime
     backoff: Backoff
     max_attempts: int = MAX_ATTEMPTS
+    deduplicates: bool = True
 
 
 class Conclude(Struct, frozen=True, kw_only=True):
@@ -218,9 +227,11 @@ def decide(state: Delivery, command: Command) -> list[DeliveryEvent]:
 def _begin(state: Delivery, command: Begin) -> list[DeliveryEvent]:
     if not state.is_open or state.version != command.version:
         return []
+    cut_short = Answer(code="no_result", message="the service stopped during the attempt")
+    answer = cut_short if state.status == "sending" else state.answer
+    if state.unsure and not command.deduplicates:
+        return _end(state, command.delivery, _uncertain(answer))
     if state.spent >= command.max_attempts:
-        cut_short = Answer(code="no_result", message="the service stopped during the attempt")
-        answer = cut_short if state.status == "sending" else state.answer
         return _end(state, command.delivery, _exhausted(state, answer))
     return [AttemptStarted(delivery=command.delivery, attempt=state.attempt + 1, at=command.now)]
 
@@ -241,6 +252,10 @@ def _report(state: Delivery, command: Report) -> list[DeliveryEvent]:
             return [failed(result.answer, spent=False, arrived=False, wait=timedelta())]
         case Preparing(answer):
             return [failed(answer, spent=True, arrived=True, wait=timedelta(seconds=1))]
+        case Failed(answer, spent=False):
+            return [failed(answer, spent=False, arrived=False, wait=_AFTER_OUR_OWN_FAULT)]
+        case Failed(answer, may_have_arrived=True) if not command.deduplicates:
+            return _end(state, command.delivery, _uncertain(answer))
         case Failed(answer, arrived) if state.spent >= command.max_attempts:
             state = replace(state, may_have_arrived=state.may_have_arrived or arrived)
             return _end(state, command.delivery, _exhausted(state, answer))
@@ -261,14 +276,15 @@ def _end(
             return [DeliveryDuplicate(delivery=delivery, answer=answer)]
         case Unwanted(why):
             return [DeliveryDiscarded(delivery=delivery, why=why, may_have_arrived=state.in_doubt)]
-        case Rejected(failure, answer, final):
+        case Rejected(failure, answer, final, uncertain):
             return [
                 DeliveryDeadLettered(
                     delivery=delivery,
                     failure=failure,
                     answer=answer,
-                    may_have_arrived=state.in_doubt or answer.remote_id is not None,
+                    may_have_arrived=state.in_doubt or uncertain or answer.remote_id is not None,
                     final=final,
+                    uncertain=uncertain,
                 )
             ]
 
@@ -277,6 +293,15 @@ def _exhausted(state: Delivery, answer: Answer) -> Rejected:
     detail = f"{state.spent} attempts failed, the last with {describe(answer)}"
     remedy = "Look at the receiver's log, then retry the delivery."
     return Rejected(Failure("delivery_failed", detail, remedy), answer)
+
+
+def _uncertain(answer: Answer) -> Rejected:
+    detail = f"it may have arrived ({describe(answer)}), and the route does not deduplicate"
+    remedy = (
+        "Look at the receiver. If it is there, run `pixrelay deliveries confirm ID`; "
+        "if not, `pixrelay deliveries retry ID`."
+    )
+    return Rejected(Failure("delivery_failed", detail, remedy), answer, uncertain=True)
 
 
 def _discard(state: Delivery, command: Discard) -> list[DeliveryEvent]:

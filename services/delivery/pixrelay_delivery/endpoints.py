@@ -5,7 +5,7 @@ import string
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 import httpx
 
@@ -17,11 +17,6 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[\t -~]*")
 # These describe the body, so the sender sets them.
 _OWN_HEADERS = ("content-type", "content-length", "transfer-encoding")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f]+")
-_TELEPOST_TOKEN = r"\btp_[\w-]{8,}"
-_SHORTEST_SECRET = 4
-_LONGEST_TEXT = 300
-
 WHERE_VARIABLES_ARE = "in .env, or in the environment and restart the delivery service"
 
 
@@ -88,36 +83,3 @@ def _correct(key: str, template: str) -> str:
     if names := variables_in([template]):
         return f"Correct {names} {WHERE_VARIABLES_ARE}."
     return f"Correct the route's {key} in the config."
-
-
-class Redactor:
-    """Makes a receiver's or a library's text fit to store: short, on one line, with no secret."""
-
-    def __init__(
-        self, env: Mapping[str, str], *, urls: Iterable[str], headers: Iterable[str]
-    ) -> None:
-        self._env = env
-        self._urls, self._headers = tuple(urls), tuple(headers)
-
-    def __call__(self, text: str) -> str:
-        if not text:
-            return text
-        # The longest first, and before the cut, or part of a secret would stay.
-        for secret in sorted(self._secrets(), key=len, reverse=True):
-            text = text.replace(secret, "***")
-        return _CONTROL.sub(" ", re.sub(_TELEPOST_TOKEN, "***", text))[:_LONGEST_TEXT]
-
-    def _secrets(self) -> set[str]:
-        names = {name for text in (*self._urls, *self._headers) for name in references(text)}
-        values = {name: self._env.get(name, "").strip() for name in names}
-        found = set(values.values())
-        for template in self._headers:
-            value = expand(template, values).strip()
-            found |= {value, value.partition(" ")[2]}
-        for template in self._urls:
-            url = expand(template, values).strip()
-            found |= {url, *re.findall(r"[?&][^=&]*=([^&#]+)", url)}
-            for login, path in re.findall(r"^\w+://(?:([^/]*)@)?[^/]*([^?#]*)", url):
-                found |= {*login.split(":"), path}
-        found |= {form for text in found for form in (quote(text, safe=""), unquote(text))}
-        return {text for text in found if len(text) >= _SHORTEST_SECRET}

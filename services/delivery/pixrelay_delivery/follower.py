@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 import structlog
 
+from pixrelay_delivery.destinations import Destinations
 from pixrelay_delivery.reviews import Status, Unanswered, conclude, next_look
 from pixrelay_shared import subjects
 from pixrelay_shared.config import MultipartRoute, Proxy
@@ -23,7 +24,8 @@ Ask = Callable[[MultipartRoute, str, Proxy], Awaitable[Status]]
 
 
 class Follower:
-    def __init__(self, runtime: Runtime, ask: Ask) -> None:
+    def __init__(self, runtime: Runtime, destinations: Destinations, ask: Ask) -> None:
+        self._destinations = destinations
         self._runtime = runtime
         self._ask = ask
         # By sequence. A new process looks once at every review, for the looks it may have missed.
@@ -49,8 +51,8 @@ class Follower:
     async def _look(self, record: Record, sent: DeliveryOutcome, review_id: str) -> bool:
         """Whether following has ended."""
         log, config, work = self._runtime.log, self._runtime.config, sent.work
-        route = config.delivery.followed.get(sent.route)
-        if route is None:
+        route = await self._destinations.route(sent.route)
+        if not (isinstance(route, MultipartRoute) and route.follow_reviews.enabled):
             return False  # switched off; switching it on again resumes here
         item = f"{work.type}-{work.id}"
         subject = subjects.verdict(sent.route, sent.slot_id, sent.target_id, item)

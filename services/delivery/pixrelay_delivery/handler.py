@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 
 from pixrelay_delivery.callbacks import Callbacks
 from pixrelay_delivery.delivery import LONGEST_WAIT, WITHDRAWN, Delivery, Retry, Withdraw
+from pixrelay_delivery.destinations import Destinations
 from pixrelay_delivery.ledger import Ledger, Ticket
 from pixrelay_delivery.pacing import Pacer
 from pixrelay_delivery.results import (
@@ -17,13 +18,17 @@ from pixrelay_delivery.results import (
     Failed,
     Preparing,
     Rejected,
+    Result,
     Unwanted,
     describe,
+    without_files,
 )
 from pixrelay_delivery.routes import Gate, Pass, Wait, paused
-from pixrelay_delivery.senders import Errand, Sender, Senders
+from pixrelay_delivery.senders import Errand, Overtaken, Sender, Senders
+from pixrelay_shared.config import Route
 from pixrelay_shared.consumers import DONE, Handled, Later
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.events.delivery import Answer
 from pixrelay_shared.events.request import (
     DeliveryRequested,
     NotificationRequested,
@@ -32,6 +37,8 @@ from pixrelay_shared.events.request import (
     RetryRequested,
 )
 from pixrelay_shared.events.values import DeliveryId, Failure
+from pixrelay_shared.files import FileLost
+from pixrelay_shared.log import LogUnavailable
 from pixrelay_shared.records import Record
 from pixrelay_shared.runtime import Runtime
 
@@ -50,13 +57,20 @@ class LaneHandler:
     """Handles the messages of one lane of one route."""
 
     def __init__(
-        self, runtime: Runtime, ledger: Ledger, gate: Gate, senders: Senders, callbacks: Callbacks
+        self,
+        runtime: Runtime,
+        ledger: Ledger,
+        gate: Gate,
+        senders: Senders,
+        callbacks: Callbacks,
+        destinations: Destinations,
     ) -> None:
         self._runtime = runtime
         self._ledger = ledger
         self._gate = gate
         self._senders = senders
         self._callbacks = callbacks
+        self._destinations = destinations
         self._pacer = Pacer(runtime.clock)
         self._slots: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -82,10 +96,9 @@ class LaneHandler:
 
     async def probe_if_idle(self) -> None:
         async def probe() -> Blocked | None:
-            config = self._runtime.config
-            route = config.delivery.targets.get(self._gate.route)
+            config, route = self._runtime.config, await self._destinations.route(self._gate.route)
             # A route that cannot send is no fault while nothing is meant for it.
-            if route is None or (sender := self._senders.get(type(route))) is None:
+            if isinstance(route, Blocked) or (sender := self._senders.get(type(route))) is None:
                 return None
             return await sender.probe_idle(route, self._gate.lane, config.network.proxy)
 
@@ -112,15 +125,17 @@ class LaneHandler:
             return await ledger.conclude(ticket, state, await self._abandonment(ticket, state))
         if state.retry_at and now < state.retry_at:
             return await ledger.next(ticket, state)
+        route = await self._destinations.route(ticket.id.route)
         if isinstance(request, NotificationRequested) and request.kind == "job_event":
-            return await self._callbacks.advance(ticket, request, state)
-        return await self._pass_gate(ticket, state)
+            own = None if isinstance(route, Blocked) else route
+            return await self._callbacks.advance(ticket, request, state, own)
+        return await self._pass_gate(ticket, state, self._way(request, route))
 
-    async def _pass_gate(self, ticket: Ticket, state: Delivery) -> Handled:
-        way = self._way(ticket.request)
+    async def _pass_gate(self, ticket: Ticket, state: Delivery, way: _Way | Blocked) -> Handled:
         objection = way if isinstance(way, Blocked) else way.sender.check(way.errand)
         # An earlier attempt's review comes first: the work may have arrived after all.
-        if isinstance(objection, Rejected | Unwanted) and state.remote_id is None:
+        may_have_a_review = state.in_doubt and ticket.id.lane == "work"
+        if isinstance(objection, Rejected | Unwanted) and not may_have_a_review:
             return await self._ledger.conclude(ticket, state, objection)
 
         async def probe(is_paused: bool) -> Blocked | None:
@@ -135,7 +150,7 @@ class LaneHandler:
         async with self._gate.enter(ticket.record, probe) as admission:
             if isinstance(way, Blocked) or isinstance(objection, Blocked):
                 return Later(self._gate.wait(ticket.record).until)
-            if state.remote_id and (handled := await self._review(ticket, state, way, admission)):
+            if may_have_a_review and (handled := await self._review(ticket, state, way, admission)):
                 return handled
             if objection:
                 return await self._ledger.conclude(ticket, state, objection)
@@ -143,33 +158,30 @@ class LaneHandler:
                 return Later(admission.until)
             return await self._attempt(ticket, state, way, admission)
 
-    def _way(self, request: Request) -> _Way | Blocked:
-        config = self._runtime.config
-        route = config.delivery.targets.get(request.delivery.route)
-        if route is None:
-            return Blocked(
-                cause="misconfigured",
-                problem="the config has no such route",
-                remedy="Put it back under delivery.targets, or discard its deliveries.",
-            )
+    def _way(self, request: Request, route: Route | Blocked) -> _Way | Blocked:
+        if isinstance(route, Blocked):
+            return route
         if type(route) not in self._senders:
             return Blocked(
                 cause="misconfigured",
                 problem=f"this version cannot send to a {route.__struct_config__.tag} route",
                 remedy="Make it an httpMultipart route, or discard its deliveries.",
             )
-        return _Way(self._senders[type(route)], Errand(request, route, config.network.proxy))
+        return _Way(
+            self._senders[type(route)], Errand(request, route, self._runtime.config.network.proxy)
+        )
 
     async def _review(
         self, ticket: Ticket, state: Delivery, way: _Way, admission: Pass | Wait
     ) -> Handled | None:
-        """Ask after the known review, since a resend could open a second one. None: resend."""
+        """Ask after an earlier review, since a resend could open a second one. None: resend."""
         if isinstance(admission, Wait):
             # A submission limit holds back no question.
             pause = await paused(self._runtime.log, ticket.id.route, ticket.id.lane)
             if pause is None or pause.cause != "rate_limited":
                 return Later(admission.until)
-        match found := await way.sender.look_up(way.errand, state.remote_id or ""):
+        since = state.first_started_at or ticket.request.at
+        match found := await way.sender.look_up(way.errand, state.remote_id, since):
             case None:
                 return None
             case Confirmed():
@@ -196,10 +208,11 @@ class LaneHandler:
         if turn := self._pacer.wait(ticket.record.seq, interval_ms):
             return Later(turn)
 
-        errand = replace(
-            way.errand, is_overtaken=partial(self._is_overtaken, ticket, self._runtime.clock.now())
-        )
-        attempt = await self._ledger.attempt(ticket, state, partial(way.sender.send, errand))
+        now = self._runtime.clock.now()
+        is_overtaken = partial(self._is_overtaken, ticket, state.attempt + 1, now)
+        send = partial(_send, way.sender, replace(way.errand, is_overtaken=is_overtaken))
+        deduplicates = way.errand.route.deduplicates
+        attempt = await self._ledger.attempt(ticket, state, send, deduplicates=deduplicates)
 
         self._pacer.restart()
         if isinstance(attempt.result, Blocked):
@@ -212,9 +225,11 @@ class LaneHandler:
             self._gate.doubt()
         return await self._ledger.next(ticket, attempt.state)
 
-    async def _is_overtaken(self, ticket: Ticket, began: datetime) -> bool:
-        is_slow = self._runtime.clock.now() - began > _TOO_SOON_TO_BE_OVERTAKEN
-        return is_slow and (await self._ledger.load(ticket.id)).is_settled
+    async def _is_overtaken(self, ticket: Ticket, attempt: int, began: datetime) -> bool:
+        if self._runtime.clock.now() - began <= _TOO_SOON_TO_BE_OVERTAKEN:
+            return False
+        state = await self._ledger.load(ticket.id)
+        return (state.status, state.attempt) != ("sending", attempt)
 
     async def _abandonment(self, ticket: Ticket, state: Delivery) -> Rejected:
         pause = await paused(self._runtime.log, ticket.id.route, ticket.id.lane)
@@ -233,6 +248,15 @@ class LaneHandler:
         if isinstance(request := record.readable(), Request):
             return request
         raise _unexpected(record.subject)
+
+
+async def _send(sender: Sender[Any], errand: Errand[Any]) -> Result:
+    try:
+        return await sender.send(errand)
+    except Overtaken:
+        return Failed(Answer(code="overtaken"), may_have_arrived=False, spent=False)
+    except (FileLost, LogUnavailable) as error:
+        return without_files(error)
 
 
 def _is_withdrawable(request: Request) -> bool:

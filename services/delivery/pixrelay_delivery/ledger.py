@@ -25,10 +25,13 @@ from pixrelay_shared.consumers import DONE, Handled, Later, Superseded
 from pixrelay_shared.events import delivery as events
 from pixrelay_shared.events.request import Request
 from pixrelay_shared.events.values import DeliveryId
+from pixrelay_shared.log import LogUnavailable
 from pixrelay_shared.records import Record
 from pixrelay_shared.runtime import Runtime
 
 logger = structlog.get_logger()
+
+_REPORT_AGAIN_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -84,12 +87,18 @@ class Ledger:
         ticket: Ticket,
         state: Delivery,
         send: Callable[[], Awaitable[Result]],
+        *,
         max_attempts: int = MAX_ATTEMPTS,
+        deduplicates: bool = True,
     ) -> Attempt:
         """Store the start, send, and store the result."""
         clock, settings = self._runtime.clock, self._runtime.config.delivery
         begin = Begin(
-            delivery=ticket.id, version=state.version, now=clock.now(), max_attempts=max_attempts
+            delivery=ticket.id,
+            version=state.version,
+            now=clock.now(),
+            max_attempts=max_attempts,
+            deduplicates=deduplicates,
         )
         begun = await self.execute(ticket, begin)
         if not begun.appended or begun.state.status != "sending":
@@ -108,9 +117,16 @@ class Ledger:
                 chance=self._random.random(),
             ),
             max_attempts=max_attempts,
+            deduplicates=deduplicates,
         )
-        reported = await self.execute(ticket, report)
-        return Attempt(reported.state, result, bool(reported.appended))
+        # Only this worker knows the result. Without it, the attempt would count as a crash.
+        while True:
+            try:
+                reported = await self.execute(ticket, report)
+            except LogUnavailable:
+                await clock.sleep(_REPORT_AGAIN_S)
+            else:
+                return Attempt(reported.state, result, bool(reported.appended))
 
     async def conclude(
         self, ticket: Ticket, state: Delivery, result: Confirmed | Rejected | Unwanted

@@ -1,10 +1,12 @@
-"""What an operator can do to a delivery. Neither needs the delivery service to be running."""
+"""What an operator can do to a delivery. None of it needs the delivery service to be running."""
 
 from datetime import datetime
 
-from pixrelay_delivery.delivery import DECIDER, Discard
+from pixrelay_delivery.delivery import DECIDER, Conclude, Discard
+from pixrelay_delivery.results import Confirmed
 from pixrelay_shared.aggregates import Aggregates
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.events.delivery import Answer
 from pixrelay_shared.events.request import RetryRequested
 from pixrelay_shared.events.values import DeliveryId
 from pixrelay_shared.log import EventLog, append_once
@@ -20,6 +22,18 @@ async def retry(log: EventLog, delivery: DeliveryId) -> bool:
     subject = delivery.retry_subject(state.dead_letters)
     await append_once(log, subject, event, Cause(delivery.slot_id))
     return True
+
+
+async def confirm(log: EventLog, delivery: DeliveryId) -> bool:
+    """Record that a dead letter did arrive. Returns False unless it is one that may have."""
+    deliveries = Aggregates(log, DECIDER)
+    state = await deliveries.load(delivery.subject)
+    if state.status != "dead" or not state.in_doubt:
+        return False
+    answer = Answer(code="operator", message="an operator saw it", remote_id=state.remote_id)
+    command = Conclude(delivery=delivery, version=state.version, result=Confirmed(answer))
+    decision = await deliveries.execute(delivery.subject, command, Cause(delivery.slot_id))
+    return bool(decision.appended)
 
 
 async def discard(log: EventLog, delivery: DeliveryId, why: str, now: datetime) -> bool:

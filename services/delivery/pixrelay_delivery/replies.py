@@ -32,9 +32,15 @@ def not_ready(problem: str, answer: Answer) -> Blocked:
     return Blocked(cause="not_ready", problem=problem, remedy=remedy, answer=answer)
 
 
+def says_it_failed(reply: Reply) -> bool:
+    """Whether the body takes back a 2xx, as chat gateways' bodies do."""
+    code = text_at(reply.json, "errcode").strip()
+    return value_at(reply.json, "ok") is False or code not in ("", "0")
+
+
 def complaint(reply: Reply) -> str:
     """A receiver's own words, from wherever receivers tend to put them."""
-    places = ("error.message", "error", "message", "reason")
+    places = ("error.message", "error", "message", "reason", "errmsg", "description")
     return next(filter(None, (text_at(reply.json, place) for place in places)), "")
 
 

@@ -30,6 +30,8 @@ class Failed(Struct, frozen=True):
 
     answer: Answer
     may_have_arrived: bool
+    spent: bool = True
+    """False when the fault was pixrelay's own, which costs the delivery no attempt."""
 
 
 class Blocked(Struct, frozen=True, kw_only=True):
@@ -48,6 +50,8 @@ class Rejected(Struct, frozen=True):
     answer: Answer = Answer()
     final: bool = False
     """Nobody can mend it."""
+    uncertain: bool = False
+    """It may have arrived at a receiver that would not recognise a resend."""
 
 
 class Unwanted(Struct, frozen=True):
@@ -68,7 +72,8 @@ def without_files(error: FileLost | LogUnavailable) -> Rejected | Failed:
     if isinstance(error, FileLost):
         remedy = "Discard the delivery, so that a later slot can download the work again."
         return Rejected(Failure("delivery_failed", error.problem, remedy))
-    return Failed(Answer(code="files_unavailable", message=error.problem), may_have_arrived=False)
+    answer = Answer(code="files_unavailable", message=error.problem)
+    return Failed(answer, may_have_arrived=False, spent=False)
 
 
 def describe(answer: Answer) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Generic, Protocol, TypeVar
 
 from pixrelay_delivery.results import Blocked, Confirmed, Preparing, Rejected, Result, Unwanted
@@ -12,6 +13,10 @@ from pixrelay_shared.events.values import Lane
 R = TypeVar("R", bound=Route)
 
 
+class Overtaken(Exception):
+    """Another worker has moved the delivery on while this attempt slept, so it is broken off."""
+
+
 @dataclass(frozen=True)
 class Errand(Generic[R]):
     """A request, with its route as the config describes it now."""
@@ -20,7 +25,11 @@ class Errand(Generic[R]):
     route: R
     proxy: Proxy
     is_overtaken: Callable[[], Awaitable[bool]] | None = None
-    """Whether the delivery has been settled while this attempt slept. Ask before the last byte."""
+
+    async def ensure_current(self) -> None:
+        """Raise `Overtaken` if this attempt is no longer wanted. Call it before the last bytes."""
+        if self.is_overtaken and await self.is_overtaken():
+            raise Overtaken
 
 
 class Sender(Protocol[R]):
@@ -36,11 +45,12 @@ class Sender(Protocol[R]):
         """`check` and `probe` for a paused lane that has no request to ask with."""
 
     async def look_up(
-        self, errand: Errand[R], remote_id: str
+        self, errand: Errand[R], remote_id: str | None, since: datetime
     ) -> Confirmed | Preparing | Blocked | None:
-        """What became of an earlier attempt. None means that a resend is safe and needed."""
+        """What became of the attempts made from `since` on. None means: send it again."""
 
-    async def send(self, errand: Errand[R]) -> Result: ...
+    async def send(self, errand: Errand[R]) -> Result:
+        """May raise `Overtaken`, and the errors of the log and the file store."""
 
     async def close(self) -> None: ...
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from random import Random
 
 from pixrelay_delivery.callbacks import Callbacks
+from pixrelay_delivery.destinations import Destinations
 from pixrelay_delivery.follower import Follower
 from pixrelay_delivery.handler import LaneHandler
 from pixrelay_delivery.ledger import Ledger
@@ -33,6 +34,7 @@ class DeliveryService:
         self._runtime = runtime
         self._transport = Transport(runtime.env)
         self._outbox = Outbox(runtime)
+        self._destinations = Destinations(runtime)
         self._multipart = MultipartSender(runtime.files, runtime.env, self._transport)
         self._senders = self._real_senders() if senders is None else senders
         self._random = random or Random()
@@ -58,17 +60,20 @@ class DeliveryService:
         await self._transport.close()
 
     async def _serve_routes(self) -> None:
-        """Serve the config's routes, and those that have left it but may still have requests."""
+        """Serve every route that may have requests, whether or not this config has it."""
         runtime = self._runtime
         async with self._syncing:
-            lanes = {(route, lane) for route in runtime.config.delivery.targets for lane in LANES}
+            config, directory = await self._destinations.refresh()
+            names = [name for each in directory.destinations for name in each.names]
+            lanes = {(route, lane) for route in names for lane in LANES}
             lanes |= await runtime.consumers.declared_routes()
             for route, lane in sorted(lanes - self._handlers.keys()):
                 handler, consumer = self._handler(route, lane), route_consumer(route, lane)
                 await runtime.consumers.serve(consumer, handler, workers=self._workers)
                 self._handlers[route, lane] = handler
-            for route in sorted(runtime.config.delivery.followed.keys() - self._followed):
-                follower = Follower(runtime, self._multipart.review_status)
+            followed = {n for n in names if directory.current_name(n) in config.delivery.followed}
+            for route in sorted(followed - self._followed):
+                follower = Follower(runtime, self._destinations, self._multipart.review_status)
                 await runtime.consumers.serve(review_consumer(route), follower, workers=2)
                 self._followed.add(route)
 
@@ -78,7 +83,7 @@ class DeliveryService:
         # Callbacks that hang must leave workers for the route's own notifications.
         callbacks = Callbacks(runtime, ledger, self._transport, at_once=max(self._workers // 2, 1))
         gate = Gate(runtime, route, lane, self._probing[route])
-        return LaneHandler(runtime, ledger, gate, self._senders, callbacks)
+        return LaneHandler(runtime, ledger, gate, self._senders, callbacks, self._destinations)
 
     def _real_senders(self) -> Senders:
         runtime, transport = self._runtime, self._transport

@@ -7,6 +7,7 @@ from pixrelay_scheduler.handlers.driver import SlotDriver
 from pixrelay_scheduler.handlers.settlements import Settlements
 from pixrelay_scheduler.handlers.sweeper import Sweeper
 from pixrelay_scheduler.handlers.worker import RunWorker
+from pixrelay_scheduler.importing.progress import ensure_imports_finished
 from pixrelay_scheduler.jobs.desk import JobDesk
 from pixrelay_scheduler.ledger.recording import recording_bugs
 from pixrelay_scheduler.selection.ports import Selector
@@ -27,6 +28,7 @@ from pixrelay_shared.consumers import (
     run_queue,
 )
 from pixrelay_shared.records import Cause
+from pixrelay_shared.routes.store import record_routes
 from pixrelay_shared.runtime import Runtime
 
 
@@ -46,6 +48,7 @@ class SchedulerService:
         self.jobs = JobDesk(runtime, self.slots)
         self.sweeper = Sweeper(runtime, self.slots)
         self.hindsight = hindsight
+        self._has_started = False
         self.uptime = Uptime(runtime.clock)
         self._supply = SupplyWatch(runtime, self.slots, hindsight)
         claims = Claims(runtime.log)
@@ -59,6 +62,10 @@ class SchedulerService:
         """Call it again after a reload."""
         consumers, concurrency = self.runtime.consumers, self.runtime.config.pixiv_concurrency
         watched = partial(recording_bugs, self.runtime.log)
+        if not self._has_started:
+            await ensure_imports_finished(self.runtime.log)
+            self._has_started = True
+        await record_routes(self.runtime.log, self.runtime.config, self.runtime.env)
         await self.declare_routes()
         # One worker each, so that a process requests passes and works in the log's order.
         await consumers.serve(SLOTS, watched(self._driver.handle))
@@ -70,7 +77,7 @@ class SchedulerService:
         )
 
     async def declare_routes(self) -> None:
-        """This is how a delivery service with an older config learns of a route that it lacks."""
+        """Declare the routes' consumers, so that a backlog shows while no delivery service runs."""
         used = {route for target in self.runtime.config.targets for route in target.routes}
         for route in sorted(used):
             for lane in LANES:

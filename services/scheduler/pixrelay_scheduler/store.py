@@ -75,27 +75,44 @@ class History:
 
 
 class Claims:
+    """Who holds each work on each route. A renamed route keeps its claims under its old name."""
+
     def __init__(self, log: EventLog) -> None:
         self._works = Aggregates(log, WORK_ON_ROUTE)
         self._history = History(log)
 
-    async def is_taken(self, route: str, work_type: WorkType, work_id: int) -> bool:
-        work = await self._works.load(subjects.work(route, work_type, work_id))
-        return work.holder is not None or await self._history.blocks(route, work_type, work_id)
+    async def is_taken(self, history: Iterable[str], work_type: WorkType, work_id: int) -> bool:
+        """Whether the work is claimed or imported under any of a route's names."""
+        for name in history:
+            work = await self._works.load(subjects.work(name, work_type, work_id))
+            if work.holder or await self._history.blocks(name, work_type, work_id):
+                return True
+        return False
 
-    async def take(self, by: Claimant, cause: Cause) -> bool:
-        """Whether `by` holds the claim afterwards."""
-        if await self._history.blocks(by.route, by.work_type, by.work_id):
-            return False
-        decision = await self._works.execute(_subject(by), Take(by), cause)
-        return decision.state.holder == by
+    async def take(self, slot: Slot, cell: Cell, pick: Pick, route: str, cause: Cause) -> bool:
+        """Whether the pick holds the work on that route afterwards."""
+        history = [_claimant(slot, cell, pick, name) for name in cell.plan.history_of(route)]
+        for by in history:
+            if await self._history.blocks(by.route, by.work_type, by.work_id):
+                return False
+            # With one name, the fence below does this check.
+            if len(history) > 1 and (await self._works.load(_subject(by))).holder not in (None, by):
+                return False
+        # In one order for all, so that of two rivals one wins every name.
+        for name in sorted(cell.plan.claims_of(route)):
+            by = _claimant(slot, cell, pick, name)
+            if (await self._works.execute(_subject(by), Take(by), cause)).state.holder != by:
+                return False
+        return True
 
-    async def release(self, by: Claimant, cause: Cause) -> None:
-        await self._works.execute(_subject(by), Release(by), cause)
+    async def release(self, slot: Slot, cell: Cell, pick: Pick, route: str, cause: Cause) -> None:
+        for name in cell.plan.claims_of(route):
+            by = _claimant(slot, cell, pick, name)
+            await self._works.execute(_subject(by), Release(by), cause)
 
     async def release_all(self, slot: Slot, cell: Cell, pick: Pick, cause: Cause) -> None:
         for route in cell.plan.claim_routes:
-            await self.release(claimant(slot, cell, pick, route), cause)
+            await self.release(slot, cell, pick, route, cause)
 
 
 class Standings:
@@ -135,7 +152,7 @@ async def request_once(
         await append_once(log, subject, each, cause)
 
 
-def claimant(slot: Slot, cell: Cell, pick: Pick, route: str) -> Claimant:
+def _claimant(slot: Slot, cell: Cell, pick: Pick, route: str) -> Claimant:
     return Claimant(
         route=route,
         work_type=pick.work.type,

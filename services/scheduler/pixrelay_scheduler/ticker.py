@@ -1,19 +1,22 @@
 """The scheduler's own clock. Every fire ends as a slot or as a recorded miss.
 
-Each replica runs one, with no leader: they name the same slot, and the first append wins.
+Each replica runs one, with no leader: they name the same slot, and the first append wins. Replicas
+that disagree on a schedule's cron, as in a rollout, each fire by their own.
 """
 
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
 
 import structlog
 
-from pixrelay_scheduler.slots.occurrences import source_of
+from pixrelay_scheduler.slots.occurrences import LATENESS, source_of
 from pixrelay_scheduler.slots.plan import scheduled_slot_id
 from pixrelay_scheduler.store import History, Slots
 from pixrelay_scheduler.triggers import Refused, Triggers, cron_of
 from pixrelay_shared import subjects
 from pixrelay_shared.config import Schedule
+from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.schedule import (
     ClockEvent,
@@ -22,8 +25,8 @@ from pixrelay_shared.events.schedule import (
     OccurrenceFired,
     OccurrenceMissed,
 )
-from pixrelay_shared.log import Conflict
-from pixrelay_shared.records import Cause, UnreadableEvent
+from pixrelay_shared.log import Conflict, LogUnavailable
+from pixrelay_shared.records import Cause, Record
 from pixrelay_shared.runtime import Runtime
 
 logger = structlog.get_logger()
@@ -33,50 +36,88 @@ LONGEST_SLEEP_S = 5.0
 _MISSES_PER_EVENT = 1000
 
 
+@dataclass
+class _Watch:
+    """One schedule, by one cron and zone, as this process follows it."""
+
+    schedule: Schedule
+    since: datetime
+    through: datetime
+    """The first and the latest tick at which the config had it."""
+    next_fire: datetime
+    is_started: bool = False
+    problem: str | None = None
+
+
 class Ticker:
+    """Fires each enabled schedule by the rule in this process's config."""
+
     def __init__(self, runtime: Runtime, slots: Slots, triggers: Triggers) -> None:
         self._runtime = runtime
         self._slots = slots
         self._history = History(runtime.log)
         self._triggers = triggers
         self._awake_since = runtime.clock.now()
-        self._next_fires: dict[Schedule, datetime] = {}
+        self._watches: dict[str, _Watch] = {}
 
     async def tick(self) -> float:
         """Account for every fire that has come. Returns the seconds to sleep."""
-        config, clock = self._runtime.config, self._runtime.clock
-        is_ours = config.scheduler_runtime.mode == "internal"
-        schedules = [schedule for schedule in config.schedules if schedule.enabled and is_ours]
-        self._next_fires = {s: self._next_fires.get(s, clock.now()) for s in schedules}
-        for schedule in schedules:
-            while self._next_fires[schedule] <= clock.now():
-                try:
+        self._follow_config()
+        for subject, watch in self._watches.items():
+            try:
+                while watch.next_fire <= watch.through:
                     with suppress(Conflict):  # another replica was first; look again
-                        self._next_fires[schedule] = await self._advance(schedule)
-                except UnreadableEvent as error:
-                    logger.error(error.problem, remedy=error.remedy, schedule_id=schedule.id)
-                    self._next_fires[schedule] = cron_of(schedule).next_after(clock.now())
-        waits = ((fire - clock.now()).total_seconds() for fire in self._next_fires.values())
+                        watch.next_fire = await self._advance(subject, watch)
+                watch.problem = None
+            except LogUnavailable:
+                self._watches[subject] = self._watches.pop(subject)  # the others go first next time
+                raise
+            except Exception as error:
+                _report(watch, error)
+        now = self._runtime.clock.now()
+        healthy = (watch for watch in self._watches.values() if watch.problem is None)
+        waits = ((watch.next_fire - now).total_seconds() for watch in healthy)
         return max(min([LONGEST_SLEEP_S, *waits]), 0)
 
-    async def _advance(self, schedule: Schedule) -> datetime:
+    def _follow_config(self) -> None:
+        """Watch the config's schedules, and any that has left it with a fire still owed."""
+        config, now = self._runtime.config, self._runtime.clock.now()
+        is_ours = config.scheduler_runtime.mode == "internal"
+        current = {
+            subjects.clock(each.id, each.cron or "", each.timezone): each
+            for each in config.schedules
+            if each.enabled and is_ours
+        }
+        self._watches = {
+            subject: watch
+            for subject, watch in self._watches.items()
+            if subject in current or watch.next_fire <= watch.through
+        }
+        for subject, schedule in current.items():
+            watch = self._watches.setdefault(subject, _Watch(schedule, now, now, now))
+            watch.schedule, watch.through = schedule, now
+
+    async def _advance(self, subject: str, watch: _Watch) -> datetime:
         """Record one step of the schedule's clock, and return the first fire after it."""
-        log, cron, subject = self._runtime.log, cron_of(schedule), subjects.clock(schedule.id)
+        log, schedule, cron = self._runtime.log, watch.schedule, cron_of(watch.schedule)
         last = await log.last(subject)
-        known = last.readable() if last else None
-        rule = (cron.expression, schedule.timezone)
-        if isinstance(known, ClockEvent) and (known.cron, known.timezone) == rule:
-            fire = cron.next_after(known.through)
-            if fire > self._runtime.clock.now():
-                return fire
-            step = await self._account_for(schedule, fire)
-        else:
-            through = self._runtime.clock.now() if last else await self._first_start(schedule)
-            step = ClockStarted(
-                schedule_id=schedule.id, cron=rule[0], timezone=rule[1], through=through
+        known = _clock_in(last)
+        start = known.through if known and watch.is_started else await self._start(watch, known)
+        if known is None or start > known.through:
+            step: ClockEvent = ClockStarted(
+                schedule_id=schedule.id,
+                cron=cron.expression,
+                timezone=schedule.timezone,
+                through=start,
             )
+        elif (fire := cron.next_after(start)) <= watch.through:
+            step = await self._account_for(schedule, fire, watch.through)
+        else:
+            watch.is_started = True
+            return fire
         cause = Cause(step.slot_id if isinstance(step, OccurrenceFired) else schedule.id)
         await log.append(subject, step, after=last.seq if last else 0, cause=cause)
+        watch.is_started = True
         if isinstance(step, OccurrenceMissed):
             logger.warning(
                 "schedule.occurrence_missed",
@@ -86,17 +127,33 @@ class Ticker:
             )
         return cron.next_after(step.through)
 
-    async def _first_start(self, schedule: Schedule) -> datetime:
-        """A schedule that ran under an outside clock, or in PixivFlow, catches up from there."""
-        log, now = self._runtime.log, self._runtime.clock.now()
-        last = await log.last(subjects.under("outcome", schedule.id))
-        own = last.event.occurrence_at if last and isinstance(last.event, SlotOutcome) else None
-        imported = await self._history.last_occurrence(schedule.id)
-        # One wrong date in the future must not silence the clock until then.
-        return min(now, max(filter(None, (own, imported)), default=now))
+    async def _start(self, watch: _Watch, own: ClockEvent | None) -> datetime:
+        """From when a rule owes fires, given where its own clock stands."""
+        log, schedule = self._runtime.log, watch.schedule
+        newest = await log.last(subjects.under("clock", schedule.id))
+        newest = newest or await log.last(subjects.single_clock(schedule.id))
+        if newest is None or (known := _clock_in(newest)) is None:
+            return await self._first_start(watch)
+        if (known.cron, known.timezone) == (schedule.cron, schedule.timezone):
+            return known.through
+        if own is None:
+            return watch.since
+        if cron_of(schedule).next_after(own.through) > newest.time:
+            return own.through
+        # Another rule ran while this one let a fire pass, so this one was out of use. The margin
+        # is for a replica that only restarted during a rollout.
+        return max(own.through, watch.since - LATENESS)
 
-    async def _account_for(self, schedule: Schedule, first: datetime) -> ClockEvent:
-        cron, now = cron_of(schedule), self._runtime.clock.now()
+    async def _first_start(self, watch: _Watch) -> datetime:
+        """A schedule that ran under an outside clock, or in PixivFlow, catches up from there."""
+        last = await self._runtime.log.last(subjects.under("outcome", watch.schedule.id))
+        own = last.event.occurrence_at if last and isinstance(last.event, SlotOutcome) else None
+        imported = await self._history.last_occurrence(watch.schedule.id)
+        # One wrong date in the future must not silence the clock until then.
+        return min(watch.since, max(filter(None, (own, imported)), default=watch.since))
+
+    async def _account_for(self, schedule: Schedule, first: datetime, now: datetime) -> ClockEvent:
+        cron = cron_of(schedule)
         missed: list[datetime] = []
         why: MissCause = "downtime"
         fire = first
@@ -136,3 +193,19 @@ class Ticker:
             count=len(missed),
             why=why,
         )
+
+
+def _clock_in(record: Record | None) -> ClockEvent | None:
+    event = record.readable() if record else None
+    return event if isinstance(event, ClockEvent) else None
+
+
+def _report(watch: _Watch, error: Exception) -> None:
+    """Log a schedule's fault once. The next tick tries again, and the others go on meanwhile."""
+    if watch.problem != repr(error):
+        log = logger.bind(schedule_id=watch.schedule.id)
+        if isinstance(error, PixrelayError):
+            log.error(error.problem, remedy=error.remedy)
+        else:
+            log.exception("a schedule could not fire, and will be tried again")
+    watch.problem = repr(error)

@@ -1,5 +1,6 @@
 """Opens slots: for a fire of a schedule, for an outside clock, and for a one-off run."""
 
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from secrets import token_hex
 from zoneinfo import ZoneInfo
@@ -7,7 +8,12 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 from pixrelay_scheduler.slots.occurrences import meant_by_trigger
-from pixrelay_scheduler.slots.plan import credentials, plan_slot, scheduled_slot_id
+from pixrelay_scheduler.slots.plan import (
+    credentials,
+    plan_slot,
+    scheduled_slot_id,
+    with_destinations,
+)
 from pixrelay_scheduler.slots.standing import Reconsider, earliest_start, refusal
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.store import History, Slots, Standings
@@ -17,7 +23,9 @@ from pixrelay_shared.errors import UsageError
 from pixrelay_shared.events.history import SlotImported
 from pixrelay_shared.events.schedule import MissCause
 from pixrelay_shared.events.slot import SlotOpened, TriggerSource
+from pixrelay_shared.log import EventLog
 from pixrelay_shared.records import Cause
+from pixrelay_shared.routes.store import record_routes
 from pixrelay_shared.runtime import Runtime
 
 
@@ -75,13 +83,22 @@ class Triggers:
         )
         if not plan.cells:
             return Refused(slot_id, "no_targets")
-        await self._slots.open(plan)
+        await self._slots.open(await placed(plan, self._runtime.log, config, self._runtime.env))
         return await self._slots.load(slot_id)
 
     async def one_off(self, schedule: Schedule) -> SlotOpened:
-        plan = plan_one_off(self._runtime.config, schedule, self._runtime.clock.now())
+        runtime, config = self._runtime, self._runtime.config
+        plan = plan_one_off(config, schedule, runtime.clock.now())
+        plan = await placed(plan, runtime.log, config, runtime.env)
         await self._slots.open(plan)
         return plan
+
+
+async def placed(
+    plan: SlotOpened, log: EventLog, config: Config, env: Mapping[str, str]
+) -> SlotOpened:
+    """The plan with its routes' destinations. Recording them tells every service of the routes."""
+    return with_destinations(plan, await record_routes(log, config, env))
 
 
 def plan_one_off(config: Config, schedule: Schedule, now: datetime) -> SlotOpened:

@@ -1,13 +1,15 @@
 """Warnings about a valid config that would post a work twice, or that TelePost would refuse."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from pixrelay_shared.config.model import Config
 from pixrelay_shared.config.problems import Findings, Problem
 from pixrelay_shared.config.routes import MultipartRoute, Route, TelegramRoute, WebhookRoute
+from pixrelay_shared.config.section import FieldValue
 from pixrelay_shared.config.targets import Target
-from pixrelay_shared.config.variables import TEMPLATE_VARIABLE, references
+from pixrelay_shared.config.variables import TEMPLATE_VARIABLE, UnsetVariable, expand, references
 from pixrelay_shared.telepost_limits import API_PATH
 
 # TelePost puts the id in a button, and Telegram limits a button's data.
@@ -15,6 +17,7 @@ MAX_TARGET_ID_BYTES = 42
 MAX_OUTCOME_TARGETS = 20
 _NO_BUTTONS = "TelePost's refetch and recover buttons do not work"
 _NAMES_THE_WORK = {"idempotencyKey", "workId", "pixivId", "link"}
+_REVIEW_MARKS = {"link": "{{link}}", "source_ref": "{{slotId}}", "target_id": "{{targetId}}"}
 
 
 def advise(config: Config, env: Mapping[str, str], findings: Findings) -> None:
@@ -137,8 +140,40 @@ def _advise_on_submission(
         )
 
 
+def _unfindable(config: Config, env: Mapping[str, str]) -> Iterator[Problem]:
+    """Routes to TelePost on which the review of a lost answer cannot be looked up."""
+    for name, route in config.delivery.targets.items():
+        if not (isinstance(route, MultipartRoute) and _is_telepost(route.url, env)):
+            continue
+        fields = [route.fields | t.delivery.fields for t in config.targets if name in t.routes]
+        lacking = [
+            f'"{field}": "{usual}"'
+            for field, usual in _REVIEW_MARKS.items()
+            if not all(_is_a_mark(field, each.get(field)) for each in fields)
+        ]
+        if lacking:
+            yield Problem(
+                f"delivery.targets.{name}.fields",
+                "if TelePost's answer is lost, its review cannot be found and a rejected work "
+                f"gets a second card; add {', '.join(lacking)}",
+            )
+
+
+def _is_telepost(url: str, env: Mapping[str, str]) -> bool:
+    with suppress(UnsetVariable):
+        url = expand(url, env)
+    return API_PATH.fullmatch(url.strip().partition("?")[0]) is not None
+
+
+def _is_a_mark(field: str, value: FieldValue | None) -> bool:
+    if field == "link":
+        return not _NAMES_THE_WORK.isdisjoint(TEMPLATE_VARIABLE.findall(str(value)))
+    return value is not None and bool(str(value).strip())
+
+
 def silences(config: Config, env: Mapping[str, str]) -> Iterator[Problem]:
-    """Set-ups that work, but in which nobody would hear that they have stopped working."""
+    """Set-ups that work, but in which nobody would hear of a fault."""
+    yield from _unfindable(config, env)
     runtime = config.scheduler_runtime
     enabled = [schedule for schedule in config.schedules if schedule.enabled]
     targets = [target for each in enabled for target in config.targets_of(each).values()]

@@ -171,6 +171,8 @@ def _check_destination(target: Target, config: Config, path: str, findings: Find
 
 
 def _check_route(route: Route, path: str, findings: Findings) -> None:
+    if route.renamed_from and route.new:
+        findings.error(f"{path}.new", "contradicts renamedFrom; keep the one that is true")
     least, most = route.capabilities.album_min, route.capabilities.album_max
     if least and most and least > most:
         findings.error(f"{path}.capabilities.albumMax", f"must be at least albumMin ({least})")

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import field
 
 from pixrelay_shared.config.section import (
+    NOT_BLANK,
     SECRET,
     FieldValue,
     Headers,
@@ -63,7 +64,14 @@ class FollowReviews(Section, frozen=True, kw_only=True):
     max_days: Annotated[int, Within(1, 90)] = 7
 
 
-class MultipartRoute(Section, frozen=True, kw_only=True, tag="httpMultipart"):
+class _AnyRoute(Section, frozen=True, kw_only=True):
+    """The keys that every type of route has."""
+
+    renamed_from: Annotated[str | None, NOT_BLANK] = None
+    new: bool = False
+
+
+class MultipartRoute(_AnyRoute, frozen=True, kw_only=True, tag="httpMultipart"):
     url: Url
     method: Literal["POST", "PUT"] = "POST"
     headers: Headers = field(default_factory=dict)
@@ -77,14 +85,15 @@ class MultipartRoute(Section, frozen=True, kw_only=True, tag="httpMultipart"):
     array_format: Literal["comma", "repeat", "json"] = "comma"
     auto_idempotency_key: bool = True
     archive_delivery: Literal["attach", "local-only"] = "attach"
-    ack: Ack = Ack()
+    ack: Ack | None = None
+    deduplicates: bool = True
     follow_reviews: FollowReviews = FollowReviews()
     max_attempts: Positive = 3
     retry_delay_ms: NonNegative = 2000
     capabilities: Capabilities = Capabilities()
 
 
-class WebhookRoute(Section, frozen=True, kw_only=True, tag="webhook"):
+class WebhookRoute(_AnyRoute, frozen=True, kw_only=True, tag="webhook"):
     url: Url
     token: Annotated[str | None, SECRET] = None
     headers: Headers = field(default_factory=dict)
@@ -92,10 +101,11 @@ class WebhookRoute(Section, frozen=True, kw_only=True, tag="webhook"):
     media_transport: Literal["reference", "base64"] = "reference"
     max_inline_bytes: _Limit = None
     timeout_ms: Positive = 30_000
+    deduplicates: bool = True
     capabilities: Capabilities = Capabilities()
 
 
-class TelegramRoute(Section, frozen=True, kw_only=True, tag="telegram"):
+class TelegramRoute(_AnyRoute, frozen=True, kw_only=True, tag="telegram"):
     """Loads so that an old config does, but nothing is sent to it."""
 
     bot_id: Text

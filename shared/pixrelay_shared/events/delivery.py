@@ -66,6 +66,8 @@ class DeliveryDeadLettered(Event, frozen=True, kw_only=True):
     may_have_arrived: bool
     final: bool = False
     """No retry could succeed, so `DeliveryDiscarded` follows."""
+    uncertain: bool = False
+    """It may have arrived on a route that does not deduplicate. Only a person can settle it."""
 
 
 class DeliveryRetried(Event, frozen=True, kw_only=True):

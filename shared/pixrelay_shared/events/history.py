@@ -3,9 +3,38 @@
 from datetime import date, datetime
 from typing import ClassVar
 
+from msgspec import Struct
+
 from pixrelay_shared.events.base import Event
 from pixrelay_shared.events.slot import SlotStatus
 from pixrelay_shared.events.values import WorkSummary, WorkType
+
+
+class ImportSource(Struct, frozen=True, kw_only=True):
+    """A PixivFlow database. It is the same one if either its path or its content is."""
+
+    path: str
+    sha256: str
+
+
+class ImportEvent(Event, frozen=True, kw_only=True):
+    """On `import.pixivflow`. Only the last event is read."""
+
+    source: ImportSource
+    unfinished: tuple[ImportSource, ...]
+    """While there is one, no work is picked."""
+
+
+class ImportStarted(ImportEvent, frozen=True, kw_only=True):
+    """Appended before the database's rows are read."""
+
+    stored_as: ClassVar[str] = "pixrelay.ImportStarted.v1"
+
+
+class ImportEnded(ImportEvent, frozen=True, kw_only=True):
+    """The import is complete, or its database was refused before anything was appended."""
+
+    stored_as: ClassVar[str] = "pixrelay.ImportEnded.v1"
 
 
 class WorkImported(Event, frozen=True, kw_only=True):

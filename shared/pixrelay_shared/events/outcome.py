@@ -27,6 +27,7 @@ class TargetOutcome(Struct, frozen=True, kw_only=True):
     works: tuple[WorkSummary, ...]
     """The works that were submitted; if none was, those that were sent in vain."""
     failure: Failure | None
+    """Why it is not submitted or, if it is, the fault that kept it below its limit."""
     stage: int
     supply: SupplyReport | None
 
@@ -67,6 +68,8 @@ class DeliveryOutcome(Event, frozen=True, kw_only=True):
     failure: Failure | None
     attempts: int
     settled_at: datetime
+    uncertain: bool = False
+    """A dead letter that may have arrived, on a route that does not deduplicate."""
 
 
 class ReviewOutcome(Event, frozen=True, kw_only=True):

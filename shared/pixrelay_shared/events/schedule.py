@@ -1,4 +1,4 @@
-"""Events of `clock.<schedule>` and `schedule.<schedule>`: its own clock, and its standing."""
+"""Events of `clock.<schedule>.<rule>` and `schedule.<schedule>`: its clock and its standing."""
 
 from datetime import datetime
 from typing import ClassVar, Literal
@@ -39,6 +39,14 @@ class OccurrenceMissed(ClockEvent, frozen=True, kw_only=True):
     why: MissCause
 
 
+class Counted(Struct, frozen=True):
+    """Which slot events have been counted, by sequence. They may be handled in any order."""
+
+    floor: int
+    """No event up to here counts any more."""
+    recent: tuple[int, ...] = ()
+
+
 class Standing(Struct, frozen=True, kw_only=True):
     """Whether a schedule may open slots, and the counts that decide it."""
 
@@ -55,7 +63,9 @@ class Standing(Struct, frozen=True, kw_only=True):
     last_failure_at: datetime | None = None
     opened_through: int = 0
     finished_through: int = 0
-    """The sequences of the last slot events counted, so that none counts twice."""
+    """The highest sequences counted. Each is the floor where the field below is absent."""
+    opened: Counted | None = None
+    failed: Counted | None = None
 
 
 class StandingEvent(Event, frozen=True, kw_only=True):

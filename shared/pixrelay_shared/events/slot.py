@@ -40,6 +40,9 @@ class RoutePlan(Struct, frozen=True, kw_only=True):
     key_template: str
     takes_notices: bool = False
     takes_summaries: bool = False
+    claims: tuple[str, ...] = ()
+    history: tuple[str, ...] = ()
+    """Both as in its `Destination`. Empty stands for its own name."""
 
 
 class CellPlan(Struct, frozen=True, kw_only=True):
@@ -60,8 +63,16 @@ class CellPlan(Struct, frozen=True, kw_only=True):
 
     @property
     def claim_routes(self) -> tuple[str, ...]:
-        """Where a work must be claimed. Targets that only download all share one history."""
+        """Where a work goes. Targets that only download all share one history."""
         return tuple(route.name for route in self.routes) or (DISK,)
+
+    def claims_of(self, route: str) -> tuple[str, ...]:
+        """The names under which a work is claimed for that route."""
+        return next((each.claims for each in self.routes if each.name == route), ()) or (route,)
+
+    def history_of(self, route: str) -> tuple[str, ...]:
+        """The names under which that route may have had a work."""
+        return next((each.history for each in self.routes if each.name == route), ()) or (route,)
 
 
 class SlotRules(Struct, frozen=True, kw_only=True):

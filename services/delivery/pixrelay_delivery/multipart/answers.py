@@ -1,11 +1,20 @@
-"""What each of TelePost's answers means. Codes decide, and a 2xx alone confirms nothing."""
+"""What each of TelePost's answers means. Codes decide, and its 2xx alone confirms nothing."""
 
 import re
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from pixrelay_delivery.replies import Redact, not_ready, silence, text_at, unreachable, value_at
+from pixrelay_delivery.replies import (
+    Redact,
+    complaint,
+    not_ready,
+    says_it_failed,
+    silence,
+    text_at,
+    unreachable,
+    value_at,
+)
 from pixrelay_delivery.results import (
     Blocked,
     Confirmed,
@@ -29,6 +38,7 @@ _REMOTE_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 _REFETCH_IS_OVER = "refetch attempt is"
 
 _FIX_FIELDS = "Correct the route's fields, then retry the delivery."
+_MEND = "Mend the cause and retry, or discard the delivery."
 _DISCARD = "Discard the delivery."
 _REMEDIES = {
     "permanent_failure": "Check that the bot can post in the review chat, then retry the delivery.",
@@ -49,6 +59,8 @@ class Classifier:
     ack: Ack
     redact: Redact
     token_remedy: str = ""
+    needs_envelope: bool = True
+    """False for a receiver whose 2xx is its whole answer, unless the body says that it failed."""
 
     def submission(self, reply: Reply | NoReply, key: str) -> Result:
         if isinstance(reply, NoReply):
@@ -62,9 +74,11 @@ class Classifier:
                 failure = Failure("telepost_rejected", f"the refetch is over ({answer.message})")
                 return Rejected(failure, answer, final=True)
             return _telegram_failed(answer)
+        if not self.needs_envelope and (says_it_failed(reply) or status in _FAILED):
+            return self._failed_by_its_word(reply, answer)
         if status in _FAILED:
             return _telegram_failed(answer)
-        if value_at(reply.json, "ok") is False:
+        if says_it_failed(reply):
             return _unconfirmed(answer)
         if business == "duplicate_existing" or self._is_another_keys(data, key):
             return Duplicate(answer)
@@ -72,7 +86,7 @@ class Classifier:
             return Preparing(answer) if answer.remote_id else Failed(answer, may_have_arrived=True)
         if answer.remote_id or business in _ACCEPTED or status in _ACCEPTED:
             return Confirmed(answer)
-        return _unconfirmed(answer)
+        return _unconfirmed(answer) if self.needs_envelope else Confirmed(answer)
 
     def notification(self, reply: Reply | NoReply) -> Result:
         """For a notice, a schedule's outcome and a refetch's outcome alike."""
@@ -84,7 +98,10 @@ class Classifier:
         data = value_at(reply.json, self.ack.data_path)
         signs = [value_at(reply.json, "ok"), value_at(data, "delivered")]
         is_named = text_at(data, self.ack.status_field) in ("notified", "duplicate")
-        if False not in signs and (True in signs or is_named or text_at(data, "attempt_state")):
+        has_failed = says_it_failed(reply) or signs[1] is False
+        if not self.needs_envelope:
+            return self._failed_by_its_word(reply, answer) if has_failed else Confirmed(answer)
+        if not has_failed and (True in signs or is_named or text_at(data, "attempt_state")):
             return Confirmed(answer)
         return _unconfirmed(answer)
 
@@ -128,6 +145,21 @@ class Classifier:
             return _rate_limited(Answer(code="rate_limited", message=f"{limit} an hour"))
         return self._route_fault(reply)
 
+    def unanswered(self, reply: Reply | NoReply) -> Blocked | None:
+        """The fault that kept TelePost from answering a question, if it is one that may pass."""
+        if isinstance(reply, NoReply):
+            return unreachable(reply, self.redact)
+        if reply.status >= 500:
+            return not_ready(f"its reviews cannot be read ({reply.status})", self._answer(reply))
+        return None
+
+    def _failed_by_its_word(self, reply: Reply, answer: Answer) -> Rejected:
+        code = answer.code or self.redact(text_at(reply.json, "errcode"))
+        message = answer.message or self.redact(complaint(reply))
+        answer = replace(answer, code=code, message=message, remote_id=None)
+        detail = f"the receiver says that it failed ({describe(answer)})"
+        return Rejected(Failure("delivery_failed", detail, _MEND), answer)
+
     def _is_another_keys(self, data: object, key: str) -> bool:
         if reason := text_at(data, self.ack.reason_field):
             return reason == "duplicate_existing"
@@ -141,7 +173,7 @@ class Classifier:
         if reply.status >= 500 or reply.status == 408:
             # Even after a 503, TelePost may keep the review and post its card later.
             return Failed(answer, may_have_arrived=True)
-        remedy = _REMEDIES.get(answer.code, "Mend the cause and retry, or discard the delivery.")
+        remedy = _REMEDIES.get(answer.code, _MEND)
         if not answer.code and (reply.status < 400 or reply.status in (404, 405)):
             remedy = "Correct the route's URLs (no redirect is followed), then retry the delivery."
         detail = f"the receiver refused it ({describe(answer)})"
@@ -151,11 +183,11 @@ class Classifier:
         answer = self._answer(reply)
         label = describe(replace(answer, message=""))
         if reply.status in (401, 403):
+            new_token = "Send /gen_token to the bot. " if self.needs_envelope else ""
             return Blocked(
                 cause="unauthorized",
                 problem=f"the receiver refused its token ({label})",
-                remedy=f"Send /gen_token to the bot. {self.token_remedy} "
-                "Waiting deliveries then go by themselves.",
+                remedy=f"{new_token}{self.token_remedy} Waiting deliveries then go by themselves.",
                 answer=answer,
             )
         if text_at(reply.json, "error.code") == "review_chat_not_configured":

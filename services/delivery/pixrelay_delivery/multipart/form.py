@@ -84,10 +84,6 @@ def _formatted(texts: list[str], route: MultipartRoute) -> list[str]:
             return [msgspec.json.encode(texts).decode()]
 
 
-class Overtaken(Exception):
-    """The body is broken off. A reviewer may have rejected the work since, and freed its key."""
-
-
 class Body:
     """The multipart/form-data encoding of a form. It holds one chunk of one file at a time."""
 
@@ -114,11 +110,11 @@ class Body:
         }
 
     async def chunks(
-        self, store: FileStore, is_overtaken: Callable[[], Awaitable[bool]] | None = None
+        self, store: FileStore, before_end: Callable[[], Awaitable[None]] | None = None
     ) -> AsyncGenerator[bytes, None]:
         for piece in self._pieces:
-            if piece is self._pieces[-1] and is_overtaken and await is_overtaken():
-                raise Overtaken
+            if piece is self._pieces[-1] and before_end:
+                await before_end()
             if isinstance(piece, bytes):
                 yield piece
                 continue

@@ -1,15 +1,16 @@
 """Sends works as multipart forms and notifications as JSON."""
 
 from collections.abc import Mapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import httpx
 import msgspec
 
 from pixrelay_delivery.attachments import warn_of
-from pixrelay_delivery.endpoints import Redactor, resolve_headers, resolve_url, token_remedy
-from pixrelay_delivery.multipart import form, limits
+from pixrelay_delivery.endpoints import resolve_headers, resolve_url, token_remedy
+from pixrelay_delivery.multipart import form, limits, search
 from pixrelay_delivery.multipart.answers import Classifier
 from pixrelay_delivery.replies import reachability
 from pixrelay_delivery.results import (
@@ -21,18 +22,16 @@ from pixrelay_delivery.results import (
     Result,
     Unwanted,
     misconfigured,
-    without_files,
 )
 from pixrelay_delivery.reviews import Status, Unanswered
 from pixrelay_delivery.senders import Errand
 from pixrelay_delivery.transport import NoReply, Reply, Transport
-from pixrelay_shared.config import MultipartRoute, Proxy, expand
+from pixrelay_shared.config import Ack, MultipartRoute, Proxy, expand
 from pixrelay_shared.errors import PixrelayError
-from pixrelay_shared.events.delivery import Answer
 from pixrelay_shared.events.request import DeliveryRequested, NotificationRequested, Request
 from pixrelay_shared.events.values import Lane
 from pixrelay_shared.files import FileLost, FileStore
-from pixrelay_shared.log import LogUnavailable
+from pixrelay_shared.secrets import Redactor
 from pixrelay_shared.telepost_limits import API_PATH
 
 _READINESS = "readinessUrl"
@@ -65,6 +64,13 @@ class _Endpoint:
         """Another URL of the same TelePost."""
         base = API_PATH.sub(r"\1", self.url.raw_path.partition(b"?")[0].decode())
         return self.url.copy_with(path=f"{base}/{path}")
+
+
+class _CannotSearch(Exception):
+    """TelePost did not answer, so a review that was not found may still exist."""
+
+    def __init__(self, fault: Blocked) -> None:
+        self.fault = fault
 
 
 class MultipartSender:
@@ -113,19 +119,32 @@ class MultipartSender:
         return None
 
     async def look_up(
-        self, errand: Errand[MultipartRoute], remote_id: str
+        self, errand: Errand[MultipartRoute], remote_id: str | None, since: datetime
     ) -> Confirmed | Preparing | Blocked | None:
-        endpoint = self._endpoint(errand)
-        if not endpoint.is_telepost:
+        request, endpoint = errand.request, self._endpoint(errand)
+        if not (endpoint.is_telepost and isinstance(request, DeliveryRequested)):
             return None
-        reply = await self._transport.exchange(
-            "GET",
-            endpoint.beside(f"reviews/{remote_id}"),
-            headers=endpoint.headers,
-            proxy=errand.proxy,
-            timeout_s=self._timeouts.review_s,
-        )
-        return self._classifier(errand.route).review(reply, remote_id)
+        classifier = self._classifier(errand.route, errand.proxy)
+
+        async def review(id: str | None) -> Confirmed | Preparing | Blocked | None:
+            if id is None:
+                return None
+            return classifier.review(await self._ask(endpoint, f"reviews/{id}", errand.proxy), id)
+
+        async def get(path: str, query: Mapping[str, str]) -> Reply:
+            reply = await self._ask(endpoint, path, errand.proxy, query)
+            if fault := classifier.unanswered(reply):
+                raise _CannotSearch(fault)
+            assert isinstance(reply, Reply)
+            return reply
+
+        if known := await review(remote_id):
+            return known
+        marks = search.marks_of(_form(request, errand.route, endpoint), request.work.id)
+        try:
+            return await review(await search.find_review(get, marks, since)) if marks else None
+        except _CannotSearch as error:
+            return error.fault
 
     async def review_status(self, route: MultipartRoute, review_id: str, proxy: Proxy) -> Status:
         try:
@@ -134,32 +153,33 @@ class MultipartSender:
             return Unanswered(error.problem)
         if not endpoint.is_telepost:
             return Unanswered("the route's url is not that of TelePost's API")
-        reply = await self._transport.exchange(
-            "GET",
-            endpoint.beside(f"reviews/{review_id}"),
-            headers=endpoint.headers,
-            proxy=proxy,
-            timeout_s=self._timeouts.review_s,
-        )
-        return self._classifier(route).status(reply)
+        reply = await self._ask(endpoint, f"reviews/{review_id}", proxy)
+        return self._classifier(route, proxy).status(reply)
 
     async def send(self, errand: Errand[MultipartRoute]) -> Result:
         if isinstance(errand.request, NotificationRequested):
             return await self._notify(errand, errand.request)
-        try:
-            return await self._submit(errand, errand.request)
-        except form.Overtaken:
-            return Failed(Answer(code="overtaken"), may_have_arrived=False)
-        except (FileLost, LogUnavailable) as error:
-            return without_files(error)
+        return await self._submit(errand, errand.request)
 
     async def close(self) -> None:
         await self._transport.close()
 
+    async def _ask(
+        self, endpoint: _Endpoint, path: str, proxy: Proxy, query: Mapping[str, str] | None = None
+    ) -> Reply | NoReply:
+        url = endpoint.beside(path)
+        return await self._transport.exchange(
+            "GET",
+            url.copy_merge_params(query) if query else url,
+            headers=endpoint.headers,
+            proxy=proxy,
+            timeout_s=self._timeouts.review_s,
+        )
+
     async def _probe(
         self, endpoint: _Endpoint, route: MultipartRoute, lane: Lane, proxy: Proxy, *, paused: bool
     ) -> Blocked | None:
-        classifier = self._classifier(route)
+        classifier = self._classifier(route, proxy)
 
         async def ask(method: str, url: httpx.URL, headers: dict[str, str]) -> Reply | NoReply:
             return await self._transport.exchange(
@@ -186,7 +206,7 @@ class MultipartSender:
                 raise FileLost(f"the file {file.name!r} is missing from the file store")
         warn_of(submission.dropped, request)
         body = form.Body(submission, route)
-        async with aclosing(body.chunks(self._files, errand.is_overtaken)) as chunks:
+        async with aclosing(body.chunks(self._files, errand.ensure_current)) as chunks:
             reply = await self._transport.exchange(
                 route.method,
                 endpoint.url,
@@ -195,7 +215,9 @@ class MultipartSender:
                 proxy=errand.proxy,
                 timeout_s=self._timeouts.submission_s,
             )
-        result = self._classifier(route).submission(reply, request.idempotency_key)
+        needs_envelope = self._needs_envelope(route, endpoint)
+        classifier = self._classifier(route, errand.proxy, needs_envelope=needs_envelope)
+        result = classifier.submission(reply, request.idempotency_key)
         if isinstance(result, Preparing) and not endpoint.is_telepost:
             return Failed(result.answer, may_have_arrived=True)  # there is nowhere to ask
         return result
@@ -206,6 +228,7 @@ class MultipartSender:
         endpoint, body = self._endpoint(errand), request.body
         if request.kind == "notice":
             body = {form.KEY_FIELD: request.idempotency_key} | body
+        await errand.ensure_current()
         reply = await self._transport.exchange(
             "POST",
             endpoint.url,
@@ -214,7 +237,9 @@ class MultipartSender:
             proxy=errand.proxy,
             timeout_s=self._timeouts.json_s,
         )
-        return self._classifier(errand.route).notification(reply)
+        needs_envelope = self._needs_envelope(errand.route, endpoint)
+        classifier = self._classifier(errand.route, errand.proxy, needs_envelope=needs_envelope)
+        return classifier.notification(reply)
 
     def _lane_urls(self, route: MultipartRoute, lane: Lane) -> dict[str, httpx.URL]:
         keys = (_READINESS, *(["url"] if lane == "work" else _URL_KEYS.values()))
@@ -234,10 +259,20 @@ class MultipartSender:
     ) -> _Endpoint:
         return _Endpoint(urls[key], urls.get(_READINESS), resolve_headers(route.headers, self._env))
 
-    def _classifier(self, route: MultipartRoute) -> Classifier:
-        headers = route.headers.values()
-        redactor = Redactor(self._env, urls=_url_templates(route).values(), headers=headers)
-        return Classifier(route.ack, redactor, token_remedy(headers))
+    def _classifier(
+        self, route: MultipartRoute, proxy: Proxy, *, needs_envelope: bool = True
+    ) -> Classifier:
+        headers, urls = route.headers.values(), [*_url_templates(route).values(), proxy.url]
+        redactor = Redactor(self._env, urls=urls, headers=headers)
+        return Classifier(route.ack or Ack(), redactor, token_remedy(headers), needs_envelope)
+
+    def _needs_envelope(self, route: MultipartRoute, endpoint: _Endpoint) -> bool:
+        """A route's `ack` describes the receiver of its works, not a notifier on another host."""
+        if endpoint.is_telepost or route.ack is None:
+            return endpoint.is_telepost
+        with suppress(PixrelayError):
+            return resolve_url("url", route.url, self._env).netloc == endpoint.url.netloc
+        return True
 
 
 def _url_key(request: Request) -> str:

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from pixrelay_delivery.replies import Redact, complaint, silence, text_at, value_at
+from pixrelay_delivery.replies import Redact, complaint, says_it_failed, silence, text_at, value_at
 from pixrelay_delivery.results import (
     Blocked,
     Confirmed,
@@ -42,9 +42,9 @@ def classify(reply: Reply | NoReply, redact: Redact, token_remedy: str) -> Resul
         return _refused(answer)
     if word in _DUPLICATE or reply.status == 409:
         return Duplicate(replace(answer, remote_id=id or None))
-    if word in _PENDING or reply.status >= 500:
+    if (word in _PENDING and not says_it_failed(reply)) or reply.status >= 500:
         return Failed(answer, may_have_arrived=True)
-    if not reply.is_success:
+    if not reply.is_success or says_it_failed(reply):
         return _refused(answer)
     if word in _ACCEPTED:
         return Confirmed(replace(answer, remote_id=id or None))

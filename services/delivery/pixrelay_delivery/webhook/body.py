@@ -5,10 +5,11 @@ import hmac
 import re
 import secrets
 from base64 import b64encode
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from os import SEEK_END
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
@@ -54,9 +55,12 @@ class Body:
     headers: dict[str, str]
     _spool: IO[bytes]
 
-    async def chunks(self) -> AsyncIterator[bytes]:
+    async def chunks(self, before_end: Callable[[], Awaitable[None]]) -> AsyncIterator[bytes]:
+        size = self._spool.seek(0, SEEK_END)
         self._spool.seek(0)
         while chunk := await asyncio.to_thread(self._spool.read, _CHUNK_BYTES):
+            if self._spool.tell() == size:
+                await before_end()
             yield chunk
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
+from datetime import datetime
 from tempfile import gettempdir
 
 import httpx
 
 from pixrelay_delivery.attachments import warn_of
 from pixrelay_delivery.endpoints import (
-    Redactor,
     delivery_headers,
     merged,
     resolve_headers,
@@ -22,7 +22,6 @@ from pixrelay_delivery.results import (
     Result,
     Unwanted,
     misconfigured,
-    without_files,
 )
 from pixrelay_delivery.senders import Errand
 from pixrelay_delivery.transport import Transport
@@ -34,9 +33,8 @@ from pixrelay_shared.config import Proxy, WebhookRoute, expand
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events.request import DeliveryRequested
 from pixrelay_shared.events.values import Lane
-from pixrelay_shared.files import FileLost
-from pixrelay_shared.log import LogUnavailable
 from pixrelay_shared.runtime import Runtime
+from pixrelay_shared.secrets import Redactor
 
 _PROBE_TIMEOUT_S = 3
 _NO_NOTIFICATIONS = Unwanted("a webhook route takes no notifications")
@@ -77,7 +75,9 @@ class WebhookSender:
         )
         return reachability(reply, endpoint.redact)
 
-    async def look_up(self, errand: Errand[WebhookRoute], remote_id: str) -> None:
+    async def look_up(
+        self, errand: Errand[WebhookRoute], remote_id: str | None, since: datetime
+    ) -> None:
         """A webhook has nowhere to ask, so the key alone makes a resend safe."""
 
     async def send(self, errand: Errand[WebhookRoute]) -> Result:
@@ -94,12 +94,10 @@ class WebhookSender:
                     "POST",
                     endpoint.url,
                     headers=merged(endpoint.headers, own, body.headers),
-                    content=body.chunks(),
+                    content=body.chunks(errand.ensure_current),
                     proxy=errand.proxy,
                     timeout_s=route.timeout_ms / 1000,
                 )
-        except (FileLost, LogUnavailable) as error:
-            return without_files(error)
         except OSError as error:
             return self._disk_fault(route, error)
         credentials = [route.token] if route.token else route.headers.values()
@@ -130,6 +128,7 @@ class WebhookSender:
 
     def _endpoint(self, route: WebhookRoute) -> _Endpoint | Blocked:
         env, token, secret = self._runtime.env, route.token or "", route.signing_secret or ""
+        urls = [route.url, self._runtime.config.network.proxy.url]
         try:
             # An empty variable switches the token or the signature off.
             bearer = {"Authorization": f"Bearer {token}"} if expand(token, env).strip() else {}
@@ -137,7 +136,7 @@ class WebhookSender:
                 resolve_url("url", route.url, env),
                 merged(resolve_headers(route.headers, env), resolve_headers(bearer, env)),
                 expand(secret, env),
-                Redactor(env, urls=[route.url], headers=[*route.headers.values(), token, secret]),
+                Redactor(env, urls=urls, headers=[*route.headers.values(), token, secret]),
             )
         except PixrelayError as error:
             return misconfigured(error)

@@ -177,7 +177,7 @@ def _reason(cell: Cell) -> str | None:
 def _business_state(cell: Cell) -> tuple[BusinessState, str]:
     if cell.outcome is None:
         return "recovery_running", "正在恢复"
-    if (failure := cell.outcome.failure) is None:
+    if (failure := cell.why_not_submitted) is None:
         return "recovery_success", "已投稿"
     text = MEANINGS[failure.reason].text
     if failure.reason == "duplicate_exhausted":

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from pixrelay_scheduler.selection.ports import ScanResult, Skip
 from pixrelay_scheduler.slots.commands import Drop, EndScan, Lock, Store, WorkerCommand
 from pixrelay_scheduler.slots.state import Cell, Pick, Slot
-from pixrelay_scheduler.store import Claims, Slots, claimant
+from pixrelay_scheduler.store import Claims, Slots
 from pixrelay_shared import subjects
 from pixrelay_shared.events.scan import CANDIDATES_PER_EVENT, CandidatesScanned
 from pixrelay_shared.events.values import Parcel, WorkSummary, WorkType
@@ -48,13 +48,14 @@ class ClaimedCell:
     async def is_duplicate(self, work_id: int) -> bool:
         plan = self.state.plan
         for route in plan.claim_routes:
-            if not await self._claims.is_taken(route, plan.work_type, work_id):
+            if not await self._claims.is_taken(plan.history_of(route), plan.work_type, work_id):
                 return False
         return True
 
     async def has_had(self, work_type: WorkType, work_id: int) -> bool:
-        routes = self.state.plan.claim_routes
-        return any([await self._claims.is_taken(route, work_type, work_id) for route in routes])
+        plan = self.state.plan
+        names = (name for route in plan.claim_routes for name in plan.history_of(route))
+        return await self._claims.is_taken(names, work_type, work_id)
 
     async def lock(self, work: WorkSummary, ranking_date: date | None) -> bool:
         if not any(pick.is_open for pick in self.state.picks):
@@ -68,12 +69,12 @@ class ClaimedCell:
                     ranking_date=ranking_date,
                 )
             )
-        claimants = [
-            claimant(self._slot, self.state, self._pick, route)
-            for route in self.state.plan.claim_routes
-        ]
         self._routes_won = tuple(
-            [by.route for by in claimants if await self._claims.take(by, self._cause)]
+            [
+                route
+                for route in self.state.plan.claim_routes
+                if await self._claims.take(self._slot, self.state, self._pick, route, self._cause)
+            ]
         )
         return bool(self._routes_won)
 

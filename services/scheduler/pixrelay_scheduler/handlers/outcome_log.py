@@ -34,6 +34,10 @@ def log_cell_end(slot: Slot, event: OutcomeApplied) -> None:
     log = logger.bind(**_cell_context(slot, cell.id))
     if event.status == "failed" and (failure := event.failure):
         log.error(f"target failed: {failure.detail}", reason=failure.reason, remedy=failure.remedy)
+    elif event.status == "submitted" and (failure := event.failure):
+        log.warning(
+            f"target cut short: {failure.detail}", reason=failure.reason, remedy=failure.remedy
+        )
     elif event.status == "no_candidate" and (scan := cell.scan):
         skips = Counter(scan.skipped)
         filtered = skips.total() - skips["duplicate"] - skips["unavailable"]

@@ -7,7 +7,7 @@ from pixrelay_scheduler.slots import notices
 from pixrelay_scheduler.slots.commands import Settle
 from pixrelay_scheduler.slots.requests import pick_of
 from pixrelay_scheduler.slots.state import Slot
-from pixrelay_scheduler.store import Claims, Slots, claimant, request_once
+from pixrelay_scheduler.store import Claims, Slots, request_once
 from pixrelay_shared import subjects
 from pixrelay_shared.clock import Clock
 from pixrelay_shared.consumers import DONE, Handled
@@ -72,7 +72,7 @@ class Settlements:
         await self._publish(record, ending, slot, pick.work)
         await self._slots.execute(slot.id, settle, record.as_cause)
         if isinstance(ending, DeliveryDiscarded) and not ending.may_have_arrived:
-            await self._claims.release(claimant(slot, cell, pick, delivery.route), record.as_cause)
+            await self._claims.release(slot, cell, pick, delivery.route, record.as_cause)
         await self._sweeper.after_settlement(slot, cell, pick)
         return DONE
 
@@ -95,6 +95,7 @@ class Settlements:
             failure=failure,
             attempts=sum(isinstance(each, AttemptStarted) for each in history),
             settled_at=record.time,
+            uncertain=isinstance(ending, DeliveryDeadLettered) and ending.uncertain,
         )
         subject = subjects.settled(
             delivery.route, slot.id, delivery.target_id, delivery.item, outcome.number

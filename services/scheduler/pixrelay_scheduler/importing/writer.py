@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from pixrelay_scheduler.importing.progress import CAUSE
 from pixrelay_scheduler.importing.report import Events
 from pixrelay_scheduler.importing.staging import Imported, subject_of
 from pixrelay_shared import subjects
@@ -12,10 +13,8 @@ from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events.base import Event
 from pixrelay_shared.events.history import ReserveImported, SlotImported, WorkImported
 from pixrelay_shared.log import Conflict, EventLog, LogUnavailable
-from pixrelay_shared.records import Cause
 
 _IN_FLIGHT = 64
-_CAUSE = Cause("import-pixivflow")
 _KINDS = {WorkImported: "works", SlotImported: "slots", ReserveImported: "reserve"}
 
 
@@ -44,7 +43,7 @@ async def write(log: EventLog, events: Iterator[Imported], *, dry_run: bool) -> 
         while fresh := news(last.readable() if last else None, event):
             try:
                 if not dry_run:
-                    await log.append(subject, fresh, after=last.seq if last else 0, cause=_CAUSE)
+                    await log.append(subject, fresh, after=last.seq if last else 0, cause=CAUSE)
             except Conflict:
                 last = await log.last(subject)
             else:

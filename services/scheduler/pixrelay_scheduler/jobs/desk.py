@@ -14,6 +14,7 @@ from pixrelay_scheduler.slots import requests
 from pixrelay_scheduler.slots.commands import Interrupt
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.store import Slots, request_once
+from pixrelay_scheduler.triggers import placed
 from pixrelay_shared import subjects
 from pixrelay_shared.aggregates import Aggregates, Decider
 from pixrelay_shared.consumers import DONE, Handled
@@ -108,9 +109,11 @@ class JobDesk:
         is_new = False
         # A replay is answered from the log, even if today's config would refuse it.
         while (accepted := await self._accepted(kind, key)) is None:
-            fresh = JobAccepted(params=params, slot=plan())
+            runtime = self._runtime
+            slot = await placed(plan(), runtime.log, runtime.config, runtime.env)
+            fresh = JobAccepted(params=params, slot=slot)
             cause = Cause(fresh.slot.slot_id)
-            is_new = await append_once(self._runtime.log, subjects.job(kind, key), fresh, cause)
+            is_new = await append_once(runtime.log, subjects.job(kind, key), fresh, cause)
         if target_id not in (None, accepted.slot.cells[0].target_id):
             raise conflict("this key belongs to another target")
         return Admission(await self._slot_of(accepted), is_new, accepted.params)

@@ -77,8 +77,8 @@ def job(slot: Slot, now: datetime) -> protocol.Job:
 
 def _status(slot: Slot, cell: Cell) -> tuple[protocol.JobStatus, str]:
     """Succeeded only once the replacement is confirmed: sooner, TelePost would refuse it."""
-    if cell.outcome and cell.outcome.failure:
-        status = _ENDS.get(cell.outcome.failure.reason, "failed")
+    if failure := cell.why_not_submitted:
+        status = _ENDS.get(failure.reason, "failed")
         return status, status
     if cell.outcome:
         return "succeeded", "done"
@@ -100,7 +100,7 @@ def _result(cell: Cell) -> protocol.Result:
 
 
 def _error(cell: Cell) -> protocol.JobError | None:
-    if not (cell.outcome and (failure := cell.outcome.failure)):
+    if (failure := cell.why_not_submitted) is None:
         return None
     meaning = MEANINGS[failure.reason]
     return protocol.job_error(meaning.protocol_code, meaning.text, internal_code=failure.reason)
@@ -148,13 +148,13 @@ def verdicts(slot: Slot, finished: SlotFinished) -> list[NotificationRequested]:
     if slot.opened.kind != "refetch" or finished.business_status == "cancelled":
         return []
     cell, key = cell_of(slot), request_of(slot).key
-    if not (cell.outcome and (failure := cell.outcome.failure)):
+    if (failure := cell.why_not_submitted) is None:
         return []
     scan, meaning = cell.scan or ScanSummary(), MEANINGS[failure.reason]
     skips = Counter(scan.skipped)
     body: dict[str, object] = {
         "request_id": canonical_uuid(key) or key,
-        "disposition": "failed" if cell.outcome.status == "failed" else "no_alternative",
+        "disposition": "failed" if cell.state == "failed" else "no_alternative",
         "reason_code": meaning.protocol_code,
         "reason": meaning.text,
         "scanned": scan.attempted,

@@ -77,7 +77,8 @@ class ScheduleGauges:
         """A fire from before the schedule existed was not."""
         log = self._runtime.log
         if self._runtime.config.scheduler_runtime.mode == "internal":
-            match (clock := await log.last(subjects.clock(schedule.id))) and clock.event:
+            subject = subjects.clock(schedule.id, schedule.cron or "", schedule.timezone)
+            match (clock := await log.last(subject)) and clock.event:
                 case ClockStarted(through=through):
                     return through < fire
                 case OccurrenceMissed(through=through, why=why):

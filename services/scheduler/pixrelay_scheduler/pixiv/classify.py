@@ -56,6 +56,8 @@ def api_failure(reply: Reply) -> PixivError | None:
     problem = f"Pixiv answered {status}" + (f": {s[:200]}" if (s := for_user or message) else "")
     if for_user == _NO_ENDPOINT:  # a 404 that must not mark the work as deleted
         return BadReply(problem, status=status, remedy="Pixiv changed its API: update pixrelay.")
+    if not error:  # without Pixiv's error body, a 403 or 404 says nothing about the work
+        return Transient(problem, status=status)
     if status in (404, 410):
         return NotFound(problem, status=status)
     # The status of "this work is private" is unknown, but it comes as a message for the user.
@@ -91,7 +93,7 @@ def file_failure(reply: Reply) -> PixivError:
     if status in (401, 403):
         return Forbidden(problem, status=status, cdn=True)
     if status in (404, 410):
-        return NotFound(problem, status=status)
+        return NotFound(problem, status=status, cdn=True)
     return Transient(problem, status=status)
 
 

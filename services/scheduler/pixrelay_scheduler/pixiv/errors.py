@@ -2,6 +2,8 @@
 
 from pixrelay_shared.errors import PixrelayError
 
+_CDN_REMEDY = "If it refuses every file, try another address through network.proxy."
+
 
 class PixivError(PixrelayError):
     """`status` is the HTTP status, if Pixiv answered."""
@@ -42,16 +44,20 @@ class Transient(PixivError):
         self.timed_out = timed_out
 
 
-class NotFound(PixivError):
+class Refused(PixivError):
+    """Pixiv will not give it out. `cdn` says that the image host refused, not the API."""
+
+    def __init__(self, problem: str, *, status: int | None = None, cdn: bool = False) -> None:
+        super().__init__(problem, status=status, remedy=_CDN_REMEDY if cdn else "")
+        self.cdn = cdn
+
+
+class NotFound(Refused):
     """The work, user, series or file is gone."""
 
 
-class Forbidden(PixivError):
-    """This account may not see it. `cdn` says that the image host refused, not the API."""
-
-    def __init__(self, problem: str, *, status: int | None = None, cdn: bool = False) -> None:
-        super().__init__(problem, status=status)
-        self.cdn = cdn
+class Forbidden(Refused):
+    """This account may not see it."""
 
 
 class BadReply(PixivError):

@@ -91,6 +91,12 @@ class PixivSession:
         url = _url("/webview/v2/novel", id=id, viewer_version="20221031_ai")
         return await self._fetch(url, decode.novel_text)
 
+    def forget_bad_replies(self) -> None:
+        """Ask again for what could not be read, since that may have been an outage."""
+        self._refusals = {
+            url: error for url, error in self._refusals.items() if not isinstance(error, BadReply)
+        }
+
     async def is_premium(self) -> bool:
         return await self._api.is_premium()
 

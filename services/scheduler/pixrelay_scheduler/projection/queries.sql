@@ -13,7 +13,8 @@ SELECT s.slot_id, s.schedule_id, s.kind, s.trigger, s.name, s.occurrence_at, s.o
 
 -- name: deliveries
 SELECT id, route, lane, slot_id, target_id, item, work_id, title, idempotency_key, status,
-       attempts, requested_at, retry_at, settled_at, http_status, code, message, remedy, remote_id
+       attempts, requested_at, retry_at, settled_at, http_status, code, message, remedy, remote_id,
+       uncertain
   FROM deliveries
  WHERE (%(route)s::text IS NULL OR route = %(route)s)
    AND (%(status)s::text IS NULL OR status = %(status)s)

@@ -233,6 +233,7 @@ def _requested(record: Record, event: request.Request) -> Insert:
 
 def _delivery_values(record: Record, event: delivery.DeliveryEvent) -> Values:
     settled: Values = {"settled_at": record.time, "retry_at": None, "remedy": None}
+    settled["uncertain"] = isinstance(event, delivery.DeliveryDeadLettered) and event.uncertain
     match event:
         case delivery.AttemptStarted():
             return {"status": "sending", "attempts": event.attempt, "retry_at": None}
@@ -246,7 +247,7 @@ def _delivery_values(record: Record, event: delivery.DeliveryEvent) -> Values:
             why: Values = {"message": failure.detail, "remedy": failure.remedy}
             return {"status": "dead"} | settled | _answer(event.answer) | why
         case delivery.DeliveryRetried():
-            return {"status": "waiting", "settled_at": None, "remedy": None}
+            return {"status": "waiting", "settled_at": None, "remedy": None, "uncertain": False}
         case delivery.DeliveryDiscarded():
             return {"status": "discarded", "message": event.why} | settled
 

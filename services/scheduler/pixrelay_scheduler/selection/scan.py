@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 from structlog.contextvars import bound_contextvars
 
+from pixrelay_scheduler.importing.progress import ensure_imports_finished
 from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.selection import rules
@@ -24,7 +25,7 @@ from pixrelay_scheduler.selection.supply import supply_report
 from pixrelay_scheduler.slots.state import Pick
 from pixrelay_scheduler.slots.variables import slot_variables, work_variables
 from pixrelay_shared.errors import PixrelayError
-from pixrelay_shared.events.scan import Candidate, CandidatesScanned
+from pixrelay_shared.events.scan import Candidate, CandidatesScanned, Fate
 from pixrelay_shared.events.slot import ScanSummary, SupplyReport
 from pixrelay_shared.events.values import Failure, SkipCode, WorkSummary
 from pixrelay_shared.log import LogUnavailable
@@ -32,6 +33,11 @@ from pixrelay_shared.records import UnreadableEvent
 
 _CANDIDATE_BYTES_PER_EVENT = 512 * 1024
 _TAKEN = Skip("duplicate", "another slot took it at the same moment", free=True)
+_UNREADABLE = Failure(
+    "metadata_failed",
+    "none of the works that Pixiv listed can be read",
+    "If it lasts, Pixiv has changed its API: update pixrelay.",
+)
 
 
 class Scan:
@@ -45,11 +51,14 @@ class Scan:
         self._supply: Counter[str] = Counter()
         self._attempted = 0
         self._transient: Failure | None = None
+        self._doubt: Failure | None = None
+        self._fates: set[Fate] = set()
 
     async def run(self) -> ScanResult:
         pixiv = self._job.pixiv
         requests, downloads = pixiv.api_requests, pixiv.downloads
         try:
+            await ensure_imports_finished(self._job.log)
             for pick in self._cell.state.picks:
                 if pick.is_open:
                     await self._resume(pick)
@@ -60,9 +69,9 @@ class Scan:
             raise  # nothing could be recorded; the pass returns to the queue
         except PixrelayError as error:
             await self._job.errors.record(error)
-            failure = failure_for(error) if self._cell.state.wanted else None
+            failure: Failure | None = failure_for(error)
         else:
-            failure = self._transient if self._found_nothing else None
+            failure = self._transient or self._outage()
         summary = ScanSummary(
             attempted=self._attempted,
             skipped=dict(self._skipped),
@@ -70,11 +79,17 @@ class Scan:
             api_requests=pixiv.api_requests - requests,
             downloads=pixiv.downloads - downloads,
         )
-        return ScanResult(summary, failure)
+        return ScanResult(summary, failure if self._cell.state.wanted else None)
 
     @property
     def _found_nothing(self) -> bool:
         return self._cell.state.wanted == self._job.limit
+
+    def _outage(self) -> Failure | None:
+        """A fault that may be Pixiv-wide, unless a wider scan may yet show that it is not."""
+        if self._found_nothing and self._job.stage + 1 < self._job.slot.rules.stages:
+            return None
+        return self._doubt or (_UNREADABLE if self._fates == {"invalid_metadata"} else None)
 
     async def _resume(self, pick: Pick) -> None:
         """Finish the work that an earlier worker locked. Its URLs are fetched anew."""
@@ -101,8 +116,7 @@ class Scan:
             while self._wants_more(pool) and (page := await anext(pages, None)):
                 for known, skip in page.skipped:
                     self._note_skip(pool, self._listed(pool, known, 0), skip)
-                    if skip.code == "unavailable":
-                        self._transient = Failure("remote_http_error", skip.why)
+                    self._note_fault(skip, Failure("remote_http_error", skip.why))
                 for work in page.works:
                     if work.id not in self._seen:
                         self._seen.add(work.id)
@@ -181,6 +195,7 @@ class Scan:
                 variables = slot_variables(self._job.slot, self._job.target)
                 variables |= work_variables(work, ranking_date=ranking_date) | parcel.variables
                 await self._cell.store(replace(parcel, variables=variables))
+                self._doubt = None
                 return None
         await self._cell.drop(skip)
         return skip
@@ -189,15 +204,20 @@ class Scan:
         if isinstance(error, PixivError | ImageProcessingFailed):
             await self._job.errors.record(error, work_id)
         if isinstance(error, Unusable):
-            if error.skip.code == "unavailable":
-                self._transient = Failure("download_failed", error.skip.why)
+            self._note_fault(error.skip, Failure("download_failed", error.skip.why))
             return error.skip
         skip = skip_for(error)
         if skip is None:
             raise error
-        if skip.code == "unavailable":
-            self._transient = failure_for(error, downloading=True)
+        self._note_fault(skip, failure_for(error, downloading=True))
         return skip
+
+    def _note_fault(self, skip: Skip, failure: Failure) -> None:
+        """Keep the fault, which ends the scan as an outage if the cell is not filled."""
+        if skip.doubt:
+            self._doubt = skip.doubt
+        elif skip.code == "unavailable":
+            self._transient = failure
 
     def _listed(self, pool: Pool, work: WorkSummary, score: float) -> Candidate:
         banked = pool.banks and pool.window > 0
@@ -215,6 +235,7 @@ class Scan:
 
     async def _record(self, pool: Pool) -> None:
         job = self._job
+        self._fates |= {each.fate for each in (*pool.candidates, *pool.set_aside)}
         for candidates in _in_parts([*pool.candidates, *pool.set_aside]):
             scanned = CandidatesScanned(
                 slot_id=job.slot.slot_id,

@@ -62,6 +62,7 @@ class PixivSelection:
     def _session(self, slot_id: str) -> PixivSession:
         """A slot that returns for another pass finds the listings that it has already read."""
         session = self._sessions.pop(slot_id, None) or self._account.session()
+        session.forget_bad_replies()
         self._sessions[slot_id] = session
         if len(self._sessions) > _REMEMBERED_SLOTS:
             self._sessions.popitem(last=False)

@@ -56,7 +56,10 @@ def _conclude_cell(slot: Slot, cell: Cell, now: datetime) -> SlotEvent | None:
 
 def _outcome(cell: Cell) -> OutcomeApplied:
     if submitted := tuple(pick.work.id for pick in cell.sent if pick.is_submitted):
-        return OutcomeApplied(target_id=cell.id, status="submitted", work_ids=submitted)
+        cut_short = cell.failure if cell.wanted > 0 else None
+        return OutcomeApplied(
+            target_id=cell.id, status="submitted", work_ids=submitted, failure=cut_short
+        )
     sent = tuple(pick.work.id for pick in cell.sent)
     refusals = (each.failure for pick in cell.sent for each in pick.settled.values())
     if failure := next(filter(None, refusals), cell.failure):
@@ -79,7 +82,7 @@ def _why_empty(scan: ScanSummary) -> Failure:
 
 
 def _may_fall_back(slot: Slot, cell: Cell, outcome: OutcomeApplied) -> bool:
-    if outcome.status == "failed" or slot.interrupted or is_dead_end(cell):
+    if outcome.status in ("submitted", "failed") or slot.interrupted or is_dead_end(cell):
         return False
     return cell.stage + 1 < slot.opened.rules.stages
 
@@ -96,8 +99,8 @@ def _status(outcomes: list[OutcomeApplied]) -> SlotStatus:
 
 
 def _business(outcomes: list[OutcomeApplied]) -> BusinessStatus:
-    if (status := _status(outcomes)) != "failed":
-        return "success" if status == "success" else "partial_success"
+    if _status(outcomes) != "failed":
+        return "partial_success" if any(each.failure for each in outcomes) else "success"
     ends = {(each.status, each.failure.reason) for each in outcomes if each.failure}
     failures = {reason for status, reason in ends if status == "failed"}
     if failures:

@@ -26,6 +26,9 @@ def of_outcome(slot: Slot, outcome: OutcomeApplied, now: datetime) -> Notices:
     )
     if outcome.status == "failed" and not is_told_otherwise:
         return _about_cell(slot, cell, "failed", f"失败：{_explain(failure)}", now)
+    if outcome.status == "submitted" and not is_told_otherwise:
+        text = f"只投出 {len(outcome.work_ids)} 件就中断了：{_explain(failure)}"
+        return _about_cell(slot, cell, "cut-short", text, now)
     return []
 
 

@@ -8,7 +8,7 @@ from pixrelay_shared.cron import Cron
 # An outside clock may run this much ahead of ours.
 _LEAD = timedelta(minutes=15)
 # Of the fires that a stall made us late for, only those this recent all get their slot.
-_LATENESS = timedelta(minutes=5)
+LATENESS = timedelta(minutes=5)
 
 
 def meant_by_trigger(cron: Cron, now: datetime) -> datetime | None:
@@ -24,5 +24,5 @@ def source_of(
 ) -> Literal["cron", "catchup"] | None:
     """How a fire that has come gets its slot, or None if it is missed."""
     if fire >= awake_since:
-        return "cron" if is_latest or now - fire <= _LATENESS else None
+        return "cron" if is_latest or now - fire <= LATENESS else None
     return "catchup" if is_latest and catch_up else None

@@ -6,6 +6,7 @@ from hashlib import sha256
 from zoneinfo import ZoneInfo
 
 import msgspec
+from msgspec.structs import replace
 
 from pixrelay_shared.config import Config, MultipartRoute, Route, Schedule, Target, TelegramRoute
 from pixrelay_shared.events.slot import (
@@ -18,6 +19,7 @@ from pixrelay_shared.events.slot import (
     TriggerSource,
 )
 from pixrelay_shared.events.values import Failure
+from pixrelay_shared.routes.directory import Directory
 
 # With the default download.retryDelay, a cell that Pixiv failed runs again after 30 s and 2 min.
 _RETRY_DELAY_FACTORS = (15, 60)
@@ -58,6 +60,19 @@ def plan_slot(
         cells=tuple(_plan_cell(config, id, target) for id, target in targets.items()),
         limits=_limits(config, schedule) if kind == "scheduled" else None,
     )
+
+
+def with_destinations(slot: SlotOpened, directory: Directory) -> SlotOpened:
+    """Freeze where each route's history is kept, so that a later rename leaves the slot alone."""
+
+    def placed(route: RoutePlan) -> RoutePlan:
+        scope = directory.scope(route.name)
+        if scope.history == (route.name,):
+            return route
+        return replace(route, claims=scope.claims, history=scope.history)
+
+    cells = (replace(cell, routes=tuple(map(placed, cell.routes))) for cell in slot.cells)
+    return replace(slot, cells=tuple(cells))
 
 
 def credentials(config: Config) -> str:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from pixrelay_shared.config import Schedule
 from pixrelay_shared.events.schedule import (
+    Counted,
     MissCause,
     SchedulePaused,
     ScheduleResumed,
@@ -17,6 +18,9 @@ from pixrelay_shared.events.schedule import (
     StandingEvent,
 )
 from pixrelay_shared.events.slot import SlotFinished, SlotOpened
+
+# A slot still counts after this many later ones have been counted before it.
+_MOST_RECENT = 50
 
 
 class CountOpening(Struct, frozen=True):
@@ -95,14 +99,12 @@ def earliest_start(standing: Standing, schedule: Schedule) -> datetime | None:
 
 
 def _count_opening(standing: Standing, slot: SlotOpened, seq: int) -> StandingEvent | None:
-    if slot.limits is None or not slot.limits.counts_openings or seq <= standing.opened_through:
+    opened = standing.opened or Counted(standing.opened_through)
+    if slot.limits is None or not slot.limits.counts_openings or _holds(opened, seq):
         return None
-    counted = replace(
-        standing,
-        executions=standing.executions + 1,
-        last_occurrence_at=slot.occurrence_at,
-        opened_through=seq,
-    )
+    counted = replace(standing, executions=standing.executions + 1, opened=_with(opened, seq))
+    if seq > standing.opened_through:
+        counted = replace(counted, last_occurrence_at=slot.occurrence_at, opened_through=seq)
     if not standing.stopped and _has_reached(counted.executions, slot.limits.max_executions):
         stopped = replace(counted, stopped="max_executions", stopped_by=slot.slot_id)
         return ScheduleStopped(schedule_id=slot.schedule_id, standing=stopped)
@@ -112,23 +114,34 @@ def _count_opening(standing: Standing, slot: SlotOpened, seq: int) -> StandingEv
 def _count_end(
     standing: Standing, slot: SlotOpened, finished: SlotFinished, seq: int
 ) -> StandingEvent | None:
-    if slot.limits is None or seq <= standing.finished_through:
+    failed = standing.failed or Counted(standing.finished_through)
+    if slot.limits is None or _holds(failed, seq):
         return None
-    counted = replace(standing, finished_through=seq)
+    counted = replace(standing, finished_through=max(seq, standing.finished_through))
     if finished.business_status != "failed":
-        if standing.stopped or not standing.failures:
+        later = tuple(each for each in failed.recent if each > seq)
+        if standing.stopped or standing.failures == len(later):
             return None
-        return SlotCounted(schedule_id=slot.schedule_id, standing=replace(counted, failures=0))
-    counted = replace(
-        counted,
-        failures=standing.failures + 1,
-        last_failure_at=finished.at,
-        credentials=slot.limits.credentials,
-    )
+        counted = replace(counted, failures=len(later), failed=Counted(seq, later))
+        return SlotCounted(schedule_id=slot.schedule_id, standing=counted)
+    counted = replace(counted, failures=standing.failures + 1, failed=_with(failed, seq))
+    if seq > standing.finished_through:
+        counted = replace(counted, last_failure_at=finished.at, credentials=slot.limits.credentials)
     if not standing.stopped and _has_reached(counted.failures, slot.limits.max_failures):
         stopped = replace(counted, stopped="max_consecutive_failures", stopped_by=slot.slot_id)
         return ScheduleStopped(schedule_id=slot.schedule_id, standing=stopped)
     return SlotCounted(schedule_id=slot.schedule_id, standing=counted)
+
+
+def _holds(counted: Counted, seq: int) -> bool:
+    return seq <= counted.floor or seq in counted.recent
+
+
+def _with(counted: Counted, seq: int) -> Counted:
+    recent = tuple(sorted((*counted.recent, seq)))
+    if len(recent) > _MOST_RECENT:
+        return Counted(recent[0], recent[1:])
+    return Counted(counted.floor, recent)
 
 
 def _has_reached(count: int, limit: int | None) -> bool:
@@ -136,4 +149,4 @@ def _has_reached(count: int, limit: int | None) -> bool:
 
 
 def _lifted(standing: Standing) -> Standing:
-    return replace(standing, stopped=None, stopped_by=None, failures=0)
+    return replace(standing, stopped=None, stopped_by=None, failures=0, failed=None)

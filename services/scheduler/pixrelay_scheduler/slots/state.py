@@ -97,6 +97,12 @@ class Cell(Struct, frozen=True, kw_only=True):
         return self.plan.limit - sum(not pick.is_duplicate for pick in self.sent)
 
     @property
+    def why_not_submitted(self) -> Failure | None:
+        """None until it has ended, and for one that submitted only some of its works."""
+        outcome = self.outcome
+        return outcome.failure if outcome and outcome.status != "submitted" else None
+
+    @property
     def state(self) -> str:
         """The cell's state by the names that PixivFlow's API uses."""
         if self.outcome:

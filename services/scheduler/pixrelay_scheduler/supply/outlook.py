@@ -13,6 +13,8 @@ from pixrelay_scheduler.triggers import cron_of
 from pixrelay_shared.config import Config, Schedule, Target, resolve_date
 from pixrelay_shared.events.slot import DISK
 from pixrelay_shared.log import EventLog
+from pixrelay_shared.routes.directory import Directory
+from pixrelay_shared.routes.store import read_routes
 
 _WEEK = timedelta(days=7)
 _MOST_FIRES_COUNTED = 200
@@ -31,6 +33,7 @@ async def forecasts(
 ) -> list[Forecast]:
     window = timedelta(days=config.supply_forecast.window_days)
     scans = await hindsight.scans_since(now - window, list(targets))
+    directory = await read_routes(log, config, env={})  # the services have recorded the URLs
     fires = dict.fromkeys(targets, 0.0)
     for schedule in (each for each in config.schedules if each.enabled):
         if shared := targets.keys() & config.targets_of(schedule):
@@ -42,7 +45,7 @@ async def forecasts(
             target,
             [scan for scan in scans if scan.target_id == id],
             demand_per_day=fires[id] * limit_of(target),
-            banked=await _banked(id, target, Claims(log), hindsight, now),
+            banked=await _banked(id, target, Claims(log), directory, hindsight, now),
             since=resolve_date("TODAY", now) - window,
         )
         for id, target in targets.items()
@@ -58,10 +61,15 @@ def _fires_per_day(schedule: Schedule, now: datetime) -> float:
 
 
 async def _banked(
-    id: str, target: Target, claims: Claims, hindsight: Hindsight, now: datetime
+    id: str,
+    target: Target,
+    claims: Claims,
+    directory: Directory,
+    hindsight: Hindsight,
+    now: datetime,
 ) -> int | None:
     if (settings := reserve.settings_of(target)) is None:
         return None
     rows = await reserve.holdings(hindsight, id, target, settings, now)
-    route = next(iter(target.routes), DISK)
-    return sum([not await claims.is_taken(route, target.type, row.work.id) for row in rows])
+    history = directory.scope(target.routes[0]).history if target.routes else (DISK,)
+    return sum([not await claims.is_taken(history, target.type, row.work.id) for row in rows])

@@ -3,6 +3,7 @@
 import asyncio
 from datetime import timedelta
 
+from pixrelay_scheduler.pixiv.errors import BadReply
 from pixrelay_scheduler.pixiv.models import NovelText, Work
 from pixrelay_scheduler.selection.job import ScanJob
 from pixrelay_scheduler.selection.novels import language
@@ -38,7 +39,7 @@ async def read(job: ScanJob, work: Work) -> Novel:
 async def _text(job: ScanJob, work: Work) -> NovelText:
     content = await job.pixiv.novel_text(work.id)
     if not content.text.strip():
-        raise Unusable("filtered", "its text is empty")
+        raise BadReply("Pixiv's novel page holds an empty text")
     return content
 
 

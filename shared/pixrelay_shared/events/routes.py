@@ -1,0 +1,30 @@
+"""Events of `routes.directory`: which names of routes share one history."""
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+from pixrelay_shared.events.base import Event
+
+
+class Destination(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A place that works go to, whatever its route has been called."""
+
+    names: tuple[str, ...]
+    claims: tuple[str, ...]
+    """The names on whose `work.…` subjects a work must be claimed. Usually its first name."""
+    history: tuple[str, ...]
+    """Every name under which an earlier claim or an import counts for it."""
+    addresses: tuple[str, ...] = ()
+    """A few bits of a hash of each URL that it has had."""
+    is_legacy: bool = False
+    """It has history from before addresses were recorded."""
+    is_undecided: bool = False
+    """It may be another destination under a new name, so nothing is sent to it."""
+
+
+class RoutesRecorded(Event, frozen=True, kw_only=True):
+    """Holds the whole directory, so only the subject's last event is read."""
+
+    stored_as: ClassVar[str] = "pixrelay.RoutesRecorded.v1"
+    destinations: tuple[Destination, ...]

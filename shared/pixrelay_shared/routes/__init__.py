@@ -1,0 +1,1 @@
+"""Keeps a route's history with its destination when the route is renamed."""

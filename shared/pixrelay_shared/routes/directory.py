@@ -1,0 +1,178 @@
+"""Decides which destination each route of a config is. No I/O.
+
+The directory only gains knowledge, so replicas on different configs never undo each other.
+"""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from hashlib import sha256
+from itertools import count
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from pixrelay_shared.config import Route, TelegramRoute, UnsetVariable, expand
+from pixrelay_shared.errors import UsageError
+from pixrelay_shared.events.routes import Destination
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+class Directory:
+    """The recorded destinations, brought up to date with one config."""
+
+    def __init__(
+        self, known: Iterable[Destination], routes: Mapping[str, Route], env: Mapping[str, str]
+    ) -> None:
+        self._all = list(known)
+        self._routes = routes
+        for name, route in routes.items():
+            self._note(name, _address(route, env))
+        for name, route in routes.items():
+            self._obey(name, route.renamed_from)
+        # Settling one name can remove the doubt about another.
+        while any(self._settle(name) for name in routes):
+            pass
+        for destination in list(self._all):
+            self._separate(destination)
+
+    @property
+    def destinations(self) -> tuple[Destination, ...]:
+        return tuple(self._all)
+
+    def find(self, name: str) -> Destination | None:
+        return next((each for each in self._all if name in each.names), None)
+
+    def current_name(self, name: str) -> str | None:
+        """What the config calls the route that has or had this name."""
+        names = destination.names if (destination := self.find(name)) else ()
+        return next((each for each in names if each in self._routes), None)
+
+    def scope(self, name: str) -> Destination:
+        """Where a pick for this route is claimed and checked.
+
+        An undecided route counts as each one that it may be, so any answer finds it consistent.
+        """
+        own = self._of(name)
+        return _joined(own, *self._suspects(name)) if own.is_undecided else own
+
+    def hold(self, name: str) -> UsageError | None:
+        """Why nothing is sent to this route, if that is so."""
+        if not self._of(name).is_undecided:
+            return None
+        former = [each.names[-1] for each in self._suspects(name)]
+        listed = " or ".join(f'"{each}"' for each in former)
+        return UsageError(
+            f"it may be {listed} under a new name, and would then get that route's works again",
+            remedy=f'If it is, give it "renamedFrom": "{former[0]}". If not, give it "new": true. '
+            "Its deliveries wait, and then go by themselves.",
+        )
+
+    def _of(self, name: str) -> Destination:
+        return next(each for each in self._all if name in each.names)
+
+    def _note(self, name: str, address: str | None) -> None:
+        if self.find(name) is None:
+            label = (self._unused(name),)
+            history = _union((name,), label)
+            self._all.append(
+                Destination(names=(name,), claims=label, history=history, is_undecided=True)
+            )
+        if address:
+            own = self._of(name)
+            self._put(replace(own, addresses=_union(own.addresses, (address,))), own)
+
+    def _obey(self, name: str, former: str | None) -> None:
+        own = self._of(name)
+        if former and (old := self.find(former)) and former not in own.history:
+            self._merge(old, own)
+
+    def _settle(self, name: str) -> bool:
+        """Decide an undecided route if that can be done. Returns whether anything changed."""
+        own = self._of(name)
+        if not own.is_undecided:
+            return False
+        matches = self._matches(own)
+        rivals = [each for each in self._all if each.is_undecided and self._is_in_config(each)]
+        if len(matches) == 1 and sum(matches[0] in self._matches(each) for each in rivals) == 1:
+            self._merge(matches[0], own)
+        elif self._routes[name].new or not self._suspects(name):
+            self._put(replace(own, is_undecided=False), own)
+        else:
+            return False
+        return True
+
+    def _suspects(self, name: str) -> list[Destination]:
+        """The departed routes that this one may be."""
+        own, former = self._of(name), self._routes[name].renamed_from
+        is_mistyped = former is not None and self.find(former) is None
+        return self._matches(own) or [
+            each
+            for each in self._departed()
+            if is_mistyped or (not own.addresses if each.addresses else each.is_legacy)
+        ]
+
+    def _matches(self, own: Destination) -> list[Destination]:
+        return [each for each in self._departed() if {*each.addresses} & {*own.addresses}]
+
+    def _departed(self) -> list[Destination]:
+        return [each for each in self._all if not self._is_in_config(each)]
+
+    def _is_in_config(self, destination: Destination) -> bool:
+        return any(name in self._routes for name in destination.names)
+
+    def _merge(self, old: Destination, own: Destination) -> None:
+        merged = _joined(old, own)
+        # Whatever an undecided route has picked is found through `history`.
+        self._put(replace(merged, claims=old.claims) if own.is_undecided else merged, old, own)
+
+    def _separate(self, shared: Destination) -> None:
+        """Names of one destination that are in the config together share only their past."""
+        present = [name for name in shared.names if name in self._routes]
+        if len(present) < 2:
+            return
+        former = tuple(name for name in shared.names if name not in present)
+        for name in present:
+            label = (self._unused(name),)
+            history = _union(shared.history, label)
+            self._all.append(replace(shared, names=(*former, name), claims=label, history=history))
+            former = ()
+        self._all.remove(shared)
+
+    def _unused(self, name: str) -> str:
+        used = {label for each in self._all for label in each.history}
+        labels = (name if number == 1 else f"{name}#{number}" for number in count(1))
+        return next(label for label in labels if label not in used)
+
+    def _put(self, new: Destination, old: Destination, *absorbed: Destination) -> None:
+        self._all = [new if each == old else each for each in self._all if each not in absorbed]
+
+
+def _joined(first: Destination, *others: Destination) -> Destination:
+    parts = (first, *others)
+    return replace(
+        first,
+        names=_union(*(each.names for each in parts)),
+        claims=_union(*(each.claims for each in parts)),
+        history=_union(*(each.history for each in parts)),
+        addresses=_union(*(each.addresses for each in parts)),
+    )
+
+
+def _union(*groups: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(item for group in groups for item in group))
+
+
+def _address(route: Route, env: Mapping[str, str]) -> str | None:
+    """Enough bits to recognise the URL, and too few to find a secret in it.
+
+    None where this process lacks the URL's variables. The delivery service then records it.
+    """
+    with suppress(UnsetVariable, ValueError):
+        text = route.control_plane_url if isinstance(route, TelegramRoute) else route.url
+        url = urlsplit(expand(text, env).strip())
+        if url.scheme in _DEFAULT_PORTS and url.hostname:
+            port = url.port or _DEFAULT_PORTS[url.scheme]
+            plain = f"{url.scheme} {url.hostname} {port} {url.path.rstrip('/')} {url.query}"
+            return sha256(plain.encode(errors="surrogatepass")).hexdigest()[:8]
+    return None
