@@ -4,6 +4,7 @@ import re
 from base64 import b64decode, b64encode, urlsafe_b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from urllib.parse import quote, quote_plus, unquote
 
 from pixrelay_shared.config.variables import expand, references
@@ -46,10 +47,7 @@ class Redactor:
 
     def masked(self, text: str) -> str:
         """The whole text, with `***` for each secret."""
-        forms = {form for secret in self._secrets() for form in _encodings(secret)}
-        # The longest first, or part of a secret would stay.
-        patterns = map(re.escape, sorted(forms, key=len, reverse=True))
-        return re.sub("|".join([*patterns, _TELEPOST_TOKEN]), "***", text, flags=re.IGNORECASE)
+        return _pattern(frozenset(self._secrets())).sub("***", text)
 
     def _secrets(self) -> set[str]:
         names = {name for text in (*self._urls, *self._headers) for name in references(text)}
@@ -69,6 +67,14 @@ class Redactor:
                 found |= {login, *login.split(":"), path}
         found |= {unquote(text) for text in found}
         return {text for text in found if len(text) >= _SHORTEST_SECRET}
+
+
+@lru_cache(maxsize=64)
+def _pattern(secrets: frozenset[str]) -> re.Pattern[str]:
+    forms = {form for secret in secrets for form in _encodings(secret)}
+    # The longest first, or part of a secret would stay.
+    patterns = map(re.escape, sorted(forms, key=len, reverse=True))
+    return re.compile("|".join([*patterns, _TELEPOST_TOKEN]), re.IGNORECASE)
 
 
 def _encodings(secret: str) -> Iterator[str]:

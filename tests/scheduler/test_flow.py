@@ -127,7 +127,7 @@ async def test_a_discarded_work_that_never_arrived_is_picked_again(world):
 
 
 async def test_a_discarded_work_that_may_have_arrived_is_not(world):
-    work = world.add()
+    world.add()
     world.receiver.answer(CUT)
     delivery = await dead_letter(world)
 
@@ -135,7 +135,7 @@ async def test_a_discarded_work_that_may_have_arrived_is_not(world):
     await world.consumers.settle()
     outcome = await world.run()
 
-    assert (world.reviewed, outcome.business_status) == ([work.id], "duplicate_only")
+    assert (world.reviewed, outcome.business_status) == ([], "duplicate_only")
 
 
 async def test_kept_files_go_when_they_are_too_old(world):

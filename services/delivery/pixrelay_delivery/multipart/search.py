@@ -4,7 +4,7 @@ A resend would find it too, but TelePost forgets the key of a review that was re
 or is being published, and opens a second one.
 """
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, TypeVar
@@ -23,8 +23,8 @@ Get = Callable[[str, Mapping[str, str]], Awaitable[Reply]]
 
 _Time = Annotated[datetime, Meta(tz=True)]
 _MOST_PAGES = 20
-# No list has a review that is being prepared or published, but ids are given out in order.
-_UNLISTED_IDS = 3
+_MOST_UNLISTED = 50
+_LONGEST_GAP = 3  # TelePost deletes a review whose key is sent again
 
 
 class _Entry(Struct):
@@ -54,15 +54,33 @@ async def find_review(get: Get, marks: Mapping[str, str], since: datetime) -> st
     ]
     older = {entry.review_id for entry in listed if entry.created_at < since}
     newer = {entry.review_id for entry in listed} - older
-    starts = (max(older, default=0), *newer)
-    ids = {start + step for start in starts for step in range(1, _UNLISTED_IDS + 1)} | newer
-    for id in sorted(ids - older, reverse=True):
-        review = value_at((await get(f"reviews/{id}", {})).json, "data")
+    found = None
+    async for id, review in _reviews(get, newer, after=max(older, default=0)):
         created = _converted(value_at(review, "created_at"), _Time)
         is_marked = all(value_at(review, name) == mark for name, mark in marks.items())
         if is_marked and created and created >= since:
-            return str(id)
-    return None
+            found = str(id)
+    return found
+
+
+async def _reviews(get: Get, listed: set[int], *, after: int) -> AsyncIterator[tuple[int, object]]:
+    """Each listed review, and the unlisted ones past `after`, oldest first.
+
+    No list has a review that is being prepared or published, but ids are given out in order.
+    """
+    waiting, unlisted = listed | _following(after), 0
+    while waiting:
+        waiting.remove(id := min(waiting))
+        unlisted += id not in listed
+        if id in listed or unlisted <= _MOST_UNLISTED:
+            review = value_at((await get(f"reviews/{id}", {})).json, "data")
+            if review:
+                waiting |= _following(id) if id > after else set()
+                yield id, review
+
+
+def _following(id: int) -> set[int]:
+    return set(range(id + 1, id + 1 + _LONGEST_GAP))
 
 
 async def _entries(get: Get, path: str, since: datetime) -> list[_Entry]:
