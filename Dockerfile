@@ -8,18 +8,20 @@ COPY cli cli
 COPY services services
 COPY shared shared
 RUN /opt/pixrelay/bin/pip install --no-cache-dir --constraint constraints.txt .
+# The base's own package is older than the server in compose.yaml.
+RUN /opt/pixrelay/bin/python -m pixrelay.servers.install_nats
 
 FROM base
 # The servers are for `pixrelay up` and `pixrelay demo` in a single container.
 RUN mkdir -p /etc/postgresql-common/createcluster.d \
     && echo 'create_main_cluster = false' > /etc/postgresql-common/createcluster.d/pixrelay.conf \
     && apt-get update \
-    && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-        nats-server postgresql \
+    && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends postgresql \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --home-dir /app --no-create-home pixrelay \
     && install -d -o pixrelay -g pixrelay /app /app/config /app/data
 COPY --from=build /opt/pixrelay /opt/pixrelay
+COPY --from=build /root/.local/share/pixrelay/bin/nats-server /usr/local/bin/
 
 ENV PATH=/opt/pixrelay/bin:$PATH \
     PYTHONUNBUFFERED=1 \

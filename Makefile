@@ -10,7 +10,7 @@ INSTALLED := .venv/.installed
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
 
-install: $(INSTALLED) ## Install pixrelay in .venv, and nats-server and PostgreSQL if missing
+install: $(INSTALLED) ## Install pixrelay in .venv, and a current nats-server and PostgreSQL if missing
 	@sh scripts/install-servers.sh $(BIN)/python
 
 demo: install ## Run the whole flow on a simulated Pixiv
@@ -26,11 +26,11 @@ test: install ## Run the tests, four at a time since many wait on timers; ARGS g
 chaos: install ## Run real processes under faults, then a three-node cluster; ARGS goes to the first
 	@$(BIN)/python tests/support/telepost_rig/install.py
 	$(BIN)/python -m tests.chaos $(ARGS)
-	PATH="$$(sh scripts/fetch-nats.sh):$$PATH" $(BIN)/python -m tests.chaos --cluster
+	$(BIN)/python -m tests.chaos --cluster
 
 bench: install ## Measure speed and memory beside the peers; ARGS names single benchmarks
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev,bench]'
-	PATH="$$(sh scripts/fetch-nats.sh):$$PATH" $(BIN)/python -m benchmarks $(ARGS)
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(INSTALLED) ## Check style, types and import rules
 	$(BIN)/ruff check .

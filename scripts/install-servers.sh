@@ -1,6 +1,6 @@
 #!/bin/sh
-# Installs whichever of nats-server and PostgreSQL is missing, with apt or Homebrew.
-# pixrelay runs its own copies, so the packages' system services are neither started nor enabled.
+# Installs a current nats-server for this user, and PostgreSQL with apt or Homebrew if it is missing.
+# pixrelay runs its own PostgreSQL, so the package's system service is neither started nor enabled.
 set -eu
 python=$1
 policy=/usr/sbin/policy-rc.d
@@ -26,13 +26,10 @@ is_installed() {
     dpkg-query --show --showformat '${Status}' "$1" 2>/dev/null | grep -q ' installed$'
 }
 
-install_with_apt() {
+install_postgres_with_apt() {
     # A service that was here before is its owner's business.
-    new_services=
-    for package; do
-        is_installed "$package" || is_installed "$package-common" ||
-            new_services="$new_services $package"
-    done
+    is_new=true
+    if is_installed postgresql-common; then is_new=false; fi
     if [ ! -e $policy ]; then
         trap 'as_root rm -f $policy' EXIT
         trap 'exit 1' HUP INT TERM
@@ -42,34 +39,27 @@ install_with_apt() {
     # One broken third-party source fails the update, yet need not stop the install.
     as_root apt-get update -qq || true
     as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -qq --no-install-recommends "$@" >/dev/null || return 0
-    for service in $new_services; do
-        if [ -d /run/systemd/system ]; then
-            as_root systemctl disable --quiet --now "$service"
-        else
-            as_root rm -f "/etc/systemd/system/multi-user.target.wants/$service.service"
-            [ ! -e "/etc/init.d/$service" ] || as_root update-rc.d "$service" disable
-        fi
-    done
+        apt-get install -qq --no-install-recommends postgresql >/dev/null || return 0
+    $is_new || return 0
+    if [ -d /run/systemd/system ]; then
+        as_root systemctl disable --quiet --now postgresql
+    else
+        as_root rm -f /etc/systemd/system/multi-user.target.wants/postgresql.service
+        [ ! -e /etc/init.d/postgresql ] || as_root update-rc.d postgresql disable
+    fi
 }
 
-set --
-check nats 2>/dev/null || set -- "$@" nats-server
-check postgres 2>/dev/null || set -- "$@" postgresql
-[ $# -gt 0 ] || exit 0
+status=0
+# Where no current one can be had, the installer says so, and an older one still serves.
+"$python" -m pixrelay.servers.install_nats || check nats 2>/dev/null || status=1
+check postgres 2>/dev/null && exit $status
 
 if command -v apt-get >/dev/null && { [ "$(id -u)" = 0 ] || command -v sudo >/dev/null; }; then
-    echo "Installing $* with apt"
-    install_with_apt "$@"
+    echo "Installing PostgreSQL with apt"
+    install_postgres_with_apt
 elif command -v brew >/dev/null; then
-    echo "Installing $* with Homebrew"
-    for package; do
-        [ "$package" != postgresql ] || package=postgresql@17
-        brew install --quiet "$package"
-    done
+    echo "Installing PostgreSQL with Homebrew"
+    brew install --quiet postgresql@17
 fi
-
-status=0
-check nats || status=1
 check postgres || status=1
 exit $status

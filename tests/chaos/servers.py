@@ -12,6 +12,7 @@ from pixrelay.servers import open_servers
 from pixrelay.servers.binaries import find_nats
 from pixrelay.servers.process import Daemon
 from pixrelay_shared.jetstream.connection import connect
+from pixrelay_shared.jetstream.versions import SYNCS_FROM
 from pixrelay_shared.log import LogUnavailable
 from tests.support.telepost import free_port
 from tests.support.waiting import wait_until
@@ -121,7 +122,7 @@ class Cluster:
         port, route_port = self._ports[name]
         others = (each for _, each in self._ports.values() if each != route_port)
         routes = ", ".join(f'"nats://127.0.0.1:{each}"' for each in others)
-        sync = ", sync_interval: always" if self.binary.version >= (2, 10) else ""
+        sync = ", sync_interval: always" if self.binary.version >= SYNCS_FROM else ""
         return (
             f'server_name: {name}\nlisten: "127.0.0.1:{port}"\n'
             f'jetstream {{ store_dir: "{name}"{sync} }}\n'

@@ -1,6 +1,4 @@
 import os
-import re
-import subprocess
 from types import SimpleNamespace
 
 import pytest
@@ -9,7 +7,8 @@ from pixrelay.servers.binaries import find_nats
 from pixrelay_shared import subjects
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.jetstream.positions import own_consumers
-from pixrelay_shared.jetstream.replication import REPLICATES_FROM, refuse_unsafe_replication
+from pixrelay_shared.jetstream.replication import refuse_unsafe_replication
+from pixrelay_shared.jetstream.versions import REPLICATES_FROM
 from pixrelay_shared.log import LogUnavailable
 from tests.chaos.servers import Cluster
 from tests.support.deployment import Deployment
@@ -85,8 +84,7 @@ def on_cluster(cluster, tmp_path, pixiv, database_url, namespace):
 
 
 def is_old():
-    told = subprocess.check_output([find_nats(os.environ).path, "--version"], text=True)
-    return tuple(map(int, re.findall(r"\d+", told)[:3])) < REPLICATES_FROM
+    return find_nats(os.environ).version < REPLICATES_FROM
 
 
 @pytest.mark.skipif("not is_old()", reason="needs a nats-server before 2.10.27")

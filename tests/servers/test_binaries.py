@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from pixrelay.servers.binaries import Binary, find_nats, find_postgres, install_advice
+from pixrelay.servers.binaries import Binary, find_nats, find_postgres, postgres_advice
 from pixrelay.servers.endpoint import Endpoint
 from pixrelay.servers.nats import nats_config
 from pixrelay_shared.errors import PixrelayError
@@ -59,18 +59,26 @@ def test_an_old_nats_server_is_refused(tmp_path):
         find_nats({"PATH": str(tmp_path)}, places=[])
 
 
+@pytest.mark.parametrize(("on_path", "used"), [("2.9.10", (2, 99, 1)), ("2.99.2", (2, 99, 2))])
+def test_the_newest_nats_server_is_used_wherever_it_is(tmp_path, monkeypatch, on_path, used):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    program(tmp_path / ".local/share/pixrelay/bin/nats-server", "nats-server: v2.99.1")
+    program(tmp_path / "nats-server", f"nats-server: v{on_path}")
+
+    assert find_nats({"PATH": str(tmp_path)}).version == used
+
+
 @pytest.mark.parametrize(
-    ("server", "system", "major", "ending"),
+    ("system", "major", "ending"),
     [
-        ("nats-server", ["ubuntu", "debian"], None, "apt-get install nats-server"),
-        ("PostgreSQL", ["debian"], None, "apt-get install postgresql"),
-        ("PostgreSQL", ["debian"], 15, "apt-get install postgresql-15"),
-        ("PostgreSQL", ["macos"], 16, "  brew install postgresql@16"),
-        ("nats-server", ["nixos"], None, "put it on PATH."),
+        (["ubuntu", "debian"], None, "apt-get install postgresql"),
+        (["debian"], 15, "apt-get install postgresql-15"),
+        (["macos"], 16, "  brew install postgresql@16"),
+        (["nixos"], None, "put it on PATH."),
     ],
 )
-def test_the_install_command_fits_the_system(server, system, major, ending):
-    assert install_advice(server, system, major).endswith(ending)
+def test_the_install_command_fits_the_system(system, major, ending):
+    assert postgres_advice(system, major).endswith(ending)
 
 
 @pytest.mark.parametrize(("version", "syncs"), [((2, 9), False), ((2, 10), True), ((2, 15), True)])

@@ -5,14 +5,13 @@ from collections.abc import Mapping
 from nats.js import api
 
 from pixrelay.doctor.findings import Section
-from pixrelay_shared.jetstream.replication import REPLICATES_FROM, Version
+from pixrelay_shared.jetstream.versions import REPLICATES_FROM, SYNCS_FROM, Version
 
-_SYNCS_FROM = (2, 10, 0)
 _LIMITS = ("max_age", "max_msgs", "max_bytes", "max_msgs_per_subject")
 
 
 def judge_sync(section: Section, version: Version, *, is_embedded: bool) -> None:
-    if version < _SYNCS_FROM:
+    if version < SYNCS_FROM:
         section.warn(
             "this version syncs every two minutes, so a power cut can lose acknowledged events",
             "Use nats-server 2.10.27 or later, with `sync_interval: always`.",

@@ -1,8 +1,9 @@
-"""Finds the servers' programs among the system's packages, or says how to install them."""
+"""Finds the servers' programs on this machine, or says how to install them."""
 
 import os
 import platform
 import re
+import shlex
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,10 +12,15 @@ from msgspec import Struct
 
 from pixrelay.servers.process import Account, Command
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.jetstream.versions import Version
 
+CURRENT_NATS: Version = (2, 15, 1)
+# It depends on HOME alone, so that a service finds what a shell installed.
+USER_PLACE = "~/.local/share/pixrelay/bin"
 _HOMEBREW = ("opt/homebrew", "usr/local", "home/linuxbrew/.linuxbrew")
-# Globs under /, searched after PATH. Packages keep server programs off an ordinary user's PATH.
+# Globs under / or ~, searched after PATH. Packages keep servers off an ordinary user's PATH.
 USUAL_PLACES = (
+    USER_PLACE,
     "usr/sbin",
     "usr/bin",
     "usr/lib/postgresql/*/bin",
@@ -22,32 +28,37 @@ USUAL_PLACES = (
     "usr/libexec/postgresql*",
     *(f"{prefix}/{place}" for prefix in _HOMEBREW for place in ("bin", "opt/postgresql*/bin")),
 )
-# By distribution: the command, then the packages of nats-server and PostgreSQL.
-_PACKAGES = {
-    "macos": ("brew install", "nats-server", "postgresql@{major}"),
-    "debian": ("apt-get install", "nats-server", "postgresql{suffix}"),
-    "fedora": ("dnf install", "nats-server", "postgresql-server"),
-    "alpine": ("apk add", "nats-server", "postgresql"),
-    "arch": ("pacman -S", "nats-server", "postgresql"),
+_POSTGRES_COMMANDS = {
+    "macos": "brew install postgresql@{major}",
+    "debian": "apt-get install postgresql{suffix}",
+    "fedora": "dnf install postgresql-server",
+    "alpine": "apk add postgresql",
+    "arch": "pacman -S postgresql",
 }
 
 
 class Binary(Struct, frozen=True):
     path: Path
-    version: tuple[int, ...]
+    version: Version
 
 
 def find_nats(env: Mapping[str, str], places: Sequence[str] = USUAL_PLACES) -> Binary:
-    too_old = ""
-    for binary in _installed("nats-server", env, places, account=None):
-        if binary.version >= (2, 9):
-            return binary
-        too_old = f"{binary.path} is too old: pixrelay needs nats-server 2.9 or later"
+    """Return the newest, since the system's own is often too old to sync its appends."""
+    installed = _installed("nats-server", env, places, account=None)
+    newest = max(installed, key=lambda binary: binary.version, default=None)
+    if newest and newest.version >= (2, 9):
+        return newest
     raise PixrelayError(
-        too_old or "nats-server is not installed",
-        remedy=f"{install_advice('nats-server', _system())}\n\n"
+        f"{newest.path} is too old: pixrelay needs nats-server 2.9 or later"
+        if newest
+        else "nats-server is not installed",
+        remedy=f"Install it:\n\n  {install_nats_command()}\n\n"
         "Or set PIXRELAY_NATS_URL to use a server that runs elsewhere.",
     )
+
+
+def install_nats_command() -> str:
+    return f"{shlex.quote(sys.executable)} -m pixrelay.servers.install_nats"
 
 
 def find_postgres(
@@ -63,7 +74,7 @@ def find_postgres(
         if major in (None, binary.version[0]) and binary.path.with_name("initdb").exists():
             return binary
         others.append(str(binary.version[0]))
-    advice = install_advice("PostgreSQL", _system(), major)
+    advice = postgres_advice(distribution(), major)
     if major and others:
         raise PixrelayError(
             f"the embedded database was written by PostgreSQL {major}, "
@@ -77,19 +88,18 @@ def find_postgres(
     )
 
 
-def install_advice(server: str, system: Sequence[str], major: int | None = None) -> str:
-    """`system` lists the distribution's id, then those that it derives from."""
+def postgres_advice(system: Sequence[str], major: int | None = None) -> str:
+    """Say how to install PostgreSQL on `system`, which is a result of `distribution`."""
     for name in system:
-        if name in _PACKAGES:
-            installer, nats, postgres = _PACKAGES[name]
-            package = nats if server == "nats-server" else postgres
-            package = package.format(major=major or 17, suffix=f"-{major}" if major else "")
+        if command := _POSTGRES_COMMANDS.get(name):
+            command = command.format(major=major or 17, suffix=f"-{major}" if major else "")
             sudo = "" if name == "macos" or os.geteuid() == 0 else "sudo "
-            return f"Install it:\n\n  {sudo}{installer} {package}"
-    return f"Install {server} with your system's package manager, and put it on PATH."
+            return f"Install it:\n\n  {sudo}{command}"
+    return "Install PostgreSQL with your system's package manager, and put it on PATH."
 
 
-def _system() -> list[str]:
+def distribution() -> list[str]:
+    """Return this system's id, then the ids of those that it derives from."""
     if sys.platform == "darwin":
         return ["macos"]
     try:
@@ -104,15 +114,24 @@ def _installed(
 ) -> Iterator[Binary]:
     directories = [Path(entry) for entry in os.get_exec_path(env) if entry]
     for place in places:
-        directories += sorted(Path("/").glob(place), key=_numbers, reverse=True)
+        if place.startswith("~"):
+            directories.append(Path(os.path.expanduser(place)))  # noqa: PTH111 - never raises
+        else:
+            directories += sorted(Path("/").glob(place), key=_numbers, reverse=True)
     candidates = [directory / program for directory in directories]
     for path in dict.fromkeys(path.resolve() for path in candidates if os.access(path, os.X_OK)):
-        try:
-            result = Command([str(path), "--version"], env, Path("/"), account).run()
-        except OSError:
-            continue
-        if result.returncode == 0 and (version := _numbers(result.stdout)[:2]):
+        if version := version_of(path, env, account):
             yield Binary(path, version)
+
+
+def version_of(program: Path, env: Mapping[str, str], account: Account | None = None) -> Version:
+    """Ask the program for its version, which is empty if the program does not run."""
+    try:
+        result = Command([str(program), "--version"], env, Path("/"), account).run()
+    except OSError:
+        return ()
+    told = re.search(r"\d+(\.\d+)*", result.stdout)
+    return _numbers(told[0]) if told and result.returncode == 0 else ()
 
 
 def _numbers(text: Path | str) -> tuple[int, ...]:

@@ -8,6 +8,7 @@ from pixrelay.servers.binaries import Binary, find_nats
 from pixrelay.servers.endpoint import HOST, USER, Endpoint, write_private
 from pixrelay.servers.process import Command
 from pixrelay.servers.server import Server
+from pixrelay_shared.jetstream.versions import SYNCS_FROM
 
 
 class Nats(Server):
@@ -51,7 +52,7 @@ class Nats(Server):
 
 def nats_config(endpoint: Endpoint, binary: Binary) -> str:
     # Older servers reject the setting, and sync every two minutes.
-    sync = ", sync_interval: always" if binary.version >= (2, 10) else ""
+    sync = ", sync_interval: always" if binary.version >= SYNCS_FROM else ""
     return (
         "# Rewritten at every start.\n"
         f'listen: "{HOST}:{endpoint.port}"\n'

@@ -17,13 +17,11 @@ from pixrelay_shared.errors import PixrelayError, UsageError
 from pixrelay_shared.jetstream.connection import nats_errors
 from pixrelay_shared.jetstream.files import JetStreamFiles
 from pixrelay_shared.jetstream.log import JetStreamLog
+from pixrelay_shared.jetstream.versions import REPLICATES_FROM, Version, dotted, server_version
 from pixrelay_shared.log import LogUnavailable
 
 logger = structlog.get_logger()
 
-Version = tuple[int, int, int]
-
-REPLICATES_FROM: Version = (2, 10, 27)
 _NOT_CLUSTERED = 10074
 
 
@@ -31,9 +29,9 @@ async def open_stores(
     client: Client, namespace: str, clock: Clock, *, replicas: int
 ) -> tuple[JetStreamLog, JetStreamFiles]:
     """`replicas` is for streams that do not exist yet. A refusal creates nothing."""
-    js, told = client.jetstream(), client.connected_server_version
+    js = client.jetstream()
     existing = await _replicas_by_stream(js, namespace)
-    refuse_unsafe_replication((told.major, told.minor, told.patch), replicas, existing)
+    refuse_unsafe_replication(server_version(client), replicas, existing)
     for stream, count in existing.items():
         if count < replicas:
             logger.warning(
@@ -56,10 +54,10 @@ def refuse_unsafe_replication(version: Version, asked: int, existing: Mapping[st
     if version >= REPLICATES_FROM:
         return
     risk = (
-        f"nats-server {_dotted(version)} can accept conflicting appends to a replicated stream, "
+        f"nats-server {dotted(version)} can accept conflicting appends to a replicated stream, "
         "which would send a work twice"
     )
-    upgrade = f"Upgrade every server to {_dotted(REPLICATES_FROM)} or later"
+    upgrade = f"Upgrade every server to {dotted(REPLICATES_FROM)} or later"
     if asked > 1:
         raise UsageError(
             f"PIXRELAY_NATS_REPLICAS is {asked}, but {risk}",
@@ -79,7 +77,3 @@ async def _replicas_by_stream(js: JetStreamContext, namespace: str) -> dict[str,
         with nats_errors("opening the event log"), suppress(NotFoundError):
             found[stream] = (await js.stream_info(stream)).config.num_replicas or 1
     return found
-
-
-def _dotted(version: Version) -> str:
-    return ".".join(map(str, version))
