@@ -25,7 +25,10 @@ class FileStore(Protocol):
     """Every method raises `LogUnavailable` while NATS is away."""
 
     async def put(self, source: BinaryIO, *, name: str, slot_id: str) -> StoredFile:
-        """Store `source` from its start, under a key that is never used again."""
+        """Store `source` from its start, under a key that is never used again.
+
+        Raises `StoreFull` rather than use the room that appends need.
+        """
 
     def read(self, file: StoredFile) -> AsyncGenerator[bytes, None]:
         """Stream the file. A wrong digest raises `FileLost` instead of yielding the last chunk."""

@@ -1,5 +1,6 @@
 """NATS out of room: a real server, then the long waits on a fake clock."""
 
+import io
 import os
 import socket
 import subprocess
@@ -10,8 +11,10 @@ import nats.errors
 import pytest
 
 from pixrelay.servers.binaries import find_nats
+from pixrelay_shared.clock import SystemClock
 from pixrelay_shared.events.slot import SlotClaimed, SlotOpened
-from pixrelay_shared.jetstream.connection import StoreFull
+from pixrelay_shared.jetstream.connection import StoreFull, connect
+from pixrelay_shared.jetstream.replication import open_stores
 from tests.support.deployment import TRIGGER_TOKEN, Deployment, schedule
 from tests.support.telepost import free_port
 from tests.support.waiting import wait_until
@@ -97,6 +100,21 @@ def test_a_full_server_is_named_and_each_slot_delivers_once_there_is_room(
     assert cramped.outcome(second).status == "success"
     assert [int(r["request"].fields["work_id"]) for r in receiver.reviews] == [large.id, small.id]
     assert len(cramped.events(SlotOpened)) == 2
+
+
+async def test_files_leave_room_for_appends_under_a_limit_that_no_client_can_see(small_nats):
+    small_nats.restart(8 * MIB)
+    async with connect(small_nats.url) as client:
+        _, files = await open_stores(client, "small", SystemClock(), replicas=1)
+        for size in (MIB, MIB // 16, MIB // 256):
+            with suppress(StoreFull):
+                while True:
+                    await files.put(io.BytesIO(bytes(size)), name="page", slot_id="slot")
+
+        acks = [await client.jetstream().publish("small.event", bytes(900)) for _ in range(1000)]
+
+        assert acks[-1].seq == 1000
+        assert sum(entry.size for entry in await files.entries()) > 5 * MIB
 
 
 def leave_room_for_one_file(world, *, seconds):

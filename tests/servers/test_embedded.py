@@ -103,6 +103,20 @@ def test_a_command_that_needs_no_database_starts_none(data_dir):
         assert not (data_dir / "servers" / "postgres").exists()
 
 
+@pytest.mark.parametrize("env", [{}, ONLY_POSTGRES])
+def test_a_command_that_needs_no_database_is_told_of_one_that_runs(data_dir, env):
+    with open_servers(data_dir, env) as first:
+        with open_servers(data_dir, env, database=False) as second:
+            assert second.database_url == first.database_url
+
+            crash(data_dir, "postgres")
+            second.revive()
+            assert pid_of(data_dir, "postgres") is None
+
+        with open_servers(data_dir, env, database=False) as third:
+            assert third.database_url is None
+
+
 async def test_data_and_urls_survive_a_restart_under_an_awkward_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     private = tmp_path / ('風景 it\'s "mine" $HOME')

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from pixrelay.backend import Backend, with_backend
 from pixrelay.commands.dry_run import Preview, preview, print_preview
+from pixrelay.doctor.durability import server_warnings
 from pixrelay.oneoff import run_once
 from pixrelay.output import console, plain, print_json, print_table, timeline_line
 from pixrelay.settings import ANYWHERE, Json, Where, find_schedule, load_settings
@@ -81,6 +82,8 @@ async def watch(
     def on_pause(pause: RoutePaused) -> None:
         progress.print(plain(f"waiting: {pause.problem}\n  {pause.remedy}"))
 
+    for warning in server_warnings(backend):
+        progress.print(plain(f"warning: {warning.message}\n  {warning.remedy}"))
     with progress.status(Text("Running. Ctrl-C leaves the slot to be resumed.")):
         return await run_once(backend, schedule, on_event=on_event, on_pause=on_pause)
 

@@ -1,20 +1,59 @@
 """Whether the servers' settings keep what they have acknowledged."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
+import structlog
 from nats.js import api
 
-from pixrelay.doctor.findings import Section
-from pixrelay_shared.jetstream.versions import REPLICATES_FROM, SYNCS_FROM, Version
+from pixrelay.backend import Backend
+from pixrelay.doctor.findings import Finding, Section
+from pixrelay.servers.binaries import install_nats_command
+from pixrelay.servers.store_version import written_by
+from pixrelay_shared.jetstream.versions import (
+    REPLICATES_FROM,
+    SYNCS_FROM,
+    Version,
+    dotted,
+    server_version,
+)
+
+logger = structlog.get_logger()
 
 _LIMITS = ("max_age", "max_msgs", "max_bytes", "max_msgs_per_subject")
+
+
+def server_warnings(backend: Backend) -> list[Finding]:
+    """List what puts events at risk on this nats-server, for the commands that append them."""
+    section, version = Section("nats"), server_version(backend.nats)
+    directory = backend.servers.nats_directory
+    judge_sync(section, version, is_embedded=directory is not None)
+    judge_store(section, version, directory)
+    return [finding for finding in section.findings if finding.status == "warning"]
+
+
+def log_server_warnings(backend: Backend) -> None:
+    for warning in server_warnings(backend):
+        logger.warning(warning.message, remedy=warning.remedy)
+
+
+def judge_store(section: Section, version: Version, directory: Path | None) -> None:
+    """Warn of a downgrade. `directory` is that of an embedded server."""
+    if directory and (writer := written_by(directory)) > version:
+        section.warn(
+            f"nats-server {dotted(version)} is older than {dotted(writer)}, which wrote this log",
+            f"Run `pixrelay backup`, then go back to {dotted(writer)} or later.",
+        )
 
 
 def judge_sync(section: Section, version: Version, *, is_embedded: bool) -> None:
     if version < SYNCS_FROM:
         section.warn(
-            "this version syncs every two minutes, so a power cut can lose acknowledged events",
-            "Use nats-server 2.10.27 or later, with `sync_interval: always`.",
+            f"nats-server {dotted(version)} does not sync each append, so a power cut can lose "
+            "acknowledged events, and a work may then be sent twice",
+            f"Run `{install_nats_command()}`, then restart pixrelay."
+            if is_embedded
+            else "Use nats-server 2.10.27 or later, with `sync_interval: always`.",
         )
     elif is_embedded:
         section.ok("it syncs every append")

@@ -79,8 +79,7 @@ def find_postgres(
         raise PixrelayError(
             f"the embedded database was written by PostgreSQL {major}, "
             f"which version {' or '.join(others)} cannot read",
-            remedy=f"{advice}\n\nOr move servers/postgres out of the data directory. "
-            "pixrelay then rebuilds the database from the event log.",
+            remedy=advice,
         )
     raise PixrelayError(
         "the PostgreSQL server is not installed",

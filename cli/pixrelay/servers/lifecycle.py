@@ -9,7 +9,7 @@ import fcntl
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -18,20 +18,26 @@ from pixrelay.servers.nats import Nats
 from pixrelay.servers.postgres import Postgres
 from pixrelay.servers.server import Server
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.postgres import DatabaseUnavailable
 
 
 class Servers(Struct, frozen=True):
-    """Where a command's servers listen. Both URLs may hold a password."""
+    """Where a command's servers listen. Both URLs may hold a password.
+
+    `nats_directory` holds the store of an embedded nats-server, and is None for a named one.
+    """
 
     nats_url: str
     database_url: str | None
+    nats_directory: Path | None = None
     _revive: Callable[[], None] | None = None
 
     def revive(self) -> None:
-        """Restart an embedded server that has died, at the same URL, so that clients reconnect.
+        """Restart an embedded server that has died, or that a full disk has left stuck.
 
-        While all is well this costs a few system calls. Otherwise it blocks until the server is
-        back, or raises `PixrelayError`; a later call tries again. Any thread may call it.
+        It keeps its URL, so clients reconnect. While all is well this costs a few system calls.
+        Otherwise it blocks until the server is back, or raises `PixrelayError`; a later call tries
+        again. Any thread may call it.
         """
         if self._revive:
             self._revive()
@@ -46,18 +52,37 @@ def open_servers(
 ) -> Iterator[Servers]:
     """Use the servers that `env` names, and find or start the others under `data_dir`.
 
-    With `database=False` no PostgreSQL is started, and `database_url` is the named one or None.
+    With `database=False` no PostgreSQL is started, and `database_url` is the named one, else the
+    embedded one if another command has it running, else None.
     """
     nats_url = env.get(Nats.variable, "").strip()
     database_url = env.get(Postgres.variable, "").strip() or None
     if nats_url and (database_url or not database):
-        yield Servers(nats_url, database_url)
+        yield Servers(nats_url, database_url or _running_database(data_dir, env))
         return
     with closing(_Embedded(data_dir.absolute(), env)) as embedded:
+        nats_directory = None if nats_url else embedded.nats.home
         nats_url = nats_url or embedded.use(embedded.nats)
-        if database and not database_url:
+        is_database_embedded = not database_url
+        if is_database_embedded and database:
             database_url = embedded.use(embedded.postgres)
-        yield Servers(nats_url, database_url, embedded.revive)
+        elif is_database_embedded:
+            database_url = _running_database(data_dir, env)
+        try:
+            yield Servers(nats_url, database_url, nats_directory, embedded.revive)
+        except DatabaseUnavailable as error:
+            if is_database_embedded:  # a damaged database may start, and fail only when it is read
+                embedded.postgres.add_rebuild_advice(error)
+            raise
+
+
+def _running_database(data_dir: Path, env: Mapping[str, str]) -> str | None:
+    root = data_dir / "servers"
+    with suppress(OSError):
+        if (root / Postgres.name).exists():
+            with closing(Postgres(root, data_dir / "logs", env)) as postgres:
+                return postgres.running_url()
+    return None
 
 
 class _Embedded:
@@ -83,8 +108,10 @@ class _Embedded:
 
     def revive(self) -> None:
         with self._threads:
+            if self.nats in self._in_use:
+                self.nats.check_disk()
             for server, url in self._in_use.items():
-                if server.is_running_at(url):
+                if server.is_running_at(url) and not server.needs_restart():
                     continue
                 with self._in_control():
                     if server.ensure_running(may_move=False) != url:

@@ -1,14 +1,22 @@
 """The embedded nats-server."""
 
 import socket
+from collections.abc import Mapping
+from pathlib import Path
 
 import msgspec
 
+from pixrelay.servers import full_disk, store_version
 from pixrelay.servers.binaries import Binary, find_nats
 from pixrelay.servers.endpoint import HOST, USER, Endpoint, write_private
 from pixrelay.servers.process import Command
 from pixrelay.servers.server import Server
+from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.jetstream.versions import SYNCS_FROM
+
+# By default it takes 75% of what is free at its start and counts its own store against that, so
+# after a restart it may refuse every append. The file store watches the disk instead.
+_NO_LIMIT = "1000TB"
 
 
 class Nats(Server):
@@ -16,17 +24,40 @@ class Nats(Server):
     title = "nats-server"
     variable = "PIXRELAY_NATS_URL"
 
+    def __init__(self, root: Path, logs: Path, env: Mapping[str, str]) -> None:
+        super().__init__(root, logs, env)
+        self._pid_on_full_disk: int | None = None
+
     def url(self, endpoint: Endpoint) -> str:
         return endpoint.url("nats")
 
     def prepare(self, endpoint: Endpoint, *, new_password: bool) -> Command:
         binary = find_nats(self.env)
+        store_version.admit(self.home, binary)
         write_private(self.home / "nats.conf", nats_config(endpoint, binary).encode())
         return Command(
             [str(binary.path), "--config", "nats.conf"],
             env={"GOMEMLIMIT": f"{self._memory_limit_mib()}MiB"} | self.env,
             cwd=self.home,
         )
+
+    def needs_restart(self) -> bool:
+        """After one write has failed on a full disk, it stores nothing until it is restarted."""
+        return self._has_met_full_disk() and full_disk.has_room(self.home)
+
+    def check_disk(self) -> None:
+        if self._has_met_full_disk() and not full_disk.has_room(self.home):
+            raise PixrelayError(
+                f"the disk of {self.home} is full, so no event can be stored",
+                remedy="Free some space there. Nothing is lost, and work resumes by itself.",
+            )
+
+    def _has_met_full_disk(self) -> bool:
+        # Its log alone would not do: that is on the same disk, and 2.9 hangs without a word.
+        pid = self._daemon.pid()
+        if full_disk.is_full(self.home):
+            self._pid_on_full_disk = pid
+        return bool(pid) and (pid == self._pid_on_full_disk or full_disk.was_full(self._log))
 
     def _memory_limit_mib(self) -> int:
         """Its index grows with the log, and under too low a limit it only collects garbage."""
@@ -57,5 +88,5 @@ def nats_config(endpoint: Endpoint, binary: Binary) -> str:
         "# Rewritten at every start.\n"
         f'listen: "{HOST}:{endpoint.port}"\n'
         f'authorization {{ user: "{USER}", password: "{endpoint.password}", timeout: 30 }}\n'
-        f'jetstream {{ store_dir: "."{sync} }}\n'
+        f'jetstream {{ store_dir: ".", max_file_store: {_NO_LIMIT}{sync} }}\n'
     )

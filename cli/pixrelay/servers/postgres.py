@@ -2,9 +2,11 @@
 
 import os
 import pwd
+import shlex
 import shutil
 import sys
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from uuid import uuid4
 
@@ -43,7 +45,7 @@ class Postgres(Server):
 
     def prepare(self, endpoint: Endpoint, *, new_password: bool) -> Command:
         account = _unprivileged_account()
-        binary = find_postgres(self.env, major=self._major_version(), account=account)
+        binary = self._find_binary(account)
         if account:
             self._hand_over(account)
         if is_new := not self._cluster.exists():
@@ -65,16 +67,38 @@ class Postgres(Server):
             return False
         return lines[:1] == [b"%d" % pid] and lines[-1] == b"ready"
 
+    def failure(self, what: str, output: str) -> PixrelayError:
+        error = super().failure(what, output)
+        self.add_rebuild_advice(error)
+        return error
+
+    def add_rebuild_advice(self, error: PixrelayError) -> None:
+        """Add the way out of an existing database that cannot be used, whatever is wrong."""
+        if not self._cluster.exists():
+            return
+        aside = self.home.with_name(f"postgres.old-{datetime.now(UTC):%Y%m%d-%H%M%S}")
+        error.remedy = (
+            f"{error.remedy}\n\n"
+            "The database is only a projection of the event log. To rebuild it, stop pixrelay\n"
+            "and move it away. The next command then fills a new one from the log:\n\n"
+            f"  {shlex.join(['mv', str(self.home), str(aside)])}"
+        ).lstrip()
+
+    def _find_binary(self, account: Account | None) -> Binary:
+        try:
+            return find_postgres(self.env, major=self._major_version(), account=account)
+        except PixrelayError as error:
+            self.add_rebuild_advice(error)
+            raise
+
     def _major_version(self) -> int | None:
         if not self._cluster.exists():
             return None
         try:
             return int((self._cluster / "PG_VERSION").read_bytes())
-        except (FileNotFoundError, ValueError):
+        except (OSError, ValueError):
             raise PixrelayError(
-                f"the database in {self._cluster} is damaged: it has no valid PG_VERSION",
-                remedy="Restore that directory, or move it away. pixrelay then rebuilds the "
-                "database from the event log.",
+                f"the database in {self._cluster} is damaged: it has no valid PG_VERSION"
             ) from None
 
     def _create_cluster(self, binary: Binary, endpoint: Endpoint, account: Account | None) -> None:

@@ -20,7 +20,7 @@ _INHERITED = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "GOMEMLIMIT")
 
 
 class Server(ABC):
-    """Callers hold the control lock for everything but `is_running_at`."""
+    """Callers hold the control lock to start or stop it."""
 
     name: ClassVar[str]
     title: ClassVar[str]
@@ -48,6 +48,15 @@ class Server(ABC):
     def close(self) -> None:
         self._daemon.close()
 
+    def needs_restart(self) -> bool:
+        """Say whether it runs in a state that only a restart can mend."""
+        return False
+
+    def running_url(self) -> str | None:
+        """Return the URL if the server is ready now, without starting it or waiting for it."""
+        endpoint, pid = load_endpoint(self._endpoint_file), self._daemon.pid()
+        return self.url(endpoint) if endpoint and pid and self.is_ready(endpoint, pid) else None
+
     def is_running_at(self, url: str) -> bool:
         endpoint = load_endpoint(self._endpoint_file)
         return self._is_running() and endpoint is not None and self.url(endpoint) == url
@@ -55,8 +64,8 @@ class Server(ABC):
     def ensure_running(self, *, may_move: bool) -> str:
         """Return the ready server's URL. `may_move` allows a new port if the last is taken."""
         endpoint = load_endpoint(self._endpoint_file)
-        if endpoint is None:
-            self.ask_to_stop()  # if it runs, nobody knows its password any more
+        if endpoint is None or self.needs_restart():
+            self.ask_to_stop()  # without an endpoint, nobody knows its password any more
             self.wait_until_stopped()
         elif self._becomes_ready(endpoint, self._is_running):
             return self.url(endpoint)

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import io
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from datetime import datetime
 from hashlib import sha256
 from typing import BinaryIO, Self, cast
@@ -18,12 +18,16 @@ from pixrelay_shared.background import cancel
 from pixrelay_shared.events.values import StoredFile
 from pixrelay_shared.files import FileEntry, FileLost
 from pixrelay_shared.jetstream.connection import nats_errors
+from pixrelay_shared.jetstream.headroom import Headroom
 
 _CHUNK_BYTES = 512 * 1024
 
 
 class JetStreamFiles:
-    def __init__(self, js: JetStreamContext, bucket: str, objects: ObjectStore) -> None:
+    def __init__(
+        self, js: JetStreamContext, bucket: str, objects: ObjectStore, headroom: Headroom | None
+    ) -> None:
+        self._headroom = headroom
         self._js = js
         self._objects = objects
         self._stream = f"OBJ_{bucket}"
@@ -31,7 +35,14 @@ class JetStreamFiles:
         self._metadata = f"$O.{bucket}.M."
 
     @classmethod
-    async def open(cls, js: JetStreamContext, namespace: str, *, replicas: int = 1) -> Self:
+    async def open(
+        cls,
+        js: JetStreamContext,
+        namespace: str,
+        *,
+        replicas: int = 1,
+        headroom: Headroom | None = None,
+    ) -> Self:
         with nats_errors("opening the file store"):
             try:
                 objects = await js.object_store(namespace)
@@ -39,7 +50,7 @@ class JetStreamFiles:
                 objects = await js.create_object_store(
                     namespace, storage=api.StorageType.FILE, replicas=replicas
                 )
-        return cls(js, namespace, objects)
+        return cls(js, namespace, objects, headroom)
 
     async def put(
         self, source: BinaryIO, *, name: str, slot_id: str, key: str | None = None
@@ -52,9 +63,11 @@ class JetStreamFiles:
             description=slot_id,
             options=api.ObjectMetaOptions(max_chunk_size=_CHUNK_BYTES),
         )
+        size = source.seek(0, io.SEEK_END)
         source.seek(0)
-        with nats_errors("storing a file"):
-            info = await self._objects.put(key, cast(io.BufferedIOBase, source), meta)
+        async with self._headroom.taking(size) if self._headroom else nullcontext():
+            with nats_errors("storing a file"):
+                info = await self._objects.put(key, cast(io.BufferedIOBase, source), meta)
         digest = base64.urlsafe_b64decode((info.digest or "").removeprefix("SHA-256="))
         return StoredFile(name=name, key=key, size=info.size or 0, sha256=digest.hex())
 

@@ -6,6 +6,7 @@ claim one work. 2.10.27 is the oldest version that was measured to have no such 
 
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 import structlog
 from nats.aio.client import Client
@@ -16,6 +17,7 @@ from pixrelay_shared.clock import Clock
 from pixrelay_shared.errors import PixrelayError, UsageError
 from pixrelay_shared.jetstream.connection import nats_errors
 from pixrelay_shared.jetstream.files import JetStreamFiles
+from pixrelay_shared.jetstream.headroom import DiskHeadroom, ProbedHeadroom
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.versions import REPLICATES_FROM, Version, dotted, server_version
 from pixrelay_shared.log import LogUnavailable
@@ -26,9 +28,12 @@ _NOT_CLUSTERED = 10074
 
 
 async def open_stores(
-    client: Client, namespace: str, clock: Clock, *, replicas: int
+    client: Client, namespace: str, clock: Clock, *, replicas: int, disk: Path | None = None
 ) -> tuple[JetStreamLog, JetStreamFiles]:
-    """`replicas` is for streams that do not exist yet. A refusal creates nothing."""
+    """Open both stores, or refuse and create nothing.
+
+    `replicas` is for streams that do not exist yet. `disk` is an embedded server's directory.
+    """
     js = client.jetstream()
     existing = await _replicas_by_stream(js, namespace)
     refuse_unsafe_replication(server_version(client), replicas, existing)
@@ -38,9 +43,11 @@ async def open_stores(
                 f"the stream {stream} exists already, with {count} of the {replicas} replicas",
                 remedy=f"Run `nats stream edit {stream} --replicas {replicas}`.",
             )
+    copies = existing.get(f"OBJ_{namespace}", replicas)
+    headroom = DiskHeadroom(disk) if disk else ProbedHeadroom(js, namespace, copies)
     try:
         log = await JetStreamLog.open(js, namespace, clock, replicas=replicas)
-        return log, await JetStreamFiles.open(js, namespace, replicas=replicas)
+        return log, await JetStreamFiles.open(js, namespace, replicas=replicas, headroom=headroom)
     except LogUnavailable as error:
         if isinstance(error.__cause__, APIError) and error.__cause__.err_code == _NOT_CLUSTERED:
             raise UsageError(

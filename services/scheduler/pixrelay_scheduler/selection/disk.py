@@ -2,13 +2,18 @@
 
 import asyncio
 import errno
+import io
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
+from pixrelay_shared.disk import fits
 from pixrelay_shared.errors import UsageError
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
 
 T = TypeVar("T")
 
@@ -30,6 +35,23 @@ async def in_thread(work: Callable[[], T], *, stop: Callable[[], None] = lambda:
 def is_disk_error(error: Exception) -> bool:
     """Sockets and image decoders raise `OSError` too."""
     return isinstance(error, OSError) and error.errno in _NO_ROOM | _NO_ACCESS
+
+
+def ensure_room(place: Path | int, size: int) -> None:
+    """Fail as a full disk would, but early, since the event log may be on the same disk."""
+    if not fits(place, size):
+        raise OSError(errno.ENOSPC, "the disk is nearly full")
+
+
+class _TemporaryFile(io.BufferedRandom):
+    def write(self, data: "ReadableBuffer", /) -> int:
+        ensure_room(self.fileno(), memoryview(data).nbytes)
+        return super().write(data)
+
+
+def temporary_file() -> BinaryIO:
+    """Open a temporary file whose writes stop before the disk is full."""
+    return _TemporaryFile(tempfile.TemporaryFile(buffering=0))
 
 
 @contextmanager

@@ -1,0 +1,99 @@
+"""What is said of a nats-server that cannot sync, or that is older than its store."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from pixrelay.servers import open_servers
+from pixrelay.servers.binaries import Binary, find_nats, version_of
+from pixrelay.servers.store_version import admit, written_by
+from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.jetstream.versions import SYNCS_FROM
+
+needs_an_old_server = pytest.mark.skipif(
+    not () < version_of(Path("/usr/sbin/nats-server"), os.environ) < SYNCS_FROM,
+    reason="needs a system nats-server before 2.10, as Debian 12 has",
+)
+
+
+@pytest.fixture
+def own_nats(embedded_deployment, database_url, namespace, pixiv, receiver):
+    embedded_deployment.env |= {
+        "PIXRELAY_DATABASE_URL": database_url,
+        "PIXRELAY_NAMESPACE": namespace,
+    }
+    embedded_deployment.configure(receiver.route())
+    pixiv.add_illust()
+    return embedded_deployment
+
+
+def only_the_systems(home):
+    return {"HOME": str(home), "PATH": "/usr/bin"}
+
+
+def create_store(data_dir):
+    with open_servers(data_dir, {}, database=False):
+        return data_dir / "servers" / "nats"
+
+
+def server(*version):
+    return Binary(Path("nats-server"), version)
+
+
+def test_a_store_with_no_record_opens_and_gets_one(tmp_path):
+    home = create_store(tmp_path)
+    (home / "version").unlink()
+
+    create_store(tmp_path)
+
+    assert written_by(home) == find_nats(os.environ).version
+
+
+def test_a_readable_downgrade_does_not_open_the_way_to_an_unreadable_one(tmp_path):
+    (tmp_path / "jetstream").mkdir()
+    for version in ((2, 9, 10), (2, 15, 1), (2, 9, 22)):
+        admit(tmp_path, server(*version))
+
+    with pytest.raises(PixrelayError, match=r"written by nats-server 2\.15\.1"):
+        admit(tmp_path, server(2, 9, 21))
+
+
+def test_a_record_without_a_store_refuses_nothing(tmp_path):
+    admit(tmp_path, server(2, 15, 1))
+
+    admit(tmp_path, server(2, 9, 10))
+
+    assert (tmp_path / "version").read_text() == "2.9.10\n"
+
+
+def test_run_warns_of_a_server_older_than_its_store(own_nats):
+    (create_store(own_nats.data_dir) / "version").write_text("99.0.0\n")
+
+    result = own_nats.cli("run")
+
+    assert result.returncode == 0, result.stderr
+    assert "is older than 99.0.0" in result.stderr
+    assert "does not sync" not in result.stderr
+
+
+@needs_an_old_server
+def test_a_server_that_cannot_read_the_store_never_touches_it(own_nats, tmp_path):
+    home = create_store(own_nats.data_dir)
+    before = {path: path.stat().st_mtime_ns for path in home.rglob("*")}
+
+    result = own_nats.cli("slots", env=only_the_systems(tmp_path))
+
+    assert result.returncode == 1
+    assert "cannot read" in result.stderr
+    assert "-m pixrelay.servers.install_nats" in result.stderr
+    assert {path: path.stat().st_mtime_ns for path in home.rglob("*")} == before
+
+
+@needs_an_old_server
+def test_run_warns_of_an_embedded_server_that_cannot_sync(own_nats, tmp_path):
+    result = own_nats.cli("run", env=only_the_systems(tmp_path))
+
+    assert result.returncode == 0, result.stderr
+    assert "does not sync each append" in result.stderr
+    assert "pixrelay.servers.install_nats" in result.stderr
