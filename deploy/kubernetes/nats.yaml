@@ -47,8 +47,8 @@ spec:
             httpGet: {path: /healthz, port: monitor}
             periodSeconds: 5
             failureThreshold: 120
-          livenessProbe:
-            httpGet: {path: "/healthz?js-enabled-only=true", port: monitor}
+          livenessProbe:  # only the full check sees a stream that a full disk has left stuck
+            httpGet: {path: /healthz, port: monitor}
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
@@ -73,4 +73,4 @@ spec:
       spec:
         accessModes: [ReadWriteOnce]
         resources:
-          requests: {storage: 10Gi}
+          requests: {storage: 10Gi}  # raise max_file_store in nats.conf with it

@@ -30,6 +30,11 @@ def test_the_log_is_synced_to_a_volume():
     assert re.search(r"^\s*sync_interval: always$", config, re.MULTILINE)
 
 
+@pytest.mark.parametrize("config", ["deploy/nats.conf", "deploy/kubernetes/nats.conf"])
+def test_a_restart_does_not_shrink_the_store(config):
+    assert re.search(r"^\s*max_file_store: \d+[GT]B$", (ROOT / config).read_text(), re.MULTILINE)
+
+
 @pytest.mark.parametrize("name", ["nats", "postgres", "scheduler", "delivery"])
 def test_every_container_restarts_is_checked_and_has_its_own_volume(name):
     others = {source for other in SERVICES if other != name for source in mounts(other).values()}
