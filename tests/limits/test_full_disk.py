@@ -69,7 +69,7 @@ def on_disk(disk, tmp_path, pixiv, receiver, database_url, namespace):
         yield deployment
 
 
-def test_a_backlog_nearly_as_large_as_the_free_space_drains_after_a_restart(
+def test_a_backlog_larger_than_the_free_space_drains_after_a_restart(
     on_disk, disk, pixiv, receiver
 ):
     for _ in range(4):
@@ -80,7 +80,7 @@ def test_a_backlog_nearly_as_large_as_the_free_space_drains_after_a_restart(
     wait_until(lambda: len(on_disk.events(DeliveryRequested)) == 4, timeout=60)
     first = next(r.seq for r in on_disk.records() if isinstance(r.event, DeliveryRequested))
     scheduler.stop()
-    disk.leave(112 * MIB)
+    disk.leave(30 * MIB)
 
     discarded = on_disk.cli("deliveries", "discard", first)
     assert discarded.returncode == 0, discarded.stderr
@@ -88,7 +88,7 @@ def test_a_backlog_nearly_as_large_as_the_free_space_drains_after_a_restart(
 
     on_disk.outcome(slot)
     assert len(receiver.reviews) == 3
-    wait_until(lambda: disk.free > 200 * MIB)
+    wait_until(lambda: disk.free > 120 * MIB)
 
 
 def test_a_disk_that_was_full_is_named_and_work_resumes_once_there_is_space(

@@ -14,8 +14,8 @@ from pixrelay.servers.server import Server
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.jetstream.versions import SYNCS_FROM
 
-# By default it takes 75% of what is free at its start and counts its own store against that, so
-# after a restart it may refuse every append. The file store watches the disk instead.
+# The default limit follows the free space at each start. It can fall below what is already stored,
+# and then every append is refused. The file store watches the disk instead.
 _NO_LIMIT = "1000TB"
 
 
