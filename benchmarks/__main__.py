@@ -1,7 +1,10 @@
 """python -m benchmarks [NAME...]"""
 
+import os
 import subprocess
 import sys
+
+from pixrelay.servers.binaries import find_nats
 
 NAMES = ("deliveries", "uploads", "trigger", "many_schedules", "idle", "large_work")
 NAMES += ("rebuild", "dashboard", "long_log", "import_history", "near_duplicates")
@@ -11,7 +14,7 @@ if __name__ == "__main__":
         sys.exit(
             f"no benchmark is called {', '.join(sorted(unknown))}; there are {', '.join(NAMES)}"
         )
-    subprocess.run(["nats-server", "--version"], check=False)
+    subprocess.run([find_nats(os.environ).path, "--version"], check=False)
     failed = []
     for name in sys.argv[1:] or NAMES:
         print(f"\n== {name}", flush=True)

@@ -66,7 +66,9 @@ def with_backend(
     async def run(servers: Servers) -> T:
         async with _stopped_by_signals(), connect(servers.nats_url) as nats:
             clock = SystemClock()
-            log, files = await open_stores(nats, namespace, clock, replicas=replicas)
+            log, files = await open_stores(
+                nats, namespace, clock, replicas=replicas, disk=servers.nats_directory
+            )
             backend = Backend(
                 settings=settings, servers=servers, nats=nats, log=log, files=files, clock=clock
             )

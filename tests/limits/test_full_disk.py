@@ -156,3 +156,16 @@ def test_a_temporary_file_leaves_the_reserve_on_the_disk(disk, monkeypatch):
             file.write(bytes(2 * MIB))
 
         assert disk.free > RESERVE
+
+
+def test_a_download_waits_for_room_that_the_log_can_spare(on_disk, disk, pixiv, receiver):
+    pixiv.add_illust(page_bytes=8 * MIB)
+    service = on_disk.start("up")
+    disk.leave(RESERVE + 4 * MIB)
+
+    slot = on_disk.trigger()
+    wait_until(lambda: "kept free for the event log" in service.output)
+    assert not receiver.reviews
+    disk.make_room()
+
+    assert on_disk.outcome(slot).status == "success"

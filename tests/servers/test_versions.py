@@ -97,3 +97,14 @@ def test_run_warns_of_an_embedded_server_that_cannot_sync(own_nats, tmp_path):
     assert result.returncode == 0, result.stderr
     assert "does not sync each append" in result.stderr
     assert "pixrelay.servers.install_nats" in result.stderr
+
+
+@needs_an_old_server
+def test_up_warns_of_a_named_server_that_cannot_sync(own_nats, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with open_servers(tmp_path / "named", {"PATH": "/usr/bin"}, database=False) as named:
+        service = own_nats.start("up", env={"PIXRELAY_NATS_URL": named.nats_url})
+        service.stop()
+
+    assert "does not sync each append" in service.output
+    assert "sync_interval: always" in service.output

@@ -12,6 +12,7 @@ from pathlib import Path
 import structlog
 
 from pixrelay.backend import Backend, Stopped, with_backend
+from pixrelay.doctor.durability import log_server_warnings
 from pixrelay.host import hosting
 from pixrelay.settings import ANYWHERE, Settings, Where, load_settings
 from pixrelay_delivery.api import create_app as create_delivery_app
@@ -78,6 +79,7 @@ async def _run(
     async with hosting(backend) as host:
         for warning in (*settings.loaded.warnings, *silences(settings.config, settings.env)):
             logger.warning(f"config: {warning}")
+        log_server_warnings(backend)
         if "delivery" in services:
             await host.start_delivery()
         if "scheduler" in services:

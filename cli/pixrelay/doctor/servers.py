@@ -78,6 +78,8 @@ class _ServerCheck:
         kind = "the embedded nats-server" if is_embedded else "nats-server"
         section.ok(f"{kind} {'.'.join(map(str, version))} answers, with JetStream")
         durability.judge_sync(section, version, is_embedded=is_embedded)
+        if is_embedded:
+            durability.judge_store(section, version, self._settings.data_dir / "servers" / "nats")
         if (quota := account.limits.max_storage) > 0:
             remedy = "Raise the account's max_file."
             judge_space(section, "the JetStream account", quota - account.storage, remedy)

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
-from tempfile import TemporaryFile
 from typing import BinaryIO, TypeVar
 
 import structlog
@@ -16,6 +15,7 @@ from pixrelay_scheduler.pixiv.errors import (
     Unreachable,
 )
 from pixrelay_scheduler.selection import library
+from pixrelay_scheduler.selection.disk import temporary_file
 from pixrelay_scheduler.selection.job import ScanJob
 from pixrelay_scheduler.selection.names import sent_name
 from pixrelay_shared.events.values import StoredFile
@@ -39,7 +39,7 @@ class Downloads:
     @asynccontextmanager
     async def open(self, url: str, *, max_bytes: int | None = None) -> AsyncIterator[BinaryIO]:
         """The whole file, rewound. A partial one is never yielded."""
-        with TemporaryFile() as file:
+        with temporary_file() as file:
             await self._download(url, file, max_bytes)
             yield file
 

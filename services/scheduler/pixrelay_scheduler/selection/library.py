@@ -23,7 +23,7 @@ from msgspec.structs import replace
 
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.selection import names
-from pixrelay_scheduler.selection.disk import in_thread, writing_to
+from pixrelay_scheduler.selection.disk import ensure_room, in_thread, writing_to
 from pixrelay_scheduler.selection.job import ScanJob
 from pixrelay_scheduler.selection.metadata import metadata_files
 from pixrelay_scheduler.selection.ports import Fetch
@@ -93,8 +93,10 @@ class _Staging:
 
     def add(self, file: BinaryIO, name: str) -> StoredFile:
         relative, staged = names.relative_path(name), self._directory / uuid4().hex
+        size = file.seek(0, os.SEEK_END)
         file.seek(0)
         with self._writing():
+            ensure_room(self._directory, size)
             with staged.open("wb") as copy:
                 shutil.copyfileobj(file, copy)
             self._staged[relative] = staged

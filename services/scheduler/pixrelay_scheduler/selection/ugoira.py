@@ -5,13 +5,12 @@ import io
 import threading
 from contextlib import AsyncExitStack
 from functools import partial
-from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from pixrelay_scheduler.pixiv.errors import Corrupted, Forbidden, NotFound, TooLarge, Transient
 from pixrelay_scheduler.pixiv.models import Ugoira, Work
 from pixrelay_scheduler.selection import gif
-from pixrelay_scheduler.selection.disk import in_thread
+from pixrelay_scheduler.selection.disk import in_thread, temporary_file
 from pixrelay_scheduler.selection.downloads import Downloads
 from pixrelay_scheduler.selection.job import ScanJob
 from pixrelay_scheduler.selection.metadata import as_json
@@ -45,7 +44,7 @@ async def _fetch(job: ScanJob, work: Work, ugoira: Ugoira) -> Parcel:
     downloads, name = Downloads(job, work.id), partial(file_name, work.id, work.title)
     async with AsyncExitStack() as files:
         archive, remarks = await _open_archive(downloads, ugoira.zip_url, files)
-        animation = files.enter_context(TemporaryFile())  # noqa: SIM115
+        animation = files.enter_context(temporary_file())
         await convert(archive, ugoira, animation)
         if job.downloads_only:
             frames = [{"file": frame.file, "delay": frame.delay_ms} for frame in ugoira.frames]

@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from io import BytesIO
-from tempfile import TemporaryFile
 from typing import BinaryIO
 
-from pixrelay_scheduler.selection.disk import in_thread
+from pixrelay_scheduler.selection.disk import in_thread, temporary_file
 from pixrelay_scheduler.selection.downloads import Downloads
 from pixrelay_scheduler.selection.job import ScanJob
 from pixrelay_scheduler.selection.metadata import metadata_files
@@ -79,7 +78,7 @@ async def _store(
     if files:
         [facts] = metadata_files(novel.work, job.target.label).values()
         texts = {f"{stem}.txt": text, f"{stem}.md": markdown, f"{stem}.txt.json": facts.decode()}
-        with TemporaryFile() as archive:
+        with temporary_file() as archive:
             await in_thread(partial(documents.write_zip, archive, texts, by_path))
             stored.append(await downloads.keep(archive, f"{stem}.zip"))
     return stored
