@@ -43,11 +43,11 @@ class Redactor:
         self._urls, self._headers = tuple(filter(None, urls)), tuple(headers)
 
     def __call__(self, text: str) -> str:
-        return _CONTROL.sub(" ", self.masked(text))[:_LONGEST_TEXT] if text else text
-
-    def masked(self, text: str) -> str:
-        """The whole text, with `***` for each secret."""
-        return _pattern(frozenset(self._secrets())).sub("***", text)
+        if not text:
+            return text
+        # Before the cut, or part of a secret would stay.
+        masked = _pattern(frozenset(self._secrets())).sub("***", text)
+        return _CONTROL.sub(" ", masked)[:_LONGEST_TEXT]
 
     def _secrets(self) -> set[str]:
         names = {name for text in (*self._urls, *self._headers) for name in references(text)}

@@ -14,6 +14,7 @@ from PIL import Image
 from pixrelay.simulator import Fault
 from pixrelay_delivery import operator
 from pixrelay_scheduler.archive.format import to_line
+from pixrelay_scheduler.importing.progress import end_import, start_import
 from pixrelay_scheduler.slots.standing import Pause, Resume
 from pixrelay_scheduler.store import Standings
 from pixrelay_shared import subjects
@@ -24,7 +25,7 @@ from pixrelay_shared.log import append_last
 from pixrelay_shared.records import Cause
 from tests.audit.recordings import RECORDINGS, state_of
 from tests.support.api import api_client
-from tests.support.receiver import error, ok
+from tests.support.receiver import CUT, error, ok
 from tests.support.world import TAG, target
 
 DAY = 86400
@@ -33,7 +34,8 @@ CHINESE = "雨停了以后，我们沿着河边慢慢地走回家，一路上谁
 
 
 async def test_record(world):
-    for chapter in (_imported, _the_clock, _a_troubled_delivery, _a_topic, _jobs, _a_stop):
+    chapters = (_imported, _the_clock, _a_troubled_delivery, _a_topic, _jobs, _a_rename, _a_stop)
+    for chapter in chapters:
         await chapter(world)
     await world.consumers.settle()
 
@@ -60,8 +62,11 @@ async def _imported(world):
             target_id="old", topic="cats", work=work, first_seen=long_ago.date()
         ),
     }
+    source = history.ImportSource(path="data/pixiv-downloader.db", sha256="0" * 64)
+    await start_import(world.log, source)
     for subject, fact in facts.items():
         await append_last(world.log, subject, fact, Cause("import"))
+    await end_import(world.log, source)
 
 
 async def _the_clock(world):
@@ -161,6 +166,18 @@ async def _jobs(world):
             "/internal/targets/art/recover", json={"requestId": KEY, "retryMode": "relaxed"}
         )
         await world.consumers.settle()
+
+
+async def _a_rename(world):
+    """To a route that does not deduplicate, and that then loses an answer."""
+    world.add(tags=[TAG], created=world.clock.now())
+    world.clock.advance(60)
+    world.receiver.answer(CUT)
+    routes = {"renamed": world.receiver.route(deduplicates=False)}
+    await world.start(target(delivery={"target": "renamed"}), routes=routes)
+    await world.run()
+    await operator.confirm(world.log, world.log.events(delivery.DeliveryDeadLettered)[-1].delivery)
+    await world.consumers.settle()
 
 
 async def _a_stop(world):

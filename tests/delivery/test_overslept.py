@@ -32,3 +32,25 @@ async def test_an_upload_that_wakes_after_a_rejection_opens_no_second_review(wor
     await sleeper
 
     assert len(world.receiver.reviews) == 1
+
+
+async def test_a_webhook_that_wakes_after_its_successor_has_sent_breaks_off(start, receiver):
+    bench = await start(receiver.webhook(mediaTransport="base64"))
+    await bench.work()
+    files, old_service = bench.runtime.files, bench.service
+    read = files.read
+
+    async def read_after_a_successor_has_sent(file):
+        files.read = read
+        bench.clock.advance(15)
+        bench.service = None
+        await bench.restart()
+        await bench.run()
+        async for chunk in read(file):
+            yield chunk
+
+    files.read = read_after_a_successor_has_sent
+    await bench.consumers.queues[route_consumer("bot", "work").name].handler(bench.requests[0])
+    await old_service.close()
+
+    assert len(receiver.hooks) == 1

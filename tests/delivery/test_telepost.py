@@ -1,6 +1,7 @@
 """Against the real TelePost. Only Telegram is a fake."""
 
 import io
+from datetime import UTC, datetime
 from hashlib import sha256
 
 import pytest
@@ -8,7 +9,7 @@ from PIL import Image
 
 from pixrelay_delivery import operator
 from pixrelay_delivery.multipart.sender import MultipartSender, Timeouts
-from pixrelay_delivery.transport import Transport
+from pixrelay_delivery.transport import NoReply, Transport
 from pixrelay_shared.config import MultipartRoute
 from pixrelay_shared.events.delivery import AttemptFailed
 from tests.delivery.bench import SLOT
@@ -128,3 +129,33 @@ async def test_a_slow_upload_is_awaited_through_its_review(bench, telepost):
 
     assert [event.answer.code for event in bench.log.events(AttemptFailed)] == ["timeout"]
     assert len(telepost.cards()) == 1
+
+
+@pytest.mark.parametrize("action", ["reject", "approve", None])
+async def test_a_card_whose_answer_was_lost_is_found_whatever_became_of_it(bench, telepost, action):
+    class LosesOneAnswer(Transport):
+        has_lost = False
+
+        async def exchange(self, method, url, **options):
+            reply = await super().exchange(method, url, **options)
+            if method != "POST" or self.has_lost:
+                return reply
+            self.has_lost = True
+            return NoReply("connection_lost", "reset", connected=True)
+
+    await bench.work()
+    await bench.run()
+    bench.clock.advance((datetime.now(UTC) - bench.clock.now()).total_seconds())
+    sender = MultipartSender(bench.runtime.files, {}, LosesOneAnswer({}))
+    await bench.restart(senders={MultipartRoute: sender})
+    delivery = await bench.work()
+    await bench.run()
+    if action:
+        telepost.press(action, review_id=2)
+        await eventually(lambda: len(telepost.cards()) == 1)
+
+    await until_confirmed(bench, delivery)
+
+    assert await bench.story(delivery) == ["AttemptStarted", "AttemptFailed", "DeliveryConfirmed"]
+    assert (await bench.last(delivery)).answer.remote_id == "2"
+    assert len(telepost.cards()) == (1 if action else 2)

@@ -5,6 +5,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from pixrelay_scheduler.importing.progress import end_import, start_import
+from pixrelay_shared.events.history import ImportSource
 from pixrelay_shared.events.schedule import OccurrenceMissed
 from pixrelay_shared.events.slot import SlotOpened
 from pixrelay_shared.events.work import WorkClaimed
@@ -140,3 +142,18 @@ async def test_an_occurrence_in_the_future_does_not_silence_the_clock(world, old
     await world.scheduler.ticker.tick()
 
     assert [slot.occurrence_at for slot in world.log.events(SlotOpened)] == [fire(6)]
+
+
+async def test_a_running_scheduler_picks_nothing_while_an_import_is_unfinished(world):
+    work, source = world.add(), ImportSource(path="/data/old.db", sha256="0")
+    await world.start()
+    await start_import(world.log, source)
+    await end_import(world.log, ImportSource(path="/data/another.db", sha256="1"))
+
+    slot_id = await world.fire()
+    await world.consumers.settle(within=10)
+    assert world.pixiv.requests == []
+    await end_import(world.log, ImportSource(path="/moved/old.db", sha256="0"))
+    await world.consumers.settle()
+
+    assert (world.reviewed, world.outcome(slot_id).status) == ([work.id], "success")

@@ -1,17 +1,27 @@
+from dataclasses import replace
 from datetime import UTC, datetime
+from unittest.mock import AsyncMock
 
 import pytest
 
 from pixrelay_scheduler.slots.occurrences import meant_by_trigger
+from pixrelay_scheduler.ticker import Ticker
 from pixrelay_shared.cron import Cron
-from pixrelay_shared.events.schedule import OccurrenceMissed
+from pixrelay_shared.errors import UsageError
+from pixrelay_shared.events.schedule import ClockStarted, OccurrenceMissed
 from pixrelay_shared.events.slot import SlotOpened
+from pixrelay_shared.log import LogUnavailable
+from pixrelay_shared.records import Cause
 
 HOUR, DAY = 3600, 86400
 
 
 def slots(world):
     return [(slot.slot_id, slot.trigger) for slot in world.log.events(SlotOpened)]
+
+
+def misses(world):
+    return [miss.count for miss in world.log.events(OccurrenceMissed)]
 
 
 async def keep_ticking(world, seconds, step=60):
@@ -127,3 +137,74 @@ def test_a_trigger_means_the_next_fire_only_when_it_is_early(cron, now, meant):
         return datetime.fromisoformat(f"2026-01-{text}Z")
 
     assert meant_by_trigger(Cron(cron, "UTC"), moment(now)) == moment(meant)
+
+
+async def test_replicas_with_different_crons_each_fire_by_their_own(world):
+    await start_ticking(world, schedule={"cron": "5,15 * * * *"})
+    first = Ticker(replace(world.runtime), world.scheduler.slots, world.scheduler.triggers)
+    await first.tick()
+    await start_ticking(world, schedule={"cron": "10,15 * * * *"})
+
+    for _ in range(20):
+        world.clock.advance(60)
+        await first.tick()
+        await world.scheduler.ticker.tick()
+
+    assert [id[-4:] for id, _ in slots(world)] == ["1005", "1010", "1015"]
+
+
+async def test_a_cron_that_comes_back_after_days_owes_nothing_for_them(world):
+    await start_ticking(world, schedule={"cron": "0 12 * * *"})
+    await start_ticking(world)
+    await keep_ticking(world, 2 * DAY + HOUR, step=HOUR)
+
+    await start_ticking(world, schedule={"cron": "0 12 * * *"})
+
+    assert ([id[-4:] for id, _ in slots(world)], misses(world)) == (["1000", "1000"], [])
+
+
+async def test_a_fire_that_nats_held_up_is_still_owed_after_a_reload(world, monkeypatch):
+    await start_ticking(world)
+    world.clock.advance(DAY)
+    with monkeypatch.context() as patch:
+        patch.setattr(world.log, "last", AsyncMock(side_effect=LogUnavailable("away")))
+        with pytest.raises(LogUnavailable):
+            await world.scheduler.ticker.tick()
+
+    world.configure(schedule={"cron": "0 12 * * *"})
+    await keep_ticking(world, 60)
+
+    assert slots(world) == [("daily@2026-01-06T1000", "cron")]
+
+
+async def test_the_single_clock_of_the_first_release_is_carried_on(world):
+    rule = {"cron": "0 10 * * *", "timezone": "Asia/Shanghai", "through": world.clock.now()}
+    started = ClockStarted(schedule_id="daily", **rule)
+    await world.log.append("clock.daily", started, after=0, cause=Cause("daily"))
+    world.configure()
+
+    await down_for(world, 2 * DAY + HOUR)
+
+    assert (slots(world), misses(world)) == ([("daily@2026-01-07T1000", "catchup")], [1])
+
+
+@pytest.mark.parametrize("error", [ZeroDivisionError(), UsageError("too large")])
+async def test_a_schedule_whose_tick_raises_suffers_alone_and_then_catches_up(world, error):
+    daily = {"enabled": True, "cron": "0 10 * * *", "timezone": "Asia/Shanghai"}
+    await start_ticking(world, schedules=[daily | {"id": id} for id in ("broken", "sound")])
+    triggers = world.scheduler.triggers
+    fire = triggers.fire
+
+    async def fire_unless_broken(schedule, *arguments):
+        if schedule.id == "broken":
+            raise error
+        return await fire(schedule, *arguments)
+
+    triggers.fire = fire_unless_broken
+    world.clock.advance(DAY)
+    assert await world.scheduler.ticker.tick() > 0
+    assert [id for id, _ in slots(world)] == ["sound@2026-01-06T1000"]
+
+    triggers.fire = fire
+    await keep_ticking(world, 60)
+    assert [id for id, _ in slots(world)][1:] == ["broken@2026-01-06T1000"]

@@ -42,7 +42,7 @@ class World:
         self.consumers = self.runtime.consumers
         receiver.now = clock.now
         self.projector = Projector(database, self.log)
-        self.scheduler = self.account = None
+        self.scheduler = self.delivery = self.account = None
         self._running = AsyncExitStack()
         self._age = 0
 
@@ -81,7 +81,7 @@ class World:
 
     async def start_another_delivery_service(self):
         """It gets all later messages."""
-        delivery = DeliveryService(self.runtime, random=Random(0))
+        delivery = self.delivery = DeliveryService(self.runtime, random=Random(0))
         self._running.push_async_callback(delivery.close)
         await delivery.start()
 

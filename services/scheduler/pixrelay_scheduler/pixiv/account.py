@@ -14,6 +14,7 @@ from pixrelay_scheduler.pixiv.session import PixivSession
 from pixrelay_scheduler.pixiv.wire import Wire
 from pixrelay_shared.clock import Clock
 from pixrelay_shared.config import Network, Pixiv
+from pixrelay_shared.secrets import Redactor
 
 log = structlog.get_logger()
 
@@ -69,7 +70,8 @@ class PixivAccount:
             on_request()
             bearer = {"Authorization": f"Bearer {grant.access_token}"}
             reply = await self._wire.call(url, headers=bearer)
-            failure = api_failure(reply)
+            redact = Redactor({}, urls=[self._network.proxy.url], headers=bearer.values())
+            failure = api_failure(reply, redact)
             if isinstance(failure, TokenRejected):
                 self._tokens.discard(grant)
             if failure:

@@ -3,7 +3,7 @@
 import asyncio
 import re
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 import httpx
@@ -36,7 +36,7 @@ class Reply(Struct, frozen=True):
     body: bytes
 
 
-def api_failure(reply: Reply) -> PixivError | None:
+def api_failure(reply: Reply, redact: Callable[[str], str] = str) -> PixivError | None:
     """What went wrong with an API call, or None if it succeeded."""
     status = reply.status
     # Errors are small, so a listing is not parsed twice.
@@ -53,7 +53,9 @@ def api_failure(reply: Reply) -> PixivError | None:
     if _OFFSET.match(message):
         return OffsetLimit("Pixiv lists no more than 5000 works", status=status)
 
-    problem = f"Pixiv answered {status}" + (f": {s[:200]}" if (s := for_user or message) else "")
+    problem = f"Pixiv answered {status}" + (
+        f": {redact(s)[:200]}" if (s := for_user or message) else ""
+    )
     if for_user == _NO_ENDPOINT:  # a 404 that must not mark the work as deleted
         return BadReply(problem, status=status, remedy="Pixiv changed its API: update pixrelay.")
     if not error:  # without Pixiv's error body, a 403 or 404 says nothing about the work
@@ -98,14 +100,16 @@ def file_failure(reply: Reply) -> PixivError:
 
 
 @asynccontextmanager
-async def classified(url: httpx.URL, *, seconds: float) -> AsyncIterator[None]:
+async def classified(
+    url: httpx.URL, redact: Callable[[str], str], *, seconds: float
+) -> AsyncIterator[None]:
     """Bounds a whole exchange in time, and turns network errors into `PixivError`s."""
     host = url.netloc.decode()
     try:
         async with asyncio.timeout(seconds):
             yield
     except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-        cause = str(error) or type(error).__name__
+        cause = redact(str(error)) or type(error).__name__
         raise Unreachable(f"cannot connect to Pixiv at {host}: {cause}") from None
     except (TimeoutError, httpx.TimeoutException):
         raise Transient(f"Pixiv at {host} took over {seconds:g} s", timed_out=True) from None

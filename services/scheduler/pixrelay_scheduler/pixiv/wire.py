@@ -13,6 +13,7 @@ from pixrelay_scheduler.pixiv.errors import BadReply, Corrupted, TooLarge
 from pixrelay_shared.config import Network
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.http import new_client
+from pixrelay_shared.secrets import Redactor
 
 API_ORIGIN = "https://app-api.pixiv.net"
 MAX_REPLY_BYTES = 16 * 2**20  # a listing is under 1 MiB, and the longest novels a few
@@ -30,6 +31,7 @@ class Wire:
         self._base = _parse_base(base_url) if base_url else None
         self._timeout = network.timeout_ms / 1000
         self._app_headers = _app_headers(user_agent)
+        self._redact = Redactor({}, urls=[network.proxy.url])  # a proxy may echo its login
         self._client = new_client(network.proxy, env, timeout=self._timeout)
 
     async def aclose(self) -> None:
@@ -41,7 +43,7 @@ class Wire:
         """A GET, or a POST of `form`. Any status is a reply; no answer is a `PixivError`."""
         url = self._rebased(url)
         async with (
-            classified(url, seconds=self._timeout),
+            classified(url, self._redact, seconds=self._timeout),
             self._open(url, headers, form, self._timeout) as response,
         ):
             body = await _read_past(response, MAX_REPLY_BYTES)
@@ -56,7 +58,7 @@ class Wire:
         url = self._file_url(address)
         headers = {"Referer": f"{API_ORIGIN}/", "Accept-Encoding": "identity"}
         async with (
-            classified(url, seconds=seconds),
+            classified(url, self._redact, seconds=seconds),
             self._open(url, headers, None, seconds) as response,
         ):
             if response.status_code != 200:
