@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
+from uuid import uuid4
 
 import psycopg
 from psycopg import sql
@@ -10,6 +11,7 @@ from psycopg.rows import DictRow, dict_row
 
 from pixrelay_shared.background import cancellable
 from pixrelay_shared.errors import PixrelayError, UsageError
+from pixrelay_shared.postgres_watchdog import Watchdog, WatchedConnection
 from pixrelay_shared.secrets import without_credentials
 
 Connection = psycopg.AsyncConnection[DictRow]
@@ -28,7 +30,10 @@ class Database:
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Connection]:
-        """An autocommit connection whose unqualified names are in `schema`."""
+        """Open an autocommit connection whose unqualified names are in `schema`.
+
+        A query may take any time, but fails within 20 s if the connection goes silent.
+        """
         try:
             psycopg.conninfo.conninfo_to_dict(self.url)
         except psycopg.Error:
@@ -36,15 +41,17 @@ class Database:
                 "PIXRELAY_DATABASE_URL is not a PostgreSQL URL",
                 remedy="Write it as postgresql://user:password@host:5432/database.",
             ) from None
+        name = f"pixrelay {uuid4().hex[:12]}"  # by which the watchdog finds its session
         with self._explained(), cancellable():
-            async with await psycopg.AsyncConnection.connect(
+            connection = await WatchedConnection.connect(
                 self.url,
                 autocommit=True,
                 row_factory=dict_row,
                 connect_timeout=_CONNECT_TIMEOUT_S,
                 client_encoding="UTF8",
-                application_name="pixrelay",
-            ) as connection:
+                application_name=name,
+            )
+            async with Watchdog(connection, self.url, name).watching(), connection:
                 # A process frozen inside a transaction must not hold the checkpoint for ever.
                 setup = sql.SQL(
                     "SET search_path TO {}; SET timezone TO 'UTC';"

@@ -1,4 +1,4 @@
-"""A TCP relay that a test can cut, to take a shared server away from one client."""
+"""A TCP relay that a test can cut or silence, to take a shared server away from one client."""
 
 import socket
 import threading
@@ -25,6 +25,9 @@ class Relay:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._lock = threading.Lock()
         self._sockets = set()
+        self._silent = set()
+        self._silences_new = False
+        self._was_cut = threading.Condition(self._lock)
         self._is_up = True
         self._closed = False
         self.port = self._listener.getsockname()[1]
@@ -40,12 +43,23 @@ class Relay:
         self.close()
 
     def up(self):
-        self._is_up = True
+        self._is_up, self._silences_new = True, False
+
+    def silence(self, *, new_too=False):
+        """Pass nothing more on the open connections, not even their end. TCP still acknowledges.
+
+        They stay silent for good. With `new_too`, so do those that are opened before `up()`.
+        """
+        with self._lock:
+            self._silent |= self._sockets
+            self._silences_new = new_too
 
     def down(self):
         with self._lock:
             self._is_up = False
             _cut(*self._sockets)
+            self._silent.clear()
+            self._was_cut.notify_all()
 
     def close(self):
         if not self._closed:
@@ -71,9 +85,11 @@ class Relay:
                     if not self._is_up:
                         return
                     self._sockets |= {client, server}
-                replies = threading.Thread(target=_copy, args=[server, client], daemon=True)
+                    if self._silences_new:
+                        self._silent |= {client, server}
+                replies = threading.Thread(target=self._copy, args=[server, client], daemon=True)
                 replies.start()
-                _copy(client, server)
+                self._copy(client, server)
                 replies.join()
                 with self._lock:
                     self._sockets -= {client, server}
@@ -87,14 +103,20 @@ class Relay:
             server.connect(self._upstream)
         return server
 
+    def _copy(self, source, sink):
+        try:
+            while data := self._receive(source):
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_WR)
+        except OSError:
+            _cut(source, sink)
 
-def _copy(source, sink):
-    try:
-        while data := source.recv(65536):
-            sink.sendall(data)
-        sink.shutdown(socket.SHUT_WR)
-    except OSError:
-        _cut(source, sink)
+    def _receive(self, source):
+        try:
+            return source.recv(65536)
+        finally:
+            with self._was_cut:
+                self._was_cut.wait_for(lambda: source not in self._silent)
 
 
 def _cut(*sockets):
