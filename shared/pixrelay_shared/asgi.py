@@ -41,8 +41,10 @@ Check = Callable[[], Awaitable[object]]
 
 @dataclass(frozen=True, kw_only=True)
 class Monitor:
-    """A readiness check, and metrics behind a guard."""
+    """The checks of liveness and readiness, and metrics behind a guard."""
 
+    faults: Callable[[], list[str]]
+    """What the process has failed to mend by itself, in words that anyone may read."""
     check: Check
     scrape: Callable[[], Awaitable[bytes]]
     guard: Guard
@@ -106,6 +108,11 @@ def new_app(
     return app
 
 
+def faults_of(probe: ReadyCheck) -> list[str]:
+    """Return the reasons for which `/health` must fail."""
+    return probe.faults() if isinstance(probe, Monitor) else []
+
+
 def ready_route(probe: ReadyCheck) -> Router:
     """`/ready`, and for a `Monitor` also `/metrics`."""
     if isinstance(probe, Monitor):
@@ -143,8 +150,11 @@ def _screened(app: ASGIApp) -> ASGIApp:
         body, headers = _Body(receive), Headers.from_scope(scope)
         length = headers.get("content-length", "")
         is_counted = length.isdecimal() and "transfer-encoding" not in headers
-        if (int(length) if is_counted else await body.read_ahead(MAX_BODY_BYTES)) > MAX_BODY_BYTES:
+        is_too_long = is_counted and int(length) > MAX_BODY_BYTES
+        if is_too_long or await body.read_ahead(MAX_BODY_BYTES) > MAX_BODY_BYTES:
             return await _refuse(413, f"a body may hold {MAX_BODY_BYTES} bytes", body, send)
+        if not body.has_ended:  # the caller has gone, which a handler would log as its own failure
+            return None
         return await app(scope, body.receive, send)
 
     return screen
@@ -156,17 +166,17 @@ class _Body:
     def __init__(self, receive: Receive) -> None:
         self._receive = receive
         self._ahead = bytearray()
-        self._has_ended = False
+        self.has_ended = False
         self._is_held = False
 
     async def read_ahead(self, limit: int) -> int:
         """Reads to the end or just past `limit`, and returns the size so far."""
-        while not self._has_ended and len(self._ahead) <= limit:
+        while not self.has_ended and len(self._ahead) <= limit:
             message = await self._receive()
             if message["type"] != "http.request":  # the caller has gone; half a body is none
                 break
             self._ahead += message.get("body", b"")
-            self._has_ended = self._is_held = not message.get("more_body")
+            self.has_ended = self._is_held = not message.get("more_body")
         return len(self._ahead)
 
     async def receive(self) -> ReceiveMessage:
