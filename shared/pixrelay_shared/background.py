@@ -1,13 +1,13 @@
-"""Loops that outlive the errors of one round, and how to stop a task for certain.
+"""Runs loops that outlive the errors of one round, watches tasks, and stops them for certain.
 
 A cancellation can get lost: Python 3.11's `wait_for` drops one that arrives together with its
 result, and both nats-py and psycopg wait that way.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import structlog
 
@@ -15,7 +15,62 @@ from pixrelay_shared.errors import PixrelayError
 
 logger = structlog.get_logger()
 
+T = TypeVar("T")
+
 _CANCEL_AGAIN_S = 0.5
+
+
+class TaskDied(PixrelayError):
+    """A task that the process cannot do without has ended."""
+
+    def __init__(self, task: asyncio.Task[Any]) -> None:
+        super().__init__(
+            f"{task.get_name()} stopped unexpectedly",
+            remedy="Start pixrelay again. Unfinished work resumes by itself.",
+        )
+
+
+class Supervisor:
+    """Watches tasks that must run until they are stopped, and fails when one of them ends."""
+
+    def __init__(self) -> None:
+        self._tasks: list[asyncio.Task[Any]] = []
+        self._ended: asyncio.Future[asyncio.Task[Any]] = asyncio.get_running_loop().create_future()
+
+    def watch(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.append(task)
+        task.add_done_callback(self._note_the_end)
+
+    def _note_the_end(self, task: asyncio.Task[Any]) -> None:
+        if not self._ended.done():
+            self._ended.set_result(task)
+
+    async def until(self, work: Coroutine[Any, Any, T]) -> T:
+        """Await `work`, unless a watched task ends first, even one that is added meanwhile."""
+        task = asyncio.create_task(work, name="the main task")
+        try:
+            awaited: list[asyncio.Future[Any]] = [task, self._ended]
+            await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
+            if not self._ended.done():
+                return result_of(task)
+            ended = self._ended.result()
+            result_of(ended)
+            raise TaskDied(ended)
+        finally:
+            await cancel(task)
+
+    async def stop(self) -> None:
+        await cancel(*self._tasks)
+
+
+def result_of(task: asyncio.Task[T]) -> T:
+    """Return a finished task's result.
+
+    A cancellation becomes an error, because it would otherwise pass for an orderly stop.
+    """
+    if task.cancelled():
+        raise TaskDied(task)
+    return task.result()
 
 
 async def repeat(

@@ -1,4 +1,4 @@
-"""Which consumers count as stopped, and how a deleted one heals, on a real nats-server."""
+"""Which consumers count as stopped, and how they heal, on a real nats-server."""
 
 import asyncio
 from datetime import timedelta
@@ -6,9 +6,11 @@ from datetime import timedelta
 import httpx
 import nats.errors
 import pytest
+from nats.js import JetStreamContext
 
 from pixrelay_delivery.api import create_app
 from pixrelay_shared.asgi import NotConsuming
+from pixrelay_shared.background import cancel
 from pixrelay_shared.consumers import DONE, SLOTS, Later, run_queue
 from pixrelay_shared.events.slot import PassEnded, RunRequested
 from pixrelay_shared.integrity import LogRewound
@@ -16,6 +18,7 @@ from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.vitals import PATIENCE, Worker
+from pixrelay_shared.log import LogUnavailable
 from pixrelay_shared.records import Cause
 from tests.support.clock import FakeClock
 from tests.support.relay import Relay
@@ -123,6 +126,54 @@ async def test_a_pull_loop_that_has_died_is_a_stall_and_one_that_asks_is_not(rig
     await eventually(rig.consumers.idle)
 
     assert await rig.consumers.stalls() == {"pixrelay-slots": "not_pulling"}
+
+
+async def test_a_pull_loop_that_has_died_is_replaced(rig):
+    before = asyncio.all_tasks()
+    await rig.consumers.serve(SLOTS, rig.handle)
+    await rig.append("slot.a")
+    await eventually(rig.consumers.idle)
+    await cancel(*(t for t in asyncio.all_tasks() - before if "_consume_pull" in repr(t)))
+
+    await rig.consumers.heal()
+
+    await rig.append("slot.b")
+    await eventually(lambda: rig.handled == ["slot.a", "slot.b"], timeout=15)
+    assert await rig.consumers.stalls() == {}
+
+
+async def test_a_worker_that_looks_late_is_replaced_only_if_it_stays_so(rig):
+    await rig.consumers.serve(SLOTS, rig.handle)
+    await rig.append("slot.a")
+    await eventually(rig.consumers.idle)
+    [first] = rig.workers(SLOTS)
+    rig.clock.advance(PATIENCE.total_seconds())
+
+    await rig.consumers.heal()
+    assert rig.workers(SLOTS) == [first]
+    await rig.consumers.heal()
+
+    assert rig.workers(SLOTS) != [first]
+    assert await rig.consumers.stalls() == {}
+
+
+@pytest.mark.parametrize("mended_by", ["serving again", "healing"])
+async def test_a_subscribe_that_failed_once_is_made_again(rig, monkeypatch, mended_by):
+    async def time_out(*_, **__):
+        raise nats.errors.TimeoutError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(JetStreamContext, "pull_subscribe", time_out)
+        with pytest.raises(LogUnavailable, match="starting a consumer"):
+            await rig.consumers.serve(SLOTS, rig.handle)
+
+    if mended_by == "healing":
+        await rig.consumers.heal()
+    else:
+        await rig.consumers.serve(SLOTS, rig.handle)
+
+    await rig.append("slot.a")
+    await eventually(lambda: rig.handled == ["slot.a"], timeout=10)
 
 
 async def test_a_backlog_that_idle_workers_do_not_get_is_a_stall(rig, namespace):

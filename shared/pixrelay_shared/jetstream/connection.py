@@ -2,25 +2,23 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
-from typing import Any
+from contextlib import asynccontextmanager, contextmanager
 
 import nats.errors
 import structlog
-from nats.aio.client import Client
 
 from pixrelay_shared.background import cancellable
-from pixrelay_shared.errors import UsageError
+from pixrelay_shared.jetstream.client import CONTENT_TYPE as CONTENT_TYPE
+from pixrelay_shared.jetstream.client import RECONNECT_WAIT_S, PersistentClient
+from pixrelay_shared.jetstream.client import EventTooLarge as EventTooLarge
 from pixrelay_shared.log import LogUnavailable
 from pixrelay_shared.secrets import without_credentials
 
 logger = structlog.get_logger()
 
 _CONNECT_TIMEOUT_S = 5
-RECONNECT_WAIT_S = 1
-CONTENT_TYPE = "application/cloudevents+json"
-_IS_AN_EVENT = f"Content-Type: {CONTENT_TYPE}".encode()
-_HEADER_BYTES = 1024
+# Two pings may go unanswered, so a silent connection is replaced after 8 to 12 s.
+_PING_S = 4
 # The server's limit, the account's, a stream's, and the disk's.
 _NO_ROOM = ("insufficient", "resource limits exceeded", "maximum bytes", "no space left")
 
@@ -29,71 +27,74 @@ class StoreFull(LogUnavailable):
     """NATS refused a message for want of room."""
 
 
-class EventTooLarge(UsageError):
-    """No wait will make it fit."""
-
-
-class _Client(Client):
-    async def publish(self, subject: str, payload: bytes = b"", *args: Any, **options: Any) -> None:
-        """The server counts the headers too, and answers an excess by closing the connection."""
-        if len(payload) + _HEADER_BYTES > self.max_payload:
-            raise EventTooLarge(
-                f"a message of {len(payload):,} bytes is too large for NATS, "
-                f"whose max_payload is {self.max_payload:,}",
-                remedy="Run fewer targets at once, shorten their fields, or raise max_payload.",
-            )
-        await super().publish(subject, payload, *args, **options)
-
-    async def _process_headers(self, headers: bytes | None) -> dict[str, str] | None:
-        """An event repeats all that its headers say, and parsing them is a third of a replay."""
-        if headers and _IS_AN_EVENT in headers:
-            return None
-        return await super()._process_headers(headers)
-
-
 def server_urls(url: str) -> list[str]:
     return [part.strip() for part in url.split(",")]
 
 
+class _Reporter:
+    """Logs what happens to a connection, and each cause once for each outage."""
+
+    def __init__(self, client: PersistentClient, name: str) -> None:
+        self._client = client
+        self._name = name
+        self._reported: set[str] = set()
+        self.last_error: Exception | None = None
+        self.has_connected = False
+
+    async def failed(self, error: Exception) -> None:
+        self.last_error, cause = error, _describe(error).removeprefix("nats: ").strip("'")
+        # What follows a colon or a quote can be a subject, and so differ each time.
+        kind = cause.lower().partition(":")[0].partition('"')[0]
+        is_refusal = kind == "authorization violation"
+        self._client.refusals += is_refusal
+        if not self.has_connected or self._client.is_closed or kind in self._reported:
+            return
+        self._reported.add(kind)
+        remedy = "Check the server, and what it allows this user. pixrelay keeps trying."
+        if is_refusal:
+            remedy = "If the credentials have changed, correct PIXRELAY_NATS_URL and restart."
+        logger.warning(f"NATS failed: {cause}", remedy=remedy, connection=self._name)
+
+    async def disconnected(self) -> None:
+        if not self._client.is_closed:
+            logger.warning("lost the connection to NATS; reconnecting", connection=self._name)
+
+    async def reconnected(self) -> None:
+        self._reported.clear()
+        self._client.refusals = 0
+        logger.info("reconnected to NATS", connection=self._name)
+
+
 @asynccontextmanager
-async def connect(url: str) -> AsyncIterator[Client]:
+async def connect(url: str, *, name: str = "pixrelay") -> AsyncIterator[PersistentClient]:
     """Fails within seconds if the server is away now. Once connected, reconnects for ever."""
-    client = _Client()
-    errors: list[Exception] = []
-
-    async def remember(error: Exception) -> None:
-        errors[:] = [error]
-
-    async def disconnected() -> None:
-        if not client.is_closed:
-            logger.warning("lost the connection to NATS; reconnecting")
-
-    async def reconnected() -> None:
-        logger.info("reconnected to NATS")
-
+    client = PersistentClient()
+    reporter = _Reporter(client, name)
     try:
         async with asyncio.timeout(_CONNECT_TIMEOUT_S):
             with cancellable():
                 await client.connect(
                     server_urls(url),
-                    name="pixrelay",
+                    name=name,
                     max_reconnect_attempts=-1,
                     reconnect_time_wait=RECONNECT_WAIT_S,
-                    error_cb=remember,
-                    disconnected_cb=disconnected,
-                    reconnected_cb=reconnected,
+                    ping_interval=_PING_S,
+                    max_outstanding_pings=2,
+                    error_cb=reporter.failed,
+                    disconnected_cb=reporter.disconnected,
+                    reconnected_cb=reporter.reconnected,
                 )
     except (nats.errors.Error, OSError, ValueError) as error:
-        cause = errors[0] if errors else error
+        cause = reporter.last_error or error
         raise LogUnavailable(
             f"cannot connect to NATS at {without_credentials(url)}: {_describe(cause)}",
             remedy="Start the server, correct PIXRELAY_NATS_URL, or unset it to embed one.",
         ) from error
+    reporter.has_connected, client.refusals = True, 0
     try:
         yield client
     finally:
-        with suppress(nats.errors.Error, OSError):
-            await client.close()
+        await client.close()
 
 
 @contextmanager

@@ -1,14 +1,14 @@
 """Runs handlers on durable pull consumers, with FastStream.
 
 Several of FastStream's defaults lose messages, so this module sets them all: manual acks, one
-subscriber per worker, no stream declaration and no limit on reconnects.
+subscriber per worker, no stream declaration, and a connection that never gives up.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 import nats.errors
@@ -16,6 +16,7 @@ import structlog
 from faststream import AckPolicy
 from faststream.nats import JStream, NatsBroker, PullSub
 from faststream.nats.message import NatsMessage
+from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext, api
 from nats.js.errors import NotFoundError
@@ -26,7 +27,8 @@ from pixrelay_shared.consumers import Consumer, Done, Handled, Handler, Later, f
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events.values import Lane
 from pixrelay_shared.integrity import LogRewound
-from pixrelay_shared.jetstream.connection import RECONNECT_WAIT_S, nats_errors, server_urls
+from pixrelay_shared.jetstream.client import PersistentClient
+from pixrelay_shared.jetstream.connection import connect, nats_errors
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.positions import own_consumers
 from pixrelay_shared.jetstream.vitals import Served, Stall, Worker
@@ -40,12 +42,29 @@ _BEAT_S = 3
 # A delayed nak cannot be recalled, so no message is put off for longer than this.
 _LONGEST_NAK_S = 30
 _SHUTDOWN_GRACE_S = 3
+HEAL_S = 5
+_ROUNDS_TO_HEAL = 12
+
+
+class _Broker(NatsBroker):
+    """Runs on a connection of ours. FastStream's own closes for good on most server errors."""
+
+    def __init__(self, client: PersistentClient) -> None:
+        super().__init__(
+            graceful_timeout=1, apply_types=False, serializer=None, decoder=_undecoded, logger=None
+        )
+        self.client = client
+
+    async def _connect(self) -> Client:
+        # FastStream has no public way to take a client. test_nats_connection.py guards this one.
+        self.config.connect(self.client)
+        return self.client
 
 
 class JetStreamConsumers:
     def __init__(
         self,
-        broker: NatsBroker,
+        broker: _Broker,
         js: JetStreamContext,
         log: JetStreamLog,
         namespace: str,
@@ -60,33 +79,26 @@ class JetStreamConsumers:
         self._last_seen: Record | None = None
         self._handling: set[asyncio.Task[Handled]] = set()
         self._stopping = False
+        self._starting = asyncio.Lock()
 
     @classmethod
     @asynccontextmanager
     async def open(
         cls, url: str, js: JetStreamContext, log: JetStreamLog, namespace: str, clock: Clock
     ) -> AsyncIterator[Self]:
-        broker = NatsBroker(
-            server_urls(url),
-            name="pixrelay-consumers",
-            max_reconnect_attempts=-1,
-            reconnect_time_wait=RECONNECT_WAIT_S,
-            error_cb=_ignore,  # the log's connection reports the same outages
-            graceful_timeout=1,
-            apply_types=False,
-            serializer=None,
-            decoder=_undecoded,
-            logger=None,
-        )
-        with nats_errors("connecting the consumers"):
+        async with connect(url, name="pixrelay-consumers") as client:
+            broker = _Broker(client)
             await broker.start()
-        consumers = cls(broker, js, log, namespace, clock)
-        try:
-            yield consumers
-        finally:
-            await consumers.stop()
-            with suppress(nats.errors.Error, TimeoutError):
-                await asyncio.wait_for(broker.stop(), _SHUTDOWN_GRACE_S)
+            consumers = cls(broker, js, log, namespace, clock)
+            try:
+                yield consumers
+            finally:
+                await consumers.stop()
+                await _shut_down(broker.stop())
+
+    @property
+    def connection(self) -> PersistentClient:
+        return self._broker.client
 
     async def stop(self) -> None:
         """Let handlers finish for a moment, then hand their messages back."""
@@ -117,46 +129,76 @@ class JetStreamConsumers:
 
     async def serve(self, consumer: Consumer, handler: Handler, *, workers: int = 1) -> None:
         await self.declare(consumer)
-        served = self._served.setdefault(consumer.name, Served(consumer))
-        served.consumer = consumer
         if consumer.max_in_flight < 0:  # under a limit, a waiting message would block the rest
             handler = _readable_only(handler)
-        # FastStream's `max_workers` would lease messages that then wait with no beat.
-        while len(served.workers) < workers:
-            worker = Worker(self._clock)
-            subscriber = self._broker.subscriber(
-                f"{self._stream}.{consumer.subject}",
-                stream=JStream(self._stream, declare=False),
-                durable=consumer.name,
-                pull_sub=PullSub(batch_size=1, timeout=5),
-                ack_policy=AckPolicy.MANUAL,
-                no_reply=True,
-                persistent=True,
-            )
-            subscriber(self._receiver(worker, handler))
-            served.workers.append(worker)
-            with nats_errors("starting a consumer"):
-                await subscriber.start()
-            worker.take_over(subscriber)
+        served = self._served.setdefault(consumer.name, Served(consumer, handler))
+        served.consumer, served.handler = consumer, handler
+        served.wanted_workers = max(served.wanted_workers, workers)
+        await self._start_workers(served)
+
+    async def _start_workers(self, served: Served) -> None:
+        """Start the workers that are missing. One counts only once it has subscribed."""
+        async with self._starting:
+            # FastStream's `max_workers` would lease messages that then wait with no beat.
+            while len(served.workers) < served.wanted_workers:
+                worker = Worker(self._clock)
+                subscriber = self._broker.subscriber(
+                    f"{self._stream}.{served.consumer.subject}",
+                    stream=JStream(self._stream, declare=False),
+                    durable=served.consumer.name,
+                    pull_sub=PullSub(batch_size=1, timeout=5),
+                    ack_policy=AckPolicy.MANUAL,
+                    no_reply=True,
+                    persistent=False,  # the worker holds it, so the broker forgets a replaced one
+                )
+                subscriber(self._receiver(worker, served))
+                with nats_errors("starting a consumer"):
+                    await subscriber.start()
+                    worker.take_over(subscriber)
+                    served.workers.append(worker)
 
     async def stalls(self) -> dict[str, Stall]:
         """The consumers that this process serves but that do not consume, by name."""
         served = dict(self._served)  # one that is added meanwhile may be missing from the list
-        infos, now = {info.name: info for info in await self.infos()}, self._clock.now()
-        found = {name: each.examine(infos.get(name), now) for name, each in served.items()}
+        infos = {info.name: info for info in await self.infos()}
+        async with self._starting:  # a worker that is subscribing now is not missing
+            now = self._clock.now()
+            found = {name: each.examine(infos.get(name), now) for name, each in served.items()}
         return {name: stall for name, stall in found.items() if stall}
 
     @property
     def served(self) -> list[Consumer]:
         return [each.consumer for each in self._served.values()]
 
+    @property
+    def beyond_healing(self) -> list[str]:
+        """The consumers that a minute of healing has not brought back, while NATS answered."""
+        served = self._served.items()
+        return [name for name, each in served if each.stalled_rounds >= _ROUNDS_TO_HEAL]
+
     async def heal(self) -> None:
-        """Declare deleted consumers again, each from where it was last seen."""
+        """Declare deleted consumers again, and replace workers that have stopped."""
         newest = await self._log.get(await self._log.head())
-        deleted = [name for name, stall in (await self.stalls()).items() if stall == "deleted"]
-        if not deleted:
-            self._last_seen = newest
+        stalls = await self.stalls()
+        for name, served in self._served.items():
+            served.stalled_rounds = served.stalled_rounds + 1 if name in stalls else 0
+        if deleted := [name for name, stall in stalls.items() if stall == "deleted"]:
+            await self._declare_again(deleted)
             return
+        self._last_seen = newest
+        for name, stall in stalls.items():
+            await self._replace_workers(self._served[name], stall)
+
+    async def _replace_workers(self, served: Served, stall: Stall) -> None:
+        if served.stalled_rounds == 1:
+            logger.warning("a consumer has stopped", consumer=served.consumer.name, cause=stall)
+        stopped = served.workers_to_replace()
+        served.workers = [worker for worker in served.workers if worker not in stopped]
+        await asyncio.gather(*(_shut_down(worker.subscriber.stop()) for worker in stopped))
+        await self._start_workers(served)
+
+    async def _declare_again(self, deleted: list[str]) -> None:
+        """Declare each consumer from where it was last seen, unless the log was replaced."""
         if (seen := self._last_seen) and await self._log.get(seen.seq) != seen:
             raise LogRewound(
                 f"the event log has lost its consumers and event {seen.seq}: "
@@ -187,10 +229,10 @@ class JetStreamConsumers:
     async def infos(self) -> list[api.ConsumerInfo]:
         return await own_consumers(self._js, self._stream)
 
-    def _receiver(self, worker: Worker, handler: Handler) -> Callable[[Msg], Awaitable[None]]:
+    def _receiver(self, worker: Worker, served: Served) -> Callable[[Msg], Awaitable[None]]:
         async def receive(message: Msg) -> None:
             with worker.busy():
-                await self._receive(message, handler)
+                await self._receive(message, served.handler)
 
         return receive
 
@@ -237,5 +279,10 @@ def _readable_only(handler: Handler) -> Handler:
     return handle
 
 
-async def _ignore(_error: Exception) -> None:
-    return None
+async def _shut_down(stopping: Coroutine[Any, Any, None]) -> None:
+    """Give a broker or a subscriber a moment to stop. Its errors no longer matter."""
+    task = asyncio.create_task(stopping)
+    try:
+        await asyncio.wait([task], timeout=_SHUTDOWN_GRACE_S)
+    finally:
+        await cancel(task)

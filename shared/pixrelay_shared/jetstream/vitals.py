@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Literal, Protocol
 
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext, api
 
 from pixrelay_shared.clock import Clock
-from pixrelay_shared.consumers import Consumer
+from pixrelay_shared.consumers import Consumer, Handler
 
 Stall = Literal["deleted", "not_pulling", "backlog_not_taken"]
 
@@ -21,22 +21,30 @@ PATIENCE = timedelta(seconds=30)
 _LEAST_FAILED_PULL_S = 1
 
 
+class Subscriber(Protocol):
+    async def stop(self) -> None: ...
+
+
 class Worker:
     """Stands between FastStream's pull loop and its subscription, to watch and to pace it."""
 
+    subscriber: Subscriber
     subscription: JetStreamContext.PullSubscription
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._active_at = clock.now()
+        self._pull_loop: asyncio.Task[object] | None = None
         self.is_busy = False
 
-    def take_over(self, subscriber: object) -> None:
+    def take_over(self, subscriber: Subscriber) -> None:
+        self.subscriber = subscriber
         self.subscription = getattr(subscriber, "subscription")  # noqa: B009 - absent from its type
         setattr(subscriber, "subscription", self)  # noqa: B010
 
     async def fetch(self, batch: int, timeout: float) -> list[Msg]:  # noqa: ASYNC109 - nats-py's
         self._active_at, started = self._clock.now(), time.monotonic()
+        self._pull_loop = asyncio.current_task()
         try:
             return await self.subscription.fetch(batch, timeout)
         except Exception:
@@ -55,8 +63,12 @@ class Worker:
         finally:
             self.is_busy, self._active_at = False, self._clock.now()
 
+    @property
+    def has_died(self) -> bool:
+        return self._pull_loop is not None and self._pull_loop.done()
+
     def is_alive(self, now: datetime) -> bool:
-        return self.is_busy or now - self._active_at < PATIENCE
+        return not self.has_died and (self.is_busy or now - self._active_at < PATIENCE)
 
 
 @dataclass
@@ -64,8 +76,12 @@ class Served:
     """A consumer that this process has workers for."""
 
     consumer: Consumer
+    handler: Handler
+    wanted_workers: int = 0
     workers: list[Worker] = field(default_factory=list)
     handled_through: int = 0
+    stalled_rounds: int = 0
+    """How many rounds of healing in a row have found it stalled."""
     _delivered: int = 0
     _untaken_since: datetime | None = None
 
@@ -79,11 +95,19 @@ class Served:
         elif self._untaken_since is None or delivered != self._delivered:
             self._untaken_since = now
         self._delivered = delivered
-        if not all(worker.is_alive(now) for worker in self.workers):
+        if sum(worker.is_alive(now) for worker in self.workers) < self.wanted_workers:
             return "not_pulling"
         if self._untaken_since and now - self._untaken_since >= PATIENCE:
             return "backlog_not_taken"
         return None
+
+    def workers_to_replace(self) -> list[Worker]:
+        """Return the dead workers, and the idle ones too if the stall has lasted.
+
+        One round proves nothing against them, since every worker looks late after a suspend.
+        """
+        has_lasted = self.stalled_rounds > 1
+        return [w for w in self.workers if w.has_died or (has_lasted and not w.is_busy)]
 
     def _could_take(self, info: api.ConsumerInfo) -> bool:
         """Messages that were put off, as on a paused route, do not count as pending."""

@@ -1,0 +1,81 @@
+"""Adapts nats-py's client, so that it never gives a connection up for good.
+
+nats-py has no options for these changes, so they use its private names.
+tests/operations/test_nats_connection.py guards the ones that concern reconnecting.
+"""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+import nats.errors
+from nats.aio.client import Client
+from nats.protocol.parser import PERMISSIONS_ERR
+
+from pixrelay_shared.errors import UsageError
+
+RECONNECT_WAIT_S = 1
+CONTENT_TYPE = "application/cloudevents+json"
+_IS_AN_EVENT = f"Content-Type: {CONTENT_TYPE}".encode()
+_HEADER_BYTES = 1024
+_CLOSE_TIMEOUT_S = 2
+
+
+class EventTooLarge(UsageError):
+    """No wait will make it fit."""
+
+
+class PersistentClient(Client):
+    refusals = 0
+    """How many times the server has refused the credentials since it last accepted them."""
+
+    async def publish(self, subject: str, payload: bytes = b"", *args: Any, **options: Any) -> None:
+        """The server counts the headers too, and answers an excess by closing the connection."""
+        if len(payload) + _HEADER_BYTES > self.max_payload:
+            raise EventTooLarge(
+                f"a message of {len(payload):,} bytes is too large for NATS, "
+                f"whose max_payload is {self.max_payload:,}",
+                remedy="Run fewer targets at once, shorten their fields, or raise max_payload.",
+            )
+        await super().publish(subject, payload, *args, **options)
+
+    async def close(self) -> None:
+        """Close the connection, and drop what a silent server does not take in time."""
+        deadline = asyncio.get_running_loop().call_later(_CLOSE_TIMEOUT_S, self._abort)
+        try:
+            with suppress(nats.errors.Error, OSError):
+                await super().close()
+        finally:
+            deadline.cancel()
+            self._abort()
+
+    async def _process_headers(self, headers: bytes | None) -> dict[str, str] | None:
+        """An event repeats all that its headers say, and parsing them is a third of a replay."""
+        if headers and _IS_AN_EVENT in headers:
+            return None
+        return await super()._process_headers(headers)
+
+    async def _process_err(self, err_msg: str) -> None:
+        """Reconnect after the server's -ERR, where nats-py would close the client."""
+        error = nats.errors.Error("nats: " + err_msg.strip("'"))
+        await self._error_cb(error)
+        if PERMISSIONS_ERR not in err_msg:  # which leaves the connection open
+            await self._process_op_err(error)
+
+    async def _attempt_reconnect(self) -> None:
+        """Reconnect, and start over after an error that nats-py does not expect."""
+        while not self.is_closed:
+            self._abort()
+            try:
+                return await super()._attempt_reconnect()
+            except Exception as error:
+                await self._error_cb(error)
+                await asyncio.sleep(RECONNECT_WAIT_S)
+        return None
+
+    def _abort(self) -> None:
+        """Drop the socket. An orderly close waits for ever on bytes that nobody takes."""
+        writer = getattr(self._transport, "_io_writer", None)
+        if isinstance(writer, asyncio.StreamWriter):
+            with suppress(AttributeError):  # asyncio's answer for one that has closed already
+                writer.transport.abort()
