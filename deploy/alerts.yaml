@@ -80,7 +80,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Consumer {{ $labels.consumer }} has stopped"
-          description: "GET /ready gives the cause. Restarting the service loses nothing."
+          description: "It does not heal. GET /ready gives the cause, and a restart loses nothing."
 
       - alert: PixrelayUnreadableEvent
         expr: max by (job) (pixrelay_unreadable_events) > 0
@@ -88,6 +88,22 @@ groups:
         annotations:
           summary: "The log holds an event that this version cannot read"
           description: "Upgrade to the pixrelay that wrote it, then run `pixrelay replay --rebuild`."
+
+      - alert: PixrelayReloadRefused
+        expr: pixrelay_config_reload_refused > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused a changed config, and runs on the old one"
+          description: "`pixrelay doctor` gives the cause. Correct the file, or restart the service."
+
+      - alert: PixrelayConfigsDiffer
+        expr: count by (job) (group by (job, digest) (pixrelay_config_info)) > 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The services run on different configs"
+          description: "`pixrelay doctor` shows each one's. Give them one file, or finish the rollout."
 
       - alert: PixrelayServiceAbsent
         expr: >-

@@ -7,12 +7,12 @@ import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import structlog
 
 from pixrelay.backend import Backend
-from pixrelay.reload import POLL_S, Reloader
+from pixrelay.reload import RETRY_S, Reloader, Step
 from pixrelay.settings import Settings
 from pixrelay_delivery.metrics import AttemptCounter
 from pixrelay_delivery.service import DeliveryService
@@ -26,12 +26,14 @@ from pixrelay_scheduler.uptime import BEAT_S
 from pixrelay_shared import metrics
 from pixrelay_shared.asgi import Monitor, NotConsuming
 from pixrelay_shared.auth import admin_guard
-from pixrelay_shared.background import cancel, repeat
+from pixrelay_shared.background import Supervisor, repeat
+from pixrelay_shared.config.digest import config_digest
 from pixrelay_shared.config.environment import dotenv_files
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.integrity import LogRewound
-from pixrelay_shared.jetstream.consumers import JetStreamConsumers
-from pixrelay_shared.jetstream.presence import Service
+from pixrelay_shared.jetstream.client import PersistentClient
+from pixrelay_shared.jetstream.consumers import HEAL_S, JetStreamConsumers
+from pixrelay_shared.jetstream.presence import Process, Service
 from pixrelay_shared.log import LogUnavailable
 from pixrelay_shared.logs import current_service
 from pixrelay_shared.runtime import Runtime
@@ -43,9 +45,10 @@ T = TypeVar("T")
 _SWEEP_S = 600
 _ROUTE_SYNC_S = 30
 _REVIVE_S = 3
-_HEAL_S = 5
 _PROJECTOR_RETRY_S = 2
 _LAST_PROJECTION_S = 3
+# About a minute of them. Only a restart reads new credentials.
+_MAX_REFUSALS = 60
 
 
 class Host:
@@ -60,8 +63,11 @@ class Host:
         self.runtime = runtime
         self._consumers = consumers
         self._resources = resources
-        self._after_reload: list[Callable[[], Awaitable[None]]] = []
-        self._loops: set[asyncio.Task[object]] = set()
+        self._after_reload: list[Step] = []
+        self._reloader: Reloader | None = None
+        self._name = f"{socket.gethostname()}:{os.getpid()}"
+        self._is_healing = False
+        self.tasks = Supervisor()
 
     async def start_scheduler(self) -> SchedulerService:
         runtime, backend = self.runtime, self.backend
@@ -69,10 +75,10 @@ class Host:
         await self._resources.enter_async_context(account)
         hindsight = ProjectedHindsight(backend.projector)
         selection = PixivSelection(runtime, account, hindsight)
-        name = f"{socket.gethostname()}:{os.getpid()}"
-        scheduler = SchedulerService(runtime, selection.for_pass, hindsight, name=name)
+        scheduler = SchedulerService(runtime, selection.for_pass, hindsight, name=self._name)
         self.repeat(scheduler.uptime.beat, every=BEAT_S)
         await scheduler.start()
+        self._start_healing()
         self._after_reload.append(scheduler.start)
         self.repeat(scheduler.sweeper.sweep, every=_SWEEP_S)
         self.repeat(self.backend.projector.follow, every=_PROJECTOR_RETRY_S)
@@ -98,11 +104,26 @@ class Host:
             self.repeat(delivery.sync_routes, every=_ROUTE_SYNC_S)
         finally:
             current_service.reset(outer)
+        self._start_healing()
         return delivery
+
+    async def revive_servers(self) -> None:
+        await asyncio.to_thread(self.backend.servers.revive)
+
+    def _start_healing(self) -> None:
+        if not self._is_healing:
+            self._is_healing = True
+            self.repeat(self._consumers.heal, every=HEAL_S)
+
+    def describe(self) -> Process:
+        return Process(
+            name=self._name,
+            config_digest=config_digest(self.runtime.config),
+            refused_reload=self._reloader.refusal if self._reloader else "",
+        )
 
     def start_monitoring(self, services: Collection[Service]) -> Monitor:
         runtime = self.runtime
-        self.repeat(self._consumers.heal, every=_HEAL_S)
         from_log: list[metrics.Collect] = [
             partial(metrics.consumer_metrics, self._consumers),
             partial(metrics.route_metrics, runtime),
@@ -113,43 +134,51 @@ class Host:
         if "scheduler" in services:
             from_log.append(ScheduleGauges(runtime).collect)
             sources["postgres"] = [partial(table_metrics, runtime, self.backend.database)]
-        scraper = metrics.Scraper(services, sources)
-        return Monitor(check=self._check_ready, scrape=scraper.scrape, guard=admin_guard(runtime))
+        scraper = metrics.Scraper(
+            services, sources, own=lambda: metrics.config_metrics(self.describe())
+        )
+        return Monitor(
+            faults=self._faults,
+            check=self._check_ready,
+            scrape=scraper.scrape,
+            guard=admin_guard(runtime),
+        )
+
+    @property
+    def _connections(self) -> list[PersistentClient]:
+        return [cast(PersistentClient, self.backend.nats), self._consumers.connection]
+
+    def _faults(self) -> list[str]:
+        faults = [f"the consumer {name} has stopped" for name in self._consumers.beyond_healing]
+        if any(each.is_closed for each in self._connections):
+            faults.append("a connection to NATS is closed for good")
+        if any(each.refusals >= _MAX_REFUSALS for each in self._connections):
+            faults.append("NATS keeps refusing the credentials")
+        return faults
 
     async def _check_ready(self) -> None:
         """PostgreSQL is left out, since slots run and deliver without it."""
-        if not self.backend.nats.is_connected:  # a request would wait for the reconnection
+        # A request would wait for the reconnection.
+        if not all(each.is_connected for each in self._connections):
             raise LogUnavailable("the connection to NATS is lost")
         if stalls := await self._consumers.stalls():
             raise NotConsuming(stalls)
 
     def start_reloading(self, load: Callable[[], Settings]) -> None:
-        async def after_reload() -> None:
-            for step in self._after_reload:
-                await step()
-
         settings = self.backend.settings
         files = [settings.loaded.path, *dotenv_files(settings.loaded.path)]
-        reloader = Reloader(self.runtime, settings.env, load, files, after_reload)
-        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reloader.ask)
-        self.repeat(reloader.poll, every=POLL_S)
+        self._reloader = Reloader(self.runtime, settings.env, load, files, self._after_reload)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._reloader.ask)
+        self.repeat(self._reloader.poll, every=RETRY_S)
 
     def repeat(self, step: Callable[[], Awaitable[float | None]], *, every: float) -> None:
-        self._loops.add(asyncio.create_task(repeat(step, every=every, fatal=(LogRewound,))))
+        name = f"the loop {step.__qualname__}"
+        loop = repeat(step, every=every, fatal=(LogRewound,))
+        self.tasks.watch(asyncio.create_task(loop, name=name))
 
     async def until(self, work: Coroutine[Any, Any, T]) -> T:
-        """Await `work`, unless a background loop meets an error that must stop the process."""
-        task = asyncio.create_task(work)
-        try:
-            ended, _ = await asyncio.wait({task, *self._loops}, return_when=asyncio.FIRST_COMPLETED)
-            for each in ended:
-                each.result()
-            return task.result()
-        finally:
-            await cancel(task)
-
-    async def stop_loops(self) -> None:
-        await cancel(*self._loops)
+        """Await `work`, unless a background task ends, which must stop the process."""
+        return await self.tasks.until(work)
 
 
 @asynccontextmanager
@@ -174,8 +203,8 @@ async def hosting(backend: Backend) -> AsyncIterator[Host]:
             env=settings.env,
         )
         host = Host(backend, runtime, consumers, resources)
-        host.repeat(partial(asyncio.to_thread, backend.servers.revive), every=_REVIVE_S)
+        host.repeat(host.revive_servers, every=_REVIVE_S)
         try:
             yield host
         finally:
-            await host.stop_loops()
+            await host.tasks.stop()

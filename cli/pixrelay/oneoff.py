@@ -10,13 +10,13 @@ from pixrelay.host import Host, hosting
 from pixrelay_delivery.routes import paused
 from pixrelay_scheduler.store import Slots
 from pixrelay_scheduler.triggers import Triggers
-from pixrelay_shared.background import cancel
+from pixrelay_shared.background import cancel, result_of
 from pixrelay_shared.config import Schedule
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events import delivery, request
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.values import DeliveryId
-from pixrelay_shared.jetstream.presence import is_running
+from pixrelay_shared.jetstream.presence import answers
 from pixrelay_shared.records import Record
 
 _CHECK_S = 0.5
@@ -63,14 +63,16 @@ class _OneOff:
         await self._stand_in()
         head = await self._log.head()
         opened = await Triggers(self._host.runtime, Slots(self._log)).one_off(schedule)
-        following = asyncio.create_task(self._follow(opened.slot_id, after=head))
+        following = asyncio.create_task(
+            self._follow(opened.slot_id, after=head), name="the task that follows the slot"
+        )
         try:
             while not (await asyncio.wait([following], timeout=_CHECK_S))[0]:
                 await self._stand_in()
                 await self._check_routes()
                 if self._outcome and not self._unsent:
                     return self._outcome
-            return following.result()
+            return result_of(following)
         finally:
             await cancel(following)
 
@@ -97,11 +99,14 @@ class _OneOff:
                 self._outcome = event
 
     async def _stand_in(self) -> None:
-        """Run each service that nobody else runs, also if it stops while we wait."""
+        """Run each service that does not answer, also if it stops while we wait.
+
+        A replica beside a slow service does no harm, while waiting for a frozen one has no end.
+        """
         backend = self._host.backend
         starts = {"delivery": self._host.start_delivery, "scheduler": self._host.start_scheduler}
         for service in ("delivery", "scheduler"):
-            if service not in self._stands_in_for and not await is_running(
+            if service not in self._stands_in_for and not await answers(
                 backend.nats, backend.settings.namespace, service
             ):
                 self._stands_in_for.add(service)

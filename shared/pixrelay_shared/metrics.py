@@ -16,6 +16,7 @@ from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events.delivery import RoutePaused
 from pixrelay_shared.events.values import Lane
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
+from pixrelay_shared.jetstream.presence import Process
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web import VERSION
 
@@ -58,8 +59,15 @@ def bounded(name: str, known: Collection[str]) -> str:
 class Scraper:
     """A server that is away or slow costs a scrape only the metrics that come from it."""
 
-    def __init__(self, services: Collection[str], sources: Mapping[str, Sequence[Collect]]) -> None:
+    def __init__(
+        self,
+        services: Collection[str],
+        sources: Mapping[str, Sequence[Collect]],
+        own: Callable[[], list[Metric]] = list,
+    ) -> None:
+        """`sources` are by server, and `own` gives the metrics that need none."""
         self._services = services
+        self._own = own
         self._sources = sources
         self._running: set[asyncio.Task[list[Metric]]] = set()
 
@@ -71,7 +79,8 @@ class Scraper:
         for service in self._services:
             info.add(1, service, VERSION)
         groups = await asyncio.gather(*map(self._from_server, self._sources))
-        return generate_latest(_Collector([info, *(each for group in groups for each in group)]))
+        from_servers = [each for group in groups for each in group]
+        return generate_latest(_Collector([info, *self._own(), *from_servers]))
 
     async def _from_server(self, server: str) -> list[Metric]:
         results = await asyncio.gather(*map(self._in_time, self._sources[server]))
@@ -110,6 +119,13 @@ class _Collector:
             for labels, value in metric.samples.items():
                 family.add_metric(labels, float(value))
             yield family
+
+
+def config_metrics(process: Process) -> list[Metric]:
+    info = Metric("config_info", "1 for the config that this process runs on.", ("digest",))
+    info.add(1, process.config_digest)
+    is_refused = bool(process.refused_reload)
+    return [info, single("config_reload_refused", "1 if the last reload was refused.", is_refused)]
 
 
 async def consumer_metrics(consumers: JetStreamConsumers) -> list[Metric]:

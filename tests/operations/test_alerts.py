@@ -17,12 +17,13 @@ CASES = {
     "PixrelayNatsDown": ("nats_up", 1, 0, 2),
     "PixrelayConsumerStopped": ("consumer_up", 1, 0, 5),
     "PixrelayUnreadableEvent": ("unreadable_events", 0, 1, 0),
+    "PixrelayReloadRefused": ("config_reload_refused", 0, 1, 5),
 }
 HEALTHY = RUNNING | {f"pixrelay_{name}": good for name, good, _, _ in CASES.values()}
 
 
 def test_the_rules_are_valid_and_each_has_a_test():
-    assert RULES.keys() == {*CASES, "PixrelayServiceAbsent"}
+    assert RULES.keys() == {*CASES, "PixrelayServiceAbsent", "PixrelayConfigsDiffer"}
     promtool("check", "rules", FILE)
 
 
@@ -44,6 +45,19 @@ def test_a_recorded_miss_is_forgotten_after_an_hour(tmp_path):
     series = HEALTHY | {"pixrelay_last_miss_timestamp_seconds": 1}
 
     assert_firing(tmp_path, series, minutes=61, alerts=[])
+
+
+@pytest.mark.parametrize(
+    ("other", "minutes", "alerts"),
+    [("b", 15, ["PixrelayConfigsDiffer"]), ("b", 14, []), ("a", 15, [])],
+)
+def test_two_configs_are_noticed_once_a_rollout_would_be_over(tmp_path, other, minutes, alerts):
+    series = HEALTHY | {
+        'pixrelay_config_info{digest="a",instance="one"}': 1,
+        f'pixrelay_config_info{{digest="{other}",instance="two"}}': 1,
+    }
+
+    assert_firing(tmp_path, series, minutes=minutes, alerts=alerts)
 
 
 def test_one_absent_service_is_noticed(tmp_path):

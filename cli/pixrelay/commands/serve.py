@@ -54,7 +54,8 @@ def _serve(where: Where, services: tuple[Service, ...]) -> None:
             stream=sys.stdout,
             directory=_log_directory(settings),
         )
-        with_backend(settings, partial(_run, services, listener, load))
+        run = partial(_run, services, listener, load)
+        with_backend(settings, run)
     logger.info("stopped; unfinished work resumes at the next start")
 
 
@@ -80,6 +81,8 @@ async def _run(
         for warning in (*settings.loaded.warnings, *silences(settings.config, settings.env)):
             logger.warning(f"config: {warning}")
         log_server_warnings(backend)
+        for name in services:  # first, so that `restore` also sees a service that is starting
+            await announce(backend.nats, settings.namespace, name, host.describe)
         if "delivery" in services:
             await host.start_delivery()
         if "scheduler" in services:
@@ -90,9 +93,8 @@ async def _run(
         else:
             app = create_delivery_app(host.start_monitoring(services))
         host.start_reloading(load)
-        async with serving(app, listener):
-            for name in services:
-                await announce(backend.nats, backend.settings.namespace, name)
+        async with serving(app, listener) as server:
+            host.tasks.watch(server)
             port = listener.getsockname()[1]
             logger.info("pixrelay is ready", services=services, port=port, version=VERSION)
             if "scheduler" in services:

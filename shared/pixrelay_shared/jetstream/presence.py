@@ -1,27 +1,92 @@
-"""Lets a command ask whether a service is running, on this machine or any other."""
+"""Lets a command ask which services are running, on this machine or any other."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Literal
 
+import msgspec
 import nats.errors
-from nats.aio.client import Client
+from msgspec import Struct
+from nats.aio.client import NO_RESPONDERS_STATUS, Client
 from nats.aio.msg import Msg
+from nats.js.api import Header
+
+from pixrelay_shared.jetstream.connection import nats_errors
 
 Service = Literal["scheduler", "delivery"]
 
+ANSWER_TIMEOUT_S = 2
+_NEXT_ANSWER_S = 0.5
 
-async def announce(client: Client, namespace: str, service: Service) -> None:
+
+class Process(Struct, frozen=True, kw_only=True):
+    """What a running process says of itself. An older version says nothing."""
+
+    name: str = ""
+    config_digest: str = ""
+    refused_reload: str = ""
+    """Why it refused its last reload, if it did."""
+
+
+async def announce(
+    client: Client, namespace: str, service: Service, describe: Callable[[], Process] = Process
+) -> None:
     async def answer(message: Msg) -> None:
-        await message.respond(b"")
+        await message.respond(msgspec.json.encode(describe()))
 
-    await client.subscribe(_subject(namespace, service), cb=answer)
+    with nats_errors("announcing the service"):
+        await client.subscribe(_subject(namespace, service), cb=answer)
 
 
 async def is_running(client: Client, namespace: str, service: Service) -> bool:
+    """Return False only if NATS says that no such service is connected.
+
+    One that gives no answer may be slow or suspended, and can write again at any moment.
+    """
+    return await _ask(client, namespace, service) != "absent"
+
+
+async def answers(client: Client, namespace: str, service: Service) -> bool:
+    """Return whether the service is running and answers in time."""
+    return await _ask(client, namespace, service) == "answered"
+
+
+async def processes(client: Client, namespace: str, service: Service) -> list[Process] | None:
+    """Return every process of the service that answers, or None if none is connected."""
+    found: list[Process] = []
+    with nats_errors("asking for the running services"):
+        inbox = await client.subscribe(client.new_inbox())
+        try:
+            await client.publish(_subject(namespace, service), reply=inbox.subject)
+            with suppress(TimeoutError):
+                while True:
+                    answer = await inbox.next_msg(_NEXT_ANSWER_S if found else ANSWER_TIMEOUT_S)
+                    if (answer.headers or {}).get(Header.STATUS) == NO_RESPONDERS_STATUS:
+                        return None
+                    found.append(_decode(answer.data))
+        finally:
+            await inbox.unsubscribe()
+    return sorted(found, key=lambda process: process.name)
+
+
+async def _ask(
+    client: Client, namespace: str, service: Service
+) -> Literal["answered", "silent", "absent"]:
+    with nats_errors("asking for the running services"):
+        try:
+            await client.request(_subject(namespace, service), timeout=ANSWER_TIMEOUT_S)
+        except nats.errors.NoRespondersError:
+            return "absent"
+        except TimeoutError:
+            return "silent"
+    return "answered"
+
+
+def _decode(answer: bytes) -> Process:
     try:
-        await client.request(_subject(namespace, service), timeout=2)
-    except nats.errors.Error:
-        return False
-    return True
+        return msgspec.json.decode(answer, type=Process)
+    except msgspec.DecodeError:
+        return Process()
 
 
 def _subject(namespace: str, service: Service) -> str:

@@ -18,8 +18,8 @@ from pixrelay_shared.asgi import ReadyCheck, new_app, ready_route
 
 def create_app(scheduler: SchedulerService, admin: Admin, check_ready: ReadyCheck) -> Litestar:
     runtime = scheduler.runtime
-    routes: list[ControllerRouterHandler] = [health_route(runtime), ready_route(check_ready)]
-    routes += [openapi_route(runtime), admin_routes(runtime, admin)]
+    routes: list[ControllerRouterHandler] = [health_route(runtime, check_ready)]
+    routes += [ready_route(check_ready), openapi_route(runtime), admin_routes(runtime, admin)]
     routes += [dashboard_routes(runtime, admin.query, scheduler.hindsight)]
     settings = runtime.config.scheduler_runtime
     if settings.mode == "external" or settings.trigger.enabled:

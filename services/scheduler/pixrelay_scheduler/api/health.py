@@ -1,9 +1,10 @@
-"""Liveness: the process answers, whatever its servers do."""
+"""Liveness, which fails only for what a restart could mend. A server that is away does not."""
 
-from litestar import get
+from litestar import Response, get
 from litestar.handlers import HTTPRouteHandler
 from msgspec import Struct
 
+from pixrelay_shared.asgi import ReadyCheck, faults_of
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web import VERSION
 
@@ -15,9 +16,17 @@ class Health(Struct, frozen=True, kw_only=True):
     commit: str | None
 
 
-def health_route(runtime: Runtime) -> HTTPRouteHandler:
+class Failing(Health, frozen=True, kw_only=True):
+    status: str = "failing"
+    faults: list[str]
+
+
+def health_route(runtime: Runtime, probe: ReadyCheck) -> HTTPRouteHandler:
     @get("/health")
-    async def health() -> Health:
-        return Health(commit=runtime.env.get("PIXRELAY_COMMIT"))
+    async def health() -> Response[Health]:
+        commit = runtime.env.get("PIXRELAY_COMMIT")
+        if faults := faults_of(probe):
+            return Response(Failing(commit=commit, faults=faults), status_code=503)
+        return Response(Health(commit=commit))
 
     return health

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from pixrelay_scheduler.api import admin, jobs, schedules, targets
-from pixrelay_scheduler.api.health import Health
+from pixrelay_scheduler.api.health import Failing, Health
 from pixrelay_scheduler.api.outbox import Drained
 from pixrelay_scheduler.jobs.protocol import Job, Task
 from pixrelay_shared.asgi import MAX_BODY_BYTES, ErrorBody, Readiness
@@ -88,7 +88,12 @@ _JOBS = {500: _job_error("`internal_error`.")}
 _ONE_JOB = _JOBS | {404: _job_error("There is no such job.")}
 
 OPERATIONS: dict[str, Operation] = {
-    "GET /health": Operation("health", "Liveness", (), {200: Answer("It runs.", Health)}),
+    "GET /health": Operation(
+        "health",
+        "Liveness",
+        (),
+        {200: Answer("It runs.", Health), 503: Answer("It needs a restart.", Failing)},
+    ),
     "GET /ready": Operation(
         "ready",
         "Readiness",
