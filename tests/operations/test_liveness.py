@@ -76,3 +76,12 @@ async def test_a_task_that_is_added_during_the_work_is_watched_too():
 
     with pytest.raises(PixrelayError, match="the log was replaced"):
         await supervisor.until(work())
+
+
+def test_the_delivery_service_starts_no_postgres(embedded_deployment, receiver):
+    embedded_deployment.configure(receiver.route())
+
+    embedded_deployment.start("delivery")
+
+    assert embedded_deployment.server_pid("nats")
+    assert embedded_deployment.server_pid("postgres") is None

@@ -55,7 +55,7 @@ def _serve(where: Where, services: tuple[Service, ...]) -> None:
             directory=_log_directory(settings),
         )
         run = partial(_run, services, listener, load)
-        with_backend(settings, run)
+        with_backend(settings, run, database="scheduler" in services)
     logger.info("stopped; unfinished work resumes at the next start")
 
 
