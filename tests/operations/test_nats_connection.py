@@ -127,6 +127,21 @@ async def test_a_silent_connection_is_replaced_in_the_middle_of_an_upload(nats_u
             assert (await inbox.next_msg(5)).data == b"heard"
 
 
+async def test_a_slow_download_is_not_taken_for_silence(nats_url, monkeypatch):
+    monkeypatch.setattr(connection, "_PING_S", 0.4, raising=False)
+    with Relay(nats_url, bytes_per_s=2**20) as relay:
+        async with connect(relay.url) as client, await nats.connect(nats_url) as other:
+            inbox = await client.subscribe(client.new_inbox())
+            await client.flush()
+
+            for _ in range(40):
+                await other.publish(inbox.subject, bytes(2**16))
+            for _ in range(40):
+                await inbox.next_msg(5)
+
+            assert client.stats["reconnects"] == 0
+
+
 async def test_a_silent_connection_does_not_hold_up_the_exit(nats_url):
     with Relay(nats_url) as relay:
         async with asyncio.timeout(8), connect(relay.url) as client:

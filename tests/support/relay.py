@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from contextlib import suppress
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
@@ -15,7 +16,7 @@ class Relay:
     listening, because another test could take a port that it let go.
     """
 
-    def __init__(self, upstream_url):
+    def __init__(self, upstream_url, *, bytes_per_s=None):
         parts = urlsplit(upstream_url)
         query = dict(parse_qsl(parts.query))
         userinfo, at, _ = parts.netloc.rpartition("@")
@@ -25,6 +26,7 @@ class Relay:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._lock = threading.Lock()
         self._sockets = set()
+        self._bytes_per_s = bytes_per_s
         self._silent = set()
         self._silences_new = False
         self._was_cut = threading.Condition(self._lock)
@@ -107,6 +109,8 @@ class Relay:
         try:
             while data := self._receive(source):
                 sink.sendall(data)
+                if self._bytes_per_s:
+                    time.sleep(len(data) / self._bytes_per_s)
             sink.shutdown(socket.SHUT_WR)
         except OSError:
             _cut(source, sink)

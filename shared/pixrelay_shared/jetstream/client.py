@@ -19,6 +19,7 @@ CONTENT_TYPE = "application/cloudevents+json"
 _IS_AN_EVENT = f"Content-Type: {CONTENT_TYPE}".encode()
 _HEADER_BYTES = 1024
 _CLOSE_TIMEOUT_S = 2
+_BULK_BYTES = 64 * 1024
 
 
 class EventTooLarge(UsageError):
@@ -28,6 +29,7 @@ class EventTooLarge(UsageError):
 class PersistentClient(Client):
     refusals = 0
     """How many times the server has refused the credentials since it last accepted them."""
+    _received_by_last_ping = 0
 
     async def publish(self, subject: str, payload: bytes = b"", *args: Any, **options: Any) -> None:
         """The server counts the headers too, and answers an excess by closing the connection."""
@@ -61,6 +63,13 @@ class PersistentClient(Client):
         await self._error_cb(error)
         if PERMISSIONS_ERR not in err_msg:  # which leaves the connection open
             await self._process_op_err(error)
+
+    async def _send_ping(self, future: asyncio.Future[Any] | None = None) -> None:
+        """Excuse missed pongs while bulk data arrives, as they queue behind it on a slow link."""
+        before, self._received_by_last_ping = self._received_by_last_ping, self.stats["in_bytes"]
+        if self._received_by_last_ping - before >= _BULK_BYTES:
+            self._pings_outstanding = min(self._pings_outstanding, 1)
+        await super()._send_ping(future)
 
     async def _attempt_reconnect(self) -> None:
         """Reconnect, and start over after an error that nats-py does not expect."""
