@@ -98,6 +98,10 @@ def test_a_slot_runs_within_30_s_of_every_connection_going_silent(deployment, re
         assert (len(receiver.reviews), status(up, "/ready")) == (1, 200)
         assert up.output.count("reconnected to NATS") == 2
 
+        log.silence()
+        assert up.stop() == 0
+        assert "Traceback" not in up.output
+
 
 async def send_until_stuck(client):
     """Start to publish more than the buffers on the way can hold."""

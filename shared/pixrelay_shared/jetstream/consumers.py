@@ -94,7 +94,9 @@ class JetStreamConsumers:
                 yield consumers
             finally:
                 await consumers.stop()
-                await _shut_down(broker.stop())
+                # `broker.stop` would also drain, which ends in a traceback on a silent connection.
+                await asyncio.gather(*(_shut_down(each.stop()) for each in broker.subscribers))
+                await _shut_down(client.flush())  # the last acks
 
     @property
     def connection(self) -> PersistentClient:
@@ -280,7 +282,7 @@ def _readable_only(handler: Handler) -> Handler:
 
 
 async def _shut_down(stopping: Coroutine[Any, Any, None]) -> None:
-    """Give a broker or a subscriber a moment to stop. Its errors no longer matter."""
+    """Give one step of stopping a moment to finish. Its errors no longer matter."""
     task = asyncio.create_task(stopping)
     try:
         await asyncio.wait([task], timeout=_SHUTDOWN_GRACE_S)
