@@ -3,7 +3,7 @@
 import asyncio
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -14,13 +14,14 @@ from pixrelay.servers import Servers, open_servers
 from pixrelay.settings import Settings
 from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_scheduler.projection.queries import query
+from pixrelay_shared.background import cancel
 from pixrelay_shared.clock import Clock, SystemClock
-from pixrelay_shared.integrity import ensure_not_rewound
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.files import JetStreamFiles
+from pixrelay_shared.jetstream.guard import LogGuard
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.replication import open_stores
-from pixrelay_shared.postgres import Database, DatabaseUnavailable
+from pixrelay_shared.postgres import Database
 
 T = TypeVar("T")
 
@@ -60,7 +61,11 @@ def with_backend(
     database: bool = True,
     checks_log: bool = True,
 ) -> T:
-    """With a database and `checks_log`, a log that has lost events is refused."""
+    """Run `command`, and start PostgreSQL for it unless `database` is false.
+
+    With `checks_log`, a log that has lost events is refused, at the start or whenever that shows.
+    Only a command that diagnoses or mends the log goes without.
+    """
     namespace, replicas = settings.namespace, settings.nats_replicas
 
     async def run(servers: Servers) -> T:
@@ -72,9 +77,10 @@ def with_backend(
             backend = Backend(
                 settings=settings, servers=servers, nats=nats, log=log, files=files, clock=clock
             )
-            if database and checks_log:
-                await _refuse_a_rewound_log(backend)
-            return await command(backend)
+            if not checks_log:
+                return await command(backend)
+            async with _guarded(backend):
+                return await command(backend)
 
     # Until the loop takes over, SIGTERM must unwind too, or it would leave the servers running.
     previous = signal.signal(signal.SIGTERM, _raise_stopped)
@@ -87,11 +93,35 @@ def with_backend(
         signal.signal(signal.SIGTERM, previous)
 
 
-async def _refuse_a_rewound_log(backend: Backend) -> None:
-    # With PostgreSQL away, a projector makes the same check as soon as it connects.
-    with suppress(DatabaseUnavailable):
-        async with backend.database.connect() as connection:
-            await ensure_not_rewound(connection, backend.log)
+@asynccontextmanager
+async def _guarded(backend: Backend) -> AsyncIterator[None]:
+    """Check the log, and stop the block in good order if it loses events meanwhile."""
+    database = backend.database if backend.servers.database_url else None
+    guard = LogGuard(backend.nats, backend.settings.namespace, backend.log, database)
+    await guard.ensure_recent()
+    backend.log.before_append = guard.before_append
+    task = asyncio.current_task()
+    assert task
+    failures: list[Exception] = []
+
+    async def watch() -> None:
+        try:
+            await guard.watch()
+        except Exception as error:
+            failures.append(error)
+            if not task.cancelling():
+                task.cancel()
+
+    watching = asyncio.create_task(watch())
+    try:
+        yield
+    except asyncio.CancelledError:
+        if failures:
+            raise failures[0] from None
+        raise
+    finally:
+        await cancel(watching)
+        await guard.note_progress()
 
 
 def _raise_stopped(*_: object) -> None:

@@ -33,7 +33,10 @@ class EventLog(Protocol):
     def batches(
         self, subject: str = ">", *, after: int = 0, follow: bool = False
     ) -> AsyncGenerator[list[Record], None]:
-        """Read in bulk and in order, to the end of the log or, with `follow`, for ever."""
+        """Read in bulk and in order, to the end of the log or, with `follow`, for ever.
+
+        It passes over lost events. `integrity.unbroken_batches` refuses to.
+        """
 
 
 async def append_once(log: EventLog, subject: str, event: Event, cause: Cause) -> bool:

@@ -15,6 +15,7 @@ from pixrelay.settings import ANYWHERE, Json, Limit, Settings, Where, find_setti
 from pixrelay_scheduler.projection import replay as replays
 from pixrelay_scheduler.projection.queries import query
 from pixrelay_shared.errors import PixrelayError, UsageError
+from pixrelay_shared.jetstream.guard import LogGuard
 from pixrelay_shared.moments import parse_moment
 from pixrelay_shared.timeline import count
 
@@ -59,10 +60,12 @@ def replay(
 
 
 def _rebuild(settings: Settings, *, json: bool) -> None:
+    async def rebuild(backend: Backend) -> int:
+        await _check_the_log_alone(backend)
+        return await replays.rebuild(backend.database, backend.log)
+
     started = time.monotonic()
-    events = with_backend(
-        settings, lambda backend: replays.rebuild(backend.database, backend.log), checks_log=False
-    )
+    events = with_backend(settings, rebuild, checks_log=False)
     if json:
         print_json({"events": events})
     else:
@@ -70,6 +73,11 @@ def _rebuild(settings: Settings, *, json: bool) -> None:
         console(stderr=True).print(
             f"Rebuilt the tables from {count(events, 'event')} in {took:.1f} s."
         )
+
+
+async def _check_the_log_alone(backend: Backend) -> None:
+    """Check the log without asking the tables, which may be what is wrong."""
+    await LogGuard(backend.nats, backend.settings.namespace, backend.log).ensure_recent()
 
 
 def _verify(settings: Settings, *, json: bool) -> None:

@@ -16,8 +16,9 @@ from pixrelay_delivery.routes import paused
 from pixrelay_scheduler.metrics.tables import Totals, read_totals
 from pixrelay_shared.clock import SystemClock
 from pixrelay_shared.consumers import LANES
-from pixrelay_shared.integrity import ensure_not_rewound
+from pixrelay_shared.integrity import LogRewound, ensure_not_rewound
 from pixrelay_shared.jetstream.connection import connect, nats_errors
+from pixrelay_shared.jetstream.guard import LogGuard
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.postgres import Connection, Database
 from pixrelay_shared.timeline import count
@@ -46,6 +47,7 @@ class _ServerCheck:
         self._deliveries = Section("deliveries")
         self._log: JetStreamLog | None = None
         self._has_no_log = False
+        self._is_damaged = False
 
     async def run(self) -> list[Section]:
         settings = self._settings
@@ -56,6 +58,8 @@ class _ServerCheck:
             await check_services(self._services, client, settings)
             with nats_errors("looking at the streams"):
                 await self._check_nats(client)
+            with self._history.trying():
+                await self._read_the_log(client)
         with self._deliveries.trying():
             await self._check_pauses()
         with self._postgres.trying():
@@ -95,6 +99,16 @@ class _ServerCheck:
         with suppress(NotFoundError):
             files = await js.stream_info(f"OBJ_{namespace}")
             durability.judge_stream(section, files.config, version)
+
+    async def _read_the_log(self, client: Client) -> None:
+        if not (log := self._log):
+            return
+        try:
+            await LogGuard(client, self._settings.namespace, log).ensure_whole()
+        except LogRewound:
+            self._is_damaged = True
+            raise
+        self._history.ok("every event can be read back, and there is no gap")
 
     async def _check_pauses(self) -> None:
         if not (log := self._log):
@@ -143,7 +157,7 @@ class _ServerCheck:
             )
         elif self._has_no_log:
             section.ok("nothing has run here yet")
-        if not (log := self._log):
+        if self._is_damaged or not (log := self._log):
             return
         await ensure_not_rewound(connection, log)
         if (head := await log.head()) > totals.position:
@@ -159,5 +173,5 @@ class _ServerCheck:
         if totals.unreadable:
             section.fail(
                 f"{count(totals.unreadable, 'event')} could not be read",
-                "Upgrade to the pixrelay that wrote them, then run `pixrelay replay --rebuild`.",
+                "Upgrade to the pixrelay that wrote them, which projects them by itself.",
             )

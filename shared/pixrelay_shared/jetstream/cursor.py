@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Self
 
+import msgspec
 import nats.errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
@@ -17,6 +18,8 @@ _BATCH = 1000
 # Within the server's limit on what it buffers for one client, however large the events are.
 _BATCH_BYTES = 8 * 2**20
 _WAIT_S = 5
+_NO_MORE = ("404", "408")
+_OVER_THE_LIMIT = "Exceeded MaxRequestBatch of "
 
 
 class CursorLost(Exception):
@@ -32,12 +35,14 @@ class Cursor:
         self._delivered = 0
         self._waiting = 0
         self._wanted = 0
+        self._most = _BATCH
+        self._is_drained = False
         self._answered = asyncio.Event()
 
     @classmethod
     @asynccontextmanager
     async def open(
-        cls, js: JetStreamContext, stream: str, subject: str, *, after: int
+        cls, js: JetStreamContext, stream: str, subject: str, after: int, *, headers_only: bool
     ) -> AsyncIterator[Self]:
         config = api.ConsumerConfig(
             filter_subject=subject,
@@ -45,6 +50,7 @@ class Cursor:
             opt_start_seq=after + 1,
             ack_policy=api.AckPolicy.NONE,
             inactive_threshold=4 * _WAIT_S,  # the server then forgets it
+            headers_only=headers_only,
             mem_storage=True,
             num_replicas=1,
         )
@@ -76,23 +82,29 @@ class Cursor:
             self._delivered += len(batch)
             if newest.sequence.consumer != self._delivered:
                 raise CursorLost
-            self._waiting = newest.num_pending
+            self._waiting = 0 if self._is_drained else newest.num_pending
         if self._waiting and batch:
             await self._ask()  # the server reads on while the caller works
         return batch
 
     async def _ask(self) -> None:
-        # Asking for more than is waiting would hold the batch until the request expires.
-        self._wanted = min(self._waiting or 1, _BATCH)
+        self._wanted, self._is_drained = min(self._waiting or 1, self._most), False
         self._answered.clear()
-        request = (
-            f'{{"batch":{self._wanted},"max_bytes":{_BATCH_BYTES},"expires":{_WAIT_S * 10**9}}}'
-        )
-        await self._client.publish(self._request_subject, request.encode(), self._inbox)
+        request = {"batch": self._wanted, "max_bytes": _BATCH_BYTES, "expires": _WAIT_S * 10**9}
+        # The count of waiting messages includes damaged ones, which never come.
+        request["no_wait"] = self._wanted > 1
+        await self._client.publish(self._request_subject, msgspec.json.encode(request), self._inbox)
 
     async def _receive(self, message: Msg) -> None:
-        is_event = bool(message.reply)  # the server's status messages have none
-        if is_event:
+        if message.reply:  # the server's status messages have none
             self._received.append(message)
-        if not is_event or len(self._received) >= self._wanted:
+            if len(self._received) >= self._wanted:
+                self._answered.set()
+            return
+        status = message.headers or {}
+        if (why := status.get(api.Header.DESCRIPTION, "")).startswith(_OVER_THE_LIMIT):
+            self._most = int(why.removeprefix(_OVER_THE_LIMIT))
+            await self._ask()
+        else:
+            self._is_drained = status.get(api.Header.STATUS) in _NO_MORE
             self._answered.set()

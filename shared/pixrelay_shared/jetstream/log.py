@@ -1,8 +1,8 @@
 """The event log on one JetStream stream, with no age or size limit."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import aclosing, suppress
 from typing import Self
 from uuid import uuid4
 
@@ -13,16 +13,18 @@ from nats.js.errors import APIError, NoStreamResponseError, NotFoundError
 from pixrelay_shared import records
 from pixrelay_shared.clock import Clock
 from pixrelay_shared.events.base import Event
+from pixrelay_shared.integrity import gaps_in
 from pixrelay_shared.jetstream.connection import CONTENT_TYPE, nats_errors
 from pixrelay_shared.jetstream.cursor import Cursor, CursorLost
 from pixrelay_shared.jetstream.placement import unreadable_if_misplaced
 from pixrelay_shared.jetstream.stored import get_stored
-from pixrelay_shared.log import Conflict
+from pixrelay_shared.log import Conflict, LogUnavailable
 from pixrelay_shared.records import Cause, Record
 
 _WRONG_LAST_SEQUENCE = 10071
 _WRITE_IN_FLIGHT = 10164
 _PUBLISH_TRIES = 4
+_CURSOR_TRIES = 4
 
 
 class JetStreamLog:
@@ -31,6 +33,10 @@ class JetStreamLog:
         self._stream = namespace
         self._prefix = f"{namespace}."
         self._clock = clock
+        self.before_append: Callable[[str], Awaitable[None]] | None = None
+        """Gets the subject before each try of an append, and may hold it back or refuse it."""
+        self.newest_seen: Record | None = None
+        """The latest event that this process has appended or fetched."""
 
     @classmethod
     async def open(
@@ -66,7 +72,7 @@ class JetStreamLog:
         )
         with nats_errors("appending an event"):
             seq = await self._publish(subject, raw, event_id, after)
-        return records.decode(seq, subject, raw)
+        return self._note(self._record(seq, self._prefix + subject, raw))
 
     async def _publish(self, subject: str, raw: bytes, event_id: str, after: int) -> int:
         headers = {
@@ -77,6 +83,8 @@ class JetStreamLog:
         tries = 0
         while True:
             tries += 1
+            if self.before_append:
+                await self.before_append(subject)
             try:
                 return (await self._js.publish(self._prefix + subject, raw, headers=headers)).seq
             except (TimeoutError, NoStreamResponseError):
@@ -135,11 +143,32 @@ class JetStreamLog:
         with nats_errors("reading the event log"):
             return (await self._js.stream_info(self._stream)).state.last_seq
 
+    async def gaps(self, seqs: range) -> list[range]:
+        """Find which of these events the server cannot read, by having it read each of them."""
+        if not seqs:
+            return []
+        found: list[range] = []
+        after = seqs.start - 1
+        async with aclosing(self._messages(">", after, headers_only=True)) as batches:
+            async for batch in batches:
+                last = _seq_of(batch[-1])
+                if last != after + len(batch):
+                    found += gaps_in([_seq_of(each) for each in batch], after=after)
+                if (after := last) >= seqs[-1]:
+                    break
+        found.append(range(after + 1, seqs.stop))
+        return [within for gap in found if (within := range(gap.start, min(gap.stop, seqs.stop)))]
+
     async def _has_more(self, subject: str, after: int) -> bool:
+        """Whether an event past `after` can be read. The index may list one that cannot."""
         if subject == ">":
-            return await self.head() > after
-        last = await self.last(subject)
-        return last is not None and last.seq > after
+            is_listed = await self.head() > after
+        elif last := await self.last(subject):
+            return last.seq > after
+        else:  # there is none, or the last one is damaged
+            info = await self._js.stream_info(self._stream, subjects_filter=self._prefix + subject)
+            is_listed = bool(info.state.subjects)
+        return is_listed and await self._next(subject, after) is not None
 
     async def _next(self, subject: str, after: int) -> Record | None:
         return await self._get(seq=after + 1, next_by_subj=self._prefix + subject)
@@ -147,14 +176,15 @@ class JetStreamLog:
     async def _get(self, **query: int | str) -> Record | None:
         """Asks the stream's leader. A direct get is quicker, but a replica may answer it stale."""
         stored = await get_stored(self._js, self._stream, **query)
-        return self._record(stored.seq, stored.subject, stored.data) if stored else None
+        return self._note(self._record(stored.seq, stored.subject, stored.data)) if stored else None
+
+    def _note(self, record: Record) -> Record:
+        if not self.newest_seen or record.seq > self.newest_seen.seq:
+            self.newest_seen = record
+        return record
 
     def record_of(self, message: Msg) -> Record:
-        # `message.metadata` parses all of the reply subject, for a tenth of a replay's time.
-        tokens = message.reply.split(".")
-        return self._record(
-            int(tokens[5 if len(tokens) == 9 else 7]), message.subject, message.data
-        )
+        return self._record(_seq_of(message), message.subject, message.data)
 
     def _record(self, seq: int, subject: str, raw: bytes) -> Record:
         return unreadable_if_misplaced(records.decode(seq, subject.removeprefix(self._prefix), raw))
@@ -162,18 +192,38 @@ class JetStreamLog:
     async def batches(
         self, subject: str = ">", *, after: int = 0, follow: bool = False
     ) -> AsyncGenerator[list[Record], None]:
+        async with aclosing(self._messages(subject, after, follow=follow)) as batches:
+            async for batch in batches:
+                yield [self.record_of(each) for each in batch]
+
+    async def _messages(
+        self, subject: str, after: int, *, follow: bool = False, headers_only: bool = False
+    ) -> AsyncGenerator[list[Msg], None]:
+        fruitless = 0
         with nats_errors("reading the event log"):
             while follow or await self._has_more(subject, after):
-                opened = Cursor.open(self._js, self._stream, self._prefix + subject, after=after)
-                async with opened as cursor:
+                if (fruitless := fruitless + 1) > _CURSOR_TRIES:
+                    raise LogUnavailable(
+                        f"NATS holds events past {after}, but does not deliver them",
+                        remedy="Look for the cause in nats-server's log, and restart it.",
+                    )
+                async with Cursor.open(
+                    self._js, self._stream, self._prefix + subject, after, headers_only=headers_only
+                ) as cursor:
                     with suppress(CursorLost):
-                        while follow or cursor.has_more:
-                            if batch := [
-                                self.record_of(each) for each in await cursor.next_batch()
-                            ]:
-                                after = batch[-1].seq
+                        while True:
+                            if batch := await cursor.next_batch():
+                                after, fruitless = _seq_of(batch[-1]), 0
                                 yield batch
-                            elif await self._has_more(subject, after):
-                                break  # there is an event that this cursor did not bring
+                                if not (follow or cursor.has_more):
+                                    break
+                            elif not follow or await self._has_more(subject, after):
+                                break  # there may be an event that this cursor did not bring
                             else:
                                 await asyncio.sleep(0.1)
+
+
+def _seq_of(message: Msg) -> int:
+    # `message.metadata` parses all of the reply subject, for a tenth of a replay's time.
+    tokens = message.reply.split(".")
+    return int(tokens[5 if len(tokens) == 9 else 7])
