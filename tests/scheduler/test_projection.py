@@ -2,15 +2,19 @@ import asyncio
 
 import pytest
 
+from pixrelay_scheduler.projection import replay
 from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_scheduler.projection.queries import query
+from pixrelay_shared.background import cancel
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.events.base import EVENT_TYPES
 from pixrelay_shared.events.slot import RunRequested
 from pixrelay_shared.integrity import LogRewound
 from pixrelay_shared.postgres import Database
 from pixrelay_shared.records import Cause
 from tests.support.memory import MemoryLog
 from tests.support.receiver import error
+from tests.support.waiting import eventually
 from tests.support.world import target
 
 TABLES = ("slots", "cells", "picks", "deliveries", "route_changes", "events")
@@ -92,6 +96,63 @@ async def test_an_unreadable_message_is_copied_and_holds_up_no_other(world, data
 
     assert await rows(projector, "SELECT seq FROM events e WHERE e.data IS NULL") == [{"seq": 1}]
     assert await rows(projector, "SELECT status FROM slots") == [{"status": "failed"}]
+
+
+async def project_as_an_older_version(world, database, monkeypatch, unknown_type):
+    with monkeypatch.context() as older:
+        older.delitem(EVENT_TYPES, unknown_type)
+        log = MemoryLog(world.clock)
+        for record in world.log.records:
+            log.append_raw(record.subject, record.raw)
+        return await rows(Projector(database, log), "SELECT seq FROM events WHERE NOT readable")
+
+
+@pytest.mark.parametrize("name", ["SlotOpened", "AttemptStarted", "DeliveryConfirmed"])
+async def test_a_version_that_knows_an_event_projects_it_unasked(
+    world, database, monkeypatch, name
+):
+    world.add()
+    await world.start()
+    await world.run()
+    assert await project_as_an_older_version(world, database, monkeypatch, f"pixrelay.{name}.v1")
+
+    slots = await rows(Projector(database, world.log), "SELECT status FROM slots")
+
+    assert slots == [{"status": "success"}]
+    assert (await replay.verify(database, world.log)).difference is None
+
+
+async def test_it_does_so_too_when_an_older_replica_gets_there_first(world, database, monkeypatch):
+    async def slots():
+        async with database.connect() as connection:
+            return await (await connection.execute("SELECT status FROM slots")).fetchall()
+
+    world.add()
+    await world.start()
+    await world.run()
+    slow, is_waiting = MemoryLog(world.clock), asyncio.Event()
+    batches = slow.batches
+    slow.batches = lambda **options: is_waiting.set() or batches(**options)
+    following = asyncio.create_task(Projector(database, slow).follow())
+    await is_waiting.wait()
+    await project_as_an_older_version(world, database, monkeypatch, "pixrelay.SlotOpened.v1")
+    assert await slots() == []
+
+    for record in world.log.records:
+        slow.append_raw(record.subject, record.raw)
+
+    assert await eventually(slots) == [{"status": "success"}]
+    await cancel(following)
+
+
+async def test_an_event_that_stays_unreadable_causes_no_rebuild(world, database):
+    await world.start()
+    await world.run()
+    world.log.append_raw("work.misplaced", world.log.records[0].raw)
+    projector = Projector(database, world.log)
+    await rows(projector, "UPDATE slots SET name = 'by hand' RETURNING name")
+
+    assert await rows(projector, "SELECT name FROM slots") == [{"name": "by hand"}]
 
 
 async def test_a_log_that_lost_events_is_noticed(world, database):

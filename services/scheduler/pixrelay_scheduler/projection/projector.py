@@ -1,4 +1,8 @@
-"""Keeps the tables up with the log. Any number of processes may do so at once."""
+"""Keeps the tables up with the log. Any number of processes may do so at once.
+
+An event that this version cannot read is copied and marked. A version that can read it folds the
+whole log again, because later events may have changed the rows that it would have made.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
@@ -6,10 +10,12 @@ from contextlib import aclosing, asynccontextmanager
 
 import structlog
 
-from pixrelay_scheduler.projection import writer
+from pixrelay_scheduler.projection import refold, writer
 from pixrelay_scheduler.projection.schema import migrate
-from pixrelay_shared.events.base import Unreadable
-from pixrelay_shared.integrity import ensure_not_rewound
+from pixrelay_shared import records
+from pixrelay_shared.events.base import EVENT_TYPES, Unreadable
+from pixrelay_shared.integrity import ensure_not_rewound, unbroken_batches
+from pixrelay_shared.jetstream.placement import unreadable_if_misplaced
 from pixrelay_shared.log import EventLog
 from pixrelay_shared.postgres import Connection, Database
 from pixrelay_shared.records import Record
@@ -17,6 +23,10 @@ from pixrelay_shared.records import Record
 logger = structlog.get_logger()
 
 _POSITION = "SELECT seq, (SELECT coalesce(max(seq), 0) FROM events) AS copied FROM checkpoint"
+_PASSED_OVER = """
+    SELECT seq, subject, raw FROM events
+     WHERE NOT readable AND type = ANY (%s) AND seq > %s AND seq <= (SELECT seq FROM checkpoint)
+"""
 # A transaction for each event would take a fifth of a busy scheduler's time.
 _SMALL_BATCH, _GATHER_S = 100, 0.1
 
@@ -48,17 +58,30 @@ class Projector:
         head = await self._log.head()
         while True:
             position, _ = await _position(connection)
-            async with aclosing(self._log.batches(after=position, follow=follow)) as batches:
+            await self._project_what_was_passed_over(connection, after=0)
+            reading = unbroken_batches(self._log, after=position, follow=follow)
+            async with aclosing(reading) as batches:
                 async for batch in batches:
                     if follow and len(batch) < _SMALL_BATCH:
                         await asyncio.sleep(_GATHER_S)
-                    if not await _apply(connection, batch, after=position):
+                    found_at = await _apply(connection, batch, after=position)
+                    if found_at < position:
                         break
+                    if found_at > position:  # another process was first, maybe an older version
+                        await self._project_what_was_passed_over(connection, after=position)
                     position = batch[-1].seq
                     if not follow and position >= head:
                         return
                 else:
                     return
+
+    async def _project_what_was_passed_over(self, connection: Connection, *, after: int) -> None:
+        cursor = await connection.execute(_PASSED_OVER, [list(EVENT_TYPES), after])
+        passed = (unreadable_if_misplaced(records.decode(**row)) for row in await cursor.fetchall())
+        if any(not isinstance(record.event, Unreadable) for record in passed):
+            async with self._database.connect() as scratch:
+                tables = await refold.create_temporary_tables(scratch)
+                await refold.replace_rows(scratch, self._database, self._log, tables)
 
 
 async def _position(connection: Connection) -> tuple[int, int]:
@@ -66,21 +89,23 @@ async def _position(connection: Connection) -> tuple[int, int]:
     return row["seq"], row["copied"]
 
 
-async def _apply(connection: Connection, batch: Sequence[Record], *, after: int) -> bool:
-    """The rows and the checkpoint commit together. False if the tables are behind `after`."""
+async def _apply(connection: Connection, batch: Sequence[Record], *, after: int) -> int:
+    """Commit the rows and the checkpoint together, unless the tables are behind `after`.
+
+    Returns where the checkpoint stood.
+    """
     async with connection.transaction():
         await connection.execute("SELECT FROM checkpoint FOR UPDATE")
         position, copied = await _position(connection)
-        if position < after:
-            return False
         fresh = [record for record in batch if record.seq > position]
-        if not fresh:
-            return True
+        if position < after or not fresh:
+            return position
         await writer.write(connection, fresh, copied=copied)
     for record in fresh:
         if isinstance(record.event, Unreadable):
             logger.error(
                 f"event {record.seq} is copied but not projected: {record.event.why}",
+                remedy="Upgrade to the pixrelay that wrote it, which projects it by itself.",
                 subject=record.subject,
             )
-    return True
+    return position
