@@ -10,7 +10,9 @@ from pixrelay_scheduler.archive import restore as restoring
 from pixrelay_scheduler.archive.backup import write_backup
 from pixrelay_scheduler.archive.format import Manifest
 from pixrelay_shared.errors import PixrelayError, UsageError
+from pixrelay_shared.integrity import describe_gaps
 from pixrelay_shared.jetstream import positions
+from pixrelay_shared.jetstream.guard import LogGuard
 from pixrelay_shared.jetstream.presence import is_running
 from pixrelay_shared.timeline import count
 
@@ -31,22 +33,29 @@ def backup(file: Path | None = None, /, *, where: Where = ANYWHERE) -> None:
         async with hosting(backend) as host:
             return path, await write_backup(host.runtime, path, handled)
 
-    path, manifest = with_backend(find_settings(where), save)
+    path, manifest = with_backend(find_settings(where), save, database=False)
     saved = f"{count(manifest.events, 'event')} and {count(len(manifest.files), 'unsent file')}"
     console().print(plain(f"Saved {saved} in {path}"))
 
 
 def restore(
-    file: Path | None = None, /, *, from_postgres: bool = False, where: Where = ANYWHERE
+    file: Path | None = None,
+    /,
+    *,
+    from_postgres: bool = False,
+    accept_loss: bool = False,
+    where: Where = ANYWHERE,
 ) -> None:
-    """Refill a lost log, with the services stopped. Newer events come from PostgreSQL's copy.
+    """Mend a lost or damaged log, with the services stopped. PostgreSQL's copy is always used.
 
     Parameters
     ----------
     file
         A backup.
     from_postgres
-        Use PostgreSQL's copy alone. It holds no files, so unsent works become dead letters.
+        Use no backup. The copy has no files, so works that lost theirs become dead letters.
+    accept_loss
+        Go on without events that no copy has. A work that they claimed may be reviewed again.
     """
     if bool(file) == from_postgres:
         raise UsageError("say what to restore from", remedy="Give a backup, or --from-postgres.")
@@ -56,8 +65,11 @@ def restore(
         for service in ("scheduler", "delivery"):
             if await is_running(backend.nats, namespace, service):
                 raise PixrelayError(f"the {service} service is running", remedy="Stop it first.")
-        restored = await restoring.restore(backend.database, backend.log, backend.files, file)
-        await positions.resume(backend.nats.jetstream(), namespace, restored.handled)
+        js, files, clock = backend.nats.jetstream(), backend.files, backend.clock
+        restored = await restoring.restore(
+            backend.database, js, files, clock, file, accept_loss=accept_loss
+        )
+        await LogGuard(backend.nats, namespace, backend.log).ensure_whole()
         return restored
 
     restored = with_backend(find_settings(where), refill, checks_log=False)
@@ -65,7 +77,12 @@ def restore(
     if file:
         newer = count(restored.newer_than_backup, "newer event")
         print(f"The backup had {count(restored.files, 'unsent file')}; PostgreSQL had {newer}.")
-    print("A work that was still unsent, and whose files are not restored, becomes a dead letter.")
+    print("A work that was still unsent, and whose files are gone, becomes a dead letter.")
+    if restored.given_up:
+        console(stderr=True).print(
+            f"warning: the log goes on without {describe_gaps(restored.given_up)}. A work that was "
+            "claimed there may be reviewed again. `pixrelay errors` lists each lost event."
+        )
     if since := restored.blind_since:
         console(stderr=True).print(
             f"warning: PostgreSQL has no copy of what happened after {plain(since)}. Works sent "

@@ -1,1 +1,1 @@
-"""Backups of the log and the unsent files, and refilling a lost stream."""
+"""Backups of the log and the unsent files, and refilling a lost or damaged stream."""

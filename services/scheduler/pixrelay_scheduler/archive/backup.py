@@ -2,10 +2,11 @@
 
 import os
 import shutil
+import zlib
 from contextlib import aclosing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
-from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
 import msgspec
 
@@ -21,12 +22,20 @@ from pixrelay_scheduler.handlers.sweeper import Sweeper
 from pixrelay_scheduler.store import Slots
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.files import FileLost
+from pixrelay_shared.integrity import unbroken_batches
 from pixrelay_shared.jetstream.positions import Position
 from pixrelay_shared.runtime import Runtime
 
 
 async def write_backup(runtime: Runtime, path: Path, handled: list[Position]) -> Manifest:
     """`handled` must have been read before this call, so that it covers no later event."""
+    if (saved := _events_in(path)) > (head := await runtime.log.head()):
+        # With PostgreSQL stopped, nothing else tells a lost log from a new one.
+        raise PixrelayError(
+            f"{path} is a backup of {saved} events, and the log has only {head}",
+            remedy=f"If the log was lost, run `pixrelay restore {path}`. "
+            "Otherwise name another file, or delete this one.",
+        )
     try:
         # Written beside its place and renamed, so that an older backup there stays whole till then.
         with TemporaryDirectory(dir=path.parent, prefix=".pixrelay-backup-") as directory:
@@ -46,10 +55,19 @@ async def write_backup(runtime: Runtime, path: Path, handled: list[Position]) ->
     return manifest
 
 
+def _events_in(path: Path) -> int:
+    """Count the events of the backup that is at `path` now, or give 0 if there is none."""
+    try:
+        with ZipFile(path) as archive:
+            return msgspec.json.decode(archive.read(MANIFEST), type=Manifest).events
+    except (OSError, BadZipFile, KeyError, ValueError, EOFError, zlib.error):
+        return 0
+
+
 async def _fill(archive: ZipFile, runtime: Runtime, handled: list[Position]) -> Manifest:
     created_at, head = runtime.clock.now(), await runtime.log.head()
     with archive.open(EVENTS, "w", force_zip64=True) as lines:
-        async with aclosing(runtime.log.batches()) as batches:
+        async with aclosing(unbroken_batches(runtime.log)) as batches:
             async for batch in batches:
                 lines.write(b"".join(to_line(record) for record in batch if record.seq <= head))
                 if batch[-1].seq >= head:

@@ -1,12 +1,12 @@
-"""Refills a lost stream, with its sequence numbers, from a backup and the copy in PostgreSQL.
+"""Refills a lost or damaged log, with its sequence numbers, from a backup and PostgreSQL.
 
-The backup's events go into that copy first, and the stream is filled from there. So a restore
-that is cut short leaves a log which the services recognise as incomplete, and can be run again.
+All that the log and the backup hold goes into PostgreSQL's copy first, and the stream is filled
+from there. So a restore that is cut short loses nothing, and can be run again.
 """
 
 import zlib
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -15,19 +15,19 @@ from zipfile import BadZipFile, ZipFile
 
 import msgspec
 from msgspec import Struct
+from nats.js import JetStreamContext
 
+from pixrelay_scheduler.archive import copy
 from pixrelay_scheduler.archive.format import EVENTS, MANIFEST, VERSION, Manifest, from_line
-from pixrelay_scheduler.projection import writer
+from pixrelay_scheduler.archive.stream import Refill
 from pixrelay_scheduler.projection.schema import migrate
-from pixrelay_shared import records
+from pixrelay_shared.clock import Clock
 from pixrelay_shared.errors import PixrelayError, UsageError
+from pixrelay_shared.integrity import describe_gaps
+from pixrelay_shared.jetstream import high_water
 from pixrelay_shared.jetstream.files import JetStreamFiles
 from pixrelay_shared.jetstream.log import JetStreamLog
-from pixrelay_shared.jetstream.positions import Position
 from pixrelay_shared.postgres import Connection, Database
-from pixrelay_shared.records import Record
-
-_BATCH = 1000
 
 
 class Restored(Struct, frozen=True, kw_only=True):
@@ -38,7 +38,7 @@ class Restored(Struct, frozen=True, kw_only=True):
     files: int
     blind_since: datetime | None
     """Set when PostgreSQL could not say what happened after the backup."""
-    handled: list[Position]
+    given_up: list[range]
 
 
 class _Versioned(Struct):
@@ -46,33 +46,57 @@ class _Versioned(Struct):
 
 
 async def restore(
-    database: Database, log: JetStreamLog, files: JetStreamFiles, backup: Path | None
+    database: Database,
+    js: JetStreamContext,
+    files: JetStreamFiles,
+    clock: Clock,
+    backup: Path | None,
+    *,
+    accept_loss: bool = False,
 ) -> Restored:
-    async with database.connect() as connection:
-        await migrate(connection, database.schema)
-        known = await _last_copied(connection)
-        manifest = None
-        if backup:
-            with _opened(backup) as (archive, manifest):
-                await _add_to_copy(connection, archive, log)
+    """With `accept_loss`, an entry in the ledger of errors replaces an event that no copy has."""
+    namespace = database.schema
+    log = JetStreamLog(js, namespace, clock)
+    with ExitStack() as resources:
+        archive, manifest = resources.enter_context(_opened(backup)) if backup else (None, None)
+        async with database.connect() as connection:
+            await migrate(connection, namespace)
+            known, head = await copy.last(connection), await log.head()
+            reached = max(head, await high_water.read(js, namespace))
+            if not (backup or known or reached):
+                raise PixrelayError(
+                    f"the schema {namespace} holds no events to restore from",
+                    remedy="Check PIXRELAY_DATABASE_URL and PIXRELAY_NAMESPACE, or name a backup.",
+                )
+            async with copy.changing(connection):  # a refusal leaves no trace
+                gaps = await copy.add_log(connection, log, head)
+                if archive:
+                    await _add_backup(connection, archive)
+                lost = await copy.gaps(connection, through=reached)
+                if lost and not accept_loss:
+                    raise _no_copy_has(lost)
+                await copy.give_up(connection, lost, namespace, clock.now())
+            if archive and manifest:
                 await _restore_files(archive, manifest, files)
-        elif known == 0:
-            raise PixrelayError(
-                f"the schema {database.schema} holds no events to restore from",
-                remedy="Check PIXRELAY_DATABASE_URL and PIXRELAY_NAMESPACE, or name a backup.",
-            )
-        head = await log.head()
-        await _ensure_same(connection, await log.get(head), "the log")
-        async for batch in _copied(connection, after=head):
-            await log.refill(batch)
+            refill = Refill(connection, js, namespace, log)
+            await refill.run(gaps, manifest.handled if manifest else [])
+            events = await copy.last(connection)
     saved = manifest.events if manifest else 0
     return Restored(
-        events=await log.head(),
-        appended=await log.head() - head,
+        events=events,
+        appended=events - head + sum(map(len, gaps)) - sum(map(len, lost)),
         newer_than_backup=max(known - saved, 0),
         files=len(manifest.files) if manifest else 0,
         blind_since=manifest.created_at if manifest and max(known, head) < saved else None,
-        handled=manifest.handled if manifest else [],
+        given_up=lost,
+    )
+
+
+def _no_copy_has(lost: list[range]) -> PixrelayError:
+    return PixrelayError(
+        f"no copy has {describe_gaps(lost)}, which the log has lost",
+        remedy="Nothing was changed. Name a backup from before the damage and after those events. "
+        "If there is none, add --accept-loss: a work that they claimed may then be reviewed again.",
     )
 
 
@@ -100,17 +124,10 @@ def _opened(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
         yield archive, manifest
 
 
-async def _add_to_copy(connection: Connection, archive: ZipFile, log: JetStreamLog) -> None:
-    known, head = await _last_copied(connection), await log.head()
-    async with connection.transaction():
-        with archive.open(EVENTS) as lines:
-            while batch := [from_line(line) for line in islice(lines, _BATCH)]:
-                overlap = [record for record in batch if record.seq <= known]
-                await _ensure_same(connection, overlap[-1] if overlap else None, "the backup")
-                await writer.copy_events(connection, batch[len(overlap) :])
-        # Inside the transaction, so that a backup of another log leaves no trace.
-        shared = min(head, await _last_copied(connection))
-        await _ensure_same(connection, await log.get(shared), "the log")
+async def _add_backup(connection: Connection, archive: ZipFile) -> None:
+    with archive.open(EVENTS) as lines:
+        while batch := [from_line(line) for line in islice(lines, copy.BATCH)]:
+            await copy.add(connection, batch, whose="the backup")
 
 
 async def _restore_files(archive: ZipFile, manifest: Manifest, files: JetStreamFiles) -> None:
@@ -120,34 +137,3 @@ async def _restore_files(archive: ZipFile, manifest: Manifest, files: JetStreamF
             with archive.open(unsent.member) as member:
                 source = cast(BinaryIO, member)
                 await files.put(source, name=file.name, slot_id=unsent.slot_id, key=file.key)
-
-
-async def _ensure_same(connection: Connection, record: Record | None, whose: str) -> None:
-    if record is None:
-        return
-    cursor = await connection.execute("SELECT raw FROM events WHERE seq = %s", [record.seq])
-    row = await cursor.fetchone()
-    if row and row["raw"] != record.raw:
-        raise PixrelayError(
-            f"event {record.seq} of {whose} is not the one that is to be restored: "
-            "they are different histories",
-            remedy="Check the backup and PIXRELAY_NAMESPACE. To give up the present log, back it "
-            "up and delete its stream. Nothing was changed.",
-        )
-
-
-async def _last_copied(connection: Connection) -> int:
-    cursor = await connection.execute("SELECT coalesce(max(seq), 0) AS seq FROM events")
-    return int((await cursor.fetchall())[0]["seq"])
-
-
-async def _copied(connection: Connection, *, after: int) -> AsyncIterator[list[Record]]:
-    select = "SELECT seq, subject, raw FROM events WHERE seq > %s ORDER BY seq LIMIT %s"
-    while rows := await (await connection.execute(select, [after, _BATCH])).fetchall():
-        if rows[-1]["seq"] != after + len(rows):
-            raise PixrelayError(
-                f"the copy in PostgreSQL lacks an event between {after} and {rows[-1]['seq']}",
-                remedy="Drop the schema, and restore from a backup.",
-            )
-        yield [records.decode(row["seq"], row["subject"], row["raw"]) for row in rows]
-        after = rows[-1]["seq"]
