@@ -1,25 +1,25 @@
-"""The log, the file store and the consumers against a real nats-server."""
+"""The log, the file store and the consumers against a real nats-server.
+
+What the in-memory ones must do too is in test_contract.py.
+"""
 
 import asyncio
 import io
 import json
 import os
-from contextlib import aclosing
 from datetime import timedelta
 
 import pytest
-from msgspec.structs import replace
 
 from pixrelay_shared.clock import SystemClock
 from pixrelay_shared.consumers import DONE, Later, run_queue
 from pixrelay_shared.events.slot import RunRequested
-from pixrelay_shared.files import FileLost
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
 from pixrelay_shared.jetstream.files import JetStreamFiles
 from pixrelay_shared.jetstream.log import JetStreamLog
-from pixrelay_shared.log import Conflict, LogUnavailable, append_once
-from pixrelay_shared.records import Cause, UnreadableEvent
+from pixrelay_shared.log import LogUnavailable, append_once
+from pixrelay_shared.records import Cause
 from tests.support.waiting import eventually
 
 CLOCK = SystemClock()
@@ -52,29 +52,6 @@ async def consumers(nats_url, js, log, namespace):
         yield running
 
 
-async def test_an_event_is_stored_as_a_cloudevent(log):
-    await log.append("run.a.1", event(), after=0, cause=CAUSE)
-
-    [record] = await log.read("run.a.1")
-
-    stored = json.loads(record.raw)
-    assert (stored["specversion"], stored["type"]) == ("1.0", "pixrelay.RunRequested.v1")
-    assert (stored["correlationid"], stored["causationid"]) == ("slot", "earlier")
-    assert record.event == event()
-
-
-async def test_one_of_many_writers_wins_each_fence(log):
-    first = await log.append("run.a.1", event(), after=0, cause=CAUSE)
-
-    results = await asyncio.gather(
-        *(log.append("run.a.1", event(n), after=first.seq, cause=CAUSE) for n in range(20)),
-        return_exceptions=True,
-    )
-
-    assert sum(isinstance(result, Conflict) for result in results) == 19
-    assert len(await log.read("run.a.1")) == 2
-
-
 async def test_a_write_whose_ack_was_lost_is_recognised_as_ours(js, log):
     publish, tries = js.publish, []
 
@@ -98,46 +75,30 @@ async def test_a_deleted_stream_does_not_read_as_an_empty_one(js, log, namespace
         await log.read("run.a.1")
 
 
-async def test_an_event_from_a_newer_version_is_listed_but_not_acted_on(js, log, namespace):
-    known = await log.append("run.a.1", event(), after=0, cause=CAUSE)
-    await js.publish(f"{namespace}.run.a.1", known.raw.replace(b".v1", b".v2"))
-
-    record = await log.last("run.a.1")
-
-    with pytest.raises(UnreadableEvent, match=r"RunRequested\.v2"):
-        record.readable()
-
-
-async def test_batches_give_the_past_in_order_and_then_follow(log):
-    for number in range(50):
+async def test_a_bulk_read_keeps_within_the_limit_on_a_pull(js, log, namespace):
+    for number in range(9):
         await append_once(log, f"run.a.{number}", event(number), CAUSE)
-    assert [r.seq async for batch in log.batches(after=10) for r in batch] == list(range(11, 51))
+    ask = js._api_request
 
-    async with aclosing(log.batches("run.b.*", follow=True)) as batches:
-        waiting = asyncio.ensure_future(anext(batches))
-        await append_once(log, "run.b.1", event(), CAUSE)
+    async def limited(subject, body=b"", **options):
+        # As a server with `max_request_batch` does.
+        if ".CONSUMER.CREATE." in subject:
+            request = json.loads(body)
+            request["config"]["max_batch"] = 4
+            body = json.dumps(request).encode()
+        return await ask(subject, body, **options)
 
-        assert [record.subject for record in await waiting] == ["run.b.1"]
+    js._api_request = limited
+
+    assert [len(batch) async for batch in log.batches()] == [4, 4, 1]
 
 
-async def test_a_file_comes_back_whole_and_leaves_nothing_once_deleted(js, files, namespace):
-    content = os.urandom(1_300_000)
+async def test_a_deleted_file_leaves_no_message_behind(js, files, namespace):
+    stored = await files.put(io.BytesIO(os.urandom(1_300_000)), name="a", slot_id="s")
 
-    stored = await files.put(io.BytesIO(content), name="空.png", slot_id="朝@1")
-
-    assert b"".join([chunk async for chunk in files.read(stored)]) == content
-    assert [(entry.key, entry.slot_id) for entry in await files.entries()] == [(stored.key, "朝@1")]
     await files.delete(stored.key)
+
     assert (await js.stream_info(f"OBJ_{namespace}")).state.messages == 0
-    with pytest.raises(FileLost, match="missing"):
-        await anext(files.read(stored))
-
-
-async def test_a_damaged_file_never_yields_its_end(files):
-    stored = await files.put(io.BytesIO(b"content"), name="a", slot_id="s")
-
-    with pytest.raises(FileLost, match="damaged"):
-        await anext(files.read(replace(stored, sha256="0" * 64)))
 
 
 async def test_only_old_chunks_that_no_file_names_are_swept(js, files, namespace):

@@ -9,7 +9,8 @@ from pixrelay_shared import records, subjects
 from pixrelay_shared.consumers import Done, Later, follows_reviews
 from pixrelay_shared.events.values import StoredFile
 from pixrelay_shared.files import FileEntry, FileLost
-from pixrelay_shared.log import Conflict
+from pixrelay_shared.jetstream.placement import unreadable_if_misplaced
+from pixrelay_shared.log import Conflict, LogUnavailable
 from pixrelay_shared.runtime import Runtime
 from tests.support.clock import FakeClock
 
@@ -26,8 +27,11 @@ class MemoryLog:
 
     async def append(self, subject, event, *, after, cause):
         history = self._by_subject.get(subject)
-        if (history[-1].seq if history else 0) != after:
+        last = history[-1].seq if history else 0
+        if last > after:
             raise Conflict(subject)
+        if last < after:
+            raise LogUnavailable(f"wrong last sequence: {last}")
         raw = records.encode(
             event,
             event_id=f"event-{len(self.records) + 1}",
@@ -39,7 +43,7 @@ class MemoryLog:
         return self.append_raw(subject, raw)
 
     def append_raw(self, subject, raw):
-        record = records.decode(len(self.records) + 1, subject, raw)
+        record = unreadable_if_misplaced(records.decode(len(self.records) + 1, subject, raw))
         self.records.append(record)
         self._by_subject.setdefault(subject, []).append(record)
         self._grew.set()
