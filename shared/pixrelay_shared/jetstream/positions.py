@@ -93,6 +93,7 @@ async def resume(js: JetStreamContext, stream: str, positions: list[Position]) -
 
 
 def _config(stream: str, position: Position) -> api.ConsumerConfig:
+    config: api.ConsumerConfig
     if position.settings:
         config = api.ConsumerConfig.from_response(dict(position.settings))
     else:
