@@ -168,7 +168,10 @@ async def test_no_reader_of_the_whole_log_passes_over_a_gap(store, seq):
     assert not (store.directory / "backup.zip").exists()
 
 
-async def test_a_long_log_starts_unread_but_no_work_is_claimed_until_it_is_read(store, monkeypatch):
+@pytest.mark.parametrize("risky", ["work.a", "delivery.a", "odd.7"])
+async def test_a_long_log_starts_unread_but_is_read_before_a_risky_append(
+    store, monkeypatch, risky
+):
     monkeypatch.setattr(guard, "_RECENT_EVENTS", 3)
     monkeypatch.setattr(guard, "_EVENTS_PER_STEP", 2)
     await store.damage(7)
@@ -176,7 +179,7 @@ async def test_a_long_log_starts_unread_but_no_work_is_claimed_until_it_is_read(
 
     await store.grow(to=11)
 
-    for subject in ("work.a", "delivery.a", "run.a"):
+    for subject in (risky, "run.a"):
         with pytest.raises(LogRewound, match="lacks event 7"):
             await append_once(store.log, subject, EVENT, CAUSE)
     assert await store.log.head() == 11

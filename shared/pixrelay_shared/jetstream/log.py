@@ -159,6 +159,15 @@ class JetStreamLog:
         found.append(range(after + 1, seqs.stop))
         return [within for gap in found if (within := range(gap.start, min(gap.stop, seqs.stop)))]
 
+    async def hides(self, subject: str) -> bool:
+        """Whether the subject reads as empty although the server's index lists events on it."""
+        with nats_errors("reading the event log"):
+            return await self._is_listed(subject) and await self.last(subject) is None
+
+    async def _is_listed(self, subject: str) -> bool:
+        info = await self._js.stream_info(self._stream, subjects_filter=self._prefix + subject)
+        return bool(info.state.subjects)
+
     async def _has_more(self, subject: str, after: int) -> bool:
         """Whether an event past `after` can be read. The index may list one that cannot."""
         if subject == ">":
@@ -166,8 +175,7 @@ class JetStreamLog:
         elif last := await self.last(subject):
             return last.seq > after
         else:  # there is none, or the last one is damaged
-            info = await self._js.stream_info(self._stream, subjects_filter=self._prefix + subject)
-            is_listed = bool(info.state.subjects)
+            is_listed = await self._is_listed(subject)
         return is_listed and await self._next(subject, after) is not None
 
     async def _next(self, subject: str, after: int) -> Record | None:
