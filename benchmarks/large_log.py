@@ -11,10 +11,12 @@ from itertools import count, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import psycopg
 from msgspec.structs import replace
 
 from pixrelay.servers import open_servers
 from pixrelay.simulator import PixivSimulator
+from pixrelay_shared import subjects
 from pixrelay_shared.clock import SystemClock
 from pixrelay_shared.jetstream import positions
 from pixrelay_shared.jetstream.log import JetStreamLog
@@ -44,7 +46,7 @@ async def _one_slot(kind):
         await world.start()
         await world.run()
         await world.close()
-    return world.log.records
+    return [record for record in world.log.records if record.subject != subjects.ROUTES]
 
 
 async def _templates():
@@ -103,14 +105,13 @@ def _deployed(directory, events):
 
 
 def _fill(deployment, events):
-    """Fill an empty log, and move pixrelay's consumers to its end."""
+    """Replace the log, and move pixrelay's consumers to its end."""
     templates = asyncio.run(_templates())
 
     async def refill(js):
-        log = await JetStreamLog.open(js, deployment.namespace, SystemClock())
         consumers = await positions.read(js, deployment.namespace)
-        for consumer in consumers:
-            await js.delete_consumer(deployment.namespace, consumer.name)
+        await js.delete_stream(deployment.namespace)
+        log = await JetStreamLog.open(js, deployment.namespace, SystemClock())
         copies = islice(_copies(templates, events), events)
         while batch := list(islice(copies, 2000)):
             await log.refill(batch)
@@ -118,3 +119,5 @@ def _fill(deployment, events):
         await positions.resume(js, deployment.namespace, at_the_end)
 
     deployment.on_jetstream(refill)
+    with psycopg.connect(deployment.database_url) as connection:
+        connection.execute(f"DROP SCHEMA {deployment.namespace} CASCADE")

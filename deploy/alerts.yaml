@@ -87,7 +87,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The log holds an event that this version cannot read"
-          description: "Upgrade to the pixrelay that wrote it, then run `pixrelay replay --rebuild`."
+          description: "Upgrade to the pixrelay that wrote it, which projects it by itself."
 
       - alert: PixrelayReloadRefused
         expr: pixrelay_config_reload_refused > 0

@@ -100,6 +100,7 @@ async def _guarded(backend: Backend) -> AsyncIterator[None]:
     guard = LogGuard(backend.nats, backend.settings.namespace, backend.log, database)
     await guard.ensure_recent()
     backend.log.before_append = guard.before_append
+    backend.files.before_delete = guard.ensure_whole
     task = asyncio.current_task()
     assert task
     failures: list[Exception] = []

@@ -28,7 +28,7 @@ _COMMANDS = {
     "supply": ("supply:supply", "Show each target's supply, and when it runs dry."),
     "replay": ("replay:replay", "Check or rebuild the tables, or show a past moment."),
     "backup": ("backup:backup", "Save the log and the unsent files."),
-    "restore": ("backup:restore", "Refill a lost log."),
+    "restore": ("backup:restore", "Mend a lost or damaged log."),
     "errors": ("errors:app", "List or resolve system errors."),
     "import-pixivflow": ("import_pixivflow:import_pixivflow", "Take over PixivFlow's history."),
     "events": ("events:events", "Print the event log."),

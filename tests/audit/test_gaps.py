@@ -185,6 +185,17 @@ async def test_a_long_log_starts_unread_but_is_read_before_a_risky_append(
     assert await store.log.head() == 11
 
 
+async def test_no_file_is_deleted_until_the_log_is_read(store):
+    file = await store.files.put(io.BytesIO(b"unsent"), name="a", slot_id="s")
+    await store.damage(5)
+    store.files.before_delete = store.guard().ensure_whole
+
+    with pytest.raises(LogRewound):
+        await store.files.delete(file.key)
+
+    assert await store.files.exists(file.key)
+
+
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
 async def test_a_running_process_appends_nothing_once_the_server_is_back_with_a_gap(store, how):
     store.log.before_append = store.guard().before_append

@@ -64,7 +64,10 @@ def restore(
         namespace = backend.settings.namespace
         for service in ("scheduler", "delivery"):
             if await is_running(backend.nats, namespace, service):
-                raise PixrelayError(f"the {service} service is running", remedy="Stop it first.")
+                raise PixrelayError(
+                    f"the {service} service is running",
+                    remedy="Stop it first. If its machine is gone, NATS notices within minutes.",
+                )
         js, files, clock = backend.nats.jetstream(), backend.files, backend.clock
         restored = await restoring.restore(
             backend.database, js, files, clock, file, accept_loss=accept_loss

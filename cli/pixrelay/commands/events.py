@@ -123,7 +123,7 @@ def events(
         return shown
 
     with suppress(*[Stopped] if follow else []):
-        if not with_backend(settings, show, database=False) and not json:
+        if not with_backend(settings, show, database=False, checks_log=False) and not json:
             console(stderr=True).print(plain(f"No events match{_hint(wanted.subject)}"))
 
 

@@ -128,7 +128,7 @@ def explain(
         ]
         return Explanation(slot_id=found.id, status=found.status, work_id=work_id, targets=targets)
 
-    explanation = with_backend(find_settings(where), read, database=False)
+    explanation = with_backend(find_settings(where), read, database=False, checks_log=False)
     if json:
         print_json(explanation)
     else:

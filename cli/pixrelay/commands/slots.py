@@ -22,7 +22,7 @@ from pixrelay_shared.errors import UsageError
 from pixrelay_shared.events.error import ErrorRecorded
 from pixrelay_shared.events.request import Request
 from pixrelay_shared.events.work import WorkClaimed
-from pixrelay_shared.integrity import ensure_copy_is_in_log
+from pixrelay_shared.integrity import LogRewound, ensure_copy_is_in_log
 from pixrelay_shared.jetstream.connection import nats_errors
 from pixrelay_shared.log import EventLog
 from pixrelay_shared.postgres import DatabaseUnavailable
@@ -92,7 +92,7 @@ def show(id: str, /, *, json: Json = False, where: Where = ANYWHERE) -> None:
         by_seq = {record.seq: record for record in (*own, *await _pauses(backend.log, own))}
         return slot, [by_seq[seq] for seq in sorted(by_seq)]
 
-    slot, timeline = with_backend(find_settings(where), read, database=False)
+    slot, timeline = with_backend(find_settings(where), read, database=False, checks_log=False)
     if json:
         print_json(_header(slot) | {"timeline": [_entry(record) for record in timeline]})
     else:
@@ -183,7 +183,7 @@ async def slot_records(backend: Backend, slot: Slot) -> list[Record]:
 async def _copied(backend: Backend, slot_id: str) -> tuple[list[Record], int]:
     """The slot's events in PostgreSQL, and how far the copy goes. It is not brought up to date."""
     if backend.servers.database_url:
-        with suppress(DatabaseUnavailable):
+        with suppress(DatabaseUnavailable, LogRewound):
             async with backend.database.connect() as connection:
                 await ensure_copy_is_in_log(connection, backend.log)
                 [last] = await (await connection.execute(_COPIED)).fetchall()

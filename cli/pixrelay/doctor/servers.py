@@ -8,6 +8,7 @@ from nats.js.errors import NotFoundError
 
 from pixrelay.doctor import durability
 from pixrelay.doctor.findings import Section
+from pixrelay.doctor.history import check_history
 from pixrelay.doctor.local import judge_space
 from pixrelay.doctor.services import check_services
 from pixrelay.servers import open_servers
@@ -62,6 +63,8 @@ class _ServerCheck:
                 await self._read_the_log(client)
         with self._deliveries.trying():
             await self._check_pauses()
+            if self._log:
+                await check_history(self._deliveries, self._log, settings)
         with self._postgres.trying():
             # Naming a NATS keeps a failure to start that one from hiding PostgreSQL.
             servers = open_servers(settings.data_dir, settings.env | {_NATS_URL: "unused"})

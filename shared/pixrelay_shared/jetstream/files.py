@@ -3,7 +3,7 @@
 import asyncio
 import base64
 import io
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, nullcontext
 from datetime import datetime
 from hashlib import sha256
@@ -33,6 +33,8 @@ class JetStreamFiles:
         self._stream = f"OBJ_{bucket}"
         self._chunks = f"$O.{bucket}.C."
         self._metadata = f"$O.{bucket}.M."
+        self.before_delete: Callable[[], Awaitable[None]] | None = None
+        """May refuse, since a file looks unneeded if the event that names it is lost."""
 
     @classmethod
     async def open(
@@ -112,6 +114,8 @@ class JetStreamFiles:
         return await self._info(key) is not None
 
     async def delete(self, key: str) -> None:
+        if self.before_delete:
+            await self.before_delete()
         # The client's own `delete` would leave a marker per file for ever.
         if info := await self._info(key):
             with nats_errors("deleting a file"):
