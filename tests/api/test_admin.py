@@ -47,7 +47,7 @@ async def test_an_entry_has_every_field_and_is_resolved_once(world, admin):
             "stage": "pixiv_download",
             "error_type": "PIXIV_NOT_FOUND",
             "message": "Pixiv's image host answered 404",
-            "remedy": "",
+            "remedy": "If it refuses every file, try another address through network.proxy.",
             "http_status": 404,
             "retryable": False,
             "trace_id": outcome.slot_id,

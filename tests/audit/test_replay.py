@@ -54,9 +54,9 @@ async def test_an_untouched_projection_agrees(world, database):
             {"reason": "no_candidate"},
         ),
         (
-            "UPDATE events SET subject = 'x' WHERE seq = 2",
+            "UPDATE events SET subject = 'x' WHERE seq = 3",
             "events",
-            {"seq": 2},
+            {"seq": 3},
             {"subject": "x"},
             {"subject": "run.daily%402026-01-05T1000.1"},
         ),

@@ -51,7 +51,7 @@ async def miss_three_nights(world):
         count=4,
         why="downtime",
     )
-    await world.log.append(subjects.clock("daily"), missed, after=0, cause=Cause("daily"))
+    await world.log.append(subjects.single_clock("daily"), missed, after=0, cause=Cause("daily"))
 
 
 async def test_every_page_needs_the_token(world, client):

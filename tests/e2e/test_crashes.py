@@ -64,7 +64,9 @@ def test_a_delivery_service_killed_before_an_answer_repeats_the_same_request(
     deployment, pixiv, receiver
 ):
     works = [pixiv.add_illust(tags=[tag]) for tag in ("summary", "submission")]
-    deployment.configure(receiver.route(), **a_schedule_for_each("summary", "submission"))
+    route = receiver.route()
+    del route["fields"]["source_ref"]  # so that the review cannot be looked up
+    deployment.configure(route, **a_schedule_for_each("summary", "submission"))
     _, delivery = deployment.start_all("scheduler", "delivery")
     summary, submission = Hold(receiver), Hold(receiver)
     receiver.answer(summary, path=SCHEDULE_OUTCOMES)

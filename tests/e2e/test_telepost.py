@@ -116,7 +116,7 @@ def test_a_delivery_service_killed_during_uploads_gives_one_review_each(
 
         assert deployment.outcome().status == "success"
 
-    assert len(attempts(deployment, "work")) == 4
+    assert len(attempts(deployment, "work")) == 3  # the unanswered one is looked up
     assert len(telepost.cards()) == 2
     assert sorted(pages_in(telepost, "review")) == sorted(
         pages_of(half_sent) + pages_of(unanswered)

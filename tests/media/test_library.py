@@ -114,7 +114,7 @@ async def test_a_work_with_a_missing_page_leaves_nothing(world):
 
     await world.run()
 
-    assert (world.fates(), tree(world)) == ({work.id: "deleted"}, {})
+    assert (world.fates(), tree(world)) == ({work.id: "unavailable"}, {})
 
 
 def test_a_killed_download_shows_no_page_and_its_resume_leaves_only_the_pages(deployment, pixiv):

@@ -111,11 +111,11 @@ async def test_failures_show_as_attempts_a_dead_letter_and_a_stopped_schedule(wo
     await world.start(schedule={"maxConsecutiveFailures": 1}, delivery={"outboxRetryBaseMs": 0})
     scrape = monitor()
     await scrape()
-    outcome = await world.run()
+    projected, outcome = await world.log.head(), await world.run()
 
     behind, samples = await scrape(project=False), await scrape()
 
-    assert behind("projection_lag_events") == await world.log.head() > 0
+    assert behind("projection_lag_events") == await world.log.head() - projected > 0
     assert samples("projection_lag_events") == 0
     assert samples("delivery_attempts_total", result="failed") == 1
     assert samples("delivery_attempts_total", result="dead_lettered") == 1
