@@ -1,0 +1,51 @@
+"""What only an operator can settle, with the commands that the errors name."""
+
+from pixrelay_shared import subjects
+from pixrelay_shared.clock import SystemClock
+from pixrelay_shared.events.outcome import DeliveryOutcome
+from pixrelay_shared.events.work import Claimant, WorkClaimed
+from pixrelay_shared.jetstream.log import JetStreamLog
+from pixrelay_shared.records import Cause
+from tests.support.receiver import CUT, WEBHOOK
+from tests.support.waiting import wait_until
+
+
+def test_an_uncertain_dead_letter_is_settled_only_by_its_id(deployment, pixiv, receiver):
+    pixiv.add_illust()
+    deployment.configure(receiver.webhook(deduplicates=False))
+    receiver.answer(CUT, path=WEBHOOK)
+    deployment.start("up")
+    deployment.outcome(deployment.trigger())
+    [dead] = deployment.json("deliveries")
+    assert (dead["status"], dead["uncertain"]) == ("dead", True)
+
+    everything = deployment.cli("deliveries", "retry", "--all")
+    assert (everything.returncode, "may have arrived" in everything.stdout) == (1, True)
+    assert deployment.cli("deliveries", "confirm", dead["id"]).returncode == 0
+
+    wait_until(lambda: len(deployment.events(DeliveryOutcome)) == 2)
+    outcomes = [(each.result, each.uncertain) for each in deployment.events(DeliveryOutcome)]
+    assert (outcomes, len(receiver.hooks)) == ([("dead", True), ("confirmed", False)], 1)
+
+
+def test_doctor_names_a_held_route_and_a_reload_releases_it(deployment, pixiv, receiver):
+    fresh, sent = pixiv.add_illust(), pixiv.add_illust()
+
+    async def claim_as_the_first_release_did(js):
+        log = await JetStreamLog.open(js, deployment.namespace, SystemClock())
+        where = {"route": "old", "work_type": "illustration", "work_id": sent.id}
+        claim = WorkClaimed(Claimant(**where, slot_id="old", target_id="art", pick=1))
+        await log.append(subjects.work(*where.values()), claim, after=0, cause=Cause("old"))
+
+    deployment.on_jetstream(claim_as_the_first_release_did)
+    deployment.configure(receiver.route())
+    up = deployment.start("up")
+    slot = deployment.trigger()
+    doctor = deployment.cli("doctor")
+    assert (doctor.returncode, receiver.reviews) == (1, [])
+    assert all('"renamedFrom' in text.replace("\\", "") for text in (doctor.stdout, up.output))
+
+    deployment.configure(receiver.route(renamedFrom="old"))
+
+    assert deployment.outcome(slot).status == "success"
+    assert [int(each["request"].fields["work_id"]) for each in receiver.reviews] == [fresh.id]
