@@ -8,10 +8,12 @@ from functools import lru_cache
 from urllib.parse import quote, quote_plus, unquote
 
 from pixrelay_shared.config.variables import expand, references
+from pixrelay_shared.telepost_limits import API_PATH
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]+")
 _TELEPOST_TOKEN = r"\btp_[\w-]{8,}"
 _SHORTEST_SECRET = 4
+_SHORTEST_KEY = 8
 _LONGEST_TEXT = 300
 
 
@@ -65,6 +67,8 @@ class Redactor:
             found |= {url, *re.findall(r"[?&][^=&]*=([^&#]+)", url)}
             for login, path in re.findall(r"^\w+://(?:([^/]*)@)?[^/]*([^?#]*)", url):
                 found |= {login, *login.split(":"), path}
+                if not API_PATH.fullmatch(path):  # such as Apprise's /notify/KEY
+                    found |= {part for part in path.split("/") if len(part) >= _SHORTEST_KEY}
         found |= {unquote(text) for text in found}
         return {text for text in found if len(text) >= _SHORTEST_SECRET}
 

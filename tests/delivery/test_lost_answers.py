@@ -1,9 +1,11 @@
 """After a lost answer the review is looked up, since TelePost forgets a rejected one's key."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from pixrelay_shared.config.advice import silences
-from tests.support.receiver import CUT, Reply
+from tests.support.receiver import CUT, Reply, ok
 from tests.support.world import target
 
 HOUR = 3600
@@ -64,9 +66,26 @@ async def test_a_link_that_all_works_share_finds_nothing(start, receiver):
     assert len(receiver.reviews) == 2
 
 
-async def test_nothing_is_sent_again_while_the_reviews_cannot_be_read(bench, receiver):
+async def test_a_review_is_found_on_a_later_page_of_the_history(bench, receiver):
+    def page(review_id, cursor):
+        return ok(items=[{"review_id": review_id, "created_at": later}], next_cursor=cursor)
+
+    later = datetime.now(UTC).isoformat()
     receiver.answer(receiver.lose_answer)
-    receiver.always(Reply(502), "/api/v1/reviews/history")
+    delivery = await bench.work()
+    await bench.run()
+    receiver.reviews[0] |= {"review_id": 40, "status": "rejected"}
+    receiver.answer(page(90, "next"), page(40, None), path="/api/v1/reviews/history")
+
+    await bench.run(HOUR)
+
+    assert (await bench.last(delivery)).answer.remote_id == "40"
+
+
+@pytest.mark.parametrize("reply", [Reply(502), Reply(429), Reply(403), Reply(200, b"<html>")])
+async def test_nothing_is_sent_again_while_the_reviews_cannot_be_read(bench, receiver, reply):
+    receiver.answer(receiver.lose_answer)
+    receiver.always(reply, "/api/v1/reviews/history")
     delivery = await bench.work()
     await bench.run()
     receiver.reviews[0]["status"] = "rejected"

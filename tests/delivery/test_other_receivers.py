@@ -7,6 +7,7 @@ import pytest
 from pixrelay_delivery import operator
 from pixrelay_shared.events.delivery import AttemptFailed, AttemptStarted, DeliveryDeadLettered
 from pixrelay_shared.log import LogUnavailable
+from pixrelay_shared.secrets import Redactor
 from tests.delivery.test_handler import Crash, crash_before
 from tests.support.receiver import CUT, WEBHOOK, Reply
 
@@ -48,9 +49,12 @@ async def test_any_2xx_confirms_one_post(start, receiver, reply):
     "body", [{"ok": False, "description": "no chat"}, {"errcode": 93000, "errmsg": "no chat"}]
 )
 @pytest.mark.parametrize("path", [GALLERY, NOTIFY, WEBHOOK])
-async def test_a_2xx_that_says_it_failed_is_a_dead_letter_at_once(start, receiver, path, body):
+@pytest.mark.parametrize("keys", [{}, {"ack": {}}])
+async def test_a_2xx_that_says_it_failed_is_a_dead_letter_at_once(
+    start, receiver, path, body, keys
+):
     receiver.always(Reply(200, body), path)
-    bench = await start(receiver.webhook() if path == WEBHOOK else gallery(receiver))
+    bench = await start(receiver.webhook() if path == WEBHOOK else gallery(receiver, **keys))
     delivery = await (bench.notice() if path == NOTIFY else bench.work())
 
     await bench.run(DAY)
@@ -80,7 +84,7 @@ async def forgetful(request, start, receiver):
     return await start(make(deduplicates=False)), request.param
 
 
-@pytest.mark.parametrize("reply", [CUT, Reply(502)])
+@pytest.mark.parametrize("reply", [CUT, Reply(502), Reply(303)])
 async def test_what_may_have_arrived_waits_for_a_person(forgetful, receiver, reply):
     bench, path = forgetful
     receiver.answer(reply, reply, path=path)
@@ -97,13 +101,15 @@ async def test_what_may_have_arrived_waits_for_a_person(forgetful, receiver, rep
     assert len(posts(receiver, path)) == 3
 
 
-async def test_an_attempt_cut_short_by_a_crash_is_not_repeated(forgetful, receiver):
+@pytest.mark.parametrize("downtime", [0, 4 * DAY])
+async def test_an_attempt_cut_short_by_a_crash_is_not_repeated(forgetful, receiver, downtime):
     bench, path = forgetful
     delivery = await bench.work()
     crash_before(bench, "DeliveryConfirmed")
     with pytest.raises(Crash):
         await bench.run()
 
+    bench.clock.advance(downtime)
     await bench.restart()
     await bench.run(DAY)
 
@@ -183,3 +189,9 @@ async def test_an_echoed_secret_is_stored_in_no_encoding(start, receiver, path):
     assert all("***" in dead.answer.message for dead in bench.log.events(DeliveryDeadLettered))
     for secret in ("hush", b64encode(b"me:Hush-Pass").decode().lower(), b"Hush".hex()):
         assert secret not in stored
+
+
+def test_a_key_in_a_urls_path_is_masked_on_its_own():
+    redact = Redactor({}, urls=["http://host/notify/hush-4711", "http://bot/api/v1/submissions"])
+
+    assert redact("no submissions for hush-4711") == "no submissions for ***"

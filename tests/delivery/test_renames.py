@@ -232,3 +232,46 @@ async def test_a_slot_on_a_route_that_the_services_lack_pauses_and_ends(world, o
 def test_a_route_cannot_be_both_renamed_and_new(world):
     with pytest.raises(ConfigError, match="contradicts renamedFrom"):
         world.configure(routes={"bot": world.receiver.route(renamedFrom="old", new=True)})
+
+
+@pytest.mark.parametrize("keys", [{}, {"renamedFrom": "old"}])
+async def test_a_rename_in_two_steps_forgets_nothing(world, keys):
+    works, route = [world.add() for _ in range(3)], world.receiver.route
+    await start(world, {"old": route()})
+    await world.run()
+    both = {"old": route(), "new": route(**keys)}
+    await world.start(target(delivery={"target": "old"}), routes=both)
+    await world.run()
+
+    await start(world, {"new": route(**keys)})
+    await world.run()
+
+    assert world.reviewed == [work.id for work in works]
+
+
+async def test_the_deliveries_of_a_route_that_ran_beside_its_heir_follow_on_its_word(world, other):
+    first, second, world.receiver.ready = world.add(), world.add(), False
+    heir = other.route(renamedFrom="old")
+    both = {"old": world.receiver.route(), "new": heir}
+    await world.start(target(delivery={"target": "old"}), routes=both)
+    await world.fire()
+    await world.consumers.settle(within=60)
+
+    await start(world, {"new": heir})
+    await world.consumers.settle()
+    await start(world, {"new": other.route()})
+    await world.run()
+
+    assert reviewed(other) == [first.id, second.id]
+
+
+async def test_a_fan_out_spares_the_route_that_had_the_work_under_a_former_name(world, other):
+    first, route = world.add(), world.receiver.route
+    both = {"old": route(), "new": route()}
+    await world.start(target(delivery={"target": "old"}), routes=both)
+    await world.run()
+
+    await start(world, {"new": route(), "other": other.route()})
+    await world.run()
+
+    assert (world.reviewed, reviewed(other)) == ([first.id], [first.id])

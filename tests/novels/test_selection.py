@@ -133,7 +133,7 @@ async def test_a_novel_without_a_text_fails_alone_and_once_a_pass(world, fault, 
     await world.start(novels())
 
     await world.run()
-    assert world.log.events(FallbackAdvanced)
+    assert bool(world.log.events(FallbackAdvanced)) == (fate == "deleted")
     assert texts_read(world) == [broken.id] * reads
     assert verdict_on(world, broken).fate == fate
     assert why in verdict_on(world, broken).why

@@ -141,7 +141,8 @@ def test_a_trigger_means_the_next_fire_only_when_it_is_early(cron, now, meant):
 
 async def test_replicas_with_different_crons_each_fire_by_their_own(world):
     await start_ticking(world, schedule={"cron": "5,15 * * * *"})
-    first = Ticker(replace(world.runtime), world.scheduler.slots, world.scheduler.triggers)
+    own = world.scheduler
+    first = Ticker(replace(world.runtime), own.slots, own.triggers, own.uptime)
     await first.tick()
     await start_ticking(world, schedule={"cron": "10,15 * * * *"})
 
@@ -153,14 +154,43 @@ async def test_replicas_with_different_crons_each_fire_by_their_own(world):
     assert [id[-4:] for id, _ in slots(world)] == ["1005", "1010", "1015"]
 
 
-async def test_a_cron_that_comes_back_after_days_owes_nothing_for_them(world):
+@pytest.mark.parametrize("other", ["0 9 * * *", "0 0 1 1 *"])
+async def test_a_cron_that_comes_back_opens_no_slot_for_the_past(world, other):
     await start_ticking(world, schedule={"cron": "0 12 * * *"})
-    await start_ticking(world)
+    await start_ticking(world, schedule={"cron": other})
     await keep_ticking(world, 2 * DAY + HOUR, step=HOUR)
 
     await start_ticking(world, schedule={"cron": "0 12 * * *"})
 
-    assert ([id[-4:] for id, _ in slots(world)], misses(world)) == (["1000", "1000"], [])
+    assert not any(id.endswith("1200") for id, _ in slots(world))
+    assert [(each.count, each.why) for each in world.log.events(OccurrenceMissed)] == [
+        (2, "other_cron")
+    ]
+
+
+async def test_a_cron_that_came_back_catches_up_after_downtime(world):
+    for cron in ("0 12 * * *", "0 18 * * *", "0 12 * * *"):
+        await start_ticking(world, schedule={"cron": cron})
+
+    await down_for(world, 3 * HOUR)
+
+    assert slots(world) == [("daily@2026-01-05T1200", "catchup")]
+
+
+@pytest.mark.parametrize(
+    ("late", "catch_up", "triggers"),
+    [(60, False, ["cron"]), (HOUR, False, []), (HOUR, True, ["catchup"])],
+)
+async def test_a_suspend_is_downtime_unless_the_fire_was_just_now(world, late, catch_up, triggers):
+    await start_ticking(world, schedulerRuntime={"catchUpMissedRuns": catch_up})
+    await world.scheduler.uptime.beat()
+
+    await keep_ticking(world, DAY + late, step=DAY + late)
+
+    assert ([trigger for _, trigger in slots(world)], misses(world)) == (
+        triggers,
+        [] if triggers else [1],
+    )
 
 
 async def test_a_fire_that_nats_held_up_is_still_owed_after_a_reload(world, monkeypatch):

@@ -10,7 +10,9 @@ from pixrelay.simulator import Fault
 from pixrelay_scheduler.selection.sources import reserve
 from pixrelay_scheduler.slots.claims import WORK_ON_ROUTE, Release, Take
 from pixrelay_scheduler.slots.standing import CountEnd, CountOpening, decide
+from pixrelay_scheduler.store import Standings
 from pixrelay_shared.aggregates import Aggregates
+from pixrelay_shared.consumers import DONE
 from pixrelay_shared.events.schedule import Standing
 from pixrelay_shared.events.slot import (
     FilesStored,
@@ -191,3 +193,71 @@ async def test_a_success_that_is_handled_late_ends_only_the_failures_before_it(w
         standing = event.standing if event else standing
 
     assert standing.failures == 1
+
+
+@pytest.mark.parametrize("kind", ["illustration", "novel"])
+async def test_one_broken_work_on_a_quiet_tag_is_no_outage(world, kind):
+    add = world.pixiv.add_novel if kind == "novel" else world.pixiv.add_illust
+    add(tags=[TAG], created=world.clock.now() - timedelta(hours=1))
+    await world.start(target(type=kind))
+    await world.run()
+    broken = add(tags=[TAG], created=world.clock.now())
+    world.pixiv.inject(Fault.status(404), path=f"/{broken.id}_p0", count=None)
+    page = Fault.raw("<html></html>", **PAGE)
+    world.pixiv.inject(page, path="/webview/", query={"id": broken.id}, count=None)
+
+    assert (await world.run()).business_status == "no_candidate"
+
+
+async def test_works_refused_in_a_short_outage_are_tried_again(world):
+    works = [world.add() for _ in range(5)]
+    world.pixiv.inject(Fault.status(403), path="/img-original", count=4)
+    await world.start(target(limit=5))
+
+    outcome = await world.run()
+
+    assert (sorted(world.reviewed), outcome.business_status) == ([w.id for w in works], "success")
+
+
+async def test_a_failure_that_is_handled_after_a_later_success_starts_no_streak(world):
+    world.add()
+    world.pixiv.inject(Fault.status(500), path="/search", count=None)
+    await world.start(schedule={"maxConsecutiveFailures": 2})
+    queue, late = world.consumers.queues["pixrelay-slots"], []
+    handle = queue.handler
+
+    async def keep_the_first_end_back(record):
+        if isinstance(record.event, SlotFinished) and not late:
+            late.append(record)
+            return DONE
+        return await handle(record)
+
+    queue.handler = keep_the_first_end_back
+    await world.fire()
+    await world.consumers.settle()
+    world.pixiv.clear_faults()
+    assert (await world.run()).status == "success"
+
+    await handle(late[0])
+
+    assert (await Standings(world.log).load("daily")).failures == 0
+
+
+async def test_a_late_read_does_not_put_an_older_fold_back(world):
+    by = Claimant(route="bot", work_type="novel", work_id=1, slot_id="s", target_id="t", pick=1)
+    works, read, positions = Aggregates(world.log, WORK_ON_ROUTE), world.log.read, []
+
+    async def answer_after_an_append(subject, *, after):
+        world.log.read = note_the_position
+        await works.execute(subject, Take(by), Cause("s"))
+        return []
+
+    async def note_the_position(subject, *, after):
+        positions.append(after)
+        return await read(subject, after=after)
+
+    world.log.read = answer_after_an_append
+    await works.load("work.w")
+    await works.load("work.w")
+
+    assert positions == [0, 1]

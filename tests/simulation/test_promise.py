@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 import structlog
 
-from pixrelay_scheduler.selection.scan import Scan
+from pixrelay_scheduler.selection.doubts import Doubts
 from pixrelay_scheduler.ticker import Ticker
 from pixrelay_scheduler.uptime import Uptime
 from pixrelay_shared import subjects
@@ -100,6 +100,6 @@ def test_a_sleep_that_counts_against_a_slot_is_reported(monkeypatch):
 
 
 def test_an_outage_that_passes_for_an_empty_day_is_reported(monkeypatch):
-    monkeypatch.setattr(Scan, "_outage", lambda _: None)
+    monkeypatch.setattr(Doubts, "note_fault", lambda *_: None)
 
     assert is_reported("short:")

@@ -13,6 +13,7 @@ from pixrelay_delivery import operator
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.events.request import Request
 from pixrelay_shared.events.values import DeliveryId
+from pixrelay_shared.routes.store import read_routes
 
 app = App(name="deliveries", help="List, retry, confirm or discard deliveries.")
 
@@ -136,9 +137,7 @@ def _for_each(
     async def run(backend: Backend) -> int:
         chosen, skipped = list(ids), []
         if not chosen:
-            dead = await backend.query(
-                "deliveries", route=route, status="dead", slot=None, limit=None
-            )
+            dead = await _dead_letters(backend, route)
             skipped = [row["id"] for row in reversed(dead) if sends and row["uncertain"]]
             chosen = [row["id"] for row in reversed(dead) if row["id"] not in skipped]
         deliveries = {id: await _find(backend, id) for id in chosen}
@@ -154,6 +153,17 @@ def _for_each(
         return 0 if all(results) and not skipped else 1
 
     return with_backend(find_settings(where), run)
+
+
+async def _dead_letters(backend: Backend, route: str | None) -> list[DictRow]:
+    """All of them, or those of one route under any name that it has had."""
+    dead = await backend.query("deliveries", route=None, status="dead", slot=None, limit=None)
+    directory = await read_routes(backend.log, backend.settings.config, backend.settings.env)
+    return [
+        row
+        for row in dead
+        if route in (None, row["route"]) or route == directory.current_name(row["route"])
+    ]
 
 
 async def _find(backend: Backend, id: int) -> DeliveryId:

@@ -75,6 +75,11 @@ class Delivery(Struct, frozen=True, kw_only=True):
         """Whether the receiver may hold it, counting an attempt that has no result."""
         return self.may_have_arrived or self.status == "sending"
 
+    @property
+    def last_answer(self) -> Answer:
+        cut_short = Answer(code="no_result", message="the service stopped during the attempt")
+        return cut_short if self.status == "sending" else self.answer
+
     def is_under_way(self, now: datetime) -> bool:
         began = self.started_at if self.status == "sending" else None
         return began is not None and now < began + LONGEST_ATTEMPT
@@ -227,12 +232,10 @@ def decide(state: Delivery, command: Command) -> list[DeliveryEvent]:
 def _begin(state: Delivery, command: Begin) -> list[DeliveryEvent]:
     if not state.is_open or state.version != command.version:
         return []
-    cut_short = Answer(code="no_result", message="the service stopped during the attempt")
-    answer = cut_short if state.status == "sending" else state.answer
     if state.unsure and not command.deduplicates:
-        return _end(state, command.delivery, _uncertain(answer))
+        return _end(state, command.delivery, uncertain(state.last_answer))
     if state.spent >= command.max_attempts:
-        return _end(state, command.delivery, _exhausted(state, answer))
+        return _end(state, command.delivery, _exhausted(state, state.last_answer))
     return [AttemptStarted(delivery=command.delivery, attempt=state.attempt + 1, at=command.now)]
 
 
@@ -254,8 +257,12 @@ def _report(state: Delivery, command: Report) -> list[DeliveryEvent]:
             return [failed(answer, spent=True, arrived=True, wait=timedelta(seconds=1))]
         case Failed(answer, spent=False):
             return [failed(answer, spent=False, arrived=False, wait=_AFTER_OUR_OWN_FAULT)]
-        case Failed(answer, may_have_arrived=True) if not command.deduplicates:
-            return _end(state, command.delivery, _uncertain(answer))
+        # A receiver may take a post and then point to its result.
+        case (
+            Failed(answer, may_have_arrived=True)
+            | Rejected(answer=Answer(http_status=302 | 303) as answer)
+        ) if not command.deduplicates:
+            return _end(state, command.delivery, uncertain(answer))
         case Failed(answer, arrived) if state.spent >= command.max_attempts:
             state = replace(state, may_have_arrived=state.may_have_arrived or arrived)
             return _end(state, command.delivery, _exhausted(state, answer))
@@ -276,15 +283,17 @@ def _end(
             return [DeliveryDuplicate(delivery=delivery, answer=answer)]
         case Unwanted(why):
             return [DeliveryDiscarded(delivery=delivery, why=why, may_have_arrived=state.in_doubt)]
-        case Rejected(failure, answer, final, uncertain):
+        case Rejected(failure, answer, final):
             return [
                 DeliveryDeadLettered(
                     delivery=delivery,
                     failure=failure,
                     answer=answer,
-                    may_have_arrived=state.in_doubt or uncertain or answer.remote_id is not None,
+                    may_have_arrived=state.in_doubt
+                    or result.uncertain
+                    or answer.remote_id is not None,
                     final=final,
-                    uncertain=uncertain,
+                    uncertain=result.uncertain,
                 )
             ]
 
@@ -295,7 +304,8 @@ def _exhausted(state: Delivery, answer: Answer) -> Rejected:
     return Rejected(Failure("delivery_failed", detail, remedy), answer)
 
 
-def _uncertain(answer: Answer) -> Rejected:
+def uncertain(answer: Answer) -> Rejected:
+    """The end of an attempt that may have arrived, where a resend would be a repeat."""
     detail = f"it may have arrived ({describe(answer)}), and the route does not deduplicate"
     remedy = (
         "Look at the receiver. If it is there, run `pixrelay deliveries confirm ID`; "

@@ -8,7 +8,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from pixrelay_delivery.callbacks import Callbacks
-from pixrelay_delivery.delivery import LONGEST_WAIT, WITHDRAWN, Delivery, Retry, Withdraw
+from pixrelay_delivery.delivery import LONGEST_WAIT, WITHDRAWN, Delivery, Retry, Withdraw, uncertain
 from pixrelay_delivery.destinations import Destinations
 from pixrelay_delivery.ledger import Ledger, Ticket
 from pixrelay_delivery.pacing import Pacer
@@ -25,7 +25,7 @@ from pixrelay_delivery.results import (
 )
 from pixrelay_delivery.routes import Gate, Pass, Wait, paused
 from pixrelay_delivery.senders import Errand, Overtaken, Sender, Senders
-from pixrelay_shared.config import Route
+from pixrelay_shared.config import MultipartRoute, Route, WebhookRoute
 from pixrelay_shared.consumers import DONE, Handled, Later
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events.delivery import Answer
@@ -232,6 +232,13 @@ class LaneHandler:
         return (state.status, state.attempt) != ("sending", attempt)
 
     async def _abandonment(self, ticket: Ticket, state: Delivery) -> Rejected:
+        route = await self._destinations.route(ticket.id.route)
+        if (
+            state.unsure
+            and isinstance(route, MultipartRoute | WebhookRoute)
+            and not route.deduplicates
+        ):
+            return uncertain(state.last_answer)
         pause = await paused(self._runtime.log, ticket.id.route, ticket.id.lane)
         why = pause.problem if pause else describe(state.answer) or "it was never attempted"
         detail = f"not delivered in {LONGEST_WAIT // timedelta(hours=1)} hours: {why}"

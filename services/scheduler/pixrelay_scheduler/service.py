@@ -44,12 +44,12 @@ class SchedulerService:
         self.runtime = runtime
         self.slots = Slots(runtime.log)
         self.triggers = Triggers(runtime, self.slots)
-        self.ticker = Ticker(runtime, self.slots, self.triggers)
+        self.uptime = Uptime(runtime.clock)
+        self.ticker = Ticker(runtime, self.slots, self.triggers, self.uptime)
         self.jobs = JobDesk(runtime, self.slots)
         self.sweeper = Sweeper(runtime, self.slots)
         self.hindsight = hindsight
         self._has_started = False
-        self.uptime = Uptime(runtime.clock)
         self._supply = SupplyWatch(runtime, self.slots, hindsight)
         claims = Claims(runtime.log)
         self._driver = SlotDriver(runtime.log, runtime.clock, self.slots, claims, self.uptime)

@@ -14,6 +14,7 @@ from pixrelay_scheduler.slots.occurrences import LATENESS, source_of
 from pixrelay_scheduler.slots.plan import scheduled_slot_id
 from pixrelay_scheduler.store import History, Slots
 from pixrelay_scheduler.triggers import Refused, Triggers, cron_of
+from pixrelay_scheduler.uptime import Uptime
 from pixrelay_shared import subjects
 from pixrelay_shared.config import Schedule
 from pixrelay_shared.errors import PixrelayError
@@ -25,6 +26,7 @@ from pixrelay_shared.events.schedule import (
     OccurrenceFired,
     OccurrenceMissed,
 )
+from pixrelay_shared.events.slot import TriggerSource
 from pixrelay_shared.log import Conflict, LogUnavailable
 from pixrelay_shared.records import Cause, Record
 from pixrelay_shared.runtime import Runtime
@@ -46,18 +48,20 @@ class _Watch:
     """The first and the latest tick at which the config had it."""
     next_fire: datetime
     is_started: bool = False
+    unused_until: datetime | None = None
     problem: str | None = None
 
 
 class Ticker:
     """Fires each enabled schedule by the rule in this process's config."""
 
-    def __init__(self, runtime: Runtime, slots: Slots, triggers: Triggers) -> None:
+    def __init__(self, runtime: Runtime, slots: Slots, triggers: Triggers, uptime: Uptime) -> None:
         self._runtime = runtime
         self._slots = slots
         self._history = History(runtime.log)
         self._triggers = triggers
-        self._awake_since = runtime.clock.now()
+        self._uptime = uptime
+        self._started_at = runtime.clock.now()
         self._watches: dict[str, _Watch] = {}
 
     async def tick(self) -> float:
@@ -102,19 +106,20 @@ class Ticker:
         log, schedule, cron = self._runtime.log, watch.schedule, cron_of(watch.schedule)
         last = await log.last(subject)
         known = _clock_in(last)
-        start = known.through if known and watch.is_started else await self._start(watch, known)
-        if known is None or start > known.through:
+        start = None if known and watch.is_started else await self._start(watch, known)
+        if start:
             step: ClockEvent = ClockStarted(
                 schedule_id=schedule.id,
                 cron=cron.expression,
                 timezone=schedule.timezone,
                 through=start,
             )
-        elif (fire := cron.next_after(start)) <= watch.through:
-            step = await self._account_for(schedule, fire, watch.through)
         else:
+            assert known
             watch.is_started = True
-            return fire
+            if (fire := cron.next_after(known.through)) > watch.through:
+                return fire
+            step = await self._account_for(watch, fire)
         cause = Cause(step.slot_id if isinstance(step, OccurrenceFired) else schedule.id)
         await log.append(subject, step, after=last.seq if last else 0, cause=cause)
         watch.is_started = True
@@ -127,22 +132,21 @@ class Ticker:
             )
         return cron.next_after(step.through)
 
-    async def _start(self, watch: _Watch, own: ClockEvent | None) -> datetime:
-        """From when a rule owes fires, given where its own clock stands."""
+    async def _start(self, watch: _Watch, own: ClockEvent | None) -> datetime | None:
+        """Where the rule's clock starts, or None if it is the one that ran last and goes on."""
         log, schedule = self._runtime.log, watch.schedule
         newest = await log.last(subjects.under("clock", schedule.id))
-        newest = newest or await log.last(subjects.single_clock(schedule.id))
-        if newest is None or (known := _clock_in(newest)) is None:
+        known = _clock_in(newest or await log.last(subjects.single_clock(schedule.id)))
+        if known is None:
             return await self._first_start(watch)
         if (known.cron, known.timezone) == (schedule.cron, schedule.timezone):
-            return known.through
+            return None if own else known.through
         if own is None:
             return watch.since
-        if cron_of(schedule).next_after(own.through) > newest.time:
-            return own.through
-        # Another rule ran while this one let a fire pass, so this one was out of use. The margin
-        # is for a replica that only restarted during a rollout.
-        return max(own.through, watch.since - LATENESS)
+        # The log cannot tell a rule that was out of use from a replica that was down during a
+        # rollout. So its past fires get no slot, save the very latest, and are recorded as missed.
+        watch.unused_until = watch.since - LATENESS
+        return own.through
 
     async def _first_start(self, watch: _Watch) -> datetime:
         """A schedule that ran under an outside clock, or in PixivFlow, catches up from there."""
@@ -152,20 +156,27 @@ class Ticker:
         # One wrong date in the future must not silence the clock until then.
         return min(watch.since, max(filter(None, (own, imported)), default=watch.since))
 
-    async def _account_for(self, schedule: Schedule, first: datetime, now: datetime) -> ClockEvent:
-        cron = cron_of(schedule)
+    def _source(self, fire: datetime, following: datetime, now: datetime) -> TriggerSource | None:
+        # A short stall at the moment of a fire is no downtime.
+        awake_since = self._started_at if now - fire <= LATENESS else self._uptime.since
+        return source_of(
+            fire,
+            is_latest=following > now,
+            now=now,
+            awake_since=awake_since,
+            catch_up=self._runtime.config.scheduler_runtime.catch_up_missed_runs,
+        )
+
+    async def _account_for(self, watch: _Watch, first: datetime) -> ClockEvent:
+        schedule, cron, now = watch.schedule, cron_of(watch.schedule), watch.through
         missed: list[datetime] = []
         why: MissCause = "downtime"
+        if watch.unused_until and first <= watch.unused_until:
+            why, now = "other_cron", watch.unused_until
         fire = first
         while fire <= now and len(missed) < _MISSES_PER_EVENT:
             following = cron.next_after(fire)
-            source = source_of(
-                fire,
-                is_latest=following > now,
-                now=now,
-                awake_since=self._awake_since,
-                catch_up=self._runtime.config.scheduler_runtime.catch_up_missed_runs,
-            )
+            source = self._source(fire, following, now) if why == "downtime" else None
             slot_id = scheduled_slot_id(schedule, fire)
             if source or await self._slots.find(slot_id) or await self._history.slot(slot_id):
                 if missed:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from pixrelay_shared.events.base import Event
 
-MissCause = Literal["downtime", "paused", "stopped", "min_interval", "no_targets"]
+MissCause = Literal["downtime", "paused", "stopped", "min_interval", "no_targets", "other_cron"]
 
 
 class ClockEvent(Event, frozen=True, kw_only=True):
@@ -20,7 +20,7 @@ class ClockEvent(Event, frozen=True, kw_only=True):
 
 
 class ClockStarted(ClockEvent, frozen=True, kw_only=True):
-    """The schedule is new, or has a new cron or zone. Earlier fires were never due."""
+    """A process took up this cron and zone. If they are new, earlier fires were never due."""
 
     stored_as: ClassVar[str] = "pixrelay.ClockStarted.v1"
 

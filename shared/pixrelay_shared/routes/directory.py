@@ -46,7 +46,8 @@ class Directory:
     def current_name(self, name: str) -> str | None:
         """What the config calls the route that has or had this name."""
         names = destination.names if (destination := self.find(name)) else ()
-        return next((each for each in names if each in self._routes), None)
+        heirs = (each for each, route in self._routes.items() if route.renamed_from in names)
+        return next((each for each in names if each in self._routes), next(heirs, None))
 
     def scope(self, name: str) -> Destination:
         """Where a pick for this route is claimed and checked.
@@ -54,7 +55,11 @@ class Directory:
         An undecided route counts as each one that it may be, so any answer finds it consistent.
         """
         own = self._of(name)
-        return _joined(own, *self._suspects(name)) if own.is_undecided else own
+        if own.is_undecided:
+            return _joined(own, *self._suspects(name))
+        # A route that once ran beside this one at its URL. It is not recorded as the same one,
+        # because the two are independent for as long as a config has both.
+        return replace(own, history=_joined(own, *self._matches(own)).history)
 
     def hold(self, name: str) -> UsageError | None:
         """Why nothing is sent to this route, if that is so."""
@@ -84,8 +89,12 @@ class Directory:
 
     def _obey(self, name: str, former: str | None) -> None:
         own = self._of(name)
-        if former and (old := self.find(former)) and former not in own.history:
+        if not (former and (old := self.find(former))):
+            return
+        if former not in own.history:
             self._merge(old, own)
+        elif not self._is_in_config(old):  # the two ran side by side first
+            self._put(replace(own, history=_union(own.history, old.history)), own)
 
     def _settle(self, name: str) -> bool:
         """Decide an undecided route if that can be done. Returns whether anything changed."""

@@ -33,6 +33,8 @@ from pixrelay_shared.events.values import Failure
 
 _FAILED = ("failed", "rejected", "invalid", "expired")
 _ACCEPTED = ("accepted", "idempotent_replay", "pending_review", "pending", "published")
+# A TelePost with no history takes "history" for a malformed id.
+_NO_SUCH_THING = (400, 404, 405)
 _REMOTE_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 # TelePost has no code for this one.
 _REFETCH_IS_OVER = "refetch attempt is"
@@ -61,6 +63,7 @@ class Classifier:
     token_remedy: str = ""
     needs_envelope: bool = True
     """False for a receiver whose 2xx is its whole answer, unless the body says that it failed."""
+    is_telepost: bool = True
 
     def submission(self, reply: Reply | NoReply, key: str) -> Result:
         if isinstance(reply, NoReply):
@@ -74,7 +77,7 @@ class Classifier:
                 failure = Failure("telepost_rejected", f"the refetch is over ({answer.message})")
                 return Rejected(failure, answer, final=True)
             return _telegram_failed(answer)
-        if not self.needs_envelope and (says_it_failed(reply) or status in _FAILED):
+        if not self.is_telepost and (says_it_failed(reply) or status in _FAILED):
             return self._failed_by_its_word(reply, answer)
         if status in _FAILED:
             return _telegram_failed(answer)
@@ -99,9 +102,10 @@ class Classifier:
         signs = [value_at(reply.json, "ok"), value_at(data, "delivered")]
         is_named = text_at(data, self.ack.status_field) in ("notified", "duplicate")
         has_failed = says_it_failed(reply) or signs[1] is False
-        if not self.needs_envelope:
-            return self._failed_by_its_word(reply, answer) if has_failed else Confirmed(answer)
-        if not has_failed and (True in signs or is_named or text_at(data, "attempt_state")):
+        if has_failed and not self.is_telepost:
+            return self._failed_by_its_word(reply, answer)
+        has_envelope = True in signs or is_named or text_at(data, "attempt_state")
+        if not has_failed and (has_envelope or not self.needs_envelope):
             return Confirmed(answer)
         return _unconfirmed(answer)
 
@@ -146,12 +150,19 @@ class Classifier:
         return self._route_fault(reply)
 
     def unanswered(self, reply: Reply | NoReply) -> Blocked | None:
-        """The fault that kept TelePost from answering a question, if it is one that may pass."""
+        """Why a question about reviews has no answer. None for data, and for "no such thing"."""
         if isinstance(reply, NoReply):
             return unreachable(reply, self.redact)
-        if reply.status >= 500:
-            return not_ready(f"its reviews cannot be read ({reply.status})", self._answer(reply))
-        return None
+        if reply.status in _NO_SUCH_THING or (reply.is_success and value_at(reply.json, "data")):
+            return None
+        if reply.status == 401:
+            return self._route_fault(reply)
+        return Blocked(
+            cause="not_ready",
+            problem=f"its reviews cannot be read ({reply.status}), so a resend could be a repeat",
+            remedy="Let GET requests to /reviews reach TelePost. The route resumes by itself.",
+            answer=self._answer(reply),
+        )
 
     def _failed_by_its_word(self, reply: Reply, answer: Answer) -> Rejected:
         code = answer.code or self.redact(text_at(reply.json, "errcode"))
@@ -183,7 +194,7 @@ class Classifier:
         answer = self._answer(reply)
         label = describe(replace(answer, message=""))
         if reply.status in (401, 403):
-            new_token = "Send /gen_token to the bot. " if self.needs_envelope else ""
+            new_token = "Send /gen_token to the bot. " if self.is_telepost else ""
             return Blocked(
                 cause="unauthorized",
                 problem=f"the receiver refused its token ({label})",

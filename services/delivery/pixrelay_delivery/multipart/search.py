@@ -10,12 +10,15 @@ from datetime import datetime
 from typing import Annotated, TypeVar
 
 import msgspec
+import structlog
 from msgspec import Meta, Struct
 
 from pixrelay_delivery.multipart.form import Form
 from pixrelay_delivery.replies import value_at
 from pixrelay_delivery.transport import Reply
 from pixrelay_shared.telepost_limits import REVIEW_MARKS
+
+logger = structlog.get_logger()
 
 T = TypeVar("T")
 Get = Callable[[str, Mapping[str, str]], Awaitable[Reply]]
@@ -89,6 +92,8 @@ async def _entries(get: Get, path: str, since: datetime) -> list[_Entry]:
     query = {"limit": "100"}
     for _ in range(_MOST_PAGES):
         page = _converted(value_at((await get(path, query)).json, "data"), _Page)
+        if page is None:
+            logger.warning(f"TelePost has no {path}, so the review of a lost answer may be missed")
         items = ({k: v for k, v in item.items() if v} for item in page.items) if page else ()
         entries += filter(None, (_converted(item, _Entry) for item in items))
         if not (page and page.next_cursor and entries):

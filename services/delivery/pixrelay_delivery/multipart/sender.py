@@ -124,7 +124,7 @@ class MultipartSender:
         request, endpoint = errand.request, self._endpoint(errand)
         if not (endpoint.is_telepost and isinstance(request, DeliveryRequested)):
             return None
-        classifier = self._classifier(errand.route, errand.proxy)
+        classifier = self._classifier(errand.route, endpoint, errand.proxy)
 
         async def review(id: str | None) -> Confirmed | Preparing | Blocked | None:
             if id is None:
@@ -154,7 +154,7 @@ class MultipartSender:
         if not endpoint.is_telepost:
             return Unanswered("the route's url is not that of TelePost's API")
         reply = await self._ask(endpoint, f"reviews/{review_id}", proxy)
-        return self._classifier(route, proxy).status(reply)
+        return self._classifier(route, endpoint, proxy).status(reply)
 
     async def send(self, errand: Errand[MultipartRoute]) -> Result:
         if isinstance(errand.request, NotificationRequested):
@@ -179,7 +179,7 @@ class MultipartSender:
     async def _probe(
         self, endpoint: _Endpoint, route: MultipartRoute, lane: Lane, proxy: Proxy, *, paused: bool
     ) -> Blocked | None:
-        classifier = self._classifier(route, proxy)
+        classifier = self._classifier(route, endpoint, proxy)
 
         async def ask(method: str, url: httpx.URL, headers: dict[str, str]) -> Reply | NoReply:
             return await self._transport.exchange(
@@ -215,8 +215,7 @@ class MultipartSender:
                 proxy=errand.proxy,
                 timeout_s=self._timeouts.submission_s,
             )
-        needs_envelope = self._needs_envelope(route, endpoint)
-        classifier = self._classifier(route, errand.proxy, needs_envelope=needs_envelope)
+        classifier = self._classifier(route, endpoint, errand.proxy)
         result = classifier.submission(reply, request.idempotency_key)
         if isinstance(result, Preparing) and not endpoint.is_telepost:
             return Failed(result.answer, may_have_arrived=True)  # there is nowhere to ask
@@ -237,8 +236,7 @@ class MultipartSender:
             proxy=errand.proxy,
             timeout_s=self._timeouts.json_s,
         )
-        needs_envelope = self._needs_envelope(errand.route, endpoint)
-        classifier = self._classifier(errand.route, errand.proxy, needs_envelope=needs_envelope)
+        classifier = self._classifier(errand.route, endpoint, errand.proxy)
         return classifier.notification(reply)
 
     def _lane_urls(self, route: MultipartRoute, lane: Lane) -> dict[str, httpx.URL]:
@@ -259,12 +257,15 @@ class MultipartSender:
     ) -> _Endpoint:
         return _Endpoint(urls[key], urls.get(_READINESS), resolve_headers(route.headers, self._env))
 
-    def _classifier(
-        self, route: MultipartRoute, proxy: Proxy, *, needs_envelope: bool = True
-    ) -> Classifier:
+    def _classifier(self, route: MultipartRoute, endpoint: _Endpoint, proxy: Proxy) -> Classifier:
         headers, urls = route.headers.values(), [*_url_templates(route).values(), proxy.url]
-        redactor = Redactor(self._env, urls=urls, headers=headers)
-        return Classifier(route.ack or Ack(), redactor, token_remedy(headers), needs_envelope)
+        return Classifier(
+            route.ack or Ack(),
+            Redactor(self._env, urls=urls, headers=headers),
+            token_remedy(headers),
+            needs_envelope=self._needs_envelope(route, endpoint),
+            is_telepost=endpoint.is_telepost,
+        )
 
     def _needs_envelope(self, route: MultipartRoute, endpoint: _Endpoint) -> bool:
         """A route's `ack` describes the receiver of its works, not a notifier on another host."""

@@ -23,6 +23,7 @@ from pixrelay_scheduler.uptime import Uptime
 from pixrelay_shared import subjects
 from pixrelay_shared.clock import Clock
 from pixrelay_shared.consumers import DONE, Handled, Later
+from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.request import Request, RequestWithdrawn
 from pixrelay_shared.events.slot import (
     FallbackAdvanced,
@@ -141,10 +142,24 @@ class SlotDriver:
             log_outcome(outcome)
 
     async def _count(self, record: Record, slot: Slot, count: CountOpening | CountEnd) -> None:
-        standing = await self._standings.execute(slot.opened.schedule_id, count, record.as_cause)
+        schedule_id = slot.opened.schedule_id
+        if isinstance(count, CountEnd) and await self._is_before_a_success(count):
+            standing = await self._standings.load(schedule_id)
+        else:
+            standing = await self._standings.execute(schedule_id, count, record.as_cause)
         if isinstance(count, CountEnd):
             await self._request(record, notices.of_schedule(slot, standing, self._clock.now()))
             log_stop(slot, standing)
+
+    async def _is_before_a_success(self, end: CountEnd) -> bool:
+        """Whether a failure is handled after a later success, which left no trace in the count."""
+        if end.finished.business_status != "failed":
+            return False
+        last = await self._log.last(subjects.under("outcome", end.slot.schedule_id))
+        if not (last and isinstance(later := last.event, SlotOutcome)):
+            return False
+        is_later = later.kind == "scheduled" and later.finished_at > end.finished.at
+        return is_later and later.business_status != "failed"
 
     async def _request(self, record: Record, wanted: Iterable[Request | RequestWithdrawn]) -> None:
         await request_once(self._log, wanted, record.as_cause)

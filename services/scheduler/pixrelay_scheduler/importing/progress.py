@@ -41,8 +41,8 @@ async def ensure_imports_finished(log: EventLog) -> None:
         raise PixrelayError(
             f"the import of {source.path} has not finished, so works that PixivFlow sent could "
             "go out again",
-            remedy="Finish it, which repeats nothing: "
-            f"pixrelay import-pixivflow {shlex.quote(source.path)}",
+            remedy="Finish it, which repeats nothing. If that file is gone, first put a copy of "
+            f"the database there.\n\n  pixrelay import-pixivflow {shlex.quote(source.path)}",
         )
 
 

@@ -63,6 +63,8 @@ class Forbidden(Refused):
 class BadReply(PixivError):
     """The reply is oversized, cannot be decoded or names a URL that is not Pixiv's."""
 
+    default_remedy = "If it happens for every work, Pixiv has changed its API: update pixrelay."
+
 
 class Corrupted(PixivError):
     """A download was cut short, was empty or was a web page."""

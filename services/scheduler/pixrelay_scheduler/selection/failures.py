@@ -17,8 +17,7 @@ _ABOUT_THE_WORK: dict[type[errors.PixivError], SkipCode] = {
 def skip_for(error: errors.PixivError) -> Skip | None:
     """None for an outage, which says nothing about the work and would fail the next one too."""
     if isinstance(error, errors.BadReply) or (isinstance(error, errors.Refused) and error.cdn):
-        # Pixiv may answer so for every work, so the reserve keeps this one.
-        return Skip("unavailable", error.problem, doubt=failure_for(error, downloading=True))
+        return Skip("unavailable", error.problem, is_doubtful=True)  # so the reserve keeps it
     codes = (code for kind, code in _ABOUT_THE_WORK.items() if isinstance(error, kind))
     return Skip(code, error.problem) if (code := next(codes, None)) else None
 

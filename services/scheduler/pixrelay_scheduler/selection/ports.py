@@ -20,8 +20,8 @@ class Skip(Struct, frozen=True):
     rule: str = ""
     free: bool = False
     """It was known without trying, so the work uses up neither an attempt nor a place."""
-    doubt: Failure | None = None
-    """The outage that it may be part of. A later work that gets through rules that out."""
+    is_doubtful: bool = False
+    """Pixiv may answer so for every work, so the fault may not be this one's."""
 
 
 DUPLICATE = Skip("duplicate", "it has been sent on this route before", free=True)

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from structlog.contextvars import bound_contextvars
 
 from pixrelay_scheduler.importing.progress import ensure_imports_finished
-from pixrelay_scheduler.pixiv.errors import PixivError
+from pixrelay_scheduler.pixiv.errors import BadReply, PixivError
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.selection import rules
 from pixrelay_scheduler.selection.cooldown import Cooldown
+from pixrelay_scheduler.selection.doubts import Doubts
 from pixrelay_scheduler.selection.failures import failure_for, skip_for
 from pixrelay_scheduler.selection.gif import ImageProcessingFailed
 from pixrelay_scheduler.selection.job import ScanJob
@@ -36,7 +37,7 @@ _TAKEN = Skip("duplicate", "another slot took it at the same moment", free=True)
 _UNREADABLE = Failure(
     "metadata_failed",
     "none of the works that Pixiv listed can be read",
-    "If it lasts, Pixiv has changed its API: update pixrelay.",
+    BadReply.default_remedy,
 )
 
 
@@ -51,7 +52,7 @@ class Scan:
         self._supply: Counter[str] = Counter()
         self._attempted = 0
         self._transient: Failure | None = None
-        self._doubt: Failure | None = None
+        self._doubts = Doubts(job)
         self._fates: set[Fate] = set()
 
     async def run(self) -> ScanResult:
@@ -65,13 +66,12 @@ class Scan:
             sources = pools(self._job)
             while self._cell.state.wanted and (pool := await anext(sources, None)):
                 await self._go_through(pool)
+            failure = await self._outage() if self._cell.state.wanted else None
         except (LogUnavailable, UnreadableEvent):
             raise  # nothing could be recorded; the pass returns to the queue
         except PixrelayError as error:
             await self._job.errors.record(error)
-            failure: Failure | None = failure_for(error)
-        else:
-            failure = self._transient or self._outage()
+            failure = failure_for(error) if self._cell.state.wanted else None
         summary = ScanSummary(
             attempted=self._attempted,
             skipped=dict(self._skipped),
@@ -79,17 +79,17 @@ class Scan:
             api_requests=pixiv.api_requests - requests,
             downloads=pixiv.downloads - downloads,
         )
-        return ScanResult(summary, failure if self._cell.state.wanted else None)
+        return ScanResult(summary, failure)
 
     @property
     def _found_nothing(self) -> bool:
         return self._cell.state.wanted == self._job.limit
 
-    def _outage(self) -> Failure | None:
-        """A fault that may be Pixiv-wide, unless a wider scan may yet show that it is not."""
-        if self._found_nothing and self._job.stage + 1 < self._job.slot.rules.stages:
-            return None
-        return self._doubt or (_UNREADABLE if self._fates == {"invalid_metadata"} else None)
+    async def _outage(self) -> Failure | None:
+        """The fault that kept the cell from being filled, unless it was each work's own."""
+        if self._fates == {"invalid_metadata"}:
+            return _UNREADABLE
+        return self._transient or await self._doubts.outage()
 
     async def _resume(self, pick: Pick) -> None:
         """Finish the work that an earlier worker locked. Its URLs are fetched anew."""
@@ -116,10 +116,12 @@ class Scan:
             while self._wants_more(pool) and (page := await anext(pages, None)):
                 for known, skip in page.skipped:
                     self._note_skip(pool, self._listed(pool, known, 0), skip)
-                    self._note_fault(skip, Failure("remote_http_error", skip.why))
+                    if skip.code == "unavailable":
+                        self._transient = Failure("remote_http_error", skip.why)
                 for work in page.works:
                     if work.id not in self._seen:
                         self._seen.add(work.id)
+                        self._doubts.note_listed(work)
                         await self._give_turn(pool, work)
         except PixivError:
             await self._record(pool)
@@ -195,7 +197,6 @@ class Scan:
                 variables = slot_variables(self._job.slot, self._job.target)
                 variables |= work_variables(work, ranking_date=ranking_date) | parcel.variables
                 await self._cell.store(replace(parcel, variables=variables))
-                self._doubt = None
                 return None
         await self._cell.drop(skip)
         return skip
@@ -204,20 +205,17 @@ class Scan:
         if isinstance(error, PixivError | ImageProcessingFailed):
             await self._job.errors.record(error, work_id)
         if isinstance(error, Unusable):
-            self._note_fault(error.skip, Failure("download_failed", error.skip.why))
+            if error.skip.code == "unavailable":
+                self._transient = Failure("download_failed", error.skip.why)
             return error.skip
         skip = skip_for(error)
         if skip is None:
             raise error
-        self._note_fault(skip, failure_for(error, downloading=True))
-        return skip
-
-    def _note_fault(self, skip: Skip, failure: Failure) -> None:
-        """Keep the fault, which ends the scan as an outage if the cell is not filled."""
-        if skip.doubt:
-            self._doubt = skip.doubt
+        if skip.is_doubtful:
+            self._doubts.note_fault(work_id, error)
         elif skip.code == "unavailable":
-            self._transient = failure
+            self._transient = failure_for(error, downloading=True)
+        return skip
 
     def _listed(self, pool: Pool, work: WorkSummary, score: float) -> Candidate:
         banked = pool.banks and pool.window > 0
