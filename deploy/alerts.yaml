@@ -89,6 +89,14 @@ groups:
           summary: "The log holds an event that this version cannot read"
           description: "Upgrade to the pixrelay that wrote it, which projects it by itself."
 
+      - alert: PixrelayAppendFailing
+        expr: pixrelay_append_failing > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "NATS did not take the latest append of {{ $labels.instance }}"
+          description: "Free space on its disk, then restart nats-server."
+
       - alert: PixrelayReloadRefused
         expr: pixrelay_config_reload_refused > 0
         for: 5m

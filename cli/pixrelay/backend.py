@@ -4,18 +4,20 @@ import asyncio
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from nats.aio.client import Client
 from psycopg.rows import DictRow
 
-from pixrelay.servers import Servers, open_servers
+from pixrelay.servers import Servers, has_database, open_database, open_servers
 from pixrelay.settings import Settings
 from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_scheduler.projection.queries import query
 from pixrelay_shared.background import cancel
 from pixrelay_shared.clock import Clock, SystemClock
+from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.integrity import LogRewound, ensure_not_rewound
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.files import JetStreamFiles
 from pixrelay_shared.jetstream.guard import LogGuard
@@ -38,7 +40,9 @@ class Backend:
     @property
     def database(self) -> Database:
         assert self.servers.database_url, "this command was started without a database"
-        return Database(self.servers.database_url, self.settings.namespace)
+        return Database(
+            self.servers.database_url, self.settings.namespace, self.servers.rebuild_advice
+        )
 
     @property
     def projector(self) -> Projector:
@@ -97,6 +101,8 @@ def with_backend(
 async def _guarded(backend: Backend) -> AsyncIterator[None]:
     """Check the log, and stop the block in good order if it loses events meanwhile."""
     database = backend.database if backend.servers.database_url else None
+    if database is None and await backend.log.head() == 0:
+        await _ensure_it_is_new(backend)
     guard = LogGuard(backend.nats, backend.settings.namespace, backend.log, database)
     await guard.ensure_recent()
     backend.log.before_append = guard.before_append
@@ -123,6 +129,26 @@ async def _guarded(backend: Backend) -> AsyncIterator[None]:
     finally:
         await cancel(watching)
         await guard.note_progress()
+
+
+async def _ensure_it_is_new(backend: Backend) -> None:
+    """Start an existing embedded PostgreSQL, since only that tells a new log from a lost one."""
+    settings = backend.settings
+    if not has_database(settings.data_dir):
+        return
+    try:
+        with open_database(settings.data_dir, settings.env) as servers:
+            async with replace(backend, servers=servers).database.connect() as connection:
+                await ensure_not_rewound(connection, backend.log)
+    except LogRewound:
+        raise
+    except PixrelayError as error:
+        raise PixrelayError(
+            f"the event log is empty, so it may have been lost, and {error.problem}",
+            remedy="The database may hold the only copy of the log. Get it running, which "
+            "`pixrelay doctor` helps with, and run `pixrelay restore --from-postgres`. Move it "
+            "away only to restore a backup, or if nothing has been sent from here yet.",
+        ) from error
 
 
 def _raise_stopped(*_: object) -> None:

@@ -6,6 +6,7 @@ import signal
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -49,6 +50,8 @@ _PROJECTOR_RETRY_S = 2
 _LAST_PROJECTION_S = 3
 # About a minute of them. Only a restart reads new credentials.
 _MAX_REFUSALS = 60
+# Not for good, since a service that gets no requests may never append again.
+_UNREADY_FOR = timedelta(minutes=1)
 
 
 class Host:
@@ -120,7 +123,14 @@ class Host:
             name=self._name,
             config_digest=config_digest(self.runtime.config),
             refused_reload=self._reloader.refusal if self._reloader else "",
+            cannot_append=self._append_failed_at is not None,
         )
+
+    @property
+    def _append_failed_at(self) -> datetime | None:
+        """When the latest append failed, unless the connection has been made anew since."""
+        failed_at = self.backend.log.append_failed_at
+        return failed_at if failed_at and failed_at > self._connections[0].reconnected_at else None
 
     def start_monitoring(self, services: Collection[Service]) -> Monitor:
         runtime = self.runtime
@@ -135,7 +145,7 @@ class Host:
             from_log.append(ScheduleGauges(runtime).collect)
             sources["postgres"] = [partial(table_metrics, runtime, self.backend.database)]
         scraper = metrics.Scraper(
-            services, sources, own=lambda: metrics.config_metrics(self.describe())
+            services, sources, own=lambda: metrics.process_metrics(self.describe())
         )
         return Monitor(
             faults=self._faults,
@@ -161,6 +171,9 @@ class Host:
         # A request would wait for the reconnection.
         if not all(each.is_connected for each in self._connections):
             raise LogUnavailable("the connection to NATS is lost")
+        failed_at = self._append_failed_at
+        if failed_at and self.runtime.clock.now() < failed_at + _UNREADY_FOR:
+            raise LogUnavailable("NATS takes no appends")
         if stalls := await self._consumers.stalls():
             raise NotConsuming(stalls)
 

@@ -121,11 +121,17 @@ class _Collector:
             yield family
 
 
-def config_metrics(process: Process) -> list[Metric]:
+def process_metrics(process: Process) -> list[Metric]:
     info = Metric("config_info", "1 for the config that this process runs on.", ("digest",))
     info.add(1, process.config_digest)
     is_refused = bool(process.refused_reload)
-    return [info, single("config_reload_refused", "1 if the last reload was refused.", is_refused)]
+    return [
+        info,
+        single("config_reload_refused", "1 if the last reload was refused.", is_refused),
+        single(
+            "append_failing", "1 if the latest append to the log failed.", process.cannot_append
+        ),
+    ]
 
 
 async def consumer_metrics(consumers: JetStreamConsumers) -> list[Metric]:

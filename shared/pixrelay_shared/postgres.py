@@ -27,6 +27,7 @@ class DatabaseUnavailable(PixrelayError):
 class Database:
     url: str = field(repr=False)
     schema: str
+    rebuild_advice: str = ""
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Connection]:
@@ -73,6 +74,8 @@ class Database:
             cause = " ".join(str(error).partition("\n")[0].split())
             raise DatabaseUnavailable(
                 f"cannot use PostgreSQL at {without_credentials(self.url)}: {cause}",
-                remedy="Start the server, correct PIXRELAY_DATABASE_URL, or unset it to embed one. "
+                remedy=self.rebuild_advice
+                if self.rebuild_advice and not isinstance(error, psycopg.errors.DiskFull)
+                else "Start the server, correct PIXRELAY_DATABASE_URL, or unset it to embed one. "
                 "Slots run and deliver without it, and it catches up when it is back.",
             ) from error

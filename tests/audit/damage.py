@@ -7,15 +7,21 @@ from contextlib import closing
 from pixrelay.servers.process import Daemon
 from tests.support.waiting import wait_until
 
+_HEADER_BYTES = 22
 
-def flip_a_bit(data_dir, record):
-    """Flip one bit in the middle of the stored event."""
+
+def flip_a_bit(data_dir, record, *, of_length=False):
+    """Flip one bit in the middle of the stored event, or in the length before it."""
     for block in data_dir.glob("servers/nats/jetstream/*/streams/*/msgs/*.blk"):
         if (start := block.read_bytes().find(record.raw)) >= 0:
-            middle = len(record.raw) // 2
-            with block.open("r+b") as file:
-                file.seek(start + middle)
-                file.write(bytes([record.raw[middle] ^ 1]))
+            stored, at = bytearray(block.read_bytes()), start + len(record.raw) // 2
+            if of_length:
+                namespace = block.parts[-3]
+                at = (
+                    stored.rfind(f"{namespace}.{record.subject}".encode(), 0, start) - _HEADER_BYTES
+                )
+            stored[at] ^= 1
+            block.write_bytes(stored)
             return
     raise AssertionError(f"no block holds event {record.seq}")
 

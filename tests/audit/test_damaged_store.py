@@ -1,5 +1,6 @@
 """The commands and the services, on servers whose files are damaged."""
 
+import shutil
 import signal
 from zipfile import ZipFile
 
@@ -32,12 +33,12 @@ def without_postgres():
     return {"PIXRELAY_DATABASE_URL": f"postgresql://pixrelay@127.0.0.1:{free_port()}/postgres"}
 
 
-def run_and_flip_a_bit_of_the_claim(deployment, how):
+def run_and_flip_a_bit_of_the_claim(deployment, how, **where):
     with open_servers(deployment.data_dir, deployment.env):
         deployment.json("run")
         claim = claim_in(deployment.records())
         end_nats(deployment.data_dir, how)
-    flip_a_bit(deployment.data_dir, claim)
+    flip_a_bit(deployment.data_dir, claim, **where)
     return claim
 
 
@@ -97,9 +98,44 @@ def test_a_backup_needs_no_postgres_and_spares_a_longer_one(embedded_deployment,
 
     saved = deployment.cli("backup", "nightly.zip")
     (servers / "nats" / "jetstream").rename(servers / "nats" / "lost")
+    unsure = deployment.cli("backup", "dated.zip")
+    (servers / "postgres").rename(servers / "postgres.old")
     refused = deployment.cli("backup", "nightly.zip")
 
     assert (saved.returncode, saved.stderr) == (0, "")
+    assert_explained(unsure, 1, "may hold the only copy")
     assert_explained(refused, 1, "pixrelay restore nightly.zip")
     with ZipFile(deployment.directory / "nightly.zip") as archive:
         assert b"SlotOpened" in archive.read("events.jsonl")
+
+
+def test_a_stream_that_the_server_cuts_back_is_mended_without_its_restart(
+    deployment, pixiv, receiver
+):
+    works = [pixiv.add_illust(), pixiv.add_illust()]
+    run_and_flip_a_bit_of_the_claim(deployment, signal.SIGTERM, of_length=True)
+
+    with open_servers(deployment.data_dir, deployment.env):
+        assert_refused(deployment.spawn("run"))
+        restored = deployment.cli("restore", "--from-postgres")
+        assert restored.returncode == 0, restored.stderr
+        deployment.json("run")
+
+    assert reviewed(receiver) == [work.id for work in works]
+
+
+def test_a_lost_log_is_refused_without_a_running_postgres_and_restored_after_a_false_start(
+    embedded_deployment, pixiv, receiver
+):
+    deployment, works = embedded_deployment, [pixiv.add_illust(), pixiv.add_illust()]
+    deployment.configure(receiver.route())
+    deployment.json("run")
+    shutil.rmtree(deployment.data_dir / "servers" / "nats" / "jetstream")
+
+    assert_refused(deployment.spawn("delivery"), deployment.spawn("backup"))
+    deployment.start("delivery", env=without_postgres()).stop()
+    restored = deployment.cli("restore", "--from-postgres")
+
+    assert restored.returncode == 0, restored.stderr
+    deployment.json("run")
+    assert reviewed(receiver) == [work.id for work in works]

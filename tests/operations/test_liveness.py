@@ -5,6 +5,7 @@ import signal
 
 import httpx
 import pytest
+from nats.js.api import DiscardPolicy
 
 from pixrelay_shared import background
 from pixrelay_shared.errors import PixrelayError
@@ -85,3 +86,27 @@ def test_the_delivery_service_starts_no_postgres(embedded_deployment, receiver):
 
     assert embedded_deployment.server_pid("nats")
     assert embedded_deployment.server_pid("postgres") is None
+
+
+def test_a_server_that_reads_but_takes_no_appends_fails_readiness_and_doctor(
+    deployment, pixiv, receiver
+):
+    async def limit_the_log(js, most):
+        config = (await js.stream_info(deployment.namespace)).config
+        await js.update_stream(config, max_msgs=most, discard=DiscardPolicy.NEW)
+
+    def readiness():
+        return httpx.get(f"{up.url}/ready", trust_env=False).status_code
+
+    pixiv.add_illust()
+    deployment.configure(receiver.route())
+    up, stored = deployment.start("up"), len(deployment.records())
+    deployment.on_jetstream(lambda js: limit_the_log(js, stored))
+    with pytest.raises(AssertionError, match="safe to repeat"):
+        deployment.trigger()
+
+    assert readiness() == 503
+    assert "did not take its latest append" in deployment.cli("doctor").stdout
+    deployment.on_jetstream(lambda js: limit_the_log(js, -1))
+    deployment.outcome(deployment.trigger())
+    assert readiness() == 200

@@ -27,6 +27,8 @@ def test_every_kind_of_damage_names_the_command_that_mends_it(own_database, pixi
 
         assert refused.returncode == 1
         assert "only a projection" in refused.stderr, file
+        if file.startswith("base"):
+            assert "only a projection" in own_database.cli("doctor").stdout
 
     subprocess.run(refused.stderr.splitlines()[-1], shell=True, check=True, cwd="/")
 

@@ -11,7 +11,7 @@ from pixrelay.doctor.findings import Section
 from pixrelay.doctor.history import check_history
 from pixrelay.doctor.local import judge_space
 from pixrelay.doctor.services import check_services
-from pixrelay.servers import open_servers
+from pixrelay.servers import open_database, open_servers
 from pixrelay.settings import Settings
 from pixrelay_delivery.routes import paused
 from pixrelay_scheduler.metrics.tables import Totals, read_totals
@@ -66,10 +66,10 @@ class _ServerCheck:
             if self._log:
                 await check_history(self._deliveries, self._log, settings)
         with self._postgres.trying():
-            # Naming a NATS keeps a failure to start that one from hiding PostgreSQL.
-            servers = open_servers(settings.data_dir, settings.env | {_NATS_URL: "unused"})
-            url = self._resources.enter_context(servers).database_url or ""
-            async with Database(url, settings.namespace).connect() as connection:
+            # Apart, so that a failure to start NATS does not hide PostgreSQL.
+            alone = self._resources.enter_context(open_database(settings.data_dir, settings.env))
+            database = Database(alone.database_url or "", settings.namespace, alone.rebuild_advice)
+            async with database.connect() as connection:
                 await self._check_postgres(connection)
         for section in (self._history, self._services, self._deliveries):
             if not section.findings:

@@ -38,7 +38,12 @@ def _judge(section: Section, service: Service, process: Process, digest: str) ->
         section.add("unknown", f"{running}, in a version that does not tell its config", remedy)
         return
     running += f" as {process.name}, on config {process.config_digest}"
-    if process.refused_reload:
+    if process.cannot_append:
+        section.fail(
+            f"{running}, and NATS did not take its latest append",
+            "Free space on its disk and restart nats-server, which takes none after a failed write.",
+        )
+    elif process.refused_reload:
         section.fail(
             f"{running}, and refused a reload: {process.refused_reload}",
             "Correct its config file, or restart it if the change needs that.",

@@ -9,7 +9,7 @@ import fcntl
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -18,7 +18,6 @@ from pixrelay.servers.nats import Nats
 from pixrelay.servers.postgres import Postgres
 from pixrelay.servers.server import Server
 from pixrelay_shared.errors import PixrelayError
-from pixrelay_shared.postgres import DatabaseUnavailable
 
 
 class Servers(Struct, frozen=True):
@@ -30,6 +29,8 @@ class Servers(Struct, frozen=True):
     nats_url: str
     database_url: str | None
     nats_directory: Path | None = None
+    rebuild_advice: str = ""
+    """The way out of a damaged embedded database, which may start and fail only when read."""
     _revive: Callable[[], None] | None = None
 
     def revive(self) -> None:
@@ -68,12 +69,20 @@ def open_servers(
             database_url = embedded.use(embedded.postgres)
         elif is_database_embedded:
             database_url = _running_database(data_dir, env)
-        try:
-            yield Servers(nats_url, database_url, nats_directory, embedded.revive)
-        except DatabaseUnavailable as error:
-            if is_database_embedded:  # a damaged database may start, and fail only when it is read
-                embedded.postgres.add_rebuild_advice(error)
-            raise
+        advice = embedded.postgres.rebuild_advice() if is_database_embedded else ""
+        yield Servers(nats_url, database_url, nats_directory, advice, embedded.revive)
+
+
+def open_database(data_dir: Path, env: Mapping[str, str]) -> AbstractContextManager[Servers]:
+    """Use or start PostgreSQL alone."""
+    return open_servers(data_dir, {**env, Nats.variable: "unused"})
+
+
+def has_database(data_dir: Path) -> bool:
+    """Say whether an embedded PostgreSQL has data under `data_dir`."""
+    with suppress(OSError):
+        return (data_dir / "servers" / Postgres.name / "cluster").exists()
+    return False
 
 
 def _running_database(data_dir: Path, env: Mapping[str, str]) -> str | None:

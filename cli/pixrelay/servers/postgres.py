@@ -12,6 +12,7 @@ from uuid import uuid4
 
 from pixrelay.servers.binaries import Binary, find_postgres
 from pixrelay.servers.endpoint import HOST, USER, Endpoint
+from pixrelay.servers.full_disk import has_room
 from pixrelay.servers.process import Account, Command
 from pixrelay.servers.server import Server
 from pixrelay_shared.errors import PixrelayError
@@ -69,26 +70,29 @@ class Postgres(Server):
 
     def failure(self, what: str, output: str) -> PixrelayError:
         error = super().failure(what, output)
-        self.add_rebuild_advice(error)
+        if has_room(self.home):  # else the database may well be sound
+            self._add_rebuild_advice(error)
         return error
 
-    def add_rebuild_advice(self, error: PixrelayError) -> None:
-        """Add the way out of an existing database that cannot be used, whatever is wrong."""
-        if not self._cluster.exists():
-            return
+    def rebuild_advice(self) -> str:
+        """Say how to replace a database that cannot be used."""
         aside = self.home.with_name(f"postgres.old-{datetime.now(UTC):%Y%m%d-%H%M%S}")
-        error.remedy = (
-            f"{error.remedy}\n\n"
-            "The database is only a projection of the event log. To rebuild it, stop pixrelay\n"
-            "and move it away. The next command then fills a new one from the log:\n\n"
-            f"  {shlex.join(['mv', str(self.home), str(aside)])}"
-        ).lstrip()
+        return (
+            "The database is only a projection of the event log, so a damaged one can be rebuilt."
+            "\nStop pixrelay, and see that `pixrelay backup` succeeds: if the log is damaged too,"
+            "\nthe database is its only copy. Then move it away. The next command fills a new one:"
+            f"\n\n  {shlex.join(['mv', str(self.home), str(aside)])}"
+        )
+
+    def _add_rebuild_advice(self, error: PixrelayError) -> None:
+        if self._cluster.exists():
+            error.remedy = f"{error.remedy}\n\n{self.rebuild_advice()}".lstrip()
 
     def _find_binary(self, account: Account | None) -> Binary:
         try:
             return find_postgres(self.env, major=self._major_version(), account=account)
         except PixrelayError as error:
-            self.add_rebuild_advice(error)
+            self._add_rebuild_advice(error)
             raise
 
     def _major_version(self) -> int | None:

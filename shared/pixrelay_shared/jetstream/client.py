@@ -6,6 +6,7 @@ tests/operations/test_nats_connection.py guards the ones that concern reconnecti
 
 import asyncio
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 import nats.errors
@@ -29,6 +30,7 @@ class EventTooLarge(UsageError):
 class PersistentClient(Client):
     refusals = 0
     """How many times the server has refused the credentials since it last accepted them."""
+    reconnected_at = datetime.min.replace(tzinfo=UTC)
     _received_by_last_ping = 0
 
     async def publish(self, subject: str, payload: bytes = b"", *args: Any, **options: Any) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from datetime import UTC, datetime
 
 import nats.errors
 import structlog
@@ -61,7 +62,7 @@ class _Reporter:
 
     async def reconnected(self) -> None:
         self._reported.clear()
-        self._client.refusals = 0
+        self._client.refusals, self._client.reconnected_at = 0, datetime.now(UTC)
         logger.info("reconnected to NATS", connection=self._name)
 
 
@@ -112,7 +113,7 @@ def nats_errors(doing: str) -> Iterator[None]:
         raise LogUnavailable(
             f"NATS failed while {doing}: {_describe(error)}",
             remedy="Check that the server runs with JetStream enabled and has free disk space. "
-            "Unfinished work resumes by itself.",
+            "If its disk was full, restart it. Unfinished work then resumes by itself.",
         ) from error
 
 

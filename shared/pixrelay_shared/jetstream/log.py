@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
+from datetime import datetime
 from typing import Self
 from uuid import uuid4
 
@@ -37,6 +38,8 @@ class JetStreamLog:
         """Gets the subject before each try of an append, and may hold it back or refuse it."""
         self.newest_seen: Record | None = None
         """The latest event that this process has appended or fetched."""
+        self.append_failed_at: datetime | None = None
+        """Set while the latest append has failed. A server may fail them all and still read."""
 
     @classmethod
     async def open(
@@ -70,8 +73,13 @@ class JetStreamLog:
             time=self._clock.now(),
             cause=cause,
         )
-        with nats_errors("appending an event"):
-            seq = await self._publish(subject, raw, event_id, after)
+        try:
+            with nats_errors("appending an event"):
+                seq = await self._publish(subject, raw, event_id, after)
+        except LogUnavailable:
+            self.append_failed_at = self._clock.now()
+            raise
+        self.append_failed_at = None
         return self._note(self._record(seq, self._prefix + subject, raw))
 
     async def _publish(self, subject: str, raw: bytes, event_id: str, after: int) -> int:

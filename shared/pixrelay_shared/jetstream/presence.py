@@ -26,6 +26,7 @@ class Process(Struct, frozen=True, kw_only=True):
     config_digest: str = ""
     refused_reload: str = ""
     """Why it refused its last reload, if it did."""
+    cannot_append: bool = False
 
 
 async def announce(

@@ -10,6 +10,8 @@ from pixrelay_scheduler.projection import writer
 from pixrelay_shared import records, subjects
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events.error import Diagnosis, ErrorRecorded
+from pixrelay_shared.events.routes import RoutesRecorded
+from pixrelay_shared.events.schedule import ClockStarted
 from pixrelay_shared.integrity import gaps_in
 from pixrelay_shared.jetstream.placement import unreadable_if_misplaced
 from pixrelay_shared.log import EventLog
@@ -17,6 +19,7 @@ from pixrelay_shared.postgres import Connection
 from pixrelay_shared.records import Cause, Record
 
 BATCH = 1000
+_ON_STARTING = (RoutesRecorded, ClockStarted)
 
 _GAPS = """
     SELECT previous + 1 AS start, seq AS stop
@@ -52,6 +55,17 @@ async def gaps(connection: Connection, *, through: int) -> list[range]:
     rows = await (await connection.execute(_GAPS)).fetchall()
     found = [range(row["start"], row["stop"]) for row in rows]
     return [gap for gap in (*found, range(await last(connection) + 1, through + 1)) if gap]
+
+
+async def is_a_false_start(connection: Connection, log: EventLog, head: int) -> bool:
+    """Whether the log was lost, and the new one holds only what services append on starting."""
+    if not 0 < head <= BATCH:
+        return False
+    stored = [record async for batch in log.batches() for record in batch]
+    if len(stored) < head or not all(isinstance(each.event, _ON_STARTING) for each in stored):
+        return False
+    known = await connection.execute("SELECT FROM events WHERE seq = 1 AND id = %s", [stored[0].id])
+    return not known.rowcount
 
 
 async def add_log(connection: Connection, log: EventLog, head: int) -> list[range]:

@@ -69,7 +69,10 @@ async def restore(
                     remedy="Check PIXRELAY_DATABASE_URL and PIXRELAY_NAMESPACE, or name a backup.",
                 )
             async with copy.changing(connection):  # a refusal leaves no trace
-                gaps = await copy.add_log(connection, log, head)
+                if (backup or known) and await copy.is_a_false_start(connection, log, head):
+                    gaps, reached = [range(1, head + 1)], 0
+                else:
+                    gaps = await copy.add_log(connection, log, head)
                 if archive:
                     await _add_backup(connection, archive)
                 lost = await copy.gaps(connection, through=reached)
@@ -79,8 +82,10 @@ async def restore(
             if archive and manifest:
                 await _restore_files(archive, manifest, files)
             refill = Refill(connection, js, namespace, log)
-            await refill.run(gaps, manifest.handled if manifest else [])
             events = await copy.last(connection)
+            # A server that has cut a stream back may still expect the old last sequence.
+            is_cut = head < events and reached > 0
+            await refill.run(gaps, manifest.handled if manifest else [], anew=bool(gaps) or is_cut)
     saved = manifest.events if manifest else 0
     return Restored(
         events=events,
@@ -96,7 +101,8 @@ def _no_copy_has(lost: list[range]) -> PixrelayError:
     return PixrelayError(
         f"no copy has {describe_gaps(lost)}, which the log has lost",
         remedy="Nothing was changed. Name a backup from before the damage and after those events. "
-        "If there is none, add --accept-loss: a work that they claimed may then be reviewed again.",
+        "If there is none, add --accept-loss: a work that they claimed may then be reviewed again. "
+        "nats-server 2.9 also leaves a gap for an append that it refused, which loses nothing.",
     )
 
 

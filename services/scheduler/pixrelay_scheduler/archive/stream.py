@@ -1,6 +1,6 @@
 """Fills the log's stream from PostgreSQL's complete copy, and gives it back its consumers.
 
-A stream with a gap must be deleted first. Its settings and consumers wait in the table
+A damaged stream must be deleted first. Its settings and consumers wait in the table
 `unfinished_restore` meanwhile, where a second run finds them if this one is killed.
 """
 
@@ -32,14 +32,14 @@ class Refill:
         self._stream = stream
         self._log = log
 
-    async def run(self, gaps: list[range], from_backup: list[Position]) -> None:
+    async def run(self, gaps: list[range], from_backup: list[Position], *, anew: bool) -> None:
         """A position in `from_backup` is used only for a consumer that the stream has lost."""
         js, stream = self._js, self._stream
         setup = await self._saved()
-        if gaps:
+        if anew:
             setup = await self._save(setup or await self._present(), gaps)
         # A run that was killed just after deleting the stream left none, so this is a default one.
-        if setup and (gaps or not await self._is_marked()):
+        if setup and (anew or not await self._is_marked()):
             await refilling.start_anew(js, stream, setup.settings)
         else:
             await refilling.mark(js, stream, incomplete=True)

@@ -48,6 +48,7 @@ MISSES = {
     "stopped": "The schedule had stopped at a limit.",
     "min_interval": "It came sooner than minInterval allows.",
     "no_targets": "The schedule had no target.",
+    "other_cron": "The schedule ran by another cron.",
 }
 
 
