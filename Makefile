@@ -23,8 +23,9 @@ test: install ## Run the tests, four at a time since many wait on timers; ARGS g
 	@sh scripts/install-promtool.sh $(BIN)
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
-chaos: install ## Run real processes under faults, then a three-node cluster; ARGS goes to the first
+chaos: install ## Run the simulation, real processes under faults (with ARGS), and a three-node cluster
 	@$(BIN)/python tests/support/telepost_rig/install.py
+	$(BIN)/python -m tests.simulation 0 999
 	$(BIN)/python -m tests.chaos $(ARGS)
 	$(BIN)/python -m tests.chaos --cluster
 

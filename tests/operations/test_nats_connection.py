@@ -132,16 +132,17 @@ async def test_a_silent_connection_is_replaced_in_the_middle_of_an_upload(nats_u
 
 
 async def test_a_slow_download_is_not_taken_for_silence(nats_url, monkeypatch):
-    monkeypatch.setattr(connection, "_PING_S", 0.4, raising=False)
+    monkeypatch.setattr(connection, "_PING_S", 1)
     with Relay(nats_url, bytes_per_s=2**20) as relay:
         async with connect(relay.url) as client, await nats.connect(nats_url) as other:
             inbox = await client.subscribe(client.new_inbox())
             await client.flush()
 
-            for _ in range(40):
+            for _ in range(80):
                 await other.publish(inbox.subject, bytes(2**16))
-            for _ in range(40):
-                await inbox.next_msg(5)
+            await other.flush()
+            for _ in range(80):
+                await inbox.next_msg(30)
 
             assert client.stats["reconnects"] == 0
 

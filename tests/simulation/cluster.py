@@ -188,7 +188,8 @@ class Process:
 
     async def append(self, subject, event, *, after, cause):
         name = type(event).__name__
-        await asyncio.sleep(self._chance.random.random() / 100)  # so that writers interleave
+        # So that writers interleave. Without fences, a longer wait shows the harm in fewer seeds.
+        await asyncio.sleep(self._chance.random.random() / (100 if self._world.has_fences else 1))
         await self.hazard(f"before {name}")
         if not self._world.has_fences:
             last = await self._log.last(subject)

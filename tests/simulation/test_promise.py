@@ -12,7 +12,7 @@ from pixrelay_shared.events.schedule import ClockStarted
 from pixrelay_shared.routes.directory import Directory
 from tests.simulation.scenario import simulate
 
-SEEDS, PARTS = 1000, 4
+SEEDS, PARTS = 500, 4
 
 
 @pytest.fixture(autouse=True)

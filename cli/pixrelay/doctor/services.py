@@ -41,7 +41,7 @@ def _judge(section: Section, service: Service, process: Process, digest: str) ->
     if process.cannot_append:
         section.fail(
             f"{running}, and NATS did not take its latest append",
-            "Free space on its disk and restart nats-server, which takes none after a failed write.",
+            "Free space on its disk, and restart nats-server: a failed write leaves it stuck.",
         )
     elif process.refused_reload:
         section.fail(
