@@ -21,9 +21,8 @@ def configure(deployment, pixiv, receiver, prefix="s"):
     for name in names:  # with ids that no earlier run on the same log has sent
         pixiv.add_illust(id=time.time_ns() // 1000, tags=[name]).page(0)
     schedules = [schedule(name, targetIds=[name]) for name in names]
-    deployment.configure(
-        receiver.route(), schedules=schedules, targets=[target(name) for name in names]
-    )
+    route = receiver.route() | {"new": True}  # a long log has the history of another route
+    deployment.configure(route, schedules=schedules, targets=[target(name) for name in names])
     return names
 
 
