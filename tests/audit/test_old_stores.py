@@ -16,6 +16,7 @@ from pixrelay.simulator import PixivSimulator
 from pixrelay_scheduler.archive.format import EVENTS, from_line
 from pixrelay_shared.events.delivery import DeliveryConfirmed
 from pixrelay_shared.events.request import DeliveryRequested
+from tests.support.deployment import schedule
 from tests.support.waiting import wait_until
 
 STORES = sorted(path.parent for path in Path(__file__).parent.glob("stores/*/facts.json"))
@@ -61,7 +62,9 @@ def deployment(embedded_deployment, shift):
 
 
 @pytest.mark.parametrize("source", ["data directory", "backup"])
-def test_it_opens_whole_and_repeats_nothing(deployment, pixiv, receiver, store, facts, source):
+def test_it_opens_whole_and_repeats_nothing(
+    deployment, pixiv, receiver, store, facts, shift, source
+):
     works = {each["status"]: each for each in facts["deliveries"] if each["lane"] == "work"}
     assert works.keys() == {"confirmed", "dead", "waiting"}
     with ZipFile(store / "backup.zip") as backup:
@@ -69,7 +72,9 @@ def test_it_opens_whole_and_repeats_nothing(deployment, pixiv, receiver, store, 
     pixiv.add_illust(id=1)  # the oldest, so a slot takes it only if the others are known
     for work in works.values():
         pixiv.add_illust(id=work["work_id"])
-    deployment.configure(receiver.route())
+    shifted = datetime.now(UTC) + shift
+    daily = schedule(cron=f"{shifted.minute} {shifted.hour} * * *")
+    deployment.configure(receiver.route(), schedules=[daily])
     if source == "data directory":
         with tarfile.open(store / "data.tar.gz") as archive:
             archive.extractall(deployment.data_dir, filter="data")
