@@ -20,9 +20,9 @@ import psycopg
 
 from benchmarks.peers import HOST, PEERS, PRODUCERS, Env, child, serve_sink
 from benchmarks.rig import deployed, log_and_files, verdict
+from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.request import NotificationRequested
 from pixrelay_shared.events.values import DeliveryId
-from pixrelay_shared.records import Cause
 from tests.support.telepost import free_port
 
 ROUNDS, WARM_UP, PACED, RATE, BURST, IN_FLIGHT = 3, 30, 100, 25, 800, 8

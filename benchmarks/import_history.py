@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.large_work import running_sink
 from pixrelay.simulator import PixivSimulator
-from tests.importing.pixivflow import CURRENT_TABLES, OLD_TABLES, PixivFlow
+from tests.scheduler.admin.importing.pixivflow import CURRENT_TABLES, OLD_TABLES, PixivFlow
 from tests.support.deployment import Deployment, target
 
 ROWS = 100_000

@@ -16,11 +16,11 @@ from msgspec.structs import replace
 
 from pixrelay.servers import open_servers
 from pixrelay.simulator import PixivSimulator
-from pixrelay_shared import subjects
-from pixrelay_shared.clock import SystemClock
+from pixrelay_shared.eventlog.clock import SystemClock
+from pixrelay_shared.events import subjects
 from pixrelay_shared.jetstream import positions
 from pixrelay_shared.jetstream.log import JetStreamLog
-from pixrelay_shared.logs import configure_logging
+from pixrelay_shared.telemetry.logs import configure_logging
 from tests.support.clock import FakeClock
 from tests.support.deployment import Deployment
 from tests.support.receiver import Receiver, error

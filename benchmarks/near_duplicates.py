@@ -17,7 +17,7 @@ from statistics import median
 import imagehash
 from PIL import Image
 
-from pixrelay_scheduler.selection.pictures import DEFAULT_DISTANCE, PictureIndex, picture_hash
+from pixrelay_scheduler.media.pictures import DEFAULT_DISTANCE, PictureIndex, picture_hash
 from tests.support.artwork import CHANGES, KINDS, encoded, original, reupload
 
 PER_KIND = 100

@@ -14,7 +14,7 @@ import httpx
 from benchmarks.peers import HOST, child
 from pixrelay.servers import open_servers
 from pixrelay.simulator import PixivSimulator
-from pixrelay_shared.clock import SystemClock
+from pixrelay_shared.eventlog.clock import SystemClock
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.files import JetStreamFiles
 from pixrelay_shared.jetstream.log import JetStreamLog

@@ -13,9 +13,9 @@ from datetime import UTC, datetime
 import httpx
 
 from benchmarks.rig import deployed, log_and_files, sink, verdict
+from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.request import DeliveryRequested
 from pixrelay_shared.events.values import DeliveryId, Parcel, WorkSummary
-from pixrelay_shared.records import Cause
 
 ROUNDS, FILES, MEGABYTES = 3, 6, 50
 

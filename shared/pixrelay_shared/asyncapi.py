@@ -48,7 +48,7 @@ INTERNAL: Channels = {
     "lookalike.{work}": (findings.LookalikeFound,),
     "supply.{target}": (supply.SupplyRanLow, supply.SupplyRecovered),
     "clock.{schedule}.{rule}": tuple(schedule.ClockEvent.__subclasses__()),
-    "schedule.{schedule}": tuple(schedule.StandingEvent.__subclasses__()),
+    "schedule.{schedule}": tuple(schedule.StatusEvent.__subclasses__()),
     "job.{kind}.{key}": (job.JobAccepted, job.JobEventsAcked),
     "error.{digest}": (error.ErrorRecorded, error.ErrorResolved),
     "routes.directory": (routes.RoutesRecorded,),

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from pixrelay_shared.clock import Clock
 from pixrelay_shared.config import Config
-from pixrelay_shared.consumers import Consumers
-from pixrelay_shared.files import FileStore
-from pixrelay_shared.log import EventLog
+from pixrelay_shared.eventlog.clock import Clock
+from pixrelay_shared.eventlog.consumers import Consumers
+from pixrelay_shared.eventlog.files import FileStore
+from pixrelay_shared.eventlog.log import EventLog
 
 
 @dataclass

@@ -12,17 +12,16 @@ from datetime import timedelta
 from PIL import Image
 
 from pixrelay.simulator import Fault
-from pixrelay_delivery import operator
-from pixrelay_scheduler.archive.format import to_line
-from pixrelay_scheduler.importing.progress import end_import, start_import
-from pixrelay_scheduler.slots.standing import Pause, Resume
-from pixrelay_scheduler.store import Standings
-from pixrelay_shared import subjects
-from pixrelay_shared.events import delivery, history
+from pixrelay_scheduler.admin.backup.format import to_line
+from pixrelay_scheduler.schedules.status import Pause, Resume
+from pixrelay_scheduler.slots.imports import end_import, start_import
+from pixrelay_scheduler.slots.store import ScheduleStatuses
+from pixrelay_shared.deliveries import actions
+from pixrelay_shared.eventlog.log import append_last
+from pixrelay_shared.eventlog.records import Cause
+from pixrelay_shared.events import delivery, history, subjects
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
 from pixrelay_shared.events.values import WorkSummary
-from pixrelay_shared.log import append_last
-from pixrelay_shared.records import Cause
 from tests.audit.recordings import RECORDINGS, state_of
 from tests.support.api import api_client
 from tests.support.receiver import CUT, error, ok
@@ -75,7 +74,7 @@ async def _the_clock(world):
     await world.start(routes={"bot": route})
     await world.scheduler.ticker.tick()
     for command in (Pause(), Resume()):
-        await Standings(world.log).execute("daily", command, Cause("daily"))
+        await ScheduleStatuses(world.log).execute("daily", command, Cause("daily"))
         world.clock.advance(DAY)
         await world.scheduler.ticker.tick()
     await world.consumers.drain()
@@ -96,7 +95,7 @@ async def _a_troubled_delivery(world):
     world.pixiv.inject(Fault.status(503), path="/v1/search", count=4)
     await world.start()
     await world.run()
-    await operator.retry(world.log, world.log.events(delivery.DeliveryDeadLettered)[0].delivery)
+    await actions.retry(world.log, world.log.events(delivery.DeliveryDeadLettered)[0].delivery)
     await world.consumers.settle()
     recorded = next(r for r in world.log.records if isinstance(r.event, ErrorRecorded))
     await append_last(
@@ -176,7 +175,7 @@ async def _a_rename(world):
     routes = {"renamed": world.receiver.route(deduplicates=False)}
     await world.start(target(delivery={"target": "renamed"}), routes=routes)
     await world.run()
-    await operator.confirm(world.log, world.log.events(delivery.DeliveryDeadLettered)[-1].delivery)
+    await actions.confirm(world.log, world.log.events(delivery.DeliveryDeadLettered)[-1].delivery)
     await world.consumers.settle()
 
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from pixrelay_delivery.delivery import DECIDER
-from pixrelay_scheduler.slots.claims import WORK_ON_ROUTE
 from pixrelay_scheduler.slots.decider import SLOT
-from pixrelay_shared.aggregates import Aggregates
+from pixrelay_scheduler.slots.owners import WORK_ON_ROUTE
+from pixrelay_shared.deliveries.decider import DECIDER
+from pixrelay_shared.eventlog.aggregates import Aggregates
 
 RECORDINGS = Path(__file__).with_name("recorded")
 

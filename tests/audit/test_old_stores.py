@@ -13,7 +13,7 @@ import pytest
 
 from pixrelay.servers import open_servers
 from pixrelay.simulator import PixivSimulator
-from pixrelay_scheduler.archive.format import EVENTS, from_line
+from pixrelay_scheduler.admin.backup.format import EVENTS, from_line
 from pixrelay_shared.events.delivery import DeliveryConfirmed
 from pixrelay_shared.events.request import DeliveryRequested
 from tests.support.deployment import schedule
@@ -22,7 +22,7 @@ from tests.support.waiting import wait_until
 STORES = sorted(path.parent for path in Path(__file__).parent.glob("stores/*/facts.json"))
 SHIFTED_CLOCK = """
 import datetime
-from pixrelay_shared.clock import SystemClock
+from pixrelay_shared.eventlog.clock import SystemClock
 SystemClock.now = lambda _: datetime.datetime.now(datetime.UTC) + {shift!r}
 """
 

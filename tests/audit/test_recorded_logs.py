@@ -5,9 +5,9 @@ import json
 import msgspec
 import pytest
 
-from pixrelay_scheduler.archive.format import from_line
+from pixrelay_scheduler.admin.backup.format import from_line
 from pixrelay_shared.events.base import EVENT_TYPES
-from pixrelay_shared.timeline import describe
+from pixrelay_shared.events.descriptions import describe
 from tests.audit.recordings import RECORDINGS, state_of
 
 LOGS = sorted(RECORDINGS.glob("*.jsonl"))

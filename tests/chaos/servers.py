@@ -11,9 +11,9 @@ import nats.errors
 from pixrelay.servers import open_servers
 from pixrelay.servers.binaries import find_nats
 from pixrelay.servers.process import Daemon
+from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.versions import SYNCS_FROM
-from pixrelay_shared.log import LogUnavailable
 from tests.support.telepost import free_port
 from tests.support.waiting import wait_until
 

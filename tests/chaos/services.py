@@ -8,10 +8,10 @@ from contextlib import suppress
 import httpx
 import nats.errors
 
-from pixrelay_shared.consumers import SLOTS, follows_reviews
+from pixrelay_shared.eventlog.consumers import SLOTS, follows_reviews
+from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.positions import own_consumers
-from pixrelay_shared.log import LogUnavailable
 from tests.support.deployment import Deployment
 from tests.support.telepost import free_port
 from tests.support.waiting import wait_until

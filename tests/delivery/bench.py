@@ -7,18 +7,18 @@ from random import Random
 import msgspec
 from msgspec.structs import replace
 
-from pixrelay_delivery.delivery import DECIDER
-from pixrelay_delivery.routes import paused
+from pixrelay_delivery.lanes.pauses import paused
 from pixrelay_delivery.service import DeliveryService
-from pixrelay_shared.aggregates import Aggregates
 from pixrelay_shared.config import Config, Delivery
+from pixrelay_shared.deliveries.decider import DECIDER
+from pixrelay_shared.eventlog.aggregates import Aggregates
+from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.request import (
     DeliveryRequested,
     NotificationRequested,
     RequestWithdrawn,
 )
 from pixrelay_shared.events.values import DeliveryId, Parcel, WorkSummary
-from pixrelay_shared.records import Cause
 
 SLOT = "daily@2026-01-05T1000"
 

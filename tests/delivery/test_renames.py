@@ -3,18 +3,18 @@
 import pytest
 from msgspec.structs import replace
 
-from pixrelay_delivery.routes import paused
-from pixrelay_scheduler.store import Slots
-from pixrelay_scheduler.triggers import Triggers
-from pixrelay_shared import subjects
+from pixrelay_delivery.lanes.pauses import paused
+from pixrelay_scheduler.schedules.triggers import Triggers
+from pixrelay_scheduler.slots.store import Slots
 from pixrelay_shared.config import ConfigError
+from pixrelay_shared.eventlog.log import append_once
+from pixrelay_shared.eventlog.records import Cause
+from pixrelay_shared.events import subjects
 from pixrelay_shared.events.history import WorkImported
 from pixrelay_shared.events.outcome import ReviewOutcome
 from pixrelay_shared.events.request import DeliveryRequested
 from pixrelay_shared.events.routes import RoutesRecorded
-from pixrelay_shared.events.work import Claimant, WorkClaimed
-from pixrelay_shared.log import append_once
-from pixrelay_shared.records import Cause
+from pixrelay_shared.events.work import Owner, WorkClaimed
 from tests.support.receiver import Receiver
 from tests.support.world import target
 
@@ -37,7 +37,7 @@ def reviewed(receiver):
 async def sent_by_the_first_release(world, route, work):
     """That release left claims, and no record of the route's URL."""
     where = {"route": route, "work_type": "illustration", "work_id": work.id}
-    claim = WorkClaimed(Claimant(**where, slot_id="old", target_id="art", pick=1))
+    claim = WorkClaimed(Owner(**where, slot_id="old", target_id="art", pick=1))
     await append_once(world.log, subjects.work(*where.values()), claim, Cause("old"))
 
 

@@ -1,11 +1,11 @@
 """What only an operator can settle, with the commands that the errors name."""
 
-from pixrelay_shared import subjects
-from pixrelay_shared.clock import SystemClock
+from pixrelay_shared.eventlog.clock import SystemClock
+from pixrelay_shared.eventlog.records import Cause
+from pixrelay_shared.events import subjects
 from pixrelay_shared.events.outcome import DeliveryOutcome
-from pixrelay_shared.events.work import Claimant, WorkClaimed
+from pixrelay_shared.events.work import Owner, WorkClaimed
 from pixrelay_shared.jetstream.log import JetStreamLog
-from pixrelay_shared.records import Cause
 from tests.support.receiver import CUT, WEBHOOK
 from tests.support.waiting import wait_until
 
@@ -34,7 +34,7 @@ def test_doctor_names_a_held_route_and_a_reload_releases_it(deployment, pixiv, r
     async def claim_as_the_first_release_did(js):
         log = await JetStreamLog.open(js, deployment.namespace, SystemClock())
         where = {"route": "old", "work_type": "illustration", "work_id": sent.id}
-        claim = WorkClaimed(Claimant(**where, slot_id="old", target_id="art", pick=1))
+        claim = WorkClaimed(Owner(**where, slot_id="old", target_id="art", pick=1))
         await log.append(subjects.work(*where.values()), claim, after=0, cause=Cause("old"))
 
     deployment.on_jetstream(claim_as_the_first_release_did)

@@ -3,7 +3,7 @@ from collections import Counter
 
 import structlog
 
-from pixrelay_shared.timeline import describe
+from pixrelay_shared.events.descriptions import describe
 from tests.simulation.scenario import simulate
 
 

@@ -5,9 +5,9 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from pixrelay_shared import subjects
-from pixrelay_shared.consumers import Done, Later
-from pixrelay_shared.log import LogUnavailable
+from pixrelay_shared.eventlog.consumers import Done, Later
+from pixrelay_shared.eventlog.log import LogUnavailable
+from pixrelay_shared.events import subjects
 
 ACK_WAIT_S = 10
 LONGEST_NAK_S = 30

@@ -10,19 +10,19 @@ from uuid import UUID
 
 import msgspec
 
-from pixrelay_delivery import operator
-from pixrelay_delivery.multipart.sender import MultipartSender
+from pixrelay_delivery.senders.multipart.sender import MultipartSender
 from pixrelay_delivery.service import DeliveryService
 from pixrelay_scheduler.jobs.protocol import CandidateSearchParams
 from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.service import SchedulerService
 from pixrelay_shared.config import Config, MultipartRoute
+from pixrelay_shared.deliveries import actions
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.events.delivery import DeliveryDeadLettered
 from pixrelay_shared.events.error import ErrorRecorded
 from pixrelay_shared.events.schedule import OccurrenceMissed
 from pixrelay_shared.events.slot import ManualRequest, SlotClaimed, SlotInterrupted
-from pixrelay_shared.log import LogUnavailable
 from pixrelay_shared.runtime import Runtime
 from tests.simulation.cluster import Broker, Chance, Process
 from tests.simulation.outside import WORKS, Gallery, Network, Pixiv, TelePost
@@ -246,11 +246,11 @@ class _World:
     async def _deal_with(self, desk, dead):
         match self.random.choice(["retry", "discard", "leave"]):
             case "retry" if dead.uncertain and self.bots["gallery"].has(dead.delivery.item):
-                await operator.confirm(desk, dead.delivery)
+                await actions.confirm(desk, dead.delivery)
             case "retry":
-                await operator.retry(desk, dead.delivery)
+                await actions.retry(desk, dead.delivery)
             case "discard":
-                await operator.discard(desk, dead.delivery, "by the operator", self.clock.now())
+                await actions.discard(desk, dead.delivery, "by the operator", self.clock.now())
 
     def _failed_by_sleep(self):
         """Time limits that ran out only because the machine slept."""

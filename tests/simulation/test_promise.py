@@ -3,13 +3,13 @@ from collections import Counter
 import pytest
 import structlog
 
-from pixrelay_scheduler.selection.doubts import Doubts
-from pixrelay_scheduler.ticker import Ticker
-from pixrelay_scheduler.uptime import Uptime
-from pixrelay_shared import subjects
-from pixrelay_shared.aggregates import Aggregates
+from pixrelay_scheduler.schedules.ticker import Ticker
+from pixrelay_scheduler.schedules.uptime import Uptime
+from pixrelay_scheduler.selection.outages import Doubts
+from pixrelay_shared.destinations.directory import Directory
+from pixrelay_shared.eventlog.aggregates import Aggregates
+from pixrelay_shared.events import subjects
 from pixrelay_shared.events.schedule import ClockStarted
-from pixrelay_shared.routes.directory import Directory
 from tests.simulation.scenario import simulate
 
 SEEDS, PARTS = 500, 4

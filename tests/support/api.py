@@ -2,9 +2,9 @@
 
 import httpx
 
-from pixrelay_scheduler.api.admin import Admin
-from pixrelay_scheduler.api.app import create_app
 from pixrelay_scheduler.projection.queries import query
+from pixrelay_scheduler.web.api.admin import Admin
+from pixrelay_scheduler.web.app import create_app
 
 
 def app_of(world):

@@ -22,12 +22,12 @@ from pixrelay.servers import open_servers
 from pixrelay.servers.endpoint import load_endpoint
 from pixrelay.servers.process import Daemon
 from pixrelay.simulator import PixivSimulator
-from pixrelay_shared.clock import SystemClock
-from pixrelay_shared.consumers import SLOTS, follows_reviews
+from pixrelay_shared.eventlog.clock import SystemClock
+from pixrelay_shared.eventlog.consumers import SLOTS, follows_reviews
+from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.positions import own_consumers
-from pixrelay_shared.log import LogUnavailable
 from tests.support.telepost import free_port
 from tests.support.waiting import wait_until
 

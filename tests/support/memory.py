@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from itertools import count
 
-from pixrelay_shared import records, subjects
-from pixrelay_shared.consumers import Done, Later, follows_reviews
+from pixrelay_shared.eventlog import records
+from pixrelay_shared.eventlog.consumers import Done, Later, follows_reviews
+from pixrelay_shared.eventlog.files import FileEntry, FileLost
+from pixrelay_shared.eventlog.log import Conflict, LogUnavailable
+from pixrelay_shared.events import subjects
 from pixrelay_shared.events.values import StoredFile
-from pixrelay_shared.files import FileEntry, FileLost
 from pixrelay_shared.jetstream.placement import unreadable_if_misplaced
-from pixrelay_shared.log import Conflict, LogUnavailable
 from pixrelay_shared.runtime import Runtime
 from tests.support.clock import FakeClock
 

@@ -10,14 +10,14 @@ import pytest
 from pixrelay.simulator import PixivSimulator
 from pixrelay_delivery.service import DeliveryService
 from pixrelay_scheduler.pixiv.account import PixivAccount
-from pixrelay_scheduler.projection.hindsight import ProjectedHindsight
+from pixrelay_scheduler.projection.database import Database
+from pixrelay_scheduler.projection.history import ProjectedHistory
 from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.service import SchedulerService
 from pixrelay_shared.config import load_config
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.scan import CandidatesScanned
-from pixrelay_shared.postgres import Database
 from tests.support.clock import FakeClock
 from tests.support.memory import memory_runtime
 
@@ -71,7 +71,7 @@ class World:
             config.pixiv, config.network, env={}, clock=self.clock, base_url=self.pixiv.url
         )
         self.account = await self._running.enter_async_context(account)
-        self.hindsight = ProjectedHindsight(self.projector)
+        self.hindsight = ProjectedHistory(self.projector)
         selection = PixivSelection(self.runtime, account, self.hindsight)
         self.scheduler = SchedulerService(
             self.runtime, selection.for_pass, self.hindsight, name="test"

@@ -2,19 +2,19 @@
 
 from pathlib import Path
 
-from pixrelay.backend import Backend, with_backend
-from pixrelay.host import hosting
-from pixrelay.output import console, plain
-from pixrelay.settings import ANYWHERE, Where, find_settings
-from pixrelay_scheduler.archive import restore as restoring
-from pixrelay_scheduler.archive.backup import write_backup
-from pixrelay_scheduler.archive.format import Manifest
+from pixrelay.commands.output import console, plain
+from pixrelay.hosting.backend import Backend, with_backend
+from pixrelay.hosting.host import hosting
+from pixrelay.hosting.settings import ANYWHERE, Where, find_settings
+from pixrelay_scheduler.admin.backup import restore as restoring
+from pixrelay_scheduler.admin.backup.format import Manifest
+from pixrelay_scheduler.admin.backup.writer import write_backup
 from pixrelay_shared.errors import PixrelayError, UsageError
-from pixrelay_shared.integrity import describe_gaps
+from pixrelay_shared.eventlog.integrity import describe_gaps
+from pixrelay_shared.events.descriptions import count
 from pixrelay_shared.jetstream import positions
 from pixrelay_shared.jetstream.guard import LogGuard
 from pixrelay_shared.jetstream.presence import is_running
-from pixrelay_shared.timeline import count
 
 
 def backup(file: Path | None = None, /, *, where: Where = ANYWHERE) -> None:

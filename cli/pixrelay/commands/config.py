@@ -7,8 +7,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from pixrelay.data_dir import saved_token_for
-from pixrelay_shared.clock import SystemClock
+from pixrelay.hosting.data_dir import saved_token_for
 from pixrelay_shared.config import (
     Config,
     ConfigError,
@@ -18,10 +17,11 @@ from pixrelay_shared.config import (
     read_environment,
 )
 from pixrelay_shared.config.advice import silences
+from pixrelay_shared.config.cron import Cron
 from pixrelay_shared.config.problems import printable
-from pixrelay_shared.cron import Cron
 from pixrelay_shared.errors import UsageError
-from pixrelay_shared.timeline import count
+from pixrelay_shared.eventlog.clock import SystemClock
+from pixrelay_shared.events.descriptions import count
 
 FIRES_SHOWN = 3
 

@@ -6,14 +6,14 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter
 from psycopg.rows import DictRow
 
-from pixrelay.backend import Backend, with_backend
-from pixrelay.output import console, plain, print_json, print_table, row_limit
-from pixrelay.settings import ANYWHERE, Json, Limit, Where, find_settings
-from pixrelay_delivery import operator
+from pixrelay.commands.output import console, plain, print_json, print_table, row_limit
+from pixrelay.hosting.backend import Backend, with_backend
+from pixrelay.hosting.settings import ANYWHERE, Json, Limit, Where, find_settings
+from pixrelay_shared.deliveries import actions
+from pixrelay_shared.destinations.store import read_routes
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.events.request import Request
 from pixrelay_shared.events.values import DeliveryId
-from pixrelay_shared.routes.store import read_routes
 
 app = App(name="deliveries", help="List, retry, confirm or discard deliveries.")
 
@@ -86,7 +86,7 @@ def retry(*ids: Ids, route: Route = None, everything: All = False, where: Where 
     """
 
     async def act(backend: Backend, delivery: DeliveryId) -> bool:
-        return await operator.retry(backend.log, delivery)
+        return await actions.retry(backend.log, delivery)
 
     done = "goes out again as soon as a delivery service runs"
     return _for_each(ids, route, everything, where, act, done, "is not a dead letter", sends=True)
@@ -99,7 +99,7 @@ def confirm(*ids: Ids, where: Where = ANYWHERE) -> int:
         raise UsageError("say which deliveries you mean", remedy="Give their ids.")
 
     async def act(backend: Backend, delivery: DeliveryId) -> bool:
-        return await operator.confirm(backend.log, delivery)
+        return await actions.confirm(backend.log, delivery)
 
     refused = "is not a dead letter that may have arrived"
     return _for_each(ids, None, False, where, act, "is confirmed", refused)
@@ -113,7 +113,7 @@ def discard(
 
     async def act(backend: Backend, delivery: DeliveryId) -> bool:
         why = "an operator discarded it"
-        return await operator.discard(backend.log, delivery, why, backend.clock.now())
+        return await actions.discard(backend.log, delivery, why, backend.clock.now())
 
     return _for_each(ids, route, everything, where, act, "is discarded", "is already settled")
 

@@ -7,16 +7,16 @@ from tempfile import TemporaryDirectory
 
 from psycopg.rows import DictRow
 
-from pixrelay.backend import Backend, with_backend
+from pixrelay.commands.output import console, plain, print_table
 from pixrelay.commands.run import watch
 from pixrelay.demo import scene
 from pixrelay.demo.inbox import Inbox
-from pixrelay.output import console, plain, print_table
-from pixrelay.settings import Settings, find_schedule
+from pixrelay.hosting.backend import Backend, with_backend
+from pixrelay.hosting.settings import Settings, find_schedule
 from pixrelay.simulator import PixivSimulator
 from pixrelay_shared.config import load_config
 from pixrelay_shared.events.outcome import SlotOutcome
-from pixrelay_shared.logs import configure_logging
+from pixrelay_shared.telemetry.logs import configure_logging
 
 
 def demo(*, data_dir: Path | None = None) -> int:

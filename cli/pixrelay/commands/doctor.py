@@ -6,17 +6,17 @@ from collections import Counter
 
 from rich.text import Text
 
+from pixrelay.commands.output import console, print_json
 from pixrelay.doctor.findings import Finding, Section
 from pixrelay.doctor.local import check_config, check_disks, check_pixiv
 from pixrelay.doctor.routes import check_routes
 from pixrelay.doctor.servers import check_servers
-from pixrelay.output import console, print_json
-from pixrelay.settings import ANYWHERE, Json, Settings, Where, load_settings
+from pixrelay.hosting.settings import ANYWHERE, Json, Settings, Where, load_settings
 from pixrelay_shared.config import ConfigError
 from pixrelay_shared.config.problems import printable
 from pixrelay_shared.errors import UsageError
-from pixrelay_shared.logs import configure_logging
-from pixrelay_shared.timeline import count
+from pixrelay_shared.events.descriptions import count
+from pixrelay_shared.telemetry.logs import configure_logging
 
 _COLOURS = {"ok": "green", "unknown": "dim", "warning": "yellow", "failure": "red"}
 

@@ -2,16 +2,16 @@
 
 from msgspec import Struct
 
-from pixrelay.backend import Backend
-from pixrelay.candidates import print_scans
-from pixrelay.host import hosting
-from pixrelay.output import console, plain, print_table
-from pixrelay_scheduler.dry_run import dry_run
-from pixrelay_scheduler.projection.hindsight import ProjectedHindsight
+from pixrelay.commands.candidates import print_scans
+from pixrelay.commands.output import console, plain, print_table
+from pixrelay.hosting.backend import Backend
+from pixrelay.hosting.host import hosting
+from pixrelay_scheduler.admin.dry_run import dry_run
+from pixrelay_scheduler.projection.history import ProjectedHistory
 from pixrelay_shared.config import Schedule
+from pixrelay_shared.events.descriptions import count
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.values import Failure, WorkSummary
-from pixrelay_shared.timeline import count
 
 
 class TargetPreview(Struct, frozen=True, kw_only=True):
@@ -30,7 +30,7 @@ class Preview(Struct, frozen=True, kw_only=True):
 
 async def preview(backend: Backend, schedule: Schedule) -> Preview:
     async with hosting(backend) as host, backend.settings.pixiv_account(backend.clock) as account:
-        hindsight = ProjectedHindsight(backend.projector)
+        hindsight = ProjectedHistory(backend.projector)
         slot, scans = await dry_run(host.runtime, account, hindsight, schedule)
     targets = [
         TargetPreview(

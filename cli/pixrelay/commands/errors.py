@@ -4,15 +4,15 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from pixrelay.backend import Backend, with_backend
-from pixrelay.output import print_json, print_table, row_limit
-from pixrelay.settings import ANYWHERE, Json, Limit, Where, find_settings
-from pixrelay_scheduler.ledger import entries
-from pixrelay_scheduler.ledger.entries import ErrorFilter, SystemErrorRow
+from pixrelay.commands.output import print_json, print_table, row_limit
+from pixrelay.hosting.backend import Backend, with_backend
+from pixrelay.hosting.settings import ANYWHERE, Json, Limit, Where, find_settings
+from pixrelay_scheduler.reports import errors
+from pixrelay_scheduler.reports.errors import ErrorFilter, SystemErrorRow
+from pixrelay_scheduler.reports.moments import parse_moment
 from pixrelay_shared.errors import UsageError
+from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.error import ErrorType, Stage
-from pixrelay_shared.moments import parse_moment
-from pixrelay_shared.records import Record
 
 app = App(name="errors", help="List or resolve system errors.")
 
@@ -59,7 +59,7 @@ def list_errors(
         until=parse_moment(until, name="--to", zone=None),
         limit=row_limit(limit),
     )
-    rows = with_backend(find_settings(where), lambda backend: entries.newest(backend.query, wanted))
+    rows = with_backend(find_settings(where), lambda backend: errors.newest(backend.query, wanted))
     if json:
         print_json(rows)
         return
@@ -81,13 +81,13 @@ def resolve(*ids: Ids, where: Where = ANYWHERE) -> None:
 
     async def run(backend: Backend) -> None:
         for entry in [await _find(backend, id) for id in ids]:
-            await entries.resolve(backend.log, entry)
+            await errors.resolve(backend.log, entry)
             print(f"{entry.seq} is resolved")
 
     with_backend(find_settings(where), run, database=False)
 
 
 async def _find(backend: Backend, id: int) -> Record:
-    if (entry := await entries.find(backend.log, id)) is None:
+    if (entry := await errors.find(backend.log, id)) is None:
         raise UsageError(f"there is no error {id}", remedy="`pixrelay errors` lists them.")
     return entry

@@ -12,18 +12,18 @@ from cyclopts import Parameter
 from msgspec import Struct
 from rich.text import Text
 
-from pixrelay.backend import Backend, Stopped, with_backend
+from pixrelay.commands.output import console, plain, print_bytes, row_limit, timeline_line
 from pixrelay.commands.slots import find_slot, slot_records
-from pixrelay.output import console, plain, print_bytes, row_limit, timeline_line
-from pixrelay.settings import ANYWHERE, Json, Where, find_settings
-from pixrelay_shared import subjects
+from pixrelay.hosting.backend import Backend, Stopped, with_backend
+from pixrelay.hosting.settings import ANYWHERE, Json, Where, find_settings
+from pixrelay_scheduler.reports.moments import parse_moment
 from pixrelay_shared.asyncapi import INTERNAL, PUBLIC
 from pixrelay_shared.config.problems import did_you_mean
 from pixrelay_shared.errors import UsageError
+from pixrelay_shared.eventlog.log import EventLog
+from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.events import subjects
 from pixrelay_shared.events.base import EVENT_TYPES
-from pixrelay_shared.log import EventLog
-from pixrelay_shared.moments import parse_moment
-from pixrelay_shared.records import Record
 
 # An event has its writer's time, so the log is in order of time only as far as clocks agree.
 _CLOCK_SKEW = timedelta(hours=1)

@@ -7,24 +7,24 @@ from functools import reduce
 
 from msgspec import Struct
 
-from pixrelay.backend import Backend, with_backend
-from pixrelay.candidates import in_words, print_candidates, reason, tally, whole_scans
+from pixrelay.commands.candidates import in_words, print_candidates, reason, tally, whole_scans
+from pixrelay.commands.output import console, plain, print_json
 from pixrelay.commands.slots import find_slot
-from pixrelay.output import console, plain, print_json
-from pixrelay.settings import ANYWHERE, Json, Where, find_settings
-from pixrelay_delivery.delivery import Delivery, evolve
+from pixrelay.hosting.backend import Backend, with_backend
+from pixrelay.hosting.settings import ANYWHERE, Json, Where, find_settings
 from pixrelay_scheduler.slots.requests import delivery_id
 from pixrelay_scheduler.slots.state import Cell, Pick, Slot
-from pixrelay_shared import subjects
 from pixrelay_shared.config.problems import printable
+from pixrelay_shared.deliveries.decider import Delivery, evolve
 from pixrelay_shared.errors import UsageError
+from pixrelay_shared.eventlog.log import EventLog
+from pixrelay_shared.events import subjects
 from pixrelay_shared.events.delivery import DeliveryEvent
+from pixrelay_shared.events.descriptions import count, describe
 from pixrelay_shared.events.history import WorkImported
 from pixrelay_shared.events.scan import Candidate, CandidatesScanned
 from pixrelay_shared.events.values import Failure, WorkSummary, WorkType
 from pixrelay_shared.events.work import WorkClaimed, WorkReleased
-from pixrelay_shared.log import EventLog
-from pixrelay_shared.timeline import count, describe
 
 _WORK = re.compile(
     r"(?:(?:https?://)?(?:\w+\.)?pixiv\.net/(?:[a-z]{2}/)?"

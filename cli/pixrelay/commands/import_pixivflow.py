@@ -3,21 +3,21 @@
 from contextlib import closing
 from pathlib import Path
 
-from pixrelay.backend import Backend, Stopped, with_backend
-from pixrelay.output import console, plain, print_json, print_table
-from pixrelay.settings import ANYWHERE, Json, Settings, Where, load_settings
-from pixrelay_scheduler.importing.progress import end_import, identify, start_import
-from pixrelay_scheduler.importing.report import Events, Report
-from pixrelay_scheduler.importing.source import open_source
-from pixrelay_scheduler.importing.staging import Staging
-from pixrelay_scheduler.importing.survey import Survey
-from pixrelay_scheduler.importing.writer import write
-from pixrelay_shared.clock import SystemClock
+from pixrelay.commands.output import console, plain, print_json, print_table
+from pixrelay.hosting.backend import Backend, Stopped, with_backend
+from pixrelay.hosting.settings import ANYWHERE, Json, Settings, Where, load_settings
+from pixrelay_scheduler.admin.importing.report import Events, Report
+from pixrelay_scheduler.admin.importing.source import open_source
+from pixrelay_scheduler.admin.importing.staging import Staging
+from pixrelay_scheduler.admin.importing.survey import Survey
+from pixrelay_scheduler.admin.importing.writer import write
+from pixrelay_scheduler.slots.imports import end_import, identify, start_import
 from pixrelay_shared.config import resolve_date
 from pixrelay_shared.config.problems import printable
+from pixrelay_shared.destinations.store import record_routes
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.eventlog.clock import SystemClock
 from pixrelay_shared.events.history import ImportSource
-from pixrelay_shared.routes.store import record_routes
 
 
 def import_pixivflow(

@@ -3,12 +3,12 @@
 import asyncio
 import sys
 
-from pixrelay.data_dir import read_token, save_token
-from pixrelay.settings import ANYWHERE, Settings, Where, find_settings
+from pixrelay.hosting.data_dir import read_token, save_token
+from pixrelay.hosting.settings import ANYWHERE, Settings, Where, find_settings
 from pixrelay_scheduler.pixiv.oauth import Login
-from pixrelay_shared.clock import SystemClock
 from pixrelay_shared.errors import UsageError
-from pixrelay_shared.logs import configure_logging
+from pixrelay_shared.eventlog.clock import SystemClock
+from pixrelay_shared.telemetry.logs import configure_logging
 
 _STEPS = """\
 1. Open your browser's developer tools on the Network tab, with "Preserve log" on.

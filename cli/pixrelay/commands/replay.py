@@ -7,17 +7,17 @@ from functools import partial
 import msgspec
 from psycopg.rows import DictRow
 
-from pixrelay.backend import Backend, with_backend
 from pixrelay.commands.deliveries import print_deliveries
+from pixrelay.commands.output import console, plain, print_json, row_limit
 from pixrelay.commands.slots import print_slots
-from pixrelay.output import console, plain, print_json, row_limit
-from pixrelay.settings import ANYWHERE, Json, Limit, Settings, Where, find_settings
+from pixrelay.hosting.backend import Backend, with_backend
+from pixrelay.hosting.settings import ANYWHERE, Json, Limit, Settings, Where, find_settings
 from pixrelay_scheduler.projection import replay as replays
 from pixrelay_scheduler.projection.queries import query
+from pixrelay_scheduler.reports.moments import parse_moment
 from pixrelay_shared.errors import PixrelayError, UsageError
+from pixrelay_shared.events.descriptions import count
 from pixrelay_shared.jetstream.guard import LogGuard
-from pixrelay_shared.moments import parse_moment
-from pixrelay_shared.timeline import count
 
 _LONGEST_VALUE = 200
 

@@ -5,17 +5,17 @@ from functools import partial
 from rich.console import Console
 from rich.text import Text
 
-from pixrelay.backend import Backend, with_backend
 from pixrelay.commands.dry_run import Preview, preview, print_preview
+from pixrelay.commands.output import console, plain, print_json, print_table, timeline_line
 from pixrelay.doctor.durability import server_warnings
-from pixrelay.oneoff import run_once
-from pixrelay.output import console, plain, print_json, print_table, timeline_line
-from pixrelay.settings import ANYWHERE, Json, Where, find_schedule, load_settings
+from pixrelay.hosting.backend import Backend, with_backend
+from pixrelay.hosting.oneoff import run_once
+from pixrelay.hosting.settings import ANYWHERE, Json, Where, find_schedule, load_settings
 from pixrelay_shared.config import Config, Schedule
+from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.delivery import RoutePaused
 from pixrelay_shared.events.outcome import SlotOutcome
-from pixrelay_shared.logs import configure_logging
-from pixrelay_shared.records import Record
+from pixrelay_shared.telemetry.logs import configure_logging
 
 
 def run(

@@ -6,16 +6,16 @@ from typing import Annotated
 from cyclopts import App, Parameter
 from msgspec import Struct
 
-from pixrelay.backend import Backend, with_backend
-from pixrelay.output import console, plain, print_json, print_table
-from pixrelay.settings import ANYWHERE, Json, Where, find_schedule, load_settings
+from pixrelay.commands.output import console, plain, print_json, print_table
+from pixrelay.hosting.backend import Backend, with_backend
+from pixrelay.hosting.settings import ANYWHERE, Json, Where, find_schedule, load_settings
+from pixrelay_scheduler.schedules.status import Command, Pause, Resume, is_stopped
+from pixrelay_scheduler.schedules.triggers import cron_of, placed, plan_one_off
 from pixrelay_scheduler.slots.plan import credentials
-from pixrelay_scheduler.slots.standing import Command, Pause, Resume, is_stopped
-from pixrelay_scheduler.store import Slots, Standings
-from pixrelay_scheduler.triggers import cron_of, placed, plan_one_off
+from pixrelay_scheduler.slots.store import ScheduleStatuses, Slots
 from pixrelay_shared.config import Schedule
+from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.jetstream.presence import is_running
-from pixrelay_shared.records import Cause
 
 app = App(name="schedules", help="List, pause, resume or trigger schedules.")
 
@@ -71,7 +71,7 @@ def list_schedules(*, json: Json = False, where: Where = ANYWHERE) -> None:
 
 async def _row(backend: Backend, schedule: Schedule, missed: int) -> Row:
     config = backend.settings.config
-    standing = await Standings(backend.log).load(schedule.id)
+    standing = await ScheduleStatuses(backend.log).load(schedule.id)
     # Without the token, as beside the delivery service, a stop is taken to hold.
     token = credentials(config) if config.pixiv.refresh_token else standing.credentials
     stopped = is_stopped(standing, schedule, token)
@@ -111,7 +111,7 @@ def _change(id: str, where: Where, command: Command, result: str) -> None:
     schedule = find_schedule(settings.config, id)
 
     async def change(backend: Backend) -> None:
-        await Standings(backend.log).execute(schedule.id, command, Cause(schedule.id))
+        await ScheduleStatuses(backend.log).execute(schedule.id, command, Cause(schedule.id))
 
     with_backend(settings, change)
     console().print(

@@ -11,18 +11,18 @@ from pathlib import Path
 
 import structlog
 
-from pixrelay.backend import Backend, Stopped, with_backend
 from pixrelay.doctor.durability import log_server_warnings
-from pixrelay.host import hosting
-from pixrelay.settings import ANYWHERE, Settings, Where, load_settings
-from pixrelay_delivery.api import create_app as create_delivery_app
-from pixrelay_scheduler.api.admin import Admin
-from pixrelay_scheduler.api.app import create_app
-from pixrelay_scheduler.idle import until_idle
+from pixrelay.hosting.backend import Backend, Stopped, with_backend
+from pixrelay.hosting.host import hosting
+from pixrelay.hosting.idle import until_idle
+from pixrelay.hosting.settings import ANYWHERE, Settings, Where, load_settings
+from pixrelay_delivery.web.app import create_app as create_delivery_app
+from pixrelay_scheduler.web.api.admin import Admin
+from pixrelay_scheduler.web.app import create_app
 from pixrelay_shared.config.advice import silences
 from pixrelay_shared.jetstream.presence import Service, announce
-from pixrelay_shared.logs import configure_logging, current_service
-from pixrelay_shared.web import VERSION, listen, serving
+from pixrelay_shared.telemetry.logs import configure_logging, current_service
+from pixrelay_shared.web.server import VERSION, listen, serving
 
 logger = structlog.get_logger()
 

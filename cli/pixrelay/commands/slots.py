@@ -10,24 +10,31 @@ from urllib.parse import unquote
 from cyclopts import App
 from psycopg.rows import DictRow
 
-from pixrelay.backend import Backend, with_backend
-from pixrelay.output import console, plain, print_json, print_table, row_limit, timeline_line
-from pixrelay.settings import ANYWHERE, Json, Limit, Where, find_settings
+from pixrelay.commands.output import (
+    console,
+    plain,
+    print_json,
+    print_table,
+    row_limit,
+    timeline_line,
+)
+from pixrelay.hosting.backend import Backend, with_backend
+from pixrelay.hosting.settings import ANYWHERE, Json, Limit, Where, find_settings
 from pixrelay_scheduler.handlers.settlements import Ending
+from pixrelay_scheduler.projection.database import DatabaseUnavailable
 from pixrelay_scheduler.slots.state import Slot
-from pixrelay_scheduler.store import History, Slots
-from pixrelay_shared import subjects
+from pixrelay_scheduler.slots.store import History, Slots
 from pixrelay_shared.config.problems import printable
 from pixrelay_shared.errors import UsageError
+from pixrelay_shared.eventlog.integrity import LogRewound, ensure_copy_is_in_log
+from pixrelay_shared.eventlog.log import EventLog
+from pixrelay_shared.eventlog.records import Record, decode
+from pixrelay_shared.events import subjects
+from pixrelay_shared.events.descriptions import describe, pauses_that_held
 from pixrelay_shared.events.error import ErrorRecorded
 from pixrelay_shared.events.request import Request
 from pixrelay_shared.events.work import WorkClaimed
-from pixrelay_shared.integrity import LogRewound, ensure_copy_is_in_log
 from pixrelay_shared.jetstream.connection import nats_errors
-from pixrelay_shared.log import EventLog
-from pixrelay_shared.postgres import DatabaseUnavailable
-from pixrelay_shared.records import Record, decode
-from pixrelay_shared.timeline import describe, pauses_that_held
 
 app = App(name="slots", help="List slots and how they ended, or show one's timeline.")
 

@@ -4,12 +4,19 @@ from datetime import timedelta
 
 import msgspec
 
-from pixrelay.backend import Backend, with_backend
-from pixrelay.output import console, plain, print_json, print_table, row_limit
-from pixrelay.settings import ANYWHERE, Json, Where, load_settings
+from pixrelay.commands.output import console, plain, print_json, print_table, row_limit
+from pixrelay.hosting.backend import Backend, with_backend
+from pixrelay.hosting.settings import ANYWHERE, Json, Where, load_settings
 from pixrelay_scheduler.projection.queries import query
-from pixrelay_scheduler.stats import DEFAULT_DAYS, Counts, Scope, Stats, Tally, summarise
-from pixrelay_shared.moments import parse_moment
+from pixrelay_scheduler.reports.acceptance import (
+    DEFAULT_DAYS,
+    Counts,
+    Scope,
+    Stats,
+    Tally,
+    summarise,
+)
+from pixrelay_scheduler.reports.moments import parse_moment
 
 _COLUMNS = ("Published", "Acceptance", "Rejected", "Refetched", "Expired", "Given up", "Pending")
 

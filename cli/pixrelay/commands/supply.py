@@ -1,11 +1,11 @@
 """`pixrelay supply`: each target's usable works against its demand."""
 
-from pixrelay.backend import Backend, with_backend
-from pixrelay.output import print_json, print_table
-from pixrelay.settings import ANYWHERE, Json, Where, load_settings
-from pixrelay_scheduler.projection.hindsight import ProjectedHindsight
-from pixrelay_scheduler.supply.forecast import Forecast
-from pixrelay_scheduler.supply.outlook import forecasts
+from pixrelay.commands.output import print_json, print_table
+from pixrelay.hosting.backend import Backend, with_backend
+from pixrelay.hosting.settings import ANYWHERE, Json, Where, load_settings
+from pixrelay_scheduler.projection.history import ProjectedHistory
+from pixrelay_scheduler.selection.forecast import Forecast
+from pixrelay_scheduler.selection.forecast_inputs import forecasts
 
 _BARS = "▁▂▃▄▅▆▇█"
 
@@ -17,7 +17,7 @@ def supply(*, json: Json = False, where: Where = ANYWHERE) -> None:
     """
 
     async def read(backend: Backend) -> list[Forecast]:
-        config, hindsight = backend.settings.config, ProjectedHindsight(backend.projector)
+        config, hindsight = backend.settings.config, ProjectedHistory(backend.projector)
         return await forecasts(
             config, config.targets_of(None), backend.log, hindsight, backend.clock.now()
         )

@@ -6,8 +6,8 @@ from pathlib import Path
 import structlog
 from nats.js import api
 
-from pixrelay.backend import Backend
 from pixrelay.doctor.findings import Finding, Section
+from pixrelay.hosting.backend import Backend
 from pixrelay.servers.binaries import install_nats_command
 from pixrelay.servers.store_version import written_by
 from pixrelay_shared.jetstream.versions import (

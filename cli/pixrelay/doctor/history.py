@@ -1,10 +1,10 @@
 """Whether the history that keeps works from going out twice is complete and in its place."""
 
 from pixrelay.doctor.findings import Section
-from pixrelay.settings import Settings
-from pixrelay_scheduler.importing.progress import ensure_imports_finished
-from pixrelay_shared.log import EventLog
-from pixrelay_shared.routes.store import read_routes
+from pixrelay.hosting.settings import Settings
+from pixrelay_scheduler.slots.imports import ensure_imports_finished
+from pixrelay_shared.destinations.store import read_routes
+from pixrelay_shared.eventlog.log import EventLog
 
 
 async def check_history(section: Section, log: EventLog, settings: Settings) -> None:

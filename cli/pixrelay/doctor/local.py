@@ -8,11 +8,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pixrelay.doctor.findings import Section
-from pixrelay.settings import Settings
-from pixrelay_shared.auth import ADMIN_TOKEN
-from pixrelay_shared.clock import SystemClock
+from pixrelay.hosting.settings import Settings
 from pixrelay_shared.config.advice import silences
-from pixrelay_shared.timeline import count
+from pixrelay_shared.eventlog.clock import SystemClock
+from pixrelay_shared.events.descriptions import count
+from pixrelay_shared.web.tokens import ADMIN_TOKEN
 
 # One work may hold 500 MiB, and lies both in the downloads and in the file store.
 ENOUGH_BYTES = 2 * 2**30

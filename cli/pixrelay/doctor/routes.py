@@ -6,16 +6,16 @@ from collections.abc import Iterator, Mapping
 import httpx
 
 from pixrelay.doctor.findings import Section
-from pixrelay.settings import Settings
-from pixrelay_delivery.endpoints import resolve_headers, resolve_url, token_remedy
-from pixrelay_delivery.multipart.answers import Classifier
-from pixrelay_delivery.replies import reachability, value_at
-from pixrelay_delivery.results import Blocked
-from pixrelay_delivery.transport import NoReply, Reply, Transport
+from pixrelay.hosting.settings import Settings
+from pixrelay_delivery.senders.endpoints import resolve_headers, resolve_url, token_remedy
+from pixrelay_delivery.senders.multipart.answers import Classifier
+from pixrelay_delivery.senders.replies import reachability, value_at
+from pixrelay_delivery.senders.transport import NoReply, Reply, Transport
 from pixrelay_shared.config import Ack, Config, MultipartRoute, TelegramRoute, WebhookRoute, expand
+from pixrelay_shared.config.secrets import Redactor
+from pixrelay_shared.config.telepost_limits import API_PATH
 from pixrelay_shared.config.variables import UnsetVariable, references
-from pixrelay_shared.secrets import Redactor
-from pixrelay_shared.telepost_limits import API_PATH
+from pixrelay_shared.deliveries.results import Blocked
 
 _TIMEOUT_S = 5
 _TELEPOST_PATHS = {

@@ -11,18 +11,18 @@ from pixrelay.doctor.findings import Section
 from pixrelay.doctor.history import check_history
 from pixrelay.doctor.local import judge_space
 from pixrelay.doctor.services import check_services
+from pixrelay.hosting.settings import Settings
 from pixrelay.servers import open_database, open_servers
-from pixrelay.settings import Settings
-from pixrelay_delivery.routes import paused
-from pixrelay_scheduler.metrics.tables import Totals, read_totals
-from pixrelay_shared.clock import SystemClock
-from pixrelay_shared.consumers import LANES
-from pixrelay_shared.integrity import LogRewound, ensure_not_rewound
+from pixrelay_delivery.lanes.pauses import paused
+from pixrelay_scheduler.projection.database import Connection, Database
+from pixrelay_scheduler.web.metrics.tables import Totals, read_totals
+from pixrelay_shared.eventlog.clock import SystemClock
+from pixrelay_shared.eventlog.consumers import LANES
+from pixrelay_shared.eventlog.integrity import LogRewound, ensure_not_rewound
+from pixrelay_shared.events.descriptions import count
 from pixrelay_shared.jetstream.connection import connect, nats_errors
 from pixrelay_shared.jetstream.guard import LogGuard
 from pixrelay_shared.jetstream.log import JetStreamLog
-from pixrelay_shared.postgres import Connection, Database
-from pixrelay_shared.timeline import count
 
 _NATS_URL = "PIXRELAY_NATS_URL"
 _SETTINGS = """

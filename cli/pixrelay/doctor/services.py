@@ -5,7 +5,7 @@ import asyncio
 from nats.aio.client import Client
 
 from pixrelay.doctor.findings import Section
-from pixrelay.settings import Settings
+from pixrelay.hosting.settings import Settings
 from pixrelay_shared.config.digest import config_digest
 from pixrelay_shared.jetstream.presence import ANSWER_TIMEOUT_S, Process, Service, processes
 

@@ -4,19 +4,19 @@ import asyncio
 from collections import defaultdict
 from random import Random
 
-from pixrelay_delivery.callbacks import Callbacks
-from pixrelay_delivery.destinations import Destinations
-from pixrelay_delivery.follower import Follower
-from pixrelay_delivery.handler import LaneHandler
-from pixrelay_delivery.ledger import Ledger
-from pixrelay_delivery.multipart.sender import MultipartSender
-from pixrelay_delivery.routes import Gate
-from pixrelay_delivery.senders import Senders
-from pixrelay_delivery.transport import Transport
-from pixrelay_delivery.webhook.outbox import Outbox
-from pixrelay_delivery.webhook.sender import WebhookSender
+from pixrelay_delivery.lanes.callbacks import Callbacks
+from pixrelay_delivery.lanes.handler import LaneHandler
+from pixrelay_delivery.lanes.pauses import Gate
+from pixrelay_delivery.reviews.follower import Follower
+from pixrelay_delivery.senders.base import Senders
+from pixrelay_delivery.senders.lookup import Destinations
+from pixrelay_delivery.senders.multipart.sender import MultipartSender
+from pixrelay_delivery.senders.transport import Transport
+from pixrelay_delivery.senders.webhook.copies import Outbox
+from pixrelay_delivery.senders.webhook.sender import WebhookSender
 from pixrelay_shared.config import MultipartRoute, WebhookRoute
-from pixrelay_shared.consumers import LANES, review_consumer, route_consumer
+from pixrelay_shared.deliveries.store import Ledger
+from pixrelay_shared.eventlog.consumers import LANES, review_consumer, route_consumer
 from pixrelay_shared.events.values import Lane
 from pixrelay_shared.runtime import Runtime
 

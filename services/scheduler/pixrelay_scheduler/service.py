@@ -5,20 +5,21 @@ from functools import partial
 
 from pixrelay_scheduler.handlers.driver import SlotDriver
 from pixrelay_scheduler.handlers.settlements import Settlements
+from pixrelay_scheduler.handlers.supply_warnings import SupplyWatch
 from pixrelay_scheduler.handlers.sweeper import Sweeper
 from pixrelay_scheduler.handlers.worker import RunWorker
-from pixrelay_scheduler.importing.progress import ensure_imports_finished
-from pixrelay_scheduler.jobs.desk import JobDesk
-from pixrelay_scheduler.ledger.recording import recording_bugs
+from pixrelay_scheduler.jobs.store import JobStore
+from pixrelay_scheduler.schedules.ticker import Ticker
+from pixrelay_scheduler.schedules.triggers import Triggers
+from pixrelay_scheduler.schedules.uptime import Uptime
+from pixrelay_scheduler.selection.forecast_inputs import SupplyHistory
 from pixrelay_scheduler.selection.ports import Selector
+from pixrelay_scheduler.slots.imports import ensure_imports_finished
 from pixrelay_scheduler.slots.state import Slot
-from pixrelay_scheduler.store import Claims, Slots
-from pixrelay_scheduler.supply.outlook import SupplyHindsight
-from pixrelay_scheduler.supply.watch import SupplyWatch
-from pixrelay_scheduler.ticker import Ticker
-from pixrelay_scheduler.triggers import Triggers
-from pixrelay_scheduler.uptime import Uptime
-from pixrelay_shared.consumers import (
+from pixrelay_scheduler.slots.store import Slots, WorkOwners
+from pixrelay_scheduler.system_errors.recording import recording_bugs
+from pixrelay_shared.destinations.store import record_routes
+from pixrelay_shared.eventlog.consumers import (
     JOBS,
     LANES,
     SETTLEMENTS,
@@ -27,8 +28,7 @@ from pixrelay_shared.consumers import (
     route_consumer,
     run_queue,
 )
-from pixrelay_shared.records import Cause
-from pixrelay_shared.routes.store import record_routes
+from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.runtime import Runtime
 
 
@@ -37,7 +37,7 @@ class SchedulerService:
         self,
         runtime: Runtime,
         selector_for: Callable[[Slot, Cause], Selector],
-        hindsight: SupplyHindsight,
+        hindsight: SupplyHistory,
         *,
         name: str,
     ) -> None:
@@ -46,12 +46,12 @@ class SchedulerService:
         self.triggers = Triggers(runtime, self.slots)
         self.uptime = Uptime(runtime.clock)
         self.ticker = Ticker(runtime, self.slots, self.triggers, self.uptime)
-        self.jobs = JobDesk(runtime, self.slots)
+        self.jobs = JobStore(runtime, self.slots)
         self.sweeper = Sweeper(runtime, self.slots)
         self.hindsight = hindsight
         self._has_started = False
         self._supply = SupplyWatch(runtime, self.slots, hindsight)
-        claims = Claims(runtime.log)
+        claims = WorkOwners(runtime.log)
         self._driver = SlotDriver(runtime.log, runtime.clock, self.slots, claims, self.uptime)
         self._worker = RunWorker(runtime, self.slots, claims, selector_for, name, self.uptime)
         self._settlements = Settlements(

@@ -9,8 +9,8 @@ from pixrelay_shared.config.problems import Findings, Problem
 from pixrelay_shared.config.routes import MultipartRoute, Route, TelegramRoute, WebhookRoute
 from pixrelay_shared.config.section import FieldValue
 from pixrelay_shared.config.targets import Target
+from pixrelay_shared.config.telepost_limits import API_PATH
 from pixrelay_shared.config.variables import TEMPLATE_VARIABLE, UnsetVariable, expand, references
-from pixrelay_shared.telepost_limits import API_PATH
 
 # TelePost puts the id in a button, and Telegram limits a button's data.
 MAX_TARGET_ID_BYTES = 42

@@ -6,6 +6,7 @@ from zoneinfo import available_timezones
 
 import msgspec
 
+from pixrelay_shared.config.cron import Cron, InvalidCron, UnknownZone, load_zone
 from pixrelay_shared.config.dates import is_span, stated_days
 from pixrelay_shared.config.model import Config, Proxy, Schedule, Storage
 from pixrelay_shared.config.problems import Findings, did_you_mean, quoted
@@ -13,7 +14,6 @@ from pixrelay_shared.config.routes import MultipartRoute, Route, TelegramRoute
 from pixrelay_shared.config.section import FieldValue
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.config.variables import TEMPLATE_VARIABLE, TEMPLATE_VARIABLES
-from pixrelay_shared.cron import Cron, InvalidCron, UnknownZone, load_zone
 
 # A slot's first event holds all its targets, and its outcome a report on each. NATS takes 1 MiB.
 MAX_SLOT_TARGETS = 500

@@ -47,7 +47,7 @@ class Counted(Struct, frozen=True):
     recent: tuple[int, ...] = ()
 
 
-class Standing(Struct, frozen=True, kw_only=True):
+class ScheduleStatus(Struct, frozen=True, kw_only=True):
     """Whether a schedule may open slots, and the counts that decide it."""
 
     paused: bool = False
@@ -68,25 +68,25 @@ class Standing(Struct, frozen=True, kw_only=True):
     failed: Counted | None = None
 
 
-class StandingEvent(Event, frozen=True, kw_only=True):
+class StatusEvent(Event, frozen=True, kw_only=True):
     """Holds the whole standing, so only the subject's last event is read."""
 
     schedule_id: str
-    standing: Standing
+    standing: ScheduleStatus
 
 
-class SlotCounted(StandingEvent, frozen=True, kw_only=True):
+class SlotCounted(StatusEvent, frozen=True, kw_only=True):
     stored_as: ClassVar[str] = "pixrelay.SlotCounted.v1"
 
 
-class ScheduleStopped(StandingEvent, frozen=True, kw_only=True):
+class ScheduleStopped(StatusEvent, frozen=True, kw_only=True):
     stored_as: ClassVar[str] = "pixrelay.ScheduleStopped.v1"
 
 
-class SchedulePaused(StandingEvent, frozen=True, kw_only=True):
+class SchedulePaused(StatusEvent, frozen=True, kw_only=True):
     stored_as: ClassVar[str] = "pixrelay.SchedulePaused.v1"
 
 
-class ScheduleResumed(StandingEvent, frozen=True, kw_only=True):
+class ScheduleResumed(StatusEvent, frozen=True, kw_only=True):
     stored_as: ClassVar[str] = "pixrelay.ScheduleResumed.v1"
     by: Literal["operator", "config"]

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from pixrelay_shared import subjects
+from pixrelay_shared.events import subjects
 
 WorkType = Literal["illustration", "novel"]
 FieldValue = str | int | float | bool | tuple[str, ...]

@@ -8,7 +8,7 @@ from pixrelay_shared.events.base import Event
 from pixrelay_shared.events.values import WorkType
 
 
-class Claimant(Struct, frozen=True, kw_only=True):
+class Owner(Struct, frozen=True, kw_only=True):
     """One pick of one cell, wanting one work on one route."""
 
     route: str
@@ -21,14 +21,14 @@ class Claimant(Struct, frozen=True, kw_only=True):
 
 class WorkClaimed(Event, frozen=True):
     stored_as: ClassVar[str] = "pixrelay.WorkClaimed.v1"
-    by: Claimant
+    by: Owner
 
 
 class WorkReleased(Event, frozen=True):
     """The pick will never send the work. Frees the claim only if that pick holds it."""
 
     stored_as: ClassVar[str] = "pixrelay.WorkReleased.v1"
-    by: Claimant
+    by: Owner
 
 
 WorkEvent = WorkClaimed | WorkReleased

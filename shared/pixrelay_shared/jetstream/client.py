@@ -1,7 +1,7 @@
 """Adapts nats-py's client, so that it never gives a connection up for good.
 
 nats-py has no options for these changes, so they use its private names.
-tests/operations/test_nats_connection.py guards the ones that concern reconnecting.
+tests/shared/jetstream/test_connection.py guards the ones that concern reconnecting.
 """
 
 import asyncio

@@ -9,11 +9,11 @@ import nats.errors
 import structlog
 
 from pixrelay_shared.background import cancellable
+from pixrelay_shared.config.secrets import without_credentials
+from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.jetstream.client import CONTENT_TYPE as CONTENT_TYPE
 from pixrelay_shared.jetstream.client import RECONNECT_WAIT_S, PersistentClient
 from pixrelay_shared.jetstream.client import EventTooLarge as EventTooLarge
-from pixrelay_shared.log import LogUnavailable
-from pixrelay_shared.secrets import without_credentials
 
 logger = structlog.get_logger()
 

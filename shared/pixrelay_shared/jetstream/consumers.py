@@ -22,17 +22,24 @@ from nats.js import JetStreamContext, api
 from nats.js.errors import NotFoundError
 
 from pixrelay_shared.background import cancel
-from pixrelay_shared.clock import Clock
-from pixrelay_shared.consumers import Consumer, Done, Handled, Handler, Later, follows_reviews
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.eventlog.clock import Clock
+from pixrelay_shared.eventlog.consumers import (
+    Consumer,
+    Done,
+    Handled,
+    Handler,
+    Later,
+    follows_reviews,
+)
+from pixrelay_shared.eventlog.integrity import LogRewound
+from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.values import Lane
-from pixrelay_shared.integrity import LogRewound
 from pixrelay_shared.jetstream.client import PersistentClient
 from pixrelay_shared.jetstream.connection import connect, nats_errors
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.positions import own_consumers
-from pixrelay_shared.jetstream.vitals import Served, Stall, Worker
-from pixrelay_shared.records import Record
+from pixrelay_shared.jetstream.stalls import Served, Stall, Worker
 
 logger = structlog.get_logger()
 

@@ -15,8 +15,8 @@ from nats.js.errors import BucketNotFoundError, NotFoundError
 from nats.js.object_store import ObjectStore
 
 from pixrelay_shared.background import cancel
+from pixrelay_shared.eventlog.files import FileEntry, FileLost
 from pixrelay_shared.events.values import StoredFile
-from pixrelay_shared.files import FileEntry, FileLost
 from pixrelay_shared.jetstream.connection import nats_errors
 from pixrelay_shared.jetstream.headroom import Headroom
 

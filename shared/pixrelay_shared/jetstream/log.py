@@ -11,16 +11,16 @@ from nats.aio.msg import Msg
 from nats.js import JetStreamContext, api
 from nats.js.errors import APIError, NoStreamResponseError, NotFoundError
 
-from pixrelay_shared import records
-from pixrelay_shared.clock import Clock
+from pixrelay_shared.eventlog import records
+from pixrelay_shared.eventlog.clock import Clock
+from pixrelay_shared.eventlog.integrity import gaps_in
+from pixrelay_shared.eventlog.log import Conflict, LogUnavailable
+from pixrelay_shared.eventlog.records import Cause, Record
 from pixrelay_shared.events.base import Event
-from pixrelay_shared.integrity import gaps_in
 from pixrelay_shared.jetstream.connection import CONTENT_TYPE, nats_errors
 from pixrelay_shared.jetstream.cursor import Cursor, CursorLost
 from pixrelay_shared.jetstream.placement import unreadable_if_misplaced
 from pixrelay_shared.jetstream.stored import get_stored
-from pixrelay_shared.log import Conflict, LogUnavailable
-from pixrelay_shared.records import Cause, Record
 
 _WRONG_LAST_SEQUENCE = 10071
 _WRITE_IN_FLIGHT = 10164

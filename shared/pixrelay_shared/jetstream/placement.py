@@ -4,9 +4,9 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import delivery, job, outcome, request, slot, work
 from pixrelay_shared.events.base import EVENT_TYPES, Event, Unreadable
-from pixrelay_shared.records import Record
 
 
 def _declared_in(module_name: str) -> set[type[Event]]:

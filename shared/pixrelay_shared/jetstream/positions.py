@@ -9,11 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 from nats.js import JetStreamContext, api
 
-from pixrelay_shared import subjects
-from pixrelay_shared.consumers import PREFIX
+from pixrelay_shared.eventlog.consumers import PREFIX
+from pixrelay_shared.eventlog.log import LogUnavailable
+from pixrelay_shared.events import subjects
 from pixrelay_shared.jetstream import high_water
 from pixrelay_shared.jetstream.connection import nats_errors
-from pixrelay_shared.log import LogUnavailable
 
 
 class Position(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -13,14 +13,14 @@ from nats.aio.client import Client
 from nats.js import JetStreamContext
 from nats.js.errors import APIError, NotFoundError
 
-from pixrelay_shared.clock import Clock
 from pixrelay_shared.errors import PixrelayError, UsageError
+from pixrelay_shared.eventlog.clock import Clock
+from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.jetstream.connection import nats_errors
 from pixrelay_shared.jetstream.files import JetStreamFiles
 from pixrelay_shared.jetstream.headroom import DiskHeadroom, ProbedHeadroom
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.versions import REPLICATES_FROM, Version, dotted, server_version
-from pixrelay_shared.log import LogUnavailable
 
 logger = structlog.get_logger()
 

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from pixrelay_scheduler.selection.ports import ScanResult, Skip
 from pixrelay_scheduler.slots.commands import Drop, EndScan, Lock, Store, WorkerCommand
 from pixrelay_scheduler.slots.state import Cell, Pick, Slot
-from pixrelay_scheduler.store import Claims, Slots
-from pixrelay_shared import subjects
+from pixrelay_scheduler.slots.store import Slots, WorkOwners
+from pixrelay_shared.eventlog.log import append_last
+from pixrelay_shared.eventlog.records import Cause
+from pixrelay_shared.events import subjects
 from pixrelay_shared.events.scan import CANDIDATES_PER_EVENT, CandidatesScanned
 from pixrelay_shared.events.values import Parcel, WorkSummary, WorkType
-from pixrelay_shared.log import append_last
-from pixrelay_shared.records import Cause
 from pixrelay_shared.runtime import Runtime
 
 
@@ -25,7 +25,7 @@ class ClaimedCell:
         self,
         runtime: Runtime,
         slots: Slots,
-        claims: Claims,
+        claims: WorkOwners,
         slot: Slot,
         target_id: str,
         worker: str,

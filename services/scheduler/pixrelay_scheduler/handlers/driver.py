@@ -11,18 +11,20 @@ from pixrelay_scheduler.handlers.outcome_log import (
 )
 from pixrelay_scheduler.handlers.worker import request_again
 from pixrelay_scheduler.jobs import views
-from pixrelay_scheduler.ledger import origins, taxonomy
-from pixrelay_scheduler.ledger.recording import record_for
+from pixrelay_scheduler.schedules.status import CountEnd, CountOpening
+from pixrelay_scheduler.schedules.uptime import Uptime
 from pixrelay_scheduler.slots import notices, requests
 from pixrelay_scheduler.slots.commands import Review
 from pixrelay_scheduler.slots.deadlines import deadline
-from pixrelay_scheduler.slots.standing import CountEnd, CountOpening
 from pixrelay_scheduler.slots.state import Slot
-from pixrelay_scheduler.store import Claims, Slots, Standings, request_once
-from pixrelay_scheduler.uptime import Uptime
-from pixrelay_shared import subjects
-from pixrelay_shared.clock import Clock
-from pixrelay_shared.consumers import DONE, Handled, Later
+from pixrelay_scheduler.slots.store import ScheduleStatuses, Slots, WorkOwners, request_once
+from pixrelay_scheduler.system_errors import origins, taxonomy
+from pixrelay_scheduler.system_errors.recording import record_for
+from pixrelay_shared.eventlog.clock import Clock
+from pixrelay_shared.eventlog.consumers import DONE, Handled, Later
+from pixrelay_shared.eventlog.log import EventLog, append_once
+from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.events import subjects
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.request import Request, RequestWithdrawn
 from pixrelay_shared.events.slot import (
@@ -38,21 +40,19 @@ from pixrelay_shared.events.slot import (
     WorkDropped,
 )
 from pixrelay_shared.events.values import Failure
-from pixrelay_shared.log import EventLog, append_once
-from pixrelay_shared.records import Record
 
 _FIRST_LOOK = timedelta(seconds=4)
 
 
 class SlotDriver:
     def __init__(
-        self, log: EventLog, clock: Clock, slots: Slots, claims: Claims, uptime: Uptime
+        self, log: EventLog, clock: Clock, slots: Slots, claims: WorkOwners, uptime: Uptime
     ) -> None:
         self._log = log
         self._clock = clock
         self._slots = slots
         self._claims = claims
-        self._standings = Standings(log)
+        self._standings = ScheduleStatuses(log)
         self._uptime = uptime
 
     async def handle(self, record: Record) -> Handled:

@@ -4,12 +4,12 @@ from collections import Counter
 
 import structlog
 
-from pixrelay_scheduler.ledger import origins
 from pixrelay_scheduler.slots.conclusions import is_dead_end
 from pixrelay_scheduler.slots.reasons import MEANINGS
 from pixrelay_scheduler.slots.state import Slot
+from pixrelay_scheduler.system_errors import origins
 from pixrelay_shared.events.outcome import SlotOutcome
-from pixrelay_shared.events.schedule import Standing
+from pixrelay_shared.events.schedule import ScheduleStatus
 from pixrelay_shared.events.slot import FallbackAdvanced, OutcomeApplied
 
 logger = structlog.get_logger()
@@ -54,7 +54,7 @@ def log_cell_end(slot: Slot, event: OutcomeApplied) -> None:
         )
 
 
-def log_stop(slot: Slot, standing: Standing) -> None:
+def log_stop(slot: Slot, standing: ScheduleStatus) -> None:
     if standing.stopped_by == slot.id:
         id = slot.opened.schedule_id
         remedy = f"Mend the cause, then run `pixrelay schedules resume {id}`."

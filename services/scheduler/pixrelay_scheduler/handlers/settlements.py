@@ -1,16 +1,18 @@
 """Carries each delivery's end back to its slot, its claim and its files, and publishes it."""
 
 from pixrelay_scheduler.handlers.sweeper import Sweeper
-from pixrelay_scheduler.ledger import origins, taxonomy
-from pixrelay_scheduler.ledger.recording import record_for
 from pixrelay_scheduler.slots import notices
 from pixrelay_scheduler.slots.commands import Settle
 from pixrelay_scheduler.slots.requests import pick_of
 from pixrelay_scheduler.slots.state import Slot
-from pixrelay_scheduler.store import Claims, Slots, request_once
-from pixrelay_shared import subjects
-from pixrelay_shared.clock import Clock
-from pixrelay_shared.consumers import DONE, Handled
+from pixrelay_scheduler.slots.store import Slots, WorkOwners, request_once
+from pixrelay_scheduler.system_errors import origins, taxonomy
+from pixrelay_scheduler.system_errors.recording import record_for
+from pixrelay_shared.eventlog.clock import Clock
+from pixrelay_shared.eventlog.consumers import DONE, Handled
+from pixrelay_shared.eventlog.log import EventLog, append_once
+from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.events import subjects
 from pixrelay_shared.events.delivery import (
     AttemptFailed,
     AttemptStarted,
@@ -22,8 +24,6 @@ from pixrelay_shared.events.delivery import (
 from pixrelay_shared.events.outcome import DeliveryOutcome, DeliveryResult
 from pixrelay_shared.events.slot import Settlement
 from pixrelay_shared.events.values import Failure, WorkSummary
-from pixrelay_shared.log import EventLog, append_once
-from pixrelay_shared.records import Record
 
 Ending = DeliveryConfirmed | DeliveryDuplicate | DeliveryDeadLettered | DeliveryDiscarded
 _Answered = AttemptFailed | DeliveryConfirmed | DeliveryDuplicate | DeliveryDeadLettered
@@ -38,7 +38,7 @@ _FOR_THE_SLOT: dict[DeliveryResult, Settlement] = {
 
 class Settlements:
     def __init__(
-        self, log: EventLog, clock: Clock, slots: Slots, claims: Claims, sweeper: Sweeper
+        self, log: EventLog, clock: Clock, slots: Slots, claims: WorkOwners, sweeper: Sweeper
     ) -> None:
         self._log = log
         self._clock = clock

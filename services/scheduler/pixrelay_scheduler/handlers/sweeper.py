@@ -4,14 +4,14 @@ import asyncio
 from collections import defaultdict
 from datetime import timedelta
 
-from pixrelay_scheduler.selection.library import delete_abandoned
+from pixrelay_scheduler.media.library import delete_abandoned
 from pixrelay_scheduler.slots.requests import delivery_id
 from pixrelay_scheduler.slots.state import Cell, Pick, Slot
-from pixrelay_scheduler.store import Slots
+from pixrelay_scheduler.slots.store import Slots
+from pixrelay_shared.eventlog.files import FileEntry
+from pixrelay_shared.eventlog.records import UnreadableEvent
 from pixrelay_shared.events.delivery import DeliveryConfirmed, DeliveryDiscarded, DeliveryDuplicate
 from pixrelay_shared.events.values import StoredFile
-from pixrelay_shared.files import FileEntry
-from pixrelay_shared.records import UnreadableEvent
 from pixrelay_shared.runtime import Runtime
 
 # A put sends a chunk every few milliseconds, so one this quiet was killed.

@@ -11,23 +11,23 @@ import structlog
 from structlog.contextvars import bound_contextvars
 
 from pixrelay_scheduler.handlers.claimed_cell import ClaimedCell, ClaimLost
-from pixrelay_scheduler.ledger import origins
-from pixrelay_scheduler.ledger.recording import CellErrors
+from pixrelay_scheduler.schedules.uptime import Uptime
 from pixrelay_scheduler.selection.ports import ScanResult, Selector
 from pixrelay_scheduler.slots.commands import Claim, Interrupt
 from pixrelay_scheduler.slots.deadlines import deadline
 from pixrelay_scheduler.slots.state import Slot
-from pixrelay_scheduler.store import Claims, Slots
-from pixrelay_scheduler.uptime import Uptime
-from pixrelay_shared import subjects
+from pixrelay_scheduler.slots.store import Slots, WorkOwners
+from pixrelay_scheduler.system_errors import origins
+from pixrelay_scheduler.system_errors.recording import CellErrors
 from pixrelay_shared.background import cancel
-from pixrelay_shared.consumers import DONE, Handled, Superseded
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.eventlog.consumers import DONE, Handled, Superseded
+from pixrelay_shared.eventlog.log import EventLog, LogUnavailable, append_last, append_once
+from pixrelay_shared.eventlog.records import Cause, Record, UnreadableEvent
+from pixrelay_shared.events import subjects
 from pixrelay_shared.events.slot import RunRequested, ScanSummary
 from pixrelay_shared.events.values import Failure
 from pixrelay_shared.jetstream.connection import StoreFull
-from pixrelay_shared.log import EventLog, LogUnavailable, append_last, append_once
-from pixrelay_shared.records import Cause, Record, UnreadableEvent
 from pixrelay_shared.runtime import Runtime
 
 logger = structlog.get_logger()
@@ -60,7 +60,7 @@ class RunWorker:
         self,
         runtime: Runtime,
         slots: Slots,
-        claims: Claims,
+        claims: WorkOwners,
         selector_for: Callable[[Slot, Cause], Selector],
         name: str,
         uptime: Uptime,

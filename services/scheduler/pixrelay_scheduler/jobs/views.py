@@ -10,6 +10,7 @@ from pixrelay_scheduler.jobs import protocol
 from pixrelay_scheduler.slots.reasons import MEANINGS
 from pixrelay_scheduler.slots.state import Cell, Slot
 from pixrelay_scheduler.slots.variables import canonical_uuid
+from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.request import NotificationKind, NotificationRequested
 from pixrelay_shared.events.slot import (
     ManualRequest,
@@ -19,7 +20,6 @@ from pixrelay_shared.events.slot import (
     SlotOpened,
 )
 from pixrelay_shared.events.values import DeliveryId, Reason
-from pixrelay_shared.records import Record
 
 # Heartbeats are not events. A claim lasts while its worker beats, so it is shown as ever fresh.
 _LEASE = timedelta(seconds=10)

@@ -11,10 +11,10 @@ from pixrelay_scheduler.pixiv.errors import RateLimited, TokenRejected, Transien
 from pixrelay_scheduler.pixiv.oauth import Login, Tokens
 from pixrelay_scheduler.pixiv.pacing import Pacer
 from pixrelay_scheduler.pixiv.session import PixivSession
-from pixrelay_scheduler.pixiv.wire import Wire
-from pixrelay_shared.clock import Clock
+from pixrelay_scheduler.pixiv.transport import Transport
 from pixrelay_shared.config import Network, Pixiv
-from pixrelay_shared.secrets import Redactor
+from pixrelay_shared.config.secrets import Redactor
+from pixrelay_shared.eventlog.clock import Clock
 
 log = structlog.get_logger()
 
@@ -37,7 +37,7 @@ class PixivAccount:
     ) -> None:
         self._network = network
         self._clock = clock
-        self._wire = Wire(network, user_agent=pixiv.user_agent, env=env, base_url=base_url)
+        self._wire = Transport(network, user_agent=pixiv.user_agent, env=env, base_url=base_url)
         self._tokens = Tokens(pixiv, self._wire, clock)
         self._pacer = Pacer(clock, gap=network.request_pacing_ms / 1000)
         self._premium: bool | None = None

@@ -14,9 +14,9 @@ from msgspec import Struct
 from pixrelay_scheduler.pixiv.classify import token_failure
 from pixrelay_scheduler.pixiv.errors import AuthFailed, BadReply
 from pixrelay_scheduler.pixiv.lenient import fields, natural, parse, text
-from pixrelay_scheduler.pixiv.wire import API_ORIGIN, Wire
-from pixrelay_shared.clock import Clock
+from pixrelay_scheduler.pixiv.transport import API_ORIGIN, Transport
 from pixrelay_shared.config import Pixiv
+from pixrelay_shared.eventlog.clock import Clock
 
 _TOKEN_URL = httpx.URL("https://oauth.secure.pixiv.net/auth/token")
 _HASH_SALT = "28c1fdd170a5204386cb1313c7077b34f83e4aaf4aa829ce78c231e05b0bae2c"  # public
@@ -73,7 +73,7 @@ def decode_grant(body: bytes) -> Grant:
 class Tokens:
     """Hands out a valid access token. Callers that arrive together share one refresh."""
 
-    def __init__(self, pixiv: Pixiv, wire: Wire, clock: Clock) -> None:
+    def __init__(self, pixiv: Pixiv, wire: Transport, clock: Clock) -> None:
         self._pixiv = pixiv
         self._wire = wire
         self._clock = clock

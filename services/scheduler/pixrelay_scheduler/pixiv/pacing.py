@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import structlog
 
-from pixrelay_shared.clock import Clock
+from pixrelay_shared.eventlog.clock import Clock
 
 log = structlog.get_logger()
 

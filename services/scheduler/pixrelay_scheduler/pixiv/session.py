@@ -9,10 +9,10 @@ from typing import BinaryIO, Protocol, TypeVar, cast
 import httpx
 
 from pixrelay_scheduler.pixiv import decode
+from pixrelay_scheduler.pixiv.cache import ReplyCache
 from pixrelay_scheduler.pixiv.decode import NOUN
 from pixrelay_scheduler.pixiv.errors import BadReply, Forbidden, NotFound, OffsetLimit, PixivError
 from pixrelay_scheduler.pixiv.lenient import natural
-from pixrelay_scheduler.pixiv.memo import Memo
 from pixrelay_scheduler.pixiv.models import (
     JST,
     Listing,
@@ -23,8 +23,8 @@ from pixrelay_scheduler.pixiv.models import (
     Work,
     WorkType,
 )
-from pixrelay_scheduler.pixiv.wire import API_ORIGIN, Wire, api_url
-from pixrelay_shared.clock import Clock
+from pixrelay_scheduler.pixiv.transport import API_ORIGIN, Transport, api_url
+from pixrelay_shared.eventlog.clock import Clock
 
 T = TypeVar("T")
 
@@ -42,13 +42,13 @@ class Api(Protocol):
 class PixivSession:
     """Every method raises `PixivError`. A listing fetches a page only when it is asked for."""
 
-    def __init__(self, api: Api, wire: Wire, clock: Clock) -> None:
+    def __init__(self, api: Api, wire: Transport, clock: Clock) -> None:
         self.api_requests = 0  # retries included, token calls not
         self.downloads = 0  # attempts
         self._api = api
         self._wire = wire
         self._clock = clock
-        self._memo = Memo(capacity=_MEMO_BYTES)
+        self._memo = ReplyCache(capacity=_MEMO_BYTES)
         self._refusals: dict[str, PixivError] = {}
         self._one_at_a_time = asyncio.Lock()  # so that two targets share a page still in flight
 

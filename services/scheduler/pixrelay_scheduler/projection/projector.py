@@ -11,14 +11,14 @@ from contextlib import aclosing, asynccontextmanager
 import structlog
 
 from pixrelay_scheduler.projection import refold, writer
+from pixrelay_scheduler.projection.database import Connection, Database
 from pixrelay_scheduler.projection.schema import migrate
-from pixrelay_shared import records
+from pixrelay_shared.eventlog import records
+from pixrelay_shared.eventlog.integrity import ensure_not_rewound, unbroken_batches
+from pixrelay_shared.eventlog.log import EventLog
+from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.base import EVENT_TYPES, Unreadable
-from pixrelay_shared.integrity import ensure_not_rewound, unbroken_batches
 from pixrelay_shared.jetstream.placement import unreadable_if_misplaced
-from pixrelay_shared.log import EventLog
-from pixrelay_shared.postgres import Connection, Database
-from pixrelay_shared.records import Record
 
 logger = structlog.get_logger()
 

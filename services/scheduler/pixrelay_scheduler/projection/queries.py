@@ -7,7 +7,7 @@ from typing import Protocol
 
 from psycopg.rows import DictRow
 
-from pixrelay_shared.postgres import Connection
+from pixrelay_scheduler.projection.database import Connection
 
 
 class Query(Protocol):

@@ -12,11 +12,11 @@ from msgspec import Struct
 from psycopg import sql
 
 from pixrelay_scheduler.projection import writer
+from pixrelay_scheduler.projection.database import Connection, Database
 from pixrelay_scheduler.projection.queries import query
 from pixrelay_scheduler.projection.schema import migrations
-from pixrelay_shared.integrity import unbroken_batches
-from pixrelay_shared.log import EventLog
-from pixrelay_shared.postgres import Connection, Database
+from pixrelay_shared.eventlog.integrity import unbroken_batches
+from pixrelay_shared.eventlog.log import EventLog
 
 _REPLACE = "DELETE FROM {stored}; INSERT INTO {stored} ({columns}) SELECT {columns} FROM {fresh}"
 # The raw copy may be all that is left of a lost stream one day, so it is never emptied.

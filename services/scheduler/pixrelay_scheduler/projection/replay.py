@@ -7,6 +7,7 @@ from datetime import datetime
 from msgspec import Struct
 from psycopg import sql
 
+from pixrelay_scheduler.projection.database import Connection, Database
 from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_scheduler.projection.refold import (
     Table,
@@ -16,9 +17,8 @@ from pixrelay_scheduler.projection.refold import (
     statement,
 )
 from pixrelay_scheduler.projection.schema import migrate
-from pixrelay_shared.integrity import ensure_copy_is_in_log
-from pixrelay_shared.log import EventLog
-from pixrelay_shared.postgres import Connection, Database
+from pixrelay_shared.eventlog.integrity import ensure_copy_is_in_log
+from pixrelay_shared.eventlog.log import EventLog
 
 _FIRST_DIFFERENCE = """
     SELECT to_jsonb(s) AS stored, to_jsonb(f) AS replayed

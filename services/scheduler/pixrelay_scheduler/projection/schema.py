@@ -4,8 +4,8 @@ from importlib.resources import files
 
 from psycopg import sql
 
+from pixrelay_scheduler.projection.database import Connection
 from pixrelay_shared.errors import PixrelayError
-from pixrelay_shared.postgres import Connection
 
 
 def migrations() -> dict[int, bytes]:

@@ -6,10 +6,10 @@ from typing import TypeVar, cast
 
 from psycopg import sql
 
-from pixrelay_scheduler.projection.rows import Change, Insert, Values, changes
+from pixrelay_scheduler.projection.changes import Change, Insert, Values, changes
+from pixrelay_scheduler.projection.database import Connection
+from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.base import Unreadable
-from pixrelay_shared.postgres import Connection
-from pixrelay_shared.records import Record
 
 T = TypeVar("T")
 

@@ -3,12 +3,12 @@
 from datetime import timedelta
 
 from pixrelay_scheduler.pixiv.models import Work
-from pixrelay_scheduler.selection.job import ScanJob
+from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.ports import PastPick, Skip
 
 
 class Cooldown:
-    def __init__(self, job: ScanJob) -> None:
+    def __init__(self, job: ScanContext) -> None:
         self._job = job
         self._cell = job.cell
         own = job.target.blocklist.artist_cooldown_days

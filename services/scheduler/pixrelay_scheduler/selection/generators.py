@@ -2,9 +2,9 @@
 
 from typing import BinaryIO
 
-from pixrelay_scheduler.selection.job import ScanJob
+from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.ports import Unusable
-from pixrelay_shared import subjects
+from pixrelay_shared.events import subjects
 from pixrelay_shared.events.findings import AiMetadataFound
 
 _HEAD_BYTES = 2 * 2**20
@@ -18,12 +18,12 @@ _MARKERS = (
 )
 
 
-async def refuse_if_known(job: ScanJob, work_id: int) -> None:
+async def refuse_if_known(job: ScanContext, work_id: int) -> None:
     if found := await job.recall(subjects.generator(work_id), AiMetadataFound):
         raise _refusal(found.marker, free=True)
 
 
-async def refuse_if_marked(job: ScanJob, work_id: int, first_page: BinaryIO) -> None:
+async def refuse_if_marked(job: ScanContext, work_id: int, first_page: BinaryIO) -> None:
     """A finding is kept, so that no later scan downloads the page again."""
     head = first_page.read(_HEAD_BYTES).lower()
     first_page.seek(0)

@@ -3,26 +3,26 @@
 from functools import partial
 from typing import BinaryIO
 
-from pixrelay_scheduler.selection.disk import in_thread
-from pixrelay_scheduler.selection.job import ScanJob
-from pixrelay_scheduler.selection.pictures import picture_hash
+from pixrelay_scheduler.media.disk import in_thread
+from pixrelay_scheduler.media.pictures import picture_hash
+from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.ports import Unusable
-from pixrelay_shared import subjects
+from pixrelay_shared.events import subjects
 from pixrelay_shared.events.findings import LookalikeFound
 
 
-def is_wanted(job: ScanJob) -> bool:
+def is_wanted(job: ScanContext) -> bool:
     return job.config.near_duplicates.enabled and not job.downloads_only
 
 
-async def refuse_if_known(job: ScanJob, work_id: int) -> None:
+async def refuse_if_known(job: ScanContext, work_id: int) -> None:
     """Judged anew from the kept hash, since the routes and the distance may differ by now."""
     known = await job.recall(subjects.lookalike(work_id), LookalikeFound)
     if known and (found := await _original(job, work_id, known.picture_hash)):
         raise _refusal(found, free=True)
 
 
-async def refuse_if_alike(job: ScanJob, work_id: int, first_page: BinaryIO) -> str | None:
+async def refuse_if_alike(job: ScanContext, work_id: int, first_page: BinaryIO) -> str | None:
     """Returns the page's hash, or None if it has none."""
     hashed = await in_thread(partial(picture_hash, first_page))
     first_page.seek(0)
@@ -32,7 +32,7 @@ async def refuse_if_alike(job: ScanJob, work_id: int, first_page: BinaryIO) -> s
     return hashed
 
 
-async def _original(job: ScanJob, work_id: int, hashed: str) -> LookalikeFound | None:
+async def _original(job: ScanContext, work_id: int, hashed: str) -> LookalikeFound | None:
     for other, distance in await job.hindsight.alike(
         hashed, job.config.near_duplicates.max_distance
     ):

@@ -65,7 +65,7 @@ class PastPick(Struct, frozen=True):
     at: datetime
 
 
-class Hindsight(Protocol):
+class SelectionHistory(Protocol):
     """Questions about earlier slots. An answer reflects them all, or the call raises."""
 
     async def sightings(

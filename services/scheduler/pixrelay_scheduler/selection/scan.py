@@ -9,28 +9,28 @@ import msgspec
 from msgspec.structs import replace
 from structlog.contextvars import bound_contextvars
 
-from pixrelay_scheduler.importing.progress import ensure_imports_finished
+from pixrelay_scheduler.media.gif import ImageProcessingFailed
+from pixrelay_scheduler.media.parcels import Prepare
 from pixrelay_scheduler.pixiv.errors import BadReply, PixivError
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.selection import rules
+from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.cooldown import Cooldown
-from pixrelay_scheduler.selection.doubts import Doubts
 from pixrelay_scheduler.selection.failures import failure_for, skip_for
-from pixrelay_scheduler.selection.gif import ImageProcessingFailed
-from pixrelay_scheduler.selection.job import ScanJob
-from pixrelay_scheduler.selection.parcels import Prepare
+from pixrelay_scheduler.selection.funnel import supply_report
+from pixrelay_scheduler.selection.outages import Doubts
 from pixrelay_scheduler.selection.ports import DUPLICATE, ScanResult, Skip, Unusable
 from pixrelay_scheduler.selection.sources import pools, reserve
 from pixrelay_scheduler.selection.sources.pool import Pool, shuffled
-from pixrelay_scheduler.selection.supply import supply_report
+from pixrelay_scheduler.slots.imports import ensure_imports_finished
 from pixrelay_scheduler.slots.state import Pick
 from pixrelay_scheduler.slots.variables import slot_variables, work_variables
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.eventlog.log import LogUnavailable
+from pixrelay_shared.eventlog.records import UnreadableEvent
 from pixrelay_shared.events.scan import Candidate, CandidatesScanned, Fate
 from pixrelay_shared.events.slot import ScanSummary, SupplyReport
 from pixrelay_shared.events.values import Failure, SkipCode, WorkSummary
-from pixrelay_shared.log import LogUnavailable
-from pixrelay_shared.records import UnreadableEvent
 
 _CANDIDATE_BYTES_PER_EVENT = 512 * 1024
 _TAKEN = Skip("duplicate", "another slot took it at the same moment", free=True)
@@ -42,7 +42,7 @@ _UNREADABLE = Failure(
 
 
 class Scan:
-    def __init__(self, job: ScanJob, prepare: Prepare) -> None:
+    def __init__(self, job: ScanContext, prepare: Prepare) -> None:
         self._job = job
         self._cell = job.cell
         self._cooldown = Cooldown(job)

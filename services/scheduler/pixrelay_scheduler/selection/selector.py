@@ -2,17 +2,17 @@
 
 from collections import OrderedDict
 
-from pixrelay_scheduler.ledger import origins
-from pixrelay_scheduler.ledger.recording import CellErrors
+from pixrelay_scheduler.media.parcels import Prepare, prepare
 from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_scheduler.pixiv.session import PixivSession
-from pixrelay_scheduler.selection.job import ScanJob
-from pixrelay_scheduler.selection.parcels import Prepare, prepare
-from pixrelay_scheduler.selection.ports import CellPort, Hindsight, ScanResult, Selector
+from pixrelay_scheduler.selection.context import ScanContext
+from pixrelay_scheduler.selection.ports import CellPort, ScanResult, SelectionHistory, Selector
 from pixrelay_scheduler.selection.scan import Scan
 from pixrelay_scheduler.slots.plan import target_of
 from pixrelay_scheduler.slots.state import Slot
-from pixrelay_shared.records import Cause
+from pixrelay_scheduler.system_errors import origins
+from pixrelay_scheduler.system_errors.recording import CellErrors
+from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.runtime import Runtime
 
 _REMEMBERED_SLOTS = 4
@@ -23,7 +23,7 @@ class PixivSelection:
         self,
         runtime: Runtime,
         account: PixivAccount,
-        hindsight: Hindsight,
+        hindsight: SelectionHistory,
         prepare: Prepare = prepare,
     ) -> None:
         self._hindsight = hindsight
@@ -38,7 +38,7 @@ class PixivSelection:
 
         async def select(cell: CellPort) -> ScanResult:
             origin = origins.of_cell(slot.opened, cell.state.plan)
-            job = ScanJob(
+            job = ScanContext(
                 slot=slot.opened,
                 plan=cell.state.plan,
                 target=target_of(cell.state.plan),

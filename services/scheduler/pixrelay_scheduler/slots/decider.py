@@ -19,8 +19,8 @@ from pixrelay_scheduler.slots.commands import (
 from pixrelay_scheduler.slots.conclusions import next_conclusion
 from pixrelay_scheduler.slots.deadlines import deadline
 from pixrelay_scheduler.slots.state import Cell, Slot, evolve, opened
-from pixrelay_shared.aggregates import Decider
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.eventlog.aggregates import Decider
 from pixrelay_shared.events.slot import (
     DeliverySettled,
     FilesStored,

@@ -7,7 +7,7 @@ from pixrelay_scheduler.slots.state import Cell, Slot
 from pixrelay_scheduler.slots.variables import utc_millis
 from pixrelay_shared.events.delivery import DeliveryDeadLettered
 from pixrelay_shared.events.request import NotificationRequested
-from pixrelay_shared.events.schedule import Standing
+from pixrelay_shared.events.schedule import ScheduleStatus
 from pixrelay_shared.events.slot import OutcomeApplied
 from pixrelay_shared.events.supply import SupplyRanLow
 from pixrelay_shared.events.values import DeliveryId, Failure
@@ -57,7 +57,7 @@ def of_interruption(slot: Slot, failure: Failure, now: datetime) -> Notices:
     ]
 
 
-def of_schedule(slot: Slot, standing: Standing, now: datetime) -> Notices:
+def of_schedule(slot: Slot, standing: ScheduleStatus, now: datetime) -> Notices:
     """When the slot's run was cut short, or it is the one that stopped its schedule."""
     schedule_id, has_stopped = slot.opened.schedule_id, standing.stopped_by == slot.id
     if has_stopped and standing.stopped == "max_executions":

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pixrelay_shared.config import Config, MultipartRoute, Route, Schedule, Target, TelegramRoute
+from pixrelay_shared.destinations.directory import Directory
 from pixrelay_shared.events.slot import (
     CellPlan,
     RoutePlan,
@@ -19,7 +20,6 @@ from pixrelay_shared.events.slot import (
     TriggerSource,
 )
 from pixrelay_shared.events.values import Failure
-from pixrelay_shared.routes.directory import Directory
 
 # With the default download.retryDelay, a cell that Pixiv failed runs again after 30 s and 2 min.
 _RETRY_DELAY_FACTORS = (15, 60)

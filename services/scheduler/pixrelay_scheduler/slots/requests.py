@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from pixrelay_scheduler.slots.reasons import MEANINGS
 from pixrelay_scheduler.slots.state import Cell, Pick, Slot
+from pixrelay_shared.config.templates import render
 from pixrelay_shared.events.outcome import SlotOutcome, TargetOutcome
 from pixrelay_shared.events.request import (
     DeliveryRequested,
@@ -17,7 +18,6 @@ from pixrelay_shared.events.request import (
 )
 from pixrelay_shared.events.slot import FilesStored, RoutePlan, SlotFinished
 from pixrelay_shared.events.values import DeliveryId
-from pixrelay_shared.templates import render
 
 # TelePost cuts a longer key, after which two works could share one.
 _LONGEST_KEY = 240

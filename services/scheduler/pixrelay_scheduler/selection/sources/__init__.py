@@ -2,12 +2,12 @@
 
 from collections.abc import AsyncIterator
 
-from pixrelay_scheduler.selection.job import ScanJob
+from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.sources import named, ranking, search, topic
 from pixrelay_scheduler.selection.sources.pool import Pool
 
 
-async def pools(job: ScanJob) -> AsyncIterator[Pool]:
+async def pools(job: ScanContext) -> AsyncIterator[Pool]:
     """The scan asks for the next pool only while its cell wants more."""
     target = job.target
     if work_id := target.illust_id or target.novel_id:

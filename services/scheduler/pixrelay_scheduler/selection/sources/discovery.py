@@ -9,10 +9,10 @@ import structlog
 from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Search, Tag, Work
 from pixrelay_scheduler.selection import rules, topics
+from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.failures import skip_for
-from pixrelay_scheduler.selection.job import ScanJob
 from pixrelay_scheduler.selection.sources.pool import gathered, read
-from pixrelay_shared import subjects
+from pixrelay_shared.events import subjects
 from pixrelay_shared.events.findings import TagsDiscovered
 
 logger = structlog.get_logger()
@@ -21,7 +21,7 @@ _BACKGROUND = {"illustration": "イラスト", "novel": "小説"}
 _BACKGROUND_WORKS = 40
 
 
-async def tag_space(job: ScanJob) -> topics.TagSpace:
+async def tag_space(job: ScanContext) -> topics.TagSpace:
     target, settings = job.target, job.target.topic_discovery
     if settings.related_tags == "never":
         return topics.tag_space(target, None)
@@ -35,7 +35,7 @@ async def tag_space(job: ScanJob) -> topics.TagSpace:
     return topics.tag_space(target, await _discover(job, topic, subject) or known)
 
 
-async def _discover(job: ScanJob, topic: str, subject: str) -> TagsDiscovered | None:
+async def _discover(job: ScanContext, topic: str, subject: str) -> TagsDiscovered | None:
     sample: tuple[Work, ...] | None = None
     suggested: tuple[Tag, ...] | None = None
     background: tuple[Work, ...] | None = None
@@ -53,7 +53,7 @@ async def _discover(job: ScanJob, topic: str, subject: str) -> TagsDiscovered | 
     return found
 
 
-async def _newest(job: ScanJob, word: str, count: int) -> tuple[Work, ...]:
+async def _newest(job: ScanContext, word: str, count: int) -> tuple[Work, ...]:
     page = await gathered(read(job, job.pixiv.search(job.target.type, Search(word)), count))
     with_r18 = rules.allows_r18(job.target)
     return tuple(work for work in page.works if work.visible and (with_r18 or not work.x_restrict))

@@ -1,24 +1,24 @@
 """Targets that name a work, a series or a user."""
 
-from pixrelay_scheduler.selection.job import ScanJob
+from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.sources.pool import Pool, detailed, read, tries, unknown
 
 _LONGEST_SERIES = 10_000
 _ONE_PAGE = 30
 
 
-def one_work(job: ScanJob, work_id: int) -> Pool:
+def one_work(job: ScanContext, work_id: int) -> Pool:
     pages = detailed(job, [unknown(job, work_id)])
     return Pool(source=f"{job.target.type} {work_id}", pages=pages, window=1, tries=1)
 
 
-def series(job: ScanJob, series_id: int) -> Pool:
+def series(job: ScanContext, series_id: int) -> Pool:
     pages = read(job, job.pixiv.series(series_id), _LONGEST_SERIES)
     source = f"series {series_id}, in its order"
     return Pool(source=source, pages=pages, window=_LONGEST_SERIES, tries=tries(job))
 
 
-def user(job: ScanJob, user_id: int) -> Pool:
+def user(job: ScanContext, user_id: int) -> Pool:
     """Only the newest are listed, so a schedule follows the user and does not dig backwards."""
     newest = job.target.limit or _ONE_PAGE
     pages = read(job, job.pixiv.user_works(job.target.type, user_id), newest)

@@ -16,8 +16,8 @@ from msgspec import Struct
 from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Listing, Work
 from pixrelay_scheduler.selection import rules
+from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.failures import skip_for
-from pixrelay_scheduler.selection.job import ScanJob
 from pixrelay_scheduler.selection.ports import DUPLICATE, Skip
 from pixrelay_shared.events.scan import Candidate
 from pixrelay_shared.events.values import WorkSummary
@@ -56,7 +56,7 @@ class Pool:
         return any(candidate.fate == "passed_over" for candidate in self.candidates)
 
 
-def tries(job: ScanJob, most: int = 100) -> int:
+def tries(job: ScanContext, most: int = 100) -> int:
     target = job.target
     if target.random:
         return max(job.limit, job.scan_limit if target.candidate_scan_limit else _RANDOM_TRIES)
@@ -67,7 +67,9 @@ def tries(job: ScanJob, most: int = 100) -> int:
     return max(job.limit, min(most, job.scan_limit))
 
 
-async def read(job: ScanJob, listings: AsyncIterator[Listing], depth: int) -> AsyncIterator[Page]:
+async def read(
+    job: ScanContext, listings: AsyncIterator[Listing], depth: int
+) -> AsyncIterator[Page]:
     """The first `depth` works, with `download.requestDelay` after a page that cost a request."""
     requests = job.pixiv.api_requests
     async for listing in listings:
@@ -90,15 +92,15 @@ async def read(job: ScanJob, listings: AsyncIterator[Listing], depth: int) -> As
         requests = job.pixiv.api_requests
 
 
-async def pause(job: ScanJob) -> None:
+async def pause(job: ScanContext) -> None:
     await job.clock.sleep(job.config.download.request_delay / 1000)
 
 
-def unknown(job: ScanJob, work_id: int) -> WorkSummary:
+def unknown(job: ScanContext, work_id: int) -> WorkSummary:
     return WorkSummary(id=work_id, type=job.target.type)
 
 
-async def detailed(job: ScanJob, works: Iterable[WorkSummary]) -> AsyncIterator[Page]:
+async def detailed(job: ScanContext, works: Iterable[WorkSummary]) -> AsyncIterator[Page]:
     """Works known by id, one request each as their turn comes. A duplicate costs none."""
     for known in works:
         if await job.cell.is_duplicate(known.id):
@@ -126,7 +128,7 @@ def joined(pages: list[Page]) -> Page:
     return Page(tuple(works.values()), tuple(entry for page in pages for entry in page.skipped))
 
 
-def best_first(job: ScanJob, page: Page) -> Page:
+def best_first(job: ScanContext, page: Page) -> Page:
     def rank(work: Work) -> tuple[float, float, int]:
         return rules.appeal(work, job.target), *age_key(work)
 
@@ -144,7 +146,7 @@ async def chained(first: Page, rest: AsyncIterator[Page] | None = None) -> Async
             yield page
 
 
-async def shuffled(job: ScanJob, pages: AsyncIterator[Page], size: int) -> AsyncIterator[Page]:
+async def shuffled(job: ScanContext, pages: AsyncIterator[Page], size: int) -> AsyncIterator[Page]:
     """Shuffles `size` works at a time, the same way at every stage and after a crash."""
     random = Random(f"{job.slot.slot_id}/{job.plan.target_id}")
     held: list[Work] = []

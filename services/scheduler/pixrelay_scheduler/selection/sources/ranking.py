@@ -7,8 +7,8 @@ from functools import partial
 from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Search
 from pixrelay_scheduler.selection import rules
+from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.failures import skip_for
-from pixrelay_scheduler.selection.job import ScanJob
 from pixrelay_scheduler.selection.sources.pool import (
     Page,
     Pool,
@@ -25,7 +25,7 @@ _DEPTH = 500
 _DAY = timedelta(days=1)
 
 
-async def ranking(job: ScanJob) -> Pool:
+async def ranking(job: ScanContext) -> Pool:
     target = job.target
     day = resolve_date(target.ranking_date, job.now)
     if target.filter_tag:
@@ -46,7 +46,7 @@ async def ranking(job: ScanJob) -> Pool:
     )
 
 
-async def _of_one_tag(job: ScanJob, tag: str, day: date) -> AsyncIterator[Page]:
+async def _of_one_tag(job: ScanContext, tag: str, day: date) -> AsyncIterator[Page]:
     """Pixiv's rankings hold few works of any one tag, so the day's works are ranked here."""
     query = Search(tag, job.target.search_target, "date_desc", day, day)
     listings = job.pixiv.search(job.target.type, query)
@@ -55,7 +55,7 @@ async def _of_one_tag(job: ScanJob, tag: str, day: date) -> AsyncIterator[Page]:
     return chained(best_first(job, Page(of_that_day, page.skipped)))
 
 
-async def _published(job: ScanJob, asked: date) -> tuple[str, date, AsyncIterator[Page]]:
+async def _published(job: ScanContext, asked: date) -> tuple[str, date, AsyncIterator[Page]]:
     mode: str = job.target.ranking_mode
     if job.target.type == "novel" and mode in ("week_original", "week_rookie"):
         mode = "week"

@@ -6,9 +6,9 @@ crash leaves no row half taken.
 
 from datetime import datetime, timedelta
 
-from pixrelay_scheduler.selection import bank, rules
-from pixrelay_scheduler.selection.job import ScanJob
-from pixrelay_scheduler.selection.ports import Hindsight
+from pixrelay_scheduler.selection import reserve, rules
+from pixrelay_scheduler.selection.context import ScanContext
+from pixrelay_scheduler.selection.ports import SelectionHistory
 from pixrelay_scheduler.selection.sources.pool import Pool, detailed
 from pixrelay_shared import config
 from pixrelay_shared.config import Target, resolve_date
@@ -21,8 +21,12 @@ def settings_of(target: Target) -> config.Inventory | None:
 
 
 async def holdings(
-    hindsight: Hindsight, target_id: str, target: Target, settings: config.Inventory, now: datetime
-) -> list[bank.Reserved]:
+    hindsight: SelectionHistory,
+    target_id: str,
+    target: Target,
+    settings: config.Inventory,
+    now: datetime,
+) -> list[reserve.Reserved]:
     today = resolve_date("TODAY", now)
     sightings = await hindsight.sightings(
         topic=rules.key(target.topic_name or ""),
@@ -31,10 +35,10 @@ async def holdings(
         # Works that have expired by now may have crowded out some that have not.
         since=today - timedelta(days=2 * settings.max_age_days),
     )
-    return bank.held(sightings, target, settings, today)
+    return reserve.held(sightings, target, settings, today)
 
 
-async def draw(job: ScanJob, settings: config.Inventory) -> Pool:
+async def draw(job: ScanContext, settings: config.Inventory) -> Pool:
     rows = await holdings(job.hindsight, job.plan.target_id, job.target, settings, job.now)
     return Pool(
         source="the reserve",
@@ -46,7 +50,7 @@ async def draw(job: ScanJob, settings: config.Inventory) -> Pool:
     )
 
 
-async def report(job: ScanJob, settings: config.Inventory) -> Inventory:
+async def report(job: ScanContext, settings: config.Inventory) -> Inventory:
     rows = await holdings(job.hindsight, job.plan.target_id, job.target, settings, job.now)
     unsent = [row for row in rows if not await job.cell.is_duplicate(row.work.id)]
     return Inventory(

@@ -6,7 +6,7 @@ from functools import partial
 
 from pixrelay_scheduler.pixiv.models import Search, Work
 from pixrelay_scheduler.selection import rules
-from pixrelay_scheduler.selection.job import ScanJob
+from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.sources.pool import (
     Page,
     Pool,
@@ -20,7 +20,7 @@ from pixrelay_scheduler.selection.sources.pool import (
 )
 
 
-async def search(job: ScanJob) -> Pool:
+async def search(job: ScanContext) -> Pool:
     target, limit = job.target, job.limit
     by_popularity = target.sort == "popular_desc"
     window = 2 * limit if limit > 5 else 100 if by_popularity else 50
@@ -76,7 +76,7 @@ async def _merged(listings: list[AsyncIterator[Page]], newest_first: bool) -> As
         yield Page(tuple(works))
 
 
-async def _preferred_first(job: ScanJob, pages: AsyncIterator[Page]) -> AsyncIterator[Page]:
+async def _preferred_first(job: ScanContext, pages: AsyncIterator[Page]) -> AsyncIterator[Page]:
     """With no popularity to boost, a preferred tag moves a work to the front of its page."""
     preferred = job.target.candidate_selection.preferred_tags
     async for page in pages:

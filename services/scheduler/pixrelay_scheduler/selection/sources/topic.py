@@ -7,7 +7,7 @@ from functools import partial
 
 from pixrelay_scheduler.pixiv.models import Search, Work
 from pixrelay_scheduler.selection import rules, topics
-from pixrelay_scheduler.selection.job import ScanJob
+from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.sources import reserve
 from pixrelay_scheduler.selection.sources.discovery import tag_space
 from pixrelay_scheduler.selection.sources.pool import Page, Pool, chained, pause, read, tries
@@ -19,7 +19,7 @@ _MOST_TRIES = 20
 _SUPPLY_CODES = {"excludeAI": "ai_filtered", "requiredTags": "required_tag_filtered"}
 
 
-async def days(job: ScanJob) -> AsyncIterator[Pool]:
+async def days(job: ScanContext) -> AsyncIterator[Pool]:
     target, space = job.target, await tag_space(job)
     newest = resolve_date(target.date, job.now)
     for back in range(target.no_match_policy.lookback_days + 1):
@@ -42,7 +42,7 @@ class _Day:
     """One day's collection. Repeats and `maxCandidates` are counted across its searches."""
 
     def __init__(
-        self, job: ScanJob, space: topics.TagSpace, day: date, *, is_lookback: bool
+        self, job: ScanContext, space: topics.TagSpace, day: date, *, is_lookback: bool
     ) -> None:
         self._job = job
         self._space = space

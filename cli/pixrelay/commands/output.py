@@ -1,0 +1,70 @@
+"""Tables and JSON on standard output. What comes from Pixiv or a user is printed as text."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+import msgspec
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from pixrelay_shared.config.problems import printable
+from pixrelay_shared.errors import UsageError
+from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.events.descriptions import describe
+
+_COLOURS = {
+    "green": ("success", "submitted", "confirmed"),
+    "yellow": ("partial", "waiting", "no_candidate", "duplicate", "paused"),
+    "red": ("failed", "dead", "dead, uncertain", "stopped"),
+}
+_STYLES = {word: colour for colour, words in _COLOURS.items() for word in words}
+
+
+def console(*, stderr: bool = False) -> Console:
+    """In a pipe, lines are never wrapped, so that an id can be found whole."""
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(stderr=stderr, width=None if is_terminal else 10_000, highlight=False)
+
+
+def plain(value: object) -> Text:
+    if isinstance(value, datetime):
+        return Text(f"{value.astimezone():%Y-%m-%d %H:%M:%S}")
+    text = "" if value is None else str(value)
+    return Text("\n".join(map(printable, text.split("\n"))), style=_STYLES.get(text, ""))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, empty: str) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    console().print(table if table.row_count else plain(empty))
+
+
+def print_json(value: object) -> None:
+    print_bytes(msgspec.json.format(msgspec.json.encode(value)))
+
+
+def print_bytes(line: bytes) -> None:
+    """JSON is UTF-8 whatever the locale."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(line + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def row_limit(limit: int) -> int | None:
+    if not 0 <= limit < 2**63:
+        raise UsageError(f"--limit is {limit}", remedy="Give a number of rows, or 0 for all.")
+    return limit or None
+
+
+def timeline_line(record: Record, *, with_date: bool = False) -> Text:
+    local = record.time.astimezone()
+    time = f"{local:%Y-%m-%d %H:%M:%S}" if with_date else f"{local:%H:%M:%S.%f}"[:-3]
+    return Text.assemble(
+        (time, "dim"), "  ", (f"{printable(record.name):<21}", "cyan"), " ", describe(record.event)
+    )

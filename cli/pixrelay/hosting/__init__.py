@@ -1,0 +1,1 @@
+"""Runs the services in a process: settings, connections, background loops and reloading."""

@@ -1,0 +1,169 @@
+"""Connects a command to its servers, and runs it until it ends or is told to stop."""
+
+import asyncio
+import signal
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from nats.aio.client import Client
+from psycopg.rows import DictRow
+
+from pixrelay.hosting.settings import Settings
+from pixrelay.servers import Servers, has_database, open_database, open_servers
+from pixrelay_scheduler.projection.database import Database
+from pixrelay_scheduler.projection.projector import Projector
+from pixrelay_scheduler.projection.queries import query
+from pixrelay_shared.background import cancel
+from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.eventlog.clock import Clock, SystemClock
+from pixrelay_shared.eventlog.integrity import LogRewound, ensure_not_rewound
+from pixrelay_shared.jetstream.connection import connect
+from pixrelay_shared.jetstream.files import JetStreamFiles
+from pixrelay_shared.jetstream.guard import LogGuard
+from pixrelay_shared.jetstream.log import JetStreamLog
+from pixrelay_shared.jetstream.replication import open_stores
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backend:
+    settings: Settings
+    servers: Servers
+    nats: Client
+    log: JetStreamLog
+    files: JetStreamFiles
+    clock: Clock
+
+    @property
+    def database(self) -> Database:
+        assert self.servers.database_url, "this command was started without a database"
+        return Database(
+            self.servers.database_url, self.settings.namespace, self.servers.rebuild_advice
+        )
+
+    @property
+    def projector(self) -> Projector:
+        return Projector(self.database, self.log)
+
+    async def query(self, name: str, /, **parameters: object) -> list[DictRow]:
+        """Rows that are up to date, even while no scheduler runs."""
+        async with self.projector.caught_up() as connection:
+            return await query(connection, name, **parameters)
+
+
+class Stopped(KeyboardInterrupt):
+    """SIGINT or SIGTERM ended the command, after an orderly shutdown."""
+
+
+def with_backend(
+    settings: Settings,
+    command: Callable[[Backend], Awaitable[T]],
+    *,
+    database: bool = True,
+    checks_log: bool = True,
+) -> T:
+    """Run `command`, and start PostgreSQL for it unless `database` is false.
+
+    With `checks_log`, a log that has lost events is refused, at the start or whenever that shows.
+    Only a command that diagnoses or mends the log goes without.
+    """
+    namespace, replicas = settings.namespace, settings.nats_replicas
+
+    async def run(servers: Servers) -> T:
+        async with _stopped_by_signals(), connect(servers.nats_url) as nats:
+            clock = SystemClock()
+            log, files = await open_stores(
+                nats, namespace, clock, replicas=replicas, disk=servers.nats_directory
+            )
+            backend = Backend(
+                settings=settings, servers=servers, nats=nats, log=log, files=files, clock=clock
+            )
+            if not checks_log:
+                return await command(backend)
+            async with _guarded(backend):
+                return await command(backend)
+
+    # Until the loop takes over, SIGTERM must unwind too, or it would leave the servers running.
+    previous = signal.signal(signal.SIGTERM, _raise_stopped)
+    try:
+        with open_servers(settings.data_dir, settings.env, database=database) as servers:
+            return asyncio.run(run(servers))
+    except asyncio.CancelledError:
+        raise Stopped from None
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+@asynccontextmanager
+async def _guarded(backend: Backend) -> AsyncIterator[None]:
+    """Check the log, and stop the block in good order if it loses events meanwhile."""
+    database = backend.database if backend.servers.database_url else None
+    if database is None and await backend.log.head() == 0:
+        await _ensure_it_is_new(backend)
+    guard = LogGuard(backend.nats, backend.settings.namespace, backend.log, database)
+    await guard.ensure_recent()
+    backend.log.before_append = guard.before_append
+    backend.files.before_delete = guard.ensure_whole
+    task = asyncio.current_task()
+    assert task
+    failures: list[Exception] = []
+
+    async def watch() -> None:
+        try:
+            await guard.watch()
+        except Exception as error:
+            failures.append(error)
+            if not task.cancelling():
+                task.cancel()
+
+    watching = asyncio.create_task(watch())
+    try:
+        yield
+    except asyncio.CancelledError:
+        if failures:
+            raise failures[0] from None
+        raise
+    finally:
+        await cancel(watching)
+        await guard.note_progress()
+
+
+async def _ensure_it_is_new(backend: Backend) -> None:
+    """Start an existing embedded PostgreSQL, since only that tells a new log from a lost one."""
+    settings = backend.settings
+    if not has_database(settings.data_dir):
+        return
+    try:
+        with open_database(settings.data_dir, settings.env) as servers:
+            async with replace(backend, servers=servers).database.connect() as connection:
+                await ensure_not_rewound(connection, backend.log)
+    except LogRewound:
+        raise
+    except PixrelayError as error:
+        raise PixrelayError(
+            f"the event log is empty, so it may have been lost, and {error.problem}",
+            remedy="The database may hold the only copy of the log. Get it running, which "
+            "`pixrelay doctor` helps with, and run `pixrelay restore --from-postgres`. Move it "
+            "away only to restore a backup, or if nothing has been sent from here yet.",
+        ) from error
+
+
+def _raise_stopped(*_: object) -> None:
+    raise Stopped
+
+
+@asynccontextmanager
+async def _stopped_by_signals() -> AsyncIterator[None]:
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+    assert task
+
+    def stop() -> None:
+        if not task.cancelling():  # a second signal must not cut the shutdown short
+            task.cancel()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, stop)
+    yield

@@ -1,0 +1,130 @@
+"""Opens a one-off slot and sees it through, with the running services or with its own."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import aclosing
+from datetime import datetime, timedelta
+
+from pixrelay.hosting.backend import Backend
+from pixrelay.hosting.host import Host, hosting
+from pixrelay_delivery.lanes.pauses import paused
+from pixrelay_scheduler.schedules.triggers import Triggers
+from pixrelay_scheduler.slots.store import Slots
+from pixrelay_shared.background import cancel, result_of
+from pixrelay_shared.config import Schedule
+from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.events import delivery, request
+from pixrelay_shared.events.outcome import SlotOutcome
+from pixrelay_shared.events.values import DeliveryId
+from pixrelay_shared.jetstream.presence import answers
+
+_CHECK_S = 0.5
+# A pause from an earlier run is probed at once, and may be over by then.
+_PROBE_TIME = timedelta(seconds=4)
+
+Ending = (
+    delivery.DeliveryConfirmed
+    | delivery.DeliveryDuplicate
+    | delivery.DeliveryDeadLettered
+    | delivery.DeliveryDiscarded
+)
+
+
+async def run_once(
+    backend: Backend,
+    schedule: Schedule,
+    *,
+    on_event: Callable[[Record], None],
+    on_pause: Callable[[delivery.RoutePaused], None],
+) -> SlotOutcome:
+    async with hosting(backend) as host:
+        return await host.until(_OneOff(host, on_event, on_pause).run(schedule))
+
+
+class _OneOff:
+    def __init__(
+        self,
+        host: Host,
+        on_event: Callable[[Record], None],
+        on_pause: Callable[[delivery.RoutePaused], None],
+    ) -> None:
+        self._host = host
+        self._log = host.runtime.log
+        self._clock = host.runtime.clock
+        self._on_event = on_event
+        self._on_pause = on_pause
+        self._stands_in_for: set[str] = set()
+        self._unsent: dict[DeliveryId, datetime] = {}
+        self._reported: set[delivery.RoutePaused] = set()
+        self._outcome: SlotOutcome | None = None
+
+    async def run(self, schedule: Schedule) -> SlotOutcome:
+        await self._stand_in()
+        head = await self._log.head()
+        opened = await Triggers(self._host.runtime, Slots(self._log)).one_off(schedule)
+        following = asyncio.create_task(
+            self._follow(opened.slot_id, after=head), name="the task that follows the slot"
+        )
+        try:
+            while not (await asyncio.wait([following], timeout=_CHECK_S))[0]:
+                await self._stand_in()
+                await self._check_routes()
+                if self._outcome and not self._unsent:
+                    return self._outcome
+            return result_of(following)
+        finally:
+            await cancel(following)
+
+    async def _follow(self, slot_id: str, *, after: int) -> SlotOutcome:
+        async with aclosing(self._log.batches(after=after, follow=True)) as batches:
+            while not self._outcome or self._unsent:
+                for record in await anext(batches):
+                    if record.correlation_id == slot_id:
+                        self._on_event(record)
+                        self._note(record)
+        return self._outcome
+
+    def _note(self, record: Record) -> None:
+        match event := record.event:
+            case request.DeliveryRequested() | request.NotificationRequested():
+                self._unsent[event.delivery] = self._clock.now()
+            case delivery.AttemptFailed() if event.delivery.lane == "notice" and event.spent:
+                # The slot has its outcome. A notice's retries are for the next service to make.
+                if event.retry_at - self._clock.now() > _PROBE_TIME:
+                    self._unsent.pop(event.delivery, None)
+            case _ if isinstance(event, Ending):
+                self._unsent.pop(event.delivery, None)
+            case SlotOutcome():
+                self._outcome = event
+
+    async def _stand_in(self) -> None:
+        """Run each service that does not answer, also if it stops while we wait.
+
+        A replica beside a slow service does no harm, while waiting for a frozen one has no end.
+        """
+        backend = self._host.backend
+        starts = {"delivery": self._host.start_delivery, "scheduler": self._host.start_scheduler}
+        for service in ("delivery", "scheduler"):
+            if service not in self._stands_in_for and not await answers(
+                backend.nats, backend.settings.namespace, service
+            ):
+                self._stands_in_for.add(service)
+                await starts[service]()
+
+    async def _check_routes(self) -> None:
+        probed_by = self._clock.now() - _PROBE_TIME
+        for waiting in [each for each, since in self._unsent.items() if since <= probed_by]:
+            pause = await paused(self._log, waiting.route, waiting.lane)
+            if pause is None:
+                continue
+            if waiting.lane == "work" and pause.cause in ("unauthorized", "misconfigured"):
+                raise PixrelayError(
+                    pause.problem,
+                    remedy=f"{pause.remedy}\nThe delivery is kept, and `pixrelay up` will send it.",
+                )
+            if pause not in self._reported:
+                self._reported.add(pause)
+                self._on_pause(pause)
+            if waiting.lane == "notice":
+                self._unsent.pop(waiting, None)

@@ -1,0 +1,1 @@
+"""Follows confirmed submissions until the reviewers have given a verdict."""

@@ -1,0 +1,91 @@
+"""Follows a route's confirmed submissions to their verdicts.
+
+The unacknowledged `settled.…` message is the reminder, so a look that finds nothing writes nothing.
+"""
+
+from collections.abc import Awaitable, Callable
+from datetime import datetime, timedelta
+
+import structlog
+
+from pixrelay_delivery.senders.lookup import Destinations
+from pixrelay_delivery.senders.review_status import Status, Unanswered, conclude, next_look
+from pixrelay_shared.config import MultipartRoute, Proxy
+from pixrelay_shared.eventlog.consumers import DONE, Handled, Later
+from pixrelay_shared.eventlog.log import append_once
+from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.events import subjects
+from pixrelay_shared.events.outcome import DeliveryOutcome, ReviewOutcome
+from pixrelay_shared.runtime import Runtime
+
+logger = structlog.get_logger()
+
+Ask = Callable[[MultipartRoute, str, Proxy], Awaitable[Status]]
+
+
+class Follower:
+    def __init__(self, runtime: Runtime, destinations: Destinations, ask: Ask) -> None:
+        self._destinations = destinations
+        self._runtime = runtime
+        self._ask = ask
+        # By sequence. A new process looks once at every review, for the looks it may have missed.
+        self._due: dict[int, datetime] = {}
+        self._is_unanswered = False
+
+    async def __call__(self, record: Record) -> Handled:
+        sent = record.event
+        if not (isinstance(sent, DeliveryOutcome) and sent.result == "confirmed"):
+            return DONE
+        if sent.remote_id is None:
+            return DONE
+        now = self._runtime.clock.now()
+        due = self._due.get(record.seq) or next_look(sent.settled_at, sent.settled_at)
+        if now < due:
+            return Later(due)
+        if await self._look(record, sent, sent.remote_id):
+            self._forget(record.seq, now)
+            return DONE
+        due = self._due[record.seq] = next_look(sent.settled_at, self._runtime.clock.now())
+        return Later(due)
+
+    async def _look(self, record: Record, sent: DeliveryOutcome, review_id: str) -> bool:
+        """Whether following has ended."""
+        log, config, work = self._runtime.log, self._runtime.config, sent.work
+        route = await self._destinations.route(sent.route)
+        if not (isinstance(route, MultipartRoute) and route.follow_reviews.enabled):
+            return False  # switched off; switching it on again resumes here
+        item = f"{work.type}-{work.id}"
+        subject = subjects.verdict(sent.route, sent.slot_id, sent.target_id, item)
+        if await log.last(subject):
+            return True
+        status = await self._ask(route, review_id, config.network.proxy)
+        self._warn_once(sent.route, status)
+        now = self._runtime.clock.now()
+        ending = conclude(status, now - sent.settled_at, route.follow_reviews.max_days)
+        if ending is None:
+            return False
+        verdict, detail = ending
+        outcome = ReviewOutcome(
+            slot_id=sent.slot_id,
+            schedule_id=sent.schedule_id,
+            target_id=sent.target_id,
+            route=sent.route,
+            work=work,
+            review_id=review_id,
+            verdict=verdict,
+            detail=detail,
+            submitted_at=sent.settled_at,
+            seen_at=now,
+        )
+        await append_once(log, subject, outcome, record.as_cause)
+        return True
+
+    def _warn_once(self, route: str, status: Status) -> None:
+        if isinstance(status, Unanswered) and not self._is_unanswered:
+            logger.warning("verdicts are delayed", route=route, why=status.why)
+        self._is_unanswered = isinstance(status, Unanswered)
+
+    def _forget(self, seq: int, now: datetime) -> None:
+        """Also those long overdue, which another replica has ended."""
+        stale = now - timedelta(days=1)
+        self._due = {each: due for each, due in self._due.items() if each != seq and due > stale}

@@ -1,0 +1,253 @@
+"""What each of TelePost's answers means. Codes decide, and its 2xx alone confirms nothing."""
+
+import re
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from pixrelay_delivery.senders.replies import (
+    Redact,
+    complaint,
+    not_ready,
+    says_it_failed,
+    silence,
+    text_at,
+    unreachable,
+    value_at,
+)
+from pixrelay_delivery.senders.review_status import Gone, Status, Unanswered
+from pixrelay_delivery.senders.transport import NoReply, Reply
+from pixrelay_shared.config import Ack
+from pixrelay_shared.deliveries.results import (
+    Blocked,
+    Confirmed,
+    Duplicate,
+    Failed,
+    Preparing,
+    Rejected,
+    Result,
+    describe,
+)
+from pixrelay_shared.events.delivery import Answer
+from pixrelay_shared.events.values import Failure
+
+_FAILED = ("failed", "rejected", "invalid", "expired")
+_ACCEPTED = ("accepted", "idempotent_replay", "pending_review", "pending", "published")
+# A TelePost with no history takes "history" for a malformed id.
+_NO_SUCH_THING = (400, 404, 405)
+_REMOTE_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
+# TelePost has no code for this one.
+_REFETCH_IS_OVER = "refetch attempt is"
+
+_FIX_FIELDS = "Correct the route's fields, then retry the delivery."
+_MEND = "Mend the cause and retry, or discard the delivery."
+_DISCARD = "Discard the delivery."
+_REMEDIES = {
+    "permanent_failure": "Check that the bot can post in the review chat, then retry the delivery.",
+    "invalid_tags": _FIX_FIELDS,
+    "invalid_link": _FIX_FIELDS,
+    "invalid_refetch_provenance": _FIX_FIELDS,
+    "missing_files": "Set the route's fileField to files, then retry the delivery.",
+    "blocked_file_type": "Change TelePost's BLOCKED_FILE_TYPES and retry, or discard the delivery.",
+    "too_many_files": _DISCARD,
+    "file_too_large": _DISCARD,
+    "request_too_large": _DISCARD,
+    "unknown_attempt": "TelePost knows no such refetch. Discard the delivery.",
+}
+
+
+@dataclass(frozen=True)
+class Classifier:
+    ack: Ack
+    redact: Redact
+    token_remedy: str = ""
+    needs_envelope: bool = True
+    """False for a receiver whose 2xx is its whole answer, unless the body says that it failed."""
+    is_telepost: bool = True
+
+    def submission(self, reply: Reply | NoReply, key: str) -> Result:
+        if isinstance(reply, NoReply):
+            return silence(reply, self.redact)
+        data, answer = value_at(reply.json, self.ack.data_path), self._answer(reply)
+        business, status = text_at(data, "business_status"), text_at(data, self.ack.status_field)
+        if not reply.is_success:
+            if business != "permanent_failure":
+                return self._refusal(reply, answer)
+            if text_at(data, "reason").startswith(_REFETCH_IS_OVER):
+                failure = Failure("telepost_rejected", f"the refetch is over ({answer.message})")
+                return Rejected(failure, answer, final=True)
+            return _telegram_failed(answer)
+        if not self.is_telepost and (says_it_failed(reply) or status in _FAILED):
+            return self._failed_by_its_word(reply, answer)
+        if status in _FAILED:
+            return _telegram_failed(answer)
+        if says_it_failed(reply):
+            return _unconfirmed(answer)
+        if business == "duplicate_existing" or self._is_another_keys(data, key):
+            return Duplicate(answer)
+        if status == "preparing":
+            return Preparing(answer) if answer.remote_id else Failed(answer, may_have_arrived=True)
+        if answer.remote_id or business in _ACCEPTED or status in _ACCEPTED:
+            return Confirmed(answer)
+        return _unconfirmed(answer) if self.needs_envelope else Confirmed(answer)
+
+    def notification(self, reply: Reply | NoReply) -> Result:
+        """For a notice, a schedule's outcome and a refetch's outcome alike."""
+        if isinstance(reply, NoReply):
+            return silence(reply, self.redact)
+        answer = replace(self._answer(reply), remote_id=None)
+        if not reply.is_success:
+            return self._refusal(reply, answer)
+        data = value_at(reply.json, self.ack.data_path)
+        signs = [value_at(reply.json, "ok"), value_at(data, "delivered")]
+        is_named = text_at(data, self.ack.status_field) in ("notified", "duplicate")
+        has_failed = says_it_failed(reply) or signs[1] is False
+        if has_failed and not self.is_telepost:
+            return self._failed_by_its_word(reply, answer)
+        has_envelope = True in signs or is_named or text_at(data, "attempt_state")
+        if not has_failed and (has_envelope or not self.needs_envelope):
+            return Confirmed(answer)
+        return _unconfirmed(answer)
+
+    def review(self, reply: Reply | NoReply, id: str) -> Confirmed | Preparing | Blocked | None:
+        """The answer to `GET /reviews/{id}`. None: it failed or is gone, so send again."""
+        if isinstance(reply, NoReply):
+            return unreachable(reply, self.redact)
+        status = text_at(reply.json, "data.status") if reply.is_success else ""
+        if status == "failed" or text_at(reply.json, "error.code") == "review_not_found":
+            return None
+        answer = Answer(http_status=reply.status, code=self.redact(status), remote_id=id)
+        # Whatever a reviewer has since done with the card, the work arrived.
+        if status and status != "preparing":
+            return Confirmed(answer)
+        return self._route_fault(reply) or Preparing(answer)
+
+    def status(self, reply: Reply | NoReply) -> Status:
+        """The answer to `GET /reviews/{id}`, for following a review that is known to exist."""
+        if isinstance(reply, NoReply):
+            return Unanswered(unreachable(reply, self.redact).problem)
+        if reply.is_success and (status := text_at(reply.json, "data.status")):
+            return self.redact(status)
+        if text_at(reply.json, "error.code") == "review_not_found":
+            return Gone()
+        return Unanswered(f"TelePost tells no status ({describe(self._answer(reply))})")
+
+    def readiness(self, reply: Reply | NoReply) -> Blocked | None:
+        if isinstance(reply, NoReply):
+            return unreachable(reply, self.redact)
+        if reply.is_success:
+            return None
+        return not_ready(f"its readinessUrl answers {reply.status}", self._answer(reply))
+
+    def account(self, reply: Reply | NoReply, *, submitting: bool) -> Blocked | None:
+        """The answer to `GET /me`, which does not count against the limit or prolong it."""
+        if isinstance(reply, NoReply):
+            return unreachable(reply, self.redact)
+        used = value_at(reply.json, "data.submissions_last_hour")
+        limit = value_at(reply.json, "data.rate_limit_per_hour")
+        if submitting and isinstance(used, int) and isinstance(limit, int) and 0 < limit <= used:
+            return _rate_limited(Answer(code="rate_limited", message=f"{limit} an hour"))
+        return self._route_fault(reply)
+
+    def unanswered(self, reply: Reply | NoReply) -> Blocked | None:
+        """Why a question about reviews has no answer. None for data, and for "no such thing"."""
+        if isinstance(reply, NoReply):
+            return unreachable(reply, self.redact)
+        if reply.status in _NO_SUCH_THING or (reply.is_success and value_at(reply.json, "data")):
+            return None
+        if reply.status == 401:
+            return self._route_fault(reply)
+        return Blocked(
+            cause="not_ready",
+            problem=f"its reviews cannot be read ({reply.status}), so a resend could be a repeat",
+            remedy="Let GET requests to /reviews reach TelePost. The route resumes by itself.",
+            answer=self._answer(reply),
+        )
+
+    def _failed_by_its_word(self, reply: Reply, answer: Answer) -> Rejected:
+        code = answer.code or self.redact(text_at(reply.json, "errcode"))
+        message = answer.message or self.redact(complaint(reply))
+        answer = replace(answer, code=code, message=message, remote_id=None)
+        detail = f"the receiver says that it failed ({describe(answer)})"
+        return Rejected(Failure("delivery_failed", detail, _MEND), answer)
+
+    def _is_another_keys(self, data: object, key: str) -> bool:
+        if reason := text_at(data, self.ack.reason_field):
+            return reason == "duplicate_existing"
+        # TelePost echoes a key behind a prefix of its own.
+        matched = text_at(data, self.ack.key_field)
+        return value_at(data, self.ack.reused_field) is True and not (matched or key).endswith(key)
+
+    def _refusal(self, reply: Reply, answer: Answer) -> Blocked | Failed | Rejected:
+        if fault := self._route_fault(reply):
+            return fault
+        if reply.status >= 500 or reply.status == 408:
+            # Even after a 503, TelePost may keep the review and post its card later.
+            return Failed(answer, may_have_arrived=True)
+        remedy = _REMEDIES.get(answer.code, _MEND)
+        if not answer.code and (reply.status < 400 or reply.status in (404, 405)):
+            remedy = "Correct the route's URLs (no redirect is followed), then retry the delivery."
+        detail = f"the receiver refused it ({describe(answer)})"
+        return Rejected(Failure("telepost_rejected", detail, remedy), answer)
+
+    def _route_fault(self, reply: Reply) -> Blocked | None:
+        answer = self._answer(reply)
+        label = describe(replace(answer, message=""))
+        if reply.status in (401, 403):
+            new_token = "Send /gen_token to the bot. " if self.is_telepost else ""
+            return Blocked(
+                cause="unauthorized",
+                problem=f"the receiver refused its token ({label})",
+                remedy=f"{new_token}{self.token_remedy} Waiting deliveries then go by themselves.",
+                answer=answer,
+            )
+        if text_at(reply.json, "error.code") == "review_chat_not_configured":
+            return Blocked(
+                cause="misconfigured",
+                problem=f"TelePost has no review chat ({label})",
+                remedy="Set REVIEW_CHAT_ID for TelePost and restart it.",
+                answer=answer,
+            )
+        return _rate_limited(answer) if reply.status == 429 else None
+
+    def _answer(self, reply: Reply) -> Answer:
+        body, data = reply.json, value_at(reply.json, self.ack.data_path)
+        code = text_at(body, "error.code") or text_at(data, "business_status")
+        message = (
+            text_at(body, "error.message")
+            or text_at(body, "error")
+            or text_at(data, "reason")
+            or text_at(data, self.ack.status_field)
+        )
+        # The id goes into a URL.
+        id = text_at(data, self.ack.id_field)
+        is_id = _REMOTE_ID.fullmatch(id) and (id.isdigit() or self.redact(id) == id)
+        return Answer(
+            http_status=reply.status,
+            code=self.redact(code),
+            message=self.redact(message),
+            remote_id=id if is_id else None,
+        )
+
+
+def _telegram_failed(answer: Answer) -> Rejected:
+    detail, remedy = f"Telegram refused it ({describe(answer)})", _REMEDIES["permanent_failure"]
+    if answer.remote_id:
+        detail = f"review {answer.remote_id} failed in TelePost ({describe(answer)})"
+        remedy = "Retry the delivery: that looks at the review first, which TelePost may revive."
+    return Rejected(Failure("telegram_failed", detail, remedy), answer)
+
+
+def _unconfirmed(answer: Answer) -> Failed:
+    message = answer.message or "the answer lacks the confirmation that the route's ack describes"
+    answer = replace(answer, code=answer.code or "unconfirmed", message=message)
+    return Failed(answer, may_have_arrived=True)
+
+
+def _rate_limited(answer: Answer) -> Blocked:
+    return Blocked(
+        cause="rate_limited",
+        problem=f"the receiver's limit is reached ({describe(answer)})",
+        remedy="It resumes by itself. To send more, raise TelePost's SUBMIT_LIMIT_PER_HOUR.",
+        answer=answer,
+    )

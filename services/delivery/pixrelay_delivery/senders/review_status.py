@@ -1,0 +1,58 @@
+"""When to ask TelePost about a review, and what its answer means. No I/O."""
+
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from pixrelay_shared.events.descriptions import count
+from pixrelay_shared.events.outcome import Verdict
+
+_FIRST_WAIT = timedelta(seconds=5)
+_LONGEST_WAIT = timedelta(hours=1)
+
+# `failed` is not final: a reviewer can approve that card again.
+_VERDICTS: dict[str, Verdict] = {
+    "published": "published",
+    "deleted": "published",  # and later taken off the channel
+    "rejected": "rejected",
+    "expired": "expired",
+    "superseded": "refetched",
+}
+
+
+class Gone(Struct, frozen=True):
+    """TelePost knows no such review."""
+
+
+class Unanswered(Struct, frozen=True):
+    why: str
+
+
+Status = str | Gone | Unanswered
+
+
+def next_look(submitted: datetime, after: datetime) -> datetime:
+    """The first of 5 s, 10 s, 20 s … 43 min, then each full hour from `submitted`, past `after`."""
+    age, wait = after - submitted, _FIRST_WAIT
+    while wait < _LONGEST_WAIT:
+        if age < wait:
+            return submitted + wait
+        wait *= 2
+    return submitted + (age // _LONGEST_WAIT + 1) * _LONGEST_WAIT
+
+
+def conclude(status: Status, age: timedelta, max_days: int) -> tuple[Verdict, str] | None:
+    """The verdict and its detail, or None to ask again."""
+    limit = timedelta(days=max_days)
+    match status:
+        case Gone():
+            return "given_up", "TelePost no longer has the review"
+        case Unanswered(why):
+            # An outage at the limit must not lose a verdict that was given in time.
+            return ("given_up", why) if age >= 2 * limit else None
+        case _ if status in _VERDICTS:
+            return _VERDICTS[status], ""
+        case _ if age >= limit:
+            return "given_up", f"still {status} after {count(age.days, 'day')}"
+        case _:
+            return None

@@ -1,0 +1,84 @@
+"""The bytes of a webhook's request. However large the files, one chunk of them is in memory."""
+
+import asyncio
+import hmac
+import re
+import secrets
+from base64 import b64encode
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from os import SEEK_END
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+import msgspec
+
+from pixrelay_delivery.senders.attachments import Attachment
+from pixrelay_shared.eventlog.files import FileStore
+from pixrelay_shared.events.values import StoredFile
+
+_CHUNK_BYTES = 256 * 1024
+
+
+class Encoder:
+    """Encodes a JSON document in which marks stand for the base64 of files."""
+
+    def __init__(self, store: FileStore) -> None:
+        self._store = store
+        # Random, so that no title can pass for a mark.
+        self._prefix = secrets.token_hex(16)
+        self._files: list[StoredFile] = []
+
+    def mark(self, attachment: Attachment) -> str:
+        self._files.append(attachment.file)
+        return f"{self._prefix}{len(self._files) - 1}"
+
+    async def chunks(self, document: object) -> AsyncGenerator[bytes, None]:
+        first, *rest = re.split(rf"{self._prefix}(\d+)".encode(), msgspec.json.encode(document))
+        yield first
+        for number, text in zip(rest[::2], rest[1::2], strict=True):
+            # Only whole groups of three bytes encode without padding.
+            held = b""
+            async with aclosing(self._store.read(self._files[int(number)])) as chunks:
+                async for chunk in chunks:
+                    held += chunk
+                    whole = len(held) - len(held) % 3
+                    yield b64encode(held[:whole])
+                    held = held[whole:]
+            yield b64encode(held) + text
+
+
+@dataclass(frozen=True)
+class Body:
+    headers: dict[str, str]
+    _spool: IO[bytes]
+
+    async def chunks(self, before_end: Callable[[], Awaitable[None]]) -> AsyncIterator[bytes]:
+        size = self._spool.seek(0, SEEK_END)
+        self._spool.seek(0)
+        while chunk := await asyncio.to_thread(self._spool.read, _CHUNK_BYTES):
+            if self._spool.tell() == size:
+                await before_end()
+            yield chunk
+
+
+@asynccontextmanager
+async def spooled(
+    chunks: AsyncGenerator[bytes, None], *, secret: str, now: datetime
+) -> AsyncIterator[Body]:
+    """The signature travels ahead of the body, so the body is first written out in full."""
+    timestamp = str(int(now.timestamp()))
+    key = secret.encode(errors="surrogateescape")
+    signature = hmac.new(key, f"{timestamp}.".encode(), "sha256")
+    with SpooledTemporaryFile(_CHUNK_BYTES) as spool:
+        async with aclosing(chunks):
+            async for chunk in chunks:
+                signature.update(chunk)
+                await asyncio.to_thread(spool.write, chunk)
+        headers = {"Content-Length": str(spool.tell())}
+        if secret:
+            headers["X-Webhook-Timestamp"] = timestamp
+            headers["X-Webhook-Signature"] = f"sha256={signature.hexdigest()}"
+        yield Body(headers, spool)

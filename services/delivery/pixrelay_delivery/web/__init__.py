@@ -1,0 +1,1 @@
+"""The HTTP app and the metrics of the delivery service."""

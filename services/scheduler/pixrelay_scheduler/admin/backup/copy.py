@@ -1,0 +1,137 @@
+"""Completes PostgreSQL's copy of the log from other sources, and reads it back."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager
+from datetime import datetime
+from uuid import uuid4
+
+from pixrelay_scheduler.projection import writer
+from pixrelay_scheduler.projection.database import Connection
+from pixrelay_scheduler.system_errors import origins
+from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.eventlog import records
+from pixrelay_shared.eventlog.integrity import gaps_in
+from pixrelay_shared.eventlog.log import EventLog
+from pixrelay_shared.eventlog.records import Cause, Record
+from pixrelay_shared.events import subjects
+from pixrelay_shared.events.error import Diagnosis, ErrorRecorded
+from pixrelay_shared.events.routes import RoutesRecorded
+from pixrelay_shared.events.schedule import ClockStarted
+from pixrelay_shared.jetstream.placement import unreadable_if_misplaced
+
+BATCH = 1000
+_ON_STARTING = (RoutesRecorded, ClockStarted)
+
+_GAPS = """
+    SELECT previous + 1 AS start, seq AS stop
+      FROM (SELECT seq, lag(seq, 1, 0::bigint) OVER (ORDER BY seq) AS previous FROM events) pairs
+     WHERE seq > previous + 1
+"""
+# The tables went past these events without them. The mark has a projector fold the log again.
+_MARK_AS_PASSED_OVER = """
+    UPDATE events SET readable = false WHERE seq = ANY (%s) AND seq <= (SELECT seq FROM checkpoint)
+"""
+_TIME_BESIDE = """
+    SELECT coalesce((SELECT time FROM events WHERE seq = %s), (SELECT min(time) FROM events), %s)
+        AS time
+"""
+
+
+@asynccontextmanager
+async def changing(connection: Connection) -> AsyncIterator[None]:
+    """Open a transaction that is on disk once it ends, since the stream may then be deleted."""
+    async with connection.transaction():
+        await connection.execute("SET LOCAL synchronous_commit TO on")
+        await connection.execute("SELECT FROM checkpoint FOR UPDATE")
+        yield
+
+
+async def last(connection: Connection) -> int:
+    cursor = await connection.execute("SELECT coalesce(max(seq), 0) AS seq FROM events")
+    return int((await cursor.fetchall())[0]["seq"])
+
+
+async def gaps(connection: Connection, *, through: int) -> list[range]:
+    """Find what the copy lacks, given that the log once reached sequence `through`."""
+    rows = await (await connection.execute(_GAPS)).fetchall()
+    found = [range(row["start"], row["stop"]) for row in rows]
+    return [gap for gap in (*found, range(await last(connection) + 1, through + 1)) if gap]
+
+
+async def is_a_false_start(connection: Connection, log: EventLog, head: int) -> bool:
+    """Whether the log was lost, and the new one holds only what services append on starting."""
+    if not 0 < head <= BATCH:
+        return False
+    stored = [record async for batch in log.batches() for record in batch]
+    if len(stored) < head or not all(isinstance(each.event, _ON_STARTING) for each in stored):
+        return False
+    known = await connection.execute("SELECT FROM events WHERE seq = 1 AND id = %s", [stored[0].id])
+    return not known.rowcount
+
+
+async def add_log(connection: Connection, log: EventLog, head: int) -> list[range]:
+    """Add every event that the log can still give. Returns the log's gaps."""
+    found: list[range] = []
+    after = 0
+    async with aclosing(log.batches()) as batches:
+        async for batch in batches:
+            await add(connection, batch, whose="the log")
+            found += gaps_in([record.seq for record in batch], after=after)
+            after = batch[-1].seq
+    return found + gaps_in([head + 1], after=after)
+
+
+async def add(connection: Connection, batch: Sequence[Record], *, whose: str) -> None:
+    """Add those of the events that the copy lacks, and refuse if another one differs from it."""
+    select = "SELECT seq, raw FROM events WHERE seq BETWEEN %s AND %s"
+    cursor = await connection.execute(select, [batch[0].seq, batch[-1].seq], binary=True)
+    copied = {row["seq"]: row["raw"] for row in await cursor.fetchall()}
+    for record in batch:
+        if copied.get(record.seq, record.raw) != record.raw:
+            raise PixrelayError(
+                f"event {record.seq} of {whose} is not the one that is to be restored: "
+                "they are different histories",
+                remedy="Check the backup and PIXRELAY_NAMESPACE. To give up the present log, save "
+                "it with `pixrelay events --json` and delete its stream. Nothing was changed.",
+            )
+    if new := [unreadable_if_misplaced(record) for record in batch if record.seq not in copied]:
+        await writer.copy_events(connection, new)
+        await connection.execute(_MARK_AS_PASSED_OVER, [[record.seq for record in new]])
+
+
+async def give_up(connection: Connection, lost: list[range], namespace: str, now: datetime) -> None:
+    """Put an entry of the ledger of errors in the place of each lost event."""
+    for gap in lost:
+        # It takes its neighbour's time, because searches by time expect the log in order.
+        [row] = await (await connection.execute(_TIME_BESIDE, [gap.start - 1, now])).fetchall()
+        for start in gap[::BATCH]:
+            seqs = range(start, min(start + BATCH, gap.stop))
+            batch = [_in_place_of(seq, namespace, row["time"], now) for seq in seqs]
+            await add(connection, batch, whose="the log")
+
+
+def _in_place_of(seq: int, namespace: str, time: datetime, now: datetime) -> Record:
+    diagnosis = Diagnosis(
+        error_type="INTERNAL_ERROR",
+        stage="run",
+        retryable=False,
+        message=f"event {seq} was lost, and an operator gave it up at {now:%Y-%m-%d %H:%M %Z}",
+        remedy=f"`pixrelay events --after {max(seq - 6, 0)} --limit 11` shows its neighbours.",
+    )
+    subject = subjects.error(f"lost-{seq}")
+    raw = records.encode(
+        ErrorRecorded(origin=origins.of_slot_id(""), diagnosis=diagnosis),
+        event_id=str(uuid4()),
+        source=f"/{namespace}",
+        subject=subject,
+        time=time,
+        cause=Cause("restore"),
+    )
+    return records.decode(seq, subject, raw)
+
+
+async def batches(connection: Connection, *, after: int) -> AsyncIterator[list[Record]]:
+    select = "SELECT seq, subject, raw FROM events WHERE seq > %s ORDER BY seq LIMIT %s"
+    while rows := await (await connection.execute(select, [after, BATCH])).fetchall():
+        yield [records.decode(**row) for row in rows]
+        after = rows[-1]["seq"]

@@ -1,0 +1,89 @@
+"""Writes a backup. The services may run meanwhile."""
+
+import os
+import shutil
+import zlib
+from contextlib import aclosing, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
+
+import msgspec
+
+from pixrelay_scheduler.admin.backup.format import (
+    EVENTS,
+    MANIFEST,
+    VERSION,
+    Manifest,
+    UnsentFile,
+    to_line,
+)
+from pixrelay_scheduler.handlers.sweeper import Sweeper
+from pixrelay_scheduler.slots.store import Slots
+from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.eventlog.files import FileLost
+from pixrelay_shared.eventlog.integrity import unbroken_batches
+from pixrelay_shared.jetstream.positions import Position
+from pixrelay_shared.runtime import Runtime
+
+
+async def write_backup(runtime: Runtime, path: Path, handled: list[Position]) -> Manifest:
+    """`handled` must have been read before this call, so that it covers no later event."""
+    if (saved := _events_in(path)) > (head := await runtime.log.head()):
+        # With PostgreSQL stopped, nothing else tells a lost log from a new one.
+        raise PixrelayError(
+            f"{path} is a backup of {saved} events, and the log has only {head}",
+            remedy=f"If the log was lost, run `pixrelay restore {path}`. "
+            "Otherwise name another file, or delete this one.",
+        )
+    try:
+        # Written beside its place and renamed, so that an older backup there stays whole till then.
+        with TemporaryDirectory(dir=path.parent, prefix=".pixrelay-backup-") as directory:
+            partial = Path(directory, "partial")
+            partial.touch(mode=0o600)  # noqa: ASYNC240
+            with partial.open("wb") as file:  # noqa: ASYNC230
+                with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+                    manifest = await _fill(archive, runtime, handled)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)  # noqa: ASYNC240
+    except OSError as error:
+        raise PixrelayError(
+            f"cannot write {path}: {error.strerror}",
+            remedy="Name a file in a directory that exists, is writable and has room.",
+        ) from error
+    return manifest
+
+
+def _events_in(path: Path) -> int:
+    """Count the events of the backup that is at `path` now, or give 0 if there is none."""
+    try:
+        with ZipFile(path) as archive:
+            return msgspec.json.decode(archive.read(MANIFEST), type=Manifest).events
+    except (OSError, BadZipFile, KeyError, ValueError, EOFError, zlib.error):
+        return 0
+
+
+async def _fill(archive: ZipFile, runtime: Runtime, handled: list[Position]) -> Manifest:
+    created_at, head = runtime.clock.now(), await runtime.log.head()
+    with archive.open(EVENTS, "w", force_zip64=True) as lines:
+        async with aclosing(unbroken_batches(runtime.log)) as batches:
+            async for batch in batches:
+                lines.write(b"".join(to_line(record) for record in batch if record.seq <= head))
+                if batch[-1].seq >= head:
+                    break
+    saved = []
+    for slot_id, file in await Sweeper(runtime, Slots(runtime.log)).unsent():
+        # One that goes while we read it has just been delivered.
+        with TemporaryFile() as spool, suppress(FileLost):
+            async for chunk in runtime.files.read(file):
+                spool.write(chunk)
+            saved.append(UnsentFile(slot_id, file))
+            spool.seek(0)
+            with archive.open(ZipInfo(saved[-1].member), "w", force_zip64=True) as member:
+                shutil.copyfileobj(spool, member)
+    manifest = Manifest(
+        version=VERSION, created_at=created_at, events=head, files=saved, handled=handled
+    )
+    archive.writestr(MANIFEST, msgspec.json.encode(manifest))
+    return manifest

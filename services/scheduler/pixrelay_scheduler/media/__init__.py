@@ -1,0 +1,1 @@
+"""Fetches the files of a chosen work, and stores or saves them."""

@@ -1,0 +1,100 @@
+"""Downloads a work's files with bounded retries, through temporary files."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import BinaryIO, TypeVar
+
+import structlog
+
+from pixrelay_scheduler.media import library
+from pixrelay_scheduler.media.disk import temporary_file
+from pixrelay_scheduler.media.names import sent_name
+from pixrelay_scheduler.pixiv.errors import (
+    Corrupted,
+    PixivError,
+    RateLimited,
+    Transient,
+    Unreachable,
+)
+from pixrelay_scheduler.selection.context import ScanContext
+from pixrelay_shared.events.values import StoredFile
+
+logger = structlog.get_logger()
+
+T = TypeVar("T")
+
+_LONGEST_BACKOFF_FACTOR = 4
+
+
+class Downloads:
+    """The downloads of one work."""
+
+    def __init__(self, job: ScanContext, work_id: int) -> None:
+        self._job = job
+        self._settings = job.config.download
+        self._concurrency = max(self._settings.concurrency, 1)
+        self._log = logger.bind(pixiv_id=work_id, stage="download")
+
+    @asynccontextmanager
+    async def open(self, url: str, *, max_bytes: int | None = None) -> AsyncIterator[BinaryIO]:
+        """The whole file, rewound. A partial one is never yielded."""
+        with temporary_file() as file:
+            await self._download(url, file, max_bytes)
+            yield file
+
+    async def keep(self, file: BinaryIO, name: str) -> StoredFile:
+        """For the download directory, or in the file store. A failed work's files do not last."""
+        if self._job.downloads_only:
+            return await library.stage(file, name)
+        return await self._job.files.put(file, name=sent_name(name), slot_id=self._job.slot.slot_id)
+
+    async def each(self, fetches: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
+        """Run a few at a time, and stop them all at the first error. Keeps their order."""
+        results: dict[int, T] = {}
+        waiting = list(enumerate(fetches))[::-1]
+
+        async def lane(number: int) -> None:
+            while waiting and number < self._concurrency:
+                index, fetch = waiting.pop()
+                results[index] = await fetch()
+
+        try:
+            async with asyncio.TaskGroup() as group:
+                for number in range(self._concurrency):
+                    group.create_task(lane(number))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        return [results[index] for index in range(len(fetches))]
+
+    async def _download(self, url: str, file: BinaryIO, max_bytes: int | None) -> None:
+        attempts, timeout = max(self._settings.max_retries, 1), self._settings.timeout / 1000
+        for attempt in range(1, attempts + 1):
+            log = self._log.bind(attempt=attempt)
+            log.info("download_started")
+            try:
+                size = await self._job.pixiv.download(
+                    url, file, timeout=timeout, max_bytes=max_bytes
+                )
+            except PixivError as error:
+                log = log.bind(http_status=error.status, error=error.problem)
+                may_pass = isinstance(error, Transient | Corrupted | RateLimited | Unreachable)
+                if not may_pass or attempt == attempts:
+                    refused = error.status and not may_pass
+                    log.warning("download_http_failed" if refused else "download_failed")
+                    raise
+                if isinstance(error, RateLimited):
+                    self._slow_down()
+                delay = self._settings.retry_delay * min(
+                    2 ** (attempt - 1), _LONGEST_BACKOFF_FACTOR
+                )
+                log.warning("download_retry", retry_delay_ms=delay)
+                await self._job.clock.sleep(delay / 1000)
+            else:
+                log.info("download_completed", bytes=size)
+                return
+
+    def _slow_down(self) -> None:
+        if self._settings.dynamic_concurrency:
+            floor = min(max(self._settings.min_concurrency, 1), self._concurrency)
+            self._concurrency = max(self._concurrency // 2, floor)

@@ -1,0 +1,184 @@
+"""The download directory, in which download-only targets keep their works for good.
+
+A work's files gather in a hidden directory, and get their names only when all have arrived.
+"""
+
+import filecmp
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from contextvars import ContextVar
+from datetime import datetime, timedelta
+from functools import partial
+from itertools import count
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO
+from uuid import uuid4
+from zipfile import BadZipFile, ZipFile
+
+from msgspec.structs import replace
+
+from pixrelay_scheduler.media import names
+from pixrelay_scheduler.media.disk import ensure_room, in_thread, writing_to
+from pixrelay_scheduler.media.metadata import metadata_files
+from pixrelay_scheduler.pixiv.models import Work
+from pixrelay_scheduler.selection.context import ScanContext
+from pixrelay_scheduler.selection.ports import Fetch
+from pixrelay_shared.config.model import Storage
+from pixrelay_shared.events.values import Parcel, StoredFile
+
+_STAGING = ".pixrelay-partial-"
+_ABANDONED_AFTER = timedelta(days=1)
+_LINK = re.compile(rb"(?<=!\[\]\()[^)\n]+")
+
+_current: ContextVar["_Staging"] = ContextVar("staging")
+
+
+async def shelve(job: ScanContext, work: Work, fetch: Fetch) -> Parcel:
+    """Run `fetch`, and move all that it passed to `stage` into place, or none of it."""
+    staging = _Staging(job, work)
+    outer = _current.set(staging)
+    try:
+        await in_thread(staging.begin)
+        parcel = await fetch()
+        placed = await in_thread(staging.commit)
+    finally:
+        _current.reset(outer)
+        await in_thread(staging.clear)
+    files = [placed.pop(file.key) for file in parcel.files]
+    return replace(parcel, files=(*files, *placed.values()))
+
+
+async def stage(file: BinaryIO, name: str) -> StoredFile:
+    """Add a file to the work that this task is shelving."""
+    return await in_thread(partial(_current.get().add, file, name))
+
+
+def delete_abandoned(storage: Storage, now: datetime) -> None:
+    """Remove what a killed process had staged for a work that was never resumed."""
+    for base in {storage.illustration_directory, storage.novel_directory}:
+        with suppress(OSError):  # the next download reports a directory that cannot be used
+            for directory in base.glob(f"{_STAGING}*"):
+                if directory.stat().st_mtime < (now - _ABANDONED_AFTER).timestamp():
+                    shutil.rmtree(directory)
+
+
+class _Staging:
+    def __init__(self, job: ScanContext, work: Work) -> None:
+        storage, is_novel = job.config.storage, work.type == "novel"
+        self._storage = storage
+        self._base = storage.novel_directory if is_novel else storage.illustration_directory
+        self._home = self._base / names.folders(
+            storage.novel_organization if is_novel else storage.illustration_organization,
+            work,
+            base=self._base.name,
+            label=job.target.label,
+            downloaded=job.slot.at,  # so that a resume after midnight finds its own files
+        )
+        self._metadata = metadata_files(work, job.target.label)
+        self._prefix = f"{_STAGING}{work.type}-{work.id}-"
+        # Beneath the base, since a rename cannot cross file systems.
+        self._directory = self._base / f"{self._prefix}{uuid4().hex}"
+        self._staged: dict[PurePosixPath, Path] = {}
+        self._writing = partial(writing_to, self._base, "storage.downloadDirectory")
+
+    def begin(self) -> None:
+        with self._writing():
+            for left_by_a_crash in self._base.glob(f"{self._prefix}*"):
+                shutil.rmtree(left_by_a_crash, ignore_errors=True)
+            self._directory.mkdir(parents=True)
+
+    def add(self, file: BinaryIO, name: str) -> StoredFile:
+        relative, staged = names.relative_path(name), self._directory / uuid4().hex
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        with self._writing():
+            ensure_room(self._directory, size)
+            with staged.open("wb") as copy:
+                shutil.copyfileobj(file, copy)
+            self._staged[relative] = staged
+            return self._described(staged, self._home / relative)
+
+    def commit(self) -> dict[str, StoredFile]:
+        """Each file as it now lies, by the key that `add` gave it."""
+        moved: list[Path] = []
+        try:
+            with self._writing():
+                placed = dict(self._place_all(moved))
+            self._write_metadata()
+        except BaseException:
+            for path in moved:
+                with suppress(OSError):
+                    path.unlink()
+            raise
+        return placed
+
+    def clear(self) -> None:
+        shutil.rmtree(self._directory, ignore_errors=True)
+
+    def _place_all(self, moved: list[Path]) -> Iterator[tuple[str, StoredFile]]:
+        # Images go first: the Markdown that links to them must learn their final names.
+        final: dict[bytes, bytes] = {}
+        for relative in sorted(self._staged, key=lambda path: -len(path.parts)):
+            staged, wanted = self._staged[relative], self._home / relative
+            if wanted.suffix == ".md":
+                linked = _LINK.sub(lambda link: final.get(link[0], link[0]), staged.read_bytes())
+                staged.write_bytes(linked)
+            wanted.parent.mkdir(parents=True, exist_ok=True)
+            path = _place_for(staged, wanted)
+            if not path.exists():
+                _move(staged, path)
+                moved.append(path)
+            final[bytes(relative)] = bytes(relative.with_name(path.name))
+            yield self._key(wanted), self._described(path, path)
+
+    def _write_metadata(self) -> None:
+        directory = self._storage.state_directory / "metadata"
+        with writing_to(directory, "storage.databasePath"):
+            directory.mkdir(parents=True, exist_ok=True)
+            for name, content in self._metadata.items():
+                draft = directory / f".{name}.part"
+                try:
+                    draft.write_bytes(content)
+                    _move(draft, directory / name)
+                finally:
+                    draft.unlink(missing_ok=True)
+
+    def _described(self, source: Path, place: Path) -> StoredFile:
+        with source.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        size = source.stat().st_size
+        return StoredFile(name=place.name, key=self._key(place), size=size, sha256=digest)
+
+    def _key(self, path: Path) -> str:
+        return os.path.relpath(path, self._storage.download_directory)
+
+
+def _place_for(staged: Path, wanted: Path) -> Path:
+    """The first of `name`, `name_1`, `name_2` that is free or already holds this content."""
+    numbered = (wanted.with_stem(f"{wanted.stem}_{n}") if n else wanted for n in count())
+    return next(path for path in numbered if not os.path.lexists(path) or _is_same(staged, path))
+
+
+def _is_same(staged: Path, existing: Path) -> bool:
+    if not existing.is_file():
+        return False
+    if existing.suffix == ".zip":  # one that is packed again differs in its timestamps
+        with suppress(BadZipFile, ValueError, NotImplementedError):
+            return _members(staged) == _members(existing)
+    return filecmp.cmp(staged, existing, shallow=False)
+
+
+def _members(path: Path) -> list[tuple[str, int, int]]:
+    with ZipFile(path) as archive:
+        return [(each.filename, each.file_size, each.CRC) for each in archive.infolist()]
+
+
+def _move(source: Path, destination: Path) -> None:
+    # Unless the bytes reach the disk first, a power cut can leave the name on an empty file.
+    with source.open("rb+") as file:
+        os.fsync(file.fileno())
+    source.replace(destination)

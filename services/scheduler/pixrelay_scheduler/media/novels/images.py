@@ -1,0 +1,132 @@
+"""A novel's cover and the images in its text. None of them is worth losing the novel for."""
+
+import asyncio
+import re
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import BinaryIO
+
+from msgspec import Struct
+
+from pixrelay_scheduler.media.downloads import Downloads
+from pixrelay_scheduler.media.names import extension
+from pixrelay_scheduler.media.novels import markup
+from pixrelay_scheduler.media.novels.documents import Novel
+from pixrelay_scheduler.pixiv.errors import BadReply, PixivError
+from pixrelay_scheduler.pixiv.models import NovelText
+from pixrelay_scheduler.pixiv.transport import is_image_url, parse_url
+from pixrelay_scheduler.selection.failures import skip_for
+from pixrelay_shared.config.model import NovelCover
+
+MOST_IMAGES = 100
+MOST_BYTES_EACH = 32 * 2**20  # the most that Pixiv lets anyone upload
+MOST_BYTES_IN_ALL = 256 * 2**20
+
+_LONGEST_URL = 2048  # TelePost cuts a longer one
+_RESIZED = re.compile(r"(?<=\.pximg\.net)/c/[^/]+")
+_STOCK_COVER = re.compile(r"novel-cover-(master-)?default|/common/images/")
+_GENERATED_COVER_SIZE = (640, 900)  # Pixiv sets the title on a stock design, under the novel's URL
+
+
+class Image(Struct, frozen=True):
+    id: str
+    """`uploadedimage:<key>` or `pixivimage:<key>`."""
+    url: str
+    path: str
+    """`images/<file>`."""
+
+    @property
+    def marker(self) -> str:
+        return f"[{self.id}]"
+
+
+def embedded(content: NovelText) -> tuple[list[Image], list[str]]:
+    """The images in the order of the text, each once, and remarks on those that are left out."""
+    urls = {"uploadedimage": content.uploaded_images, "pixivimage": content.embedded_illusts}
+    by_path: dict[str, Image] = {}
+    lost = surplus = 0
+    for kind, key in dict.fromkeys(markup.IMAGE.findall(content.text)):
+        if not (url := _on_pixiv(urls[kind].get(key))):
+            lost += 1
+        elif len(by_path) == MOST_IMAGES:
+            surplus += 1
+        else:
+            path, repeat = f"images/{key}{extension(url)}", 0
+            while path in by_path:
+                repeat += 1
+                path = f"images/{key}_{repeat}{extension(url)}"
+            by_path[path] = Image(f"{kind}:{key}", url, path)
+    remarks = [f"Pixiv no longer has {lost} of its images"] if lost else []
+    if surplus:
+        remarks.append(f"only the first {MOST_IMAGES} of {MOST_IMAGES + surplus} images are kept")
+    return list(by_path.values()), remarks
+
+
+async def download(
+    downloads: Downloads, images: list[Image], stack: AsyncExitStack
+) -> tuple[dict[Image, BinaryIO], list[str]]:
+    """Temporary files that last as long as `stack`, and a remark on each image that failed."""
+    room, reason_to_stop = MOST_BYTES_IN_ALL, ""
+
+    async def fetch(image: Image) -> BinaryIO | str:
+        nonlocal room, reason_to_stop
+        if reason_to_stop:
+            return reason_to_stop
+        try:
+            opening = downloads.open(image.url, max_bytes=MOST_BYTES_EACH)
+            file = await stack.enter_async_context(opening)
+        except PixivError as error:
+            if skip_for(error) is None:  # an outage, which the rest would meet too
+                reason_to_stop = error.problem
+            return error.problem
+        room -= file.seek(0, 2)
+        if room < 0:
+            reason_to_stop = f"the images exceed {MOST_BYTES_IN_ALL >> 20} MiB in all"
+            return reason_to_stop
+        file.seek(0)
+        return file
+
+    files, remarks = {}, []
+    results = await downloads.each([partial(fetch, image) for image in images])
+    for image, result in zip(images, results, strict=True):
+        if isinstance(result, str):
+            remarks.append(f"{image.marker} is left out: {result}")
+        else:
+            files[image] = result
+    return files, remarks
+
+
+async def cover(downloads: Downloads, novel: Novel, policy: NovelCover) -> str | None:
+    """The URL of the cover at full size, if it is the author's own picture."""
+    listed = _on_pixiv(novel.work.cover_url) or _on_pixiv(novel.content.cover_url)
+    if listed is None or _STOCK_COVER.search(listed):
+        return None
+    url = _RESIZED.sub("", listed, count=1)
+    try:
+        async with downloads.open(url, max_bytes=MOST_BYTES_EACH) as file:
+            size = await asyncio.to_thread(_measure, file)
+    except PixivError:
+        return url if policy.probe_failed == "keep" else None
+    if size is None:
+        return url if policy.unknown == "keep" else None
+    return None if size == _GENERATED_COVER_SIZE else url
+
+
+def _measure(file: BinaryIO) -> tuple[int, int] | None:
+    """Reads the header only."""
+    import PIL.Image  # an idle scheduler does without its memory
+
+    try:
+        with PIL.Image.open(file, formats=("JPEG", "PNG", "GIF", "WEBP")) as picture:
+            return picture.size
+    except (OSError, ValueError, PIL.Image.DecompressionBombError):
+        return None
+
+
+def _on_pixiv(address: str | None) -> str | None:
+    """Receivers fetch these URLs, so none may lead elsewhere."""
+    try:
+        url = parse_url(address) if address else None
+    except BadReply:
+        return None
+    return str(url) if url and is_image_url(url) and len(str(url)) <= _LONGEST_URL else None

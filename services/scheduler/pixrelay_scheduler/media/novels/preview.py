@@ -1,0 +1,117 @@
+"""Publishes a novel as a web page, through TelePress."""
+
+import asyncio
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import BinaryIO
+
+import httpx
+import msgspec
+import structlog
+
+from pixrelay_scheduler.media.novels.images import Image
+from pixrelay_scheduler.pixiv.models import Work
+from pixrelay_scheduler.selection.context import ScanContext
+from pixrelay_shared.config import expand
+from pixrelay_shared.config.targets import RichNovelPreview
+from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.web.client import new_client
+
+logger = structlog.get_logger()
+
+_LONGEST_TITLE = 200  # Telegraph takes 256, and TelePress numbers the pages of a long novel
+_LONGEST_REPLY = 2**20
+_PAGE_URL = re.compile(r"https?://[^\s/\x00-\x1f][^\s\x00-\x1f]{0,2000}")
+_OWN_HEADERS = ("content-type", "content-length", "transfer-encoding")
+
+
+class NotPublished(PixrelayError):
+    """Its text never holds the endpoint's URL, a header or the reply."""
+
+
+class _Reply(msgspec.Struct):
+    url: str
+
+
+def settings_of(job: ScanContext) -> RichNovelPreview | None:
+    """From today's config, because the slot's copy of the target has no secrets."""
+    target = job.config.targets_of(None).get(job.plan.target_id)
+    if job.downloads_only or target is None or job.target.delivery.rich_novel_preview is None:
+        return None
+    return target.delivery.rich_novel_preview
+
+
+async def publish(
+    job: ScanContext,
+    settings: RichNovelPreview,
+    work: Work,
+    markdown: str,
+    images: Sequence[Image],
+    files: Mapping[Image, BinaryIO],
+) -> str:
+    """The page's URL. Every failure is logged and raised as `NotPublished`."""
+    form = {
+        "title": " ".join(work.title.split())[:_LONGEST_TITLE] or f"Novel {work.id}",
+        "manifest": json.dumps([{"local": image.path, "source": image.url} for image in images]),
+    }
+    parts: list[tuple[str, tuple[str, bytes | BinaryIO, str | None]]] = [
+        ("md", (f"{work.id}.md", markdown.encode(), "text/markdown")),
+        *(("images", (image.path, file, None)) for image, file in files.items()),
+    ]
+    seconds = settings.timeout_ms / 1000
+    try:
+        async with (
+            asyncio.timeout(seconds),
+            new_client(job.config.network.proxy, job.env, timeout=seconds) as client,
+            client.stream(
+                "POST",
+                expand(settings.url, job.env).strip(),
+                headers=_headers(settings, job.env),
+                data=form,
+                files=parts,
+            ) as response,
+        ):
+            return await _page_url(response)
+    except Exception as error:  # whatever it is, the novel goes without its link
+        problem = _problem(error, seconds)
+    logger.warning("novel_preview_failed", pixiv_id=work.id, error=problem)
+    raise NotPublished(problem)
+
+
+def _headers(settings: RichNovelPreview, env: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: expand(value, env).strip()
+        for name, value in settings.headers.items()
+        if name.lower() not in _OWN_HEADERS
+    }
+
+
+async def _page_url(response: httpx.Response) -> str:
+    if not response.is_success:
+        advice = "; check richNovelPreview.headers" if response.status_code in (401, 403) else ""
+        raise NotPublished(f"TelePress answered {response.status_code}{advice}")
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > _LONGEST_REPLY:
+            raise NotPublished(f"TelePress's reply exceeds {_LONGEST_REPLY >> 20} MiB")
+    try:
+        url = msgspec.json.decode(body, type=_Reply).url.strip()
+    except msgspec.DecodeError:
+        url = ""
+    if not _PAGE_URL.fullmatch(url):
+        raise NotPublished("TelePress's reply has no http or https `url`")
+    return url
+
+
+def _problem(error: Exception, seconds: float) -> str:
+    match error:
+        case PixrelayError():
+            return error.problem
+        case TimeoutError() | httpx.TimeoutException():
+            return f"TelePress did not answer within {seconds:g} s"
+        case _:
+            # Only the type: a library's message may quote the URL or a header.
+            kind = type(error).__name__
+            return f"the request failed ({kind}); check richNovelPreview.url and its headers"

@@ -1,0 +1,73 @@
+"""Fetches an ugoira, which Pixiv serves as an archive of frames and a list of delays."""
+
+import asyncio
+import io
+import threading
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import BinaryIO
+
+from pixrelay_scheduler.media import gif
+from pixrelay_scheduler.media.disk import in_thread, temporary_file
+from pixrelay_scheduler.media.downloads import Downloads
+from pixrelay_scheduler.media.metadata import as_json
+from pixrelay_scheduler.media.names import file_name
+from pixrelay_scheduler.pixiv.errors import Corrupted, Forbidden, NotFound, TooLarge, Transient
+from pixrelay_scheduler.pixiv.models import Ugoira, Work
+from pixrelay_scheduler.selection.context import ScanContext
+from pixrelay_scheduler.selection.ports import Fetch
+from pixrelay_shared.events.values import Parcel
+
+_LONGEST_CONVERSION_S = 240
+
+
+async def prepare(job: ScanContext, work: Work) -> Fetch:
+    ugoira = await job.pixiv.ugoira(work.id)
+    gif.check_frames(ugoira.frames)
+    return partial(_fetch, job, work, ugoira)
+
+
+async def convert(
+    archive: BinaryIO, ugoira: Ugoira, into: BinaryIO, *, seconds: float = _LONGEST_CONVERSION_S
+) -> None:
+    """Write the GIF in a thread, which stops at its next frame if this is cancelled."""
+    stop = threading.Event()
+    write = partial(gif.write_gif, archive, ugoira.frames, into, should_stop=stop.is_set)
+    try:
+        async with asyncio.timeout(seconds):
+            await in_thread(write, stop=stop.set)
+    except TimeoutError:
+        raise gif.ImageProcessingFailed(f"its conversion took over {seconds:g} s") from None
+
+
+async def _fetch(job: ScanContext, work: Work, ugoira: Ugoira) -> Parcel:
+    downloads, name = Downloads(job, work.id), partial(file_name, work.id, work.title)
+    async with AsyncExitStack() as files:
+        archive, remarks = await _open_archive(downloads, ugoira.zip_url, files)
+        animation = files.enter_context(temporary_file())
+        await convert(archive, ugoira, animation)
+        if job.downloads_only:
+            frames = [{"file": frame.file, "delay": frame.delay_ms} for frame in ugoira.frames]
+            timing = io.BytesIO(as_json({"frames": frames}))
+            await downloads.keep(archive, name("_ugoira.zip"))
+            await downloads.keep(timing, name("_ugoira_frames.json"))
+        kept = await downloads.keep(animation, name("_ugoira.gif"))
+    return Parcel(files=(kept,), remarks=remarks)
+
+
+async def _open_archive(
+    downloads: Downloads, listed: str, files: AsyncExitStack
+) -> tuple[BinaryIO, tuple[str, ...]]:
+    """The large archive, which Pixiv has but does not list, else the listed one and a remark."""
+
+    async def fetch(url: str) -> BinaryIO:
+        opened = downloads.open(url, max_bytes=gif.MAX_UNPACKED_BYTES)
+        return await files.enter_async_context(opened)
+
+    large = listed.replace("_ugoira600x600", "_ugoira1920x1080")
+    try:
+        return await fetch(large), ()
+    except (NotFound, Forbidden, Transient, Corrupted, TooLarge) as error:
+        if large == listed:
+            raise
+        return await fetch(listed), (f"the frames are Pixiv's smaller copies: {error.problem}",)

@@ -1,0 +1,193 @@
+"""Single exchanges with Pixiv's hosts: where each goes, and how much of the answer is read."""
+
+import re
+import zlib
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager
+from typing import BinaryIO
+
+import httpx
+
+from pixrelay_scheduler.pixiv.classify import Reply, classified, file_failure
+from pixrelay_scheduler.pixiv.errors import BadReply, Corrupted, TooLarge
+from pixrelay_shared.config import Network
+from pixrelay_shared.config.secrets import Redactor
+from pixrelay_shared.errors import UsageError
+from pixrelay_shared.web.client import new_client
+
+API_ORIGIN = "https://app-api.pixiv.net"
+MAX_REPLY_BYTES = 16 * 2**20  # a listing is under 1 MiB, and the longest novels a few
+
+_ERROR_PAGE_BYTES = 2**16
+_INFLATED_CHUNK_BYTES = 2**18
+_ANDROID_APP = re.compile(r"PixivAndroidApp/([\d.]+) \(Android ([\d.]+)", re.ASCII)
+_IOS_APP = re.compile(r"PixivIOSApp/([\d.]+) \(iOS ([\d.]+)", re.ASCII)
+
+
+class Transport:
+    def __init__(
+        self, network: Network, *, user_agent: str, env: Mapping[str, str], base_url: str | None
+    ) -> None:
+        self._base = _parse_base(base_url) if base_url else None
+        self._timeout = network.timeout_ms / 1000
+        self._app_headers = _app_headers(user_agent)
+        self._redact = Redactor({}, urls=[network.proxy.url])  # a proxy may echo its login
+        self._client = new_client(network.proxy, env, timeout=self._timeout)
+
+    async def aclose(self) -> None:
+        await self._client.aclose()
+
+    async def call(
+        self, url: httpx.URL, *, headers: Mapping[str, str], form: Mapping[str, str] | None = None
+    ) -> Reply:
+        """A GET, or a POST of `form`. Any status is a reply; no answer is a `PixivError`."""
+        url = self._rebased(url)
+        async with (
+            classified(url, self._redact, seconds=self._timeout),
+            self._open(url, headers, form, self._timeout) as response,
+        ):
+            body = await _read_past(response, MAX_REPLY_BYTES)
+        status = response.status_code
+        if len(body) > MAX_REPLY_BYTES:
+            raise BadReply(f"Pixiv's reply exceeds {MAX_REPLY_BYTES >> 20} MiB", status=status)
+        return Reply(status, response.headers, body)
+
+    async def download(
+        self, address: str, into: BinaryIO, *, seconds: float, max_bytes: int | None
+    ) -> int:
+        url = self._file_url(address)
+        headers = {"Referer": f"{API_ORIGIN}/", "Accept-Encoding": "identity"}
+        async with (
+            classified(url, self._redact, seconds=seconds),
+            self._open(url, headers, None, seconds) as response,
+        ):
+            if response.status_code != 200:
+                page = await _read_past(response, _ERROR_PAGE_BYTES)
+                raise file_failure(Reply(response.status_code, response.headers, page))
+            return await _copy(response, into, max_bytes)
+
+    def _open(
+        self,
+        url: httpx.URL,
+        headers: Mapping[str, str],
+        form: Mapping[str, str] | None,
+        seconds: float,
+    ) -> AbstractAsyncContextManager[httpx.Response]:
+        return self._client.stream(
+            "GET" if form is None else "POST",
+            url,
+            headers=httpx.Headers({**self._app_headers, **headers}, encoding="utf-8"),
+            data=form,
+            # Connecting gives up before the deadline, so a dead route is an outage, not a timeout.
+            timeout=httpx.Timeout(seconds, connect=min(seconds, self._timeout) / 2),
+        )
+
+    def _rebased(self, url: httpx.URL) -> httpx.URL:
+        if self._base is None:
+            return url
+        return self._base.copy_with(raw_path=self._base.raw_path.rstrip(b"/") + url.raw_path)
+
+    def _file_url(self, address: str) -> httpx.URL:
+        url = parse_url(address)
+        if self._base is None and not is_image_url(url):
+            # File URLs come from replies. Following any of them would let a reply aim this
+            # process at the operator's own network.
+            raise BadReply(f"{address[:200]!r} is not an https URL on Pixiv's image hosts")
+        return self._rebased(url)
+
+
+def is_image_url(url: httpx.URL) -> bool:
+    return (
+        url.scheme == "https"
+        and url.raw_host.endswith(b".pximg.net")
+        and url.port is None
+        and not url.userinfo
+    )
+
+
+def api_url(address: str) -> httpx.URL:
+    """The path and query of `address` on the API host, the only one that may see the token."""
+    return httpx.URL(API_ORIGIN).copy_with(raw_path=parse_url(address).raw_path)
+
+
+def parse_url(address: str) -> httpx.URL:
+    try:
+        url = httpx.URL(address)
+        if url.raw_path.startswith(b"/"):
+            return url
+    except (httpx.InvalidURL, ValueError):
+        pass
+    raise BadReply(f"Pixiv named an invalid URL: {address[:200]!r}")
+
+
+def _parse_base(base_url: str) -> httpx.URL:
+    try:
+        url = httpx.URL(base_url)
+        valid_port = 0 < (url.port or 80) < 2**16
+        if url.scheme in ("http", "https") and url.host and valid_port and b"?" not in url.raw_path:
+            return url
+    except (httpx.InvalidURL, ValueError):
+        pass
+    raise UsageError(
+        "PIXRELAY_PIXIV_BASE_URL is not an http or https URL",
+        remedy="Set it to an origin such as https://mirror.example, or unset it to use Pixiv.",
+    )
+
+
+def _app_headers(user_agent: str) -> dict[str, str]:
+    """The headers of Pixiv's app, telling the same story as the User-Agent."""
+    headers = {"User-Agent": user_agent, "Accept-Encoding": "gzip"}
+    for system, pattern in (("android", _ANDROID_APP), ("ios", _IOS_APP)):
+        if match := pattern.match(user_agent):
+            headers |= {"App-OS": system, "App-Version": match[1], "App-OS-Version": match[2]}
+    return headers
+
+
+async def _chunks(response: httpx.Response) -> AsyncIterator[bytes]:
+    """httpx inflates each read whole, and layers of gzip turn a few bytes into gigabytes."""
+    encoding = response.headers.get("content-encoding", "").strip().lower()
+    if encoding not in ("", "identity", "gzip"):
+        problem = f"Pixiv's reply has the encoding {encoding[:40]!r}, which was not asked for"
+        raise BadReply(problem, status=response.status_code)
+    inflater = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16)
+    async for raw in response.aiter_raw():
+        if encoding != "gzip":
+            yield raw
+            continue
+        try:
+            while not inflater.eof and (chunk := inflater.decompress(raw, _INFLATED_CHUNK_BYTES)):
+                raw = inflater.unconsumed_tail
+                yield chunk
+        except zlib.error as error:
+            raise httpx.DecodingError(str(error)) from None
+
+
+async def _read_past(response: httpx.Response, limit: int) -> bytes:
+    """The body, or its beginning as soon as that is longer than `limit`."""
+    body = bytearray()
+    async for chunk in _chunks(response):
+        body += chunk
+        if len(body) > limit:
+            break
+    return bytes(body)
+
+
+async def _copy(response: httpx.Response, into: BinaryIO, max_bytes: int | None) -> int:
+    def check(size: int) -> None:
+        if max_bytes is not None and size > max_bytes:
+            raise TooLarge(f"the file is larger than {max_bytes} bytes", status=200)
+
+    if response.headers.get("content-type", "").startswith("text/html"):
+        raise Corrupted("the image host sent a web page in place of the file", status=200)
+    check(int(response.headers.get("content-length", 0)))
+    size = 0
+    try:
+        async for chunk in _chunks(response):
+            size += len(chunk)
+            check(size)
+            into.write(chunk)
+    except (httpx.RemoteProtocolError, httpx.ReadError, httpx.DecodingError):
+        raise Corrupted(f"the download broke off after {size} bytes", status=200) from None
+    if size == 0:
+        raise Corrupted("the image host sent an empty file", status=200)
+    return size

@@ -1,0 +1,59 @@
+"""What selection and the supply forecast ask of the projection. Each answer is up to date."""
+
+import asyncio
+from datetime import date, datetime
+
+import msgspec
+from psycopg.rows import DictRow
+
+from pixrelay_scheduler.media.pictures import PictureIndex
+from pixrelay_scheduler.projection.database import DatabaseUnavailable
+from pixrelay_scheduler.projection.projector import Projector
+from pixrelay_scheduler.projection.queries import query
+from pixrelay_scheduler.selection.observations import Observed
+from pixrelay_scheduler.selection.ports import PastPick, Sighting
+from pixrelay_shared.events.values import WorkType
+
+_CATCH_UP_S = 60
+_HASHES_AT_ONCE = 5000
+
+
+class ProjectedHistory:
+    def __init__(self, projector: Projector) -> None:
+        self._projector = projector
+        self._pictures = PictureIndex()
+        self._indexed_through = 0
+
+    async def sightings(
+        self, *, topic: str, target_id: str, work_type: WorkType, since: date
+    ) -> list[Sighting]:
+        owner = {"topic": topic, "target_id": target_id, "work_type": work_type}
+        rows = await self._query("sightings", since=since, **owner)
+        return msgspec.convert([row | {"work": row} for row in rows], list[Sighting])
+
+    async def picks_since(self, moment: datetime) -> list[PastPick]:
+        return msgspec.convert(await self._query("picks_since", since=moment), list[PastPick])
+
+    async def alike(self, hashed: str, max_distance: int | None) -> list[tuple[int, int]]:
+        while True:
+            rows = await self._query("hashes", after=self._indexed_through, limit=_HASHES_AT_ONCE)
+            for row in rows:
+                if row["seq"] > self._indexed_through:  # another scan may have been first
+                    self._pictures.add(row["picture_hash"], row["work_id"])
+                    self._indexed_through = row["seq"]
+            if len(rows) < _HASHES_AT_ONCE:
+                return self._pictures.near(hashed, max_distance)
+
+    async def scans_since(self, moment: datetime, target_ids: list[str]) -> list[Observed]:
+        rows = await self._query("scans_since", since=moment, target_ids=target_ids)
+        return msgspec.convert(rows, list[Observed])
+
+    async def _query(self, name: str, /, **parameters: object) -> list[DictRow]:
+        try:
+            async with asyncio.timeout(_CATCH_UP_S), self._projector.caught_up() as connection:
+                return await query(connection, name, **parameters)
+        except TimeoutError:
+            raise DatabaseUnavailable(
+                f"PostgreSQL did not catch up with the log in {_CATCH_UP_S} s",
+                remedy="Check the server's health. The tables are read again at the next try.",
+            ) from None

@@ -1,0 +1,1 @@
+"""What an operator asks. The command line, the dashboard and the API present the answers."""

@@ -1,0 +1,1 @@
+"""When slots open: the clock, triggers, pauses and stops."""

@@ -1,0 +1,118 @@
+"""Opens slots: for a fire of a schedule, for an outside clock, and for a one-off run."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from secrets import token_hex
+from zoneinfo import ZoneInfo
+
+from msgspec import Struct
+
+from pixrelay_scheduler.schedules.occurrences import meant_by_trigger
+from pixrelay_scheduler.schedules.status import Reconsider, earliest_start, refusal
+from pixrelay_scheduler.slots.plan import (
+    credentials,
+    plan_slot,
+    scheduled_slot_id,
+    with_destinations,
+)
+from pixrelay_scheduler.slots.state import Slot
+from pixrelay_scheduler.slots.store import History, ScheduleStatuses, Slots
+from pixrelay_shared.config import Config, Schedule
+from pixrelay_shared.config.cron import Cron
+from pixrelay_shared.destinations.store import record_routes
+from pixrelay_shared.errors import UsageError
+from pixrelay_shared.eventlog.log import EventLog
+from pixrelay_shared.eventlog.records import Cause
+from pixrelay_shared.events.history import SlotImported
+from pixrelay_shared.events.schedule import MissCause
+from pixrelay_shared.events.slot import SlotOpened, TriggerSource
+from pixrelay_shared.runtime import Runtime
+
+
+class Refused(Struct, frozen=True):
+    slot_id: str
+    why: MissCause
+
+
+class Expired(Struct, frozen=True):
+    """The fire that the trigger means lies further back than the grace window."""
+
+    fire: datetime | None
+
+
+def cron_of(schedule: Schedule) -> Cron:
+    return Cron(schedule.cron or "", schedule.timezone)
+
+
+class Triggers:
+    def __init__(self, runtime: Runtime, slots: Slots) -> None:
+        self._runtime = runtime
+        self._slots = slots
+        self._standings = ScheduleStatuses(runtime.log)
+        self._history = History(runtime.log)
+
+    def occurrence(self, schedule: Schedule) -> datetime | Expired:
+        now = self._runtime.clock.now()
+        grace = timedelta(minutes=self._runtime.config.scheduler_runtime.trigger.grace_minutes)
+        fire = meant_by_trigger(cron_of(schedule), now)
+        return fire if fire and now - fire <= grace else Expired(fire)
+
+    async def fire(
+        self, schedule: Schedule, fire: datetime, source: TriggerSource, label: str | None = None
+    ) -> Slot | SlotImported | Refused:
+        """The occurrence's slot, whether this call, an earlier one or PixivFlow opened it."""
+        slot_id = scheduled_slot_id(schedule, fire)
+        if slot := await self._slots.find(slot_id) or await self._history.slot(slot_id):
+            return slot
+        config = self._runtime.config
+        reconsider = Reconsider(schedule, credentials(config))
+        standing = await self._standings.execute(schedule.id, reconsider, Cause(schedule.id))
+        if why := refusal(standing, schedule, fire):
+            # Another replica may have opened this very slot, and been counted, since we looked.
+            return await self._slots.find(slot_id) or Refused(slot_id, why)
+        plan = plan_slot(
+            config,
+            schedule,
+            slot_id=slot_id,
+            kind="scheduled",
+            trigger=source,
+            occurrence_at=fire,
+            now=self._runtime.clock.now(),
+            name=label,
+            earliest_start=earliest_start(standing, schedule),
+        )
+        if not plan.cells:
+            return Refused(slot_id, "no_targets")
+        await self._slots.open(await placed(plan, self._runtime.log, config, self._runtime.env))
+        return await self._slots.load(slot_id)
+
+    async def one_off(self, schedule: Schedule) -> SlotOpened:
+        runtime, config = self._runtime, self._runtime.config
+        plan = plan_one_off(config, schedule, runtime.clock.now())
+        plan = await placed(plan, runtime.log, config, runtime.env)
+        await self._slots.open(plan)
+        return plan
+
+
+async def placed(
+    plan: SlotOpened, log: EventLog, config: Config, env: Mapping[str, str]
+) -> SlotOpened:
+    """The plan with its routes' destinations. Recording them tells every service of the routes."""
+    return with_destinations(plan, await record_routes(log, config, env))
+
+
+def plan_one_off(config: Config, schedule: Schedule, now: datetime) -> SlotOpened:
+    """A new slot that belongs to no occurrence, so it uses none up and counts against no limit."""
+    if not config.targets_of(schedule):
+        raise UsageError("there is no target to run", remedy="Add one to `targets`.")
+    local = now.astimezone(ZoneInfo(schedule.timezone))
+    slot_id = f"{schedule.id}@run-{local:%Y%m%dT%H%M%S}-{token_hex(3)}"
+    return plan_slot(
+        config,
+        schedule,
+        slot_id=slot_id,
+        kind="oneoff",
+        trigger="manual",
+        occurrence_at=now,
+        now=now,
+    )

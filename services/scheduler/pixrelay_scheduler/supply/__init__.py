@@ -1,1 +1,0 @@
-"""How many usable works each target gets, and when they will run out."""

@@ -1,0 +1,83 @@
+"""Writes ledger entries. An entry's subject comes from its cause, so a repeat adds nothing."""
+
+from contextlib import suppress
+from hashlib import sha256
+
+import msgspec
+import structlog
+
+from pixrelay_scheduler.system_errors import origins, taxonomy
+from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.eventlog.consumers import Handled, Handler
+from pixrelay_shared.eventlog.log import Conflict, EventLog
+from pixrelay_shared.eventlog.records import Cause, Record
+from pixrelay_shared.events import subjects
+from pixrelay_shared.events.error import Diagnosis, ErrorRecorded, Origin
+
+logger = structlog.get_logger()
+
+
+class CellErrors:
+    """What one cell meets while it selects. Its later stages and passes may meet the same again."""
+
+    def __init__(self, log: EventLog, origin: Origin, cause: Cause) -> None:
+        self._log = log
+        self._origin = origin
+        self._cause = cause
+        self._latest: Exception | None = None
+
+    async def record(self, error: Exception, pixiv_id: int | None = None) -> None:
+        if error is self._latest:  # an outage, on its way from a work up to the scan
+            return
+        self._latest = error
+        diagnosis = taxonomy.of_exception(error)
+        entry = ErrorRecorded(origin=self._origin, diagnosis=diagnosis, pixiv_id=pixiv_id)
+        kind = (diagnosis.error_type, type(error).__name__, diagnosis.http_status)
+        identity = (self._origin.slot_id, self._origin.target_id, pixiv_id, *kind)
+        unforeseen = diagnosis.error_type == "INTERNAL_ERROR"
+        await _append(self._log, identity, entry, self._cause, error if unforeseen else None)
+
+
+async def record_for(
+    log: EventLog, cause: Record, origin: Origin, diagnosis: Diagnosis, pixiv_id: int | None = None
+) -> None:
+    """For a consumer: once, however often the message of `cause` returns."""
+    entry = ErrorRecorded(origin=origin, diagnosis=diagnosis, pixiv_id=pixiv_id)
+    await _append(log, (cause.id, origin.target_id, diagnosis.error_type), entry, cause.as_cause)
+
+
+def recording_bugs(log: EventLog, handler: Handler) -> Handler:
+    """The handler's unforeseen exceptions enter the ledger, and still send its message back."""
+
+    async def handle(record: Record) -> Handled:
+        try:
+            return await handler(record)
+        except PixrelayError:
+            raise  # an outage, which the consumer logs and waits out
+        except Exception as error:
+            origin = origins.of_slot_id(record.correlation_id)
+            await record_for(log, record, origin, taxonomy.of_exception(error))
+            raise
+
+    return handle
+
+
+async def _append(
+    log: EventLog,
+    identity: tuple[str | int | None, ...],
+    entry: ErrorRecorded,
+    cause: Cause,
+    traceback_of: Exception | None = None,
+) -> None:
+    """Never raises. What cannot be stored is still logged, with no `error_id`."""
+    error_id = None
+    with suppress(Exception):
+        subject = subjects.error(sha256(msgspec.json.encode(identity)).hexdigest()[:32])
+        try:
+            error_id = (await log.append(subject, entry, after=0, cause=cause)).seq
+        except Conflict:
+            return
+    fields = msgspec.structs.asdict(entry.diagnosis) | origins.context(entry.origin)
+    fields |= {"error_id": error_id, "pixiv_id": entry.pixiv_id, "exc_info": traceback_of}
+    message = f"{entry.diagnosis.error_type}: {fields.pop('message')}"
+    logger.error(message, **{name: each for name, each in fields.items() if each not in (None, "")})

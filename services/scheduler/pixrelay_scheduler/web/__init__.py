@@ -1,0 +1,1 @@
+"""The scheduler's HTTP app: the API, the dashboard and the metrics."""

@@ -1,0 +1,162 @@
+"""The operator's routes: the ledger of system errors and the log files."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import msgspec
+from litestar import Router, get, post
+from litestar.params import FromPath
+from litestar.response import Stream
+from msgspec import Meta, Struct, field
+
+from pixrelay_scheduler.projection.queries import Query
+from pixrelay_scheduler.reports import errors, log_files
+from pixrelay_scheduler.reports.errors import ErrorFilter, SystemErrorRow
+from pixrelay_scheduler.reports.log_files import LineFilter, LogFile
+from pixrelay_scheduler.reports.moments import parse_moment
+from pixrelay_scheduler.web.bodies import AnyRequest, BadBody
+from pixrelay_shared.config import LogLevel
+from pixrelay_shared.errors import PixrelayError, UsageError
+from pixrelay_shared.events.error import ErrorType, Stage
+from pixrelay_shared.runtime import Runtime
+from pixrelay_shared.web.app import Refusal
+from pixrelay_shared.web.tokens import admin_guard
+
+T = TypeVar("T")
+
+_CATCH_UP_S = 20
+
+Text = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
+Moment = Annotated[str, Meta(description="An ISO 8601 date or time; UTC if it has no offset.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Admin:
+    """What the routes behind the admin token read."""
+
+    query: Query
+    log_directory: Path
+
+
+class Period(Struct, frozen=True, kw_only=True):
+    since: Moment | None = field(default=None, name="from")
+    until: Moment | None = field(default=None, name="to")
+
+
+class ErrorParams(Period, frozen=True, kw_only=True):
+    error_type: ErrorType | None = None
+    bot_id: Text | None = None
+    stage: Stage | None = None
+    resolved: bool | None = None
+    limit: Annotated[int, Meta(ge=1, le=500)] = 50
+
+
+class LogParams(Period, frozen=True, kw_only=True):
+    service: str | None = None
+    bot_id: str | None = None
+    level: LogLevel | None = None
+    stage: str | None = None
+    file: str | None = None
+
+
+class SystemErrors(Struct, frozen=True):
+    errors: list[SystemErrorRow]
+
+
+class Resolved(Struct, frozen=True):
+    id: int
+    resolved_at: datetime
+
+
+class LogFiles(Struct, frozen=True):
+    files: list[LogFile]
+
+
+def admin_routes(runtime: Runtime, admin: Admin) -> Router:
+    return Router(
+        "/admin",
+        route_handlers=[_error_routes(runtime, admin), _log_routes(admin.log_directory)],
+        guards=[admin_guard(runtime)],
+    )
+
+
+def _error_routes(runtime: Runtime, admin: Admin) -> Router:
+    @get("/")
+    async def list_errors(request: AnyRequest) -> SystemErrors:
+        params = read_params(request, ErrorParams)
+        wanted = ErrorFilter(
+            error_type=params.error_type,
+            bot_id=params.bot_id,
+            stage=params.stage,
+            resolved=params.resolved,
+            since=_moment(params.since, "from"),
+            until=_moment(params.until, "to"),
+            limit=params.limit,
+        )
+        try:
+            async with asyncio.timeout(_CATCH_UP_S):
+                return SystemErrors(await errors.newest(admin.query, wanted))
+        except TimeoutError:
+            raise Refusal(503, "PostgreSQL is still catching up with the log") from None
+        except PixrelayError as error:
+            raise Refusal(503, error.problem) from None
+
+    @post("/{id:str}/resolve", status_code=200)
+    async def resolve_error(id: FromPath[str]) -> Resolved:
+        entry = await errors.find(runtime.log, int(id) if re.fullmatch("[0-9]{1,19}", id) else 0)
+        if entry is None:
+            raise Refusal(404, "no system error has this id")
+        return Resolved(entry.seq, await errors.resolve(runtime.log, entry))
+
+    return Router("/system-errors", route_handlers=[list_errors, resolve_error])
+
+
+def _log_routes(directory: Path) -> Router:
+    @get("/", sync_to_thread=True)
+    def list_logs() -> LogFiles:
+        return LogFiles(log_files.list_files(directory))
+
+    @get("/download", sync_to_thread=True)
+    def download_logs(request: AnyRequest) -> Stream:
+        params = read_params(request, LogParams)
+        wanted = LineFilter(
+            service=params.service,
+            bot_id=params.bot_id,
+            level=params.level,
+            stage=params.stage,
+            since=_moment(params.since, "from"),
+            until=_moment(params.until, "to"),
+        )
+        # The name is compared with the listing and never joined to a path.
+        files = [
+            each for each in log_files.list_files(directory) if params.file in (None, each.name)
+        ]
+        if params.file and not files:
+            raise Refusal(404, "no log file has this name; /admin/logs lists them")
+        return Stream(
+            log_files.gzipped(directory, files, wanted),
+            media_type="application/gzip",
+            headers={"Content-Disposition": 'attachment; filename="pixrelay.log.gz"'},
+        )
+
+    return Router("/logs", route_handlers=[list_logs, download_logs])
+
+
+def read_params(request: AnyRequest, kind: type[T]) -> T:
+    """An empty value, as a form sends it, means no filter."""
+    given = {name: value for name, value in request.query_params.items() if value}
+    try:
+        return msgspec.convert(given, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise BadBody(str(error)) from None
+
+
+def _moment(text: str | None, name: str) -> datetime | None:
+    try:
+        return parse_moment(text, name=name, zone=UTC)
+    except UsageError as error:
+        raise BadBody(f"{error.problem}. {error.remedy}") from None

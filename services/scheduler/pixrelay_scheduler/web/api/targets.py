@@ -1,0 +1,185 @@
+"""TelePost's recover buttons, and its refetch button on the legacy transport."""
+
+import re
+from typing import Annotated, Literal
+
+from litestar import Router, get, post
+from litestar.params import FromPath
+from msgspec import Meta, Struct
+
+from pixrelay_scheduler.jobs import views
+from pixrelay_scheduler.jobs.plans import JobKind
+from pixrelay_scheduler.jobs.protocol import CandidateSearchParams, CorrelationId
+from pixrelay_scheduler.jobs.store import Admission
+from pixrelay_scheduler.service import SchedulerService
+from pixrelay_scheduler.slots.reasons import MEANINGS
+from pixrelay_scheduler.slots.state import Cell, Slot
+from pixrelay_scheduler.web.api.auth import manual_guard
+from pixrelay_scheduler.web.bodies import AnyRequest, BadBody, as_type, read_object
+from pixrelay_shared.events.slot import ManualRequest
+from pixrelay_shared.web.app import Refusal
+
+_HEX = "[0-9a-fA-F]"
+UUID_PATTERN = f"^{_HEX}{{8}}-{_HEX}{{4}}-[1-8]{_HEX}{{3}}-[89abAB]{_HEX}{{3}}-{_HEX}{{12}}$"
+
+Disposition = Literal["accepted", "queued", "already_completed"]
+BusinessState = Literal[
+    "recovery_running",
+    "recovery_success",
+    "recovery_duplicate_only",
+    "recovery_no_candidate",
+    "recovery_failed",
+]
+
+
+class RefetchBody(Struct, frozen=True, rename="camel"):
+    request_id: Annotated[str, Meta(pattern=UUID_PATTERN, max_length=36)]
+    correlation_id: CorrelationId | None = None
+
+
+class RecoverBody(RefetchBody, frozen=True):
+    retry_mode: Literal["", "normal", "relaxed"] = "normal"
+
+
+class Accepted(Struct, frozen=True, rename="camel", omit_defaults=True):
+    status: str
+    slot_id: str
+    disposition: Disposition
+    retry_mode: str | None = None
+
+
+class RefetchStatus(Struct, frozen=True, kw_only=True, rename="camel"):
+    request_id: str
+    slot_id: str
+    state: str
+    slot_status: str
+    created_at: int
+    started_at: int | None
+    updated_at: int
+    heartbeat_at: int
+    lease_expires_at: int | None
+    lease_active: bool
+    claimed: bool
+    attempt_count: int
+    terminal_reason_code: str | None
+    terminal_reason_message: str | None
+    manual_request_id: str
+    idempotency_key: str
+    correlation_id: str | None
+
+
+def _camel_but_business_state(name: str) -> str:
+    return name if name == "business_state" else re.sub(r"_(.)", lambda m: m[1].upper(), name)
+
+
+class RecoveryStatus(Struct, frozen=True, kw_only=True, rename=_camel_but_business_state):
+    request_id: str
+    target_id: str
+    slot_id: str
+    schedule_id: str
+    state: str
+    slot_status: str
+    business_state: BusinessState
+    error_code: str | None
+    message: str
+
+
+def target_routes(scheduler: SchedulerService) -> Router:
+    desk = scheduler.jobs
+
+    async def find(kind: JobKind, target_id: str, request_id: str) -> Slot:
+        if not re.fullmatch(UUID_PATTERN, request_id):
+            raise BadBody("requestId must be a UUID")
+        slot = await desk.find(kind, request_id)
+        if slot is None or target_id not in slot.cells:
+            raise Refusal(404, "this target has no request with this id")
+        return slot
+
+    @post("/refetch", status_code=202)
+    async def refetch(request: AnyRequest, target_id: FromPath[str]) -> Accepted:
+        """Find a replacement for a card."""
+        body = as_type(await read_object(request), RefetchBody)
+        manual = ManualRequest(key=body.request_id, correlation_id=body.correlation_id)
+        admission = await desk.refetch(manual, CandidateSearchParams(target_id=target_id))
+        return Accepted("accepted", admission.slot.id, _disposition(admission))
+
+    @get("/refetch/{request_id:str}")
+    async def refetch_status(target_id: FromPath[str], request_id: FromPath[str]) -> RefetchStatus:
+        slot = await find("refetch", target_id, request_id)
+        job, cell = views.job(slot, scheduler.runtime.clock.now()), slot.cells[target_id]
+        return RefetchStatus(
+            request_id=request_id,
+            slot_id=slot.id,
+            state=cell.state,
+            slot_status=slot.status,
+            created_at=job.created_at,
+            started_at=job.started_at,
+            updated_at=job.updated_at,
+            heartbeat_at=job.heartbeat_at,
+            lease_expires_at=job.lease_expires_at,
+            lease_active=job.lease_active,
+            claimed=slot.status != "pending",
+            attempt_count=job.attempt,
+            terminal_reason_code=_reason(cell),
+            terminal_reason_message=job.error.message if job.error else None,
+            manual_request_id=job.idempotency_key,
+            idempotency_key=job.idempotency_key,
+            correlation_id=job.correlation_id,
+        )
+
+    @post("/recover", status_code=202)
+    async def recover(request: AnyRequest, target_id: FromPath[str]) -> Accepted:
+        """Run one target again, as configured or with a wider search."""
+        body = as_type(await read_object(request), RecoverBody)
+        manual = ManualRequest(
+            key=body.request_id,
+            correlation_id=body.correlation_id,
+            retry_mode=body.retry_mode or "normal",
+        )
+        admission = await desk.recover(manual, target_id)
+        mode = views.request_of(admission.slot).retry_mode
+        return Accepted("accepted", admission.slot.id, _disposition(admission), mode)
+
+    @get("/recover/{request_id:str}")
+    async def recover_status(target_id: FromPath[str], request_id: FromPath[str]) -> RecoveryStatus:
+        slot = await find("recovery", target_id, request_id)
+        cell = slot.cells[target_id]
+        business_state, message = _business_state(cell)
+        return RecoveryStatus(
+            request_id=request_id,
+            target_id=target_id,
+            slot_id=slot.id,
+            schedule_id=slot.opened.schedule_id,
+            state=cell.state,
+            slot_status=slot.status,
+            business_state=business_state,
+            error_code=_reason(cell),
+            message=message,
+        )
+
+    return Router(
+        "/internal/targets/{target_id:str}",
+        route_handlers=[refetch, refetch_status, recover, recover_status],
+        guards=[manual_guard(scheduler.runtime)],
+    )
+
+
+def _disposition(admission: Admission) -> Disposition:
+    if admission.slot.finished:
+        return "already_completed"
+    return "accepted" if admission.is_new or admission.slot.started_at else "queued"
+
+
+def _reason(cell: Cell) -> str | None:
+    return cell.outcome.failure.reason if cell.outcome and cell.outcome.failure else None
+
+
+def _business_state(cell: Cell) -> tuple[BusinessState, str]:
+    if cell.outcome is None:
+        return "recovery_running", "正在恢复"
+    if (failure := cell.why_not_submitted) is None:
+        return "recovery_success", "已投稿"
+    text = MEANINGS[failure.reason].text
+    if failure.reason == "duplicate_exhausted":
+        return "recovery_duplicate_only", text
+    return "recovery_failed" if cell.outcome.status == "failed" else "recovery_no_candidate", text

@@ -1,0 +1,136 @@
+"""What every page shares: reading the projection, rendering, and saying what went wrong."""
+
+import asyncio
+from base64 import b64encode
+from collections.abc import Mapping
+from datetime import datetime
+from hashlib import sha256
+from importlib.resources import files
+from typing import TypeVar
+from urllib.parse import quote, urlencode
+from zoneinfo import ZoneInfo
+
+import msgspec
+import structlog
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from litestar import MediaType, Response
+
+from pixrelay_scheduler.projection.database import DatabaseUnavailable
+from pixrelay_scheduler.projection.queries import Query
+from pixrelay_scheduler.web.bodies import AnyRequest, BadBody
+from pixrelay_scheduler.web.dashboard import words
+from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.eventlog.log import LogUnavailable
+from pixrelay_shared.events.descriptions import count
+from pixrelay_shared.runtime import Runtime
+from pixrelay_shared.web.app import Refusal
+from pixrelay_shared.web.tokens import ADMIN_TOKEN
+
+logger = structlog.get_logger()
+
+T = TypeVar("T")
+Page = Response[str]
+
+ROOT = "/dashboard"
+_CATCH_UP_S = 10
+
+# Inline and allowed by its hash, so a page is one request and a refusal is styled too.
+_STYLE = (files(__package__) / "style.css").read_text("utf-8")
+_STYLE_HASH = b64encode(sha256(_STYLE.encode()).digest()).decode()
+_HEADERS = {
+    "Content-Security-Policy": f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; "
+    "img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "X-DNS-Prefetch-Control": "off",
+}
+
+
+def link(page: str = "", /, **parameters: object) -> str:
+    """Ids go in the query. In a path, a browser would act on `..` however it is encoded."""
+    given = urlencode({k: v for k, v in parameters.items() if v}, quote_via=quote, safe="@:")
+    return f"{ROOT}/{page}".rstrip("/") + (f"?{given}" if given else "")
+
+
+class Site:
+    def __init__(self, runtime: Runtime, query: Query, nav: Mapping[str, str]) -> None:
+        self.runtime = runtime
+        self._query = query
+        self._templates = Environment(
+            loader=PackageLoader(__package__),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+        self._templates.globals |= {"link": link, "count": count, "words": words}
+        self._templates.globals |= {"nav": nav, "style": _STYLE, "zone_of": self.zone_of}
+
+    async def read(self, statement: str, kind: type[T], /, **parameters: object) -> T:
+        """The one row of a statement. Each call connects and catches up, so a page makes one."""
+        try:
+            async with asyncio.timeout(_CATCH_UP_S):
+                rows = await self._query(statement, **parameters)
+        except TimeoutError:
+            raise DatabaseUnavailable(
+                f"PostgreSQL did not catch up with the log in {_CATCH_UP_S} s",
+                remedy="After a rebuild or an outage this passes. Slots run and deliver meanwhile.",
+            ) from None
+        if not rows:
+            raise Refusal(404, "the log holds nothing with this id")
+        return msgspec.convert(rows[0], kind)
+
+    def zone_of(self, schedule_id: str | None = None) -> ZoneInfo:
+        """A schedule's zone. Without one in the config, that of the first schedule."""
+        schedules = self.runtime.config.schedules
+        named = [each for each in schedules if each.id == schedule_id]
+        return ZoneInfo(next((each.timezone for each in (*named, *schedules)), "UTC"))
+
+    def now(self, schedule_id: str | None = None) -> datetime:
+        return self.runtime.clock.now().astimezone(self.zone_of(schedule_id))
+
+    def render(self, template: str, /, *, schedule: str | None = None, **values: object) -> Page:
+        """Times are shown in the zone of `schedule`."""
+        return self._page(template, 200, {}, schedule=schedule, now=self.now(schedule), **values)
+
+    def explain(self, request: AnyRequest, error: Exception) -> Page:
+        """These pages may be seen without the token, so they show nothing of the config."""
+        status, heading, problem, remedy = _explained(error)
+        if status == 500:
+            logger.error("a page failed", path=request.scope["path"], exc_info=error)
+        headers = error.headers if isinstance(error, Refusal) else None
+        text = {"heading": heading, "problem": problem, "remedy": remedy}
+        return self._page("problem.html", status, headers or {}, now=None, **text)
+
+    def _page(
+        self, template: str, status: int, headers: Mapping[str, str], /, **values: object
+    ) -> Page:
+        return Response(
+            self._templates.get_template(template).render(values),
+            status_code=status,
+            media_type=MediaType.HTML,
+            headers={**_HEADERS, **headers},
+        )
+
+
+def _explained(error: Exception) -> tuple[int, str, str, str]:
+    match error:
+        case Refusal(status=401):
+            remedy = f"Give any user name, and the value of {ADMIN_TOKEN} as the password."
+            return 401, "Sign in", "the dashboard needs the admin token", remedy
+        case Refusal(status=503):
+            return 503, "The dashboard is off", error.message, ""
+        case Refusal():
+            return error.status, "Nothing here", error.message, ""
+        case BadBody():
+            return 400, "This address is malformed", str(error), "Follow a link above instead."
+        case DatabaseUnavailable():
+            return 503, "PostgreSQL is away", error.problem, error.remedy
+        case LogUnavailable():
+            return 503, "NATS is away", error.problem, error.remedy
+        case PixrelayError():
+            return 503, "The log cannot be shown", error.problem, error.remedy
+        case _:
+            return 500, "This page failed", "the scheduler's log has the cause", ""

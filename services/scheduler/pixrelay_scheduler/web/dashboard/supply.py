@@ -1,0 +1,56 @@
+"""Each target's usable works a day against its demand."""
+
+from datetime import timedelta
+
+from litestar import get
+from litestar.handlers import HTTPRouteHandler
+from msgspec import Struct
+
+from pixrelay_scheduler.handlers.supply_warnings import threshold
+from pixrelay_scheduler.selection.forecast import DaySupply, Forecast
+from pixrelay_scheduler.selection.forecast_inputs import SupplyHistory, forecasts
+from pixrelay_scheduler.web.dashboard.site import Page, Site
+
+_USUAL_WARNING_DAYS = 7
+
+
+class Bar(Struct, frozen=True):
+    """In percent of the chart."""
+
+    supply: DaySupply
+    left: float
+    width: float
+    height: float
+
+
+class Chart(Struct, frozen=True):
+    forecast: Forecast
+    is_low: bool
+    bars: list[Bar]
+    demand_height: float
+
+
+def pages(site: Site, hindsight: SupplyHistory) -> list[HTTPRouteHandler]:
+    @get("/supply")
+    async def supply() -> Page:
+        config, log, now = site.runtime.config, site.runtime.log, site.runtime.clock.now()
+        targets = config.targets_of(None)
+        charts = [
+            _chart(each, threshold(config, targets[each.target_id]) or _USUAL_WARNING_DAYS)
+            for each in await forecasts(config, targets, log, hindsight, now)
+        ]
+        return site.render("supply.html", charts=sorted(charts, key=lambda each: not each.is_low))
+
+    return [supply]
+
+
+def _chart(forecast: Forecast, warning_days: int) -> Chart:
+    days = forecast.days
+    top = 1.1 * max([1, forecast.demand_per_day, *(day.usable for day in days)])
+    step = 100 / ((days[-1].day - days[0].day) // timedelta(days=1) + 1) if days else 0
+    bars = [
+        Bar(day, ((day.day - days[0].day).days + 0.15) * step, 0.7 * step, 100 * day.usable / top)
+        for day in days
+    ]
+    is_low = (forecast.days_until_dry or warning_days) < warning_days
+    return Chart(forecast, is_low, bars, 100 * forecast.demand_per_day / top)

@@ -1,0 +1,123 @@
+"""Metrics from the tables as they stand. A scrape never waits for the projection."""
+
+import asyncio
+from contextlib import suppress
+from datetime import datetime
+from importlib.resources import files
+from itertools import product
+from typing import get_args
+
+import msgspec
+from msgspec import Struct
+
+from pixrelay_scheduler.projection.database import Connection, Database
+from pixrelay_scheduler.web.metrics.schedules import FAULTY_MISSES
+from pixrelay_shared.config import Config
+from pixrelay_shared.eventlog.consumers import LANES
+from pixrelay_shared.eventlog.log import LogUnavailable
+from pixrelay_shared.events.schedule import MissCause
+from pixrelay_shared.events.slot import BusinessStatus
+from pixrelay_shared.runtime import Runtime
+from pixrelay_shared.telemetry.metrics import Metric, bounded, single
+
+_TOTALS = (files(__package__) / "totals.sql").read_bytes()
+_HEAD_TIMEOUT_S = 1
+
+
+class Slots(Struct, frozen=True):
+    schedule: str
+    outcome: str
+    count: int
+    pixiv_requests: int
+    newest: float
+
+
+class Misses(Struct, frozen=True):
+    schedule: str
+    why: str
+    count: int
+    newest: float | None
+
+
+class Unsettled(Struct, frozen=True):
+    route: str
+    lane: str
+    is_dead: bool
+    count: int
+    oldest: float
+
+
+class Totals(Struct, frozen=True):
+    position: int
+    unreadable: int
+    slots: list[Slots]
+    misses: list[Misses]
+    unsettled: list[Unsettled]
+
+
+async def read_totals(connection: Connection) -> Totals:
+    return msgspec.convert(await (await connection.execute(_TOTALS)).fetchone(), Totals)
+
+
+async def table_metrics(runtime: Runtime, database: Database) -> list[Metric]:
+    head = None
+    with suppress(LogUnavailable, TimeoutError):  # first, so that newer events are no lag
+        async with asyncio.timeout(_HEAD_TIMEOUT_S):
+            head = await runtime.log.head()
+    async with database.connect() as connection:
+        totals = await read_totals(connection)
+    lag = Metric("projection_lag_events", "Events that the tables do not reflect yet.")
+    if head is not None:
+        lag.add(max(head - totals.position, 0))
+    return [
+        lag,
+        single("unreadable_events", "Events that could not be decoded.", totals.unreadable),
+        *_slots(totals.slots, runtime.config),
+        *_misses(totals.misses, runtime.config),
+        *_deliveries(totals.unsettled, runtime.config, runtime.clock.now()),
+    ]
+
+
+def _slots(rows: list[Slots], config: Config) -> list[Metric]:
+    ids = [schedule.id for schedule in config.schedules]
+    slots = Metric("slots_total", "Finished slots.", ("schedule", "outcome"))
+    requests = Metric("pixiv_requests_total", "API requests of finished slots.", ("schedule",))
+    last = Metric("last_outcome_timestamp_seconds", "When a slot last finished.", ("schedule",))
+    slots.samples = dict.fromkeys(product(ids, get_args(BusinessStatus)), 0)
+    requests.samples, last.samples = dict.fromkeys(product(ids), 0), dict.fromkeys(product(ids), 0)
+    for row in rows:
+        schedule = bounded(row.schedule, ids)
+        slots.add(row.count, schedule, row.outcome)
+        requests.add(row.pixiv_requests, schedule)
+        last.raise_to(row.newest, schedule)
+    return [slots, requests, last]
+
+
+def _misses(rows: list[Misses], config: Config) -> list[Metric]:
+    ids = [schedule.id for schedule in config.schedules]
+    missed = Metric("missed_occurrences_total", "Fires that got no slot.", ("schedule", "why"))
+    last = Metric(
+        "last_miss_timestamp_seconds", "When an unintended miss was last recorded.", ("schedule",)
+    )
+    missed.samples = dict.fromkeys(product(ids, get_args(MissCause)), 0)
+    last.samples = dict.fromkeys(product(ids), 0)
+    for row in rows:
+        missed.add(row.count, bounded(row.schedule, ids), row.why)
+        if row.why in FAULTY_MISSES:
+            last.raise_to(row.newest or 0, bounded(row.schedule, ids))
+    return [missed, last]
+
+
+def _deliveries(rows: list[Unsettled], config: Config, now: datetime) -> list[Metric]:
+    routes, labels = config.delivery.targets, ("route", "lane")
+    dead = Metric("dead_letters", "Deliveries that need a retry or a discard.", labels)
+    waiting = Metric("deliveries_waiting", "Deliveries that wait or are being sent.", labels)
+    age = Metric("oldest_waiting_delivery_seconds", "Since the oldest was requested.", labels)
+    for metric in (dead, waiting, age):
+        metric.samples = dict.fromkeys(product(routes, LANES), 0)
+    for row in rows:
+        lane = (bounded(row.route, routes), row.lane)
+        (dead if row.is_dead else waiting).add(row.count, *lane)
+        if not row.is_dead:
+            age.raise_to(now.timestamp() - row.oldest, *lane)
+    return [dead, waiting, age]

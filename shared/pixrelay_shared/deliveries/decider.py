@@ -1,0 +1,326 @@
+"""A delivery is one request's way to its receiver: attempts, then an end or a dead letter."""
+
+from datetime import datetime, timedelta
+from typing import Literal, assert_never
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pixrelay_shared.deliveries.results import (
+    Blocked,
+    Confirmed,
+    Duplicate,
+    Failed,
+    Preparing,
+    Rejected,
+    Result,
+    Unwanted,
+    describe,
+)
+from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.eventlog.aggregates import Decider
+from pixrelay_shared.events.delivery import (
+    Answer,
+    AttemptFailed,
+    AttemptStarted,
+    DeliveryConfirmed,
+    DeliveryDeadLettered,
+    DeliveryDiscarded,
+    DeliveryDuplicate,
+    DeliveryEvent,
+    DeliveryRetried,
+)
+from pixrelay_shared.events.values import DeliveryId, Failure
+
+MAX_ATTEMPTS = 12
+LONGEST_WAIT = timedelta(hours=72)
+# An upload is given 300 s. An attempt that is open for longer than this has likely lost its worker.
+LONGEST_ATTEMPT = timedelta(minutes=6)
+_AFTER_OUR_OWN_FAULT = timedelta(seconds=5)
+
+Status = Literal["waiting", "sending", "dead", "confirmed", "duplicate", "discarded"]
+
+
+class Delivery(Struct, frozen=True, kw_only=True):
+    version: int = 0
+    """How many events it has. A command that names a version is void once there are more."""
+    status: Status = "waiting"
+    attempt: int = 0
+    """The number of the newest attempt. It goes on counting after a retry."""
+    spent: int = 0
+    first_started_at: datetime | None = None
+    started_at: datetime | None = None
+    retry_at: datetime | None = None
+    answer: Answer = Answer()
+    remote_id: str | None = None
+    may_have_arrived: bool = False
+    """As far as the ended attempts tell."""
+    unsure: bool = False
+    """The newest attempt may have arrived, and no person has since said otherwise."""
+    dead_letters: int = 0
+    final: bool = False
+    retries: int = 0
+    retried_at: datetime | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in ("waiting", "sending")
+
+    @property
+    def is_settled(self) -> bool:
+        return self.status in ("confirmed", "duplicate", "discarded")
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether the receiver may hold it, counting an attempt that has no result."""
+        return self.may_have_arrived or self.status == "sending"
+
+    @property
+    def last_answer(self) -> Answer:
+        cut_short = Answer(code="no_result", message="the service stopped during the attempt")
+        return cut_short if self.status == "sending" else self.answer
+
+    def is_under_way(self, now: datetime) -> bool:
+        began = self.started_at if self.status == "sending" else None
+        return began is not None and now < began + LONGEST_ATTEMPT
+
+
+def evolve(state: Delivery, event: DeliveryEvent) -> Delivery:
+    state = replace(state, version=state.version + 1)
+    match event:
+        case AttemptStarted():
+            return replace(
+                state,
+                status="sending",
+                attempt=event.attempt,
+                # Spent until its result says otherwise, which bounds a crash loop.
+                spent=state.spent + 1,
+                first_started_at=state.first_started_at or event.at,
+                started_at=event.at,
+                unsure=True,
+                retry_at=None,
+                may_have_arrived=state.in_doubt,
+            )
+        case AttemptFailed():
+            spent = state.spent if event.spent else state.spent - 1
+            state = replace(state, status="waiting", spent=spent, retry_at=event.retry_at)
+            state = replace(state, unsure=event.spent and event.may_have_arrived)
+            return _told(state, event)
+        case DeliveryDeadLettered():
+            count = state.dead_letters + 1
+            return _told(
+                replace(state, status="dead", dead_letters=count, final=event.final), event
+            )
+        case DeliveryRetried():
+            state = replace(state, retries=state.retries + 1, retried_at=event.at)
+            return replace(state, status="waiting", spent=0, retry_at=None, unsure=False)
+        case DeliveryConfirmed():
+            return replace(state, status="confirmed", answer=event.answer)
+        case DeliveryDuplicate():
+            return replace(state, status="duplicate", answer=event.answer)
+        case DeliveryDiscarded():
+            return replace(state, status="discarded")
+        case _:
+            assert_never(event)
+
+
+def _told(state: Delivery, event: AttemptFailed | DeliveryDeadLettered) -> Delivery:
+    return replace(
+        state,
+        answer=event.answer,
+        remote_id=event.answer.remote_id or state.remote_id,
+        may_have_arrived=state.may_have_arrived or event.may_have_arrived,
+    )
+
+
+class Backoff(Struct, frozen=True, kw_only=True):
+    base_ms: int
+    max_ms: int
+    chance: float
+    """A random number from 0 to 1, which stretches the wait from half its length to all of it."""
+
+    def after(self, failures: int) -> timedelta:
+        longest = min(self.base_ms << (failures - 1), self.max_ms)
+        # No wait outlasts the delivery, and a timedelta has its limits.
+        longest = min(longest, LONGEST_WAIT // timedelta(milliseconds=1))
+        return timedelta(milliseconds=longest * (1 + self.chance) / 2)
+
+
+class Begin(Struct, frozen=True, kw_only=True):
+    delivery: DeliveryId
+    version: int
+    now: datetime
+    max_attempts: int = MAX_ATTEMPTS
+    deduplicates: bool = True
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """What came of an attempt."""
+
+    delivery: DeliveryId
+    attempt: int
+    result: Result
+    now: datetime
+    backoff: Backoff
+    max_attempts: int = MAX_ATTEMPTS
+    deduplicates: bool = True
+
+
+class Conclude(Struct, frozen=True, kw_only=True):
+    """End the delivery on something learned without sending it."""
+
+    delivery: DeliveryId
+    version: int
+    result: Confirmed | Rejected | Unwanted
+
+
+class Retry(Struct, frozen=True, kw_only=True):
+    delivery: DeliveryId
+    dead_letter: int
+    now: datetime
+
+
+class Discard(Struct, frozen=True, kw_only=True):
+    delivery: DeliveryId
+    why: str
+    now: datetime
+
+
+class Withdraw(Struct, frozen=True, kw_only=True):
+    """Discard the delivery, unless an attempt is under way. Then the command must be repeated."""
+
+    delivery: DeliveryId
+    now: datetime
+
+
+Command = Begin | Report | Conclude | Retry | Discard | Withdraw
+
+WITHDRAWN = Unwanted("its job was cancelled")
+
+
+def decide(state: Delivery, command: Command) -> list[DeliveryEvent]:
+    if state.is_settled:
+        return []
+    match command:
+        case Begin():
+            return _begin(state, command)
+        case (
+            Report(result=Confirmed() | Duplicate() as result)
+            | Conclude(result=Confirmed() as result)
+        ):
+            # True whichever attempt learned it, and however late.
+            return _end(state, command.delivery, result)
+        case Report():
+            is_newest = state.status == "sending" and state.attempt == command.attempt
+            return _report(replace(state, status="waiting"), command) if is_newest else []
+        case Conclude():
+            is_current = state.is_open and state.version == command.version
+            return _end(state, command.delivery, command.result) if is_current else []
+        case Retry():
+            is_meant = state.status == "dead" and state.dead_letters == command.dead_letter
+            retried = DeliveryRetried(delivery=command.delivery, at=command.now)
+            return [retried] if is_meant and not state.final else []
+        case Discard():
+            return _discard(state, command)
+        case Withdraw():
+            is_sending = state.is_under_way(command.now)
+            return [] if is_sending else _end(state, command.delivery, WITHDRAWN)
+        case _:
+            assert_never(command)
+
+
+def _begin(state: Delivery, command: Begin) -> list[DeliveryEvent]:
+    if not state.is_open or state.version != command.version:
+        return []
+    if state.unsure and not command.deduplicates:
+        return _end(state, command.delivery, uncertain(state.last_answer))
+    if state.spent >= command.max_attempts:
+        return _end(state, command.delivery, _exhausted(state, state.last_answer))
+    return [AttemptStarted(delivery=command.delivery, attempt=state.attempt + 1, at=command.now)]
+
+
+def _report(state: Delivery, command: Report) -> list[DeliveryEvent]:
+    def failed(answer: Answer, *, spent: bool, arrived: bool, wait: timedelta) -> AttemptFailed:
+        return AttemptFailed(
+            delivery=command.delivery,
+            attempt=command.attempt,
+            answer=answer,
+            spent=spent,
+            may_have_arrived=state.may_have_arrived or arrived,
+            retry_at=command.now + wait,
+        )
+
+    match result := command.result:
+        case Blocked():
+            return [failed(result.answer, spent=False, arrived=False, wait=timedelta())]
+        case Preparing(answer):
+            return [failed(answer, spent=True, arrived=True, wait=timedelta(seconds=1))]
+        case Failed(answer, spent=False):
+            return [failed(answer, spent=False, arrived=False, wait=_AFTER_OUR_OWN_FAULT)]
+        # A receiver may take a post and then point to its result.
+        case (
+            Failed(answer, may_have_arrived=True)
+            | Rejected(answer=Answer(http_status=302 | 303) as answer)
+        ) if not command.deduplicates:
+            return _end(state, command.delivery, uncertain(answer))
+        case Failed(answer, arrived) if state.spent >= command.max_attempts:
+            state = replace(state, may_have_arrived=state.may_have_arrived or arrived)
+            return _end(state, command.delivery, _exhausted(state, answer))
+        case Failed(answer, arrived):
+            wait = command.backoff.after(state.spent)
+            return [failed(answer, spent=True, arrived=arrived, wait=wait)]
+        case _:
+            return _end(state, command.delivery, result)
+
+
+def _end(
+    state: Delivery, delivery: DeliveryId, result: Confirmed | Duplicate | Rejected | Unwanted
+) -> list[DeliveryEvent]:
+    match result:
+        case Confirmed(answer):
+            return [DeliveryConfirmed(delivery=delivery, answer=answer)]
+        case Duplicate(answer):
+            return [DeliveryDuplicate(delivery=delivery, answer=answer)]
+        case Unwanted(why):
+            return [DeliveryDiscarded(delivery=delivery, why=why, may_have_arrived=state.in_doubt)]
+        case Rejected(failure, answer, final):
+            return [
+                DeliveryDeadLettered(
+                    delivery=delivery,
+                    failure=failure,
+                    answer=answer,
+                    may_have_arrived=state.in_doubt
+                    or result.uncertain
+                    or answer.remote_id is not None,
+                    final=final,
+                    uncertain=result.uncertain,
+                )
+            ]
+
+
+def _exhausted(state: Delivery, answer: Answer) -> Rejected:
+    detail = f"{state.spent} attempts failed, the last with {describe(answer)}"
+    remedy = "Look at the receiver's log, then retry the delivery."
+    return Rejected(Failure("delivery_failed", detail, remedy), answer)
+
+
+def uncertain(answer: Answer) -> Rejected:
+    """The end of an attempt that may have arrived, where a resend would be a repeat."""
+    detail = f"it may have arrived ({describe(answer)}), and the route does not deduplicate"
+    remedy = (
+        "Look at the receiver. If it is there, run `pixrelay deliveries confirm ID`; "
+        "if not, `pixrelay deliveries retry ID`."
+    )
+    return Rejected(Failure("delivery_failed", detail, remedy), answer, uncertain=True)
+
+
+def _discard(state: Delivery, command: Discard) -> list[DeliveryEvent]:
+    if state.is_under_way(command.now):
+        raise PixrelayError(
+            f"attempt {state.attempt} of this delivery is under way, and may yet arrive",
+            remedy="Try again when it has ended, which takes at most 6 minutes.",
+        )
+    return _end(state, command.delivery, Unwanted(command.why))
+
+
+DECIDER: Decider[Delivery, Command, DeliveryEvent] = Decider(Delivery(), evolve, decide)

@@ -1,0 +1,82 @@
+"""What a sender reports. The decider and the route's gate know nothing else about HTTP."""
+
+from msgspec import Struct
+
+from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.eventlog.files import FileLost
+from pixrelay_shared.eventlog.log import LogUnavailable
+from pixrelay_shared.events.delivery import Answer, PauseCause
+from pixrelay_shared.events.values import Failure
+
+
+class Confirmed(Struct, frozen=True):
+    answer: Answer
+
+
+class Duplicate(Struct, frozen=True):
+    """The receiver has published the work under another key."""
+
+    answer: Answer
+
+
+class Preparing(Struct, frozen=True):
+    """The receiver holds the request and may still fail it. Ask again; do not resend."""
+
+    answer: Answer
+
+
+class Failed(Struct, frozen=True):
+    """This attempt failed, and another may succeed."""
+
+    answer: Answer
+    may_have_arrived: bool
+    spent: bool = True
+    """False when the fault was pixrelay's own, which costs the delivery no attempt."""
+
+
+class Blocked(Struct, frozen=True, kw_only=True):
+    """The route takes nothing at present, through no fault of this delivery. Nothing arrived."""
+
+    cause: PauseCause
+    problem: str
+    remedy: str
+    answer: Answer = Answer()
+
+
+class Rejected(Struct, frozen=True):
+    """Sending the same again is pointless until someone mends the cause."""
+
+    failure: Failure
+    answer: Answer = Answer()
+    final: bool = False
+    """Nobody can mend it."""
+    uncertain: bool = False
+    """It may have arrived at a receiver that would not recognise a resend."""
+
+
+class Unwanted(Struct, frozen=True):
+    """Nobody asks for this message any more."""
+
+    why: str
+
+
+Result = Confirmed | Duplicate | Preparing | Failed | Blocked | Rejected | Unwanted
+
+
+def misconfigured(error: PixrelayError) -> Blocked:
+    return Blocked(cause="misconfigured", problem=error.problem, remedy=error.remedy)
+
+
+def without_files(error: FileLost | LogUnavailable) -> Rejected | Failed:
+    """The file store gave out before the request was complete, so the receiver took nothing."""
+    if isinstance(error, FileLost):
+        remedy = "Discard the delivery, so that a later slot can download the work again."
+        return Rejected(Failure("delivery_failed", error.problem, remedy))
+    answer = Answer(code="files_unavailable", message=error.problem)
+    return Failed(answer, may_have_arrived=False, spent=False)
+
+
+def describe(answer: Answer) -> str:
+    """Such as `400 invalid_tags: tags are required`."""
+    label = f"{answer.http_status or ''} {answer.code}".strip()
+    return ": ".join(filter(None, (label, answer.message)))

@@ -1,0 +1,176 @@
+"""Runs the steps of a delivery against the log, and says when its message is due again."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import datetime
+from random import Random
+
+import structlog
+
+from pixrelay_shared.deliveries.decider import (
+    DECIDER,
+    LONGEST_WAIT,
+    MAX_ATTEMPTS,
+    Backoff,
+    Begin,
+    Command,
+    Conclude,
+    Delivery,
+    Discard,
+    Report,
+)
+from pixrelay_shared.deliveries.results import Confirmed, Rejected, Result, Unwanted, describe
+from pixrelay_shared.eventlog.aggregates import Aggregates, Decision
+from pixrelay_shared.eventlog.consumers import DONE, Handled, Later, Superseded
+from pixrelay_shared.eventlog.log import LogUnavailable
+from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.events import delivery as events
+from pixrelay_shared.events.request import Request
+from pixrelay_shared.events.values import DeliveryId
+from pixrelay_shared.runtime import Runtime
+
+logger = structlog.get_logger()
+
+_REPORT_AGAIN_S = 0.5
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """A message in hand, and the request that it is about."""
+
+    record: Record
+    request: Request
+    retries: int = 0
+    """The request's message drives the delivery up to its first retry, and each retry's own after
+    that. Two that drove it together would each take the other's attempt for a crashed one."""
+
+    @property
+    def id(self) -> DeliveryId:
+        return self.request.delivery
+
+    def drives(self, state: Delivery) -> bool:
+        return state.is_open and state.retries == self.retries
+
+    def deadline(self, state: Delivery) -> datetime:
+        return (state.retried_at or self.request.at) + LONGEST_WAIT
+
+
+@dataclass(frozen=True)
+class Attempt:
+    state: Delivery
+    result: Result | None = None
+    """None if the attempt never began."""
+    is_recorded: bool = False
+    """False if another worker had moved the delivery on."""
+
+
+class Ledger:
+    def __init__(self, runtime: Runtime, random: Random) -> None:
+        self._runtime = runtime
+        self._random = random
+        self._deliveries = Aggregates(runtime.log, DECIDER)
+
+    async def load(self, delivery: DeliveryId) -> Delivery:
+        return await self._deliveries.load(delivery.subject)
+
+    async def execute(
+        self, ticket: Ticket, command: Command
+    ) -> Decision[Delivery, events.DeliveryEvent]:
+        cause = ticket.record.as_cause
+        decision = await self._deliveries.execute(ticket.id.subject, command, cause)
+        for event in decision.appended:
+            _announce(event)
+        return decision
+
+    async def attempt(
+        self,
+        ticket: Ticket,
+        state: Delivery,
+        send: Callable[[], Awaitable[Result]],
+        *,
+        max_attempts: int = MAX_ATTEMPTS,
+        deduplicates: bool = True,
+    ) -> Attempt:
+        """Store the start, send, and store the result."""
+        clock, settings = self._runtime.clock, self._runtime.config.delivery
+        begin = Begin(
+            delivery=ticket.id,
+            version=state.version,
+            now=clock.now(),
+            max_attempts=max_attempts,
+            deduplicates=deduplicates,
+        )
+        begun = await self.execute(ticket, begin)
+        if not begun.appended or begun.state.status != "sending":
+            return Attempt(begun.state)
+
+        result = await send()
+
+        report = Report(
+            delivery=ticket.id,
+            attempt=begun.state.attempt,
+            result=result,
+            now=clock.now(),
+            backoff=Backoff(
+                base_ms=settings.outbox_retry_base_ms,
+                max_ms=settings.outbox_retry_max_ms,
+                chance=self._random.random(),
+            ),
+            max_attempts=max_attempts,
+            deduplicates=deduplicates,
+        )
+        # Only this worker knows the result. Without it, the attempt would count as a crash.
+        while True:
+            try:
+                reported = await self.execute(ticket, report)
+            except LogUnavailable:
+                await clock.sleep(_REPORT_AGAIN_S)
+            else:
+                return Attempt(reported.state, result, bool(reported.appended))
+
+    async def conclude(
+        self, ticket: Ticket, state: Delivery, result: Confirmed | Rejected | Unwanted
+    ) -> Handled:
+        command = Conclude(delivery=ticket.id, version=state.version, result=result)
+        return await self.next(ticket, (await self.execute(ticket, command)).state)
+
+    async def next(self, ticket: Ticket, state: Delivery) -> Handled:
+        now = self._runtime.clock.now()
+        if state.status == "dead" and state.final:
+            why = describe(state.answer)
+            await self.execute(ticket, Discard(delivery=ticket.id, why=why, now=now))
+        if not ticket.drives(state):
+            return DONE
+        if state.status == "sending":
+            # A nak would bring the message back while that other worker's attempt is under way.
+            return Superseded()
+        return Later(min(state.retry_at or now, ticket.deadline(state)))
+
+
+def _announce(event: events.DeliveryEvent) -> None:
+    if isinstance(event, events.AttemptStarted):
+        return
+    delivery = event.delivery
+    schedule_id = delivery.slot_id.partition("@")[0]
+    log = logger.bind(
+        bot_id=schedule_id.partition("-")[0],
+        schedule_id=schedule_id,
+        slot_id=delivery.slot_id,
+        stage="delivery",
+        route=delivery.route,
+        item=delivery.item,
+    )
+    match event:
+        case events.DeliveryConfirmed():
+            log.info("delivered", remote_id=event.answer.remote_id)
+        case events.DeliveryDuplicate():
+            log.info("the receiver has already published this work")
+        case events.AttemptFailed(spent=True):
+            answer, retry_at = describe(event.answer), event.retry_at.isoformat()
+            log.warning(
+                "not delivered yet", attempt=event.attempt, answer=answer, retry_at=retry_at
+            )
+        case events.DeliveryDeadLettered():
+            log.error(f"dead letter: {event.failure.detail}", remedy=event.failure.remedy)
+        case events.DeliveryDiscarded():
+            log.info("discarded", why=event.why)

@@ -1,0 +1,96 @@
+"""Durable consumers, as handlers see them, and the ones that pixrelay has."""
+
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from hashlib import sha256
+from typing import Protocol, get_args
+
+from msgspec import Struct
+
+from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.events import subjects
+from pixrelay_shared.events.values import Lane
+
+
+class Done(Struct, frozen=True):
+    """The log shows the work done: acknowledge the message."""
+
+
+class Later(Struct, frozen=True):
+    """Decide again at `at`. The message returns sooner if that is over 30 s away."""
+
+    at: datetime
+
+
+class Superseded(Struct, frozen=True):
+    """Another worker holds the message now. An ack or nak from us would count as theirs."""
+
+
+Handled = Done | Later | Superseded
+Handler = Callable[[Record], Awaitable[Handled]]
+
+DONE = Done()
+
+
+class Consumer(Struct, frozen=True, kw_only=True):
+    name: str
+    subject: str
+    max_in_flight: int = -1
+    """Across all replicas. A waiting message counts, so only -1 (no limit) suits `Later`."""
+    route: tuple[str, Lane] | None = None
+
+
+class Consumers(Protocol):
+    async def declare(self, consumer: Consumer) -> None:
+        """Create or update the consumer. A new one starts at the first event."""
+
+    async def serve(self, consumer: Consumer, handler: Handler, *, workers: int = 1) -> None:
+        """Declare the consumer and run `handler` on its messages, at least once each."""
+
+    async def declared_routes(self) -> set[tuple[str, Lane]]:
+        """Every route and lane that has a consumer, whichever service declared it."""
+
+    async def has_unread_requests(self) -> bool:
+        """Whether some route has a request that no delivery service has seen yet."""
+
+    async def idle(self) -> bool:
+        """Whether no consumer of pixrelay's has a message left, save those that follow reviews."""
+
+
+PREFIX = "pixrelay-"
+_REVIEWS = f"{PREFIX}reviews-"
+
+SLOTS = Consumer(name=f"{PREFIX}slots", subject=subjects.under("slot"))
+JOBS = Consumer(name=f"{PREFIX}jobs", subject=subjects.under("job"))
+SUPPLY = Consumer(name=f"{PREFIX}supply", subject=subjects.under("outcome"))
+SETTLEMENTS = Consumer(name=f"{PREFIX}settlements", subject=subjects.under("delivery"))
+
+
+def run_queue(concurrency: int) -> Consumer:
+    return Consumer(name=f"{PREFIX}runs", subject=subjects.under("run"), max_in_flight=concurrency)
+
+
+def route_consumer(route: str, lane: Lane) -> Consumer:
+    return Consumer(
+        name=f"{PREFIX}{lane}-{_digest(route)}",
+        subject=subjects.under("request", route, lane),
+        route=(route, lane),
+    )
+
+
+def review_consumer(route: str) -> Consumer:
+    """It names no route and lane, since its messages are not part of the route's backlog."""
+    return Consumer(name=f"{_REVIEWS}{_digest(route)}", subject=subjects.under("settled", route))
+
+
+def follows_reviews(consumer_name: str) -> bool:
+    """Such a consumer holds messages for days, so nothing should wait for it to empty."""
+    return consumer_name.startswith(_REVIEWS)
+
+
+def _digest(route: str) -> str:
+    # A consumer's name becomes a directory on the server, so it holds none of the user's text.
+    return sha256(subjects.token(route).encode()).hexdigest()[:16]
+
+
+LANES: tuple[Lane, ...] = get_args(Lane)

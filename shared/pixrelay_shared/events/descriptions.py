@@ -1,0 +1,218 @@
+"""Each event as one line for people, and the route pauses that belong in a slot's timeline."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import tzinfo
+from itertools import zip_longest
+
+from pixrelay_shared.config.problems import printable
+from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.events import (
+    delivery,
+    findings,
+    history,
+    job,
+    request,
+    routes,
+    schedule,
+    slot,
+    supply,
+    work,
+)
+from pixrelay_shared.events.base import Event, Unreadable
+from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
+from pixrelay_shared.events.outcome import DeliveryOutcome, ReviewOutcome, SlotOutcome
+from pixrelay_shared.events.scan import CandidatesScanned
+from pixrelay_shared.events.values import DeliveryId, Failure
+
+
+def describe(event: Event, zone: tzinfo | None = None) -> str:
+    """Times are in `zone`, or else in that of the process."""
+    if isinstance(event, slot.SlotEvent):
+        text = _slot(event, zone)
+    elif isinstance(event, delivery.DeliveryEvent):
+        text = f"{_name(event.delivery)}: {_delivery(event, zone)}"
+    else:
+        text = _other(event, zone)
+    return printable(text)
+
+
+def _slot(event: slot.SlotEvent, zone: tzinfo | None) -> str:
+    match event:
+        case slot.SlotOpened():
+            targets = ", ".join(cell.target_id for cell in event.cells)
+            return f"{event.slot_id}, by {event.trigger}, for {targets}"
+        case slot.SlotClaimed():
+            return f"pass {event.pass_number}, by {event.worker}"
+        case slot.PassEnded():
+            return f"pass {event.pass_number}"
+        case slot.SlotInterrupted():
+            return _failure(event.failure)
+        case slot.SlotFinished():
+            return f"{event.status} ({event.business_status})"
+        case _:
+            return f"{event.target_id}: {_cell(event, zone)}"
+
+
+def _cell(event: Event, zone: tzinfo | None) -> str:
+    match event:
+        case slot.WorkLocked(work=locked):
+            return f'{locked.type} {locked.id} "{locked.title}" by {locked.author}'
+        case slot.WorkDropped():
+            return f"{event.work_id} is {event.code}: {event.why}"
+        case slot.FilesStored(parcel=parcel):
+            size = sum(file.size for file in parcel.files) / 1000
+            stored = f"{count(len(parcel.files), 'file')} of {event.work_id}, {size:,.0f} kB"
+            return "; ".join([stored, *parcel.remarks])
+        case slot.SelectionEnded(scan=scan):
+            ended = f"stage {event.stage}, {count(scan.api_requests, 'Pixiv request')}"
+            return f"{ended}; {_failure(event.failure)}" if event.failure else ended
+        case slot.SelectionDeferred():
+            return f"{_failure(event.failure)}; again at {event.retry_at.astimezone(zone):%H:%M:%S}"
+        case slot.FallbackAdvanced():
+            return f"to stage {event.stage} after {_failure(event.because)}"
+        case slot.DeliverySettled():
+            return f"{event.work_id} on {event.route} is {event.result}"
+        case slot.OutcomeApplied(failure=failure):
+            return f"{event.status}, {_failure(failure)}" if failure else event.status
+        case _:
+            return ""
+
+
+def _delivery(event: delivery.DeliveryEvent, zone: tzinfo | None) -> str:
+    match event:
+        case delivery.AttemptStarted():
+            return f"attempt {event.attempt}"
+        case delivery.AttemptFailed():
+            return f"{_answer(event.answer)}; again at {event.retry_at.astimezone(zone):%H:%M:%S}"
+        case delivery.DeliveryConfirmed() | delivery.DeliveryDuplicate():
+            return _answer(event.answer)
+        case delivery.DeliveryDeadLettered():
+            return ("uncertain, " if event.uncertain else "") + _failure(event.failure)
+        case delivery.DeliveryDiscarded():
+            return event.why
+        case _:
+            return "open again"
+
+
+def _other(event: Event, zone: tzinfo | None) -> str:  # noqa: C901 (one flat case each)
+    match event:
+        case slot.RunRequested():
+            return f"pass {event.pass_number} waits for the Pixiv account"
+        case CandidatesScanned(candidates=candidates):
+            fates = [candidate.fate for candidate in candidates]
+            tally = ", ".join(f"{fates.count(fate)} {fate}" for fate in dict.fromkeys(fates))
+            return f"{event.target_id}: {event.source}: {tally or 'nothing listed'}"
+        case work.WorkClaimed(by) | work.WorkReleased(by):
+            return f"{by.work_type} {by.work_id} on {by.route or 'disk'}"
+        case request.DeliveryRequested() | request.NotificationRequested():
+            return _name(event.delivery)
+        case request.RetryRequested() | request.RequestWithdrawn():
+            return _name(event.delivery)
+        case delivery.RoutePaused():
+            return f"{event.route} ({event.lane}): {event.problem}"
+        case delivery.RouteResumed():
+            return f"{event.route} ({event.lane})"
+        case SlotOutcome():
+            return f"{event.slot_id} is {event.status}"
+        case DeliveryOutcome(work=sent):
+            tries = count(event.attempts, "attempt")
+            return f"{sent.type}-{sent.id} to {event.route} is {event.result} after {tries}"
+        case ReviewOutcome(work=sent):
+            ended = f"{sent.type}-{sent.id} on {event.route} is {event.verdict}"
+            return f"{ended} (review {event.review_id}) {event.detail}".rstrip()
+        case schedule.OccurrenceMissed():
+            return f"{event.schedule_id}: {count(event.count, 'fire')}, {event.why}"
+        case schedule.ClockEvent():
+            return f"{event.schedule_id}: {event.through.astimezone(zone):%Y-%m-%d %H:%M:%S}"
+        case schedule.StatusEvent(standing=standing):
+            return f"{event.schedule_id}: {standing.stopped or count(standing.failures, 'failure')}"
+        case job.JobAccepted():
+            return f"{event.slot.kind} of {event.slot.cells[0].target_id}"
+        case job.JobEventsAcked():
+            return count(event.count, "event")
+        case history.WorkImported():
+            where = (
+                "every route" if event.everywhere else ", ".join(r or "disk" for r in event.routes)
+            )
+            return f"{event.work_type} {event.work_id} on {where}"
+        case history.ImportEvent():
+            return event.source.path
+        case routes.RoutesRecorded():
+            return "; ".join(
+                " then ".join(each.names) + (" (held)" if each.is_undecided else "")
+                for each in event.destinations
+            )
+        case history.SlotImported():
+            return f"{event.slot_id} is {event.status}"
+        case history.ReserveImported():
+            return f"{event.target_id}: {event.work.type} {event.work.id}"
+        case findings.LookalikeFound():
+            return f"illustration {event.work_id} looks like {event.original_id}"
+        case supply.SupplyRanLow():
+            return f"{event.target_id} runs dry in {count(event.days_until_dry, 'day')}"
+        case supply.SupplyRecovered():
+            return event.target_id
+        case findings.TagsDiscovered():
+            return f"{event.topic}: {', '.join(tag.name for tag in event.tags[:8]) or 'no tags'}"
+        case findings.LanguageDetected():
+            return f"novel {event.work_id}: {event.code or 'too short to tell'}"
+        case findings.AiMetadataFound():
+            return f"illustration {event.work_id}: {event.marker}"
+        case ErrorRecorded(diagnosis=diagnosis, pixiv_id=pixiv_id):
+            about = f" for {pixiv_id}" if pixiv_id else ""
+            return f"{diagnosis.error_type}{about}: {diagnosis.message}"
+        case ErrorResolved():
+            return f"error {event.error_id}"
+        case Unreadable(why):
+            return why
+        case _:
+            return ""
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _name(id: DeliveryId) -> str:
+    return f"{id.item} to {id.route}"
+
+
+def _failure(failure: Failure) -> str:
+    return f"{failure.reason}: {failure.detail}" if failure.detail else failure.reason
+
+
+def _answer(answer: delivery.Answer) -> str:
+    review = answer.remote_id and f"(review {answer.remote_id})"
+    parts = (answer.http_status, answer.code, answer.message, review)
+    return " ".join(str(part) for part in parts if part)
+
+
+def pauses_that_held(records: Iterable[Record], changes: Sequence[Record]) -> Iterator[Record]:
+    """Of one lane's `changes`, each pause while one of a slot's requests waited, and its end."""
+    waits = list(_waits(records))
+    for change, following in zip_longest(changes, changes[1:]):
+        if not isinstance(pause := change.event, delivery.RoutePaused):
+            continue
+        lifted = following.seq if following else math.inf
+        if any(
+            (id.route, id.lane) == (pause.route, pause.lane) and start < lifted and change.seq < end
+            for id, start, end in waits
+        ):
+            yield change
+            if following and isinstance(following.event, delivery.RouteResumed):
+                yield following
+
+
+def _waits(records: Iterable[Record]) -> Iterator[tuple[DeliveryId, int, float]]:
+    """The sequences between which each delivery was open."""
+    opened: dict[DeliveryId, int] = {}
+    for record in records:
+        event = record.event
+        if isinstance(event, request.Request | delivery.DeliveryRetried):
+            opened[event.delivery] = record.seq
+        elif isinstance(event, delivery.AttemptStarted | delivery.AttemptFailed):
+            continue
+        elif isinstance(event, delivery.DeliveryEvent) and event.delivery in opened:
+            yield event.delivery, opened.pop(event.delivery), record.seq
+    yield from ((id, start, math.inf) for id, start in opened.items())

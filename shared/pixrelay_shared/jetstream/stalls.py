@@ -1,0 +1,116 @@
+"""Tells a consumer that has stopped from one that is only busy, or has nothing to do."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Literal, Protocol
+
+from nats.aio.msg import Msg
+from nats.js import JetStreamContext, api
+
+from pixrelay_shared.eventlog.clock import Clock
+from pixrelay_shared.eventlog.consumers import Consumer, Handler
+
+Stall = Literal["deleted", "not_pulling", "backlog_not_taken"]
+
+# An idle worker asks every 5 s.
+PATIENCE = timedelta(seconds=30)
+_LEAST_FAILED_PULL_S = 1
+
+
+class Subscriber(Protocol):
+    async def stop(self) -> None: ...
+
+
+class Worker:
+    """Stands between FastStream's pull loop and its subscription, to watch and to pace it."""
+
+    subscriber: Subscriber
+    subscription: JetStreamContext.PullSubscription
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._active_at = clock.now()
+        self._pull_loop: asyncio.Task[object] | None = None
+        self.is_busy = False
+
+    def take_over(self, subscriber: Subscriber) -> None:
+        self.subscriber = subscriber
+        self.subscription = getattr(subscriber, "subscription")  # noqa: B009 - absent from its type
+        setattr(subscriber, "subscription", self)  # noqa: B010
+
+    async def fetch(self, batch: int, timeout: float) -> list[Msg]:  # noqa: ASYNC109 - nats-py's
+        self._active_at, started = self._clock.now(), time.monotonic()
+        self._pull_loop = asyncio.current_task()
+        try:
+            return await self.subscription.fetch(batch, timeout)
+        except Exception:
+            # A pull on a deleted consumer can fail at once, and FastStream repeats it at once.
+            await asyncio.sleep(started + _LEAST_FAILED_PULL_S - time.monotonic())
+            raise
+
+    async def unsubscribe(self) -> None:
+        await self.subscription.unsubscribe()
+
+    @contextmanager
+    def busy(self) -> Iterator[None]:
+        self.is_busy = True
+        try:
+            yield
+        finally:
+            self.is_busy, self._active_at = False, self._clock.now()
+
+    @property
+    def has_died(self) -> bool:
+        return self._pull_loop is not None and self._pull_loop.done()
+
+    def is_alive(self, now: datetime) -> bool:
+        return not self.has_died and (self.is_busy or now - self._active_at < PATIENCE)
+
+
+@dataclass
+class Served:
+    """A consumer that this process has workers for."""
+
+    consumer: Consumer
+    handler: Handler
+    wanted_workers: int = 0
+    workers: list[Worker] = field(default_factory=list)
+    handled_through: int = 0
+    stalled_rounds: int = 0
+    """How many rounds of healing in a row have found it stalled."""
+    _delivered: int = 0
+    _untaken_since: datetime | None = None
+
+    def examine(self, info: api.ConsumerInfo | None, now: datetime) -> Stall | None:
+        if info is None:
+            return "deleted"
+        self.handled_through = info.ack_floor.stream_seq if info.ack_floor else 0
+        delivered = info.delivered.consumer_seq if info.delivered else 0
+        if not self._could_take(info):
+            self._untaken_since = None
+        elif self._untaken_since is None or delivered != self._delivered:
+            self._untaken_since = now
+        self._delivered = delivered
+        if sum(worker.is_alive(now) for worker in self.workers) < self.wanted_workers:
+            return "not_pulling"
+        if self._untaken_since and now - self._untaken_since >= PATIENCE:
+            return "backlog_not_taken"
+        return None
+
+    def workers_to_replace(self) -> list[Worker]:
+        """Return the dead workers, and the idle ones too if the stall has lasted.
+
+        One round proves nothing against them, since every worker looks late after a suspend.
+        """
+        has_lasted = self.stalled_rounds > 1
+        return [w for w in self.workers if w.has_died or (has_lasted and not w.is_busy)]
+
+    def _could_take(self, info: api.ConsumerInfo) -> bool:
+        """Messages that were put off, as on a paused route, do not count as pending."""
+        is_full = 0 < (info.config.max_ack_pending or 0) <= (info.num_ack_pending or 0)
+        has_idle_worker = not all(worker.is_busy for worker in self.workers)
+        return bool(info.num_pending) and has_idle_worker and not is_full

@@ -1,0 +1,160 @@
+"""Prometheus metrics, computed when they are asked for, and those that both services serve.
+
+Labels hold names from a config and fixed words, never a slot, a work or a subject.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.eventlog.consumers import LANES
+from pixrelay_shared.events import subjects
+from pixrelay_shared.events.delivery import RoutePaused
+from pixrelay_shared.events.values import Lane
+from pixrelay_shared.jetstream.consumers import JetStreamConsumers
+from pixrelay_shared.jetstream.presence import Process
+from pixrelay_shared.runtime import Runtime
+from pixrelay_shared.web.server import VERSION
+
+if TYPE_CHECKING:
+    from prometheus_client import Metric as Family
+
+OTHER = "(other)"
+# Well within Prometheus's default timeout of 10 s.
+_DEADLINE_S = 4
+
+
+@dataclass
+class Metric:
+    """A counter if its name ends in `_total`, else a gauge. The name gets pixrelay's prefix."""
+
+    name: str
+    help: str
+    labels: tuple[str, ...] = ()
+    samples: dict[tuple[str, ...], float] = field(default_factory=dict)
+
+    def add(self, value: float, *labels: str) -> None:
+        self.samples[labels] = self.samples.get(labels, 0) + value
+
+    def raise_to(self, value: float, *labels: str) -> None:
+        self.samples[labels] = max(self.samples.get(labels, 0), value)
+
+
+Collect = Callable[[], Awaitable[list[Metric]]]
+
+
+def single(name: str, help: str, value: float) -> Metric:
+    return Metric(name, help, samples={(): value})
+
+
+def bounded(name: str, known: Collection[str]) -> str:
+    """Names that have left the config share one label."""
+    return name if name in known else OTHER
+
+
+class Scraper:
+    """A server that is away or slow costs a scrape only the metrics that come from it."""
+
+    def __init__(
+        self,
+        services: Collection[str],
+        sources: Mapping[str, Sequence[Collect]],
+        own: Callable[[], list[Metric]] = list,
+    ) -> None:
+        """`sources` are by server, and `own` gives the metrics that need none."""
+        self._services = services
+        self._own = own
+        self._sources = sources
+        self._running: set[asyncio.Task[list[Metric]]] = set()
+
+    async def scrape(self) -> bytes:
+        # Imported here, so that a service that nobody scrapes does without it.
+        from prometheus_client import generate_latest
+
+        info = Metric("build_info", "1 for each service in this process.", ("component", "version"))
+        for service in self._services:
+            info.add(1, service, VERSION)
+        groups = await asyncio.gather(*map(self._from_server, self._sources))
+        from_servers = [each for group in groups for each in group]
+        return generate_latest(_Collector([info, *self._own(), *from_servers]))
+
+    async def _from_server(self, server: str) -> list[Metric]:
+        results = await asyncio.gather(*map(self._in_time, self._sources[server]))
+        up = single(f"{server}_up", "1 if the server answered this scrape.", None not in results)
+        return [up, *(metric for result in results for metric in result or ())]
+
+    async def _in_time(self, collect: Collect) -> list[Metric] | None:
+        # A task, because a driver can take seconds to give up on a server that has gone silent.
+        task = asyncio.create_task(_or_nothing(collect))
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+        try:
+            await asyncio.wait([task], timeout=_DEADLINE_S)
+            return (task.result() or None) if task.done() else None
+        finally:
+            task.cancel()
+
+
+async def _or_nothing(collect: Collect) -> list[Metric]:
+    try:
+        return await collect()
+    except PixrelayError:  # the services' own loops log the outage
+        return []
+
+
+@dataclass(frozen=True)
+class _Collector:
+    metrics: list[Metric]
+
+    def collect(self) -> Iterator["Family"]:
+        from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+        for metric in self.metrics:
+            kind = CounterMetricFamily if metric.name.endswith("_total") else GaugeMetricFamily
+            family = kind(f"pixrelay_{metric.name}", metric.help, labels=metric.labels)
+            for labels, value in metric.samples.items():
+                family.add_metric(labels, float(value))
+            yield family
+
+
+def process_metrics(process: Process) -> list[Metric]:
+    info = Metric("config_info", "1 for the config that this process runs on.", ("digest",))
+    info.add(1, process.config_digest)
+    is_refused = bool(process.refused_reload)
+    return [
+        info,
+        single("config_reload_refused", "1 if the last reload was refused.", is_refused),
+        single(
+            "append_failing", "1 if the latest append to the log failed.", process.cannot_append
+        ),
+    ]
+
+
+async def consumer_metrics(consumers: JetStreamConsumers) -> list[Metric]:
+    labels = ("consumer", "route", "lane")
+    backlog = Metric("consumer_backlog", "Messages that no worker has seen.", labels)
+    unacked = Metric("consumer_unacknowledged", "Messages being handled or put off.", labels)
+    up = Metric("consumer_up", "1 while this process consumes from it.", labels)
+    for info in await consumers.infos():
+        route = msgspec.json.decode(info.config.description or '["",""]', type=tuple[str, str])
+        backlog.add(info.num_pending or 0, info.name, *route)
+        unacked.add(info.num_ack_pending or 0, info.name, *route)
+    served, stalls = consumers.served, await consumers.stalls()
+    for consumer in served:
+        up.add(consumer.name not in stalls, consumer.name, *consumer.route or ("", ""))
+    return [backlog, unacked, up]
+
+
+async def route_metrics(runtime: Runtime) -> list[Metric]:
+    paused = Metric("route_paused", "1 while the lane is paused.", ("route", "lane"))
+    routes = runtime.config.delivery.targets
+    lanes: set[tuple[str, Lane]] = {(route, lane) for route in routes for lane in LANES}
+    for route, lane in sorted(lanes | await runtime.consumers.declared_routes()):
+        last = await runtime.log.last(subjects.route(route, lane))
+        is_paused = last is not None and isinstance(last.event, RoutePaused)
+        paused.raise_to(is_paused, bounded(route, routes), lane)
+    return [paused]

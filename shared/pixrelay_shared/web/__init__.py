@@ -1,0 +1,1 @@
+"""The HTTP client, app, server and token checks that both services use."""

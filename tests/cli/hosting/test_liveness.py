@@ -1,0 +1,112 @@
+"""A service whose tasks die mends them, fails its liveness probe, or exits with an error."""
+
+import asyncio
+import signal
+
+import httpx
+import pytest
+from nats.js.api import DiscardPolicy
+
+from pixrelay_shared import background
+from pixrelay_shared.errors import PixrelayError
+from tests.support.task_faults import with_code
+from tests.support.waiting import wait_until
+
+CANCEL_ON_SIGUSR1 = """
+    import asyncio, signal
+
+    def cancel(*_):
+        next(t for t in asyncio.all_tasks() if t.get_coro().__qualname__.endswith({!r})).cancel()
+
+    signal.signal(signal.SIGUSR1, cancel)
+"""
+NO_PULL_LOOP_SURVIVES = """
+    import asyncio, pixrelay.hosting.host
+    from nats.js import JetStreamContext
+    from pixrelay_shared.jetstream import consumers
+
+    async def die(*_):
+        raise asyncio.CancelledError
+
+    JetStreamContext.PullSubscription.fetch = die
+    pixrelay.hosting.host.HEAL_S, consumers._ROUNDS_TO_HEAL = 0.2, 3
+"""
+
+
+@pytest.mark.parametrize(
+    ("coroutine", "named"), [("Server.serve", "the HTTP server"), ("repeat", "the loop")]
+)
+def test_a_service_exits_with_an_error_when_a_task_dies(
+    deployment, receiver, tmp_path, coroutine, named
+):
+    deployment.configure(receiver.route())
+    env = with_code(tmp_path, CANCEL_ON_SIGUSR1.format(coroutine))
+    delivery = deployment.start("delivery", env=env)
+
+    delivery.send_signal(signal.SIGUSR1)
+
+    assert delivery.wait(timeout=20) == 1
+    assert f"error: {named}" in delivery.output
+
+
+def test_a_consumer_that_cannot_be_healed_fails_liveness(deployment, receiver, tmp_path):
+    def failing_health(service):
+        answer = httpx.get(f"{service.url}/health", trust_env=False, verify=False, timeout=30)
+        return answer.status_code == 503 and answer.json()
+
+    deployment.configure(receiver.route())
+    env = with_code(tmp_path, NO_PULL_LOOP_SURVIVES)
+    services = [deployment.spawn(name, env=env) for name in ("scheduler", "delivery")]
+    wait_until(lambda: all("pixrelay is ready" in service.output for service in services), 90)
+
+    for service, consumer in zip(services, ("pixrelay-slots", "pixrelay-work-"), strict=True):
+        health = wait_until(lambda service=service: failing_health(service), timeout=20)
+        assert health["status"] == "failing"
+        assert any(consumer in fault for fault in health["faults"])
+
+
+async def test_a_task_that_is_added_during_the_work_is_watched_too():
+    supervisor = background.Supervisor()
+
+    async def fail():
+        raise PixrelayError("the log was replaced")
+
+    async def work():
+        supervisor.watch(asyncio.create_task(fail()))
+        await asyncio.Event().wait()
+
+    with pytest.raises(PixrelayError, match="the log was replaced"):
+        await supervisor.until(work())
+
+
+def test_the_delivery_service_starts_no_postgres(embedded_deployment, receiver):
+    embedded_deployment.configure(receiver.route())
+
+    embedded_deployment.start("delivery")
+
+    assert embedded_deployment.server_pid("nats")
+    assert embedded_deployment.server_pid("postgres") is None
+
+
+def test_a_server_that_reads_but_takes_no_appends_fails_readiness_and_doctor(
+    deployment, pixiv, receiver
+):
+    async def limit_the_log(js, most):
+        config = (await js.stream_info(deployment.namespace)).config
+        await js.update_stream(config, max_msgs=most, discard=DiscardPolicy.NEW)
+
+    def readiness():
+        return httpx.get(f"{up.url}/ready", trust_env=False).status_code
+
+    pixiv.add_illust()
+    deployment.configure(receiver.route())
+    up, stored = deployment.start("up"), len(deployment.records())
+    deployment.on_jetstream(lambda js: limit_the_log(js, stored))
+    with pytest.raises(AssertionError, match="safe to repeat"):
+        deployment.trigger()
+
+    assert readiness() == 503
+    assert "did not take its latest append" in deployment.cli("doctor").stdout
+    deployment.on_jetstream(lambda js: limit_the_log(js, -1))
+    deployment.outcome(deployment.trigger())
+    assert readiness() == 200

@@ -1,0 +1,55 @@
+"""With real consumers, workers and files."""
+
+import os
+
+import pytest
+
+from pixrelay_shared.eventlog.clock import SystemClock
+from pixrelay_shared.jetstream.connection import connect
+from pixrelay_shared.jetstream.consumers import JetStreamConsumers
+from pixrelay_shared.jetstream.files import JetStreamFiles
+from pixrelay_shared.jetstream.log import JetStreamLog
+from pixrelay_shared.runtime import Runtime
+from tests.delivery.bench import Bench, config_with
+from tests.support.receiver import WEBHOOK
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+async def bench(nats_url, namespace, receiver):
+    clock = SystemClock()
+    async with connect(nats_url) as client:
+        js = client.jetstream()
+        log = await JetStreamLog.open(js, namespace, clock)
+        files = await JetStreamFiles.open(js, namespace)
+        async with JetStreamConsumers.open(nats_url, js, log, namespace, clock) as consumers:
+            bench = Bench(Runtime(log, files, consumers, clock, config_with(receiver.route()), {}))
+            await bench.restart()
+            yield bench
+        await bench.service.close()
+
+
+async def test_works_wait_out_an_outage_and_each_arrives_once(bench, receiver):
+    page = os.urandom(1_500_000)
+    receiver.stop()
+    for _ in range(8):
+        await bench.work({"page.png": page})
+    withdrawn = await bench.work(withdrawable=True)
+    await eventually(bench.pause)
+    await bench.withdraw(withdrawn)
+
+    receiver.start()
+    await eventually(bench.consumers.idle)
+
+    assert (await bench.pause(), await bench.status(withdrawn)) == (None, "discarded")
+    assert [sent.files[0].content == page for sent in receiver.submissions] == [True] * 8
+    assert len(receiver.reviews) == 8
+
+
+async def test_four_workers_post_a_jobs_events_in_order(bench, receiver):
+    for number in range(4):
+        await bench.notice("job_event", {"number": number}, receiver.base_url + WEBHOOK)
+
+    await eventually(bench.consumers.idle)
+
+    assert [hook.json["number"] for hook in receiver.hooks] == [0, 1, 2, 3]

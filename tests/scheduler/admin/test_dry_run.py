@@ -1,0 +1,26 @@
+from pixrelay_scheduler.admin.dry_run import dry_run
+from pixrelay_scheduler.projection.history import ProjectedHistory
+from tests.support.world import target
+
+
+async def test_a_dry_run_shows_what_the_next_run_picks_and_keeps_nothing(world):
+    sent, long, first, second = world.add(), world.add(pages=3), world.add(), world.add()
+    await world.start()
+    await world.run()
+    world.configure(target(id="a", maxPageCount=1), target(id="b", maxPageCount=1))
+    events, requests = len(world.log.records), len(world.pixiv.requests)
+    schedule, hindsight = (
+        world.runtime.config.schedule("daily"),
+        ProjectedHistory(world.projector),
+    )
+
+    slot, scans = await dry_run(world.runtime, world.account, hindsight, schedule)
+
+    picks = [pick.work.id for cell in slot.cells.values() for pick in cell.sent]
+    fates = {each.work.id: each.fate for each in scans[0].candidates}
+    assert picks == [first.id, second.id]
+    assert (fates[sent.id], fates[long.id]) == ("duplicate", "filtered")
+    assert (len(world.log.records), world.files.contents) == (events, {})
+    assert [request.path for request in world.pixiv.requests[requests:]] == ["/v1/search/illust"]
+    await world.run()
+    assert world.reviewed[1:] == picks

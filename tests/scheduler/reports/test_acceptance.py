@@ -1,0 +1,84 @@
+"""Acceptance, the blocks that it suggests, and its page."""
+
+import html
+import json
+import re
+
+import pytest
+
+from pixrelay_scheduler.reports.acceptance import Counts, Scope, Tally, summarise
+from tests.support.api import api_client
+from tests.support.world import TAG, target
+
+HOSTILE = '<script>"[/b]'
+
+
+def rows(id, published, rejected):
+    return [(id, id, "published", published), (id, id, "rejected", rejected)]
+
+
+def suggested(world, *, tags=(), artists=(), overall=(50, 50)):
+    counts = Counts(rows("art", *overall), list(tags), list(artists))
+    scope = Scope(since=world.clock.now())
+    return summarise(counts, scope, world.runtime.config, limit=1).suggestions
+
+
+def test_the_bound_is_wilsons():
+    # Newcombe (1998), table II: 81 of 263 gives 0.2553 to 0.3662.
+    tally = Tally(id="", name="", decided=263, published=81, acceptance=None)
+
+    assert tally.upper_bound == pytest.approx(0.3662, abs=1e-4)
+
+
+def test_a_block_takes_nine_refusals_in_any_spelling(world):
+    world.configure()
+    undecided = [("few", "few", verdict, 50) for verdict in ("expired", "given_up", "pending")]
+    tags = [*rows("few", 0, 8), *undecided, *rows("WIP", 0, 5), *rows("wip", 0, 4)]
+
+    assert [each.id for each in suggested(world, tags=tags).tags] == ["wip"]
+
+
+def test_a_tag_that_does_no_worse_than_the_rest_is_not_blamed(world):
+    world.configure()
+
+    assert suggested(world, tags=rows("common", 9, 81), overall=(10, 90)).snippet is None
+
+
+def test_the_snippet_keeps_old_blocks_and_spares_search_tags(world):
+    world.configure(target(tag=f"{TAG} sky"), blocklist={"tags": ["OLD"], "artists": ["7"]})
+    tags = [row for tag in (TAG, "Sky", "old", HOSTILE) for row in rows(tag, 0, 20)]
+
+    snippet = suggested(world, tags=tags, artists=[*rows("7", 0, 9), *rows("8", 0, 9)]).snippet
+
+    pasted = json.loads(f"{{{snippet}}}")
+    assert pasted == {"blocklist": {"artists": ["7", "8"], "tags": ["OLD", HOSTILE]}}
+    world.configure(target(tag=f"{TAG} sky"), **pasted)
+    assert suggested(world, tags=tags).snippet is None
+
+
+async def test_the_page_counts_verdicts_and_shows_text_as_text(world):
+    world.env["PIXRELAY_ADMIN_TOKEN"] = "admin-token"
+    route = world.receiver.route(followReviews={"enabled": True})
+    await world.start(target(limit=12), routes={"bot": route})
+    for tag in [HOSTILE] * 9 + ["sky"] * 3:
+        world.add(tags=[TAG, tag])
+    await world.run()
+    for review in world.receiver.reviews:
+        review["status"] = "published" if "sky" in review["request"].fields["tags"] else "rejected"
+    await world.consumers.settle(within=3600, reviews=True)
+    world.add(tags=[TAG, "sky"])
+    await world.run()
+
+    async with api_client(world, "admin-token") as client:
+        page, other, late, bad = [
+            await client.get(f"/dashboard/acceptance?{query}")
+            for query in ("", "route=other", "since=9000-01-01", "since=soon")
+        ]
+
+    text = " ".join(html.unescape(re.sub("<[^>]*>", " ", page.text)).split())
+    assert "art 25% · 3 of 12 published · 9 rejected · 1 pending" in text
+    assert f"{HOSTILE} 0% · 0 of 9 published" in text
+    assert "<script>" not in page.text
+    assert "No reviews" in other.text
+    assert "No reviews" in late.text
+    assert bad.status_code == 400

@@ -1,0 +1,50 @@
+"""Pictures of every page, wide and narrow, light and dark.
+
+python -m tests.scheduler.web.dashboard.screenshots DIRECTORY
+"""
+
+import asyncio
+import os
+import sys
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pixrelay.servers import open_servers
+from pixrelay_scheduler.projection.database import Database
+from pixrelay_shared.telemetry.logs import configure_logging
+from tests.scheduler.web.dashboard import story
+
+PAGES = {
+    "overview": "",
+    "calendar": "/calendar",
+    "day": "/day?date=2026-01-28",
+    "slot": "/slot?id=morning@2026-01-26T0800",
+    "problem": "/slot?id=none",
+}
+
+
+async def shoot(database, scratch, directory):
+    async with (
+        story.told(scratch, database, first_day=1, plot=story.LONG) as world,
+        story.served(world) as origin,
+        story.chromium() as browser,
+    ):
+        for width, scheme in product((1100, 360), ("light", "dark")):
+            context = await story.signed_in(browser, origin, width=width, color_scheme=scheme)
+            page = await context.new_page()
+            for name, path in PAGES.items():
+                await page.goto(f"/dashboard{path}")
+                file = directory / f"{name}-{width}-{scheme}.png"
+                await page.screenshot(path=file, full_page=True)
+
+
+def main(directory):
+    configure_logging("error", {}, stream=None, directory=None)
+    env = {"PATH": os.environ["PATH"], "PIXRELAY_NATS_URL": "unused"}
+    with TemporaryDirectory() as scratch, open_servers(Path(scratch), env) as servers:
+        asyncio.run(shoot(Database(servers.database_url, "story"), Path(scratch), Path(directory)))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

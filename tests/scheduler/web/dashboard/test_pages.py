@@ -1,0 +1,165 @@
+"""What the pages say, where no browser is needed to tell."""
+
+import html
+import re
+from datetime import UTC, datetime
+
+import pytest
+
+from pixrelay_scheduler.projection import schema
+from pixrelay_scheduler.projection.database import Database
+from pixrelay_scheduler.projection.projector import Projector
+from pixrelay_scheduler.web.dashboard import days, overview
+from pixrelay_shared.eventlog.records import Cause
+from pixrelay_shared.events import subjects
+from pixrelay_shared.events.delivery import RoutePaused, RouteResumed
+from pixrelay_shared.events.schedule import OccurrenceMissed
+from tests.support.api import api_client, app_of
+from tests.support.receiver import error
+from tests.support.telepost import free_port
+
+
+@pytest.fixture
+async def client(world):
+    world.env["PIXRELAY_ADMIN_TOKEN"] = "admin-token"
+    await world.start()
+    async with api_client(world, "admin-token") as opened:
+        yield opened
+
+
+def text(answer):
+    body = answer.text.partition("<main>")[2]
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", body)).split())
+
+
+async def follow(client, path):
+    """A list's pages, by their `next` links."""
+    pages = [await client.get(path)]
+    while found := re.search(r'rel="next" href="(.*?)"', pages[-1].text):
+        pages.append(await client.get(html.unescape(found[1])))
+    return pages
+
+
+async def miss_three_nights(world):
+    """At 00:30 and 01:30 in Shanghai, from 31 December, when it is still the day before in UTC."""
+    missed = OccurrenceMissed(
+        schedule_id="daily",
+        cron="30 0,1 * * *",
+        timezone="Asia/Shanghai",
+        first=datetime(2025, 12, 30, 17, 30, tzinfo=UTC),
+        through=datetime(2026, 1, 1, 16, 30, tzinfo=UTC),
+        count=4,
+        why="downtime",
+    )
+    await world.log.append(subjects.single_clock("daily"), missed, after=0, cause=Cause("daily"))
+
+
+async def test_every_page_needs_the_token(world, client):
+    paths = [route.path for route in app_of(world).routes if route.path.startswith("/dashboard")]
+
+    async with api_client(world) as stranger:
+        asked = [await stranger.get(path) for path in paths]
+    del world.env["PIXRELAY_ADMIN_TOKEN"]
+    off = [await client.get(path) for path in paths]
+
+    assert {(a.status_code, a.headers["www-authenticate"][:5]) for a in asked} == {(401, "Basic")}
+    assert {answer.status_code for answer in off} == {503}
+    assert "until PIXRELAY_ADMIN_TOKEN is set" in text(off[0])
+
+
+async def test_a_new_deployment_says_what_is_not_there_yet(client):
+    assert "Nothing needs attention" in text(await client.get("/dashboard"))
+    assert "No slot yet" in text(await client.get("/dashboard"))
+    assert "No slot and no missed fire" in text(await client.get("/dashboard/calendar"))
+    assert "A quiet day" in text(await client.get("/dashboard/day?date=2026-01-05"))
+
+
+async def test_without_postgresql_a_page_says_so_and_hides_the_password(world, client):
+    away = Database(f"postgresql://pixrelay:hunter2@127.0.0.1:{free_port()}/db", "pixrelay")
+    world.projector = Projector(away, world.log)
+
+    answer = await client.get("/dashboard/calendar")
+
+    assert answer.status_code == 503
+    assert re.match("PostgreSQL is away.*Slots run and deliver without it", text(answer))
+    assert "hunter2" not in answer.text
+
+
+async def test_a_bad_address_gets_a_page_that_says_so(client):
+    wanted = {"slot?id=none": 404, "slot?id=%00": 404, "slot": 400, "day": 400}
+    wanted |= dict.fromkeys(["calendar?month=2026-13", "calendar?month=2026-01%0A"], 400)
+    wanted |= dict.fromkeys(["day?date=0001-01-01", "day?date=2026-01-05&page=0"], 400)
+    wanted |= dict.fromkeys(["calendar?schedule=%00", f"dead?before={2**63}"], 400)
+
+    answers = {path: await client.get(f"/dashboard/{path}") for path in wanted}
+
+    assert {path: answer.status_code for path, answer in answers.items()} == wanted
+    assert all("<h1>" in answer.text for answer in answers.values())
+
+
+async def test_each_missed_fire_is_on_its_own_local_day(world, client):
+    await miss_three_nights(world)
+
+    december = text(await client.get("/dashboard/calendar?month=2025-12"))
+    january = text(await client.get("/dashboard/calendar?month=2026-01"))
+    day = text(await client.get("/dashboard/day?date=2026-01-01"))
+
+    assert " 30 31 1 missed As of" in december
+    assert "Sun 1 2 missed 2 1 missed 3 4 " in january
+    assert "00:30 daily 2 fires, until 01:30" in day
+
+
+async def test_the_migration_gives_older_missed_fires_what_a_replay_would(world):
+    await miss_three_nights(world)
+    select = "SELECT * FROM missed_occurrences"
+
+    async with world.projector.caught_up() as connection:
+        replayed = await (await connection.execute(select)).fetchall()
+        await connection.execute(
+            "ALTER TABLE missed_occurrences"
+            " DROP cron, DROP timezone, DROP first_day, DROP last_day;"
+            "DROP INDEX deliveries_waiting, route_changes_by_lane"
+        )
+        await connection.execute(schema.migrations()[4])
+
+        assert await (await connection.execute(select)).fetchall() == replayed != []
+
+
+async def test_only_a_route_whose_last_change_is_a_pause_is_listed(world, client):
+    last = {}
+    for route, is_paused in [("a", 1), ("b", 1), ("c", 1), ("b", 0), ("a", 0), ("a", 1)]:
+        lane = {"route": route, "lane": "work"}
+        why = {"cause": "not_ready", "problem": f"{route} is down", "remedy": ""}
+        event = (
+            RoutePaused(**lane, **why, at=world.clock.now()) if is_paused else RouteResumed(**lane)
+        )
+        subject, after = f"route.{route}.work", last.get(route, 0)
+        last[route] = (await world.log.append(subject, event, after=after, cause=Cause(route))).seq
+
+    assert re.findall(r"(\w) is down", text(await client.get("/dashboard"))) == ["a", "c"]
+
+
+async def test_a_stopped_schedule_names_its_limit_and_its_last_slot(world, client):
+    world.configure(schedule={"maxExecutions": 1})
+
+    outcome = await world.run()
+
+    page = text(await client.get("/dashboard"))
+    assert f"Stopped by maxExecutions, after 1 slot · {outcome.slot_id}" in page
+
+
+async def test_long_lists_come_in_pages_that_lose_nothing(world, client, monkeypatch):
+    monkeypatch.setattr(days, "PAGE_SIZE", 2)
+    monkeypatch.setattr(overview, "PAGE_SIZE", 3)
+    world.receiver.always(error(400, "invalid_tags"))
+    slots = []
+    for _ in range(4):
+        world.add(size=(32, 32))
+        slots.append((await world.run()).slot_id)
+
+    day = await follow(client, "/dashboard/day?date=2026-01-05")
+    dead = await follow(client, "/dashboard/dead")
+
+    assert [re.findall(r'slot\?id=(.*?)"', page.text) for page in day] == [slots[:2], slots[2:]]
+    assert [re.findall(r"daily@\S+", text(page)) for page in dead] == [slots[:0:-1], slots[:1]]
+    assert "Dead letters All 4" in text(await client.get("/dashboard"))

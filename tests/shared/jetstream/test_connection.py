@@ -1,0 +1,174 @@
+"""Both connections to NATS come back by themselves, on a real nats-server."""
+
+import asyncio
+import os
+import signal
+import subprocess
+
+import httpx
+import nats
+import pytest
+
+from pixrelay.servers.binaries import find_nats
+from pixrelay_shared.jetstream import connection
+from pixrelay_shared.jetstream.connection import connect
+from tests.support.relay import Relay
+from tests.support.task_faults import with_code
+from tests.support.telepost import free_port
+from tests.support.waiting import eventually, wait_until
+
+
+class SecuredNats:
+    """A server of the test's own, whose password can change while it runs."""
+
+    def __init__(self, directory):
+        self._directory, self._port = directory, free_port()
+        self.url = f"nats://relay:first-password@127.0.0.1:{self._port}"
+        self.log = directory / "nats.log"
+        self.log.touch()
+        config = self._configure("first-password")
+        self.process = subprocess.Popen([find_nats(os.environ).path, "-c", config])
+
+    def set_password(self, password):
+        self._configure(password)
+        self.process.send_signal(signal.SIGHUP)
+
+    def _configure(self, password):
+        path = self._directory / "nats.conf"
+        path.write_text(
+            f'listen: "127.0.0.1:{self._port}"\nlog_file: "{self.log}"\n'
+            f'jetstream {{store_dir: "{self._directory / "store"}"}}\n'
+            f'authorization {{users: [{{user: relay, password: "{password}"}}]}}\n'
+        )
+        return path
+
+
+@pytest.fixture
+def secured(tmp_path):
+    server = SecuredNats(tmp_path)
+    try:
+        wait_until(lambda: "Server is ready" in server.log.read_text())
+        yield server
+    finally:
+        server.process.kill()
+        server.process.wait()
+
+
+def status(service, path):
+    return httpx.get(service.url + path, trust_env=False, verify=False).status_code
+
+
+def test_a_service_outlives_refused_credentials(deployment, secured, receiver, pixiv, tmp_path):
+    pixiv.add_illust()
+    deployment.env["PIXRELAY_NATS_URL"] = secured.url
+    deployment.configure(receiver.route())
+    impatient = with_code(
+        tmp_path, "import pixrelay.hosting.host; pixrelay.hosting.host._MAX_REFUSALS = 3"
+    )
+    up = deployment.start("up", env=impatient)
+
+    secured.set_password("second-password")
+    wait_until(lambda: status(up, "/health") == 503, timeout=20)
+    secured.set_password("first-password")
+
+    wait_until(lambda: status(up, "/ready") == status(up, "/health") == 200)
+    deployment.outcome(deployment.trigger())
+    assert len(receiver.reviews) == 1
+    assert "No scheduler is running" not in deployment.cli("schedules", "trigger", "daily").stderr
+    assert up.output.count("correct PIXRELAY_NATS_URL") == 2  # once for each connection
+    assert "first-password" not in up.output
+
+
+def test_a_slot_runs_within_30_s_of_every_connection_going_silent(deployment, receiver, pixiv):
+    def is_projected():
+        return deployment.sql("SELECT FROM events WHERE type LIKE '%SlotOutcome%'")
+
+    pixiv.add_illust()
+    deployment.configure(receiver.route())
+    with Relay(deployment.nats_url) as log, Relay(deployment.database_url) as tables:
+        relayed = {"PIXRELAY_NATS_URL": log.url, "PIXRELAY_DATABASE_URL": tables.url}
+        up = deployment.start("up", env=relayed)
+        wait_until(
+            lambda: deployment.sql("SELECT FROM pg_tables WHERE schemaname = current_schema")
+        )
+
+        log.silence()
+        tables.silence()
+        deployment.cli("schedules", "trigger", "daily")
+
+        wait_until(is_projected, timeout=30)
+        assert (len(receiver.reviews), status(up, "/ready")) == (1, 200)
+        assert up.output.count("reconnected to NATS") == 2
+
+        log.silence()
+        assert up.stop() == 0
+        assert "Traceback" not in up.output
+
+
+async def send_until_stuck(client):
+    """Start to publish more than the buffers on the way can hold."""
+
+    async def send():
+        for _ in range(64):
+            await client.publish("bulk", bytes(2**19))
+
+    sending = asyncio.create_task(send())
+    assert not (await asyncio.wait([sending], timeout=0.2))[0]
+    return sending
+
+
+async def test_a_silent_connection_is_replaced_in_the_middle_of_an_upload(nats_url, monkeypatch):
+    monkeypatch.setattr(connection, "_PING_S", 0.3, raising=False)
+    with Relay(nats_url) as relay:
+        async with connect(relay.url) as client, await nats.connect(nats_url) as other:
+            inbox = await client.subscribe(client.new_inbox())
+            await client.flush()
+            relay.silence()
+            sending = await send_until_stuck(client)
+
+            await eventually(lambda: client.stats["reconnects"] and sending.done(), timeout=15)
+
+            await client.flush()
+            await other.publish(inbox.subject, b"heard")
+            assert (await inbox.next_msg(5)).data == b"heard"
+
+
+async def test_a_slow_download_is_not_taken_for_silence(nats_url, monkeypatch):
+    monkeypatch.setattr(connection, "_PING_S", 1)
+    with Relay(nats_url, bytes_per_s=2**20) as relay:
+        async with connect(relay.url) as client, await nats.connect(nats_url) as other:
+            inbox = await client.subscribe(client.new_inbox())
+            await client.flush()
+
+            for _ in range(80):
+                await other.publish(inbox.subject, bytes(2**16))
+            await other.flush()
+            for _ in range(80):
+                await inbox.next_msg(30)
+
+            assert client.stats["reconnects"] == 0
+
+
+async def test_a_silent_connection_does_not_hold_up_the_exit(nats_url):
+    with Relay(nats_url) as relay:
+        async with asyncio.timeout(8), connect(relay.url) as client:
+            relay.silence()
+            (await send_until_stuck(client)).cancel()
+
+    assert client.is_closed
+
+
+async def test_reconnecting_goes_on_after_an_unexpected_error(nats_url):
+    async def forbidden():
+        del client._process_connect_init
+        raise PermissionError("a firewall forbids it")
+
+    with Relay(nats_url) as relay:
+        async with connect(relay.url) as client:
+            client._process_connect_init = forbidden
+            relay.down()
+            relay.up()
+
+            await eventually(lambda: client.stats["reconnects"], timeout=15)
+
+            assert await client.rtt() > 0

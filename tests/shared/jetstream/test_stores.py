@@ -1,0 +1,148 @@
+"""The log, the file store and the consumers against a real nats-server.
+
+What the in-memory ones must do too is in test_contract.py.
+"""
+
+import asyncio
+import io
+import json
+import os
+from datetime import timedelta
+
+import pytest
+
+from pixrelay_shared.eventlog.clock import SystemClock
+from pixrelay_shared.eventlog.consumers import DONE, Later, run_queue
+from pixrelay_shared.eventlog.log import LogUnavailable, append_once
+from pixrelay_shared.eventlog.records import Cause
+from pixrelay_shared.events.slot import RunRequested
+from pixrelay_shared.jetstream.connection import connect
+from pixrelay_shared.jetstream.consumers import JetStreamConsumers
+from pixrelay_shared.jetstream.files import JetStreamFiles
+from pixrelay_shared.jetstream.log import JetStreamLog
+from tests.support.waiting import eventually
+
+CLOCK = SystemClock()
+CAUSE = Cause("slot", "earlier")
+
+
+def event(number=1):
+    return RunRequested(slot_id="slot", pass_number=number)
+
+
+@pytest.fixture
+async def js(nats_url):
+    async with connect(nats_url) as client:
+        yield client.jetstream()
+
+
+@pytest.fixture
+async def log(js, namespace):
+    return await JetStreamLog.open(js, namespace, CLOCK)
+
+
+@pytest.fixture
+async def files(js, namespace):
+    return await JetStreamFiles.open(js, namespace)
+
+
+@pytest.fixture
+async def consumers(nats_url, js, log, namespace):
+    async with JetStreamConsumers.open(nats_url, js, log, namespace, CLOCK) as running:
+        yield running
+
+
+async def test_a_write_whose_ack_was_lost_is_recognised_as_ours(js, log):
+    publish, tries = js.publish, []
+
+    async def lose_first_ack(subject, payload, headers):
+        # A new id, as if the server had forgotten the first: the fence alone must answer.
+        tries.append(subject)
+        await publish(subject, payload, headers=headers | {"Nats-Msg-Id": str(len(tries))})
+        raise TimeoutError
+
+    js.publish = lose_first_ack
+
+    record = await log.append("run.a.1", event(), after=0, cause=CAUSE)
+
+    assert (len(tries), await log.read("run.a.1")) == (2, [record])
+
+
+async def test_a_deleted_stream_does_not_read_as_an_empty_one(js, log, namespace):
+    await js.delete_stream(namespace)
+
+    with pytest.raises(LogUnavailable):
+        await log.read("run.a.1")
+
+
+async def test_a_bulk_read_keeps_within_the_limit_on_a_pull(js, log, namespace):
+    for number in range(9):
+        await append_once(log, f"run.a.{number}", event(number), CAUSE)
+    ask = js._api_request
+
+    async def limited(subject, body=b"", **options):
+        # As a server with `max_request_batch` does.
+        if ".CONSUMER.CREATE." in subject:
+            request = json.loads(body)
+            request["config"]["max_batch"] = 4
+            body = json.dumps(request).encode()
+        return await ask(subject, body, **options)
+
+    js._api_request = limited
+
+    assert [len(batch) async for batch in log.batches()] == [4, 4, 1]
+
+
+async def test_a_deleted_file_leaves_no_message_behind(js, files, namespace):
+    stored = await files.put(io.BytesIO(os.urandom(1_300_000)), name="a", slot_id="s")
+
+    await files.delete(stored.key)
+
+    assert (await js.stream_info(f"OBJ_{namespace}")).state.messages == 0
+
+
+async def test_only_old_chunks_that_no_file_names_are_swept(js, files, namespace):
+    stored = await files.put(io.BytesIO(b"content"), name="a", slot_id="s")
+    await js.publish(f"$O.{namespace}.C.killed", b"half a file")
+
+    assert await files.delete_orphans(before=CLOCK.now() - timedelta(hours=1)) == 0
+    assert await files.delete_orphans(before=CLOCK.now() + timedelta(hours=1)) == 1
+    assert await anext(files.read(stored)) == b"content"
+
+
+async def test_a_message_returns_after_a_wait_and_after_an_error(log, consumers):
+    answers = [Later(CLOCK.now()), RuntimeError("a bug"), DONE]
+
+    async def handle(_record):
+        if isinstance(answer := answers.pop(0), Exception):
+            raise answer
+        return answer
+
+    await consumers.serve(run_queue(1), handle)
+    await append_once(log, "run.a.1", event(), CAUSE)
+
+    await eventually(consumers.idle)
+    assert answers == []
+
+
+async def test_the_run_queue_holds_its_limit_across_workers(log, consumers):
+    running, most = 0, 0
+    both_busy = asyncio.Event()
+
+    async def handle(_record):
+        nonlocal running, most
+        running += 1
+        most = max(most, running)
+        if running == 2:
+            both_busy.set()
+        await both_busy.wait()
+        await log.head()
+        running -= 1
+        return DONE
+
+    for number in range(12):
+        await append_once(log, f"run.a.{number}", event(number), CAUSE)
+    await consumers.serve(run_queue(2), handle, workers=5)
+
+    await eventually(consumers.idle)
+    assert most == 2
