@@ -19,7 +19,7 @@ TOKEN = "admin-token"
 
 
 def configure_every_schedule(deployment):
-    """The overview reads the standing of each."""
+    """The overview reads the status of each."""
     config = json.loads(deployment.config_file.read_text())
     config["schedules"] = [schedule(f"bot{number}") for number in range(SCHEDULES)]
     deployment.config_file.write_text(json.dumps(config))

@@ -13,9 +13,9 @@ from PIL import Image
 
 from pixrelay.simulator import Fault
 from pixrelay_scheduler.admin.backup.format import to_line
-from pixrelay_scheduler.schedules.status import Pause, Resume
+from pixrelay_scheduler.schedules.decider import Pause, Resume
+from pixrelay_scheduler.schedules.store import ScheduleStatuses
 from pixrelay_scheduler.slots.imports import end_import, start_import
-from pixrelay_scheduler.slots.store import ScheduleStatuses
 from pixrelay_shared.deliveries import actions
 from pixrelay_shared.eventlog.log import append_last
 from pixrelay_shared.eventlog.records import Cause

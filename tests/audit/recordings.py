@@ -14,7 +14,7 @@ _DECIDED = {
         SLOT,
         lambda s: {"status": s.status, "cells": [[c.state, c.stage] for c in s.cells.values()]},
     ),
-    "work": (WORK_ON_ROUTE, lambda work: {"holder": work.holder and work.holder.slot_id}),
+    "work": (WORK_ON_ROUTE, lambda work: {"holder": work.owner and work.owner.slot_id}),
     "delivery": (
         DECIDER,
         lambda d: {"status": d.status, "in_doubt": d.in_doubt, "attempt": d.attempt},

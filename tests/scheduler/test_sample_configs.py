@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pixrelay.simulator import JST
+from pixrelay.simulator import TOKYO
 from pixrelay_shared.config import Pixiv, Schedule, load_config
 
 CONFIGS = Path(__file__).parents[3] / "shared" / "data" / "configs"
@@ -37,7 +37,7 @@ async def run_all_targets(world, name):
 @pytest.fixture
 def stocked(world):
     now = world.clock.now()
-    days = [now - timedelta(days=days) for days in (1, 2, 3)] + [datetime(2024, 1, 9, tzinfo=JST)]
+    days = [now - timedelta(days=days) for days in (1, 2, 3)] + [datetime(2024, 1, 9, tzinfo=TOKYO)]
     for created in days:
         for tag in TAGS * 8:
             world.pixiv.add_illust(tags=[tag], created=created, bookmarks=600)
@@ -63,7 +63,7 @@ async def test_telegram_routes_run_as_far_as_their_refusal(stocked):
 
 @pytest.mark.parametrize("name", ["legacy-all-modes.json", "legacy-novels.json"])
 async def test_download_only_configs_fill_the_download_directory(stocked, name):
-    long_ago = datetime(2020, 1, 1, tzinfo=JST)
+    long_ago = datetime(2020, 1, 1, tzinfo=TOKYO)
     stocked.pixiv.add_novel(id=1002, created=long_ago)
     stocked.pixiv.add_novel(created=long_ago).series_id = 1001
     stocked.pixiv.add_illust(id=1003, created=long_ago)

@@ -167,7 +167,7 @@ class _World:
             )
         else:
             pixiv = Pixiv(process, self.chance, lambda: self.clock.now() < self.refuses_until)
-            selection = PixivSelection(runtime, pixiv, hindsight=None)
+            selection = PixivSelection(runtime, pixiv, history=None)
             service = self.schedulers[name] = SchedulerService(
                 runtime, selection.for_pass, None, name=name
             )

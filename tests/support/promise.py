@@ -103,7 +103,7 @@ def _leaked(records):
         for record in records
         if isinstance(record.event, slot.FilesStored)
         for route in record.event.routes
-        for name in plans[record.correlation_id, record.event.target_id].claims_of(route)
+        for name in plans[record.correlation_id, record.event.target_id].owned_under(route)
     }
     for by in holders.values():
         if by.route and (by.slot_id, by.target_id, by.pick, by.route) not in stored:

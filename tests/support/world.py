@@ -71,10 +71,10 @@ class World:
             config.pixiv, config.network, env={}, clock=self.clock, base_url=self.pixiv.url
         )
         self.account = await self._running.enter_async_context(account)
-        self.hindsight = ProjectedHistory(self.projector)
-        selection = PixivSelection(self.runtime, account, self.hindsight)
+        self.history = ProjectedHistory(self.projector)
+        selection = PixivSelection(self.runtime, account, self.history)
         self.scheduler = SchedulerService(
-            self.runtime, selection.for_pass, self.hindsight, name="test"
+            self.runtime, selection.for_pass, self.history, name="test"
         )
         await self.scheduler.start()
         await self.start_another_delivery_service()

@@ -11,10 +11,10 @@ from pixrelay_scheduler.admin.backup.format import Manifest
 from pixrelay_scheduler.admin.backup.writer import write_backup
 from pixrelay_shared.errors import PixrelayError, UsageError
 from pixrelay_shared.eventlog.integrity import describe_gaps
-from pixrelay_shared.events.descriptions import count
 from pixrelay_shared.jetstream import positions
 from pixrelay_shared.jetstream.guard import LogGuard
 from pixrelay_shared.jetstream.presence import is_running
+from pixrelay_shared.text import count
 
 
 def backup(file: Path | None = None, /, *, where: Where = ANYWHERE) -> None:

@@ -18,10 +18,9 @@ from pixrelay_shared.config import (
 )
 from pixrelay_shared.config.advice import silences
 from pixrelay_shared.config.cron import Cron
-from pixrelay_shared.config.problems import printable
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.clock import SystemClock
-from pixrelay_shared.events.descriptions import count
+from pixrelay_shared.text import count, printable
 
 FIRES_SHOWN = 3
 

@@ -13,10 +13,9 @@ from pixrelay.doctor.routes import check_routes
 from pixrelay.doctor.servers import check_servers
 from pixrelay.hosting.settings import ANYWHERE, Json, Settings, Where, load_settings
 from pixrelay_shared.config import ConfigError
-from pixrelay_shared.config.problems import printable
 from pixrelay_shared.errors import UsageError
-from pixrelay_shared.events.descriptions import count
 from pixrelay_shared.telemetry.logs import configure_logging
+from pixrelay_shared.text import count, printable
 
 _COLOURS = {"ok": "green", "unknown": "dim", "warning": "yellow", "failure": "red"}
 

@@ -9,9 +9,9 @@ from pixrelay.hosting.host import hosting
 from pixrelay_scheduler.admin.dry_run import dry_run
 from pixrelay_scheduler.projection.history import ProjectedHistory
 from pixrelay_shared.config import Schedule
-from pixrelay_shared.events.descriptions import count
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.values import Failure, WorkSummary
+from pixrelay_shared.text import count
 
 
 class TargetPreview(Struct, frozen=True, kw_only=True):
@@ -30,8 +30,8 @@ class Preview(Struct, frozen=True, kw_only=True):
 
 async def preview(backend: Backend, schedule: Schedule) -> Preview:
     async with hosting(backend) as host, backend.settings.pixiv_account(backend.clock) as account:
-        hindsight = ProjectedHistory(backend.projector)
-        slot, scans = await dry_run(host.runtime, account, hindsight, schedule)
+        history = ProjectedHistory(backend.projector)
+        slot, scans = await dry_run(host.runtime, account, history, schedule)
     targets = [
         TargetPreview(
             target_id=cell.id,

@@ -12,7 +12,7 @@ from pixrelay_scheduler.reports.errors import ErrorFilter, SystemErrorRow
 from pixrelay_scheduler.reports.moments import parse_moment
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.records import Record
-from pixrelay_shared.events.error import ErrorType, Stage
+from pixrelay_shared.events.error import ErrorStage, ErrorType
 
 app = App(name="errors", help="List or resolve system errors.")
 
@@ -25,7 +25,7 @@ def list_errors(
     *,
     error_type: ErrorType | None = None,
     bot_id: str | None = None,
-    stage: Stage | None = None,
+    stage: ErrorStage | None = None,
     resolved: Annotated[bool | None, Parameter(negative="--unresolved")] = None,
     since: Annotated[str | None, Parameter(name="--from")] = None,
     until: Annotated[str | None, Parameter(name="--to")] = None,

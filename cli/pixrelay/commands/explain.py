@@ -14,17 +14,17 @@ from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import ANYWHERE, Json, Where, find_settings
 from pixrelay_scheduler.slots.requests import delivery_id
 from pixrelay_scheduler.slots.state import Cell, Pick, Slot
-from pixrelay_shared.config.problems import printable
 from pixrelay_shared.deliveries.decider import Delivery, evolve
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.delivery import DeliveryEvent
-from pixrelay_shared.events.descriptions import count, describe
+from pixrelay_shared.events.descriptions import describe
 from pixrelay_shared.events.history import WorkImported
 from pixrelay_shared.events.scan import Candidate, CandidatesScanned
 from pixrelay_shared.events.values import Failure, WorkSummary, WorkType
 from pixrelay_shared.events.work import WorkClaimed, WorkReleased
+from pixrelay_shared.text import count, printable
 
 _WORK = re.compile(
     r"(?:(?:https?://)?(?:\w+\.)?pixiv\.net/(?:[a-z]{2}/)?"
@@ -209,7 +209,7 @@ async def _holders(log: EventLog, cell: Cell, work_id: int, scanned: int) -> tup
     work_type = cell.plan.work_type
     imports = await log.read(subjects.imported_work(work_type, work_id))
     holders: dict[str, Holder] = {}
-    names = (name for route in cell.plan.claim_routes for name in cell.plan.history_of(route))
+    names = (name for route in cell.plan.route_names for name in cell.plan.history_of(route))
     for route in dict.fromkeys(names):
         claims = await log.read(subjects.work(route, work_type, work_id))
         claimant = None

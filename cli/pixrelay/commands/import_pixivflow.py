@@ -13,11 +13,11 @@ from pixrelay_scheduler.admin.importing.survey import Survey
 from pixrelay_scheduler.admin.importing.writer import write
 from pixrelay_scheduler.slots.imports import end_import, identify, start_import
 from pixrelay_shared.config import resolve_date
-from pixrelay_shared.config.problems import printable
 from pixrelay_shared.destinations.store import record_routes
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.clock import SystemClock
 from pixrelay_shared.events.history import ImportSource
+from pixrelay_shared.text import printable
 
 
 def import_pixivflow(

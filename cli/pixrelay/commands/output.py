@@ -10,10 +10,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from pixrelay_shared.config.problems import printable
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.descriptions import describe
+from pixrelay_shared.text import printable
 
 _COLOURS = {
     "green": ("success", "submitted", "confirmed"),

@@ -16,8 +16,8 @@ from pixrelay_scheduler.projection import replay as replays
 from pixrelay_scheduler.projection.queries import query
 from pixrelay_scheduler.reports.moments import parse_moment
 from pixrelay_shared.errors import PixrelayError, UsageError
-from pixrelay_shared.events.descriptions import count
 from pixrelay_shared.jetstream.guard import LogGuard
+from pixrelay_shared.text import count
 
 _LONGEST_VALUE = 200
 

@@ -9,11 +9,13 @@ from msgspec import Struct
 from pixrelay.commands.output import console, plain, print_json, print_table
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import ANYWHERE, Json, Where, find_schedule, load_settings
-from pixrelay_scheduler.schedules.status import Command, Pause, Resume, is_stopped
-from pixrelay_scheduler.schedules.triggers import cron_of, placed, plan_one_off
+from pixrelay_scheduler.schedules.decider import Command, Pause, Resume, is_stopped
+from pixrelay_scheduler.schedules.store import ScheduleStatuses
+from pixrelay_scheduler.schedules.triggers import plan_one_off
 from pixrelay_scheduler.slots.plan import credentials
-from pixrelay_scheduler.slots.store import ScheduleStatuses, Slots
+from pixrelay_scheduler.slots.store import Slots, with_recorded_routes
 from pixrelay_shared.config import Schedule
+from pixrelay_shared.config.cron import cron_of
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.jetstream.presence import is_running
 
@@ -71,11 +73,11 @@ def list_schedules(*, json: Json = False, where: Where = ANYWHERE) -> None:
 
 async def _row(backend: Backend, schedule: Schedule, missed: int) -> Row:
     config = backend.settings.config
-    standing = await ScheduleStatuses(backend.log).load(schedule.id)
+    status = await ScheduleStatuses(backend.log).load(schedule.id)
     # Without the token, as beside the delivery service, a stop is taken to hold.
-    token = credentials(config) if config.pixiv.refresh_token else standing.credentials
-    stopped = is_stopped(standing, schedule, token)
-    status = "paused" if standing.paused else "stopped" if stopped else "active"
+    token = credentials(config) if config.pixiv.refresh_token else status.credentials
+    stopped = is_stopped(status, schedule, token)
+    label = "paused" if status.paused else "stopped" if stopped else "active"
     fires = [backend.clock.now()]
     while schedule.enabled and len(fires) <= _FIRES_SHOWN:
         cron = cron_of(schedule)
@@ -83,13 +85,13 @@ async def _row(backend: Backend, schedule: Schedule, missed: int) -> Row:
     return Row(
         id=schedule.id,
         name=schedule.name,
-        status=status if schedule.enabled else "disabled",
-        stopped_by=standing.stopped if stopped else None,
+        status=label if schedule.enabled else "disabled",
+        stopped_by=status.stopped if stopped else None,
         cron=schedule.cron,
         timezone=schedule.timezone,
         targets=list(config.targets_of(schedule)),
         next_fires=fires[1:],
-        consecutive_failures=standing.failures,
+        consecutive_failures=status.failures,
         missed=missed,
     )
 
@@ -128,7 +130,7 @@ def trigger(id: Id, /, *, json: Json = False, where: Where = ANYWHERE) -> None:
     async def open_slot(backend: Backend) -> tuple[str, bool]:
         plan = plan_one_off(settings.config, schedule, backend.clock.now())
         await Slots(backend.log).open(
-            await placed(plan, backend.log, settings.config, settings.env)
+            await with_recorded_routes(plan, backend.log, settings.config, settings.env)
         )
         return plan.slot_id, await is_running(backend.nats, settings.namespace, "scheduler")
 

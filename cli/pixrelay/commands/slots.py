@@ -22,19 +22,21 @@ from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import ANYWHERE, Json, Limit, Where, find_settings
 from pixrelay_scheduler.handlers.settlements import Ending
 from pixrelay_scheduler.projection.database import DatabaseUnavailable
+from pixrelay_scheduler.projection.integrity import ensure_copy_is_in_log
+from pixrelay_scheduler.reports.slot_history import pauses_that_held
 from pixrelay_scheduler.slots.state import Slot
-from pixrelay_scheduler.slots.store import History, Slots
-from pixrelay_shared.config.problems import printable
+from pixrelay_scheduler.slots.store import ImportedHistory, Slots
 from pixrelay_shared.errors import UsageError
-from pixrelay_shared.eventlog.integrity import LogRewound, ensure_copy_is_in_log
+from pixrelay_shared.eventlog.integrity import LogRewound
 from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.eventlog.records import Record, decode
 from pixrelay_shared.events import subjects
-from pixrelay_shared.events.descriptions import describe, pauses_that_held
+from pixrelay_shared.events.descriptions import describe
 from pixrelay_shared.events.error import ErrorRecorded
 from pixrelay_shared.events.request import Request
 from pixrelay_shared.events.work import WorkClaimed
 from pixrelay_shared.jetstream.connection import nats_errors
+from pixrelay_shared.text import printable
 
 app = App(name="slots", help="List slots and how they ended, or show one's timeline.")
 
@@ -235,7 +237,7 @@ async def _pauses(log: EventLog, own: list[Record]) -> list[Record]:
 async def find_slot(backend: Backend, id: str) -> Slot:
     if slot := await Slots(backend.log).find(id):
         return slot
-    if imported := await History(backend.log).slot(id):
+    if imported := await ImportedHistory(backend.log).slot(id):
         raise UsageError(
             f"PixivFlow ran the slot {id!r}, which ended as {imported.status}",
             remedy="An import holds its outcome alone, with no timeline and no scans.",

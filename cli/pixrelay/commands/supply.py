@@ -17,9 +17,9 @@ def supply(*, json: Json = False, where: Where = ANYWHERE) -> None:
     """
 
     async def read(backend: Backend) -> list[Forecast]:
-        config, hindsight = backend.settings.config, ProjectedHistory(backend.projector)
+        config, history = backend.settings.config, ProjectedHistory(backend.projector)
         return await forecasts(
-            config, config.targets_of(None), backend.log, hindsight, backend.clock.now()
+            config, config.targets_of(None), backend.log, history, backend.clock.now()
         )
 
     found = with_backend(load_settings(where), read)

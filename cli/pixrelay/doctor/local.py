@@ -11,7 +11,7 @@ from pixrelay.doctor.findings import Section
 from pixrelay.hosting.settings import Settings
 from pixrelay_shared.config.advice import silences
 from pixrelay_shared.eventlog.clock import SystemClock
-from pixrelay_shared.events.descriptions import count
+from pixrelay_shared.text import count
 from pixrelay_shared.web.tokens import ADMIN_TOKEN
 
 # One work may hold 500 MiB, and lies both in the downloads and in the file store.

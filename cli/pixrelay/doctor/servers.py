@@ -15,14 +15,15 @@ from pixrelay.hosting.settings import Settings
 from pixrelay.servers import open_database, open_servers
 from pixrelay_delivery.lanes.pauses import paused
 from pixrelay_scheduler.projection.database import Connection, Database
+from pixrelay_scheduler.projection.integrity import ensure_not_rewound
 from pixrelay_scheduler.web.metrics.tables import Totals, read_totals
 from pixrelay_shared.eventlog.clock import SystemClock
 from pixrelay_shared.eventlog.consumers import LANES
-from pixrelay_shared.eventlog.integrity import LogRewound, ensure_not_rewound
-from pixrelay_shared.events.descriptions import count
+from pixrelay_shared.eventlog.integrity import LogRewound
 from pixrelay_shared.jetstream.connection import connect, nats_errors
 from pixrelay_shared.jetstream.guard import LogGuard
 from pixrelay_shared.jetstream.log import JetStreamLog
+from pixrelay_shared.text import count
 
 _NATS_URL = "PIXRELAY_NATS_URL"
 _SETTINGS = """

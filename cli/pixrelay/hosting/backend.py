@@ -5,6 +5,7 @@ import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 from nats.aio.client import Client
@@ -13,12 +14,13 @@ from psycopg.rows import DictRow
 from pixrelay.hosting.settings import Settings
 from pixrelay.servers import Servers, has_database, open_database, open_servers
 from pixrelay_scheduler.projection.database import Database
+from pixrelay_scheduler.projection.integrity import check_if_reachable, ensure_not_rewound
 from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_scheduler.projection.queries import query
 from pixrelay_shared.background import cancel
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.clock import Clock, SystemClock
-from pixrelay_shared.eventlog.integrity import LogRewound, ensure_not_rewound
+from pixrelay_shared.eventlog.integrity import LogRewound
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.files import JetStreamFiles
 from pixrelay_shared.jetstream.guard import LogGuard
@@ -103,7 +105,8 @@ async def _guarded(backend: Backend) -> AsyncIterator[None]:
     database = backend.database if backend.servers.database_url else None
     if database is None and await backend.log.head() == 0:
         await _ensure_it_is_new(backend)
-    guard = LogGuard(backend.nats, backend.settings.namespace, backend.log, database)
+    check = partial(check_if_reachable, database, backend.log) if database else None
+    guard = LogGuard(backend.nats, backend.settings.namespace, backend.log, check)
     await guard.ensure_recent()
     backend.log.before_append = guard.before_append
     backend.files.before_delete = guard.ensure_whole

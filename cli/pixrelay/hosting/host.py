@@ -76,9 +76,9 @@ class Host:
         runtime, backend = self.runtime, self.backend
         account = backend.settings.pixiv_account(runtime.clock)
         await self._resources.enter_async_context(account)
-        hindsight = ProjectedHistory(backend.projector)
-        selection = PixivSelection(runtime, account, hindsight)
-        scheduler = SchedulerService(runtime, selection.for_pass, hindsight, name=self._name)
+        history = ProjectedHistory(backend.projector)
+        selection = PixivSelection(runtime, account, history)
+        scheduler = SchedulerService(runtime, selection.for_pass, history, name=self._name)
         self.repeat(scheduler.uptime.beat, every=BEAT_S)
         await scheduler.start()
         self._start_healing()

@@ -37,7 +37,7 @@ class SchedulerService:
         self,
         runtime: Runtime,
         selector_for: Callable[[Slot, Cause], Selector],
-        hindsight: SupplyHistory,
+        history: SupplyHistory,
         *,
         name: str,
     ) -> None:
@@ -48,14 +48,14 @@ class SchedulerService:
         self.ticker = Ticker(runtime, self.slots, self.triggers, self.uptime)
         self.jobs = JobStore(runtime, self.slots)
         self.sweeper = Sweeper(runtime, self.slots)
-        self.hindsight = hindsight
+        self.history = history
         self._has_started = False
-        self._supply = SupplyWatch(runtime, self.slots, hindsight)
-        claims = WorkOwners(runtime.log)
-        self._driver = SlotDriver(runtime.log, runtime.clock, self.slots, claims, self.uptime)
-        self._worker = RunWorker(runtime, self.slots, claims, selector_for, name, self.uptime)
+        self._supply = SupplyWatch(runtime, self.slots, history)
+        owners = WorkOwners(runtime.log)
+        self._driver = SlotDriver(runtime.log, runtime.clock, self.slots, owners, self.uptime)
+        self._worker = RunWorker(runtime, self.slots, owners, selector_for, name, self.uptime)
         self._settlements = Settlements(
-            runtime.log, runtime.clock, self.slots, claims, self.sweeper
+            runtime.log, runtime.clock, self.slots, owners, self.sweeper
         )
 
     async def start(self) -> None:

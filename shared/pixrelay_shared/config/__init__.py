@@ -29,7 +29,6 @@ from pixrelay_shared.config.routes import (
     TelegramRoute,
     WebhookRoute,
 )
-from pixrelay_shared.config.section import FieldValue
 from pixrelay_shared.config.targets import (
     Blocklist,
     CandidateCollection,
@@ -46,7 +45,6 @@ from pixrelay_shared.config.targets import (
     TargetDelivery,
     TopicDiscovery,
     TopicProfile,
-    WorkType,
 )
 from pixrelay_shared.config.variables import TEMPLATE_VARIABLES, UnsetVariable, expand
 
@@ -63,7 +61,6 @@ __all__ = [
     "ConfigError",
     "Delivery",
     "Download",
-    "FieldValue",
     "Inventory",
     "LoadedConfig",
     "LogLevel",
@@ -95,7 +92,6 @@ __all__ = [
     "Trigger",
     "UnsetVariable",
     "WebhookRoute",
-    "WorkType",
     "expand",
     "find_config",
     "load_config",

@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 from pixrelay_shared.config.model import Config
 from pixrelay_shared.config.problems import Findings, Problem
 from pixrelay_shared.config.routes import MultipartRoute, Route, TelegramRoute, WebhookRoute
-from pixrelay_shared.config.section import FieldValue
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.config.telepost_limits import API_PATH
 from pixrelay_shared.config.variables import TEMPLATE_VARIABLE, UnsetVariable, expand, references
+from pixrelay_shared.events.values import FieldValue
 
 # TelePost puts the id in a button, and Telegram limits a button's data.
 MAX_TARGET_ID_BYTES = 42

@@ -11,9 +11,9 @@ from pixrelay_shared.config.dates import is_span, stated_days
 from pixrelay_shared.config.model import Config, Proxy, Schedule, Storage
 from pixrelay_shared.config.problems import Findings, did_you_mean, quoted
 from pixrelay_shared.config.routes import MultipartRoute, Route, TelegramRoute
-from pixrelay_shared.config.section import FieldValue
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.config.variables import TEMPLATE_VARIABLE, TEMPLATE_VARIABLES
+from pixrelay_shared.events.values import FieldValue
 
 # A slot's first event holds all its targets, and its outcome a report on each. NATS takes 1 MiB.
 MAX_SLOT_TARGETS = 500

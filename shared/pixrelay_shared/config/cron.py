@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 
+from pixrelay_shared.config.model import Schedule
 from pixrelay_shared.errors import UsageError
 
 _SECOND = timedelta(seconds=1)
@@ -108,3 +109,7 @@ class Cron:
             else:
                 before = middle
         return after
+
+
+def cron_of(schedule: Schedule) -> Cron:
+    return Cron(schedule.cron or "", schedule.timezone)

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
-from unicodedata import category
 
 from msgspec import Struct
 
 from pixrelay_shared.errors import UsageError
+from pixrelay_shared.text import printable
 
 
 class Problem(Struct, frozen=True):
@@ -68,14 +68,6 @@ class Findings:
         """Whether `path`, or a block around it, has an error."""
         blocks = (path[:end] for end, character in enumerate(path) if character in ".[")
         return path in self._errors or any(block in self._errors for block in blocks)
-
-
-def printable(text: str) -> str:
-    """`text` on one line, with nothing that a terminal would act on."""
-    return "".join(
-        ascii(character)[1:-1] if category(character) in ("Cc", "Cs") else character
-        for character in text
-    )
 
 
 def quoted(text: str) -> str:

@@ -19,9 +19,10 @@ from pixrelay_shared.config.formats import Bare, Block, as_text
 from pixrelay_shared.config.model import Download
 from pixrelay_shared.config.problems import Findings, did_you_mean, quoted
 from pixrelay_shared.config.routes import MultipartRoute, Route
-from pixrelay_shared.config.section import NOT_EMPTY, SECRET, FieldValue, Section, Shape, Within
+from pixrelay_shared.config.section import NOT_EMPTY, SECRET, Section, Shape, Within
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.config.variables import references
+from pixrelay_shared.events.values import FieldValue
 
 S = TypeVar("S", bound=Section)
 Rules = tuple[object, ...]

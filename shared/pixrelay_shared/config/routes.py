@@ -8,7 +8,6 @@ from msgspec import field
 from pixrelay_shared.config.section import (
     NOT_BLANK,
     SECRET,
-    FieldValue,
     Headers,
     NonNegative,
     OptionalUrl,
@@ -20,6 +19,7 @@ from pixrelay_shared.config.section import (
     Within,
 )
 from pixrelay_shared.config.variables import references
+from pixrelay_shared.events.values import FieldValue
 
 _Limit = Annotated[int | None, Within(0)]
 _BOT_TOKEN = Shape(

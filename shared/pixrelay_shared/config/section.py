@@ -76,7 +76,6 @@ Fraction = Annotated[float, Within(0, 1)]
 Url = Annotated[str, URL, SECRET]
 OptionalUrl = Annotated[str | None, URL, SECRET]
 Headers = Annotated[dict[str, str], SECRET]
-FieldValue = str | int | float | bool | tuple[str, ...]
 
 
 class Section(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):

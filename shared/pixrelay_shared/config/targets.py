@@ -13,7 +13,6 @@ from pixrelay_shared.config.dates import is_day, is_span, tidy_date
 from pixrelay_shared.config.section import (
     IDENTIFIER,
     NOT_EMPTY,
-    FieldValue,
     Fraction,
     Headers,
     Positive,
@@ -23,11 +22,11 @@ from pixrelay_shared.config.section import (
     Url,
     Within,
 )
+from pixrelay_shared.events.findings import TagSource
+from pixrelay_shared.events.values import FieldValue, WorkType
 
-WorkType = Literal["illustration", "novel"]
 SearchTarget = Literal["partial_match_for_tags", "exact_match_for_tags", "title_and_caption"]
 Sort = Literal["date_desc", "date_asc", "popular_desc"]
-TagSource = Literal["seed", "cooccurrence", "autocomplete"]
 RankingMode = Literal[
     "day",
     "week",

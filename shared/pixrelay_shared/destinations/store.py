@@ -1,12 +1,11 @@
 """Reads and records the directory of routes in the log."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 
 from pixrelay_shared.config import Config
 from pixrelay_shared.destinations.directory import Directory
-from pixrelay_shared.eventlog.log import Conflict, EventLog
-from pixrelay_shared.eventlog.records import Cause
+from pixrelay_shared.eventlog.log import EventLog, update_last
+from pixrelay_shared.eventlog.records import Cause, Record
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.history import WorkImported
 from pixrelay_shared.events.routes import Destination, RoutesRecorded
@@ -15,32 +14,33 @@ from pixrelay_shared.events.work import WorkClaimed
 
 async def record_routes(log: EventLog, config: Config, env: Mapping[str, str]) -> Directory:
     """Add what this config tells about its routes. It costs one read if that is nothing."""
-    while True:
-        known, seq = await _known(log)
+    directory: Directory | None = None
+
+    async def decide(last: Record | None) -> RoutesRecorded | None:
+        nonlocal directory
+        known = await _known(log, last)
         directory = Directory(known, config.delivery.targets, env)
-        if seq and directory.destinations == known:
-            return directory
-        event = RoutesRecorded(destinations=directory.destinations)
-        with suppress(Conflict):
-            await log.append(subjects.ROUTES, event, after=seq, cause=Cause("routes"))
-            return directory
+        is_recorded = last and directory.destinations == known
+        return None if is_recorded else RoutesRecorded(destinations=directory.destinations)
+
+    await update_last(log, subjects.ROUTES, decide, Cause("routes"))
+    assert directory is not None
+    return directory
 
 
 async def read_routes(log: EventLog, config: Config, env: Mapping[str, str]) -> Directory:
-    """What `record_routes` would give, with nothing appended."""
-    known, _ = await _known(log)
+    """Return what `record_routes` would, and append nothing."""
+    known = await _known(log, await log.last(subjects.ROUTES))
     return Directory(known, config.delivery.targets, env)
 
 
-async def _known(log: EventLog) -> tuple[tuple[Destination, ...], int]:
-    last = await log.last(subjects.ROUTES)
+async def _known(log: EventLog, last: Record | None) -> tuple[Destination, ...]:
     if last and isinstance(event := last.readable(), RoutesRecorded):
-        return event.destinations, last.seq
-    legacy = tuple(
+        return event.destinations
+    return tuple(
         Destination(names=(name,), claims=(name,), history=(name,), is_legacy=True)
         for name in sorted(await _names_with_history(log))
     )
-    return legacy, last.seq if last else 0
 
 
 async def _names_with_history(log: EventLog) -> set[str]:

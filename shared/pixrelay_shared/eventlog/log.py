@@ -1,11 +1,14 @@
 """The event log, as handlers see it."""
 
-from collections.abc import AsyncGenerator
-from typing import Protocol
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import suppress
+from typing import Protocol, TypeVar
 
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.records import Cause, Record
 from pixrelay_shared.events.base import Event
+
+E = TypeVar("E", bound=Event)
 
 
 class Conflict(Exception):
@@ -48,12 +51,38 @@ async def append_once(log: EventLog, subject: str, event: Event, cause: Cause) -
     return True
 
 
-async def append_last(log: EventLog, subject: str, event: Event, cause: Cause) -> None:
-    """Append an observation, which depends on nothing that the subject already holds."""
+async def last_event(log: EventLog, subject: str, kind: type[E]) -> E | None:
+    """Return the subject's last event if it is of that kind. An unreadable one raises."""
+    record = await log.last(subject)
+    event = record.readable() if record else None
+    return event if isinstance(event, kind) else None
+
+
+async def update_last(
+    log: EventLog,
+    subject: str,
+    decide: Callable[[Record | None], Awaitable[Event | None]],
+    cause: Cause,
+) -> tuple[Record | None, Record | None]:
+    """Append what `decide` makes of the subject's last record, and decide again on a conflict.
+
+    It serves subjects whose last event holds the whole state. It returns the last record before
+    and after, which are the same if nothing was appended.
+    """
     while True:
         last = await log.last(subject)
-        try:
-            await log.append(subject, event, after=last.seq if last else 0, cause=cause)
-        except Conflict:
-            continue
-        return
+        if (event := await decide(last)) is None:
+            return last, last
+        with suppress(Conflict):
+            return last, await log.append(
+                subject, event, after=last.seq if last else 0, cause=cause
+            )
+
+
+async def append_last(log: EventLog, subject: str, event: Event, cause: Cause) -> None:
+    """Append an observation, which depends on nothing that the subject already holds."""
+
+    async def always(_: Record | None) -> Event:
+        return event
+
+    await update_last(log, subject, always, cause)

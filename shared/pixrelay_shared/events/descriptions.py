@@ -1,12 +1,7 @@
 """Each event as one line for people, and the route pauses that belong in a slot's timeline."""
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
 from datetime import tzinfo
-from itertools import zip_longest
 
-from pixrelay_shared.config.problems import printable
-from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import (
     delivery,
     findings,
@@ -24,6 +19,7 @@ from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
 from pixrelay_shared.events.outcome import DeliveryOutcome, ReviewOutcome, SlotOutcome
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.values import DeliveryId, Failure
+from pixrelay_shared.text import count, printable
 
 
 def describe(event: Event, zone: tzinfo | None = None) -> str:
@@ -125,8 +121,8 @@ def _other(event: Event, zone: tzinfo | None) -> str:  # noqa: C901 (one flat ca
             return f"{event.schedule_id}: {count(event.count, 'fire')}, {event.why}"
         case schedule.ClockEvent():
             return f"{event.schedule_id}: {event.through.astimezone(zone):%Y-%m-%d %H:%M:%S}"
-        case schedule.StatusEvent(standing=standing):
-            return f"{event.schedule_id}: {standing.stopped or count(standing.failures, 'failure')}"
+        case schedule.StatusEvent(status=status):
+            return f"{event.schedule_id}: {status.stopped or count(status.failures, 'failure')}"
         case job.JobAccepted():
             return f"{event.slot.kind} of {event.slot.cells[0].target_id}"
         case job.JobEventsAcked():
@@ -170,10 +166,6 @@ def _other(event: Event, zone: tzinfo | None) -> str:  # noqa: C901 (one flat ca
             return ""
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
 def _name(id: DeliveryId) -> str:
     return f"{id.item} to {id.route}"
 
@@ -186,33 +178,3 @@ def _answer(answer: delivery.Answer) -> str:
     review = answer.remote_id and f"(review {answer.remote_id})"
     parts = (answer.http_status, answer.code, answer.message, review)
     return " ".join(str(part) for part in parts if part)
-
-
-def pauses_that_held(records: Iterable[Record], changes: Sequence[Record]) -> Iterator[Record]:
-    """Of one lane's `changes`, each pause while one of a slot's requests waited, and its end."""
-    waits = list(_waits(records))
-    for change, following in zip_longest(changes, changes[1:]):
-        if not isinstance(pause := change.event, delivery.RoutePaused):
-            continue
-        lifted = following.seq if following else math.inf
-        if any(
-            (id.route, id.lane) == (pause.route, pause.lane) and start < lifted and change.seq < end
-            for id, start, end in waits
-        ):
-            yield change
-            if following and isinstance(following.event, delivery.RouteResumed):
-                yield following
-
-
-def _waits(records: Iterable[Record]) -> Iterator[tuple[DeliveryId, int, float]]:
-    """The sequences between which each delivery was open."""
-    opened: dict[DeliveryId, int] = {}
-    for record in records:
-        event = record.event
-        if isinstance(event, request.Request | delivery.DeliveryRetried):
-            opened[event.delivery] = record.seq
-        elif isinstance(event, delivery.AttemptStarted | delivery.AttemptFailed):
-            continue
-        elif isinstance(event, delivery.DeliveryEvent) and event.delivery in opened:
-            yield event.delivery, opened.pop(event.delivery), record.seq
-    yield from ((id, start, math.inf) for id, start in opened.items())

@@ -18,7 +18,7 @@ ErrorType = Literal[
     "TELEGRAM_UPLOAD_FAILED",
     "INTERNAL_ERROR",
 ]
-Stage = Literal["config", "pixiv_download", "image_process", "run", "delivery"]
+ErrorStage = Literal["config", "pixiv_download", "image_process", "run", "delivery"]
 
 
 class Origin(Struct, frozen=True, kw_only=True):
@@ -34,7 +34,7 @@ class Origin(Struct, frozen=True, kw_only=True):
 
 class Diagnosis(Struct, frozen=True, kw_only=True):
     error_type: ErrorType
-    stage: Stage
+    stage: ErrorStage
     retryable: bool
     message: str
     remedy: str = ""

@@ -1,9 +1,9 @@
-"""Events of `clock.<schedule>.<rule>` and `schedule.<schedule>`: its clock and its standing."""
+"""Events of `clock.<schedule>.<rule>` and `schedule.<schedule>`: its clock and its status."""
 
 from datetime import datetime
 from typing import ClassVar, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from pixrelay_shared.events.base import Event
 
@@ -69,10 +69,10 @@ class ScheduleStatus(Struct, frozen=True, kw_only=True):
 
 
 class StatusEvent(Event, frozen=True, kw_only=True):
-    """Holds the whole standing, so only the subject's last event is read."""
+    """Holds the whole status, so only the subject's last event is read."""
 
     schedule_id: str
-    standing: ScheduleStatus
+    status: ScheduleStatus = field(name="standing")
 
 
 class SlotCounted(StatusEvent, frozen=True, kw_only=True):

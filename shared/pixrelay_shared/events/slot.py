@@ -62,11 +62,11 @@ class CellPlan(Struct, frozen=True, kw_only=True):
     excluded_tags: tuple[str, ...] = ()
 
     @property
-    def claim_routes(self) -> tuple[str, ...]:
+    def route_names(self) -> tuple[str, ...]:
         """Where a work goes. Targets that only download all share one history."""
         return tuple(route.name for route in self.routes) or (DISK,)
 
-    def claims_of(self, route: str) -> tuple[str, ...]:
+    def owned_under(self, route: str) -> tuple[str, ...]:
         """The names under which a work is claimed for that route."""
         return next((each.claims for each in self.routes if each.name == route), ()) or (route,)
 

@@ -9,12 +9,12 @@ async def test_a_dry_run_shows_what_the_next_run_picks_and_keeps_nothing(world):
     await world.run()
     world.configure(target(id="a", maxPageCount=1), target(id="b", maxPageCount=1))
     events, requests = len(world.log.records), len(world.pixiv.requests)
-    schedule, hindsight = (
+    schedule, history = (
         world.runtime.config.schedule("daily"),
         ProjectedHistory(world.projector),
     )
 
-    slot, scans = await dry_run(world.runtime, world.account, hindsight, schedule)
+    slot, scans = await dry_run(world.runtime, world.account, history, schedule)
 
     picks = [pick.work.id for cell in slot.cells.values() for pick in cell.sent]
     fates = {each.work.id: each.fate for each in scans[0].candidates}

@@ -6,8 +6,8 @@ import pytest
 
 from pixrelay.hosting.idle import until_idle
 from pixrelay.simulator import Fault
-from pixrelay_scheduler.schedules.status import Pause, Resume
-from pixrelay_scheduler.slots.store import ScheduleStatuses
+from pixrelay_scheduler.schedules.decider import Pause, Resume
+from pixrelay_scheduler.schedules.store import ScheduleStatuses
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.schedule import OccurrenceMissed
 from pixrelay_shared.events.slot import SlotClaimed, SlotFinished, SlotOpened
@@ -123,8 +123,8 @@ async def test_a_slot_that_is_handled_twice_counts_once(world):
         if isinstance(record.event, SlotOpened | SlotFinished):
             await world.consumers.queues["pixrelay-slots"].handler(record)
 
-    standing = await ScheduleStatuses(world.log).load("daily")
-    assert (standing.executions, standing.failures) == (1, 1)
+    status = await ScheduleStatuses(world.log).load("daily")
+    assert (status.executions, status.failures) == (1, 1)
 
 
 @pytest.mark.parametrize("remedy", ["resume", "raise the limit"])

@@ -34,7 +34,7 @@ async def live_through(world, daily, **details):
 async def outlook(world):
     config = world.runtime.config
     [found] = await forecasts(
-        config, config.targets_of(None), world.log, world.hindsight, world.clock.now()
+        config, config.targets_of(None), world.log, world.history, world.clock.now()
     )
     return found
 

@@ -7,10 +7,10 @@ from itertools import permutations
 import pytest
 
 from pixrelay.simulator import Fault
-from pixrelay_scheduler.schedules.status import CountEnd, CountOpening, decide
+from pixrelay_scheduler.schedules.decider import CountEnd, CountOpening, decide
+from pixrelay_scheduler.schedules.store import ScheduleStatuses
 from pixrelay_scheduler.selection.sources import reserve
 from pixrelay_scheduler.slots.owners import WORK_ON_ROUTE, Release, Take
-from pixrelay_scheduler.slots.store import ScheduleStatuses
 from pixrelay_shared.eventlog.aggregates import Aggregates
 from pixrelay_shared.eventlog.consumers import DONE
 from pixrelay_shared.eventlog.records import Cause
@@ -45,7 +45,7 @@ async def test_a_pixiv_wide_fault_is_an_outage_that_leaves_the_reserve(world, ki
     async def reserved():
         chosen = world.runtime.config.targets[0]
         settings, now = reserve.settings_of(chosen), world.clock.now()
-        return await reserve.holdings(world.hindsight, "art", chosen, settings, now)
+        return await reserve.holdings(world.history, "art", chosen, settings, now)
 
     add = world.pixiv.add_novel if kind == "novel" else world.pixiv.add_illust
     for _ in range(4):
@@ -170,29 +170,29 @@ async def test_a_suspend_does_not_count_against_a_slots_time_limit(world, is_asl
 async def test_slots_that_are_handled_out_of_order_all_count_once(world, order):
     await world.start(schedule={"maxConsecutiveFailures": 3, "maxExecutions": 9})
     await world.fire()
-    [slot], standing = world.log.events(SlotOpened), ScheduleStatus()
+    [slot], status = world.log.events(SlotOpened), ScheduleStatus()
     failed = SlotFinished(status="failed", business_status="failed", at=slot.at)
 
     for n in (*order, *order):
         for command in (CountOpening(slot, 10 + n), CountEnd(slot, failed, 20 + n)):
-            event = decide("daily", standing, command)
-            standing = event.standing if event else standing
+            event = decide("daily", status, command)
+            status = event.status if event else status
 
-    assert (standing.executions, standing.failures) == (3, 3)
-    assert standing.stopped == "max_consecutive_failures"
+    assert (status.executions, status.failures) == (3, 3)
+    assert status.stopped == "max_consecutive_failures"
 
 
 async def test_a_success_that_is_handled_late_ends_only_the_failures_before_it(world):
     await world.start()
     await world.fire()
-    [slot], standing = world.log.events(SlotOpened), ScheduleStatus()
+    [slot], status = world.log.events(SlotOpened), ScheduleStatus()
 
     for seq, status in [(5, "failed"), (7, "failed"), (6, "success"), (5, "failed")]:
         finished = SlotFinished(status=status, business_status=status, at=slot.at)
-        event = decide("daily", standing, CountEnd(slot, finished, seq))
-        standing = event.standing if event else standing
+        event = decide("daily", status, CountEnd(slot, finished, seq))
+        status = event.status if event else status
 
-    assert standing.failures == 1
+    assert status.failures == 1
 
 
 @pytest.mark.parametrize("kind", ["illustration", "novel"])

@@ -25,7 +25,7 @@ def test_a_released_work_can_be_claimed_again():
 
 
 def test_only_the_holder_frees_a_work():
-    assert given(WorkClaimed(MONDAY), WorkReleased(TUESDAY)).holder == MONDAY
+    assert given(WorkClaimed(MONDAY), WorkReleased(TUESDAY)).owner == MONDAY
 
 
 def test_a_claim_that_arrives_after_its_own_release_is_refused():

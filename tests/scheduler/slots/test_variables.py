@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pixrelay_scheduler.media.names import file_name, sent_name
-from pixrelay_scheduler.pixiv.models import JST, Work
+from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.slots.variables import short_count, work_variables
-from pixrelay_shared.config import TEMPLATE_VARIABLES
+from pixrelay_shared.config import TEMPLATE_VARIABLES, TOKYO
 from pixrelay_shared.events.request import DeliveryRequested
 
 
@@ -36,7 +36,7 @@ def test_the_age_rating_has_four_spellings(rating, expected):
 
 
 def test_a_series_novel_is_titled_with_its_series_and_dated_in_japan():
-    created = datetime(2026, 1, 5, 0, 30, tzinfo=JST)
+    created = datetime(2026, 1, 5, 0, 30, tzinfo=TOKYO)
     novel = Work(id=7, type="novel", title="春", series_title="四季", created=created)
 
     values = work_variables(novel, ranking_date=date(2026, 1, 4))

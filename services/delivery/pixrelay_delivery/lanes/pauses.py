@@ -13,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 import structlog
 
 from pixrelay_shared.deliveries.results import Blocked
-from pixrelay_shared.eventlog.log import Conflict, EventLog
+from pixrelay_shared.eventlog.log import EventLog, update_last
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.delivery import RouteEvent, RoutePaused, RouteResumed
@@ -183,18 +183,12 @@ class Gate:
             logger.info(f'route "{self.route}" is resumed', route=self.route, lane=self.lane)
 
     async def _append(self, record: Record, event: RouteEvent) -> bool:
-        log, subject = self._runtime.log, subjects.route(self.route, self.lane)
-        while True:
-            last = await log.last(subject)
-            if not _is_news(event, _pause_in(last)):
-                return False
-            try:
-                await log.append(
-                    subject, event, after=last.seq if last else 0, cause=record.as_cause
-                )
-            except Conflict:
-                continue
-            return True
+        async def if_news(last: Record | None) -> RouteEvent | None:
+            return event if _is_news(event, _pause_in(last)) else None
+
+        subject = subjects.route(self.route, self.lane)
+        before, after = await update_last(self._runtime.log, subject, if_news, record.as_cause)
+        return after is not before
 
 
 def _is_news(event: RouteEvent, pause: RoutePaused | None) -> bool:

@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from pixrelay_shared.events.descriptions import count
 from pixrelay_shared.events.outcome import Verdict
+from pixrelay_shared.text import count
 
 _FIRST_WAIT = timedelta(seconds=5)
 _LONGEST_WAIT = timedelta(hours=1)

@@ -31,13 +31,13 @@ _FIRST_SCRATCH_SEQ = 2**62
 
 
 async def dry_run(
-    runtime: Runtime, account: PixivAccount, hindsight: SelectionHistory, schedule: Schedule
+    runtime: Runtime, account: PixivAccount, history: SelectionHistory, schedule: Schedule
 ) -> tuple[Slot, list[CandidatesScanned]]:
     """The slot as its first pass would leave it, and its scans. Nothing is downloaded."""
     log = _ScratchLog(runtime.log, runtime.clock)
     runtime, slots = replace(runtime, log=log), Slots(log)
     slot_id = (await Triggers(runtime, slots).one_off(schedule)).slot_id
-    selection = PixivSelection(runtime, account, hindsight, _prepare_only)
+    selection = PixivSelection(runtime, account, history, _prepare_only)
     run = RunRequested(slot_id=slot_id, pass_number=1)
     queued = await log.append(subjects.run(slot_id, 1), run, after=0, cause=Cause(slot_id))
     uptime = Uptime(runtime.clock)

@@ -25,7 +25,7 @@ class ClaimedCell:
         self,
         runtime: Runtime,
         slots: Slots,
-        claims: WorkOwners,
+        owners: WorkOwners,
         slot: Slot,
         target_id: str,
         worker: str,
@@ -34,7 +34,7 @@ class ClaimedCell:
         self._log = runtime.log
         self._clock = runtime.clock
         self._slots = slots
-        self._claims = claims
+        self._owners = owners
         self._slot = slot
         self._id = target_id
         self._worker = worker
@@ -47,15 +47,15 @@ class ClaimedCell:
 
     async def is_duplicate(self, work_id: int) -> bool:
         plan = self.state.plan
-        for route in plan.claim_routes:
-            if not await self._claims.is_taken(plan.history_of(route), plan.work_type, work_id):
+        for route in plan.route_names:
+            if not await self._owners.is_taken(plan.history_of(route), plan.work_type, work_id):
                 return False
         return True
 
     async def has_had(self, work_type: WorkType, work_id: int) -> bool:
         plan = self.state.plan
-        names = (name for route in plan.claim_routes for name in plan.history_of(route))
-        return await self._claims.is_taken(names, work_type, work_id)
+        names = (name for route in plan.route_names for name in plan.history_of(route))
+        return await self._owners.is_taken(names, work_type, work_id)
 
     async def lock(self, work: WorkSummary, ranking_date: date | None) -> bool:
         if not any(pick.is_open for pick in self.state.picks):
@@ -72,8 +72,8 @@ class ClaimedCell:
         self._routes_won = tuple(
             [
                 route
-                for route in self.state.plan.claim_routes
-                if await self._claims.take(self._slot, self.state, self._pick, route, self._cause)
+                for route in self.state.plan.route_names
+                if await self._owners.take(self._slot, self.state, self._pick, route, self._cause)
             ]
         )
         return bool(self._routes_won)
@@ -103,7 +103,7 @@ class ClaimedCell:
             )
         )
         # The slot's consumer does this too, but the scan may want the work again before then.
-        await self._claims.release_all(self._slot, self.state, self._pick, self._cause)
+        await self._owners.release_all(self._slot, self.state, self._pick, self._cause)
 
     async def record(self, scanned: CandidatesScanned) -> None:
         subject = subjects.scan(scanned.slot_id, scanned.target_id, scanned.stage)

@@ -11,13 +11,14 @@ from pixrelay_scheduler.handlers.outcome_log import (
 )
 from pixrelay_scheduler.handlers.worker import request_again
 from pixrelay_scheduler.jobs import views
-from pixrelay_scheduler.schedules.status import CountEnd, CountOpening
+from pixrelay_scheduler.schedules.decider import CountEnd, CountOpening
+from pixrelay_scheduler.schedules.store import ScheduleStatuses
 from pixrelay_scheduler.schedules.uptime import Uptime
 from pixrelay_scheduler.slots import notices, requests
 from pixrelay_scheduler.slots.commands import Review
 from pixrelay_scheduler.slots.deadlines import deadline
 from pixrelay_scheduler.slots.state import Slot
-from pixrelay_scheduler.slots.store import ScheduleStatuses, Slots, WorkOwners, request_once
+from pixrelay_scheduler.slots.store import Slots, WorkOwners, request_once
 from pixrelay_scheduler.system_errors import origins, taxonomy
 from pixrelay_scheduler.system_errors.recording import record_for
 from pixrelay_shared.eventlog.clock import Clock
@@ -46,13 +47,13 @@ _FIRST_LOOK = timedelta(seconds=4)
 
 class SlotDriver:
     def __init__(
-        self, log: EventLog, clock: Clock, slots: Slots, claims: WorkOwners, uptime: Uptime
+        self, log: EventLog, clock: Clock, slots: Slots, owners: WorkOwners, uptime: Uptime
     ) -> None:
         self._log = log
         self._clock = clock
         self._slots = slots
-        self._claims = claims
-        self._standings = ScheduleStatuses(log)
+        self._owners = owners
+        self._statuses = ScheduleStatuses(log)
         self._uptime = uptime
 
     async def handle(self, record: Record) -> Handled:
@@ -127,7 +128,7 @@ class SlotDriver:
     async def _release(self, record: Record, dropped: WorkDropped) -> None:
         slot = await self._slots.load(record.correlation_id)
         cell = slot.cells[dropped.target_id]
-        await self._claims.release_all(slot, cell, cell.pick(dropped.pick), record.as_cause)
+        await self._owners.release_all(slot, cell, cell.pick(dropped.pick), record.as_cause)
 
     async def _publish(self, record: Record, finished: SlotFinished) -> None:
         slot = await self._slots.load(record.correlation_id)
@@ -144,12 +145,12 @@ class SlotDriver:
     async def _count(self, record: Record, slot: Slot, count: CountOpening | CountEnd) -> None:
         schedule_id = slot.opened.schedule_id
         if isinstance(count, CountEnd) and await self._is_before_a_success(count):
-            standing = await self._standings.load(schedule_id)
+            status = await self._statuses.load(schedule_id)
         else:
-            standing = await self._standings.execute(schedule_id, count, record.as_cause)
+            status = await self._statuses.execute(schedule_id, count, record.as_cause)
         if isinstance(count, CountEnd):
-            await self._request(record, notices.of_schedule(slot, standing, self._clock.now()))
-            log_stop(slot, standing)
+            await self._request(record, notices.of_schedule(slot, status, self._clock.now()))
+            log_stop(slot, status)
 
     async def _is_before_a_success(self, end: CountEnd) -> bool:
         """Whether a failure is handled after a later success, which left no trace in the count."""

@@ -54,12 +54,12 @@ def log_cell_end(slot: Slot, event: OutcomeApplied) -> None:
         )
 
 
-def log_stop(slot: Slot, standing: ScheduleStatus) -> None:
-    if standing.stopped_by == slot.id:
+def log_stop(slot: Slot, status: ScheduleStatus) -> None:
+    if status.stopped_by == slot.id:
         id = slot.opened.schedule_id
         remedy = f"Mend the cause, then run `pixrelay schedules resume {id}`."
         context = origins.context(origins.of_slot(slot.opened))
-        logger.error(f"schedule {id} is stopped by {standing.stopped}", remedy=remedy, **context)
+        logger.error(f"schedule {id} is stopped by {status.stopped}", remedy=remedy, **context)
 
 
 def log_outcome(outcome: SlotOutcome) -> None:

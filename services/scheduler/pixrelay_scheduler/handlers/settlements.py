@@ -38,12 +38,12 @@ _FOR_THE_SLOT: dict[DeliveryResult, Settlement] = {
 
 class Settlements:
     def __init__(
-        self, log: EventLog, clock: Clock, slots: Slots, claims: WorkOwners, sweeper: Sweeper
+        self, log: EventLog, clock: Clock, slots: Slots, owners: WorkOwners, sweeper: Sweeper
     ) -> None:
         self._log = log
         self._clock = clock
         self._slots = slots
-        self._claims = claims
+        self._owners = owners
         self._sweeper = sweeper
 
     async def handle(self, record: Record) -> Handled:
@@ -72,7 +72,7 @@ class Settlements:
         await self._publish(record, ending, slot, pick.work)
         await self._slots.execute(slot.id, settle, record.as_cause)
         if isinstance(ending, DeliveryDiscarded) and not ending.may_have_arrived:
-            await self._claims.release(slot, cell, pick, delivery.route, record.as_cause)
+            await self._owners.release(slot, cell, pick, delivery.route, record.as_cause)
         await self._sweeper.after_settlement(slot, cell, pick)
         return DONE
 

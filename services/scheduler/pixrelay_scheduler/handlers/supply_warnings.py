@@ -33,10 +33,10 @@ def threshold(config: Config, target: Target) -> int:
 
 
 class SupplyWatch:
-    def __init__(self, runtime: Runtime, slots: Slots, hindsight: SupplyHistory) -> None:
+    def __init__(self, runtime: Runtime, slots: Slots, history: SupplyHistory) -> None:
         self._runtime = runtime
         self._slots = slots
-        self._hindsight = hindsight
+        self._hindsight = history
 
     async def handle(self, record: Record) -> Handled:
         outcome, config, now = record.event, self._runtime.config, self._runtime.clock.now()

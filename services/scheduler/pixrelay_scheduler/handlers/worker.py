@@ -60,14 +60,14 @@ class RunWorker:
         self,
         runtime: Runtime,
         slots: Slots,
-        claims: WorkOwners,
+        owners: WorkOwners,
         selector_for: Callable[[Slot, Cause], Selector],
         name: str,
         uptime: Uptime,
     ) -> None:
         self._runtime = runtime
         self._slots = slots
-        self._claims = claims
+        self._owners = owners
         self._selector_for = selector_for
         self._name = name
         self._uptime = uptime
@@ -152,7 +152,7 @@ class RunWorker:
         select = self._selector_for(slot, cause)
         while slot.is_held_by(worker) and slot.to_select:
             cell = ClaimedCell(
-                self._runtime, self._slots, self._claims, slot, slot.to_select[0].id, worker, cause
+                self._runtime, self._slots, self._owners, slot, slot.to_select[0].id, worker, cause
             )
             origin = origins.of_cell(slot.opened, cell.state.plan)
             try:

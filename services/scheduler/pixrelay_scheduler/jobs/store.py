@@ -10,11 +10,10 @@ from msgspec.structs import replace
 from pixrelay_scheduler.jobs import views
 from pixrelay_scheduler.jobs.plans import JobKind, plan_recovery, plan_refetch
 from pixrelay_scheduler.jobs.protocol import CandidateSearchParams, JobEvent, JobRefused
-from pixrelay_scheduler.schedules.triggers import placed
 from pixrelay_scheduler.slots import requests
 from pixrelay_scheduler.slots.commands import Interrupt
 from pixrelay_scheduler.slots.state import Slot
-from pixrelay_scheduler.slots.store import Slots, request_once
+from pixrelay_scheduler.slots.store import Slots, request_once, with_recorded_routes
 from pixrelay_shared.eventlog.aggregates import Aggregates, Decider
 from pixrelay_shared.eventlog.consumers import DONE, Handled
 from pixrelay_shared.eventlog.log import append_once
@@ -110,7 +109,7 @@ class JobStore:
         # A replay is answered from the log, even if today's config would refuse it.
         while (accepted := await self._accepted(kind, key)) is None:
             runtime = self._runtime
-            slot = await placed(plan(), runtime.log, runtime.config, runtime.env)
+            slot = await with_recorded_routes(plan(), runtime.log, runtime.config, runtime.env)
             fresh = JobAccepted(params=params, slot=slot)
             cause = Cause(fresh.slot.slot_id)
             is_new = await append_once(runtime.log, subjects.job(kind, key), fresh, cause)

@@ -6,7 +6,6 @@ from datetime import datetime
 from pixrelay_scheduler.pixiv.errors import BadReply
 from pixrelay_scheduler.pixiv.lenient import Fields, fields, items, natural, parse, text, url
 from pixrelay_scheduler.pixiv.models import (
-    JST,
     Frame,
     Listing,
     Malformed,
@@ -15,8 +14,9 @@ from pixrelay_scheduler.pixiv.models import (
     Tag,
     Ugoira,
     Work,
-    WorkType,
 )
+from pixrelay_shared.config import TOKYO
+from pixrelay_shared.events.values import WorkType
 
 # Pixiv's word for each type, in paths, parameters and keys.
 NOUN: dict[WorkType, str] = {"illustration": "illust", "novel": "novel"}
@@ -164,7 +164,7 @@ def _moment(value: object) -> datetime | None:
         return None
     if not 1970 <= moment.year < 9999:  # changing zone overflows at the calendar's ends
         return None
-    return moment if moment.tzinfo else moment.replace(tzinfo=JST)
+    return moment if moment.tzinfo else moment.replace(tzinfo=TOKYO)
 
 
 def _frame(entry: Fields) -> Frame:

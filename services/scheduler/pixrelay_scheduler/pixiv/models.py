@@ -1,15 +1,13 @@
 """What Pixiv says, in the shape that the rest of the scheduler uses."""
 
 from collections.abc import Mapping
-from datetime import date, datetime, timedelta, timezone
-from typing import Literal
+from datetime import date, datetime
 
 from msgspec import Struct
 
-# Pixiv's days begin at midnight in Japan, which keeps no summer time.
-JST = timezone(timedelta(hours=9))
+from pixrelay_shared.events.values import WorkType
 
-WorkType = Literal["illustration", "novel"]
+# Pixiv's days begin at midnight in Japan, which keeps no summer time.
 
 
 class Tag(Struct, frozen=True):

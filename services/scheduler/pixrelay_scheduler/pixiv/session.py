@@ -13,18 +13,11 @@ from pixrelay_scheduler.pixiv.cache import ReplyCache
 from pixrelay_scheduler.pixiv.decode import NOUN
 from pixrelay_scheduler.pixiv.errors import BadReply, Forbidden, NotFound, OffsetLimit, PixivError
 from pixrelay_scheduler.pixiv.lenient import natural
-from pixrelay_scheduler.pixiv.models import (
-    JST,
-    Listing,
-    NovelText,
-    Search,
-    Tag,
-    Ugoira,
-    Work,
-    WorkType,
-)
+from pixrelay_scheduler.pixiv.models import Listing, NovelText, Search, Tag, Ugoira, Work
 from pixrelay_scheduler.pixiv.transport import API_ORIGIN, Transport, api_url
+from pixrelay_shared.config import TOKYO
 from pixrelay_shared.eventlog.clock import Clock
+from pixrelay_shared.events.values import WorkType
 
 T = TypeVar("T")
 
@@ -169,7 +162,7 @@ class PixivSession:
         start, end = search.start_date, search.end_date
         # Some clients report that Pixiv ignores one date without the other.
         if start and not end:
-            end = max(start, self._clock.now().astimezone(JST).date())
+            end = max(start, self._clock.now().astimezone(TOKYO).date())
         if end and not start:
             start = max(end, date.min + _SEARCH_SPAN) - _SEARCH_SPAN
         by_keyword = type == "novel" and search.target == "title_and_caption"

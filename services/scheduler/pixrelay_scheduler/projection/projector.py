@@ -12,9 +12,10 @@ import structlog
 
 from pixrelay_scheduler.projection import refold, writer
 from pixrelay_scheduler.projection.database import Connection, Database
+from pixrelay_scheduler.projection.integrity import ensure_not_rewound
 from pixrelay_scheduler.projection.schema import migrate
 from pixrelay_shared.eventlog import records
-from pixrelay_shared.eventlog.integrity import ensure_not_rewound, unbroken_batches
+from pixrelay_shared.eventlog.integrity import unbroken_batches
 from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.base import EVENT_TYPES, Unreadable

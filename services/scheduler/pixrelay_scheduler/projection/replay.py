@@ -8,6 +8,7 @@ from msgspec import Struct
 from psycopg import sql
 
 from pixrelay_scheduler.projection.database import Connection, Database
+from pixrelay_scheduler.projection.integrity import ensure_copy_is_in_log
 from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_scheduler.projection.refold import (
     Table,
@@ -17,7 +18,6 @@ from pixrelay_scheduler.projection.refold import (
     statement,
 )
 from pixrelay_scheduler.projection.schema import migrate
-from pixrelay_shared.eventlog.integrity import ensure_copy_is_in_log
 from pixrelay_shared.eventlog.log import EventLog
 
 _FIRST_DIFFERENCE = """

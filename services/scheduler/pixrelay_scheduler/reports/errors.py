@@ -8,7 +8,7 @@ from msgspec import Struct
 from pixrelay_scheduler.projection.queries import Query
 from pixrelay_shared.eventlog.log import Conflict, EventLog
 from pixrelay_shared.eventlog.records import Record
-from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved, ErrorType, Stage
+from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved, ErrorStage, ErrorType
 
 
 class SystemErrorRow(Struct, frozen=True, kw_only=True):
@@ -20,7 +20,7 @@ class SystemErrorRow(Struct, frozen=True, kw_only=True):
     slot_id: str
     target_id: str | None
     pixiv_id: int | None
-    stage: Stage
+    stage: ErrorStage
     error_type: ErrorType
     message: str
     remedy: str
@@ -36,7 +36,7 @@ class ErrorFilter(Struct, frozen=True, kw_only=True):
 
     error_type: ErrorType | None = None
     bot_id: str | None = None
-    stage: Stage | None = None
+    stage: ErrorStage | None = None
     resolved: bool | None = None
     since: datetime | None = None
     until: datetime | None = None

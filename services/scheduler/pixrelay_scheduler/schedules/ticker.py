@@ -11,11 +11,12 @@ from datetime import datetime
 import structlog
 
 from pixrelay_scheduler.schedules.occurrences import LATENESS, source_of
-from pixrelay_scheduler.schedules.triggers import Refused, Triggers, cron_of
+from pixrelay_scheduler.schedules.triggers import Refused, Triggers
 from pixrelay_scheduler.schedules.uptime import Uptime
 from pixrelay_scheduler.slots.plan import scheduled_slot_id
-from pixrelay_scheduler.slots.store import History, Slots
+from pixrelay_scheduler.slots.store import ImportedHistory, Slots
 from pixrelay_shared.config import Schedule
+from pixrelay_shared.config.cron import cron_of
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.log import Conflict, LogUnavailable
 from pixrelay_shared.eventlog.records import Cause, Record
@@ -58,7 +59,7 @@ class Ticker:
     def __init__(self, runtime: Runtime, slots: Slots, triggers: Triggers, uptime: Uptime) -> None:
         self._runtime = runtime
         self._slots = slots
-        self._history = History(runtime.log)
+        self._imported = ImportedHistory(runtime.log)
         self._triggers = triggers
         self._uptime = uptime
         self._started_at = runtime.clock.now()
@@ -152,7 +153,7 @@ class Ticker:
         """A schedule that ran under an outside clock, or in PixivFlow, catches up from there."""
         last = await self._runtime.log.last(subjects.under("outcome", watch.schedule.id))
         own = last.event.occurrence_at if last and isinstance(last.event, SlotOutcome) else None
-        imported = await self._history.last_occurrence(watch.schedule.id)
+        imported = await self._imported.last_occurrence(watch.schedule.id)
         # One wrong date in the future must not silence the clock until then.
         return min(watch.since, max(filter(None, (own, imported)), default=watch.since))
 
@@ -178,7 +179,7 @@ class Ticker:
             following = cron.next_after(fire)
             source = self._source(fire, following, now) if why == "downtime" else None
             slot_id = scheduled_slot_id(schedule, fire)
-            if source or await self._slots.find(slot_id) or await self._history.slot(slot_id):
+            if source or await self._slots.find(slot_id) or await self._imported.slot(slot_id):
                 if missed:
                     break
                 # The slot first: after a crash in between, the next tick finds it open.

@@ -1,27 +1,24 @@
 """Opens slots: for a fire of a schedule, for an outside clock, and for a one-off run."""
 
-from collections.abc import Mapping
 from datetime import datetime, timedelta
 from secrets import token_hex
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
+from pixrelay_scheduler.schedules.decider import Reconsider, earliest_start, refusal
 from pixrelay_scheduler.schedules.occurrences import meant_by_trigger
-from pixrelay_scheduler.schedules.status import Reconsider, earliest_start, refusal
+from pixrelay_scheduler.schedules.store import ScheduleStatuses
 from pixrelay_scheduler.slots.plan import (
     credentials,
     plan_slot,
     scheduled_slot_id,
-    with_destinations,
 )
 from pixrelay_scheduler.slots.state import Slot
-from pixrelay_scheduler.slots.store import History, ScheduleStatuses, Slots
+from pixrelay_scheduler.slots.store import ImportedHistory, Slots, with_recorded_routes
 from pixrelay_shared.config import Config, Schedule
-from pixrelay_shared.config.cron import Cron
-from pixrelay_shared.destinations.store import record_routes
+from pixrelay_shared.config.cron import cron_of
 from pixrelay_shared.errors import UsageError
-from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.history import SlotImported
 from pixrelay_shared.events.schedule import MissCause
@@ -40,16 +37,12 @@ class Expired(Struct, frozen=True):
     fire: datetime | None
 
 
-def cron_of(schedule: Schedule) -> Cron:
-    return Cron(schedule.cron or "", schedule.timezone)
-
-
 class Triggers:
     def __init__(self, runtime: Runtime, slots: Slots) -> None:
         self._runtime = runtime
         self._slots = slots
-        self._standings = ScheduleStatuses(runtime.log)
-        self._history = History(runtime.log)
+        self._statuses = ScheduleStatuses(runtime.log)
+        self._imported = ImportedHistory(runtime.log)
 
     def occurrence(self, schedule: Schedule) -> datetime | Expired:
         now = self._runtime.clock.now()
@@ -62,12 +55,12 @@ class Triggers:
     ) -> Slot | SlotImported | Refused:
         """The occurrence's slot, whether this call, an earlier one or PixivFlow opened it."""
         slot_id = scheduled_slot_id(schedule, fire)
-        if slot := await self._slots.find(slot_id) or await self._history.slot(slot_id):
+        if slot := await self._slots.find(slot_id) or await self._imported.slot(slot_id):
             return slot
         config = self._runtime.config
         reconsider = Reconsider(schedule, credentials(config))
-        standing = await self._standings.execute(schedule.id, reconsider, Cause(schedule.id))
-        if why := refusal(standing, schedule, fire):
+        status = await self._statuses.execute(schedule.id, reconsider, Cause(schedule.id))
+        if why := refusal(status, schedule, fire):
             # Another replica may have opened this very slot, and been counted, since we looked.
             return await self._slots.find(slot_id) or Refused(slot_id, why)
         plan = plan_slot(
@@ -79,26 +72,21 @@ class Triggers:
             occurrence_at=fire,
             now=self._runtime.clock.now(),
             name=label,
-            earliest_start=earliest_start(standing, schedule),
+            earliest_start=earliest_start(status, schedule),
         )
         if not plan.cells:
             return Refused(slot_id, "no_targets")
-        await self._slots.open(await placed(plan, self._runtime.log, config, self._runtime.env))
+        await self._slots.open(
+            await with_recorded_routes(plan, self._runtime.log, config, self._runtime.env)
+        )
         return await self._slots.load(slot_id)
 
     async def one_off(self, schedule: Schedule) -> SlotOpened:
         runtime, config = self._runtime, self._runtime.config
         plan = plan_one_off(config, schedule, runtime.clock.now())
-        plan = await placed(plan, runtime.log, config, runtime.env)
+        plan = await with_recorded_routes(plan, runtime.log, config, runtime.env)
         await self._slots.open(plan)
         return plan
-
-
-async def placed(
-    plan: SlotOpened, log: EventLog, config: Config, env: Mapping[str, str]
-) -> SlotOpened:
-    """The plan with its routes' destinations. Recording them tells every service of the routes."""
-    return with_destinations(plan, await record_routes(log, config, env))
 
 
 def plan_one_off(config: Config, schedule: Schedule, now: datetime) -> SlotOpened:

@@ -42,7 +42,7 @@ class ScanContext:
     clock: Clock
     log: EventLog
     cause: Cause
-    hindsight: SelectionHistory
+    history: SelectionHistory
     cell: CellPort
     errors: CellErrors
     env: Mapping[str, str] = field(repr=False)

@@ -20,7 +20,7 @@ class Cooldown:
             return None
         if self._recent is None:
             since = self._job.now - timedelta(days=self._days)
-            self._recent = await self._job.hindsight.picks_since(since)
+            self._recent = await self._job.history.picks_since(since)
         for pick in self._cell.state.sent:
             if pick.work.author_id == work.author_id and not pick.is_duplicate:
                 return _too_soon(f"{pick.work.id} of the same artist is in this slot")

@@ -3,7 +3,6 @@
 from datetime import datetime, timedelta
 from typing import Protocol
 
-from pixrelay_scheduler.schedules.triggers import cron_of
 from pixrelay_scheduler.selection.forecast import Forecast, forecast
 from pixrelay_scheduler.selection.observations import Observed
 from pixrelay_scheduler.selection.ports import SelectionHistory
@@ -11,6 +10,7 @@ from pixrelay_scheduler.selection.sources import reserve
 from pixrelay_scheduler.slots.plan import limit_of
 from pixrelay_scheduler.slots.store import WorkOwners
 from pixrelay_shared.config import Config, Schedule, Target, resolve_date
+from pixrelay_shared.config.cron import cron_of
 from pixrelay_shared.destinations.directory import Directory
 from pixrelay_shared.destinations.store import read_routes
 from pixrelay_shared.eventlog.log import EventLog
@@ -28,11 +28,11 @@ async def forecasts(
     config: Config,
     targets: dict[str, Target],
     log: EventLog,
-    hindsight: SupplyHistory,
+    history: SupplyHistory,
     now: datetime,
 ) -> list[Forecast]:
     window = timedelta(days=config.supply_forecast.window_days)
-    scans = await hindsight.scans_since(now - window, list(targets))
+    scans = await history.scans_since(now - window, list(targets))
     directory = await read_routes(log, config, env={})  # the services have recorded the URLs
     fires = dict.fromkeys(targets, 0.0)
     for schedule in (each for each in config.schedules if each.enabled):
@@ -45,7 +45,7 @@ async def forecasts(
             target,
             [scan for scan in scans if scan.target_id == id],
             demand_per_day=fires[id] * limit_of(target),
-            banked=await _banked(id, target, WorkOwners(log), directory, hindsight, now),
+            banked=await _banked(id, target, WorkOwners(log), directory, history, now),
             since=resolve_date("TODAY", now) - window,
         )
         for id, target in targets.items()
@@ -63,13 +63,13 @@ def _fires_per_day(schedule: Schedule, now: datetime) -> float:
 async def _banked(
     id: str,
     target: Target,
-    claims: WorkOwners,
+    owners: WorkOwners,
     directory: Directory,
-    hindsight: SelectionHistory,
+    history: SelectionHistory,
     now: datetime,
 ) -> int | None:
     if (settings := reserve.settings_of(target)) is None:
         return None
-    rows = await reserve.holdings(hindsight, id, target, settings, now)
-    history = directory.scope(target.routes[0]).history if target.routes else (DISK,)
-    return sum([not await claims.is_taken(history, target.type, row.work.id) for row in rows])
+    rows = await reserve.holdings(history, id, target, settings, now)
+    names = directory.scope(target.routes[0]).history if target.routes else (DISK,)
+    return sum([not await owners.is_taken(names, target.type, row.work.id) for row in rows])

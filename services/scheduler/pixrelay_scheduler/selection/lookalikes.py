@@ -33,9 +33,7 @@ async def refuse_if_alike(job: ScanContext, work_id: int, first_page: BinaryIO) 
 
 
 async def _original(job: ScanContext, work_id: int, hashed: str) -> LookalikeFound | None:
-    for other, distance in await job.hindsight.alike(
-        hashed, job.config.near_duplicates.max_distance
-    ):
+    for other, distance in await job.history.alike(hashed, job.config.near_duplicates.max_distance):
         # A claim is never released by a verdict, so a rejected work counts too.
         if other != work_id and await job.cell.has_had("illustration", other):
             return LookalikeFound(

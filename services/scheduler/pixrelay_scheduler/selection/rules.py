@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterable
 from datetime import date
 
-from pixrelay_scheduler.pixiv.models import JST, Work
+from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.selection.ports import Skip
-from pixrelay_shared.config import Target
+from pixrelay_shared.config import TOKYO, Target
 from pixrelay_shared.events.slot import CellPlan
 from pixrelay_shared.events.values import WorkSummary
 
@@ -40,7 +40,7 @@ def popularity(work: Work | WorkSummary) -> float:
 
 
 def published_on(work: Work) -> date | None:
-    return work.created.astimezone(JST).date() if work.created else None
+    return work.created.astimezone(TOKYO).date() if work.created else None
 
 
 def boosted(score: float, tags: set[str], target: Target) -> float:

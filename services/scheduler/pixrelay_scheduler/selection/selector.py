@@ -23,10 +23,10 @@ class PixivSelection:
         self,
         runtime: Runtime,
         account: PixivAccount,
-        hindsight: SelectionHistory,
+        history: SelectionHistory,
         prepare: Prepare = prepare,
     ) -> None:
-        self._hindsight = hindsight
+        self._hindsight = history
         self._prepare = prepare
         self._runtime = runtime
         self._account = account
@@ -50,7 +50,7 @@ class PixivSelection:
                 clock=runtime.clock,
                 log=runtime.log,
                 cause=cause,
-                hindsight=self._hindsight,
+                history=self._hindsight,
                 cell=cell,
                 errors=CellErrors(runtime.log, origin, cause),
                 env=runtime.env,

@@ -2,16 +2,15 @@
 
 import shlex
 from collections.abc import Callable
-from contextlib import suppress
 from hashlib import file_digest
 from pathlib import Path
 
-from pixrelay_shared.config.problems import printable
 from pixrelay_shared.errors import PixrelayError
-from pixrelay_shared.eventlog.log import Conflict, EventLog
+from pixrelay_shared.eventlog.log import EventLog, update_last
 from pixrelay_shared.eventlog.records import Cause, Record
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.history import ImportEnded, ImportEvent, ImportSource, ImportStarted
+from pixrelay_shared.text import printable
 
 CAUSE = Cause("import-pixivflow")
 
@@ -47,13 +46,11 @@ async def ensure_imports_finished(log: EventLog) -> None:
 
 
 async def _append(log: EventLog, event_for: Callable[[Sources], ImportEvent]) -> Sources:
-    while True:
-        last = await log.last(subjects.IMPORTS)
-        before = _unfinished(last)
-        with suppress(Conflict):
-            after = last.seq if last else 0
-            await log.append(subjects.IMPORTS, event_for(before), after=after, cause=CAUSE)
-            return before
+    async def decide(last: Record | None) -> ImportEvent:
+        return event_for(_unfinished(last))
+
+    before, _ = await update_last(log, subjects.IMPORTS, decide, CAUSE)
+    return _unfinished(before)
 
 
 def _unfinished(record: Record | None) -> Sources:

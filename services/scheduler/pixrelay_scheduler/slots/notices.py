@@ -57,15 +57,15 @@ def of_interruption(slot: Slot, failure: Failure, now: datetime) -> Notices:
     ]
 
 
-def of_schedule(slot: Slot, standing: ScheduleStatus, now: datetime) -> Notices:
+def of_schedule(slot: Slot, status: ScheduleStatus, now: datetime) -> Notices:
     """When the slot's run was cut short, or it is the one that stopped its schedule."""
-    schedule_id, has_stopped = slot.opened.schedule_id, standing.stopped_by == slot.id
-    if has_stopped and standing.stopped == "max_executions":
-        text = f"计划 {schedule_id} 已运行 {standing.executions} 次，达到 maxExecutions。"
+    schedule_id, has_stopped = slot.opened.schedule_id, status.stopped_by == slot.id
+    if has_stopped and status.stopped == "max_executions":
+        text = f"计划 {schedule_id} 已运行 {status.executions} 次，达到 maxExecutions。"
     elif has_stopped or (slot.interrupted and slot.opened.kind == "scheduled"):
         failures = (cell.outcome.failure for cell in slot.cells.values() if cell.outcome)
         cause = slot.interrupted or next(filter(None, failures), None)
-        text = f"计划 {schedule_id} 的 {slot.id} 未能完成，已连续失败 {standing.failures} 次。"
+        text = f"计划 {schedule_id} 的 {slot.id} 未能完成，已连续失败 {status.failures} 次。"
         text += f"\n{_explain(cause)}" if cause else ""
     else:
         return []

@@ -9,7 +9,7 @@ from pixrelay_shared.events.work import Owner, WorkClaimed, WorkEvent, WorkRelea
 
 
 class WorkOnRoute(Struct, frozen=True):
-    holder: Owner | None = None
+    owner: Owner | None = None
     released: frozenset[Owner] = frozenset()
 
 
@@ -18,7 +18,7 @@ def evolve(work: WorkOnRoute, event: WorkEvent) -> WorkOnRoute:
         case WorkClaimed(by):
             return WorkOnRoute(by, work.released)
         case WorkReleased(by):
-            return WorkOnRoute(None if work.holder == by else work.holder, work.released | {by})
+            return WorkOnRoute(None if work.owner == by else work.owner, work.released | {by})
         case _:
             assert_never(event)
 
@@ -38,7 +38,7 @@ def decide(work: WorkOnRoute, command: Take | Release) -> list[WorkEvent]:
         return []
     match command:
         case Take(by):
-            return [] if work.holder else [WorkClaimed(by)]
+            return [] if work.owner else [WorkClaimed(by)]
         case Release(by):
             return [WorkReleased(by)]
         case _:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from pixrelay_scheduler.slots.reasons import MEANINGS
 from pixrelay_scheduler.slots.state import Cell, Pick, Slot
+from pixrelay_shared.config.telepost_limits import MAX_KEY_LENGTH
 from pixrelay_shared.config.templates import render
 from pixrelay_shared.events.outcome import SlotOutcome, TargetOutcome
 from pixrelay_shared.events.request import (
@@ -20,7 +21,6 @@ from pixrelay_shared.events.slot import FilesStored, RoutePlan, SlotFinished
 from pixrelay_shared.events.values import DeliveryId
 
 # TelePost cuts a longer key, after which two works could share one.
-_LONGEST_KEY = 240
 
 
 def delivery_id(slot: Slot, cell: Cell, pick: Pick, route: str) -> DeliveryId:
@@ -152,7 +152,7 @@ def _summary_row(target: TargetOutcome) -> dict[str, Any]:
 
 
 def _fit(key: str) -> str:
-    if len(key) <= _LONGEST_KEY:
+    if len(key) <= MAX_KEY_LENGTH:
         return key
     digest = sha256(key.encode()).hexdigest()
-    return f"{key[: _LONGEST_KEY - len(digest) - 1]}:{digest}"
+    return f"{key[: MAX_KEY_LENGTH - len(digest) - 1]}:{digest}"

@@ -3,13 +3,13 @@
 from pixrelay_scheduler.media.gif import ImageProcessingFailed
 from pixrelay_scheduler.pixiv import errors
 from pixrelay_shared.errors import PixrelayError, UsageError
-from pixrelay_shared.events.error import Diagnosis, ErrorType, Stage
+from pixrelay_shared.events.error import Diagnosis, ErrorStage, ErrorType
 from pixrelay_shared.events.values import Failure, Reason
 
 _LONGEST_MESSAGE = 5000
 
 # The first match wins.
-_BY_TYPE: tuple[tuple[type[Exception], ErrorType, Stage], ...] = (
+_BY_TYPE: tuple[tuple[type[Exception], ErrorType, ErrorStage], ...] = (
     (UsageError, "CONFIG_ERROR", "config"),
     (errors.RateLimited, "PIXIV_RATE_LIMITED", "pixiv_download"),
     (errors.AuthFailed, "PIXIV_AUTH_FAILED", "pixiv_download"),
@@ -37,14 +37,14 @@ def of_exception(error: Exception) -> Diagnosis:
     return _diagnosis(*_class_of(error), *_words_for(error), status)
 
 
-def of_failure(failure: Failure, stage: Stage, status: int | None = None) -> Diagnosis:
+def of_failure(failure: Failure, stage: ErrorStage, status: int | None = None) -> Diagnosis:
     """For a failure that an event reports. `status` is the receiver's, so it classes nothing."""
     usual: ErrorType = "TELEGRAM_UPLOAD_FAILED" if stage == "delivery" else "INTERNAL_ERROR"
     error_type = _BY_REASON.get(failure.reason, usual)
     return _diagnosis(error_type, stage, failure.detail or failure.reason, failure.remedy, status)
 
 
-def _class_of(error: Exception) -> tuple[ErrorType, Stage]:
+def _class_of(error: Exception) -> tuple[ErrorType, ErrorStage]:
     if isinstance(error, errors.Forbidden) and error.cdn:
         return "PIXIV_CDN_FORBIDDEN", "pixiv_download"
     for kind, error_type, stage in _BY_TYPE:
@@ -64,7 +64,7 @@ def _words_for(error: Exception) -> tuple[str, str]:
 
 
 def _diagnosis(
-    error_type: ErrorType, stage: Stage, message: str, remedy: str, status: int | None
+    error_type: ErrorType, stage: ErrorStage, message: str, remedy: str, status: int | None
 ) -> Diagnosis:
     return Diagnosis(
         error_type=error_type,
@@ -76,7 +76,7 @@ def _diagnosis(
     )
 
 
-def _is_retryable(error_type: ErrorType, stage: Stage, status: int | None) -> bool:
+def _is_retryable(error_type: ErrorType, stage: ErrorStage, status: int | None) -> bool:
     match error_type:
         case "PIXIV_AUTH_FAILED":
             return status == 401

@@ -20,7 +20,7 @@ def create_app(scheduler: SchedulerService, admin: Admin, check_ready: ReadyChec
     runtime = scheduler.runtime
     routes: list[ControllerRouterHandler] = [health_route(runtime, check_ready)]
     routes += [ready_route(check_ready), openapi_route(runtime), admin_routes(runtime, admin)]
-    routes += [dashboard_routes(runtime, admin.query, scheduler.hindsight)]
+    routes += [dashboard_routes(runtime, admin.query, scheduler.history)]
     settings = runtime.config.scheduler_runtime
     if settings.mode == "external" or settings.trigger.enabled:
         routes += [schedule_routes(scheduler), outbox_routes(runtime)]

@@ -5,6 +5,7 @@ import io
 import os
 import signal
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 
 import pytest
 from nats.js import api
@@ -14,6 +15,7 @@ from pixrelay_scheduler.admin.backup.restore import restore
 from pixrelay_scheduler.admin.backup.writer import write_backup
 from pixrelay_scheduler.projection import replay
 from pixrelay_scheduler.projection.database import Database
+from pixrelay_scheduler.projection.integrity import check_if_reachable
 from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_shared.background import cancel
 from pixrelay_shared.errors import PixrelayError
@@ -85,7 +87,8 @@ class Store:
         await self.connect()
 
     def guard(self, database=None):
-        return LogGuard(self.client, self.name, self.log, database)
+        check = database and partial(check_if_reachable, database, self.log)
+        return LogGuard(self.client, self.name, self.log, check)
 
     async def back_up(self):
         runtime, path = memory_runtime(None), self.directory / "backup.zip"

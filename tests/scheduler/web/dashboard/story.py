@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo
 from playwright.async_api import async_playwright
 
 from pixrelay.simulator import PixivSimulator
-from pixrelay_scheduler.schedules.status import Pause
-from pixrelay_scheduler.slots.store import ScheduleStatuses
+from pixrelay_scheduler.schedules.decider import Pause
+from pixrelay_scheduler.schedules.store import ScheduleStatuses
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.web.server import serving
 from tests.support.api import app_of

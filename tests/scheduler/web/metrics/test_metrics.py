@@ -7,8 +7,8 @@ import pytest
 
 from pixrelay_delivery.web.metrics import AttemptCounter
 from pixrelay_scheduler.projection.database import Database
-from pixrelay_scheduler.schedules.status import Pause, Resume
-from pixrelay_scheduler.slots.store import ScheduleStatuses
+from pixrelay_scheduler.schedules.decider import Pause, Resume
+from pixrelay_scheduler.schedules.store import ScheduleStatuses
 from pixrelay_scheduler.web.metrics.schedules import ScheduleGauges
 from pixrelay_scheduler.web.metrics.tables import table_metrics
 from pixrelay_shared.eventlog.records import Cause

@@ -6,10 +6,14 @@ from itertools import chain
 from uuid import UUID
 
 from pixrelay_delivery.senders.multipart.form import KEY_FIELD, Form
-from pixrelay_shared.config.telepost_limits import MAX_FILE_BYTES, MAX_FILES, MAX_REQUEST_BYTES
+from pixrelay_shared.config.telepost_limits import (
+    MAX_FILE_BYTES,
+    MAX_FILES,
+    MAX_KEY_LENGTH,
+    MAX_REQUEST_BYTES,
+)
 from pixrelay_shared.events.values import Failure
 
-MAX_KEY_LENGTH = 240
 _MIB = 1024 * 1024
 _REFETCH_ADVICE = "Set it to exactly {{refetchRequestId}}"
 

@@ -21,14 +21,14 @@ def settings_of(target: Target) -> config.Inventory | None:
 
 
 async def holdings(
-    hindsight: SelectionHistory,
+    history: SelectionHistory,
     target_id: str,
     target: Target,
     settings: config.Inventory,
     now: datetime,
 ) -> list[reserve.Reserved]:
     today = resolve_date("TODAY", now)
-    sightings = await hindsight.sightings(
+    sightings = await history.sightings(
         topic=rules.key(target.topic_name or ""),
         target_id=target_id,
         work_type=target.type,
@@ -39,7 +39,7 @@ async def holdings(
 
 
 async def draw(job: ScanContext, settings: config.Inventory) -> Pool:
-    rows = await holdings(job.hindsight, job.plan.target_id, job.target, settings, job.now)
+    rows = await holdings(job.history, job.plan.target_id, job.target, settings, job.now)
     return Pool(
         source="the reserve",
         pages=detailed(job, (row.work for row in rows)),
@@ -51,7 +51,7 @@ async def draw(job: ScanContext, settings: config.Inventory) -> Pool:
 
 
 async def report(job: ScanContext, settings: config.Inventory) -> Inventory:
-    rows = await holdings(job.hindsight, job.plan.target_id, job.target, settings, job.now)
+    rows = await holdings(job.history, job.plan.target_id, job.target, settings, job.now)
     unsent = [row for row in rows if not await job.cell.is_duplicate(row.work.id)]
     return Inventory(
         pending_count=len(unsent),

@@ -21,7 +21,7 @@ from pixrelay_scheduler.reports.moments import parse_moment
 from pixrelay_scheduler.web.bodies import AnyRequest, BadBody
 from pixrelay_shared.config import LogLevel
 from pixrelay_shared.errors import PixrelayError, UsageError
-from pixrelay_shared.events.error import ErrorType, Stage
+from pixrelay_shared.events.error import ErrorStage, ErrorType
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.app import Refusal
 from pixrelay_shared.web.tokens import admin_guard
@@ -50,7 +50,7 @@ class Period(Struct, frozen=True, kw_only=True):
 class ErrorParams(Period, frozen=True, kw_only=True):
     error_type: ErrorType | None = None
     bot_id: Text | None = None
-    stage: Stage | None = None
+    stage: ErrorStage | None = None
     resolved: bool | None = None
     limit: Annotated[int, Meta(ge=1, le=500)] = 50
 

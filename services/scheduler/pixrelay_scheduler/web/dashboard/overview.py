@@ -7,9 +7,9 @@ from litestar import get
 from litestar.handlers import HTTPRouteHandler
 from msgspec import Meta, Struct
 
-from pixrelay_scheduler.schedules.status import is_stopped
+from pixrelay_scheduler.schedules.decider import is_stopped
+from pixrelay_scheduler.schedules.store import ScheduleStatuses
 from pixrelay_scheduler.slots.plan import credentials
-from pixrelay_scheduler.slots.store import ScheduleStatuses
 from pixrelay_scheduler.web.api.admin import read_params
 from pixrelay_scheduler.web.bodies import AnyRequest
 from pixrelay_scheduler.web.dashboard.rows import Delivery, Error, PausedRoute, Slot
@@ -70,11 +70,11 @@ async def _attention(site: Site, **bounds: int) -> Attention:
 
 
 async def _halted_schedules(runtime: Runtime) -> dict[str, ScheduleStatus]:
-    config, standings = runtime.config, ScheduleStatuses(runtime.log)
+    config, statuses = runtime.config, ScheduleStatuses(runtime.log)
     schedules = [schedule for schedule in config.schedules if schedule.enabled]
-    loaded = await asyncio.gather(*(standings.load(schedule.id) for schedule in schedules))
+    loaded = await asyncio.gather(*(statuses.load(schedule.id) for schedule in schedules))
     return {
-        schedule.id: standing
-        for schedule, standing in zip(schedules, loaded, strict=True)
-        if standing.paused or is_stopped(standing, schedule, credentials(config))
+        schedule.id: status
+        for schedule, status in zip(schedules, loaded, strict=True)
+        if status.paused or is_stopped(status, schedule, credentials(config))
     }

@@ -12,10 +12,10 @@ from pixrelay_shared.web.tokens import admin_guard
 _NAV = {"Overview": "", "Calendar": "calendar", "Supply": "supply", "Acceptance": "acceptance"}
 
 
-def dashboard_routes(runtime: Runtime, query: Query, hindsight: SupplyHistory) -> Router:
+def dashboard_routes(runtime: Runtime, query: Query, history: SupplyHistory) -> Router:
     site = Site(runtime, query, _NAV)
     handlers = [*overview.pages(site), *days.pages(site), *slot.pages(site)]
-    handlers += [*supply.pages(site, hindsight), *acceptance.pages(site)]
+    handlers += [*supply.pages(site, history), *acceptance.pages(site)]
     return Router(
         ROOT,
         route_handlers=handlers,

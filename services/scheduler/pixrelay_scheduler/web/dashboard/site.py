@@ -21,8 +21,8 @@ from pixrelay_scheduler.web.bodies import AnyRequest, BadBody
 from pixrelay_scheduler.web.dashboard import words
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.log import LogUnavailable
-from pixrelay_shared.events.descriptions import count
 from pixrelay_shared.runtime import Runtime
+from pixrelay_shared.text import count
 from pixrelay_shared.web.app import Refusal
 from pixrelay_shared.web.tokens import ADMIN_TOKEN
 

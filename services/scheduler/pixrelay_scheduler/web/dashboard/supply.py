@@ -30,14 +30,14 @@ class Chart(Struct, frozen=True):
     demand_height: float
 
 
-def pages(site: Site, hindsight: SupplyHistory) -> list[HTTPRouteHandler]:
+def pages(site: Site, history: SupplyHistory) -> list[HTTPRouteHandler]:
     @get("/supply")
     async def supply() -> Page:
         config, log, now = site.runtime.config, site.runtime.log, site.runtime.clock.now()
         targets = config.targets_of(None)
         charts = [
             _chart(each, threshold(config, targets[each.target_id]) or _USUAL_WARNING_DAYS)
-            for each in await forecasts(config, targets, log, hindsight, now)
+            for each in await forecasts(config, targets, log, history, now)
         ]
         return site.render("supply.html", charts=sorted(charts, key=lambda each: not each.is_low))
 

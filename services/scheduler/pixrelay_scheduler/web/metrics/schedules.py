@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Literal
 
-from pixrelay_scheduler.schedules.status import is_stopped, refusal
-from pixrelay_scheduler.schedules.triggers import cron_of
+from pixrelay_scheduler.schedules.decider import is_stopped, refusal
+from pixrelay_scheduler.schedules.store import status_in
 from pixrelay_scheduler.slots.plan import credentials, scheduled_slot_id
 from pixrelay_shared.config import Schedule
+from pixrelay_shared.config.cron import cron_of
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.outcome import SlotOutcome
@@ -14,8 +15,6 @@ from pixrelay_shared.events.schedule import (
     ClockStarted,
     OccurrenceMissed,
     ScheduleResumed,
-    ScheduleStatus,
-    StatusEvent,
 )
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.telemetry.metrics import Metric
@@ -43,13 +42,13 @@ class ScheduleGauges:
         self._known_since = {s.id: self._known_since.get(s.id, now) for s in self._enabled()}
         for schedule in self._enabled():
             last = await self._runtime.log.last(subjects.schedule(schedule.id))
-            standing = _standing_in(last)
-            paused.add(standing.paused, schedule.id)
-            reached = standing.stopped if is_stopped(standing, schedule, token) else None
+            status = status_in(last)
+            paused.add(status.paused, schedule.id)
+            reached = status.stopped if is_stopped(status, schedule, token) else None
             for limit in ("max_executions", "max_consecutive_failures"):
                 stopped.add(limit == reached, schedule.id, limit)
             fire = cron_of(schedule).last_at_or_before(now)
-            missing = fire and not standing.paused and await self._missing(schedule, fire, last)
+            missing = fire and not status.paused and await self._missing(schedule, fire, last)
             for part in ("slot", "outcome"):
                 seconds = (now - fire).total_seconds() if fire and part == missing else 0
                 overdue.add(seconds, schedule.id, part)
@@ -67,7 +66,7 @@ class ScheduleGauges:
         if await log.last(subjects.slot(slot_id)):
             return "outcome"
         was_held = last and isinstance(last.event, ScheduleResumed) and last.time > fire
-        if was_held or refusal(_standing_in(last), schedule, fire):
+        if was_held or refusal(status_in(last), schedule, fire):
             return None
         if await log.last(subjects.imported_slot(slot_id)):
             return None
@@ -92,8 +91,3 @@ class ScheduleGauges:
         if not (last and isinstance(last.event, SlotOutcome)):
             return False
         return last.event.kind != "oneoff" or last.event.occurrence_at < fire
-
-
-def _standing_in(record: Record | None) -> ScheduleStatus:
-    event = record.event if record else None
-    return event.standing if isinstance(event, StatusEvent) else ScheduleStatus()
