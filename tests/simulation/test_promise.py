@@ -5,7 +5,7 @@ import structlog
 
 from pixrelay_scheduler.schedules.ticker import Ticker
 from pixrelay_scheduler.schedules.uptime import Uptime
-from pixrelay_scheduler.selection.outages import Doubts
+from pixrelay_scheduler.selection.outages import OutageCheck
 from pixrelay_shared.destinations.directory import Directory
 from pixrelay_shared.eventlog.aggregates import Aggregates
 from pixrelay_shared.events import subjects
@@ -100,6 +100,6 @@ def test_a_sleep_that_counts_against_a_slot_is_reported(monkeypatch):
 
 
 def test_an_outage_that_passes_for_an_empty_day_is_reported(monkeypatch):
-    monkeypatch.setattr(Doubts, "note_fault", lambda *_: None)
+    monkeypatch.setattr(OutageCheck, "note_fault", lambda *_: None)
 
     assert is_reported("short:")

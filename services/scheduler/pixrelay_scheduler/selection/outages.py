@@ -15,7 +15,7 @@ _MOST_TRIALS = 3
 _ENOUGH_BYTES = 64 * 1024
 
 
-class Doubts:
+class OutageCheck:
     """The faults of one scan that may be Pixiv-wide, and the listed works to test that on."""
 
     def __init__(self, job: ScanContext) -> None:

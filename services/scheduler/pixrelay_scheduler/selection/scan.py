@@ -18,7 +18,7 @@ from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.cooldown import Cooldown
 from pixrelay_scheduler.selection.failures import failure_for, skip_for
 from pixrelay_scheduler.selection.funnel import supply_report
-from pixrelay_scheduler.selection.outages import Doubts
+from pixrelay_scheduler.selection.outages import OutageCheck
 from pixrelay_scheduler.selection.ports import DUPLICATE, ScanResult, Skip, Unusable
 from pixrelay_scheduler.selection.sources import pools, reserve
 from pixrelay_scheduler.selection.sources.pool import Pool, shuffled
@@ -52,7 +52,7 @@ class Scan:
         self._supply: Counter[str] = Counter()
         self._attempted = 0
         self._transient: Failure | None = None
-        self._doubts = Doubts(job)
+        self._doubts = OutageCheck(job)
         self._fates: set[Fate] = set()
 
     async def run(self) -> ScanResult:
