@@ -3,8 +3,8 @@
 import httpx
 
 from pixrelay_scheduler.projection.queries import query
-from pixrelay_scheduler.web.api.admin import Admin
 from pixrelay_scheduler.web.app import create_app
+from pixrelay_scheduler.web.context import Admin
 
 
 def app_of(world):
@@ -12,8 +12,9 @@ def app_of(world):
         async with world.projector.caught_up() as connection:
             return await query(connection, name, **parameters)
 
-    admin = Admin(query=query_caught_up, log_directory=world.directory / "logs")
-    return create_app(world.scheduler, admin, world.log.head)
+    scheduler, logs = world.scheduler, world.directory / "logs"
+    admin = Admin(query=query_caught_up, history=scheduler.history, log_directory=logs)
+    return create_app(scheduler.runtime, scheduler.triggers, scheduler.jobs, admin, world.log.head)
 
 
 def api_client(world, token=None):

@@ -17,8 +17,8 @@ from pixrelay.hosting.host import hosting
 from pixrelay.hosting.idle import until_idle
 from pixrelay.hosting.settings import ANYWHERE, Settings, Where, load_settings
 from pixrelay_delivery.web.app import create_app as create_delivery_app
-from pixrelay_scheduler.web.api.admin import Admin
 from pixrelay_scheduler.web.app import create_app
+from pixrelay_scheduler.web.context import Admin
 from pixrelay_shared.config.advice import silences
 from pixrelay_shared.jetstream.presence import Service, announce
 from pixrelay_shared.telemetry.logs import configure_logging, current_service
@@ -88,8 +88,10 @@ async def _run(
         if "scheduler" in services:
             service = await host.start_scheduler()
             host.start_clock(service)
-            admin = Admin(query=backend.query, log_directory=_log_directory(backend.settings))
-            app = create_app(service, admin, host.start_monitoring(services))
+            logs = _log_directory(settings)
+            admin = Admin(query=backend.query, history=service.history, log_directory=logs)
+            monitor = host.start_monitoring(services)
+            app = create_app(host.runtime, service.triggers, service.jobs, admin, monitor)
         else:
             app = create_delivery_app(host.start_monitoring(services))
         host.start_reloading(load)

@@ -2,49 +2,30 @@
 
 import asyncio
 import re
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
-import msgspec
 from litestar import Router, get, post
 from litestar.params import FromPath
 from litestar.response import Stream
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct
 
-from pixrelay_scheduler.projection.queries import Query
 from pixrelay_scheduler.reports import errors, log_files
 from pixrelay_scheduler.reports.errors import ErrorFilter, SystemErrorRow
 from pixrelay_scheduler.reports.log_files import LineFilter, LogFile
-from pixrelay_scheduler.reports.moments import parse_moment
-from pixrelay_scheduler.web.bodies import AnyRequest, BadBody
+from pixrelay_scheduler.web.context import Admin
+from pixrelay_scheduler.web.params import Period
+from pixrelay_scheduler.web.params import Text as Text
+from pixrelay_scheduler.web.params import read_params as read_params
 from pixrelay_shared.config import LogLevel
-from pixrelay_shared.errors import PixrelayError, UsageError
+from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events.error import ErrorStage, ErrorType
 from pixrelay_shared.runtime import Runtime
-from pixrelay_shared.web.app import Refusal
+from pixrelay_shared.web.app import AnyRequest, Refusal
 from pixrelay_shared.web.tokens import admin_guard
 
-T = TypeVar("T")
-
 _CATCH_UP_S = 20
-
-Text = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
-Moment = Annotated[str, Meta(description="An ISO 8601 date or time; UTC if it has no offset.")]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Admin:
-    """What the routes behind the admin token read."""
-
-    query: Query
-    log_directory: Path
-
-
-class Period(Struct, frozen=True, kw_only=True):
-    since: Moment | None = field(default=None, name="from")
-    until: Moment | None = field(default=None, name="to")
 
 
 class ErrorParams(Period, frozen=True, kw_only=True):
@@ -88,13 +69,14 @@ def _error_routes(runtime: Runtime, admin: Admin) -> Router:
     @get("/")
     async def list_errors(request: AnyRequest) -> SystemErrors:
         params = read_params(request, ErrorParams)
+        since, until = params.bounds()
         wanted = ErrorFilter(
             error_type=params.error_type,
             bot_id=params.bot_id,
             stage=params.stage,
             resolved=params.resolved,
-            since=_moment(params.since, "from"),
-            until=_moment(params.until, "to"),
+            since=since,
+            until=until,
             limit=params.limit,
         )
         try:
@@ -123,13 +105,14 @@ def _log_routes(directory: Path) -> Router:
     @get("/download", sync_to_thread=True)
     def download_logs(request: AnyRequest) -> Stream:
         params = read_params(request, LogParams)
+        since, until = params.bounds()
         wanted = LineFilter(
             service=params.service,
             bot_id=params.bot_id,
             level=params.level,
             stage=params.stage,
-            since=_moment(params.since, "from"),
-            until=_moment(params.until, "to"),
+            since=since,
+            until=until,
         )
         # The name is compared with the listing and never joined to a path.
         files = [
@@ -144,19 +127,3 @@ def _log_routes(directory: Path) -> Router:
         )
 
     return Router("/logs", route_handlers=[list_logs, download_logs])
-
-
-def read_params(request: AnyRequest, kind: type[T]) -> T:
-    """An empty value, as a form sends it, means no filter."""
-    given = {name: value for name, value in request.query_params.items() if value}
-    try:
-        return msgspec.convert(given, kind, strict=False)
-    except msgspec.ValidationError as error:
-        raise BadBody(str(error)) from None
-
-
-def _moment(text: str | None, name: str) -> datetime | None:
-    try:
-        return parse_moment(text, name=name, zone=UTC)
-    except UsageError as error:
-        raise BadBody(f"{error.problem}. {error.remedy}") from None

@@ -9,14 +9,14 @@ from msgspec import Struct
 
 from pixrelay_scheduler.jobs import protocol, views
 from pixrelay_scheduler.jobs.protocol import Job, JobError, JobEvent, JobRefused, Name, Task
-from pixrelay_scheduler.jobs.store import comparable, conflict
-from pixrelay_scheduler.service import SchedulerService
+from pixrelay_scheduler.jobs.store import JobStore, comparable, conflict
 from pixrelay_scheduler.web.api.auth import manual_guard
 from pixrelay_scheduler.web.api.replies import explain
-from pixrelay_scheduler.web.bodies import AnyRequest, BadBody, as_type, read_object
+from pixrelay_scheduler.web.params import BadRequest, as_type, read_object
 from pixrelay_shared.config import Config
 from pixrelay_shared.events.slot import ManualRequest
-from pixrelay_shared.web.app import Refusal
+from pixrelay_shared.runtime import Runtime
+from pixrelay_shared.web.app import AnyRequest, Refusal
 
 _HEARTBEAT_MS = 30_000
 _DEFAULT_DEADLINE_MS = 1_800_000
@@ -72,17 +72,15 @@ class JobErrorBody(Struct, frozen=True):
     error: JobError
 
 
-def job_routes(scheduler: SchedulerService) -> Router:
-    desk, clock = scheduler.jobs, scheduler.runtime.clock
+def job_routes(runtime: Runtime, jobs: JobStore) -> Router:
+    clock = runtime.clock
 
     def server_time() -> int:
         return views.epoch_ms(clock.now())
 
     @get("/capabilities")
     async def capabilities() -> Capabilities:
-        return Capabilities(
-            [protocol.VERSION], server_time(), [_job_type(scheduler.runtime.config)]
-        )
+        return Capabilities([protocol.VERSION], server_time(), [_job_type(runtime.config)])
 
     @post("/jobs", status_code=202)
     async def submit(request: AnyRequest) -> Response[Submitted]:
@@ -94,7 +92,7 @@ def job_routes(scheduler: SchedulerService) -> Router:
             callback_url=task.callback_url or None,
             labels=task.labels,
         )
-        admission = await desk.refetch(manual, task.params, task.deadline_ms)
+        admission = await jobs.refetch(manual, task.params, task.deadline_ms)
         if views.request_of(admission.slot).key != manual.key:
             raise conflict("an earlier key differs from this one only in case")
         if admission.params != comparable(task.params):
@@ -105,25 +103,25 @@ def job_routes(scheduler: SchedulerService) -> Router:
     @get("/jobs")
     async def find_job(request: AnyRequest) -> JobList:
         if not (key := request.query_params.get("idempotency_key", "").strip()):
-            raise BadBody("give an idempotency_key")
-        slot = await desk.find("refetch", key)
+            raise BadRequest("give an idempotency_key")
+        slot = await jobs.find("refetch", key)
         return JobList([views.job(slot, clock.now())] if slot else [], server_time())
 
     @get("/jobs/{job_id:str}")
     async def show_job(job_id: FromPath[str]) -> Job:
-        return views.job(await desk.job(job_id), clock.now())
+        return views.job(await jobs.job(job_id), clock.now())
 
     @post("/jobs/{job_id:str}/cancel", status_code=200)
     async def cancel_job(job_id: FromPath[str]) -> Job:
         """End an open job and withdraw what it has not sent. An ended job is left as it is."""
-        return views.job(await desk.cancel(job_id), clock.now())
+        return views.job(await jobs.cancel(job_id), clock.now())
 
     @get("/jobs/{job_id:str}/events")
     async def job_events(request: AnyRequest, job_id: FromPath[str]) -> EventPage:
         unacked = request.query_params.get("unacked", "").lower()
         if unacked not in ("", "0", "false", "1", "true"):
-            raise BadBody("unacked must be 1, true, 0 or false")
-        events, acked = await desk.events(await desk.job(job_id))
+            raise BadRequest("unacked must be 1, true, 0 or false")
+        events, acked = await jobs.events(await jobs.job(job_id))
         after = _position(events, request.query_params.get("after", ""))
         start = acked if unacked in ("1", "true") else after
         return EventPage(job_id, events[start:], len(events) - acked, server_time())
@@ -131,10 +129,10 @@ def job_routes(scheduler: SchedulerService) -> Router:
     @post("/jobs/{job_id:str}/events/ack", status_code=200)
     async def ack_events(request: AnyRequest, job_id: FromPath[str]) -> Acked:
         """The cursor only advances. An old or unknown id changes nothing."""
-        slot = await desk.job(job_id)
+        slot = await jobs.job(job_id)
         ack = as_type(await read_object(request), Ack)
-        events, _ = await desk.events(slot)
-        acked = await desk.acknowledge(slot, _position(events, ack.ack_through))
+        events, _ = await jobs.events(slot)
+        acked = await jobs.acknowledge(slot, _position(events, ack.ack_through))
         return Acked(job_id, acked, max(len(events) - acked, 0), server_time())
 
     return Router(
@@ -148,7 +146,7 @@ def job_routes(scheduler: SchedulerService) -> Router:
             job_events,
             ack_events,
         ],
-        guards=[manual_guard(scheduler.runtime)],
+        guards=[manual_guard(runtime)],
         exception_handlers={Exception: _explain_to_protocol},
     )
 
@@ -173,7 +171,7 @@ async def _read_task(request: AnyRequest) -> Task:
         message = f"job_type must be {protocol.JOB_TYPE}"
         raise JobRefused(400, "invalid_params", message, reason="unsupported_job_type")
     if task.callback_url and not _is_plain_url(task.callback_url):
-        raise BadBody("callback_url must be http(s) and hold no credentials, since it is stored")
+        raise BadRequest("callback_url must be http(s) and hold no credentials, since it is stored")
     return task
 
 
@@ -195,7 +193,7 @@ def _position(events: list[JobEvent], event_id: str) -> int:
 def _explain_to_protocol(request: AnyRequest, error: Exception) -> Response[object]:
     if isinstance(error, Refusal | HTTPException):
         return explain(request, error)
-    if isinstance(error, BadBody):
+    if isinstance(error, BadRequest):
         error = JobRefused(400, "invalid_params", str(error))
     if not isinstance(error, JobRefused):
         explain(request, error)  # for its log line

@@ -17,8 +17,8 @@ from pixrelay_scheduler.jobs import protocol
 from pixrelay_scheduler.web.api import operations
 from pixrelay_scheduler.web.api.auth import any_token_guard
 from pixrelay_scheduler.web.api.operations import Answer, Operation, Scheme
-from pixrelay_scheduler.web.bodies import AnyRequest
 from pixrelay_shared.runtime import Runtime
+from pixrelay_shared.web.app import AnyRequest
 from pixrelay_shared.web.server import VERSION
 
 Json = dict[str, Any]

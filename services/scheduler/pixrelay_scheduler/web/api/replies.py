@@ -3,14 +3,14 @@
 from litestar import Response
 
 from pixrelay_scheduler.jobs.protocol import JobRefused
-from pixrelay_scheduler.web.bodies import AnyRequest, BadBody
+from pixrelay_scheduler.web.params import BadRequest
 from pixrelay_shared.web import app
-from pixrelay_shared.web.app import Refusal
+from pixrelay_shared.web.app import AnyRequest, Refusal
 
 
 def explain(request: AnyRequest, error: Exception) -> Response[object]:
     match error:
-        case BadBody():
+        case BadRequest():
             return Refusal(400, str(error)).response()
         case JobRefused():
             return Refusal(error.status, error.error.message).response()

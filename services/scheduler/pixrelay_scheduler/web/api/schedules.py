@@ -12,16 +12,15 @@ from litestar import Response, Router, get, post
 from litestar.params import FromPath
 from msgspec import Struct
 
-from pixrelay_scheduler.schedules.triggers import Expired, Refused
-from pixrelay_scheduler.service import SchedulerService
+from pixrelay_scheduler.schedules.triggers import Expired, Refused, Triggers
 from pixrelay_scheduler.slots.plan import scheduled_slot_id
 from pixrelay_scheduler.slots.state import Cell, Slot
 from pixrelay_scheduler.web.api.auth import require_clock_token
-from pixrelay_scheduler.web.bodies import AnyRequest
 from pixrelay_shared.config import Schedule
 from pixrelay_shared.events.history import SlotImported
 from pixrelay_shared.events.slot import SupplyReport
-from pixrelay_shared.web.app import Refusal
+from pixrelay_shared.runtime import Runtime
+from pixrelay_shared.web.app import AnyRequest, Refusal
 
 logger = structlog.get_logger()
 
@@ -75,15 +74,15 @@ class TriggerBody(Struct, frozen=True):
     label: str | None = None
 
 
-def schedule_routes(scheduler: SchedulerService) -> Router:
+def schedule_routes(runtime: Runtime, triggers: Triggers) -> Router:
     @get("/")
     async def list_schedules(request: AnyRequest) -> ScheduleList:
         """The enabled schedules, each with the slot that a trigger would get now."""
-        require_clock_token(request.headers, scheduler.runtime)
-        config = scheduler.runtime.config
+        require_clock_token(request.headers, runtime)
+        config = runtime.config
         rows = []
         for schedule in filter(lambda each: each.enabled, config.schedules):
-            fire = scheduler.triggers.occurrence(schedule)
+            fire = triggers.occurrence(schedule)
             slot_id = None if isinstance(fire, Expired) else scheduled_slot_id(schedule, fire)
             rows.append(ScheduleRow(schedule.id, config.scheduler_runtime.mode, slot_id))
         return ScheduleList(rows)
@@ -102,10 +101,10 @@ def schedule_routes(scheduler: SchedulerService) -> Router:
             )
 
         try:
-            require_clock_token(request.headers, scheduler.runtime)
-            schedule, fire = _occurrence(scheduler, schedule_id)
+            require_clock_token(request.headers, runtime)
+            schedule, fire = _occurrence(runtime, triggers, schedule_id)
             label = _label(await request.body())
-            row = _row(schedule, await scheduler.triggers.fire(schedule, fire, "http", label))
+            row = _row(schedule, await triggers.fire(schedule, fire, "http", label))
         except Refusal as refusal:
             log_end(_REFUSAL_NAMES[refusal.status], refusal.status, reason=refusal.message)
             raise
@@ -121,11 +120,13 @@ def schedule_routes(scheduler: SchedulerService) -> Router:
     return Router("/internal/schedules", route_handlers=[list_schedules, trigger])
 
 
-def _occurrence(scheduler: SchedulerService, schedule_id: str) -> tuple[Schedule, datetime]:
-    schedule = scheduler.runtime.config.schedule(schedule_id)
+def _occurrence(
+    runtime: Runtime, triggers: Triggers, schedule_id: str
+) -> tuple[Schedule, datetime]:
+    schedule = runtime.config.schedule(schedule_id)
     if schedule is None or not schedule.enabled:
         raise Refusal(404, "no enabled schedule has this id")
-    fire = scheduler.triggers.occurrence(schedule)
+    fire = triggers.occurrence(schedule)
     if isinstance(fire, Expired):
         raise Refusal(410, "the last fire lies further back than trigger.graceMinutes")
     return schedule, fire

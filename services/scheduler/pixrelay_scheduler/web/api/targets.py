@@ -10,14 +10,14 @@ from msgspec import Meta, Struct
 from pixrelay_scheduler.jobs import views
 from pixrelay_scheduler.jobs.plans import JobKind
 from pixrelay_scheduler.jobs.protocol import CandidateSearchParams, CorrelationId
-from pixrelay_scheduler.jobs.store import Admission
-from pixrelay_scheduler.service import SchedulerService
+from pixrelay_scheduler.jobs.store import Admission, JobStore
 from pixrelay_scheduler.slots.reasons import MEANINGS
 from pixrelay_scheduler.slots.state import Cell, Slot
 from pixrelay_scheduler.web.api.auth import manual_guard
-from pixrelay_scheduler.web.bodies import AnyRequest, BadBody, as_type, read_object
+from pixrelay_scheduler.web.params import BadRequest, as_type, read_object
 from pixrelay_shared.events.slot import ManualRequest
-from pixrelay_shared.web.app import Refusal
+from pixrelay_shared.runtime import Runtime
+from pixrelay_shared.web.app import AnyRequest, Refusal
 
 _HEX = "[0-9a-fA-F]"
 UUID_PATTERN = f"^{_HEX}{{8}}-{_HEX}{{4}}-[1-8]{_HEX}{{3}}-[89abAB]{_HEX}{{3}}-{_HEX}{{12}}$"
@@ -84,13 +84,11 @@ class RecoveryStatus(Struct, frozen=True, kw_only=True, rename=_camel_but_busine
     message: str
 
 
-def target_routes(scheduler: SchedulerService) -> Router:
-    desk = scheduler.jobs
-
+def target_routes(runtime: Runtime, jobs: JobStore) -> Router:
     async def find(kind: JobKind, target_id: str, request_id: str) -> Slot:
         if not re.fullmatch(UUID_PATTERN, request_id):
-            raise BadBody("requestId must be a UUID")
-        slot = await desk.find(kind, request_id)
+            raise BadRequest("requestId must be a UUID")
+        slot = await jobs.find(kind, request_id)
         if slot is None or target_id not in slot.cells:
             raise Refusal(404, "this target has no request with this id")
         return slot
@@ -100,13 +98,13 @@ def target_routes(scheduler: SchedulerService) -> Router:
         """Find a replacement for a card."""
         body = as_type(await read_object(request), RefetchBody)
         manual = ManualRequest(key=body.request_id, correlation_id=body.correlation_id)
-        admission = await desk.refetch(manual, CandidateSearchParams(target_id=target_id))
+        admission = await jobs.refetch(manual, CandidateSearchParams(target_id=target_id))
         return Accepted("accepted", admission.slot.id, _disposition(admission))
 
     @get("/refetch/{request_id:str}")
     async def refetch_status(target_id: FromPath[str], request_id: FromPath[str]) -> RefetchStatus:
         slot = await find("refetch", target_id, request_id)
-        job, cell = views.job(slot, scheduler.runtime.clock.now()), slot.cells[target_id]
+        job, cell = views.job(slot, runtime.clock.now()), slot.cells[target_id]
         return RefetchStatus(
             request_id=request_id,
             slot_id=slot.id,
@@ -136,7 +134,7 @@ def target_routes(scheduler: SchedulerService) -> Router:
             correlation_id=body.correlation_id,
             retry_mode=body.retry_mode or "normal",
         )
-        admission = await desk.recover(manual, target_id)
+        admission = await jobs.recover(manual, target_id)
         mode = views.request_of(admission.slot).retry_mode
         return Accepted("accepted", admission.slot.id, _disposition(admission), mode)
 
@@ -160,7 +158,7 @@ def target_routes(scheduler: SchedulerService) -> Router:
     return Router(
         "/internal/targets/{target_id:str}",
         route_handlers=[refetch, refetch_status, recover, recover_status],
-        guards=[manual_guard(scheduler.runtime)],
+        guards=[manual_guard(runtime)],
     )
 
 

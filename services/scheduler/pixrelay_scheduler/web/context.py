@@ -1,0 +1,16 @@
+"""What the API and the dashboard read besides the runtime."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pixrelay_scheduler.projection.queries import Query
+from pixrelay_scheduler.selection.forecast_inputs import SupplyHistory
+
+
+@dataclass(frozen=True, kw_only=True)
+class Admin:
+    """The sources of the endpoints and pages behind the admin token."""
+
+    query: Query
+    history: SupplyHistory
+    log_directory: Path
