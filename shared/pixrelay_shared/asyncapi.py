@@ -1,4 +1,6 @@
-"""The AsyncAPI 3.0 document, generated from the event types.
+"""Generates the AsyncAPI 3.0 document from the catalogue of events.
+
+FastStream's generator would describe the consumers, which take raw bytes, and not the events.
 
 python -m pixrelay_shared.asyncapi > docs/asyncapi.json
 """
@@ -6,63 +8,20 @@ python -m pixrelay_shared.asyncapi > docs/asyncapi.json
 import inspect
 import json
 import re
-from typing import Any, get_args
+from typing import Any
 
 import msgspec
 
-from pixrelay_shared.events import (
-    delivery,
-    error,
-    findings,
-    history,
-    job,
-    outcome,
-    request,
-    routes,
-    scan,
-    schedule,
-    slot,
-    supply,
-    work,
-)
-from pixrelay_shared.events.base import EVENT_TYPES, Event
+from pixrelay_shared.events.base import Event, short_name
+from pixrelay_shared.events.catalogue import EVENT_TYPES, SUBJECTS, On
 
 Json = dict[str, Any]
-Channels = dict[str, tuple[type[Event], ...]]
 
-_DELIVERY = "{route}.{lane}.{slot}.{target}.{item}"
+PUBLIC = {each.pattern: SUBJECTS[each] for each in SUBJECTS if each.is_public}
+INTERNAL = {each.pattern: SUBJECTS[each] for each in SUBJECTS if not each.is_public}
 
-PUBLIC: Channels = {
-    "outcome.{schedule}.{slot}": (outcome.SlotOutcome,),
-    "settled.{route}.{slot}.{target}.{item}.{number}": (outcome.DeliveryOutcome,),
-    "verdict.{route}.{slot}.{target}.{item}": (outcome.ReviewOutcome,),
-}
-INTERNAL: Channels = {
-    "slot.{slot}": get_args(slot.SlotEvent),
-    "run.{slot}.{pass}": (slot.RunRequested,),
-    "scan.{slot}.{target}.{stage}": (scan.CandidatesScanned,),
-    "work.{route}.{type}.{work}": get_args(work.WorkEvent),
-    "tags.{type}.{topic}.{sample}": (findings.TagsDiscovered,),
-    "language.{work}": (findings.LanguageDetected,),
-    "generator.{work}": (findings.AiMetadataFound,),
-    "lookalike.{work}": (findings.LookalikeFound,),
-    "supply.{target}": (supply.SupplyRanLow, supply.SupplyRecovered),
-    "clock.{schedule}.{rule}": tuple(schedule.ClockEvent.__subclasses__()),
-    "schedule.{schedule}": tuple(schedule.StatusEvent.__subclasses__()),
-    "job.{kind}.{key}": (job.JobAccepted, job.JobEventsAcked),
-    "error.{digest}": (error.ErrorRecorded, error.ErrorResolved),
-    "routes.directory": (routes.RoutesRecorded,),
-    "import.pixivflow": (history.ImportStarted, history.ImportEnded),
-    "history.work.{type}.{work}": (history.WorkImported,),
-    "history.slot.{slot}": (history.SlotImported,),
-    "history.reserve.{target}.{topic}.{type}.{work}": (history.ReserveImported,),
-    f"request.{_DELIVERY}": get_args(request.Request),
-    f"request.{_DELIVERY}.retry.{{number}}": (request.RetryRequested,),
-    f"request.{_DELIVERY}.withdrawn": (request.RequestWithdrawn,),
-    f"delivery.{_DELIVERY}": get_args(delivery.DeliveryEvent),
-    "route.{route}.{lane}": get_args(delivery.RouteEvent),
-}
-
+# Schemas are named after classes, and a published name must outlive a class's.
+_PUBLISHED_NAMES = {"ScheduleStatus": "Standing", "Owner": "Claimant"}
 _PARAMETERS = {
     "namespace": "PIXRELAY_NAMESPACE, which is also the name of the stream.",
     "schedule": "A schedule's id.",
@@ -74,6 +33,7 @@ _PARAMETERS = {
     "number": "Counts from 1 within one delivery.",
     "lane": "`work` or `notice`.",
     "pass": "A slot's turn on the Pixiv account, from 1.",
+    "after": "The sequence of the event that made a worker let the earlier request go.",
     "stage": "The fallback stage, from 0.",
     "type": "`illustration` or `novel`.",
     "work": "A work's id on Pixiv.",
@@ -105,30 +65,34 @@ _ENVELOPE["required"] = [name for name in _ENVELOPE["properties"] if name != "ca
 
 
 def document() -> Json:
-    addresses = PUBLIC | INTERNAL
-    # An event that no channel names is still described.
-    kinds = dict.fromkeys(kind for each in addresses.values() for kind in each)
-    kinds |= dict.fromkeys(EVENT_TYPES.values())
+    types = list(EVENT_TYPES.values())
     references, schemas = msgspec.json.schema_components(
-        kinds, ref_template="#/components/schemas/{name}"
+        types, ref_template="#/components/schemas/{name}"
     )
+    channels: Json = {}
+    operations: Json = {}
+    for subject in SUBJECTS:
+        tokens = subject.pattern.split(".")
+        id = "_".join(token for token in tokens if not token.startswith("{"))
+        if id in channels:
+            id += f"_{tokens[-1].strip('{}')}"
+        channels[id] = _channel(subject)
+        if subject.is_public:
+            operations[f"publish_{id}"] = {
+                "action": "send",
+                "channel": {"$ref": f"#/channels/{id}"},
+            }
     return {
         "asyncapi": "3.0.0",
         "info": {"title": "pixrelay", "version": "1", "description": _ABOUT},
         "defaultContentType": "application/cloudevents+json",
         "servers": {"nats": {"host": "localhost:4222", "protocol": "nats"}},
-        "channels": {_channel_id(each): _channel(each, addresses[each]) for each in addresses},
-        "operations": {
-            f"publish_{_channel_id(each)}": {
-                "action": "send",
-                "channel": {"$ref": f"#/channels/{_channel_id(each)}"},
-            }
-            for each in PUBLIC
-        },
+        "channels": channels,
+        "operations": operations,
         "components": {
             "messages": {
-                _name(kind): _message(kind, data)
-                for kind, data in zip(kinds, references, strict=True)
+                short_name(each.stored_as): _message(each, data)
+                for each, data in zip(types, references, strict=True)
             },
             "schemas": {"CloudEvent": _ENVELOPE} | schemas,
         },
@@ -136,25 +100,23 @@ def document() -> Json:
 
 
 def render() -> str:
-    return json.dumps(document(), indent=2) + "\n"
+    text = json.dumps(document(), indent=2) + "\n"
+    for name, published in _PUBLISHED_NAMES.items():
+        text = re.sub(rf'(?<=["/]){name}(?=")', published, text)
+    return text
 
 
-def _channel_id(address: str) -> str:
-    return "_".join(token for token in address.split(".") if not token.startswith("{"))
-
-
-def _channel(address: str, kinds: tuple[type[Event], ...]) -> Json:
-    full = f"{{namespace}}.{address}"
+def _channel(subject: On) -> Json:
+    address = f"{{namespace}}.{subject.pattern}"
+    names = [short_name(each.stored_as) for each in SUBJECTS[subject]]
     return {
-        "address": full,
-        "tags": _tags(is_public=address in PUBLIC),
+        "address": address,
+        "tags": _tags(subject),
         "parameters": {
             name: {"description": _PARAMETERS[name]} if name in _PARAMETERS else {}
-            for name in re.findall(r"{(\w+)}", full)
+            for name in re.findall(r"{(\w+)}", address)
         },
-        "messages": {
-            _name(kind): {"$ref": f"#/components/messages/{_name(kind)}"} for kind in kinds
-        },
+        "messages": {name: {"$ref": f"#/components/messages/{name}"} for name in names},
     }
 
 
@@ -162,19 +124,15 @@ def _message(kind: type[Event], data: Json) -> Json:
     own = {"properties": {"type": {"const": kind.stored_as}, "data": data}}
     return {
         "name": kind.stored_as,
-        **({"description": inspect.cleandoc(kind.__doc__)} if kind.__doc__ else {}),
-        "tags": _tags(is_public=any(kind in kinds for kinds in PUBLIC.values())),
+        "description": inspect.getdoc(kind),
+        "tags": _tags(next(subject for subject in SUBJECTS if kind in SUBJECTS[subject])),
         "correlationId": {"location": "$message.payload#/correlationid"},
         "payload": {"allOf": [{"$ref": "#/components/schemas/CloudEvent"}, own]},
     }
 
 
-def _name(kind: type[Event]) -> str:
-    return kind.stored_as.removeprefix("pixrelay.").removesuffix(".v1")
-
-
-def _tags(*, is_public: bool) -> list[Json]:
-    return [{"name": "public" if is_public else "internal"}]
+def _tags(subject: On) -> list[Json]:
+    return [{"name": "public" if subject.is_public else "internal"}]
 
 
 if __name__ == "__main__":

@@ -8,11 +8,11 @@ from typing import Generic, TypeVar, cast
 
 from pixrelay_shared.eventlog.log import Conflict, EventLog
 from pixrelay_shared.eventlog.records import Cause
-from pixrelay_shared.events.base import Event
+from pixrelay_shared.events.catalogue import AnyEvent
 
 State = TypeVar("State")
 Command = TypeVar("Command")
-E = TypeVar("E", bound=Event)
+E = TypeVar("E", bound=AnyEvent)
 
 _REMEMBERED_SUBJECTS = 256
 

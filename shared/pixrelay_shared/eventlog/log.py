@@ -2,13 +2,14 @@
 
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, cast
 
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.records import Cause, Record
 from pixrelay_shared.events.base import Event
+from pixrelay_shared.events.catalogue import AnyEvent
 
-E = TypeVar("E", bound=Event)
+E = TypeVar("E", bound=AnyEvent)
 
 
 class Conflict(Exception):
@@ -20,7 +21,7 @@ class LogUnavailable(PixrelayError):
 
 
 class EventLog(Protocol):
-    async def append(self, subject: str, event: Event, *, after: int, cause: Cause) -> Record:
+    async def append(self, subject: str, event: AnyEvent, *, after: int, cause: Cause) -> Record:
         """Append if the subject's last event has sequence `after` (0: none), else `Conflict`."""
 
     async def read(self, subject: str, *, after: int = 0) -> list[Record]:
@@ -42,7 +43,7 @@ class EventLog(Protocol):
         """
 
 
-async def append_once(log: EventLog, subject: str, event: Event, cause: Cause) -> bool:
+async def append_once(log: EventLog, subject: str, event: AnyEvent, cause: Cause) -> bool:
     """Append the first event of a subject. Returns False if someone already has."""
     try:
         await log.append(subject, event, after=0, cause=cause)
@@ -61,7 +62,7 @@ async def last_event(log: EventLog, subject: str, kind: type[E]) -> E | None:
 async def update_last(
     log: EventLog,
     subject: str,
-    decide: Callable[[Record | None], Awaitable[Event | None]],
+    decide: Callable[[Record | None], Awaitable[AnyEvent | None]],
     cause: Cause,
 ) -> tuple[Record | None, Record | None]:
     """Append what `decide` makes of the subject's last record, and decide again on a conflict.
@@ -82,7 +83,7 @@ async def update_last(
 async def append_last(log: EventLog, subject: str, event: Event, cause: Cause) -> None:
     """Append an observation, which depends on nothing that the subject already holds."""
 
-    async def always(_: Record | None) -> Event:
-        return event
+    async def always(_: Record | None) -> AnyEvent:
+        return cast(AnyEvent, event)
 
     await update_last(log, subject, always, cause)

@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Meta, Raw, Struct
 
 from pixrelay_shared.errors import PixrelayError
-from pixrelay_shared.events.base import EVENT_TYPES, Event, Unreadable
+from pixrelay_shared.events.base import Event, Unreadable, short_name
+from pixrelay_shared.events.catalogue import EVENT_TYPES, TYPES_BY_KIND, AnyEvent
 
 
 class Cause(Struct, frozen=True):
@@ -27,7 +28,7 @@ class Record(Struct, frozen=True, kw_only=True):
     time: datetime
     correlation_id: str
     causation_id: str | None
-    event: Event
+    event: AnyEvent | Unreadable
     raw: bytes
 
     @property
@@ -36,11 +37,10 @@ class Record(Struct, frozen=True, kw_only=True):
 
     @property
     def name(self) -> str:
-        """`SlotOpened` for `pixrelay.SlotOpened.v1`."""
-        return self.type.removeprefix("pixrelay.").removesuffix(".v1")
+        return short_name(self.type)
 
-    def readable(self) -> Event:
-        """The event, for code that acts on it: skipping one could lose or repeat a work."""
+    def readable(self) -> AnyEvent:
+        """Return the event, or raise if it is unreadable: skipping it could repeat a work."""
         if isinstance(self.event, Unreadable):
             raise UnreadableEvent(
                 f"event {self.seq} on {self.subject} cannot be read: {self.event.why}",
@@ -72,7 +72,7 @@ _NO_TIME = datetime.fromtimestamp(0, UTC)
 
 
 @cache
-def _decoder(stored_as: str) -> msgspec.json.Decoder[Event]:
+def _decoder(stored_as: str) -> msgspec.json.Decoder[AnyEvent]:
     return msgspec.json.Decoder(EVENT_TYPES[stored_as])
 
 
@@ -119,15 +119,20 @@ def decode(seq: int, subject: str, raw: bytes) -> Record:
         time=envelope.time,
         correlation_id=envelope.correlationid,
         causation_id=envelope.causationid,
-        event=_event_in(envelope),
+        event=_event_in(envelope, subject),
         raw=raw,
     )
 
 
-def _event_in(envelope: _Envelope) -> Event:
+def _event_in(envelope: _Envelope, subject: str) -> AnyEvent | Unreadable:
     if envelope.type not in EVENT_TYPES:
         return Unreadable(f"this version does not know the type {envelope.type!r}")
     try:
-        return _decoder(envelope.type).decode(envelope.data)
+        event = _decoder(envelope.type).decode(envelope.data)
     except ValueError as error:
         return Unreadable(f"{envelope.type} is malformed ({error})")
+    # A subject's decider must never see an event of another kind of subject.
+    belong = TYPES_BY_KIND.get(subject.partition(".")[0])
+    if belong and type(event) not in belong:
+        return Unreadable(f"{envelope.type} does not belong on this subject")
+    return event

@@ -1,38 +1,5 @@
-"""Every event that pixrelay stores, one module per kind of subject.
+"""The events that pixrelay stores. `catalogue.py` lists them all, with their subjects.
 
-Stored events are for ever. Rename a class freely, but never its stored name or a field. A new
-field needs a default; a changed meaning needs a new version of the type.
+Stored events are for ever. Never change a stored type name or a field's stored name. A new field
+needs a default, and a changed meaning needs a new version of the type.
 """
-
-from pixrelay_shared.events import (
-    delivery,
-    error,
-    findings,
-    history,
-    job,
-    outcome,
-    request,
-    routes,
-    scan,
-    schedule,
-    slot,
-    supply,
-    work,
-)
-
-# Importing a module registers its types, and the decoder needs them all.
-__all__ = [
-    "delivery",
-    "error",
-    "findings",
-    "history",
-    "job",
-    "outcome",
-    "request",
-    "routes",
-    "scan",
-    "schedule",
-    "slot",
-    "supply",
-    "work",
-]

@@ -1,25 +1,24 @@
-"""The base of all events, and the registry of their stored type names."""
+"""The base class of all events."""
 
 from typing import Any, ClassVar
 
 from msgspec import Struct
 
-EVENT_TYPES: dict[str, type["Event"]] = {}
+EVENT_TYPES: dict[str, Any] = {}
 
 
 class Event(Struct, frozen=True):
-    """A fact. A subclass that sets `stored_as` can be appended to the log."""
+    """A fact that can be appended to the log, under the type name in `stored_as`."""
 
     stored_as: ClassVar[str]
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        name = vars(cls).get("stored_as")
-        if name and EVENT_TYPES.setdefault(name, cls) is not cls:
-            raise TypeError(f"two events are stored as {name}")
-
 
 class Unreadable(Event, frozen=True):
-    """Stands for a message that this version cannot decode. It is shown, never acted on."""
+    """A message that this version cannot decode. It is shown, and never acted on."""
 
     why: str
+
+
+def short_name(stored_as: str) -> str:
+    """Return `SlotOpened` for `pixrelay.SlotOpened.v1`."""
+    return stored_as.removeprefix("pixrelay.").removesuffix(".v1")

@@ -1,6 +1,7 @@
-"""Each event as one line for people, and the route pauses that belong in a slot's timeline."""
+"""Describes each event in one line, for people."""
 
 from datetime import tzinfo
+from typing import assert_never
 
 from pixrelay_shared.events import (
     delivery,
@@ -14,7 +15,8 @@ from pixrelay_shared.events import (
     supply,
     work,
 )
-from pixrelay_shared.events.base import Event, Unreadable
+from pixrelay_shared.events.base import Unreadable
+from pixrelay_shared.events.catalogue import AnyEvent
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
 from pixrelay_shared.events.outcome import DeliveryOutcome, ReviewOutcome, SlotOutcome
 from pixrelay_shared.events.scan import CandidatesScanned
@@ -22,18 +24,19 @@ from pixrelay_shared.events.values import DeliveryId, Failure
 from pixrelay_shared.text import count, printable
 
 
-def describe(event: Event, zone: tzinfo | None = None) -> str:
-    """Times are in `zone`, or else in that of the process."""
-    if isinstance(event, slot.SlotEvent):
-        text = _slot(event, zone)
-    elif isinstance(event, delivery.DeliveryEvent):
-        text = f"{_name(event.delivery)}: {_delivery(event, zone)}"
-    else:
-        text = _other(event, zone)
-    return printable(text)
+def describe(event: AnyEvent | Unreadable, zone: tzinfo | None = None) -> str:
+    """Return one printable line. Times are in `zone`, or else in that of the process."""
+    return printable(_describe(event, zone))
 
 
-def _slot(event: slot.SlotEvent, zone: tzinfo | None) -> str:
+def _describe(event: AnyEvent | Unreadable, zone: tzinfo | None) -> str:  # noqa: C901 (flat cases)
+    if isinstance(event, slot.CellEvent):
+        return f"{event.target_id}: {_cell(event, zone)}"
+    if isinstance(event, delivery.DeliveryEvent):
+        return f"{_name(event.delivery)}: {_delivery(event, zone)}"
+    if isinstance(event, schedule.StatusEvent):
+        status = event.status
+        return f"{event.schedule_id}: {status.stopped or count(status.failures, 'failure')}"
     match event:
         case slot.SlotOpened():
             targets = ", ".join(cell.target_id for cell in event.cells)
@@ -46,53 +49,6 @@ def _slot(event: slot.SlotEvent, zone: tzinfo | None) -> str:
             return _failure(event.failure)
         case slot.SlotFinished():
             return f"{event.status} ({event.business_status})"
-        case _:
-            return f"{event.target_id}: {_cell(event, zone)}"
-
-
-def _cell(event: Event, zone: tzinfo | None) -> str:
-    match event:
-        case slot.WorkLocked(work=locked):
-            return f'{locked.type} {locked.id} "{locked.title}" by {locked.author}'
-        case slot.WorkDropped():
-            return f"{event.work_id} is {event.code}: {event.why}"
-        case slot.FilesStored(parcel=parcel):
-            size = sum(file.size for file in parcel.files) / 1000
-            stored = f"{count(len(parcel.files), 'file')} of {event.work_id}, {size:,.0f} kB"
-            return "; ".join([stored, *parcel.remarks])
-        case slot.SelectionEnded(scan=scan):
-            ended = f"stage {event.stage}, {count(scan.api_requests, 'Pixiv request')}"
-            return f"{ended}; {_failure(event.failure)}" if event.failure else ended
-        case slot.SelectionDeferred():
-            return f"{_failure(event.failure)}; again at {event.retry_at.astimezone(zone):%H:%M:%S}"
-        case slot.FallbackAdvanced():
-            return f"to stage {event.stage} after {_failure(event.because)}"
-        case slot.DeliverySettled():
-            return f"{event.work_id} on {event.route} is {event.result}"
-        case slot.OutcomeApplied(failure=failure):
-            return f"{event.status}, {_failure(failure)}" if failure else event.status
-        case _:
-            return ""
-
-
-def _delivery(event: delivery.DeliveryEvent, zone: tzinfo | None) -> str:
-    match event:
-        case delivery.AttemptStarted():
-            return f"attempt {event.attempt}"
-        case delivery.AttemptFailed():
-            return f"{_answer(event.answer)}; again at {event.retry_at.astimezone(zone):%H:%M:%S}"
-        case delivery.DeliveryConfirmed() | delivery.DeliveryDuplicate():
-            return _answer(event.answer)
-        case delivery.DeliveryDeadLettered():
-            return ("uncertain, " if event.uncertain else "") + _failure(event.failure)
-        case delivery.DeliveryDiscarded():
-            return event.why
-        case _:
-            return "open again"
-
-
-def _other(event: Event, zone: tzinfo | None) -> str:  # noqa: C901 (one flat case each)
-    match event:
         case slot.RunRequested():
             return f"pass {event.pass_number} waits for the Pixiv account"
         case CandidatesScanned(candidates=candidates):
@@ -119,10 +75,8 @@ def _other(event: Event, zone: tzinfo | None) -> str:  # noqa: C901 (one flat ca
             return f"{ended} (review {event.review_id}) {event.detail}".rstrip()
         case schedule.OccurrenceMissed():
             return f"{event.schedule_id}: {count(event.count, 'fire')}, {event.why}"
-        case schedule.ClockEvent():
+        case schedule.ClockStarted() | schedule.OccurrenceFired():
             return f"{event.schedule_id}: {event.through.astimezone(zone):%Y-%m-%d %H:%M:%S}"
-        case schedule.StatusEvent(status=status):
-            return f"{event.schedule_id}: {status.stopped or count(status.failures, 'failure')}"
         case job.JobAccepted():
             return f"{event.slot.kind} of {event.slot.cells[0].target_id}"
         case job.JobEventsAcked():
@@ -132,7 +86,7 @@ def _other(event: Event, zone: tzinfo | None) -> str:  # noqa: C901 (one flat ca
                 "every route" if event.everywhere else ", ".join(r or "disk" for r in event.routes)
             )
             return f"{event.work_type} {event.work_id} on {where}"
-        case history.ImportEvent():
+        case history.ImportStarted() | history.ImportEnded():
             return event.source.path
         case routes.RoutesRecorded():
             return "; ".join(
@@ -163,7 +117,50 @@ def _other(event: Event, zone: tzinfo | None) -> str:  # noqa: C901 (one flat ca
         case Unreadable(why):
             return why
         case _:
-            return ""
+            assert_never(event)
+
+
+def _cell(event: slot.CellEvent, zone: tzinfo | None) -> str:
+    match event:
+        case slot.WorkLocked(work=locked):
+            return f'{locked.type} {locked.id} "{locked.title}" by {locked.author}'
+        case slot.WorkDropped():
+            return f"{event.work_id} is {event.code}: {event.why}"
+        case slot.FilesStored(parcel=parcel):
+            size = sum(file.size for file in parcel.files) / 1000
+            stored = f"{count(len(parcel.files), 'file')} of {event.work_id}, {size:,.0f} kB"
+            return "; ".join([stored, *parcel.remarks])
+        case slot.SelectionEnded(scan=scan):
+            ended = f"stage {event.stage}, {count(scan.api_requests, 'Pixiv request')}"
+            return f"{ended}; {_failure(event.failure)}" if event.failure else ended
+        case slot.SelectionDeferred():
+            return f"{_failure(event.failure)}; again at {event.retry_at.astimezone(zone):%H:%M:%S}"
+        case slot.FallbackAdvanced():
+            return f"to stage {event.stage} after {_failure(event.because)}"
+        case slot.DeliverySettled():
+            return f"{event.work_id} on {event.route} is {event.result}"
+        case slot.OutcomeApplied(failure=failure):
+            return f"{event.status}, {_failure(failure)}" if failure else event.status
+        case _:
+            assert_never(event)
+
+
+def _delivery(event: delivery.DeliveryEvent, zone: tzinfo | None) -> str:
+    match event:
+        case delivery.AttemptStarted():
+            return f"attempt {event.attempt}"
+        case delivery.AttemptFailed():
+            return f"{_answer(event.answer)}; again at {event.retry_at.astimezone(zone):%H:%M:%S}"
+        case delivery.DeliveryConfirmed() | delivery.DeliveryDuplicate():
+            return _answer(event.answer)
+        case delivery.DeliveryDeadLettered():
+            return ("uncertain, " if event.uncertain else "") + _failure(event.failure)
+        case delivery.DeliveryDiscarded():
+            return event.why
+        case delivery.DeliveryRetried():
+            return "open again"
+        case _:
+            assert_never(event)
 
 
 def _name(id: DeliveryId) -> str:

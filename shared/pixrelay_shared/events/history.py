@@ -17,7 +17,7 @@ class ImportSource(Struct, frozen=True, kw_only=True):
     sha256: str
 
 
-class ImportEvent(Event, frozen=True, kw_only=True):
+class _Import(Event, frozen=True, kw_only=True):
     """On `import.pixivflow`. Only the last event is read."""
 
     source: ImportSource
@@ -25,16 +25,19 @@ class ImportEvent(Event, frozen=True, kw_only=True):
     """While there is one, no work is picked."""
 
 
-class ImportStarted(ImportEvent, frozen=True, kw_only=True):
+class ImportStarted(_Import, frozen=True, kw_only=True):
     """Appended before the database's rows are read."""
 
     stored_as: ClassVar[str] = "pixrelay.ImportStarted.v1"
 
 
-class ImportEnded(ImportEvent, frozen=True, kw_only=True):
+class ImportEnded(_Import, frozen=True, kw_only=True):
     """The import is complete, or its database was refused before anything was appended."""
 
     stored_as: ClassVar[str] = "pixrelay.ImportEnded.v1"
+
+
+ImportEvent = ImportStarted | ImportEnded
 
 
 class WorkImported(Event, frozen=True, kw_only=True):

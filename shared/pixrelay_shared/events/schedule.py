@@ -10,7 +10,7 @@ from pixrelay_shared.events.base import Event
 MissCause = Literal["downtime", "paused", "stopped", "min_interval", "no_targets", "other_cron"]
 
 
-class ClockEvent(Event, frozen=True, kw_only=True):
+class _Clock(Event, frozen=True, kw_only=True):
     """Every fire up to `through` is accounted for, so only the subject's last event is read."""
 
     schedule_id: str
@@ -19,24 +19,27 @@ class ClockEvent(Event, frozen=True, kw_only=True):
     through: datetime
 
 
-class ClockStarted(ClockEvent, frozen=True, kw_only=True):
+class ClockStarted(_Clock, frozen=True, kw_only=True):
     """A process took up this cron and zone. If they are new, earlier fires were never due."""
 
     stored_as: ClassVar[str] = "pixrelay.ClockStarted.v1"
 
 
-class OccurrenceFired(ClockEvent, frozen=True, kw_only=True):
+class OccurrenceFired(_Clock, frozen=True, kw_only=True):
     stored_as: ClassVar[str] = "pixrelay.OccurrenceFired.v1"
     slot_id: str
 
 
-class OccurrenceMissed(ClockEvent, frozen=True, kw_only=True):
+class OccurrenceMissed(_Clock, frozen=True, kw_only=True):
     """The fires from `first` to `through` got no slot."""
 
     stored_as: ClassVar[str] = "pixrelay.OccurrenceMissed.v1"
     first: datetime
     count: int
     why: MissCause
+
+
+ClockEvent = ClockStarted | OccurrenceFired | OccurrenceMissed
 
 
 class Counted(Struct, frozen=True):
@@ -68,25 +71,28 @@ class ScheduleStatus(Struct, frozen=True, kw_only=True):
     failed: Counted | None = None
 
 
-class StatusEvent(Event, frozen=True, kw_only=True):
+class _Status(Event, frozen=True, kw_only=True):
     """Holds the whole status, so only the subject's last event is read."""
 
     schedule_id: str
     status: ScheduleStatus = field(name="standing")
 
 
-class SlotCounted(StatusEvent, frozen=True, kw_only=True):
+class SlotCounted(_Status, frozen=True, kw_only=True):
     stored_as: ClassVar[str] = "pixrelay.SlotCounted.v1"
 
 
-class ScheduleStopped(StatusEvent, frozen=True, kw_only=True):
+class ScheduleStopped(_Status, frozen=True, kw_only=True):
     stored_as: ClassVar[str] = "pixrelay.ScheduleStopped.v1"
 
 
-class SchedulePaused(StatusEvent, frozen=True, kw_only=True):
+class SchedulePaused(_Status, frozen=True, kw_only=True):
     stored_as: ClassVar[str] = "pixrelay.SchedulePaused.v1"
 
 
-class ScheduleResumed(StatusEvent, frozen=True, kw_only=True):
+class ScheduleResumed(_Status, frozen=True, kw_only=True):
     stored_as: ClassVar[str] = "pixrelay.ScheduleResumed.v1"
     by: Literal["operator", "config"]
+
+
+StatusEvent = SlotCounted | ScheduleStopped | SchedulePaused | ScheduleResumed

@@ -271,21 +271,17 @@ class SlotFinished(Event, frozen=True, kw_only=True):
     at: datetime
 
 
-SlotEvent = (
-    SlotOpened
-    | SlotClaimed
-    | WorkLocked
+CellEvent = (
+    WorkLocked
     | WorkDropped
     | FilesStored
     | SelectionEnded
     | SelectionDeferred
     | FallbackAdvanced
-    | PassEnded
-    | SlotInterrupted
     | DeliverySettled
     | OutcomeApplied
-    | SlotFinished
 )
+SlotEvent = SlotOpened | SlotClaimed | CellEvent | PassEnded | SlotInterrupted | SlotFinished
 
 
 class RunRequested(Event, frozen=True, kw_only=True):

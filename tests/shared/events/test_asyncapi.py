@@ -9,7 +9,7 @@ from jsonschema import Draft7Validator
 from pixrelay_shared import asyncapi
 from pixrelay_shared.deliveries import actions
 from pixrelay_shared.events import subjects
-from pixrelay_shared.events.base import EVENT_TYPES
+from pixrelay_shared.events.catalogue import EVENT_TYPES, SUBJECTS
 from pixrelay_shared.events.delivery import DeliveryDeadLettered
 from tests.support.receiver import error
 
@@ -30,13 +30,13 @@ def test_the_committed_document_is_current():
     assert json.loads(asyncapi.render()) == DOCUMENT, rewrite
 
 
-def test_every_event_type_is_on_one_channel_and_the_public_ones_come_first():
+def test_every_event_type_is_on_a_channel_and_the_public_ones_come_first():
     channels = DOCUMENT["channels"].values()
-    carried = [MESSAGES[name]["name"] for channel in channels for name in channel["messages"]]
+    carried = {MESSAGES[name]["name"] for channel in channels for name in channel["messages"]}
     tags = [channel["tags"][0]["name"] for channel in channels]
 
-    assert sorted(carried) == sorted(EVENT_TYPES)
-    assert tags == ["public"] * len(asyncapi.PUBLIC) + ["internal"] * len(asyncapi.INTERNAL)
+    assert carried == EVENT_TYPES.keys()
+    assert tags == ["public"] * 3 + ["internal"] * (len(SUBJECTS) - 3)
 
 
 async def test_real_events_fit_their_schemas_and_their_channels(world):
@@ -47,15 +47,16 @@ async def test_real_events_fit_their_schemas_and_their_channels(world):
     await world.run()
     await actions.retry(world.log, world.log.events(DeliveryDeadLettered)[0].delivery)
     await world.run()
-    filters = {
-        name: re.sub(r"{\w+}", "*", channel["address"])
+    filters = [
+        (name, re.sub(r"{\w+}", "*", channel["address"]))
         for channel in DOCUMENT["channels"].values()
         for name in channel["messages"]
-    }
+    ]
 
     for record in world.log.records:
         assert problems(record.name, json.loads(record.raw)) == []
-        assert subjects.matches(filters[record.name], f"pixrelay.{record.subject}")
+        subject = f"pixrelay.{record.subject}"
+        assert record.name in {name for name, each in filters if subjects.matches(each, subject)}
     assert len({record.name for record in world.log.records}) >= 20
 
     outcome = json.loads((await world.log.last("settled.>")).raw)

@@ -20,8 +20,6 @@ from pixrelay_shared.events.request import (
 from pixrelay_shared.events.slot import FilesStored, RoutePlan, SlotFinished
 from pixrelay_shared.events.values import DeliveryId
 
-# TelePost cuts a longer key, after which two works could share one.
-
 
 def delivery_id(slot: Slot, cell: Cell, pick: Pick, route: str) -> DeliveryId:
     item = f"{pick.work.type}-{pick.work.id}"
@@ -152,6 +150,7 @@ def _summary_row(target: TargetOutcome) -> dict[str, Any]:
 
 
 def _fit(key: str) -> str:
+    """Shorten a key that TelePost would cut, after which two works could share one."""
     if len(key) <= MAX_KEY_LENGTH:
         return key
     digest = sha256(key.encode()).hexdigest()

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pixrelay_shared.events.slot import (
+    CellEvent,
     CellPlan,
     DeliverySettled,
     FallbackAdvanced,
@@ -25,17 +26,6 @@ from pixrelay_shared.events.slot import (
     WorkLocked,
 )
 from pixrelay_shared.events.values import Failure, WorkSummary
-
-CellEvent = (
-    WorkLocked
-    | WorkDropped
-    | FilesStored
-    | SelectionEnded
-    | SelectionDeferred
-    | FallbackAdvanced
-    | DeliverySettled
-    | OutcomeApplied
-)
 
 
 class Pick(Struct, frozen=True, kw_only=True):
