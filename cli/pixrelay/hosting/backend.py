@@ -3,9 +3,9 @@
 import asyncio
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeVar
 
 from nats.aio.client import Client
@@ -39,7 +39,7 @@ class Backend:
     files: JetStreamFiles
     clock: Clock
 
-    @property
+    @cached_property
     def database(self) -> Database:
         assert self.servers.database_url, "this command was started without a database"
         return Database(
@@ -83,9 +83,10 @@ def with_backend(
             backend = Backend(
                 settings=settings, servers=servers, nats=nats, log=log, files=files, clock=clock
             )
-            if not checks_log:
-                return await command(backend)
-            async with _guarded(backend):
+            async with (
+                backend.database.pooled() if database else nullcontext(),
+                _guarded(backend) if checks_log else nullcontext(),
+            ):
                 return await command(backend)
 
     # Until the loop takes over, SIGTERM must unwind too, or it would leave the servers running.

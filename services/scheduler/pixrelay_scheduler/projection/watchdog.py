@@ -25,6 +25,7 @@ _QUIET_S = 5.0
 _CHECK_TIMEOUT_S = 5
 _SECOND_CHECK_S = 1.0
 _ABANDONED_S = 20.0
+_RESET_TIMEOUT_S = 1.0
 
 # A session whose client is lost keeps its locks, and no timeout ends it in the middle of a COPY.
 _END_ABANDONED_BLOCKERS = """
@@ -44,11 +45,30 @@ _END = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application
 
 
 class WatchedConnection(psycopg.AsyncConnection[DictRow]):
+    """A connection that notes how long it has waited for the server, and that can be cut."""
+
     quiet_since: float | None = None
     """When the last bytes moved, or None while nothing is awaited from the server."""
+    is_cut = False
 
-    # psycopg does not document `wait`, through which all of its I/O goes.
-    # tests/scheduler/projection/test_database.py guards it.
+    def cut(self) -> None:
+        """Shut the socket down, so that libpq fails the query as for any lost connection."""
+        self.is_cut = True
+        with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(self.fileno())) as copy:
+            copy.shutdown(socket.SHUT_RDWR)
+
+    async def reset(self) -> None:
+        """Drop the session's temporary tables, locks and settings, or fail within a second."""
+        deadline = asyncio.get_running_loop().call_later(_RESET_TIMEOUT_S, self.cut)
+        try:
+            await self.execute("DISCARD ALL", prepare=False)
+        finally:
+            deadline.cancel()
+        if self.is_cut:  # just as the answer came
+            raise psycopg.OperationalError
+
+    # psycopg does not document `wait`, through which all of its I/O goes, and has no hook for it.
+    # test_a_query_on_a_silent_connection_fails guards it.
     async def wait(self, gen: PQGen[T], *args: Any, **options: Any) -> T:
         self.quiet_since = time.monotonic()
         try:
@@ -77,51 +97,50 @@ class Watchdog:
         self._url = url
         self._name = name
         self._suspected_since: float | None = None
-        self._has_cut = False
 
     @asynccontextmanager
     async def watching(self) -> AsyncIterator[None]:
-        task = asyncio.create_task(repeat(self._look, every=_QUIET_S))
+        task = asyncio.create_task(repeat(self._watch, every=_QUIET_S))
         try:
             yield
         except psycopg.Error as error:
-            if self._has_cut:
+            if self._connection.is_cut:
                 raise psycopg.OperationalError("the connection went silent") from error
             raise
         finally:
             await cancel(task)
 
-    async def _look(self) -> float | None:
+    async def _watch(self) -> float | None:
         since = self._connection.quiet_since
         if since is None:
             return None
         if (early := since + _QUIET_S - time.monotonic()) > 0:
             return early
         is_last_check = self._suspected_since == since
-        if await self._is_working(or_end_it=is_last_check):
+        if await self._is_working(else_terminate=is_last_check):
             self._suspected_since = None
             return None
         if is_last_check and self._connection.quiet_since == since:
-            self._cut()
+            self._connection.cut()
         self._suspected_since = since
         return _SECOND_CHECK_S  # the answer may be on its way
 
-    async def _is_working(self, *, or_end_it: bool) -> bool:
+    async def _is_working(self, *, else_terminate: bool) -> bool:
         # A task, because psycopg takes seconds to give up a query that is cancelled.
-        check = asyncio.create_task(self._check(or_end_it=or_end_it))
+        check = asyncio.create_task(self._check(else_terminate=else_terminate))
         try:
             await asyncio.wait([check], timeout=_CHECK_TIMEOUT_S)
             return check.done() and check.result()
         finally:
             await cancel(check)
 
-    async def _check(self, *, or_end_it: bool) -> bool:
+    async def _check(self, *, else_terminate: bool) -> bool:
         try:
             async with await psycopg.AsyncConnection.connect(self._url, autocommit=True) as second:
                 await second.execute(_END_ABANDONED_BLOCKERS, [self._name, _ABANDONED_S])
                 if (await second.execute(_IS_WORKING, [self._name])).rowcount:
                     return True
-                if or_end_it:
+                if else_terminate:
                     await second.execute(_END, [self._name])
                 return False
         except psycopg.Error:
@@ -129,12 +148,3 @@ class Watchdog:
             where = psycopg.conninfo.make_conninfo(self._url, connect_timeout=2)
             status = await asyncio.to_thread(pq.PGconn.ping, where.encode())
             return status != pq.Ping.NO_RESPONSE
-
-    def _cut(self) -> None:
-        """End the stream under libpq, which then fails the query as for any lost connection."""
-        self._has_cut = True
-        with (
-            suppress(OSError, psycopg.Error),
-            socket.socket(fileno=os.dup(self._connection.fileno())) as duplicate,
-        ):
-            duplicate.shutdown(socket.SHUT_RDWR)
