@@ -16,6 +16,7 @@ from pixrelay_shared.errors import PixrelayError
 logger = structlog.get_logger()
 
 T = TypeVar("T")
+Step = Callable[[], Awaitable[float | None]]
 
 _CANCEL_AGAIN_S = 0.5
 
@@ -33,13 +34,19 @@ class TaskDied(PixrelayError):
 class Supervisor:
     """Watches tasks that must run until they are stopped, and fails when one of them ends."""
 
-    def __init__(self) -> None:
+    def __init__(self, fatal: tuple[type[Exception], ...] = ()) -> None:
+        self._fatal = fatal
         self._tasks: list[asyncio.Task[Any]] = []
         self._ended: asyncio.Future[asyncio.Task[Any]] = asyncio.get_running_loop().create_future()
 
     def watch(self, task: asyncio.Task[Any]) -> None:
         self._tasks.append(task)
         task.add_done_callback(self._note_the_end)
+
+    def repeat(self, step: Step, *, every: float) -> None:
+        """Run `step` in a watched loop, which only a `fatal` error ends."""
+        loop = repeat(step, every=every, fatal=self._fatal)
+        self.watch(asyncio.create_task(loop, name=f"the loop {step.__qualname__}"))
 
     def _note_the_end(self, task: asyncio.Task[Any]) -> None:
         if not self._ended.done():
@@ -73,12 +80,7 @@ def result_of(task: asyncio.Task[T]) -> T:
     return task.result()
 
 
-async def repeat(
-    step: Callable[[], Awaitable[float | None]],
-    *,
-    every: float,
-    fatal: tuple[type[Exception], ...] = (),
-) -> NoReturn:
+async def repeat(step: Step, *, every: float, fatal: tuple[type[Exception], ...] = ()) -> NoReturn:
     """Run `step`, wait `every` seconds or as long as it asks, and run it again.
 
     A problem that persists is logged once, not once a round.

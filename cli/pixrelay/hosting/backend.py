@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TypeVar
 
-from nats.aio.client import Client
 from psycopg.rows import DictRow
 
 from pixrelay.hosting.settings import Settings
@@ -21,6 +20,7 @@ from pixrelay_shared.background import cancel
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.clock import Clock, SystemClock
 from pixrelay_shared.eventlog.integrity import LogRewound
+from pixrelay_shared.jetstream.client import PersistentClient
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.files import JetStreamFiles
 from pixrelay_shared.jetstream.guard import LogGuard
@@ -34,7 +34,7 @@ T = TypeVar("T")
 class Backend:
     settings: Settings
     servers: Servers
-    nats: Client
+    nats: PersistentClient
     log: JetStreamLog
     files: JetStreamFiles
     clock: Clock

@@ -1,6 +1,8 @@
-"""Wires the scheduler's handlers to a runtime."""
+"""Wires the scheduler together, and runs its consumers and background loops."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from pixrelay_scheduler.handlers.driver import SlotDriver
@@ -9,16 +11,25 @@ from pixrelay_scheduler.handlers.supply_warnings import SupplyWatch
 from pixrelay_scheduler.handlers.sweeper import Sweeper
 from pixrelay_scheduler.handlers.worker import RunWorker
 from pixrelay_scheduler.jobs.store import JobStore
-from pixrelay_scheduler.schedules.ticker import Ticker
+from pixrelay_scheduler.pixiv.account import PixivAccount
+from pixrelay_scheduler.projection.database import Database
+from pixrelay_scheduler.projection.history import ProjectedHistory
+from pixrelay_scheduler.projection.projector import Projector
+from pixrelay_scheduler.schedules.ticker import LONGEST_SLEEP_S, Ticker
 from pixrelay_scheduler.schedules.triggers import Triggers
-from pixrelay_scheduler.schedules.uptime import Uptime
+from pixrelay_scheduler.schedules.uptime import BEAT_S, Uptime
 from pixrelay_scheduler.selection.forecast_inputs import SupplyHistory
 from pixrelay_scheduler.selection.ports import Selector
+from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.slots.imports import ensure_imports_finished
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.slots.store import Slots, WorkOwners
 from pixrelay_scheduler.system_errors.recording import recording_bugs
+from pixrelay_scheduler.web.metrics.schedules import ScheduleGauges
+from pixrelay_scheduler.web.metrics.tables import table_metrics
+from pixrelay_shared.background import Supervisor
 from pixrelay_shared.destinations.store import record_routes
+from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.consumers import (
     JOBS,
     LANES,
@@ -30,9 +41,16 @@ from pixrelay_shared.eventlog.consumers import (
 )
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.runtime import Runtime
+from pixrelay_shared.telemetry.metrics import Collect
+
+_SWEEP_S = 600
+_PROJECTOR_RETRY_S = 2
+_LAST_PROJECTION_S = 3
 
 
 class SchedulerService:
+    """The scheduler's stores and handlers, on one runtime."""
+
     def __init__(
         self,
         runtime: Runtime,
@@ -59,7 +77,7 @@ class SchedulerService:
         )
 
     async def start(self) -> None:
-        """Call it again after a reload."""
+        """Record the routes and serve the consumers. Call it again after a reload."""
         consumers, concurrency = self.runtime.consumers, self.runtime.config.pixiv_concurrency
         watched = partial(recording_bugs, self.runtime.log)
         if not self._has_started:
@@ -76,9 +94,43 @@ class SchedulerService:
             run_queue(concurrency), watched(self._worker.handle), workers=concurrency
         )
 
+    def start_clock(self, tasks: Supervisor) -> None:
+        """Fire the schedules on time. A command that runs a single slot leaves this out."""
+        tasks.repeat(self.ticker.tick, every=LONGEST_SLEEP_S)
+
     async def declare_routes(self) -> None:
         """Declare the routes' consumers, so that a backlog shows while no delivery service runs."""
         used = {route for target in self.runtime.config.targets for route in target.routes}
         for route in sorted(used):
             for lane in LANES:
                 await self.runtime.consumers.declare(route_consumer(route, lane))
+
+
+@asynccontextmanager
+async def running_scheduler(
+    runtime: Runtime, account: PixivAccount, projector: Projector, tasks: Supervisor, *, name: str
+) -> AsyncIterator[SchedulerService]:
+    """Start a scheduler, with its loops in `tasks`. Stop those and the consumers before leaving."""
+    async with account:
+        history = ProjectedHistory(projector)
+        selection = PixivSelection(runtime, account, history)
+        scheduler = SchedulerService(runtime, selection.for_pass, history, name=name)
+        tasks.repeat(scheduler.uptime.beat, every=BEAT_S)
+        await scheduler.start()
+        tasks.repeat(scheduler.sweeper.sweep, every=_SWEEP_S)
+        tasks.repeat(projector.follow, every=_PROJECTOR_RETRY_S)
+        try:
+            yield scheduler
+        finally:
+            # The next start compares the log with the tables, to notice lost events.
+            with suppress(PixrelayError, TimeoutError):
+                async with asyncio.timeout(_LAST_PROJECTION_S), projector.caught_up():
+                    pass
+
+
+def scheduler_metrics(runtime: Runtime, database: Database) -> dict[str, Collect]:
+    """Return the scheduler's sources of metrics, by the server that each one needs."""
+    return {
+        "nats": ScheduleGauges(runtime).collect,
+        "postgres": partial(table_metrics, runtime, database),
+    }
