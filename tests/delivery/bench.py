@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pixrelay_delivery.lanes.pauses import paused
 from pixrelay_delivery.service import DeliveryService
-from pixrelay_shared.config import Config, Delivery
+from pixrelay_shared.config import Config
 from pixrelay_shared.deliveries.decider import DECIDER
 from pixrelay_shared.eventlog.aggregates import Aggregates
 from pixrelay_shared.eventlog.records import Cause
@@ -25,7 +25,7 @@ SLOT = "daily@2026-01-05T1000"
 
 def config_with(route, **settings):
     targets = {"bot": route} if route else {}
-    return Config(targets=(), delivery=msgspec.convert({"targets": targets} | settings, Delivery))
+    return msgspec.convert({"targets": [], "delivery": {"targets": targets} | settings}, Config)
 
 
 class Bench:

@@ -16,7 +16,7 @@ from pixrelay_shared.config import (
     load_config,
     read_environment,
 )
-from pixrelay_shared.config.advice import silences
+from pixrelay_shared.config.advice import blind_spots
 from pixrelay_shared.config.cron import Cron
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.clock import SystemClock
@@ -56,7 +56,7 @@ def check(
         print(f"\n{path} has {errors}. {invalid.remedy}", file=sys.stderr)
         return invalid.exit_code
 
-    warnings = [*loaded.warnings, *silences(loaded.config, env)]
+    warnings = [*loaded.warnings, *blind_spots(loaded.config, env)]
     for warning in warnings:
         print(f"warning: {warning}")
     counts = (

@@ -20,15 +20,10 @@ from pixrelay_shared.config.model import (
     Trigger,
 )
 from pixrelay_shared.config.problems import ConfigError, Problem
-from pixrelay_shared.config.routes import (
-    Ack,
-    Capabilities,
-    Delivery,
-    MultipartRoute,
-    Route,
-    TelegramRoute,
-    WebhookRoute,
-)
+from pixrelay_shared.config.routes import Route
+from pixrelay_shared.config.routes.multipart import Ack, MultipartRoute
+from pixrelay_shared.config.routes.telegram import TelegramRoute
+from pixrelay_shared.config.routes.webhook import WebhookRoute
 from pixrelay_shared.config.targets import (
     Blocklist,
     CandidateCollection,
@@ -46,7 +41,8 @@ from pixrelay_shared.config.targets import (
     TopicDiscovery,
     TopicProfile,
 )
-from pixrelay_shared.config.variables import TEMPLATE_VARIABLES, UnsetVariable, expand
+from pixrelay_shared.config.templates import TEMPLATE_VARIABLES
+from pixrelay_shared.config.variables import UnsetVariable, expand
 
 __all__ = [
     "DEFAULT_PATH",
@@ -56,10 +52,8 @@ __all__ = [
     "Blocklist",
     "CandidateCollection",
     "CandidateSelection",
-    "Capabilities",
     "Config",
     "ConfigError",
-    "Delivery",
     "Download",
     "Inventory",
     "LoadedConfig",

@@ -1,27 +1,23 @@
-"""The rules that concern more than one key."""
+"""Checks the rules that concern more than one key."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from zoneinfo import available_timezones
 
 import msgspec
 
 from pixrelay_shared.config.cron import Cron, InvalidCron, UnknownZone, load_zone
 from pixrelay_shared.config.dates import is_span, stated_days
+from pixrelay_shared.config.headers import check_headers
 from pixrelay_shared.config.model import Config, Proxy, Schedule, Storage
 from pixrelay_shared.config.problems import Findings, did_you_mean, quoted
-from pixrelay_shared.config.routes import MultipartRoute, Route, TelegramRoute
 from pixrelay_shared.config.targets import Target
-from pixrelay_shared.config.variables import TEMPLATE_VARIABLE, TEMPLATE_VARIABLES
-from pixrelay_shared.events.values import FieldValue
+from pixrelay_shared.config.templates import check_templates
 
 # A slot's first event holds all its targets, and its outcome a report on each. NATS takes 1 MiB.
 MAX_SLOT_TARGETS = 500
 MAX_SLOT_BYTES = 768 * 1024
 _PLAN_BYTES = 250  # what that event adds for each target, and for each of its routes
-
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_HEADER_VALUE = re.compile(r"[\t -~]*")
 
 
 def check(config: Config, findings: Findings) -> None:
@@ -40,7 +36,10 @@ def check(config: Config, findings: Findings) -> None:
         findings.error("delivery.outboxRetryMaxMs", f"must be at least outboxRetryBaseMs ({base})")
 
     for name, route in config.delivery.targets.items():
-        _check_route(route, f"delivery.targets.{name}", findings)
+        path = f"delivery.targets.{name}"
+        if route.renamed_from and route.new:
+            findings.error(f"{path}.new", "contradicts renamedFrom; keep the one that is true")
+        route.check(path, findings)
     _check_unique((target.id for target in config.targets), "targets", findings)
     for index, target in enumerate(config.targets):
         _check_source(target, f"targets[{index}]", findings)
@@ -72,14 +71,9 @@ def _check_slot_sizes(config: Config, findings: Findings) -> None:
 
 
 def _planned_bytes(target: Target, config: Config) -> int:
-    fields = target.delivery.fields
     routes = [config.delivery.targets.get(name) for name in target.routes]
-    keys = [
-        (route.fields | fields).get("idempotency_key")
-        for route in routes
-        if isinstance(route, MultipartRoute)
-    ]
-    planned = (target.without_secrets(), target.id, target.routes, fields, keys)
+    keys = [route.fields_for(target).get("idempotency_key") for route in routes if route]
+    planned = (target.without_secrets(), target.id, target.routes, target.delivery.fields, keys)
     return len(msgspec.json.encode(planned)) + _PLAN_BYTES * (1 + len(routes))
 
 
@@ -154,9 +148,9 @@ def _check_source(target: Target, path: str, findings: Findings) -> None:
 
 def _check_destination(target: Target, config: Config, path: str, findings: Findings) -> None:
     delivery = target.delivery
-    _check_fields(delivery.fields, f"{path}.fields", findings)
+    check_templates(delivery.fields, f"{path}.fields", findings)
     if preview := delivery.rich_novel_preview:
-        _check_headers(preview.headers, f"{path}.richNovelPreview.headers", findings)
+        check_headers(preview.headers, f"{path}.richNovelPreview.headers", findings)
     if target.storage_mode != "cache":
         return
     named = {f"{path}.targets[{index}]": name for index, name in enumerate(delivery.targets)}
@@ -168,35 +162,3 @@ def _check_destination(target: Target, config: Config, path: str, findings: Find
         if name.strip() not in config.delivery.targets and not findings.refused("delivery.targets"):
             hint = did_you_mean(name, config.delivery.targets)
             findings.error(where, f"delivery.targets has no route {quoted(name)}{hint}")
-
-
-def _check_route(route: Route, path: str, findings: Findings) -> None:
-    if route.renamed_from and route.new:
-        findings.error(f"{path}.new", "contradicts renamedFrom; keep the one that is true")
-    least, most = route.capabilities.album_min, route.capabilities.album_max
-    if least and most and least > most:
-        findings.error(f"{path}.capabilities.albumMax", f"must be at least albumMin ({least})")
-    if not isinstance(route, TelegramRoute):
-        _check_headers(route.headers, f"{path}.headers", findings)
-    if isinstance(route, MultipartRoute):
-        _check_fields(route.fields, f"{path}.fields", findings)
-
-
-def _check_headers(headers: Mapping[str, str], path: str, findings: Findings) -> None:
-    for name, value in headers.items():
-        if not _HEADER_NAME.fullmatch(name):
-            # Not named: a whole "Authorization: Bearer …" line is easily pasted as the name.
-            findings.error(path, "a header's name cannot hold spaces, colons or non-ASCII text")
-        elif not _HEADER_VALUE.fullmatch(value):
-            findings.error(f"{path}.{name}", "must be ASCII text on one line")
-
-
-def _check_fields(fields: Mapping[str, FieldValue], path: str, findings: Findings) -> None:
-    for name, value in fields.items():
-        # TelePost refuses a submission whose refetch id is not a UUID.
-        report = findings.error if name == "refetch_request_id" else findings.warn
-        template = ",".join(value) if isinstance(value, tuple) else str(value)
-        for found in re.finditer(r"\{\{([^{}]*)\}\}", template):
-            if not TEMPLATE_VARIABLE.fullmatch(found[0]) or found[1] not in TEMPLATE_VARIABLES:
-                hint = did_you_mean(found[1], TEMPLATE_VARIABLES)
-                report(f"{path}.{name}", f"{found[0]} is not a template variable{hint}")

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from msgspec import field
 
-from pixrelay_shared.config.routes import Delivery
+from pixrelay_shared.config.routes import Route
 from pixrelay_shared.config.section import (
     IDENTIFIER,
     SECRET,
@@ -181,6 +181,20 @@ class SchedulerRuntime(Section, frozen=True, kw_only=True):
     trigger: Trigger = Trigger()
 
 
+class DeliverySettings(Section, frozen=True, kw_only=True):
+    """The routes by name, which the file calls `targets`, and the waits between attempts."""
+
+    targets: dict[str, Route] = field(default_factory=dict)
+    delete_after_delivery: bool = True
+    outbox_retry_base_ms: NonNegative = 30_000
+    outbox_retry_max_ms: NonNegative = 21_600_000
+
+    @property
+    def followed(self) -> list[str]:
+        """The names of the routes whose reviews are followed."""
+        return [name for name, route in self.targets.items() if route.follow_days]
+
+
 class NearDuplicates(Section, frozen=True, kw_only=True):
     enabled: bool = False
     max_distance: Annotated[int | None, Within(0, 64)] = None
@@ -199,7 +213,7 @@ class Config(Section, frozen=True, kw_only=True):
     download: Download = Download()
     schedules: tuple[Schedule, ...] = ()
     scheduler_runtime: SchedulerRuntime = SchedulerRuntime()
-    delivery: Delivery = field(default_factory=Delivery)
+    delivery: DeliverySettings = field(default_factory=DeliverySettings)
     blocklist: Blocklist = Blocklist()
     near_duplicates: NearDuplicates = NearDuplicates()
     supply_forecast: SupplyForecast = SupplyForecast()
@@ -216,6 +230,9 @@ class Config(Section, frozen=True, kw_only=True):
             for position, target in enumerate(self.targets, start=1)
             if not wanted or target.id in wanted
         }
+
+    def targets_using(self, route: str) -> list[Target]:
+        return [target for target in self.targets if route in target.routes]
 
     @property
     def pixiv_concurrency(self) -> int:

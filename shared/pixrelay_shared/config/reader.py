@@ -18,7 +18,8 @@ from msgspec import structs
 from pixrelay_shared.config.formats import Bare, Block, as_text
 from pixrelay_shared.config.model import Download
 from pixrelay_shared.config.problems import Findings, did_you_mean, quoted
-from pixrelay_shared.config.routes import MultipartRoute, Route
+from pixrelay_shared.config.routes import ROUTE_TYPES, Route
+from pixrelay_shared.config.routes.base import BaseRoute
 from pixrelay_shared.config.section import NOT_EMPTY, SECRET, Section, Shape, Within
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.config.variables import references
@@ -34,14 +35,11 @@ _NUMBER = re.compile(r"[-+]?(?:\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,3})
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False
 )
-_ROUTE_TYPES: dict[str, type[Section]] = {
-    route.__struct_config__.tag: route for route in get_args(Route)
-}
-_NO_EFFECT: dict[str, object] = {
+_NO_EFFECT: dict[str, type[Section]] = {
     "novelExport": Section,
-    "pairingUrl": Route,
-    "pairingAllowRedirects": Route,
-    "success": Route,
+    "pairingUrl": BaseRoute,
+    "pairingAllowRedirects": BaseRoute,
+    "success": BaseRoute,
     "restrict": Target,
     "maxConcurrency": Download,
 }
@@ -99,10 +97,9 @@ class Reader:
         return entries(raw)
 
     def _unknown_key(self, section: type[Section], key: str, path: str) -> None:
-        owner = _NO_EFFECT.get(key)
-        if isinstance(owner, type | UnionType) and issubclass(section, owner):
+        if issubclass(section, _NO_EFFECT.get(key, ())):
             self.findings.warn(path, "is a PixivFlow key that has no effect here")
-        elif key != "$schema" and (key != "type" or section not in _ROUTE_TYPES.values()):
+        elif key != "$schema" and (key != "type" or not issubclass(section, BaseRoute)):
             self.findings.warn(path, f"unknown key, ignored{did_you_mean(key, keys_of(section))}")
 
     def _value(self, annotation: object, raw: object, path: str, outer: Rules = ()) -> object:
@@ -134,10 +131,10 @@ class Reader:
         if not isinstance(raw, dict):
             self._block(raw, path)
         elif raw.get("type") is None:
-            self.findings.error(f"{path}.type", f"is required: {', '.join(_ROUTE_TYPES)}")
-        elif name := self._choice(tuple(_ROUTE_TYPES), raw["type"], f"{path}.type"):
-            return self.section(_ROUTE_TYPES[name], raw, path)
-        return MultipartRoute(url="")
+            self.findings.error(f"{path}.type", f"is required: {', '.join(ROUTE_TYPES)}")
+        elif name := self._choice(tuple(ROUTE_TYPES), raw["type"], f"{path}.type"):
+            return self.section(ROUTE_TYPES[name], raw, path)
+        return BaseRoute()
 
     def _field_value(self, raw: object, path: str) -> object:
         if isinstance(raw, list):

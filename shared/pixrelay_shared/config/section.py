@@ -71,6 +71,7 @@ URL = Shape(_is_url, "an http:// or https:// URL, or hold a ${VARIABLE}", str.st
 Text = Annotated[str, NOT_BLANK]
 NonNegative = Annotated[int, Within(0)]
 Positive = Annotated[int, Within(1)]
+Limit = Annotated[int | None, Within(0)]
 Fraction = Annotated[float, Within(0, 1)]
 # A URL can carry a credential in its path or query.
 Url = Annotated[str, URL, SECRET]
@@ -79,8 +80,25 @@ Headers = Annotated[dict[str, str], SECRET]
 
 
 class Section(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
+    """A block of the config file. Its repr hides the keys that are annotated with `SECRET`."""
+
+    def urls(self) -> dict[str, str]:
+        """The URLs that are set, unexpanded, by their keys in the file."""
+        keys = _annotated(type(self), URL).items()
+        return {key: url for name, key in keys if (url := getattr(self, name))}
+
+    def secrets(self) -> Iterator[str]:
+        """The values of the secret keys, unexpanded, with the URLs and headers among them."""
+        for name in _annotated(type(self), SECRET):
+            if value := getattr(self, name):
+                yield from value.values() if isinstance(value, dict) else [value]
+
+    def variables(self) -> list[str]:
+        """The environment variables that the secret keys refer to. No other key is expanded."""
+        return list(dict.fromkeys(name for text in self.secrets() for name in references(text)))
+
     def __rich_repr__(self) -> Iterator[tuple[str, object]]:  # type: ignore[override]
-        secrets = _secret_fields(type(self))
+        secrets = _annotated(type(self), SECRET)
         for name in self.__struct_fields__:
             value = getattr(self, name)
             yield name, "***" if value and name in secrets else value
@@ -91,9 +109,10 @@ class Section(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=T
 
 
 @cache
-def _secret_fields(section: type[Section]) -> frozenset[str]:
-    return frozenset(
-        field.name
+def _annotated(section: type[Section], rule: object) -> dict[str, str]:
+    """The attributes that have this rule, each with its key in the file."""
+    return {
+        field.name: field.encode_name
         for field in structs.fields(section)
-        if get_origin(field.type) is Annotated and SECRET in get_args(field.type)
-    )
+        if get_origin(field.type) is Annotated and rule in get_args(field.type)
+    }

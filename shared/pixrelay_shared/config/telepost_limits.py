@@ -1,4 +1,4 @@
-"""What TelePost accepts in one submission. Selection avoids works that delivery would refuse."""
+"""What TelePost accepts, and how its API is recognised."""
 
 import re
 
@@ -6,8 +6,11 @@ MAX_KEY_LENGTH = 240
 MAX_FILES = 100
 MAX_FILE_BYTES = 50 * 1024 * 1024
 MAX_REQUEST_BYTES = 500 * 1024 * 1024
+MAX_OUTCOME_TARGETS = 20
+# TelePost puts the id in a button, and Telegram limits a button's data.
+MAX_TARGET_ID_BYTES = 42
 
-# How TelePost is told from other receivers. The group is the root of its API.
+# A URL with such a path is taken to be TelePost's. The group is the root of its API.
 API_PATH = re.compile(
     r"(.*/api/(?:[^/]+/)?v1)/(?:submissions|notifications|(?:schedule|refetch)/outcomes)/?"
 )

@@ -1,4 +1,4 @@
-"""`${NAME}` references to the environment, and `{{name}}` variables of field templates."""
+"""Finds and expands `${NAME}` references to the environment."""
 
 import re
 from collections.abc import Mapping
@@ -7,18 +7,10 @@ from pixrelay_shared.errors import PixrelayError
 
 _REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 
-TEMPLATE_VARIABLE = re.compile(r"\{\{(\w+)\}\}", re.ASCII)
-TEMPLATE_VARIABLES = (
-    *("title", "seriesTitle", "displayTitle", "author", "pixivId", "workId", "link", "workTags"),
-    *("spoiler", "xRestrict", "xRestrictLabel", "xRestrictTag"),
-    *("bookmarkCount", "viewCount", "publishedDate", "language"),
-    *("type", "targetId", "tag", "topic", "topicTag", "rankingDate"),
-    *("scheduleId", "triggerSource", "slotId", "executionId", "slotName", "slotDate"),
-    *("occurrenceAt", "idempotencyKey", "refetchRequestId"),
-)
-
 
 class UnsetVariable(PixrelayError):
+    """The config refers to a variable that the environment lacks."""
+
     def __init__(self, name: str) -> None:
         super().__init__(
             f"the config refers to ${{{name}}}, which is not set",

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from pixrelay_shared.config import Route, TelegramRoute, UnsetVariable, expand
+from pixrelay_shared.config import Route, UnsetVariable, expand
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.events.routes import Destination
 
@@ -178,8 +178,7 @@ def _address(route: Route, env: Mapping[str, str]) -> str | None:
     None where this process lacks the URL's variables. The delivery service then records it.
     """
     with suppress(UnsetVariable, ValueError):
-        text = route.control_plane_url if isinstance(route, TelegramRoute) else route.url
-        url = urlsplit(expand(text, env).strip())
+        url = urlsplit(expand(route.address, env).strip())
         if url.scheme in _DEFAULT_PORTS and url.hostname:
             port = url.port or _DEFAULT_PORTS[url.scheme]
             plain = f"{url.scheme} {url.hostname} {port} {url.path.rstrip('/')} {url.query}"

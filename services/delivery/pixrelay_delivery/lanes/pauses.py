@@ -12,8 +12,10 @@ from datetime import UTC, datetime, timedelta
 
 import structlog
 
+from pixrelay_shared.deliveries.pauses import pause_in
+from pixrelay_shared.deliveries.pauses import paused as paused
 from pixrelay_shared.deliveries.results import Blocked
-from pixrelay_shared.eventlog.log import EventLog, update_last
+from pixrelay_shared.eventlog.log import update_last
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.delivery import RouteEvent, RoutePaused, RouteResumed
@@ -37,15 +39,6 @@ _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 Probe = Callable[[bool], Awaitable[Blocked | None]]
 """Is told whether the lane is paused."""
-
-
-async def paused(log: EventLog, route: str, lane: Lane) -> RoutePaused | None:
-    return _pause_in(await log.last(subjects.route(route, lane)))
-
-
-def _pause_in(record: Record | None) -> RoutePaused | None:
-    event = record.readable() if record else None
-    return event if isinstance(event, RoutePaused) else None
 
 
 @dataclass(frozen=True)
@@ -122,7 +115,7 @@ class Gate:
             if self._on_trial or self._runtime.clock.now() < self._expected_at + _OVERDUE:
                 return
             last = await self._runtime.log.last(subjects.route(self.route, self.lane))
-            if last is None or _pause_in(last) is None:
+            if last is None or pause_in(last) is None:
                 return
             if fault := await probe():
                 self._probe_failed = True
@@ -184,7 +177,7 @@ class Gate:
 
     async def _append(self, record: Record, event: RouteEvent) -> bool:
         async def if_news(last: Record | None) -> RouteEvent | None:
-            return event if _is_news(event, _pause_in(last)) else None
+            return event if _is_news(event, pause_in(last)) else None
 
         subject = subjects.route(self.route, self.lane)
         before, after = await update_last(self._runtime.log, subject, if_news, record.as_cause)

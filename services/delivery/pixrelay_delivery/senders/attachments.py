@@ -7,7 +7,7 @@ from typing import Literal
 import structlog
 from msgspec import Struct
 
-from pixrelay_shared.config.routes import Capabilities
+from pixrelay_shared.config.routes.base import Capabilities
 from pixrelay_shared.events.request import DeliveryRequested
 from pixrelay_shared.events.values import MediaAsset, StoredFile
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from pixrelay_scheduler.jobs.protocol import CandidateSearchParams, JobRefused
 from pixrelay_scheduler.selection.rules import allows_r18
 from pixrelay_scheduler.slots.plan import plan_slot
-from pixrelay_shared.config import Config, MultipartRoute, Schedule, Target
+from pixrelay_shared.config import Config, Schedule, Target
 from pixrelay_shared.events.slot import ManualRequest, SlotOpened
 
 JobKind = Literal["refetch", "recovery"]
@@ -147,12 +147,10 @@ def _only_wired_target(config: Config) -> str:
 def _missing_wiring(config: Config, target: Target, kind: JobKind) -> JobRefused | None:
     route = config.delivery.targets[target.routes[0]] if target.routes else None
     key = "refetchOutcomeUrl" if kind == "refetch" else "scheduleOutcomeUrl"
-    if not isinstance(route, MultipartRoute) or not (
-        route.refetch_outcome_url if kind == "refetch" else route.schedule_outcome_url
-    ):
+    if not (route and route.takes("verdict" if kind == "refetch" else "summary")):
         message = f"the target's first route must be httpMultipart with a {key}"
         return JobRefused(500, "internal_error", message, reason="delivery_outcome_not_configured")
-    field = (route.fields | target.delivery.fields).get("refetch_request_id")
+    field = route.fields_for(target).get("refetch_request_id")
     if kind == "refetch" and field != "{{refetchRequestId}}":
         message = 'the route needs the field "refetch_request_id": "{{refetchRequestId}}"'
         reason = "delivery_correlation_field_not_configured"

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 from msgspec.structs import replace
 
-from pixrelay_shared.config import Config, MultipartRoute, Route, Schedule, Target, TelegramRoute
+from pixrelay_shared.config import Config, Route, Schedule, Target
 from pixrelay_shared.destinations.directory import Directory
 from pixrelay_shared.events.slot import (
     CellPlan,
@@ -19,7 +19,6 @@ from pixrelay_shared.events.slot import (
     SlotRules,
     TriggerSource,
 )
-from pixrelay_shared.events.values import Failure
 
 # With the default download.retryDelay, a cell that Pixiv failed runs again after 30 s and 2 min.
 _RETRY_DELAY_FACTORS = (15, 60)
@@ -113,7 +112,7 @@ def _plan_cell(config: Config, target_id: str, target: Target) -> CellPlan:
         routes=tuple(_plan_route(name, route, target) for name, route in routes.items()),
         fields=target.delivery.fields,
         target=msgspec.to_builtins(target.without_secrets()),
-        refusal=_refusal(routes),
+        refusal=next(filter(None, (route.refusal(name) for name, route in routes.items())), None),
         notifies_when_empty=target.no_match_policy.notify,
     )
 
@@ -129,25 +128,11 @@ def limit_of(target: Target) -> int:
 
 
 def _plan_route(name: str, route: Route, target: Target) -> RoutePlan:
-    if not isinstance(route, MultipartRoute):
-        kind = "telegram" if isinstance(route, TelegramRoute) else "webhook"
-        return RoutePlan(name=name, type=kind, key_template=_DEFAULT_KEY)
-    key = (route.fields | target.delivery.fields).get("idempotency_key")
+    key = route.fields_for(target).get("idempotency_key")
     return RoutePlan(
         name=name,
-        type="httpMultipart",
+        type=route.type_name(),
         key_template=key if isinstance(key, str) and key.strip() else _DEFAULT_KEY,
-        takes_notices=bool(route.notification_url),
-        takes_summaries=bool(route.schedule_outcome_url),
+        takes_notices=route.takes("notice"),
+        takes_summaries=route.takes("summary"),
     )
-
-
-def _refusal(routes: Mapping[str, Route]) -> Failure | None:
-    for name, route in routes.items():
-        if isinstance(route, TelegramRoute):
-            return Failure(
-                "configuration_error",
-                f'the route "{name}" has the type telegram, to which pixrelay does not send',
-                "Run TelePost for that bot, and give the route the type httpMultipart.",
-            )
-    return None

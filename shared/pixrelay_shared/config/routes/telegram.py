@@ -1,0 +1,50 @@
+import re
+from typing import Annotated, ClassVar
+
+from pixrelay_shared.config.problems import Findings
+from pixrelay_shared.config.routes.base import BaseRoute, Capabilities
+from pixrelay_shared.config.section import SECRET, Limit, NonNegative, Positive, Shape, Text, Url
+from pixrelay_shared.config.variables import references
+from pixrelay_shared.events.values import Failure
+
+_BOT_TOKEN = Shape(
+    lambda token: references(token) or re.fullmatch(r"\d+:[\w-]{20,}", token, re.ASCII),
+    "a Telegram bot token or a ${VARIABLE}",
+)
+
+
+class TelegramRoute(BaseRoute, frozen=True, kw_only=True, tag="telegram"):
+    """PixivFlow's route to its own review service. It loads, but nothing is sent to it."""
+
+    deduplicates: ClassVar[bool] = True  # what is never sent cannot be repeated
+
+    bot_id: Text
+    bot_token: Annotated[str, _BOT_TOKEN, SECRET]
+    chat_id: Text
+    publish_chat_id: Text
+    control_plane_url: Url
+    control_plane_token: Annotated[Text, SECRET]
+    publish_thread_id: Limit = None
+    caption: str | None = None
+    review_id_prefix: str | None = None
+    album: bool = True
+    max_attempts: Positive = 3
+    retry_delay_ms: NonNegative = 2000
+    capabilities: Capabilities = Capabilities()
+
+    @property
+    def address(self) -> str:
+        return self.control_plane_url
+
+    def refusal(self, name: str) -> Failure:
+        return Failure(
+            "configuration_error",
+            f'the route "{name}" has the type telegram, to which pixrelay does not send',
+            "Run TelePost for that bot, and give the route the type httpMultipart.",
+        )
+
+    def check(self, path: str, findings: Findings) -> None:
+        self.capabilities.check(path, findings)
+
+    def advise(self, path: str, findings: Findings) -> None:
+        findings.warn(path, "nothing is sent to a telegram route; use httpMultipart")
