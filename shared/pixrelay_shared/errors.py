@@ -4,7 +4,7 @@ from typing import ClassVar
 
 
 class PixrelayError(Exception):
-    """Says what failed and what to do next. Names a secret's variable, never its value."""
+    """An error that says what failed and what to do next. It never holds a secret's value."""
 
     exit_code: ClassVar[int] = 1
 

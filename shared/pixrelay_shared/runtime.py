@@ -1,4 +1,4 @@
-"""What a service is given to run on. Production passes JetStream; a simulation passes memory."""
+"""The dependencies that a service is given."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,6 +12,8 @@ from pixrelay_shared.eventlog.log import EventLog
 
 @dataclass
 class Runtime:
+    """The ports and the config of a service: JetStream in production, memory in a simulation."""
+
     log: EventLog
     files: FileStore
     consumers: Consumers

@@ -4,7 +4,7 @@ from unicodedata import category
 
 
 def printable(text: str) -> str:
-    """`text` on one line, with nothing that a terminal would act on."""
+    """Return `text` on one line, with nothing that a terminal would act on."""
     return "".join(
         ascii(character)[1:-1] if category(character) in ("Cc", "Cs") else character
         for character in text

@@ -32,11 +32,15 @@ class Decider(Generic[State, Command, E]):
 
 @dataclass(frozen=True)
 class Decision(Generic[State, E]):
+    """The state after a command, and the events that this call appended."""
+
     state: State
     appended: list[E]
 
 
 class Aggregates(Generic[State, Command, E]):
+    """Runs one decider on any number of subjects, and caches their latest states."""
+
     def __init__(self, log: EventLog, decider: Decider[State, Command, E]) -> None:
         self._log = log
         self._decider = decider

@@ -6,13 +6,16 @@ from typing import Protocol
 
 
 class Clock(Protocol):
-    def now(self) -> datetime:
-        """The current time, in UTC."""
+    """Tells the time in UTC, and waits."""
+
+    def now(self) -> datetime: ...
 
     async def sleep(self, seconds: float) -> None: ...
 
 
 class SystemClock:
+    """The machine's own clock."""
+
     def now(self) -> datetime:
         return datetime.now(UTC)
 

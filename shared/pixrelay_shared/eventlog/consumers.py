@@ -1,4 +1,4 @@
-"""Durable consumers, as handlers see them, and the ones that pixrelay has."""
+"""The port to durable consumers, and the consumers that pixrelay has."""
 
 from collections.abc import Awaitable, Callable
 from datetime import datetime
@@ -13,17 +13,17 @@ from pixrelay_shared.events.values import Lane
 
 
 class Done(Struct, frozen=True):
-    """The log shows the work done: acknowledge the message."""
+    """A handler's answer that the log shows the work done, so the message is acknowledged."""
 
 
 class Later(Struct, frozen=True):
-    """Decide again at `at`. The message returns sooner if that is over 30 s away."""
+    """A handler's answer that it must decide again at `at`. The message returns within 30 s."""
 
     at: datetime
 
 
 class Superseded(Struct, frozen=True):
-    """Another worker holds the message now. An ack or nak from us would count as theirs."""
+    """A handler's answer that another worker has the message, so it gets no ack and no nak."""
 
 
 Handled = Done | Later | Superseded
@@ -33,6 +33,8 @@ DONE = Done()
 
 
 class Consumer(Struct, frozen=True, kw_only=True):
+    """A named, durable position in the events that match a subject filter."""
+
     name: str
     subject: str
     max_in_flight: int = -1
@@ -41,6 +43,8 @@ class Consumer(Struct, frozen=True, kw_only=True):
 
 
 class Consumers(Protocol):
+    """Declares consumers and runs handlers on their messages."""
+
     async def declare(self, consumer: Consumer) -> None:
         """Create or update the consumer. A new one starts at the first event."""
 
@@ -79,12 +83,12 @@ def route_consumer(route: str, lane: Lane) -> Consumer:
 
 
 def review_consumer(route: str) -> Consumer:
-    """It names no route and lane, since its messages are not part of the route's backlog."""
+    """Return the consumer that follows a route's reviews. It is no part of the route's backlog."""
     return Consumer(name=f"{_REVIEWS}{_digest(route)}", subject=subjects.under("settled", route))
 
 
 def follows_reviews(consumer_name: str) -> bool:
-    """Such a consumer holds messages for days, so nothing should wait for it to empty."""
+    """Tell a consumer of reviews, which holds messages for days, so nothing waits for it."""
     return consumer_name.startswith(_REVIEWS)
 
 

@@ -1,4 +1,4 @@
-"""The file store through which works travel between the services, which share no disk."""
+"""The port to the file store, through which works travel, since the services share no disk."""
 
 from collections.abc import AsyncGenerator
 from datetime import datetime
@@ -15,6 +15,8 @@ class FileLost(PixrelayError):
 
 
 class FileEntry(Struct, frozen=True, kw_only=True):
+    """A file in a listing of the store."""
+
     key: str
     slot_id: str
     size: int
@@ -22,7 +24,7 @@ class FileEntry(Struct, frozen=True, kw_only=True):
 
 
 class FileStore(Protocol):
-    """Every method raises `LogUnavailable` while NATS is away."""
+    """Stores, streams and deletes files. Each method raises `LogUnavailable` if NATS is away."""
 
     async def put(self, source: BinaryIO, *, name: str, slot_id: str) -> StoredFile:
         """Store `source` from its start, under a key that is never used again.

@@ -1,4 +1,4 @@
-"""The event log, as handlers see it."""
+"""The port to the event log, and the usual ways to append to it."""
 
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
@@ -21,6 +21,8 @@ class LogUnavailable(PixrelayError):
 
 
 class EventLog(Protocol):
+    """An append-only log, in which each event has a subject and a sequence number."""
+
     async def append(self, subject: str, event: AnyEvent, *, after: int, cause: Cause) -> Record:
         """Append if the subject's last event has sequence `after` (0: none), else `Conflict`."""
 

@@ -1,4 +1,4 @@
-"""An event in its CloudEvents 1.0 JSON envelope, as the log stores it."""
+"""Encodes and decodes events in their CloudEvents 1.0 JSON envelope."""
 
 from datetime import UTC, datetime
 from functools import cache
@@ -21,6 +21,8 @@ class Cause(Struct, frozen=True):
 
 
 class Record(Struct, frozen=True, kw_only=True):
+    """A stored event with its place in the log and its envelope."""
+
     seq: int
     subject: str
     id: str
@@ -54,6 +56,8 @@ class UnreadableEvent(PixrelayError):
 
 
 class _Envelope(Struct, kw_only=True, omit_defaults=True):
+    """The CloudEvents attributes around an event's JSON."""
+
     specversion: str
     id: str
     source: str
@@ -96,7 +100,7 @@ def encode(
 
 
 def decode(seq: int, subject: str, raw: bytes) -> Record:
-    """Never raises: what cannot be decoded becomes an `Unreadable` event."""
+    """Decode a stored message. It never raises: what it cannot read becomes `Unreadable`."""
     try:
         envelope = _decode_envelope(raw)
     except (ValueError, RecursionError) as error:

@@ -1,4 +1,4 @@
-"""Events of `delivery.<route>.<lane>.…` and `route.<route>.<lane>`, by the delivery service."""
+"""Events on `delivery.…` and `route.…`: the attempts at each request, and the pauses of lanes."""
 
 from datetime import datetime
 from typing import ClassVar, Literal
@@ -22,7 +22,7 @@ class Answer(Struct, frozen=True, kw_only=True):
 
 
 class AttemptStarted(Event, frozen=True, kw_only=True):
-    """Appended before the first byte leaves. With no event after it, the result is unknown."""
+    """An attempt is about to send its first byte. With no event after it, its result is unknown."""
 
     stored_as: ClassVar[str] = "pixrelay.AttemptStarted.v1"
     delivery: DeliveryId
@@ -31,6 +31,8 @@ class AttemptStarted(Event, frozen=True, kw_only=True):
 
 
 class AttemptFailed(Event, frozen=True, kw_only=True):
+    """An attempt ended without a confirmation, and the delivery goes on later."""
+
     stored_as: ClassVar[str] = "pixrelay.AttemptFailed.v1"
     delivery: DeliveryId
     attempt: int
@@ -43,6 +45,8 @@ class AttemptFailed(Event, frozen=True, kw_only=True):
 
 
 class DeliveryConfirmed(Event, frozen=True, kw_only=True):
+    """The receiver has taken the request."""
+
     stored_as: ClassVar[str] = "pixrelay.DeliveryConfirmed.v1"
     delivery: DeliveryId
     answer: Answer
@@ -57,7 +61,7 @@ class DeliveryDuplicate(Event, frozen=True, kw_only=True):
 
 
 class DeliveryDeadLettered(Event, frozen=True, kw_only=True):
-    """Sending stopped. The work's claim and files are kept until a retry or a discard."""
+    """Sending has stopped. The work keeps its owner and its files until a retry or a discard."""
 
     stored_as: ClassVar[str] = "pixrelay.DeliveryDeadLettered.v1"
     delivery: DeliveryId
@@ -79,7 +83,7 @@ class DeliveryRetried(Event, frozen=True, kw_only=True):
 
 
 class DeliveryDiscarded(Event, frozen=True, kw_only=True):
-    """It will never be sent. The work is freed, unless a reviewer may have seen it."""
+    """The request will never be sent. Its work is freed, unless a reviewer may have seen it."""
 
     stored_as: ClassVar[str] = "pixrelay.DeliveryDiscarded.v1"
     delivery: DeliveryId
@@ -99,6 +103,8 @@ DeliveryEvent = (
 
 
 class RoutePaused(Event, frozen=True, kw_only=True):
+    """A lane sends nothing until a probe succeeds. Its deliveries spend no attempts meanwhile."""
+
     stored_as: ClassVar[str] = "pixrelay.RoutePaused.v1"
     route: str
     lane: Lane
@@ -109,6 +115,8 @@ class RoutePaused(Event, frozen=True, kw_only=True):
 
 
 class RouteResumed(Event, frozen=True, kw_only=True):
+    """A paused lane sends again."""
+
     stored_as: ClassVar[str] = "pixrelay.RouteResumed.v1"
     route: str
     lane: Lane

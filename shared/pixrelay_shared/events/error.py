@@ -1,4 +1,4 @@
-"""Events of `error.<id>`: one entry of the ledger of system errors, and its resolution."""
+"""Events on `error.<digest>`: one system error, and its resolution."""
 
 from typing import ClassVar, Literal
 
@@ -22,7 +22,7 @@ ErrorStage = Literal["config", "pixiv_download", "image_process", "run", "delive
 
 
 class Origin(Struct, frozen=True, kw_only=True):
-    """Where something happened. Ledger entries and log lines share these names."""
+    """Where something happened. System errors and log lines share these names."""
 
     service: str
     component: str
@@ -33,6 +33,8 @@ class Origin(Struct, frozen=True, kw_only=True):
 
 
 class Diagnosis(Struct, frozen=True, kw_only=True):
+    """The class of an error, with its message and its remedy."""
+
     error_type: ErrorType
     stage: ErrorStage
     retryable: bool
@@ -42,7 +44,7 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
 
 
 class ErrorRecorded(Event, frozen=True, kw_only=True):
-    """The entry's public id is this event's sequence."""
+    """A system error occurred. Its public id is this event's sequence."""
 
     stored_as: ClassVar[str] = "pixrelay.ErrorRecorded.v1"
     origin: Origin
@@ -51,7 +53,7 @@ class ErrorRecorded(Event, frozen=True, kw_only=True):
 
 
 class ErrorResolved(Event, frozen=True, kw_only=True):
-    """An operator has dealt with it. Nothing is retried."""
+    """An operator has dealt with a system error. Nothing is retried."""
 
     stored_as: ClassVar[str] = "pixrelay.ErrorResolved.v1"
     error_id: int

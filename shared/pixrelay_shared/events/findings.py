@@ -1,4 +1,4 @@
-"""What was learned from Pixiv and is kept to spare it the request. Only the last event counts."""
+"""Events that cache what was learnt from Pixiv, to save requests. A subject's last one counts."""
 
 from datetime import datetime
 from typing import ClassVar, Literal
@@ -11,6 +11,8 @@ TagSource = Literal["seed", "cooccurrence", "autocomplete"]
 
 
 class ScoredTag(Struct, frozen=True, kw_only=True):
+    """A tag that goes with a topic, and how closely."""
+
     name: str
     translated_name: str | None = None
     score: float
@@ -20,7 +22,7 @@ class ScoredTag(Struct, frozen=True, kw_only=True):
 
 
 class TagsDiscovered(Event, frozen=True, kw_only=True):
-    """On `tags.<type>.<topic>.<sample>`. Best first, before a target's own limits are applied."""
+    """The tags that go with a topic, best first, before a target's own limits are applied."""
 
     stored_as: ClassVar[str] = "pixrelay.TagsDiscovered.v1"
     topic: str
@@ -30,7 +32,7 @@ class TagsDiscovered(Event, frozen=True, kw_only=True):
 
 
 class LanguageDetected(Event, frozen=True, kw_only=True):
-    """On `language.<novel>`."""
+    """The language of a novel's text was judged."""
 
     stored_as: ClassVar[str] = "pixrelay.LanguageDetected.v1"
     work_id: int
@@ -40,7 +42,7 @@ class LanguageDetected(Event, frozen=True, kw_only=True):
 
 
 class AiMetadataFound(Event, frozen=True, kw_only=True):
-    """On `generator.<illustration>`: the first page's metadata names an image generator."""
+    """The metadata of an illustration's first page names an image generator."""
 
     stored_as: ClassVar[str] = "pixrelay.AiMetadataFound.v1"
     work_id: int
@@ -48,7 +50,7 @@ class AiMetadataFound(Event, frozen=True, kw_only=True):
 
 
 class LookalikeFound(Event, frozen=True, kw_only=True):
-    """On `lookalike.<illustration>`: its first page looks like that of a work sent before."""
+    """An illustration's first page looks like that of a work that was sent before."""
 
     stored_as: ClassVar[str] = "pixrelay.LookalikeFound.v1"
     work_id: int

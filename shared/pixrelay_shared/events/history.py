@@ -1,4 +1,4 @@
-"""Events of `history.…`: what PixivFlow did. No consumer reads them, so they send nothing."""
+"""Events imported from PixivFlow. No consumer reads them, so they send nothing."""
 
 from datetime import date, datetime
 from typing import ClassVar
@@ -11,14 +11,14 @@ from pixrelay_shared.events.values import WorkSummary, WorkType
 
 
 class ImportSource(Struct, frozen=True, kw_only=True):
-    """A PixivFlow database. It is the same one if either its path or its content is."""
+    """A PixivFlow database. Two are the same if either their paths or their contents are."""
 
     path: str
     sha256: str
 
 
 class _Import(Event, frozen=True, kw_only=True):
-    """On `import.pixivflow`. Only the last event is read."""
+    """The state of all imports, so that only the subject's last event need be read."""
 
     source: ImportSource
     unfinished: tuple[ImportSource, ...]
@@ -26,7 +26,7 @@ class _Import(Event, frozen=True, kw_only=True):
 
 
 class ImportStarted(_Import, frozen=True, kw_only=True):
-    """Appended before the database's rows are read."""
+    """An import is about to read the database's rows."""
 
     stored_as: ClassVar[str] = "pixrelay.ImportStarted.v1"
 
@@ -41,7 +41,7 @@ ImportEvent = ImportStarted | ImportEnded
 
 
 class WorkImported(Event, frozen=True, kw_only=True):
-    """On `history.work.<type>.<id>`. A later event replaces an earlier one, and only adds to it."""
+    """PixivFlow has had this work. A later event replaces an earlier one, and only adds to it."""
 
     stored_as: ClassVar[str] = "pixrelay.WorkImported.v1"
     work_type: WorkType
@@ -56,7 +56,7 @@ class WorkImported(Event, frozen=True, kw_only=True):
 
 
 class SlotImported(Event, frozen=True, kw_only=True):
-    """On `history.slot.<slot>`. The occurrence has ended, and must not run again."""
+    """PixivFlow ran this occurrence, so it must not run again."""
 
     stored_as: ClassVar[str] = "pixrelay.SlotImported.v1"
     slot_id: str
@@ -66,7 +66,7 @@ class SlotImported(Event, frozen=True, kw_only=True):
 
 
 class ReserveImported(Event, frozen=True, kw_only=True):
-    """On `history.reserve.<target>.<topic>.<type>.<id>`: one usable work of the reserve."""
+    """PixivFlow held this usable work in a target's reserve."""
 
     stored_as: ClassVar[str] = "pixrelay.ReserveImported.v1"
     target_id: str

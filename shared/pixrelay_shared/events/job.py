@@ -1,4 +1,4 @@
-"""Events of `job.<kind>.<lower-cased key>`: a reviewer's refetch or recovery, once for each key."""
+"""Events on `job.<kind>.<key>`: a reviewer's refetch or recovery, accepted once for each key."""
 
 from typing import Any, ClassVar
 
@@ -7,7 +7,7 @@ from pixrelay_shared.events.slot import SlotOpened
 
 
 class JobAccepted(Event, frozen=True, kw_only=True):
-    """Holds the whole slot, so that it can be opened from this event alone."""
+    """A job was accepted. The event holds the whole slot, which can be opened from it alone."""
 
     stored_as: ClassVar[str] = "pixrelay.JobAccepted.v1"
     params: dict[str, Any]
@@ -16,6 +16,8 @@ class JobAccepted(Event, frozen=True, kw_only=True):
 
 
 class JobEventsAcked(Event, frozen=True, kw_only=True):
+    """The caller has acknowledged a job's first events."""
+
     stored_as: ClassVar[str] = "pixrelay.JobEventsAcked.v1"
     count: int
     """How many of the job's events the caller has acknowledged."""

@@ -1,4 +1,4 @@
-"""Events of `outcome.…`, `settled.…` and `verdict.…`: public, and each complete in itself."""
+"""The public events, for subscribers. Each is complete in itself."""
 
 from datetime import date, datetime
 from typing import ClassVar, Literal
@@ -21,6 +21,8 @@ Verdict = Literal["published", "rejected", "expired", "refetched", "given_up"]
 
 
 class TargetOutcome(Struct, frozen=True, kw_only=True):
+    """How one target of a slot ended."""
+
     target_id: str
     work_type: WorkType
     status: CellStatus

@@ -1,6 +1,6 @@
-"""Events of `request.<route>.<lane>.<slot>.<target>.<item>`: what the delivery service is to send.
+"""Events on `request.…`: what the delivery service is to send.
 
-A request names its route. URLs and headers come from the config at the time of sending.
+A request only names its route. URLs and headers come from the config at the time of sending.
 """
 
 from datetime import datetime
@@ -15,6 +15,8 @@ NotificationKind = Literal["notice", "summary", "verdict", "job_event"]
 
 
 class DeliveryRequested(Event, frozen=True, kw_only=True):
+    """A work is to be sent on a route."""
+
     stored_as: ClassVar[str] = "pixrelay.DeliveryRequested.v1"
     delivery: DeliveryId
     idempotency_key: str
@@ -29,6 +31,8 @@ class DeliveryRequested(Event, frozen=True, kw_only=True):
 
 
 class NotificationRequested(Event, frozen=True, kw_only=True):
+    """A JSON message about a slot or a job is to be sent on a route."""
+
     stored_as: ClassVar[str] = "pixrelay.NotificationRequested.v1"
     delivery: DeliveryId
     idempotency_key: str
@@ -42,7 +46,7 @@ Request = DeliveryRequested | NotificationRequested
 
 
 class RetryRequested(Event, frozen=True, kw_only=True):
-    """An operator wants a dead letter sent again. Stored beneath the request's subject."""
+    """An operator wants a dead letter sent again."""
 
     stored_as: ClassVar[str] = "pixrelay.RetryRequested.v1"
     delivery: DeliveryId
@@ -51,7 +55,7 @@ class RetryRequested(Event, frozen=True, kw_only=True):
 
 
 class RequestWithdrawn(Event, frozen=True, kw_only=True):
-    """Its job was cancelled. Stored beneath the request's subject, possibly before the request."""
+    """A request's job was cancelled. This may be stored before the request itself."""
 
     stored_as: ClassVar[str] = "pixrelay.RequestWithdrawn.v1"
     delivery: DeliveryId

@@ -1,4 +1,4 @@
-"""Events of `routes.directory`: which names of routes share one history."""
+"""Events on `routes.directory`: which names of routes share one history."""
 
 from typing import ClassVar
 
@@ -12,9 +12,9 @@ class Destination(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     names: tuple[str, ...]
     claims: tuple[str, ...]
-    """The names on whose `work.…` subjects a work must be claimed. Usually its first name."""
+    """The names on whose `work.…` subjects a pick must own a work. Usually its first name."""
     history: tuple[str, ...]
-    """Every name under which an earlier claim or an import counts for it."""
+    """Every name under which an earlier pick or an import counts for it."""
     addresses: tuple[str, ...] = ()
     """A few bits of a hash of each URL that it has had."""
     is_legacy: bool = False
@@ -24,7 +24,7 @@ class Destination(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class RoutesRecorded(Event, frozen=True, kw_only=True):
-    """Holds the whole directory, so only the subject's last event is read."""
+    """The directory of routes changed. The event holds all of it, so only the last is read."""
 
     stored_as: ClassVar[str] = "pixrelay.RoutesRecorded.v1"
     destinations: tuple[Destination, ...]

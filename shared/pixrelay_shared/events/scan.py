@@ -1,4 +1,4 @@
-"""Events of `scan.<slot>.<target>.<stage>`: why one work won and the others did not."""
+"""Events on `scan.…`: why one work was picked and the others were not."""
 
 from datetime import date
 from typing import ClassVar, Literal
@@ -15,6 +15,8 @@ Fate = Literal["picked", "passed_over"] | SkipCode
 
 
 class Candidate(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A work that a scan saw, and what became of it."""
+
     work: WorkSummary
     score: float
     fate: Fate
@@ -26,7 +28,7 @@ class Candidate(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class CandidatesScanned(Event, frozen=True, kw_only=True):
-    """Candidates in the order of their turn."""
+    """A scan saw these candidates, in the order in which it tried them."""
 
     stored_as: ClassVar[str] = "pixrelay.CandidatesScanned.v1"
     slot_id: str

@@ -1,4 +1,4 @@
-"""Events of `clock.<schedule>.<rule>` and `schedule.<schedule>`: its clock and its status."""
+"""Events on `clock.…` and `schedule.…`: a schedule's fires, and its status."""
 
 from datetime import datetime
 from typing import ClassVar, Literal
@@ -11,7 +11,7 @@ MissCause = Literal["downtime", "paused", "stopped", "min_interval", "no_targets
 
 
 class _Clock(Event, frozen=True, kw_only=True):
-    """Every fire up to `through` is accounted for, so only the subject's last event is read."""
+    """The state of a clock: each fire up to `through` has a slot or is recorded as missed."""
 
     schedule_id: str
     cron: str
@@ -26,6 +26,8 @@ class ClockStarted(_Clock, frozen=True, kw_only=True):
 
 
 class OccurrenceFired(_Clock, frozen=True, kw_only=True):
+    """The fire at `through` has its slot."""
+
     stored_as: ClassVar[str] = "pixrelay.OccurrenceFired.v1"
     slot_id: str
 
@@ -72,25 +74,33 @@ class ScheduleStatus(Struct, frozen=True, kw_only=True):
 
 
 class _Status(Event, frozen=True, kw_only=True):
-    """Holds the whole status, so only the subject's last event is read."""
+    """A schedule's whole status, so that only the subject's last event need be read."""
 
     schedule_id: str
     status: ScheduleStatus = field(name="standing")
 
 
 class SlotCounted(_Status, frozen=True, kw_only=True):
+    """A slot's opening or its end was counted against the schedule's limits."""
+
     stored_as: ClassVar[str] = "pixrelay.SlotCounted.v1"
 
 
 class ScheduleStopped(_Status, frozen=True, kw_only=True):
+    """The schedule has reached `maxExecutions` or `maxConsecutiveFailures`."""
+
     stored_as: ClassVar[str] = "pixrelay.ScheduleStopped.v1"
 
 
 class SchedulePaused(_Status, frozen=True, kw_only=True):
+    """An operator has paused the schedule."""
+
     stored_as: ClassVar[str] = "pixrelay.SchedulePaused.v1"
 
 
 class ScheduleResumed(_Status, frozen=True, kw_only=True):
+    """A pause or a stop was lifted."""
+
     stored_as: ClassVar[str] = "pixrelay.ScheduleResumed.v1"
     by: Literal["operator", "config"]
 

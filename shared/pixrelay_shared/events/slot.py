@@ -1,4 +1,4 @@
-"""Events of `slot.<slot>`, and the `run.<slot>.<pass>` queue. The scheduler writes them.
+"""Events on `slot.<slot>`, and those of the run queue. The scheduler writes them.
 
 A slot is one occurrence of a schedule. A cell is one target in it. A pick is one work that a cell
 locked, numbered from 1. A pass is one turn of the slot on the Pixiv account.
@@ -28,7 +28,7 @@ BusinessStatus = Literal[
 ]
 Settlement = Literal["confirmed", "duplicate", "failed"]
 
-# Stands for the download directory in a claim. No route has an empty name.
+# Stands for the download directory where a route is expected. No route has an empty name.
 DISK = ""
 
 
@@ -46,6 +46,8 @@ class RoutePlan(Struct, frozen=True, kw_only=True):
 
 
 class CellPlan(Struct, frozen=True, kw_only=True):
+    """What one target of a slot is to do, as the config had it when the slot opened."""
+
     target_id: str
     work_type: WorkType
     limit: int
@@ -63,19 +65,21 @@ class CellPlan(Struct, frozen=True, kw_only=True):
 
     @property
     def route_names(self) -> tuple[str, ...]:
-        """Where a work goes. Targets that only download all share one history."""
+        """The routes that get its works. Targets that only download all share one history."""
         return tuple(route.name for route in self.routes) or (DISK,)
 
     def owned_under(self, route: str) -> tuple[str, ...]:
-        """The names under which a work is claimed for that route."""
+        """Return the names under which a pick must own a work to send it on that route."""
         return next((each.claims for each in self.routes if each.name == route), ()) or (route,)
 
     def history_of(self, route: str) -> tuple[str, ...]:
-        """The names under which that route may have had a work."""
+        """Return the names under which that route may have had a work."""
         return next((each.history for each in self.routes if each.name == route), ()) or (route,)
 
 
 class SlotRules(Struct, frozen=True, kw_only=True):
+    """A slot's limits on fallback, retries and time."""
+
     stages: int
     """Fallback stages in all."""
     retry_delays_ms: tuple[int, ...]
@@ -88,7 +92,7 @@ class SlotRules(Struct, frozen=True, kw_only=True):
 
 
 class ScheduleLimits(Struct, frozen=True, kw_only=True):
-    """What a scheduled slot counts against."""
+    """The limits of its schedule that a scheduled slot counts against."""
 
     counts_openings: bool
     max_executions: int | None
@@ -108,11 +112,15 @@ class ManualRequest(Struct, frozen=True, kw_only=True):
 
 
 class ReasonCount(Struct, frozen=True):
+    """How many works one filter removed."""
+
     code: str
     count: int
 
 
 class Inventory(Struct, frozen=True, kw_only=True, rename="camel"):
+    """The size of a target's reserve, under the name that TelePost reads."""
+
     pending_count: int
     reserve_size: int
     max_age_days: int
@@ -120,6 +128,8 @@ class Inventory(Struct, frozen=True, kw_only=True, rename="camel"):
 
 
 class SupplyReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How many works a topic offered, and why the unusable ones were removed."""
+
     fetched: int
     selected: int
     rejected: int
@@ -128,6 +138,8 @@ class SupplyReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class ScanSummary(Struct, frozen=True, kw_only=True):
+    """What a scan tried and skipped, and what it cost in requests."""
+
     attempted: int = 0
     skipped: dict[SkipCode, int] = {}
     supply: SupplyReport | None = None
@@ -136,7 +148,7 @@ class ScanSummary(Struct, frozen=True, kw_only=True):
 
 
 class SlotOpened(Event, frozen=True, kw_only=True):
-    """Freezes the slot's targets. Later changes to the config do not reach it."""
+    """A slot was opened with these targets. Later changes to the config do not reach it."""
 
     stored_as: ClassVar[str] = "pixrelay.SlotOpened.v1"
     slot_id: str
@@ -165,7 +177,7 @@ class SlotClaimed(Event, frozen=True, kw_only=True):
 
 
 class WorkLocked(Event, frozen=True, kw_only=True):
-    """The cell means to send this work. Its claims on the routes follow."""
+    """The cell means to send this work. A `WorkClaimed` for each route follows."""
 
     stored_as: ClassVar[str] = "pixrelay.WorkLocked.v1"
     target_id: str
@@ -175,7 +187,7 @@ class WorkLocked(Event, frozen=True, kw_only=True):
 
 
 class WorkDropped(Event, frozen=True, kw_only=True):
-    """The cell let a locked work go before any file was stored. Its claims are released."""
+    """The cell gave a locked work up before storing it. A `WorkReleased` for each route follows."""
 
     stored_as: ClassVar[str] = "pixrelay.WorkDropped.v1"
     target_id: str
@@ -187,7 +199,7 @@ class WorkDropped(Event, frozen=True, kw_only=True):
 
 
 class FilesStored(Event, frozen=True, kw_only=True):
-    """The work is ready for the routes whose claims it won. A request for each follows."""
+    """The work is ready for the routes on which the pick owns it. A request for each follows."""
 
     stored_as: ClassVar[str] = "pixrelay.FilesStored.v1"
     target_id: str
@@ -198,6 +210,8 @@ class FilesStored(Event, frozen=True, kw_only=True):
 
 
 class SelectionEnded(Event, frozen=True, kw_only=True):
+    """The cell's scan at this stage is over."""
+
     stored_as: ClassVar[str] = "pixrelay.SelectionEnded.v1"
     target_id: str
     stage: int
@@ -228,13 +242,15 @@ class FallbackAdvanced(Event, frozen=True, kw_only=True):
 
 
 class PassEnded(Event, frozen=True, kw_only=True):
+    """The slot's turn on the Pixiv account is over."""
+
     stored_as: ClassVar[str] = "pixrelay.PassEnded.v1"
     pass_number: int
     at: datetime
 
 
 class SlotInterrupted(Event, frozen=True, kw_only=True):
-    """No cell selects any more. Deliveries already requested go on."""
+    """A time limit, a cancellation or a fault ended all selection. Deliveries go on."""
 
     stored_as: ClassVar[str] = "pixrelay.SlotInterrupted.v1"
     failure: Failure
@@ -263,7 +279,7 @@ class OutcomeApplied(Event, frozen=True, kw_only=True):
 
 
 class SlotFinished(Event, frozen=True, kw_only=True):
-    """The last event of a slot."""
+    """Every cell has ended. This is the slot's last event."""
 
     stored_as: ClassVar[str] = "pixrelay.SlotFinished.v1"
     status: SlotStatus
@@ -285,7 +301,7 @@ SlotEvent = SlotOpened | SlotClaimed | CellEvent | PassEnded | SlotInterrupted |
 
 
 class RunRequested(Event, frozen=True, kw_only=True):
-    """A place in the queue for the Pixiv account."""
+    """A slot's pass has joined the queue for the Pixiv account."""
 
     stored_as: ClassVar[str] = "pixrelay.RunRequested.v1"
     slot_id: str

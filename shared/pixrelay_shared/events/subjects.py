@@ -1,7 +1,7 @@
-"""Subject names. One subject is one aggregate, and the unit that a fence covers.
+"""Builds the names of subjects. A subject is one aggregate, and the unit that a fence covers.
 
-Names here omit the namespace, which the log adds. An event's type is never part of its subject:
-two types on two subjects could not fence each other.
+Names here omit the namespace, which the log adds. An event's type is never part of its subject: two
+types on two subjects could not fence each other.
 """
 
 import re
@@ -34,7 +34,7 @@ def join(kind: str, *ids: str | int) -> str:
 
 
 def under(kind: str, *ids: str | int) -> str:
-    """The filter for every subject that starts with these tokens."""
+    """Return the filter for every subject that starts with these tokens."""
     return f"{join(kind, *ids)}.>"
 
 
@@ -91,12 +91,12 @@ def schedule(schedule_id: str) -> str:
 
 
 def clock(schedule_id: str, cron: str, timezone: str) -> str:
-    """Each rule has its own clock, since replicas may run a schedule by different rules."""
+    """Name the clock of one cron and zone, since replicas may run a schedule by different ones."""
     return join("clock", schedule_id, sha256(f"{cron} {timezone}".encode()).hexdigest()[:12])
 
 
 def single_clock(schedule_id: str) -> str:
-    """Where version 0.1.0 kept the clock, whatever the rule. It is only read."""
+    """Name the one clock that version 0.1.0 kept for a schedule. It is only read."""
     return join("clock", schedule_id)
 
 

@@ -1,4 +1,4 @@
-"""Events of `supply.<target>`. The last one says whether the target's warning stands."""
+"""Events on `supply.<target>`. The last one says whether the target's warning stands."""
 
 from typing import ClassVar
 
@@ -6,6 +6,8 @@ from pixrelay_shared.events.base import Event
 
 
 class SupplyRanLow(Event, frozen=True, kw_only=True):
+    """A target is forecast to run out of usable works soon."""
+
     stored_as: ClassVar[str] = "pixrelay.SupplyRanLow.v1"
     target_id: str
     slot_id: str
@@ -17,5 +19,7 @@ class SupplyRanLow(Event, frozen=True, kw_only=True):
 
 
 class SupplyRecovered(Event, frozen=True, kw_only=True):
+    """A target's supply is no longer low."""
+
     stored_as: ClassVar[str] = "pixrelay.SupplyRecovered.v1"
     target_id: str

@@ -79,6 +79,8 @@ class StoredFile(Struct, frozen=True, kw_only=True):
 
 
 class MediaAsset(Struct, frozen=True, kw_only=True):
+    """A picture by its address on Pixiv, for a receiver that fetches it itself."""
+
     asset_id: str
     kind: Literal["image"] = "image"
     source_url: str
@@ -128,7 +130,7 @@ class DeliveryId(Struct, frozen=True, kw_only=True):
         return f"{self.request_subject}.withdrawn"
 
     def retry_subject(self, dead_letter: int) -> str:
-        """Beneath the request, so that the route's own consumer receives it."""
+        """Return a subject beneath the request's, which the route's own consumer receives."""
         return f"{self.request_subject}.retry.{dead_letter}"
 
     def _subject(self, kind: str) -> str:

@@ -1,4 +1,4 @@
-"""Events of `work.<route>.<type>.<id>`: which cell may send this work on this route."""
+"""Events on `work.<route>.<type>.<id>`: which pick owns, and so may send, a work on a route."""
 
 from typing import ClassVar
 
@@ -9,7 +9,7 @@ from pixrelay_shared.events.values import WorkType
 
 
 class Owner(Struct, frozen=True, kw_only=True):
-    """One pick of one cell, wanting one work on one route."""
+    """One pick of one cell, as the owner of one work on one route."""
 
     route: str
     work_type: WorkType
@@ -20,12 +20,14 @@ class Owner(Struct, frozen=True, kw_only=True):
 
 
 class WorkClaimed(Event, frozen=True):
+    """The pick owns the work on this route, so no other pick may send it there."""
+
     stored_as: ClassVar[str] = "pixrelay.WorkClaimed.v1"
     by: Owner
 
 
 class WorkReleased(Event, frozen=True):
-    """The pick will never send the work. Frees the claim only if that pick holds it."""
+    """The pick will never send the work. That frees the work only if this pick owns it."""
 
     stored_as: ClassVar[str] = "pixrelay.WorkReleased.v1"
     by: Owner

@@ -12,7 +12,7 @@ from pixrelay_scheduler.slots.commands import (
     EndScan,
     Interrupt,
     Lock,
-    Review,
+    Reconcile,
     Settle,
     Store,
 )
@@ -98,7 +98,7 @@ def settle(result, pick=1, target="a", route="bot"):
 
 
 def review(seconds, awake_since=NOW):
-    return Review(at=NOW + timedelta(seconds=seconds), awake_since=awake_since)
+    return Reconcile(at=NOW + timedelta(seconds=seconds), awake_since=awake_since)
 
 
 def kinds(events):

@@ -1,4 +1,4 @@
-"""A cell in the hands of the worker that holds its slot: what a scan does becomes events here."""
+"""Turns what a scan does with its cell into commands for the slot."""
 
 from datetime import date
 
@@ -21,6 +21,8 @@ class ClaimLost(Exception):
 
 
 class ClaimedCell:
+    """One cell of a slot that this worker has claimed. It raises `ClaimLost` once that ends."""
+
     def __init__(
         self,
         runtime: Runtime,

@@ -15,7 +15,7 @@ from pixrelay_scheduler.schedules.decider import CountEnd, CountOpening
 from pixrelay_scheduler.schedules.store import ScheduleStatuses
 from pixrelay_scheduler.schedules.uptime import Uptime
 from pixrelay_scheduler.slots import notices, requests
-from pixrelay_scheduler.slots.commands import Review
+from pixrelay_scheduler.slots.commands import Reconcile
 from pixrelay_scheduler.slots.deadlines import deadline
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.slots.store import Slots, WorkOwners, request_once
@@ -46,6 +46,8 @@ _FIRST_LOOK = timedelta(seconds=4)
 
 
 class SlotDriver:
+    """Handles each event of a slot, by doing what the event calls for."""
+
     def __init__(
         self, log: EventLog, clock: Clock, slots: Slots, owners: WorkOwners, uptime: Uptime
     ) -> None:
@@ -61,25 +63,25 @@ class SlotDriver:
         match event := record.event:
             case SlotOpened():
                 await self._record_refusals(record, event)
-                slot = await self._review(record)
+                slot = await self._reconcile(record)
                 await self._request(record, views.callbacks(slot, record))
                 if event.limits and event.limits.counts_openings:
                     await self._count(record, slot, CountOpening(event, record.seq))
                 return await self._queue_pass(record, slot)
             case SlotClaimed():
-                slot = await self._review(record)
+                slot = await self._reconcile(record)
                 await self._request(record, views.callbacks(slot, record))
                 limit = deadline(slot, self._uptime.since)
                 if limit and slot.claim == event:
                     return await self._watch_until(limit.at, record, slot)
             case FallbackAdvanced():
-                slot = await self._review(record)
+                slot = await self._reconcile(record)
                 log_fallback(slot, event)
                 return await self._queue_pass(record, slot)
             case PassEnded():
-                return await self._queue_pass(record, await self._review(record))
+                return await self._queue_pass(record, await self._reconcile(record))
             case SlotInterrupted(failure=failure):
-                slot = await self._review(record)
+                slot = await self._reconcile(record)
                 await self._record_interruption(record, slot, failure)
                 await self._request(record, requests.withdrawals(slot))
                 await self._request(record, notices.of_interruption(slot, failure, now))
@@ -89,7 +91,7 @@ class SlotDriver:
                 slot = await self._slots.load(record.correlation_id)
                 await self._request(record, requests.deliveries(slot, event, now))
             case OutcomeApplied():
-                slot = await self._review(record)
+                slot = await self._reconcile(record)
                 await self._request(record, notices.of_outcome(slot, event, now))
                 log_cell_end(slot, event)
             case SlotFinished():
@@ -108,7 +110,7 @@ class SlotDriver:
             await record_for(self._log, record, origins.of_slot(slot.opened), diagnosis)
 
     async def _queue_pass(self, record: Record, slot: Slot) -> Handled:
-        """Holds the message until a worker has the pass, since the queue has a time limit."""
+        """Request the slot's next pass, and keep the message to enforce the queue's time limit."""
         limit = deadline(slot, self._uptime.since)
         if limit is None or slot.claim:
             return DONE
@@ -119,7 +121,7 @@ class SlotDriver:
         return await self._watch_until(limit.at, record, slot)
 
     async def _watch_until(self, limit: datetime, record: Record, slot: Slot) -> Later:
-        """Looks again at doubling intervals, so that a quick slot soon leaves the system idle."""
+        """Look again at doubling intervals, so that a quick slot soon leaves the system idle."""
         now = self._clock.now()
         if now - record.time >= _FIRST_LOOK:
             await request_again(self._log, slot, record.as_cause)
@@ -153,7 +155,7 @@ class SlotDriver:
             log_stop(slot, status)
 
     async def _is_before_a_success(self, end: CountEnd) -> bool:
-        """Whether a failure is handled after a later success, which left no trace in the count."""
+        """Tell a failure that is handled after a later success, which left no trace."""
         if end.finished.business_status != "failed":
             return False
         last = await self._log.last(subjects.under("outcome", end.slot.schedule_id))
@@ -165,6 +167,6 @@ class SlotDriver:
     async def _request(self, record: Record, wanted: Iterable[Request | RequestWithdrawn]) -> None:
         await request_once(self._log, wanted, record.as_cause)
 
-    async def _review(self, record: Record) -> Slot:
-        review = Review(at=self._clock.now(), awake_since=self._uptime.since)
+    async def _reconcile(self, record: Record) -> Slot:
+        review = Reconcile(at=self._clock.now(), awake_since=self._uptime.since)
         return await self._slots.execute(record.correlation_id, review, record.as_cause)

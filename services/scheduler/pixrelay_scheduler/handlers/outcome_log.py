@@ -1,4 +1,4 @@
-"""The log lines that tell how cells and slots end, under the names that PixivFlow gives them."""
+"""Logs how cells and slots end, in the lines that PixivFlow writes for that."""
 
 from collections import Counter
 

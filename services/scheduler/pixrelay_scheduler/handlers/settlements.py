@@ -1,4 +1,4 @@
-"""Carries each delivery's end back to its slot, its claim and its files, and publishes it."""
+"""Carries the end of each delivery back to its slot, and publishes it."""
 
 from pixrelay_scheduler.handlers.sweeper import Sweeper
 from pixrelay_scheduler.slots import notices
@@ -37,6 +37,8 @@ _FOR_THE_SLOT: dict[DeliveryResult, Settlement] = {
 
 
 class Settlements:
+    """Handles the events of deliveries: it settles the pick, and frees its work and its files."""
+
     def __init__(
         self, log: EventLog, clock: Clock, slots: Slots, owners: WorkOwners, sweeper: Sweeper
     ) -> None:
@@ -77,7 +79,7 @@ class Settlements:
         return DONE
 
     async def _publish(self, record: Record, ending: Ending, slot: Slot, work: WorkSummary) -> None:
-        """Reads no further than the ending, so a message that returns names the same subject."""
+        """Publish the outcome as of this ending, so that a repeat names the same subject."""
         stored = await self._log.read(record.subject)
         history = [each.readable() for each in stored if each.seq <= record.seq]
         remote_ids = [each.answer.remote_id for each in history if isinstance(each, _Answered)]

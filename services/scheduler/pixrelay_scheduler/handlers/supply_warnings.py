@@ -1,6 +1,5 @@
 """After each scheduled slot, warns once of a target that is about to run dry."""
 
-from contextlib import suppress
 from datetime import timedelta
 
 import structlog
@@ -13,7 +12,7 @@ from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.slots.store import Slots, request_once
 from pixrelay_shared.config import Config, Target
 from pixrelay_shared.eventlog.consumers import DONE, Handled, Later
-from pixrelay_shared.eventlog.log import Conflict
+from pixrelay_shared.eventlog.log import update_last
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.outcome import SlotOutcome
@@ -33,10 +32,12 @@ def threshold(config: Config, target: Target) -> int:
 
 
 class SupplyWatch:
+    """Handles slots' outcomes: it forecasts their targets' supply, and warns of a low one."""
+
     def __init__(self, runtime: Runtime, slots: Slots, history: SupplyHistory) -> None:
         self._runtime = runtime
         self._slots = slots
-        self._hindsight = history
+        self._history = history
 
     async def handle(self, record: Record) -> Handled:
         outcome, config, now = record.event, self._runtime.config, self._runtime.clock.now()
@@ -51,7 +52,7 @@ class SupplyWatch:
         if not watched or now - outcome.finished_at > _STALE_AFTER:
             return DONE
         try:
-            found = await forecasts(config, watched, self._runtime.log, self._hindsight, now)
+            found = await forecasts(config, watched, self._runtime.log, self._history, now)
         except DatabaseUnavailable:
             return Later(now + _DATABASE_RETRY)
         slot = await self._slots.load(outcome.slot_id)
@@ -60,26 +61,22 @@ class SupplyWatch:
         return DONE
 
     async def _judge(self, record: Record, slot: Slot, forecast: Forecast, under_days: int) -> None:
-        log, subject, days = (
-            self._runtime.log,
-            subjects.supply(forecast.target_id),
-            forecast.days_until_dry,
-        )
-        last = await log.last(subject)
-        warned = last.readable() if last else None
-        with suppress(Conflict):  # another replica has judged it
-            after = last.seq if last else 0
-            if not isinstance(warned, SupplyRanLow) and days is not None and days < under_days:
-                warned = _ran_low(slot, forecast, days)
-                await log.append(subject, warned, after=after, cause=record.as_cause)
+        log, days = self._runtime.log, forecast.days_until_dry
+
+        async def change(last: Record | None) -> SupplyRanLow | SupplyRecovered | None:
+            if last and isinstance(last.readable(), SupplyRanLow):
+                # Twice the threshold, so that a supply which hovers about it warns only once.
+                has_recovered = days is None or days >= 2 * under_days
+                return SupplyRecovered(target_id=forecast.target_id) if has_recovered else None
+            return None if days is None or days >= under_days else _ran_low(slot, forecast, days)
+
+        subject = subjects.supply(forecast.target_id)
+        before, after = await update_last(log, subject, change, record.as_cause)
+        if after and isinstance(low := after.event, SupplyRanLow) and low.slot_id == slot.id:
+            if after is not before:
                 logger.warning("supply.low", target_id=forecast.target_id, days_until_dry=days)
-            # Twice the threshold, so that a supply which hovers about it warns only once.
-            elif isinstance(warned, SupplyRanLow) and (days is None or days >= 2 * under_days):
-                recovered = SupplyRecovered(target_id=forecast.target_id)
-                await log.append(subject, recovered, after=after, cause=record.as_cause)
-            if isinstance(warned, SupplyRanLow) and warned.slot_id == slot.id:
-                told = notices.of_low_supply(slot, warned, self._runtime.clock.now())
-                await request_once(log, told, record.as_cause)
+            told = notices.of_low_supply(slot, low, self._runtime.clock.now())
+            await request_once(log, told, record.as_cause)
 
 
 def _ran_low(slot: Slot, forecast: Forecast, days: int) -> SupplyRanLow:

@@ -21,6 +21,8 @@ Final = DeliveryConfirmed | DeliveryDuplicate | DeliveryDiscarded
 
 
 class Sweeper:
+    """Deletes a work's files when its deliveries end, and sweeps up the rest now and then."""
+
     def __init__(self, runtime: Runtime, slots: Slots) -> None:
         self._runtime = runtime
         self._slots = slots
@@ -42,7 +44,7 @@ class Sweeper:
         for slot_id, entries in by_slot.items():
             try:
                 slot = await self._slots.find(slot_id)
-                stray += _unnamed(slot, entries)
+                stray += _unused(slot, entries)
                 delivered += await self._delivered(slot, entries) if slot else []
             except UnreadableEvent:
                 continue  # a newer version may still need them
@@ -55,30 +57,27 @@ class Sweeper:
         await asyncio.to_thread(delete_abandoned, self._runtime.config.storage, now)
 
     async def unsent(self) -> list[tuple[str, StoredFile]]:
-        """The files that a delivery may still need, each with its slot."""
+        """List the files that a delivery may still need, each with its slot."""
         slot_ids = {entry.slot_id for entry in await self._runtime.files.entries()}
         return [
             (slot.id, file)
             for slot_id in sorted(slot_ids)
             if (slot := await self._slots.find(slot_id))
-            for cell in slot.cells.values()
-            for pick in cell.picks
-            if pick.stored and not await self._is_final(slot, cell, pick)
-            for file in (*pick.stored.parcel.files, *pick.stored.parcel.previews)
+            for cell, pick, stored in slot.stored
+            if not await self._is_final(slot, cell, pick)
+            for file in (*stored.parcel.files, *stored.parcel.previews)
         ]
 
     async def _delivered(self, slot: Slot, entries: dict[str, FileEntry]) -> list[list[FileEntry]]:
         return [
             present
-            for cell in slot.cells.values()
-            for pick in cell.picks
-            if pick.stored
-            and (present := [entries[key] for key in pick.stored.parcel.keys if key in entries])
+            for cell, pick, stored in slot.stored
+            if (present := [entries[key] for key in stored.parcel.keys if key in entries])
             and await self._is_final(slot, cell, pick)
         ]
 
     def _evictions(self, works: list[list[FileEntry]], total_bytes: int) -> list[FileEntry]:
-        """Whole works, oldest first. Only delivered ones are offered, whatever the total."""
+        """Choose the delivered works to delete, oldest first, by the limits on age and size."""
         config, now = self._runtime.config, self._runtime.clock.now()
         most_days = config.storage.cache_retention_days
         most_bytes = config.storage.cache_max_size_mb * 2**20
@@ -91,7 +90,7 @@ class Sweeper:
         return evicted
 
     async def _is_final(self, slot: Slot, cell: Cell, pick: Pick) -> bool:
-        """A dead letter is not final: a retry needs its files."""
+        """Tell whether all of a pick's deliveries have ended. A dead letter may yet be retried."""
         for route in pick.stored.routes if pick.stored else ():
             last = await self._runtime.log.last(delivery_id(slot, cell, pick, route).subject)
             if last is None or not isinstance(last.event, Final):
@@ -99,12 +98,9 @@ class Sweeper:
         return True
 
 
-def _unnamed(slot: Slot | None, entries: dict[str, FileEntry]) -> list[FileEntry]:
-    """Files of a download that was cut short. While a slot selects, they may yet be named."""
-    if slot is None:
-        return list(entries.values())
-    if any(cell.selecting for cell in slot.cells.values()):
+def _unused(slot: Slot | None, entries: dict[str, FileEntry]) -> list[FileEntry]:
+    """Find the files of downloads that were cut short. A slot that selects may yet use any."""
+    if slot and any(cell.selecting for cell in slot.cells.values()):
         return []
-    stored = (pick.stored for cell in slot.cells.values() for pick in cell.picks if pick.stored)
-    named = {key for each in stored for key in each.parcel.keys}
-    return [entry for key, entry in entries.items() if key not in named]
+    used = slot.file_keys if slot else set()
+    return [entry for key, entry in entries.items() if key not in used]

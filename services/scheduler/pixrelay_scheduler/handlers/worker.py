@@ -34,21 +34,22 @@ logger = structlog.get_logger()
 
 _CLAIM_CHECK_S = 1
 _LONGEST_WAIT_S = 60
-_LAST_WORD = timedelta(seconds=5)  # before the slot's time limit, which would blame Pixiv
+# A full store ends the slot this long before its time limit would, since that blames Pixiv.
+_MARGIN = timedelta(seconds=5)
 
 
 async def request_again(log: EventLog, slot: Slot, cause: Cause) -> None:
-    """Queues the slot's pass anew if a worker had to let its request go. Safe to repeat."""
+    """Queue the slot's pass again if a worker had to let its request go. It is safe to repeat."""
     run = RunRequested(slot_id=slot.id, pass_number=slot.pass_number)
     subject = subjects.run(slot.id, run.pass_number)
-    obstacle = await log.last(_parked(run))
-    if obstacle is None:
+    blocker = await log.last(_parked(run))
+    if blocker is None:
         first = await log.read(subject)
         if any(isinstance(record.event, RunRequested) for record in first):
             return
-        obstacle = first[0] if first else None
-    if obstacle:
-        await append_once(log, f"{subject}.{obstacle.seq}", run, cause)
+        blocker = first[0] if first else None
+    if blocker:
+        await append_once(log, f"{subject}.{blocker.seq}", run, cause)
 
 
 def _parked(run: RunRequested) -> str:
@@ -56,6 +57,8 @@ def _parked(run: RunRequested) -> str:
 
 
 class RunWorker:
+    """Handles the run queue: it claims a slot and scans Pixiv for each of its cells."""
+
     def __init__(
         self,
         runtime: Runtime,
@@ -73,7 +76,11 @@ class RunWorker:
         self._uptime = uptime
 
     async def handle(self, record: Record) -> Handled:
-        """What cannot be read leaves the queue, where it would hold the account for ever."""
+        """Claim the requested pass, and select works for its cells.
+
+        A request that cannot be read or run is acknowledged, because it would otherwise block the
+        queue. `request_again` puts it back while its slot is due.
+        """
         run = record.event
         if not isinstance(run, RunRequested):
             logger.error(
@@ -104,8 +111,8 @@ class RunWorker:
         return Superseded() if is_still_open else DONE
 
     async def _work_while_held(self, slot: Slot, worker: str, cause: Cause) -> None:
-        """The fence stops our writes. Watching the claim also stops our requests to Pixiv."""
-        work = asyncio.create_task(self._select_patiently(slot, worker, cause))
+        """Select until the claim is lost. The fence stops only our writes, not Pixiv requests."""
+        work = asyncio.create_task(self._select_when_there_is_room(slot, worker, cause))
         try:
             while not (await asyncio.wait([work], timeout=_CLAIM_CHECK_S))[0]:
                 with suppress(LogUnavailable):
@@ -115,8 +122,8 @@ class RunWorker:
         finally:
             await cancel(work)
 
-    async def _select_patiently(self, slot: Slot, worker: str, cause: Cause) -> None:
-        """Waits for room under one claim, since a new claim for each try would count as a death."""
+    async def _select_when_there_is_room(self, slot: Slot, worker: str, cause: Cause) -> None:
+        """Select, and wait out a full store under one claim, since new claims count as deaths."""
         clock = self._runtime.clock
         for tries in count():
             try:
@@ -124,10 +131,10 @@ class RunWorker:
             except StoreFull as error:
                 logger.error(error.problem, remedy=error.remedy)
                 failure = Failure("download_failed", error.problem, error.remedy)
-            slot = await self._delete_unnamed_files(slot.id, worker)
+            slot = await self._delete_unused_files(slot.id, worker)
             wait = timedelta(seconds=min(2**tries, _LONGEST_WAIT_S))
             limit = deadline(slot, self._uptime.since)
-            if limit and slot.is_held_by(worker) and clock.now() + wait + _LAST_WORD > limit.at:
+            if limit and slot.is_held_by(worker) and clock.now() + wait + _MARGIN > limit.at:
                 with suppress(StoreFull):
                     await self._slots.execute(
                         slot.id, Interrupt(at=clock.now(), failure=failure), cause
@@ -137,14 +144,13 @@ class RunWorker:
             slot = await self._slots.load(slot.id)
         return None
 
-    async def _delete_unnamed_files(self, slot_id: str, worker: str) -> Slot:
-        """The first pages of each failed try would take up whatever room is made."""
+    async def _delete_unused_files(self, slot_id: str, worker: str) -> Slot:
+        """Delete the pages of a failed try, which would otherwise fill any room that is made."""
         # Listed before the claim is checked, so that no successor's file is among them.
         keys = {each.key for each in await self._runtime.files.entries() if each.slot_id == slot_id}
         slot = await self._slots.load(slot_id)
         if slot.is_held_by(worker):
-            stored = (p.stored for cell in slot.cells.values() for p in cell.picks if p.stored)
-            for key in keys.difference(*(each.parcel.keys for each in stored)):
+            for key in keys - slot.file_keys:
                 await self._runtime.files.delete(key)
         return slot
 
@@ -160,15 +166,15 @@ class RunWorker:
                     result = await select(cell)
             except (ClaimLost, LogUnavailable):
                 raise
-            except UnreadableEvent as error:
-                # If the event is the slot's own, ending the cell raises this again.
-                await CellErrors(self._runtime.log, origin, cause).record(error)
-                failure = Failure("internal_error", error.problem, error.remedy)
-                result = ScanResult(ScanSummary(), failure)
             except Exception as error:
                 # One target's bug must cost neither its siblings nor the queue behind it.
                 await CellErrors(self._runtime.log, origin, cause).record(error)
-                problem = f"selection raised {type(error).__name__}"
-                failure = Failure("internal_error", problem, "The scheduler's log has the details.")
-                result = ScanResult(ScanSummary(), failure)
+                result = ScanResult(ScanSummary(), _internal_failure(error))
             slot = await cell.end(result)
+
+
+def _internal_failure(error: Exception) -> Failure:
+    if isinstance(error, UnreadableEvent):  # if it is the slot's own, ending the cell raises again
+        return Failure("internal_error", error.problem, error.remedy)
+    problem = f"selection raised {type(error).__name__}"
+    return Failure("internal_error", problem, "The scheduler's log has the details.")

@@ -1,4 +1,4 @@
-"""Whether a schedule may open a slot: pauses, and the limits on runs and failures."""
+"""Decides a schedule's status: pauses, and the limits on runs and failures."""
 
 from datetime import datetime, timedelta
 from typing import assert_never
@@ -24,26 +24,30 @@ _MOST_RECENT = 50
 
 
 class CountOpening(Struct, frozen=True):
+    """Count a slot against `maxExecutions`."""
+
     slot: SlotOpened
     seq: int
 
 
 class CountEnd(Struct, frozen=True):
+    """Count a slot's end against `maxConsecutiveFailures`."""
+
     slot: SlotOpened
     finished: SlotFinished
     seq: int
 
 
 class Pause(Struct, frozen=True):
-    pass
+    """Open no slots until a resume."""
 
 
 class Resume(Struct, frozen=True):
-    """Ends a pause and a stop, and starts the counts afresh."""
+    """End a pause or a stop. After a stop the counts start afresh."""
 
 
 class Reconsider(Struct, frozen=True):
-    """Lifts a stop whose cause the config has removed."""
+    """Lift a stop whose cause the config has removed."""
 
     schedule: Schedule
     credentials: str
@@ -77,7 +81,7 @@ def decide(id: str, status: ScheduleStatus, command: Command) -> StatusEvent | N
 
 
 def is_stopped(status: ScheduleStatus, schedule: Schedule, credentials: str) -> bool:
-    """A higher limit ends a stop, and a new Pixiv token ends one for failures."""
+    """Tell whether a stop still holds. A higher limit or a new Pixiv token may have ended it."""
     if status.stopped == "max_executions":
         return _has_reached(status.executions, schedule.max_executions)
     has_failed_enough = _has_reached(status.failures, schedule.max_consecutive_failures)

@@ -1,4 +1,4 @@
-"""Which fire of a schedule a trigger means, and which fires the own clock still owes a slot."""
+"""Decides which fire a trigger means, and which past fires still get a slot."""
 
 from datetime import datetime, timedelta
 from typing import Literal
@@ -12,7 +12,7 @@ LATENESS = timedelta(minutes=5)
 
 
 def meant_by_trigger(cron: Cron, now: datetime) -> datetime | None:
-    """The next fire if it is near, else the last. The caller cannot name one."""
+    """Return the next fire if it is near, else the last. The caller cannot name one."""
     last, upcoming = cron.last_at_or_before(now), cron.next_after(now)
     # On a dense cron the next fire is always near, yet a call just after a fire means that fire.
     is_early = upcoming - now <= _LEAD and (last is None or upcoming - now < now - last)
@@ -22,7 +22,7 @@ def meant_by_trigger(cron: Cron, now: datetime) -> datetime | None:
 def source_of(
     fire: datetime, *, is_latest: bool, now: datetime, awake_since: datetime, catch_up: bool
 ) -> Literal["cron", "catchup"] | None:
-    """How a fire that has come gets its slot, or None if it is missed."""
+    """Return how a fire that has come gets its slot, or None if it is missed."""
     if fire >= awake_since:
         return "cron" if is_latest or now - fire <= LATENESS else None
     return "catchup" if is_latest and catch_up else None

@@ -134,7 +134,7 @@ class Ticker:
         return cron.next_after(step.through)
 
     async def _start(self, watch: _Watch, own: ClockEvent | None) -> datetime | None:
-        """Where the rule's clock starts, or None if it is the one that ran last and goes on."""
+        """Return where the rule's clock starts, or None if it ran last and simply goes on."""
         log, schedule = self._runtime.log, watch.schedule
         newest = await log.last(subjects.under("clock", schedule.id))
         known = _clock_in(newest or await log.last(subjects.single_clock(schedule.id)))
@@ -150,7 +150,7 @@ class Ticker:
         return own.through
 
     async def _first_start(self, watch: _Watch) -> datetime:
-        """A schedule that ran under an outside clock, or in PixivFlow, catches up from there."""
+        """Start from the last run under an outside clock or in PixivFlow, if there was one."""
         last = await self._runtime.log.last(subjects.under("outcome", watch.schedule.id))
         own = last.event.occurrence_at if last and isinstance(last.event, SlotOutcome) else None
         imported = await self._imported.last_occurrence(watch.schedule.id)
@@ -169,6 +169,7 @@ class Ticker:
         )
 
     async def _account_for(self, watch: _Watch, first: datetime) -> ClockEvent:
+        """Open the slot of the first fire, or count the missed fires from there on."""
         schedule, cron, now = watch.schedule, cron_of(watch.schedule), watch.through
         missed: list[datetime] = []
         why: MissCause = "downtime"

@@ -27,6 +27,8 @@ from pixrelay_shared.runtime import Runtime
 
 
 class Refused(Struct, frozen=True):
+    """The schedule may not open this slot."""
+
     slot_id: str
     why: MissCause
 
@@ -38,6 +40,8 @@ class Expired(Struct, frozen=True):
 
 
 class Triggers:
+    """Opens the slots of schedules, as far as their status allows."""
+
     def __init__(self, runtime: Runtime, slots: Slots) -> None:
         self._runtime = runtime
         self._slots = slots
@@ -53,7 +57,7 @@ class Triggers:
     async def fire(
         self, schedule: Schedule, fire: datetime, source: TriggerSource, label: str | None = None
     ) -> Slot | SlotImported | Refused:
-        """The occurrence's slot, whether this call, an earlier one or PixivFlow opened it."""
+        """Return the occurrence's slot, whether this call, another or PixivFlow opened it."""
         slot_id = scheduled_slot_id(schedule, fire)
         if slot := await self._slots.find(slot_id) or await self._imported.slot(slot_id):
             return slot
@@ -90,7 +94,7 @@ class Triggers:
 
 
 def plan_one_off(config: Config, schedule: Schedule, now: datetime) -> SlotOpened:
-    """A new slot that belongs to no occurrence, so it uses none up and counts against no limit."""
+    """Plan a slot that belongs to no occurrence, so it uses none up and meets no limit."""
     if not config.targets_of(schedule):
         raise UsageError("there is no target to run", remedy="Add one to `targets`.")
     local = now.astimezone(ZoneInfo(schedule.timezone))

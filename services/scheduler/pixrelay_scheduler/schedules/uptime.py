@@ -9,10 +9,10 @@ _LONGEST_GAP = timedelta(seconds=5)
 
 
 class Uptime:
-    """A slot's time limits count from here, so that downtime does not fail it.
+    """The time of this process's last break. Slots' time limits count from it.
 
-    A gap between two beats shows a break of any kind: a suspended machine, a paused container,
-    a stopped process. The monotonic clock would show only the first.
+    A gap between two beats shows a break of any kind: a suspended machine, a paused container, a
+    stopped process. The monotonic clock would show only the first.
     """
 
     def __init__(self, clock: Clock) -> None:

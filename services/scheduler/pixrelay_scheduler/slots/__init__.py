@@ -1,1 +1,1 @@
-"""The rules of a slot. Nothing here does I/O or reads the time."""
+"""The rules of a slot, and its store. Only `store.py` and `imports.py` do I/O."""

@@ -1,4 +1,4 @@
-"""What can be asked of a slot. Repeating a command is harmless."""
+"""The commands of a slot. Repeating one is harmless."""
 
 from datetime import date, datetime
 
@@ -17,7 +17,7 @@ class Claim(Struct, frozen=True, kw_only=True):
 
 
 class ByWorker(Struct, frozen=True, kw_only=True):
-    """Has no effect unless `worker` holds the latest claim."""
+    """A command about one cell, which has no effect unless `worker` holds the latest claim."""
 
     at: datetime
     worker: str
@@ -25,12 +25,16 @@ class ByWorker(Struct, frozen=True, kw_only=True):
 
 
 class Lock(ByWorker, frozen=True, kw_only=True):
+    """Make this work the cell's next pick."""
+
     pick: int
     work: WorkSummary
     ranking_date: date | None = None
 
 
 class Drop(ByWorker, frozen=True, kw_only=True):
+    """Give up a pick that has no files yet."""
+
     pick: int
     code: SkipCode
     why: str
@@ -38,18 +42,24 @@ class Drop(ByWorker, frozen=True, kw_only=True):
 
 
 class Store(ByWorker, frozen=True, kw_only=True):
+    """Record a pick's files, after which it is sent."""
+
     pick: int
     routes: tuple[str, ...]
     parcel: Parcel
 
 
 class EndScan(ByWorker, frozen=True, kw_only=True):
+    """End the cell's scan at this stage, or defer it if the failure may pass."""
+
     stage: int
     scan: ScanSummary
     failure: Failure | None = None
 
 
 class Settle(Struct, frozen=True, kw_only=True):
+    """Record how a pick's delivery ended on one route."""
+
     at: datetime
     target_id: str
     pick: int
@@ -59,11 +69,13 @@ class Settle(Struct, frozen=True, kw_only=True):
 
 
 class Interrupt(Struct, frozen=True, kw_only=True):
+    """End all selection in the slot."""
+
     at: datetime
     failure: Failure
 
 
-class Review(Struct, frozen=True, kw_only=True):
+class Reconcile(Struct, frozen=True, kw_only=True):
     """Finish what a crash left half done, and enforce the slot's time limits."""
 
     at: datetime
@@ -71,4 +83,4 @@ class Review(Struct, frozen=True, kw_only=True):
 
 
 WorkerCommand = Lock | Drop | Store | EndScan
-Command = Claim | WorkerCommand | Settle | Interrupt | Review
+Command = Claim | WorkerCommand | Settle | Interrupt | Reconcile

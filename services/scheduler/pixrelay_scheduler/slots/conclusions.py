@@ -1,4 +1,4 @@
-"""What follows from a slot's state alone: fallback, each cell's outcome, and the roll-up.
+"""Draws the events that follow from a slot's state alone: fallback, outcomes and its end.
 
 Every command draws these conclusions, so it does not matter who was killed before drawing them.
 """
@@ -88,7 +88,7 @@ def _may_fall_back(slot: Slot, cell: Cell, outcome: OutcomeApplied) -> bool:
 
 
 def is_dead_end(cell: Cell) -> bool:
-    """Every listed work has been sent before, so a wider scan would only see them again."""
+    """Tell whether every listed work was sent before, so that a wider scan would gain nothing."""
     scan = cell.scan
     return scan is not None and scan.attempted == 0 and set(scan.skipped) == {"duplicate"}
 

@@ -1,4 +1,4 @@
-"""When a slot that still selects runs out of time. Deliveries have their own limit."""
+"""Computes when a slot that still selects runs out of time. Deliveries have their own limit."""
 
 from datetime import datetime, timedelta
 
@@ -9,12 +9,14 @@ from pixrelay_shared.events.values import Failure
 
 
 class Deadline(Struct, frozen=True):
+    """A time limit, and the failure with which the slot ends there."""
+
     at: datetime
     failure: Failure
 
 
 def deadline(slot: Slot, awake_since: datetime) -> Deadline | None:
-    """Time before `awake_since` is not counted, so that downtime leaves a slot resumable."""
+    """Return the nearest limit. Time before `awake_since` is downtime, and does not count."""
     if not slot.to_select:
         return None
     limit, callers = _own_limit(slot, awake_since), slot.opened.rules.deadline_at

@@ -11,7 +11,7 @@ from pixrelay_scheduler.slots.commands import (
     EndScan,
     Interrupt,
     Lock,
-    Review,
+    Reconcile,
     Settle,
     Store,
     WorkerCommand,
@@ -45,7 +45,7 @@ _STALLED = Failure(
 
 
 def decide(slot: Slot, command: Command) -> list[SlotEvent]:
-    """The command's own event, if any, with whatever follows from the state before and after."""
+    """Return the command's own event, if any, and the conclusions before and after it."""
     events: list[SlotEvent] = []
     responded = False
     while not slot.finished:
@@ -77,7 +77,7 @@ def _respond(slot: Slot, command: Command) -> SlotEvent | None:
             return _settle(slot.cells[command.target_id], command)
         case Interrupt(failure=failure):
             return None if slot.interrupted == failure else SlotInterrupted(failure=failure)
-        case Review(at=now, awake_since=awake_since):
+        case Reconcile(at=now, awake_since=awake_since):
             limit = deadline(slot, awake_since)
             return SlotInterrupted(failure=limit.failure) if limit and limit.at <= now else None
         case _:

@@ -24,7 +24,7 @@ def identify(path: Path) -> ImportSource:
 
 
 async def start_import(log: EventLog, source: ImportSource) -> bool:
-    """Returns whether an earlier import of this database was left unfinished."""
+    """Record the start, and return whether an earlier import of this database was unfinished."""
     before = await _append(
         log, lambda open: ImportStarted(source=source, unfinished=(*_without(open, source), source))
     )

@@ -1,4 +1,4 @@
-"""Notices for the people who watch a route. Like the reasons, they are in Chinese."""
+"""Writes the notices for the people who watch a route, in Chinese."""
 
 from datetime import datetime
 
@@ -17,7 +17,7 @@ Notices = list[NotificationRequested]
 
 def of_outcome(slot: Slot, outcome: OutcomeApplied, now: datetime) -> Notices:
     cell, failure = slot.cells[outcome.target_id], outcome.failure
-    if failure is None or slot.opened.kind == "refetch":  # a refetch has its verdict
+    if failure is None or slot.opened.kind == "refetch":  # a refetch reports its own outcome
         return []
     if outcome.status == "no_candidate" and cell.plan.notifies_when_empty:
         return _about_cell(slot, cell, "no-candidate", f"没有投稿：{_explain(failure)}", now)
@@ -43,22 +43,15 @@ def of_interruption(slot: Slot, failure: Failure, now: datetime) -> Notices:
     if not _has_timed_out(slot, failure):
         return []
     text = f"{slot.id} 已中止：{_explain(failure)}"
+    item = "execution-timeout"
     return [
-        _notice(
-            slot,
-            route,
-            "",
-            "execution-timeout",
-            f"notification:{slot.id}:{route}:execution-timeout",
-            text,
-            now,
-        )
+        _notice(slot, route, "", item, f"notification:{slot.id}:{route}:{item}", text, now)
         for route in _first_routes(slot)
     ]
 
 
 def of_schedule(slot: Slot, status: ScheduleStatus, now: datetime) -> Notices:
-    """When the slot's run was cut short, or it is the one that stopped its schedule."""
+    """Tell of a slot whose run was cut short, or that stopped its schedule."""
     schedule_id, has_stopped = slot.opened.schedule_id, status.stopped_by == slot.id
     if has_stopped and status.stopped == "max_executions":
         text = f"计划 {schedule_id} 已运行 {status.executions} 次，达到 maxExecutions。"

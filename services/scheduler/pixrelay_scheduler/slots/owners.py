@@ -1,4 +1,4 @@
-"""A work on a route belongs to one pick. This is what keeps it from a second review."""
+"""Decides which pick owns a work on a route. This keeps a work from a second review."""
 
 from typing import assert_never
 
@@ -9,6 +9,8 @@ from pixrelay_shared.events.work import Owner, WorkClaimed, WorkEvent, WorkRelea
 
 
 class WorkOnRoute(Struct, frozen=True):
+    """A work's owner on one route, and the picks that have given it up there."""
+
     owner: Owner | None = None
     released: frozenset[Owner] = frozenset()
 
@@ -24,16 +26,20 @@ def evolve(work: WorkOnRoute, event: WorkEvent) -> WorkOnRoute:
 
 
 class Take(Struct, frozen=True):
+    """Own the work, unless another pick does."""
+
     by: Owner
 
 
 class Release(Struct, frozen=True):
+    """Give the work up for good."""
+
     by: Owner
 
 
 def decide(work: WorkOnRoute, command: Take | Release) -> list[WorkEvent]:
-    # A release is stored even with no claim before it. Otherwise a worker that overslept could
-    # claim the work for a pick that its successor has dropped, and hold it for ever.
+    # A release is stored even with no `WorkClaimed` before it. Otherwise a worker that overslept
+    # could take the work for a pick that its successor has dropped, and own it for ever.
     if command.by in work.released:
         return []
     match command:

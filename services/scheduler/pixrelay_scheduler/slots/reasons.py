@@ -1,4 +1,4 @@
-"""What each terminal reason means. The texts are for TelePost's reviewers, who read Chinese."""
+"""The meaning of each reason for a failure. TelePost's reviewers read the texts in Chinese."""
 
 from msgspec import Struct
 
@@ -6,6 +6,8 @@ from pixrelay_shared.events.values import Reason
 
 
 class Meaning(Struct, frozen=True):
+    """How a reason appears in notices, summaries and the jobs protocol."""
+
     stage: str
     protocol_code: str
     text: str

@@ -1,4 +1,4 @@
-"""The requests that a slot's events call for. They follow from the slot, never from the config."""
+"""Derives the requests and the outcome of a slot from its events, never from the config."""
 
 from datetime import datetime
 from hashlib import sha256
@@ -22,12 +22,11 @@ from pixrelay_shared.events.values import DeliveryId
 
 
 def delivery_id(slot: Slot, cell: Cell, pick: Pick, route: str) -> DeliveryId:
-    item = f"{pick.work.type}-{pick.work.id}"
-    return DeliveryId(route=route, lane="work", slot_id=slot.id, target_id=cell.id, item=item)
+    return DeliveryId(route=route, lane="work", slot_id=slot.id, target_id=cell.id, item=pick.item)
 
 
 def pick_of(cell: Cell, delivery: DeliveryId) -> Pick:
-    return next(pick for pick in cell.sent if delivery.item == f"{pick.work.type}-{pick.work.id}")
+    return next(pick for pick in cell.sent if delivery.item == pick.item)
 
 
 def deliveries(slot: Slot, stored: FilesStored, now: datetime) -> list[DeliveryRequested]:
@@ -58,16 +57,14 @@ def deliveries(slot: Slot, stored: FilesStored, now: datetime) -> list[DeliveryR
 def withdrawals(slot: Slot) -> list[RequestWithdrawn]:
     return [
         RequestWithdrawn(delivery=delivery_id(slot, cell, pick, route))
-        for cell in slot.cells.values()
-        for pick in cell.picks
-        if slot.is_cancelled and pick.stored
-        for route in pick.stored.routes
-        if route not in pick.settled
+        for cell, pick, stored in slot.stored
+        for route in stored.routes
+        if slot.is_cancelled and route not in pick.settled
     ]
 
 
 def summaries(slot: Slot, finished: SlotFinished) -> list[NotificationRequested]:
-    """The slot's outcome as TelePost shows it, for each of the slot's routes that takes one."""
+    """Request the slot's summary, as TelePost shows it, on each route that takes one."""
     if slot.opened.kind == "refetch":
         return []
     body: dict[str, Any] = {

@@ -1,4 +1,4 @@
-"""A slot as its events leave it."""
+"""Folds a slot's events into its state."""
 
 from datetime import date, datetime
 from typing import assert_never
@@ -39,6 +39,11 @@ class Pick(Struct, frozen=True, kw_only=True):
     settled: dict[str, DeliverySettled] = {}
 
     @property
+    def item(self) -> str:
+        """The work's name in a `DeliveryId`."""
+        return f"{self.work.type}-{self.work.id}"
+
+    @property
     def is_open(self) -> bool:
         return not self.dropped and not self.stored
 
@@ -60,6 +65,8 @@ class Pick(Struct, frozen=True, kw_only=True):
 
 
 class Cell(Struct, frozen=True, kw_only=True):
+    """The state of one target in one slot."""
+
     plan: CellPlan
     selecting: bool = True
     stage: int = 0
@@ -88,7 +95,7 @@ class Cell(Struct, frozen=True, kw_only=True):
 
     @property
     def why_not_submitted(self) -> Failure | None:
-        """None until it has ended, and for one that submitted only some of its works."""
+        """The failure of a cell that has ended with no work submitted, else None."""
         outcome = self.outcome
         return outcome.failure if outcome and outcome.status != "submitted" else None
 
@@ -103,6 +110,8 @@ class Cell(Struct, frozen=True, kw_only=True):
 
 
 class Slot(Struct, frozen=True, kw_only=True):
+    """The state of one occurrence of a schedule, or of a one-off run or a job."""
+
     opened: SlotOpened
     cells: dict[str, Cell]
     pass_number: int = 1
@@ -135,6 +144,16 @@ class Slot(Struct, frozen=True, kw_only=True):
         if self.finished:
             return self.finished.status
         return "running" if self.started_at else "pending"
+
+    @property
+    def stored(self) -> list[tuple[Cell, Pick, FilesStored]]:
+        """Each pick that has its files, with its cell."""
+        cells = self.cells.values()
+        return [(cell, pick, pick.stored) for cell in cells for pick in cell.picks if pick.stored]
+
+    @property
+    def file_keys(self) -> set[str]:
+        return {key for _, _, stored in self.stored for key in stored.parcel.keys}
 
     @property
     def is_cancelled(self) -> bool:

@@ -1,4 +1,4 @@
-"""The scheduler's aggregates, bound to a log."""
+"""Binds the rules of slots and of the owners of works to a log."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -23,12 +23,14 @@ from pixrelay_shared.events.work import Owner
 
 
 class Slots:
+    """Opens slots, loads them and runs their commands."""
+
     def __init__(self, log: EventLog) -> None:
         self._log = log
         self._slots = Aggregates(log, SLOT)
 
     async def open(self, plan: SlotOpened) -> bool:
-        """The first to open an id wins for ever. Returns False to everyone else."""
+        """Open the slot, and return False if someone already has."""
         return await append_once(self._log, subjects.slot(plan.slot_id), plan, Cause(plan.slot_id))
 
     async def find(self, slot_id: str) -> Slot | None:
@@ -56,7 +58,7 @@ def _existing(slot_id: str, slot: Slot | None) -> Slot:
 
 
 class ImportedHistory:
-    """What PixivFlow did, as far as it was imported. Never cached: an import may come any time."""
+    """Reads what was imported from PixivFlow. It caches nothing, as an import may come any time."""
 
     def __init__(self, log: EventLog) -> None:
         self._log = log
@@ -71,7 +73,7 @@ class ImportedHistory:
         return await last_event(self._log, subjects.imported_slot(slot_id), SlotImported)
 
     async def last_occurrence(self, schedule_id: str) -> datetime | None:
-        """Reads every imported slot, so it is for a schedule's first start only."""
+        """Find a schedule's latest imported slot. It reads them all, so call it rarely."""
         latest: datetime | None = None
         async for batch in self._log.batches(subjects.under("history", "slot")):
             for event in (record.readable() for record in batch):
@@ -81,14 +83,14 @@ class ImportedHistory:
 
 
 class WorkOwners:
-    """Who holds each work on each route. A renamed route keeps its claims under its old name."""
+    """Tracks which pick owns each work on each route, under all the names of that route."""
 
     def __init__(self, log: EventLog) -> None:
         self._works = Aggregates(log, WORK_ON_ROUTE)
         self._imported = ImportedHistory(log)
 
     async def is_taken(self, history: Iterable[str], work_type: WorkType, work_id: int) -> bool:
-        """Whether the work is claimed or imported under any of a route's names."""
+        """Tell whether the work is owned or imported under any of a route's names."""
         for name in history:
             work = await self._works.load(subjects.work(name, work_type, work_id))
             if work.owner or await self._imported.blocks(name, work_type, work_id):
@@ -96,7 +98,7 @@ class WorkOwners:
         return False
 
     async def take(self, slot: Slot, cell: Cell, pick: Pick, route: str, cause: Cause) -> bool:
-        """Whether the pick holds the work on that route afterwards."""
+        """Try to own the work on that route, and return whether the pick does."""
         history = [_owner(slot, cell, pick, name) for name in cell.plan.history_of(route)]
         for by in history:
             if await self._imported.blocks(by.route, by.work_type, by.work_id):

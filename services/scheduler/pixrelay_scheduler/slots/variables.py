@@ -58,7 +58,7 @@ def work_variables(work: Work, *, ranking_date: date | None, language: str = "")
 
 
 def canonical_uuid(key: str) -> str:
-    """Lower-case and dashed, or empty if the key is no UUID."""
+    """Return the key as a dashed lower-case UUID, or the empty string if it is no UUID."""
     digits = re.sub(r"^urn:uuid:|[{}-]", "", key.lower())
     return str(UUID(digits)) if re.fullmatch(r"[0-9a-f]{32}", digits) else ""
 
@@ -69,7 +69,7 @@ def link(work_type: str, work_id: int) -> str:
 
 
 def short_count(count: int) -> str:
-    """1250 is `1.3k` and 34567 is `3.5w`. Integer arithmetic, so that ties round up."""
+    """Write 1250 as `1.3k` and 34567 as `3.5w`, in integer arithmetic so that ties round up."""
     if count < 1000:
         return str(count)
     unit, suffix = (10_000, "w") if count >= 10_000 else (1000, "k")
