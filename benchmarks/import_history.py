@@ -40,7 +40,7 @@ def current(old):
     for n in range(9_000):
         old.ran(now - timedelta(hours=n + 1))
     for n in range(90_000, 91_000):
-        old.banked(FIRST_ID + n, str(now.date()))
+        old.reserved(FIRST_ID + n, str(now.date()))
 
 
 def timed(deployment, *arguments):
@@ -71,9 +71,9 @@ def measure(directory, tables, fill, sink):
         url = f"http://127.0.0.1:{sink.server_port}/api/v1/submissions"
         route = {"type": "httpMultipart", "url": url, "fields": {"tags": "Pixiv"}}
         profile = {"primary": ["風景"], "inventory": {"enabled": True}}
-        banking = target("art", mode="topic", tag=None, topicProfile=profile)
+        reserving = target("art", mode="topic", tag=None, topicProfile=profile)
         daily = {"id": "daily", "cron": "0 * * * *", "targetIds": ["landscape"]}
-        deployment.configure(route, targets=[target(), banking], schedules=[daily])
+        deployment.configure(route, targets=[target(), reserving], schedules=[daily])
 
         received = sink.received
         first, seconds, peak = timed(deployment, "import-pixivflow")

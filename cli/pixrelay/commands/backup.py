@@ -8,17 +8,14 @@ from pixrelay.hosting.host import hosting
 from pixrelay.hosting.settings import ANYWHERE, Where, find_settings
 from pixrelay_scheduler.admin.backup import restore as restoring
 from pixrelay_scheduler.admin.backup.format import Manifest
-from pixrelay_scheduler.admin.backup.writer import write_backup
-from pixrelay_shared.errors import PixrelayError, UsageError
+from pixrelay_scheduler.admin.backup.save import write_backup
+from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.integrity import describe_gaps
-from pixrelay_shared.jetstream import positions
-from pixrelay_shared.jetstream.guard import LogGuard
-from pixrelay_shared.jetstream.presence import is_running
 from pixrelay_shared.text import count
 
 
 def backup(file: Path | None = None, /, *, where: Where = ANYWHERE) -> None:
-    """Save the log and the files of unsent works. The services may run meanwhile.
+    """Save the event log and the files of unsent works. The services may run meanwhile.
 
     Parameters
     ----------
@@ -29,9 +26,8 @@ def backup(file: Path | None = None, /, *, where: Where = ANYWHERE) -> None:
     async def save(backend: Backend) -> tuple[Path, Manifest]:
         namespace = backend.settings.namespace
         path = file or Path(f"{namespace}-{backend.clock.now():%Y%m%dT%H%M%SZ}.zip")
-        handled = await positions.read(backend.nats.jetstream(), namespace)
         async with hosting(backend) as host:
-            return path, await write_backup(host.runtime, path, handled)
+            return path, await write_backup(host.runtime, backend.nats.jetstream(), namespace, path)
 
     path, manifest = with_backend(find_settings(where), save, database=False)
     saved = f"{count(manifest.events, 'event')} and {count(len(manifest.files), 'unsent file')}"
@@ -46,36 +42,27 @@ def restore(
     accept_loss: bool = False,
     where: Where = ANYWHERE,
 ) -> None:
-    """Mend a lost or damaged log, with the services stopped. PostgreSQL's copy is always used.
+    """Repair a lost or damaged event log from a backup and from PostgreSQL's copy of the log.
+
+    Stop the services first.
 
     Parameters
     ----------
     file
-        A backup.
+        A ZIP that `pixrelay backup` wrote.
     from_postgres
-        Use no backup. The copy has no files, so works that lost theirs become dead letters.
+        Use no backup. PostgreSQL has no files, so an unsent work that lost its files fails.
     accept_loss
-        Go on without events that no copy has. A work that they claimed may be reviewed again.
+        Go on without events that no copy has. A work picked in them may be reviewed again.
     """
     if bool(file) == from_postgres:
         raise UsageError("say what to restore from", remedy="Give a backup, or --from-postgres.")
 
-    async def refill(backend: Backend) -> restoring.Restored:
-        namespace = backend.settings.namespace
-        for service in ("scheduler", "delivery"):
-            if await is_running(backend.nats, namespace, service):
-                raise PixrelayError(
-                    f"the {service} service is running",
-                    remedy="Stop it first. If its machine is gone, NATS notices within minutes.",
-                )
-        js, files, clock = backend.nats.jetstream(), backend.files, backend.clock
-        restored = await restoring.restore(
-            backend.database, js, files, clock, file, accept_loss=accept_loss
-        )
-        await LogGuard(backend.nats, namespace, backend.log).ensure_whole()
-        return restored
+    async def repair(backend: Backend) -> restoring.Restored:
+        stores = (backend.database, backend.nats, backend.files)
+        return await restoring.restore(*stores, backend.clock, file, accept_loss=accept_loss)
 
-    restored = with_backend(find_settings(where), refill, checks_log=False)
+    restored = with_backend(find_settings(where), repair, checks_log=False)
     print(f"Restored {count(restored.appended, 'event')}. The log now has {restored.events}.")
     if file:
         newer = count(restored.newer_than_backup, "newer event")
@@ -86,7 +73,7 @@ def restore(
             f"warning: the log goes on without {describe_gaps(restored.given_up)}. A work that was "
             "claimed there may be reviewed again. `pixrelay errors` lists each lost event."
         )
-    if since := restored.blind_since:
+    if since := restored.unknown_since:
         console(stderr=True).print(
             f"warning: PostgreSQL has no copy of what happened after {plain(since)}. Works sent "
             "since then may be picked and reviewed again, the latest slot of a schedule may run "

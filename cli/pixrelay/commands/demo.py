@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from psycopg.rows import DictRow
 
 from pixrelay.commands.output import console, plain, print_table
-from pixrelay.commands.run import watch
+from pixrelay.commands.progress import run_with_progress
 from pixrelay.demo import scene
 from pixrelay.demo.inbox import Inbox
 from pixrelay.hosting.backend import Backend, with_backend
@@ -20,7 +20,7 @@ from pixrelay_shared.telemetry.logs import configure_logging
 
 
 def demo(*, data_dir: Path | None = None) -> int:
-    """Run one slot from a simulated Pixiv to a stand-in for TelePost, and print its timeline.
+    """Send one work from a simulated Pixiv to a stand-in for TelePost, and print each step.
 
     It starts its own nats-server and PostgreSQL, needs no account and leaves nothing behind.
 
@@ -39,7 +39,7 @@ def demo(*, data_dir: Path | None = None) -> int:
         scene.publish_works(pixiv)
         path = Path(scratch, "demo.json")
         path.write_text(json.dumps(scene.config(pixiv.refresh_token, inbox.url)))
-        # Nothing else of the user's: their token, proxy and servers stay out of the demo.
+        # The user's token, proxy and servers stay out of the demo.
         env = {"PATH": os.environ.get("PATH", ""), "PIXRELAY_PIXIV_BASE_URL": pixiv.url}
         directory = (data_dir or Path(scratch)).absolute()
         settings = Settings(loaded=load_config(path, env), env=env, data_dir=directory)
@@ -47,7 +47,7 @@ def demo(*, data_dir: Path | None = None) -> int:
 
         async def play(backend: Backend) -> tuple[SlotOutcome, list[DictRow]]:
             schedule = find_schedule(settings.config, "demo")
-            outcome = await watch(backend, schedule=schedule, progress=out, always=True)
+            outcome = await run_with_progress(backend, schedule, out, timeline=True)
             filters = {"slot": outcome.slot_id, "route": None, "status": None, "limit": None}
             return outcome, await backend.query("deliveries", **filters)
 

@@ -1,22 +1,19 @@
-"""`pixrelay replay`: fold the log afresh. It sends nothing and appends nothing."""
+"""`pixrelay replay`: recompute the tables from the log. It sends and appends nothing."""
 
 import time
 from datetime import datetime
-from functools import partial
 
 import msgspec
-from psycopg.rows import DictRow
 
 from pixrelay.commands.deliveries import print_deliveries
 from pixrelay.commands.output import console, plain, print_json, row_limit
 from pixrelay.commands.slots import print_slots
-from pixrelay.hosting.backend import Backend, with_backend
+from pixrelay.hosting.backend import with_backend
 from pixrelay.hosting.settings import ANYWHERE, Json, Limit, Settings, Where, find_settings
+from pixrelay_scheduler.admin.replay import rebuild_tables, state_at
 from pixrelay_scheduler.projection import replay as replays
-from pixrelay_scheduler.projection.queries import query
 from pixrelay_scheduler.reports.moments import parse_moment
 from pixrelay_shared.errors import PixrelayError, UsageError
-from pixrelay_shared.jetstream.guard import LogGuard
 from pixrelay_shared.text import count
 
 _LONGEST_VALUE = 200
@@ -31,18 +28,18 @@ def replay(
     json: Json = False,
     where: Where = ANYWHERE,
 ) -> None:
-    """Fold the log afresh, to check the tables, replace them, or look at a past moment.
+    """Replay the event log, to check or rebuild the PostgreSQL tables or to see a past moment.
 
     The services may run meanwhile.
 
     Parameters
     ----------
     verify
-        Compare with PostgreSQL, and exit with 1 naming the first difference.
+        Compare the tables with the log, and exit with 1 naming the first difference.
     rebuild
         Replace the tables' rows.
     until
-        Show the slots, unsettled deliveries and paused routes as they were at this time.
+        Show the slots, undelivered items and paused routes as they were at this time.
     """
     moment = parse_moment(until, name="--until", zone=None)
     if (moment is None) != (verify or rebuild):
@@ -51,8 +48,7 @@ def replay(
         )
     settings = find_settings(where)
     if moment:
-        state = partial(_state_at, moment, row_limit(limit))
-        _show(with_backend(settings, state, checks_log=False), json=json)
+        _show_past(settings, moment, row_limit(limit), json=json)
     if rebuild:
         _rebuild(settings, json=json and not verify)
     if verify:
@@ -60,12 +56,12 @@ def replay(
 
 
 def _rebuild(settings: Settings, *, json: bool) -> None:
-    async def rebuild(backend: Backend) -> int:
-        await _check_the_log_alone(backend)
-        return await replays.rebuild(backend.database, backend.log)
-
     started = time.monotonic()
-    events = with_backend(settings, rebuild, checks_log=False)
+    events = with_backend(
+        settings,
+        lambda backend: rebuild_tables(backend.database, backend.nats, backend.log),
+        checks_log=False,
+    )
     if json:
         print_json({"events": events})
     else:
@@ -73,11 +69,6 @@ def _rebuild(settings: Settings, *, json: bool) -> None:
         console(stderr=True).print(
             f"Rebuilt the tables from {count(events, 'event')} in {took:.1f} s."
         )
-
-
-async def _check_the_log_alone(backend: Backend) -> None:
-    """Check the log without asking the tables, which may be what is wrong."""
-    await LogGuard(backend.nats, backend.settings.namespace, backend.log).ensure_recent()
 
 
 def _verify(settings: Settings, *, json: bool) -> None:
@@ -107,28 +98,15 @@ def _describe(difference: replays.Difference) -> str:
     )
 
 
-async def _state_at(
-    moment: datetime, limit: int | None, backend: Backend
-) -> dict[str, list[DictRow]]:
-    async with replays.as_of(backend.database, backend.log, moment) as connection:
-        unsettled = [
-            row
-            for status in ("dead", "sending", "waiting")
-            for row in await query(
-                connection, "deliveries", route=None, status=status, slot=None, limit=limit
-            )
-        ]
-        return {
-            "slots": await query(connection, "slots", schedule=None, status=None, limit=limit),
-            "unsettled_deliveries": unsettled,
-            "paused_routes": await query(connection, "paused_routes"),
-        }
-
-
-def _show(state: dict[str, list[DictRow]], *, json: bool) -> None:
+def _show_past(settings: Settings, moment: datetime, limit: int | None, *, json: bool) -> None:
+    state = with_backend(
+        settings,
+        lambda backend: state_at(backend.database, backend.log, moment, limit),
+        checks_log=False,
+    )
     if json:
         print_json(state)
         return
-    print_slots(state["slots"])
+    print_slots(state.slots)
     console().print(plain("\nUnsettled:\n"))
-    print_deliveries(state["unsettled_deliveries"], state["paused_routes"])
+    print_deliveries(state.unsettled_deliveries, state.paused_routes)

@@ -1,1 +1,1 @@
-"""What an operator does: back up, restore, import and try a slot dry."""
+"""What an operator does: back up, restore, import, replay, and make a dry run."""

@@ -12,7 +12,7 @@ from nats.js import api
 
 from pixrelay.servers import open_servers
 from pixrelay_scheduler.admin.backup.restore import restore
-from pixrelay_scheduler.admin.backup.writer import write_backup
+from pixrelay_scheduler.admin.backup.save import write_backup
 from pixrelay_scheduler.projection import replay
 from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.projection.integrity import check_if_reachable
@@ -93,11 +93,11 @@ class Store:
     async def back_up(self):
         runtime, path = memory_runtime(None), self.directory / "backup.zip"
         runtime.log = self.log
-        await write_backup(runtime, path, [])
+        await write_backup(runtime, self.js, self.name, path)
         return path
 
     async def restore(self, backup=None, **options):
-        return await restore(self.database, self.js, self.files, self.clock, backup, **options)
+        return await restore(self.database, self.client, self.files, self.clock, backup, **options)
 
     async def read(self, subject=">"):
         return [record async for batch in self.log.batches(subject) for record in batch]
@@ -311,7 +311,7 @@ async def test_a_backup_gives_the_event_that_postgres_lacks_and_the_tables_follo
 
     restored = await store.restore(backup)
 
-    assert (await store.read(), restored.blind_since) == (store.records, None)
+    assert (await store.read(), restored.unknown_since) == (store.records, None)
     assert (await replay.verify(store.database, store.log)).difference is None
 
 

@@ -4,6 +4,8 @@ import json
 import sqlite3
 from contextlib import closing
 
+from pixrelay_shared.events import subjects
+
 # No constraints, so that a test can store what a damaged or hand-edited database might hold.
 OLD_TABLES = {
     "tokens": "key TEXT, value TEXT",
@@ -18,6 +20,12 @@ CURRENT_TABLES = OLD_TABLES | {
     "status TEXT, snapshot_json TEXT, first_seen_date TEXT, seen_count INTEGER, expires_at TEXT",
     "outbox": "id TEXT, kind TEXT, status TEXT",
 }
+
+
+def imported(world):
+    """The log's events, without the import's start, its end and its record of the routes."""
+    marks = (subjects.IMPORTS, subjects.ROUTES)
+    return [record.event for record in world.log.records if record.subject not in marks]
 
 
 class PixivFlow:
@@ -56,7 +64,7 @@ class PixivFlow:
         usual |= {"occurrence_at": int(fire.timestamp() * 1000), "status": status}
         self.insert("schedule_slots", **usual | more)
 
-    def banked(self, work_id, day, **more):
+    def reserved(self, work_id, day, **more):
         snapshot = {"id": work_id, "title": "Study", "user": {"id": 7, "name": "林"}}
         snapshot |= {"tags": [{"name": "風景"}], "total_bookmarks": 12, "total_view": 340}
         usual = {"work_type": "illustration", "topic": "風景", "target_id": "art"}

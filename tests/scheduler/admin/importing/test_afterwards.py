@@ -6,10 +6,11 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from pixrelay_scheduler.slots.imports import end_import, start_import
-from pixrelay_shared.events.history import ImportSource
+from pixrelay_shared.events.history import ImportSource, WorkImported
 from pixrelay_shared.events.schedule import OccurrenceMissed
 from pixrelay_shared.events.slot import SlotOpened
 from pixrelay_shared.events.work import WorkClaimed
+from tests.scheduler.admin.importing.pixivflow import imported
 from tests.scheduler.admin.importing.test_rows import reserving
 from tests.support.api import api_client
 from tests.support.world import target
@@ -20,7 +21,7 @@ def fire(day):
     return datetime(2026, 1, day, 10, tzinfo=ZoneInfo("Asia/Shanghai"))
 
 
-def claims(world):
+def owned(world):
     return [(claim.by.route, claim.by.work_id) for claim in world.log.events(WorkClaimed)]
 
 
@@ -34,7 +35,7 @@ async def test_the_import_sends_nothing_and_the_next_slot_passes_its_works(world
 
     await run_import()
     await world.consumers.settle()
-    assert all(record.subject.startswith(("history.", "routes.")) for record in world.log.records)
+    assert {type(event) for event in imported(world)} == {WorkImported}
     await world.run()
 
     assert world.reviewed == [failed.id]
@@ -49,7 +50,7 @@ async def test_a_fan_out_sends_only_to_the_route_that_lacks_the_work(world, old,
 
     await world.run()
 
-    assert (claims(world), world.reviewed) == ([("other", work.id)], [work.id])
+    assert (owned(world), world.reviewed) == ([("other", work.id)], [work.id])
 
 
 async def test_a_download_only_target_does_not_fetch_a_work_again(world, old, run_import):
@@ -61,14 +62,14 @@ async def test_a_download_only_target_does_not_fetch_a_work_again(world, old, ru
 
     await world.run()
 
-    assert claims(world) == [("", new.id)]
+    assert owned(world) == [("", new.id)]
 
 
 async def test_an_empty_day_draws_on_the_imported_reserve(world, old, run_import):
     sent, spare = world.add(tags=["other"]), world.add(tags=["other"])
-    old.banked(sent.id, "2025-12-20")
+    old.reserved(sent.id, "2025-12-20")
     old.delivered(sent.id)
-    old.banked(spare.id, "2025-12-21", snapshot_json="{")
+    old.reserved(spare.id, "2025-12-21", snapshot_json="{")
     await world.start(reserving())
     await run_import()
 

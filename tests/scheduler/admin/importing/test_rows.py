@@ -2,13 +2,13 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from pixrelay_scheduler.admin.importing.report import Events, Rows
+from pixrelay_scheduler.admin.importing.report import EventCounts, RowCounts
 from pixrelay_scheduler.slots.store import WorkOwners
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.events.history import ReserveImported, SlotImported, WorkImported
 from pixrelay_shared.events.values import WorkSummary
-from tests.scheduler.admin.importing.pixivflow import OLD_TABLES, PixivFlow
+from tests.scheduler.admin.importing.pixivflow import OLD_TABLES, PixivFlow, imported
 from tests.support.world import TAG, target
 
 EVERYWHERE = {"", "bot", "other"}
@@ -17,8 +17,8 @@ DAY = "2026-01-01"
 
 
 async def blocked(world, work_id, work_type="illustration"):
-    claims = WorkOwners(world.log)
-    return {route for route in EVERYWHERE if await claims.is_taken([route], work_type, work_id)}
+    owners = WorkOwners(world.log)
+    return {route for route in EVERYWHERE if await owners.is_taken([route], work_type, work_id)}
 
 
 def reserving(primary=(TAG,), **keys):
@@ -35,7 +35,10 @@ async def test_a_download_of_version_2_blocks_every_route(world, run_import, tmp
     report = await run_import(old.path)
 
     assert (await blocked(world, 1), await blocked(world, 1, "novel")) == (EVERYWHERE, set())
-    assert (report.tables, report.events["works"]) == ({"downloads": Rows(2, 0)}, Events(1, 0))
+    assert (report.tables, report.events["works"]) == (
+        {"downloads": RowCounts(2, 0)},
+        EventCounts(1, 0),
+    )
     assert (report.notes, report.warnings) == ([], [])
 
 
@@ -77,7 +80,7 @@ async def test_a_delivery_narrows_a_download(world, old, run_import, row, routes
     ],
     ids=lambda value: str(value)[:12],
 )
-async def test_doubt_counts_as_sent(world, old, run_import, pixiv_id, kind, works, notes):
+async def test_an_unclear_row_counts_as_sent(world, old, run_import, pixiv_id, kind, works, notes):
     old.downloaded(pixiv_id, kind)
 
     report = await run_import()
@@ -86,25 +89,29 @@ async def test_doubt_counts_as_sent(world, old, run_import, pixiv_id, kind, work
     assert [note.taken for note in report.notes] == notes
 
 
-async def test_a_repeat_appends_nothing_and_a_later_import_only_the_news(world, old, run_import):
+async def test_a_repeat_adds_no_history_and_a_later_import_only_what_is_new(world, old, run_import):
     routes = {"bot": world.receiver.route(), "other": world.receiver.route()}
     world.configure(reserving(), routes=routes)
     old.delivered(1)
     old.delivered(2)
     old.ran(FIRE)
-    old.banked(9, DAY)
+    old.reserved(9, DAY)
     await run_import()
     await run_import()
-    assert len(world.log.records) == 4
+    assert len(imported(world)) == 4
 
     old.db.execute("DELETE FROM deliveries WHERE pixiv_id = '1'")
     old.delivered(1, "other")
     old.delivered(3)
     foreseen, report = await run_import(dry_run=True), await run_import()
 
-    expected = {"works": Events(2, 1), "slots": Events(0, 1), "reserve": Events(0, 1)}
+    expected = {
+        "works": EventCounts(2, 1),
+        "slots": EventCounts(0, 1),
+        "reserve": EventCounts(0, 1),
+    }
     assert foreseen.events == report.events == expected
-    assert (len(world.log.records), await blocked(world, 1)) == (6, {"bot", "other"})
+    assert (len(imported(world)), await blocked(world, 1)) == (6, {"bot", "other"})
 
 
 async def test_an_interrupted_import_is_finished_by_the_next(world, old, run_import):
@@ -113,7 +120,7 @@ async def test_an_interrupted_import_is_finished_by_the_next(world, old, run_imp
     append = world.log.append
 
     async def fill_up(*arguments, **options):
-        if len(world.log.records) == 70:
+        if len(imported(world)) == 70:
             raise LogUnavailable("the disk is full")
         return await append(*arguments, **options)
 
@@ -122,8 +129,8 @@ async def test_an_interrupted_import_is_finished_by_the_next(world, old, run_imp
         await run_import()
     world.log.append = append
 
-    assert (await run_import()).events["works"] == Events(130, 70)
-    assert sorted(each.work_id for each in world.log.events()) == list(range(1, 201))
+    assert (await run_import()).events["works"] == EventCounts(130, 70)
+    assert sorted(each.work_id for each in imported(world)) == list(range(1, 201))
 
 
 async def test_only_ended_occurrences_are_taken(world, old, run_import):
@@ -142,7 +149,7 @@ async def test_only_ended_occurrences_are_taken(world, old, run_import):
         ("s2", "failed", FIRE),
         ("undated", "success", None),
     ]
-    assert report.tables["schedule_slots"] == Rows(4, 4)
+    assert report.tables["schedule_slots"] == RowCounts(4, 4)
     assert "not finished s3@2026-01-04T0200, s4@2026-01-04T0200" in report.warnings[-1]
 
 
@@ -162,9 +169,9 @@ async def test_the_reserve_goes_to_the_cell_of_that_id_or_else_that_topic(world,
         reserving(["海"], id=None, topic="Ｓｅａ"),
         reserving(["海"], id=None, type="novel"),
     )
-    old.banked(1, DAY)
-    old.banked(2, DAY, target_id="海", topic="Ｓｅａ")
-    old.banked(3, DAY, target_id="海", topic="海", work_type="novel")
+    old.reserved(1, DAY)
+    old.reserved(2, DAY, target_id="海", topic="Ｓｅａ")
+    old.reserved(3, DAY, target_id="海", topic="海", work_type="novel")
 
     await run_import()
 
@@ -197,9 +204,9 @@ async def test_an_odd_row_of_the_reserve_is_reported(
     world, old, run_import, day, row, taken, remark
 ):
     world.configure(reserving())
-    old.banked(1, day, **row)
+    old.reserved(1, day, **row)
 
     [note] = (await run_import()).notes
 
-    assert (note.taken, len(world.log.records)) == (taken, int(taken))
+    assert (note.taken, len(imported(world))) == (taken, int(taken))
     assert remark in note.reason

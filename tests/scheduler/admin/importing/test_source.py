@@ -7,7 +7,9 @@ from contextlib import closing
 import pytest
 
 from pixrelay_scheduler.admin.importing.source import open_source
+from pixrelay_scheduler.slots.imports import ensure_imports_finished
 from pixrelay_shared.errors import PixrelayError
+from tests.scheduler.admin.importing.pixivflow import imported
 
 HOLD_LOCK = """
 import sqlite3, sys
@@ -80,7 +82,7 @@ def test_a_wrong_file_is_named_for_what_it_is(tmp_path, make, problem):
 
 
 @pytest.mark.parametrize("spoil", [lambda raw: raw[:-8192], lambda raw: raw[:-8192] + bytes(8192)])
-async def test_a_damaged_file_imports_nothing(world, old, run_import, spoil):
+async def test_a_damaged_file_imports_nothing_and_blocks_no_start(world, old, run_import, spoil):
     for work_id in range(1, 500):
         old.downloaded(work_id)
     old.stop()
@@ -89,7 +91,8 @@ async def test_a_damaged_file_imports_nothing(world, old, run_import, spoil):
     with pytest.raises(PixrelayError, match="is damaged"):
         await run_import()
 
-    assert world.log.records == []
+    assert imported(world) == []
+    await ensure_imports_finished(world.log)
 
 
 def test_a_locked_file_is_refused(old):

@@ -1,1 +1,1 @@
-"""Backups of the log and the unsent files, and refilling a lost or damaged stream."""
+"""Saves the log and the unsent files, and restores a lost or damaged log."""

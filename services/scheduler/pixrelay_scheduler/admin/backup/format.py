@@ -1,7 +1,9 @@
 """A backup is a ZIP: `manifest.json`, `events.jsonl`, and `files/<key>` for each unsent file."""
 
+import zlib
 from base64 import b64decode, b64encode
 from datetime import datetime
+from zipfile import BadZipFile
 
 import msgspec
 from msgspec import Raw, Struct
@@ -15,9 +17,13 @@ from pixrelay_shared.jetstream.positions import Position
 VERSION = 1
 MANIFEST = "manifest.json"
 EVENTS = "events.jsonl"
+# What reading a damaged backup, or some other file, can raise.
+READ_ERRORS = (BadZipFile, KeyError, ValueError, EOFError, zlib.error)
 
 
 class UnsentFile(Struct, frozen=True):
+    """A stored file that a delivery may still need."""
+
     slot_id: str
     file: StoredFile
 
@@ -27,6 +33,8 @@ class UnsentFile(Struct, frozen=True):
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
+    """A backup's table of contents. `handled` says how far each consumer had come."""
+
     version: int
     created_at: datetime
     events: int
@@ -35,17 +43,16 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
 
 class _Line(Struct):
+    """A line of `events.jsonl`. A message that is not one line of JSON goes in `base64`."""
+
     seq: int
     subject: str
     event: Raw = Raw()
     base64: str | None = None
 
 
-_decode_line = msgspec.json.Decoder(_Line).decode
-
-
 def to_line(record: Record) -> bytes:
-    """Readable with `jq`, and byte for byte the message, whatever it holds."""
+    """Encode a record so that `jq` can read it and `from_line` gives back its exact bytes."""
     raw = record.raw
     is_plain = not isinstance(record.event, Unreadable) and b"\n" not in raw and raw == raw.strip()
     body = {"event": Raw(raw)} if is_plain else {"base64": b64encode(raw).decode()}
@@ -53,6 +60,6 @@ def to_line(record: Record) -> bytes:
 
 
 def from_line(text: bytes) -> Record:
-    line = _decode_line(text)
+    line = msgspec.json.decode(text, type=_Line)
     raw = bytes(line.event) if line.base64 is None else b64decode(line.base64)
     return records.decode(line.seq, line.subject, raw)

@@ -4,9 +4,8 @@ All that the log and the backup hold goes into PostgreSQL's copy first, and the 
 from there. So a restore that is cut short loses nothing, and can be run again.
 """
 
-import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -15,11 +14,18 @@ from zipfile import BadZipFile, ZipFile
 
 import msgspec
 from msgspec import Struct
-from nats.js import JetStreamContext
+from nats.aio.client import Client
 
-from pixrelay_scheduler.admin.backup import copy
-from pixrelay_scheduler.admin.backup.format import EVENTS, MANIFEST, VERSION, Manifest, from_line
-from pixrelay_scheduler.admin.backup.stream import Refill
+from pixrelay_scheduler.admin.backup import log_copy
+from pixrelay_scheduler.admin.backup.format import (
+    EVENTS,
+    MANIFEST,
+    READ_ERRORS,
+    VERSION,
+    Manifest,
+    from_line,
+)
+from pixrelay_scheduler.admin.backup.refill import refill
 from pixrelay_scheduler.projection.database import Connection, Database
 from pixrelay_scheduler.projection.schema import migrate
 from pixrelay_shared.errors import PixrelayError, UsageError
@@ -27,72 +33,86 @@ from pixrelay_shared.eventlog.clock import Clock
 from pixrelay_shared.eventlog.integrity import describe_gaps
 from pixrelay_shared.jetstream import high_water
 from pixrelay_shared.jetstream.files import JetStreamFiles
+from pixrelay_shared.jetstream.guard import LogGuard
 from pixrelay_shared.jetstream.log import JetStreamLog
+from pixrelay_shared.jetstream.presence import is_running
 
 
 class Restored(Struct, frozen=True, kw_only=True):
+    """What a restore did. `events` is the length of the log afterwards."""
+
     events: int
-    """In the log afterwards."""
     appended: int
     newer_than_backup: int
     files: int
-    blind_since: datetime | None
-    """Set when PostgreSQL could not say what happened after the backup."""
+    unknown_since: datetime | None
+    """The backup's time, if PostgreSQL could not say what happened after it."""
     given_up: list[range]
 
 
 class _Versioned(Struct):
+    """The one field that the manifests of all versions have."""
+
     version: int
 
 
 async def restore(
     database: Database,
-    js: JetStreamContext,
+    nats: Client,
     files: JetStreamFiles,
     clock: Clock,
     backup: Path | None,
     *,
     accept_loss: bool = False,
 ) -> Restored:
-    """With `accept_loss`, an entry in the ledger of errors replaces an event that no copy has."""
-    namespace = database.schema
+    """Restore the log. With `accept_loss`, a system error replaces an event that no copy has."""
+    namespace, js = database.schema, nats.jetstream()
+    for service in ("scheduler", "delivery"):
+        if await is_running(nats, namespace, service):
+            raise PixrelayError(
+                f"the {service} service is running",
+                remedy="Stop it first. If its machine is gone, NATS notices within minutes.",
+            )
     log = JetStreamLog(js, namespace, clock)
-    with ExitStack() as resources:
-        archive, manifest = resources.enter_context(_opened(backup)) if backup else (None, None)
+    with _opened(backup) if backup else nullcontext((None, None)) as (archive, manifest):
         async with database.connect() as connection:
             await migrate(connection, namespace)
-            known, head = await copy.last(connection), await log.head()
+            known, head = await log_copy.last_seq(connection), await log.head()
             reached = max(head, await high_water.read(js, namespace))
             if not (backup or known or reached):
                 raise PixrelayError(
                     f"the schema {namespace} holds no events to restore from",
                     remedy="Check PIXRELAY_DATABASE_URL and PIXRELAY_NAMESPACE, or name a backup.",
                 )
-            async with copy.changing(connection):  # a refusal leaves no trace
-                if (backup or known) and await copy.is_a_false_start(connection, log, head):
+            async with log_copy.transaction(connection):  # so that a refusal changes nothing
+                if (backup or known) and await log_copy.is_blank_replacement(connection, log, head):
                     gaps, reached = [range(1, head + 1)], 0
                 else:
-                    gaps = await copy.add_log(connection, log, head)
+                    gaps = await log_copy.add_log(connection, log, head)
                 if archive:
                     await _add_backup(connection, archive)
-                lost = await copy.gaps(connection, through=reached)
+                lost = await log_copy.gaps(connection, through=reached)
                 if lost and not accept_loss:
                     raise _no_copy_has(lost)
-                await copy.give_up(connection, lost, namespace, clock.now())
+                await log_copy.give_up(connection, lost, namespace, clock.now())
             if archive and manifest:
                 await _restore_files(archive, manifest, files)
-            refill = Refill(connection, js, namespace, log)
-            events = await copy.last(connection)
+            events = await log_copy.last_seq(connection)
             # A server that has cut a stream back may still expect the old last sequence.
-            is_cut = head < events and reached > 0
-            await refill.run(gaps, manifest.handled if manifest else [], anew=bool(gaps) or is_cut)
+            recreate = bool(gaps) or (head < events and reached > 0)
+            handled = manifest.handled if manifest else []
+            await refill(
+                connection, js, namespace, log, recreate=recreate, gaps=gaps, from_backup=handled
+            )
+    # A new reader, which remembers nothing of the replaced stream.
+    await LogGuard(nats, namespace, JetStreamLog(js, namespace, clock)).ensure_whole()
     saved = manifest.events if manifest else 0
     return Restored(
         events=events,
         appended=events - head + sum(map(len, gaps)) - sum(map(len, lost)),
         newer_than_backup=max(known - saved, 0),
         files=len(manifest.files) if manifest else 0,
-        blind_since=manifest.created_at if manifest and max(known, head) < saved else None,
+        unknown_since=manifest.created_at if manifest and max(known, head) < saved else None,
         given_up=lost,
     )
 
@@ -108,7 +128,7 @@ def _no_copy_has(lost: list[range]) -> PixrelayError:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
-    """Checked from end to end before anything is written."""
+    """Open a backup and check all of it, so that a damaged one changes nothing."""
     try:
         archive = ZipFile(path)
         version = msgspec.json.decode(archive.read(MANIFEST), type=_Versioned).version
@@ -121,7 +141,7 @@ def _opened(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
         raise UsageError(
             f"cannot read {path}: {error.strerror}", remedy="Check the path."
         ) from None
-    except (BadZipFile, KeyError, ValueError, EOFError, zlib.error) as error:
+    except READ_ERRORS as error:
         raise UsageError(
             f"{path} is not a whole pixrelay backup: {error}",
             remedy="Use another one, or `pixrelay restore --from-postgres`. Nothing was changed.",
@@ -132,8 +152,8 @@ def _opened(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
 
 async def _add_backup(connection: Connection, archive: ZipFile) -> None:
     with archive.open(EVENTS) as lines:
-        while batch := [from_line(line) for line in islice(lines, copy.BATCH)]:
-            await copy.add(connection, batch, whose="the backup")
+        while batch := [from_line(line) for line in islice(lines, log_copy.BATCH)]:
+            await log_copy.add(connection, batch, whose="the backup")
 
 
 async def _restore_files(archive: ZipFile, manifest: Manifest, files: JetStreamFiles) -> None:

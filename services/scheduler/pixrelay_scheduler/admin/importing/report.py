@@ -1,4 +1,4 @@
-"""What an import took and left."""
+"""What an import took and left out. `import-pixivflow --json` prints these fields."""
 
 from msgspec import Struct
 
@@ -6,19 +6,22 @@ _EXAMPLES = 3
 _LONGEST_EXAMPLE = 80
 
 
-class Rows(Struct):
+class RowCounts(Struct):
+    """How many rows of a table were imported, and how many left out."""
+
     taken: int = 0
     left: int = 0
 
 
-class Events(Struct):
+class EventCounts(Struct):
+    """How many events of a kind are new, and how many an earlier import appended."""
+
     new: int = 0
     known: int = 0
-    """An earlier import has said as much."""
 
 
 class Note(Struct, kw_only=True):
-    """Rows of one table that were left, or taken with a doubt, for one reason."""
+    """Rows of one table that were left out, or taken with a remark, for the same reason."""
 
     table: str
     taken: bool
@@ -27,21 +30,23 @@ class Note(Struct, kw_only=True):
     examples: list[str] = []
 
 
-class Report(Struct, kw_only=True):
+class ImportReport(Struct, kw_only=True):
+    """The result of an import, filled in as it goes."""
+
     database: str
     dry_run: bool
-    tables: dict[str, Rows] = {}
-    events: dict[str, Events] = {}
+    tables: dict[str, RowCounts] = {}
+    events: dict[str, EventCounts] = {}
     notes: list[Note] = []
     warnings: list[str] = []
 
-    def take(self, table: str, example: str, *doubts: str) -> None:
-        self.tables.setdefault(table, Rows()).taken += 1
-        for doubt in doubts:
-            self._note(table, True, doubt, example)
+    def take(self, table: str, example: str, *remarks: str) -> None:
+        self.tables.setdefault(table, RowCounts()).taken += 1
+        for remark in remarks:
+            self._note(table, True, remark, example)
 
     def leave(self, table: str, example: str, reason: str) -> None:
-        self.tables.setdefault(table, Rows()).left += 1
+        self.tables.setdefault(table, RowCounts()).left += 1
         self._note(table, False, reason, example)
 
     def _note(self, table: str, taken: bool, reason: str, example: str) -> None:

@@ -1,7 +1,7 @@
 """Reads PixivFlow's SQLite file through a private copy.
 
 SQLite cannot read a database in WAL mode without writing beside it, and `immutable=1` would hide
-the newest rows. So SQLite is never shown the original.
+the newest rows. So SQLite never opens the original.
 """
 
 import errno
@@ -24,7 +24,10 @@ _STOP_IT = "Stop PixivFlow, and anything else that has the file open. Nothing wa
 
 
 class Source:
-    def __init__(self, connection: sqlite3.Connection, *, has_wal: bool) -> None:
+    """An open copy of the PixivFlow database at `path`."""
+
+    def __init__(self, path: Path, connection: sqlite3.Connection, *, has_wal: bool) -> None:
+        self.path = path
         self._connection = connection
         self.has_wal = has_wal
 
@@ -33,7 +36,7 @@ class Source:
         return {_text(name) for [name] in found}
 
     def rows(self, table: str, *columns: str) -> Iterator[list[str]]:
-        """Every value as trimmed text. NULL is empty, as is a column that this version lacks."""
+        """Yield each row as trimmed text. NULL is empty, as is a column that the table lacks."""
         if present := self.columns(table):
             selected = ", ".join(name if name in present else "NULL" for name in columns)
             for row in self._connection.execute(f"SELECT {selected} FROM {table} NOT INDEXED"):
@@ -50,7 +53,7 @@ def open_source(path: Path) -> Iterator[Source]:
         try:
             with closing(sqlite3.connect(copy)) as connection:
                 connection.text_factory = bytes  # the default raises on text that is not UTF-8
-                source = Source(connection, has_wal=has_wal)
+                source = Source(path, connection, has_wal=has_wal)
                 if "pixiv_id" not in source.columns("downloads"):
                     problem = f"{path} is not PixivFlow's database: it has no table of downloads"
                     raise UsageError(problem, remedy=_NAME_IT)
@@ -64,7 +67,7 @@ def _copy(path: Path, copy: Path) -> None:
         real = path.resolve(strict=True)  # SQLite keeps the -wal file beside a link's target
         if not real.is_file():
             raise UsageError(f"{path} is not a file", remedy=_NAME_IT)
-        if not any(_copy_if_still(real, copy) for _ in range(_COPY_TRIES)):
+        if not any(_try_copy(real, copy) for _ in range(_COPY_TRIES)):
             raise PixrelayError(f"{path} keeps changing", remedy=_STOP_IT)
     except (FileNotFoundError, NotADirectoryError):
         raise UsageError(f"there is no file {path}", remedy=_NAME_IT) from None
@@ -75,8 +78,8 @@ def _copy(path: Path, copy: Path) -> None:
         ) from error
 
 
-def _copy_if_still(path: Path, copy: Path) -> bool:
-    """False if a writer changed the files meanwhile, so that the copies may not fit together."""
+def _try_copy(path: Path, copy: Path) -> bool:
+    """Copy the files. Return False if they changed meanwhile, so the copies may not match."""
     with path.open("rb") as original, copy.open("wb") as duplicate:
         try:
             fcntl.lockf(original, fcntl.LOCK_SH | fcntl.LOCK_NB, *_READERS_LOCK)
@@ -84,22 +87,22 @@ def _copy_if_still(path: Path, copy: Path) -> bool:
             if error.errno in (errno.EAGAIN, errno.EACCES):  # else the file system has no locks
                 problem = f"{path} is locked by another program"
                 raise PixrelayError(problem, remedy=_STOP_IT) from None
-        before = _versions(path)
+        before = _sizes_and_times(path)
         shutil.copyfileobj(original, duplicate)
         for suffix in _COMPANIONS:
             _beside(copy, suffix).unlink(missing_ok=True)
             with suppress(FileNotFoundError):
                 shutil.copyfile(_beside(path, suffix), _beside(copy, suffix))
-        return _versions(path) == before
+        return _sizes_and_times(path) == before
 
 
-def _versions(path: Path) -> dict[str, tuple[int, int]]:
-    versions = {}
+def _sizes_and_times(path: Path) -> dict[str, tuple[int, int]]:
+    found = {}
     for suffix in ("", *_COMPANIONS):
         with suppress(FileNotFoundError):
             status = _beside(path, suffix).stat()
-            versions[suffix] = (status.st_size, status.st_mtime_ns)
-    return versions
+            found[suffix] = (status.st_size, status.st_mtime_ns)
+    return found
 
 
 def _beside(path: Path, suffix: str) -> Path:

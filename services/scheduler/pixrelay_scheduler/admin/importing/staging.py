@@ -7,7 +7,7 @@ from operator import itemgetter
 
 import msgspec
 
-from pixrelay_scheduler.admin.importing.translate import Trace
+from pixrelay_scheduler.admin.importing.translate import WorkMention
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.history import ReserveImported, SlotImported, WorkImported
 from pixrelay_shared.events.slot import DISK
@@ -15,7 +15,7 @@ from pixrelay_shared.events.slot import DISK
 Imported = WorkImported | SlotImported | ReserveImported
 
 _SCHEMA = """
-CREATE TABLE traces (work_type TEXT, work_id INTEGER, route TEXT, arrived INTEGER);
+CREATE TABLE mentions (work_type TEXT, work_id INTEGER, route TEXT, arrived INTEGER);
 CREATE TABLE events (subject TEXT PRIMARY KEY, is_slot INTEGER, json BLOB);
 """
 
@@ -31,6 +31,8 @@ def subject_of(event: Imported) -> str:
 
 
 class Staging:
+    """A temporary database that merges all mentions of a work into one event."""
+
     def __init__(self) -> None:
         self._db = sqlite3.connect("")  # a temporary file, which SQLite deletes
         self._db.executescript(_SCHEMA)
@@ -38,26 +40,23 @@ class Staging:
     def close(self) -> None:
         self._db.close()
 
-    def trace(self, trace: Trace) -> None:
-        rows = [(kind, trace.work_id, trace.route, trace.arrived) for kind in trace.work_types]
-        self._db.executemany("INSERT INTO traces VALUES (?, ?, ?, ?)", rows)
+    def add_mention(self, work: WorkMention) -> None:
+        rows = [(kind, work.work_id, work.route, work.arrived) for kind in work.work_types]
+        self._db.executemany("INSERT INTO mentions VALUES (?, ?, ?, ?)", rows)
 
     def add(self, event: SlotImported | ReserveImported) -> None:
         row = (subject_of(event), isinstance(event, SlotImported), msgspec.json.encode(event))
         self._db.execute("INSERT OR IGNORE INTO events VALUES (?, ?, ?)", row)
 
     def events(self) -> Iterator[Imported]:
-        """One for each subject. Works come first: they are what an interruption must not miss."""
+        """Yield one event for each subject. Works come first, since they prevent repeats."""
         yield from self._works()
         for is_slot, json in self._db.execute("SELECT is_slot, json FROM events"):
-            if is_slot:
-                yield msgspec.json.decode(json, type=SlotImported)
-            else:
-                yield msgspec.json.decode(json, type=ReserveImported)
+            yield msgspec.json.decode(json, type=SlotImported if is_slot else ReserveImported)
 
     def _works(self) -> Iterator[WorkImported]:
-        traces = self._db.execute("SELECT * FROM traces ORDER BY work_type, work_id")
-        for (work_type, work_id), group in groupby(traces, itemgetter(0, 1)):
+        mentions = self._db.execute("SELECT * FROM mentions ORDER BY work_type, work_id")
+        for (work_type, work_id), group in groupby(mentions, itemgetter(0, 1)):
             seen = {(route, bool(arrived)) for _, _, route, arrived in group}
             if routes := {route for route, arrived in seen if arrived}:
                 yield WorkImported(

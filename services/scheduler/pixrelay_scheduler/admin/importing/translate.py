@@ -1,4 +1,7 @@
-"""What one of PixivFlow's rows means. Doubt counts as sent: a work too few beats one sent twice."""
+"""Translates single rows of PixivFlow's tables. Each guess is explained in `remarks`.
+
+An unclear row counts as sent, because missing a work is better than sending it twice.
+"""
 
 import re
 from collections.abc import Collection, Mapping
@@ -22,7 +25,7 @@ _TYPES: dict[str, WorkType] = {
     "ugoira": "illustration",
     "novel": "novel",
 }
-_ENDS: dict[str, SlotStatus] = {
+_STATUSES: dict[str, SlotStatus] = {
     "success": "success",
     "partial": "partial",
     "failed": "failed",
@@ -31,65 +34,61 @@ _ENDS: dict[str, SlotStatus] = {
 _OCCURRENCE = re.compile(r"(.+)@[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{4}")
 
 
-class Left(Exception):
+class LeftOut(Exception):
     """The row is not imported, for this reason."""
 
 
-class Unfinished(Left):
-    """The slot had not ended."""
-
-
-class Trace(Struct, frozen=True, kw_only=True):
-    """A sign that a work was downloaded, or was meant for a route."""
+class WorkMention(Struct, frozen=True, kw_only=True):
+    """A row's evidence that a work was downloaded, or was meant for a route."""
 
     work_types: tuple[WorkType, ...]
     work_id: int
     route: str | None
-    """None where it could have been any."""
+    """None if it could have been any route."""
     arrived: bool = True
 
 
-def download(pixiv_id: str, kind: str, doubts: list[str]) -> Trace:
-    work_id = _work_id(pixiv_id, doubts)
-    return Trace(work_types=_work_types(kind, doubts), work_id=work_id, route=DISK)
+def download(pixiv_id: str, kind: str, remarks: list[str]) -> WorkMention:
+    work_id = _work_id(pixiv_id, remarks)
+    return WorkMention(work_types=_work_types(kind, remarks), work_id=work_id, route=DISK)
 
 
 def delivery(
-    pixiv_id: str, kind: str, route: str, status: str, routes: Collection[str], doubts: list[str]
-) -> Trace:
-    work_id, work_types = _work_id(pixiv_id, doubts), _work_types(kind, doubts)
+    pixiv_id: str, kind: str, route: str, status: str, routes: Collection[str], remarks: list[str]
+) -> WorkMention:
+    work_id, work_types = _work_id(pixiv_id, remarks), _work_types(kind, remarks)
     if status.lower() == "failed":
-        if doubts:  # it must not free a downloaded work that it may not be about
-            raise Left("it failed, and does not say clearly which work it was")
-        return Trace(work_types=work_types, work_id=work_id, route=None, arrived=False)
+        if remarks:  # it must not free a downloaded work that it may not be about
+            raise LeftOut("it failed, and does not say clearly which work it was")
+        return WorkMention(work_types=work_types, work_id=work_id, route=None, arrived=False)
     if status.lower() == "pending":
-        doubts.append("it is pending and may have arrived, so it counts as sent")
+        remarks.append("it is pending and may have arrived, so it counts as sent")
     elif status.lower() not in ("delivered", "duplicate"):
-        doubts.append("its status is unknown, so it counts as sent")
+        remarks.append("its status is unknown, so it counts as sent")
     if route not in routes:
-        doubts.append("its route is not in the config, so the work is blocked on every route")
-    return Trace(work_types=work_types, work_id=work_id, route=route if route in routes else None)
+        remarks.append("its route is not in the config, so the work is blocked on every route")
+    return WorkMention(
+        work_types=work_types, work_id=work_id, route=route if route in routes else None
+    )
 
 
-def slot(slot_id: str, occurrence_at: str, status: str, doubts: list[str]) -> SlotImported:
-    if status.lower() in ("pending", "running"):
-        raise Unfinished("it is unfinished")
+def slot(slot_id: str, occurrence_at: str, status: str, remarks: list[str]) -> SlotImported:
     occurrence = _OCCURRENCE.fullmatch(slot_id)
     if occurrence is None:
-        raise Left("no clock can name it: it is a refetch, a recovery or of an old format")
-    if status.lower() not in _ENDS:
-        doubts.append("its status is unknown, so it counts as failed")
+        raise LeftOut("no clock can name it: it is a refetch, a recovery or of an old format")
+    if status.lower() not in _STATUSES:
+        remarks.append("its status is unknown, so it counts as failed")
     if (moment := _moment(occurrence_at)) is None:
-        doubts.append("its time cannot be read, so catching up does not start from it")
+        remarks.append("its time cannot be read, so catching up does not start from it")
     return SlotImported(
         slot_id=slot_id,
         schedule_id=occurrence[1],
         occurrence_at=moment,
-        status=_ENDS.get(status.lower(), "failed"),
+        status=_STATUSES.get(status.lower(), "failed"),
     )
 
 
-class Banked(Struct, frozen=True):
+class ReserveRow(Struct, frozen=True):
     """A row of `candidate_inventory`, by the names of its columns."""
 
     pixiv_id: str
@@ -102,43 +101,40 @@ class Banked(Struct, frozen=True):
 
 
 def reserve(
-    row: Banked, targets: Mapping[str, Target], today: date, doubts: list[str]
+    row: ReserveRow, targets: Mapping[str, Target], today: date, remarks: list[str]
 ) -> list[ReserveImported]:
     if row.status.lower() != "pending":
-        raise Left("it is not pending")
+        raise LeftOut("it is not pending")
     work_id, work_type = lenient.natural(row.pixiv_id), _TYPES.get(row.work_type.lower())
     if not (work_id and work_type):
-        raise Left("it does not say clearly which work it is")
-    work = _summary(work_id, work_type, row.snapshot_json, doubts)
+        raise LeftOut("it does not say clearly which work it is")
+    work = _summary(work_id, work_type, row.snapshot_json, remarks)
     first_seen = _day(row.first_seen_date) or (
         work.created and work.created.astimezone(TOKYO).date()
     )
     if not first_seen:
-        raise Left("its date cannot be read")
-    ages = _owners(row, work_type, targets)
+        raise LeftOut("its date cannot be read")
+    ages = _max_ages(row, work_type, targets)
     if not ages:
-        raise Left("no target of the config keeps a reserve of this id, type and topic")
+        raise LeftOut("no target of the config keeps a reserve of this id, type and topic")
     events = [
         ReserveImported(
-            target_id=id,
-            topic=key(targets[id].topic_name or ""),
-            work=work,
-            first_seen=first_seen,
+            target_id=id, topic=key(targets[id].topic_name or ""), work=work, first_seen=first_seen
         )
         for id, max_age in ages.items()
         if today - first_seen <= max_age
     ]
     if not events:
-        raise Left("it is older than maxAgeDays")
+        raise LeftOut("it is older than maxAgeDays")
     return events
 
 
-def _owners(
-    row: Banked, work_type: WorkType, targets: Mapping[str, Target]
+def _max_ages(
+    row: ReserveRow, work_type: WorkType, targets: Mapping[str, Target]
 ) -> dict[str, timedelta]:
-    """The cells whose reserve it is, each with its greatest age."""
+    """Find the targets whose reserve the row belongs to, each with its `maxAgeDays`."""
     is_id = any(target.id == row.target_id for target in targets.values())
-    owners = {}
+    ages = {}
     for id, target in targets.items():
         profile = target.topic_profile
         if not (profile and profile.inventory.enabled and target.type == work_type):
@@ -147,18 +143,18 @@ def _owners(
         topics = {key(name) for name in (target.topic, *profile.primary[:1]) if name}
         is_meant = target.id == row.target_id if is_id else key(row.target_id) in topics
         if is_meant and key(row.topic) in topics:
-            owners[id] = timedelta(days=profile.inventory.max_age_days)
-    return owners
+            ages[id] = timedelta(days=profile.inventory.max_age_days)
+    return ages
 
 
-def _summary(work_id: int, work_type: WorkType, snapshot: str, doubts: list[str]) -> WorkSummary:
+def _summary(work_id: int, work_type: WorkType, snapshot: str, remarks: list[str]) -> WorkSummary:
     try:
         work = lenient.parse(snapshot)
     except BadReply:
-        doubts.append("its snapshot is not JSON, so only its id is kept")
+        remarks.append("its snapshot is not JSON, so only its id is kept")
         return WorkSummary(id=work_id, type=work_type)
     if "\ufffd" in snapshot:
-        doubts.append("its snapshot is not valid UTF-8, so some characters are replaced")
+        remarks.append("its snapshot is not valid UTF-8, so some characters are replaced")
     author = lenient.fields(work.get("user"))
     tags = (lenient.fields(tag).get("name", tag) for tag in lenient.items(work.get("tags")))
     return WorkSummary(
@@ -174,25 +170,25 @@ def _summary(work_id: int, work_type: WorkType, snapshot: str, doubts: list[str]
     )
 
 
-def _work_id(text: str, doubts: list[str]) -> int:
+def _work_id(text: str, remarks: list[str]) -> int:
     number = re.search(r"[0-9]+", text)
     work_id = number and lenient.natural(number[0])
     if not (number and work_id):
-        raise Left("it has no work id")
+        raise LeftOut("it has no work id")
     if number[0] != text:
-        doubts.append("its id is not a plain number, so the first number in it is blocked")
+        remarks.append("its id is not a plain number, so the first number in it is blocked")
     return work_id
 
 
-def _work_types(text: str, doubts: list[str]) -> tuple[WorkType, ...]:
+def _work_types(text: str, remarks: list[str]) -> tuple[WorkType, ...]:
     if known := _TYPES.get(text.lower()):
         return (known,)
-    doubts.append("its type is unknown, so the illustration and the novel of that id are blocked")
+    remarks.append("its type is unknown, so the illustration and the novel of that id are blocked")
     return ("illustration", "novel")
 
 
 def _moment(text: str) -> datetime | None:
-    """From milliseconds since 1970, or ISO 8601. SQLite's times have no zone, and are UTC."""
+    """Parse milliseconds since 1970, or ISO 8601. SQLite's times have no zone, and are UTC."""
     with suppress(ValueError, OverflowError, OSError):
         if text.isdigit():
             moment = datetime.fromtimestamp(int(text) / 1000, UTC)

@@ -2,17 +2,18 @@
 
 import os
 import shutil
-import zlib
 from contextlib import aclosing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
-from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import msgspec
+from nats.js import JetStreamContext
 
 from pixrelay_scheduler.admin.backup.format import (
     EVENTS,
     MANIFEST,
+    READ_ERRORS,
     VERSION,
     Manifest,
     UnsentFile,
@@ -23,12 +24,13 @@ from pixrelay_scheduler.slots.store import Slots
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.files import FileLost
 from pixrelay_shared.eventlog.integrity import unbroken_batches
-from pixrelay_shared.jetstream.positions import Position
+from pixrelay_shared.jetstream import positions
 from pixrelay_shared.runtime import Runtime
 
 
-async def write_backup(runtime: Runtime, path: Path, handled: list[Position]) -> Manifest:
-    """`handled` must have been read before this call, so that it covers no later event."""
+async def write_backup(runtime: Runtime, js: JetStreamContext, stream: str, path: Path) -> Manifest:
+    # Read first, so that no consumer's position lies beyond the saved events.
+    handled = await positions.read(js, stream)
     if (saved := _events_in(path)) > (head := await runtime.log.head()):
         # With PostgreSQL stopped, nothing else tells a lost log from a new one.
         raise PixrelayError(
@@ -37,7 +39,7 @@ async def write_backup(runtime: Runtime, path: Path, handled: list[Position]) ->
             "Otherwise name another file, or delete this one.",
         )
     try:
-        # Written beside its place and renamed, so that an older backup there stays whole till then.
+        # Renamed into place, so that a failure leaves an older backup there intact.
         with TemporaryDirectory(dir=path.parent, prefix=".pixrelay-backup-") as directory:
             partial = Path(directory, "partial")
             partial.touch(mode=0o600)  # noqa: ASYNC240
@@ -56,15 +58,15 @@ async def write_backup(runtime: Runtime, path: Path, handled: list[Position]) ->
 
 
 def _events_in(path: Path) -> int:
-    """Count the events of the backup that is at `path` now, or give 0 if there is none."""
+    """Count the events of the backup at `path`, or return 0 if there is none."""
     try:
         with ZipFile(path) as archive:
             return msgspec.json.decode(archive.read(MANIFEST), type=Manifest).events
-    except (OSError, BadZipFile, KeyError, ValueError, EOFError, zlib.error):
+    except (OSError, *READ_ERRORS):
         return 0
 
 
-async def _fill(archive: ZipFile, runtime: Runtime, handled: list[Position]) -> Manifest:
+async def _fill(archive: ZipFile, runtime: Runtime, handled: list[positions.Position]) -> Manifest:
     created_at, head = runtime.clock.now(), await runtime.log.head()
     with archive.open(EVENTS, "w", force_zip64=True) as lines:
         async with aclosing(unbroken_batches(runtime.log)) as batches:
@@ -74,7 +76,7 @@ async def _fill(archive: ZipFile, runtime: Runtime, handled: list[Position]) -> 
                     break
     saved = []
     for slot_id, file in await Sweeper(runtime, Slots(runtime.log)).unsent():
-        # One that goes while we read it has just been delivered.
+        # A file that disappears meanwhile has just been delivered.
         with TemporaryFile() as spool, suppress(FileLost):
             async for chunk in runtime.files.read(file):
                 spool.write(chunk)

@@ -27,8 +27,8 @@ _GAPS = """
       FROM (SELECT seq, lag(seq, 1, 0::bigint) OVER (ORDER BY seq) AS previous FROM events) pairs
      WHERE seq > previous + 1
 """
-# The tables went past these events without them. The mark has a projector fold the log again.
-_MARK_AS_PASSED_OVER = """
+# The tables were built without these events. The mark makes a projector replay the log.
+_MARK_AS_SKIPPED = """
     UPDATE events SET readable = false WHERE seq = ANY (%s) AND seq <= (SELECT seq FROM checkpoint)
 """
 _TIME_BESIDE = """
@@ -38,7 +38,7 @@ _TIME_BESIDE = """
 
 
 @asynccontextmanager
-async def changing(connection: Connection) -> AsyncIterator[None]:
+async def transaction(connection: Connection) -> AsyncIterator[None]:
     """Open a transaction that is on disk once it ends, since the stream may then be deleted."""
     async with connection.transaction():
         await connection.execute("SET LOCAL synchronous_commit TO on")
@@ -46,7 +46,7 @@ async def changing(connection: Connection) -> AsyncIterator[None]:
         yield
 
 
-async def last(connection: Connection) -> int:
+async def last_seq(connection: Connection) -> int:
     cursor = await connection.execute("SELECT coalesce(max(seq), 0) AS seq FROM events")
     return int((await cursor.fetchall())[0]["seq"])
 
@@ -55,11 +55,11 @@ async def gaps(connection: Connection, *, through: int) -> list[range]:
     """Find what the copy lacks, given that the log once reached sequence `through`."""
     rows = await (await connection.execute(_GAPS)).fetchall()
     found = [range(row["start"], row["stop"]) for row in rows]
-    return [gap for gap in (*found, range(await last(connection) + 1, through + 1)) if gap]
+    return [gap for gap in (*found, range(await last_seq(connection) + 1, through + 1)) if gap]
 
 
-async def is_a_false_start(connection: Connection, log: EventLog, head: int) -> bool:
-    """Whether the log was lost, and the new one holds only what services append on starting."""
+async def is_blank_replacement(connection: Connection, log: EventLog, head: int) -> bool:
+    """Say whether the log replaced a lost one, and holds only what services append on starting."""
     if not 0 < head <= BATCH:
         return False
     stored = [record async for batch in log.batches() for record in batch]
@@ -70,7 +70,7 @@ async def is_a_false_start(connection: Connection, log: EventLog, head: int) -> 
 
 
 async def add_log(connection: Connection, log: EventLog, head: int) -> list[range]:
-    """Add every event that the log can still give. Returns the log's gaps."""
+    """Add every event that can still be read from the log, and return the log's gaps."""
     found: list[range] = []
     after = 0
     async with aclosing(log.batches()) as batches:
@@ -82,7 +82,7 @@ async def add_log(connection: Connection, log: EventLog, head: int) -> list[rang
 
 
 async def add(connection: Connection, batch: Sequence[Record], *, whose: str) -> None:
-    """Add those of the events that the copy lacks, and refuse if another one differs from it."""
+    """Add the events that the copy lacks. Raise if it has another event at the same sequence."""
     select = "SELECT seq, raw FROM events WHERE seq BETWEEN %s AND %s"
     cursor = await connection.execute(select, [batch[0].seq, batch[-1].seq], binary=True)
     copied = {row["seq"]: row["raw"] for row in await cursor.fetchall()}
@@ -96,21 +96,21 @@ async def add(connection: Connection, batch: Sequence[Record], *, whose: str) ->
             )
     if new := [unreadable_if_misplaced(record) for record in batch if record.seq not in copied]:
         await writer.copy_events(connection, new)
-        await connection.execute(_MARK_AS_PASSED_OVER, [[record.seq for record in new]])
+        await connection.execute(_MARK_AS_SKIPPED, [[record.seq for record in new]])
 
 
 async def give_up(connection: Connection, lost: list[range], namespace: str, now: datetime) -> None:
-    """Put an entry of the ledger of errors in the place of each lost event."""
+    """Put a system error in the place of each lost event."""
     for gap in lost:
         # It takes its neighbour's time, because searches by time expect the log in order.
         [row] = await (await connection.execute(_TIME_BESIDE, [gap.start - 1, now])).fetchall()
         for start in gap[::BATCH]:
             seqs = range(start, min(start + BATCH, gap.stop))
-            batch = [_in_place_of(seq, namespace, row["time"], now) for seq in seqs]
+            batch = [_placeholder(seq, namespace, row["time"], now) for seq in seqs]
             await add(connection, batch, whose="the log")
 
 
-def _in_place_of(seq: int, namespace: str, time: datetime, now: datetime) -> Record:
+def _placeholder(seq: int, namespace: str, time: datetime, now: datetime) -> Record:
     diagnosis = Diagnosis(
         error_type="INTERNAL_ERROR",
         stage="run",

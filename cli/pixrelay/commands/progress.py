@@ -1,0 +1,29 @@
+"""Shows a one-off slot's progress, for `run` and `demo`."""
+
+from rich.console import Console
+from rich.text import Text
+
+from pixrelay.commands.output import plain, timeline_line
+from pixrelay.doctor.durability import server_warnings
+from pixrelay.hosting.backend import Backend
+from pixrelay.hosting.oneoff import run_once
+from pixrelay_shared.config import Schedule
+from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.events.delivery import RoutePaused
+from pixrelay_shared.events.outcome import SlotOutcome
+
+
+async def run_with_progress(
+    backend: Backend, schedule: Schedule, out: Console, *, timeline: bool
+) -> SlotOutcome:
+    def on_event(record: Record) -> None:
+        if timeline:
+            out.print(timeline_line(record))
+
+    def on_pause(pause: RoutePaused) -> None:
+        out.print(plain(f"waiting: {pause.problem}\n  {pause.remedy}"))
+
+    for warning in server_warnings(backend):
+        out.print(plain(f"warning: {warning.message}\n  {warning.remedy}"))
+    with out.status(Text("Running. Ctrl-C leaves the slot to be resumed.")):
+        return await run_once(backend, schedule, on_event=on_event, on_pause=on_pause)

@@ -1,0 +1,42 @@
+"""Rebuilds the tables from the log, and shows them as they were at a past moment."""
+
+from datetime import datetime
+from functools import partial
+
+from msgspec import Struct
+from nats.aio.client import Client
+from psycopg.rows import DictRow
+
+from pixrelay_scheduler.projection import replay
+from pixrelay_scheduler.projection.database import Database
+from pixrelay_scheduler.projection.queries import query
+from pixrelay_shared.jetstream.guard import LogGuard
+from pixrelay_shared.jetstream.log import JetStreamLog
+
+
+class PastState(Struct, frozen=True):
+    """The rows that the tables held at one moment."""
+
+    slots: list[DictRow]
+    unsettled_deliveries: list[DictRow]
+    paused_routes: list[DictRow]
+
+
+async def rebuild_tables(database: Database, nats: Client, log: JetStreamLog) -> int:
+    """Replace the tables' rows, and return the number of events replayed."""
+    # The log is not checked against the tables, since they may be what is wrong.
+    await LogGuard(nats, database.schema, log).ensure_recent()
+    return await replay.rebuild(database, log)
+
+
+async def state_at(
+    database: Database, log: JetStreamLog, moment: datetime, limit: int | None
+) -> PastState:
+    async with replay.as_of(database, log, moment) as connection:
+        deliveries = partial(query, connection, "deliveries", route=None, slot=None, limit=limit)
+        statuses = ("dead", "sending", "waiting")
+        return PastState(
+            await query(connection, "slots", schedule=None, status=None, limit=limit),
+            [row for status in statuses for row in await deliveries(status=status)],
+            await query(connection, "paused_routes"),
+        )
