@@ -1,19 +1,23 @@
-"""`pixrelay deliveries`: what was sent, what waits, and the dead letters."""
+"""`pixrelay deliveries`: list, retry, confirm or discard deliveries."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
+from msgspec import convert
 from psycopg.rows import DictRow
 
 from pixrelay.commands.output import console, plain, print_json, print_table, row_limit
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import ANYWHERE, Json, Limit, Where, find_settings
-from pixrelay_shared.deliveries import actions
-from pixrelay_shared.destinations.store import read_routes
+from pixrelay_scheduler.admin.deliveries import Action, act_on, choose_dead_letters
+from pixrelay_scheduler.reports.deliveries import (
+    DeliveryRow,
+    PauseRow,
+    list_deliveries,
+    list_pauses,
+)
 from pixrelay_shared.errors import UsageError
-from pixrelay_shared.events.request import Request
-from pixrelay_shared.events.values import DeliveryId
 
 app = App(name="deliveries", help="List, retry, confirm or discard deliveries.")
 
@@ -22,10 +26,17 @@ Ids = Annotated[int, Parameter(help="Deliveries, by the id in the list.")]
 Route = Annotated[str | None, Parameter(help="Every dead letter of this route.")]
 All = Annotated[bool, Parameter(name="--all", help="Every dead letter.")]
 
+# What to say of a delivery if the action is done, and if it is refused.
+_RESULTS = {
+    "retry": ("goes out again as soon as a delivery service runs", "is not a dead letter"),
+    "confirm": ("is confirmed", "is not a dead letter that may have arrived"),
+    "discard": ("is discarded", "is already settled"),
+}
+
 
 @app.default
 @app.command(name="list")
-def list_deliveries(
+def list_(
     *,
     route: str | None = None,
     status: Status | None = None,
@@ -45,10 +56,11 @@ def list_deliveries(
     slot
         Only this slot's.
     """
-    filters = {"route": route, "status": status, "slot": slot, "limit": row_limit(limit)}
+    statuses, most = [status] if status else [], row_limit(limit)
 
-    async def read(backend: Backend) -> tuple[list[DictRow], list[DictRow]]:
-        return await backend.query("deliveries", **filters), await backend.query("paused_routes")
+    async def read(backend: Backend) -> tuple[list[DeliveryRow], list[PauseRow]]:
+        rows = await list_deliveries(backend.query, *statuses, route=route, slot=slot, limit=most)
+        return rows, await list_pauses(backend.query)
 
     deliveries, pauses = with_backend(find_settings(where), read)
     if json:
@@ -57,25 +69,20 @@ def list_deliveries(
         print_deliveries(deliveries, pauses)
 
 
-def print_deliveries(deliveries: list[DictRow], pauses: list[DictRow]) -> None:
+def print_deliveries(
+    deliveries: list[DeliveryRow] | list[DictRow], pauses: list[PauseRow] | list[DictRow]
+) -> None:
+    deliveries, pauses = convert(deliveries, list[DeliveryRow]), convert(pauses, list[PauseRow])
     headings = ("Id", "Route", "Slot", "Item", "Status", "Tries", "Last answer")
-    rows = [
-        (
-            *(row[key] for key in ("id", "route", "slot_id", "item")),
-            "dead, uncertain" if row["uncertain"] else row["status"],
-            row["attempts"],
-            _last(row),
-        )
-        for row in deliveries
-    ]
-    print_table(headings, rows, empty="No deliveries.")
+    print_table(headings, map(_cells, deliveries), empty="No deliveries.")
     for pause in pauses:
-        console().print(plain(f"\npaused: {pause['problem']}\n  {pause['remedy']}"))
+        console().print(plain(f"\npaused: {pause.problem}\n  {pause.remedy}"))
 
 
-def _last(row: DictRow) -> str:
-    parts = (row["http_status"], row["code"], row["message"], row["remedy"])
-    return " ".join(str(part) for part in parts if part)
+def _cells(row: DeliveryRow) -> tuple[object, ...]:
+    status = "dead, uncertain" if row.uncertain else row.status
+    answer = " ".join(map(str, filter(None, (row.http_status, row.code, row.message, row.remedy))))
+    return (row.id, row.route, row.slot_id, row.item, status, row.attempts, answer)
 
 
 @app.command
@@ -84,12 +91,7 @@ def retry(*ids: Ids, route: Route = None, everything: All = False, where: Where 
 
     An uncertain one may have arrived, so it is sent again only if its id is given.
     """
-
-    async def act(backend: Backend, delivery: DeliveryId) -> bool:
-        return await actions.retry(backend.log, delivery)
-
-    done = "goes out again as soon as a delivery service runs"
-    return _for_each(ids, route, everything, where, act, done, "is not a dead letter", sends=True)
+    return _act("retry", ids, route, everything, where)
 
 
 @app.command
@@ -97,12 +99,7 @@ def confirm(*ids: Ids, where: Where = ANYWHERE) -> int:
     """Say that dead letters did arrive, having seen them at the receiver. Nothing is sent."""
     if not ids:
         raise UsageError("say which deliveries you mean", remedy="Give their ids.")
-
-    async def act(backend: Backend, delivery: DeliveryId) -> bool:
-        return await actions.confirm(backend.log, delivery)
-
-    refused = "is not a dead letter that may have arrived"
-    return _for_each(ids, None, False, where, act, "is confirmed", refused)
+    return _act("confirm", ids, None, False, where)
 
 
 @app.command
@@ -110,64 +107,36 @@ def discard(
     *ids: Ids, route: Route = None, everything: All = False, where: Where = ANYWHERE
 ) -> int:
     """Give up dead letters or waiting deliveries. A work that never arrived can be picked again."""
-
-    async def act(backend: Backend, delivery: DeliveryId) -> bool:
-        why = "an operator discarded it"
-        return await actions.discard(backend.log, delivery, why, backend.clock.now())
-
-    return _for_each(ids, route, everything, where, act, "is discarded", "is already settled")
+    return _act("discard", ids, route, everything, where)
 
 
-def _for_each(
-    ids: tuple[int, ...],
-    route: str | None,
-    everything: bool,
-    where: Where,
-    act: Callable[[Backend, DeliveryId], Awaitable[bool]],
-    done: str,
-    refused: str,
-    *,
-    sends: bool = False,
+def _act(
+    action: Action, ids: Sequence[int], route: str | None, everything: bool, where: Where
 ) -> int:
     if bool(ids) == bool(route or everything):
         raise UsageError(
             "say which deliveries you mean", remedy="Give their ids, or --route NAME, or --all."
         )
 
+    settings, (done, refused) = find_settings(where), _RESULTS[action]
+
     async def run(backend: Backend) -> int:
-        chosen, skipped = list(ids), []
-        if not chosen:
-            dead = await _dead_letters(backend, route)
-            skipped = [row["id"] for row in reversed(dead) if sends and row["uncertain"]]
-            chosen = [row["id"] for row in reversed(dead) if row["id"] not in skipped]
-        deliveries = {id: await _find(backend, id) for id in chosen}
-        results = []
-        for id, delivery in deliveries.items():
-            results.append(await act(backend, delivery))
-            verdict = done if results[-1] else refused
-            console().print(plain(f"{id} ({delivery.item} to {delivery.route}) {verdict}"))
+        chosen, skipped = (
+            (ids, [])
+            if ids
+            else await choose_dead_letters(
+                backend.log, backend.query, settings.config, settings.env, action, route
+            )
+        )
+        is_complete = not skipped
+        async for each in act_on(backend.log, backend.clock, action, chosen):
+            name = f"{each.id} ({each.delivery.item} to {each.delivery.route})"
+            console().print(plain(f"{name} {done if each.is_done else refused}"))
+            is_complete &= each.is_done
         for id in skipped:
             print(f"{id} may have arrived and is left. Look, then retry or confirm it by its id.")
-        if not (deliveries or skipped):
+        if not (chosen or skipped):
             print("No dead letters.")
-        return 0 if all(results) and not skipped else 1
+        return 0 if is_complete else 1
 
-    return with_backend(find_settings(where), run)
-
-
-async def _dead_letters(backend: Backend, route: str | None) -> list[DictRow]:
-    """All of them, or those of one route under any name that it has had."""
-    dead = await backend.query("deliveries", route=None, status="dead", slot=None, limit=None)
-    directory = await read_routes(backend.log, backend.settings.config, backend.settings.env)
-    return [
-        row
-        for row in dead
-        if route in (None, row["route"]) or route == directory.current_name(row["route"])
-    ]
-
-
-async def _find(backend: Backend, id: int) -> DeliveryId:
-    record = await backend.log.get(id) if id < 2**63 else None
-    if record is None or not isinstance(record.event, Request):
-        raise UsageError(f"there is no delivery {id}", remedy="`pixrelay deliveries` lists them.")
-    return record.event.delivery
+    return with_backend(settings, run)

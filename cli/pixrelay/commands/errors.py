@@ -1,17 +1,16 @@
-"""`pixrelay errors`: the ledger of system errors."""
+"""`pixrelay errors`: list or resolve system errors."""
 
 from typing import Annotated
 
 from cyclopts import App, Parameter
 
 from pixrelay.commands.output import print_json, print_table, row_limit
-from pixrelay.hosting.backend import Backend, with_backend
+from pixrelay.hosting.backend import with_backend
 from pixrelay.hosting.settings import ANYWHERE, Json, Limit, Where, find_settings
-from pixrelay_scheduler.reports import errors
-from pixrelay_scheduler.reports.errors import ErrorFilter, SystemErrorRow
+from pixrelay_scheduler.admin.errors import resolve_errors
+from pixrelay_scheduler.reports.errors import ErrorFilter, SystemErrorRow, list_errors
 from pixrelay_scheduler.reports.moments import parse_moment
 from pixrelay_shared.errors import UsageError
-from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.error import ErrorStage, ErrorType
 
 app = App(name="errors", help="List or resolve system errors.")
@@ -21,7 +20,7 @@ Ids = Annotated[int, Parameter(help="Errors, by the id in the list.")]
 
 @app.default
 @app.command(name="list")
-def list_errors(
+def list_(
     *,
     error_type: ErrorType | None = None,
     bot_id: str | None = None,
@@ -48,7 +47,7 @@ def list_errors(
     since
         Only from this date or time on, in ISO 8601. With no offset it is local.
     until
-        Only up to this date or time.
+        Only up to this time. A date means the start of that day.
     """
     wanted = ErrorFilter(
         error_type=error_type,
@@ -59,7 +58,7 @@ def list_errors(
         until=parse_moment(until, name="--to", zone=None),
         limit=row_limit(limit),
     )
-    rows = with_backend(find_settings(where), lambda backend: errors.newest(backend.query, wanted))
+    rows = with_backend(find_settings(where), lambda backend: list_errors(backend.query, wanted))
     if json:
         print_json(rows)
         return
@@ -79,15 +78,7 @@ def resolve(*ids: Ids, where: Where = ANYWHERE) -> None:
     if not ids:
         raise UsageError("say which errors you mean", remedy="`pixrelay errors` lists their ids.")
 
-    async def run(backend: Backend) -> None:
-        for entry in [await _find(backend, id) for id in ids]:
-            await errors.resolve(backend.log, entry)
-            print(f"{entry.seq} is resolved")
-
-    with_backend(find_settings(where), run, database=False)
-
-
-async def _find(backend: Backend, id: int) -> Record:
-    if (entry := await errors.find(backend.log, id)) is None:
-        raise UsageError(f"there is no error {id}", remedy="`pixrelay errors` lists them.")
-    return entry
+    settings = find_settings(where)
+    with_backend(settings, lambda backend: resolve_errors(backend.log, *ids), database=False)
+    for id in ids:
+        print(f"{id} is resolved")

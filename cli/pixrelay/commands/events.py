@@ -1,64 +1,29 @@
-"""`pixrelay events`: the log itself."""
+"""`pixrelay events`: print the log."""
 
 import sys
 from base64 import b64encode
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import Sequence
 from contextlib import aclosing, suppress
-from datetime import datetime, timedelta
 from typing import Annotated
 
 import msgspec
 from cyclopts import Parameter
-from msgspec import Struct
 from rich.text import Text
 
 from pixrelay.commands.output import console, plain, print_bytes, row_limit, timeline_line
-from pixrelay.commands.slots import find_slot, slot_records
 from pixrelay.hosting.backend import Backend, Stopped, with_backend
 from pixrelay.hosting.settings import ANYWHERE, Json, Where, find_settings
+from pixrelay_scheduler.reports.events import EventFilter, read_events
 from pixrelay_scheduler.reports.moments import parse_moment
-from pixrelay_shared.asyncapi import INTERNAL, PUBLIC
+from pixrelay_scheduler.reports.slot_history import optional_query
+from pixrelay_scheduler.reports.slots import find_slot
 from pixrelay_shared.config.problems import did_you_mean
 from pixrelay_shared.errors import UsageError
-from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.eventlog.records import Record
-from pixrelay_shared.events import subjects
-from pixrelay_shared.events.base import EVENT_TYPES
+from pixrelay_shared.events.base import short_name
+from pixrelay_shared.events.catalogue import EVENT_TYPES, TYPES_BY_KIND
 
-# An event has its writer's time, so the log is in order of time only as far as clocks agree.
-_CLOCK_SKEW = timedelta(hours=1)
 _LONGEST_FILTER = 2000
-# The first token of each type's subjects.
-_KINDS = {
-    event.stored_as: address.partition(".")[0]
-    for address, carried in (PUBLIC | INTERNAL).items()
-    for event in carried
-}
-
-
-class Filter(Struct, frozen=True, kw_only=True):
-    subject: str | None
-    types: frozenset[str]
-    slot: str | None
-    since: datetime | None
-    until: datetime | None
-    after: int
-
-    def admits(self, record: Record) -> bool:
-        return (
-            record.seq > self.after
-            and (not self.types or record.type in self.types)
-            and self.slot in (None, record.correlation_id)
-            and (not self.since or record.time >= self.since)
-            and (not self.until or (record.time <= self.until and bool(record.id)))
-            and (not self.subject or subjects.matches(self.subject, record.subject))
-        )
-
-    @property
-    def for_the_server(self) -> str:
-        kinds = {_KINDS.get(name) for name in self.types}
-        kind = kinds.pop() if len(kinds) == 1 else None
-        return self.subject or (subjects.under(kind) if kind else ">")
 
 
 def events(
@@ -87,7 +52,7 @@ def events(
     since
         From this moment: a date, an ISO 8601 time, or so long ago, as in `2h`.
     until
-        Up to this moment.
+        Up to this moment. A date means the start of that day.
     after
         Only those past this sequence number.
     limit
@@ -96,7 +61,7 @@ def events(
         Then wait for new events, until Ctrl-C. Add `--since 0s` for new ones alone.
     """
     settings = find_settings(where)
-    wanted = Filter(
+    wanted = EventFilter(
         subject=None if subject is None else _subject_filter(subject, settings.namespace),
         types=frozenset(map(_stored_type, types)),
         slot=slot,
@@ -113,10 +78,13 @@ def events(
         raise UsageError("--follow has no end, and --until names one", remedy="Leave one out.")
 
     async def show(backend: Backend) -> int:
-        shown = 0
-        async with aclosing(_read(backend, wanted, follow)) as batches:
+        log, database = backend.log, backend.database if backend.servers.database_url else None
+        if slot is not None and not follow:  # one may wait for a slot that is yet to open
+            await find_slot(log, slot, backend.nats, settings.namespace)
+        query, shown = optional_query(database, log), 0
+        async with aclosing(read_events(log, query, wanted, follow=follow)) as batches:
             async for batch in batches:
-                if found := list(filter(wanted.admits, batch))[: most - shown]:
+                if found := batch[: most - shown]:
                     _print(found, json)
                 if (shown := shown + len(found)) == most:
                     break
@@ -129,7 +97,7 @@ def events(
 
 def _subject_filter(text: str, namespace: str) -> str:
     text = text.replace("@", "%40")  # so that a slot's id can be pasted
-    tokens, kinds = text.split("."), _KINDS.values()
+    tokens, kinds = text.split("."), TYPES_BY_KIND
     if (
         not text.isprintable()
         or " " in text
@@ -149,7 +117,7 @@ def _subject_filter(text: str, namespace: str) -> str:
 
 
 def _stored_type(text: str) -> str:
-    short = {name.removeprefix("pixrelay.").removesuffix(".v1"): name for name in EVENT_TYPES}
+    short = {short_name(name): name for name in EVENT_TYPES}
     for name, stored in short.items():
         if text.casefold() in (name.casefold(), stored.casefold()):
             return stored
@@ -161,54 +129,9 @@ def _stored_type(text: str) -> str:
 
 def _hint(subject: str | None) -> str:
     kind, _, rest = (subject or ">").partition(".")
-    if kind in _KINDS.values():
+    if kind in TYPES_BY_KIND:
         return "." if rest else f'; did you mean "{kind}.>"?'
-    return did_you_mean(kind, _KINDS.values()) or "."
-
-
-async def _read(
-    backend: Backend, wanted: Filter, follow: bool
-) -> AsyncGenerator[list[Record], None]:
-    """No more of the log than can hold a match."""
-    log, start = backend.log, wanted.after
-    head = end = await log.head()
-    if wanted.slot is not None:
-        known = await log.last(subjects.slot(wanted.slot))
-        if known or not follow:  # one may wait for a slot that is yet to open
-            own = await slot_records(backend, await find_slot(backend, wanted.slot))
-            yield [record for record in own if record.seq <= head]
-        start = max(start, head)
-    if wanted.since:
-        start = await _last_before(log, wanted.since, -_CLOCK_SKEW, start, head)
-    if wanted.until:
-        end = await _last_before(log, wanted.until, _CLOCK_SKEW, start, head)
-    if follow or start < end:
-        async with aclosing(log.batches(wanted.for_the_server, after=start, follow=follow)) as rest:
-            async for batch in rest:
-                yield batch
-                if not follow and batch[-1].seq >= end:
-                    return
-
-
-async def _last_before(
-    log: EventLog, moment: datetime, margin: timedelta, low: int, high: int
-) -> int:
-    """Bisects for the last sequence from `low` to `high` that is older than `moment + margin`."""
-    while low < high:
-        middle = (low + high + 1) // 2
-        timed = await _first_with_a_time(log, middle, high)
-        if timed and timed.time - moment < margin:
-            low = timed.seq
-        else:
-            high = middle - 1
-    return low
-
-
-async def _first_with_a_time(log: EventLog, first: int, last: int) -> Record | None:
-    for seq in range(first, last + 1):
-        if (record := await log.get(seq)) and record.id:
-            return record
-    return None
+    return did_you_mean(kind, TYPES_BY_KIND) or "."
 
 
 def _print(records: list[Record], json: bool) -> None:
@@ -223,7 +146,7 @@ def _print(records: list[Record], json: bool) -> None:
 
 
 def _json_line(record: Record) -> bytes:
-    """A message that is no CloudEvent is wrapped in one."""
+    """Return the event as one line. A message that is no CloudEvent is wrapped in one."""
     with suppress(UnicodeDecodeError):
         if record.id and record.raw.decode():
             # In valid JSON, a line break is only ever space between tokens.

@@ -1,4 +1,4 @@
-"""Tables and JSON on standard output. What comes from Pixiv or a user is printed as text."""
+"""Prints tables and JSON. What comes from Pixiv or a user is never taken for markup."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -24,7 +24,7 @@ _STYLES = {word: colour for colour, words in _COLOURS.items() for word in words}
 
 
 def console(*, stderr: bool = False) -> Console:
-    """In a pipe, lines are never wrapped, so that an id can be found whole."""
+    """Return a console that wraps no line in a pipe, so that an id can be found whole."""
     is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
     return Console(stderr=stderr, width=None if is_terminal else 10_000, highlight=False)
 
@@ -50,7 +50,7 @@ def print_json(value: object) -> None:
 
 
 def print_bytes(line: bytes) -> None:
-    """JSON is UTF-8 whatever the locale."""
+    """Print a line past the text layer, since JSON is UTF-8 whatever the locale."""
     sys.stdout.flush()
     sys.stdout.buffer.write(line + b"\n")
     sys.stdout.buffer.flush()

@@ -1,20 +1,14 @@
 """`pixrelay stats`: what the reviewers accept, and which blocks would save their time."""
 
-from datetime import timedelta
-
-import msgspec
-
 from pixrelay.commands.output import console, plain, print_json, print_table, row_limit
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import ANYWHERE, Json, Where, load_settings
-from pixrelay_scheduler.projection.queries import query
 from pixrelay_scheduler.reports.acceptance import (
-    DEFAULT_DAYS,
-    Counts,
     Scope,
     Stats,
     Tally,
-    summarise,
+    default_since,
+    read_acceptance,
 )
 from pixrelay_scheduler.reports.moments import parse_moment
 
@@ -47,11 +41,8 @@ def stats(
     settings = load_settings(where)
 
     async def read(backend: Backend) -> Stats:
-        usual = backend.clock.now() - timedelta(days=DEFAULT_DAYS)
-        scope = Scope(since=start or usual, target=target, route=route)
-        async with backend.projector.caught_up() as connection:
-            [row] = await query(connection, "acceptance", **scope.parameters(settings.config))
-        return summarise(msgspec.convert(row, Counts), scope, settings.config, limit=most)
+        scope = Scope(start or default_since(backend.clock.now()), target, route)
+        return await read_acceptance(backend.query, settings.config, scope, limit=most)
 
     found = with_backend(settings, read)
     if json:

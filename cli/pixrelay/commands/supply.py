@@ -4,8 +4,8 @@ from pixrelay.commands.output import print_json, print_table
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import ANYWHERE, Json, Where, load_settings
 from pixrelay_scheduler.projection.history import ProjectedHistory
+from pixrelay_scheduler.reports.supply import forecast_supply
 from pixrelay_scheduler.selection.forecast import Forecast
-from pixrelay_scheduler.selection.forecast_inputs import forecasts
 
 _BARS = "▁▂▃▄▅▆▇█"
 
@@ -17,10 +17,8 @@ def supply(*, json: Json = False, where: Where = ANYWHERE) -> None:
     """
 
     async def read(backend: Backend) -> list[Forecast]:
-        config, history = backend.settings.config, ProjectedHistory(backend.projector)
-        return await forecasts(
-            config, config.targets_of(None), backend.log, history, backend.clock.now()
-        )
+        history, config = ProjectedHistory(backend.projector), backend.settings.config
+        return await forecast_supply(backend.log, history, config, backend.clock.now())
 
     found = with_backend(load_settings(where), read)
     if json:

@@ -9,9 +9,9 @@ from datetime import timedelta
 import nats
 import pytest
 
-from pixrelay.commands.candidates import whole_scans
-from pixrelay.commands.explain import parse_work
 from pixrelay.main import main
+from pixrelay_scheduler.reports.explain import parse_work
+from pixrelay_scheduler.reports.scans import whole_scans
 from pixrelay_shared.deliveries import actions
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.log import append_last

@@ -11,6 +11,21 @@ SELECT s.slot_id, s.schedule_id, s.kind, s.trigger, s.name, s.occurrence_at, s.o
  ORDER BY s.seq DESC
  LIMIT %(limit)s;
 
+-- name: slot_details
+SELECT s.*,
+       ARRAY(SELECT to_jsonb(c) FROM cells c WHERE c.slot_id = s.slot_id ORDER BY position) AS cells,
+       ARRAY(SELECT to_jsonb(p) FROM picks p
+              WHERE p.slot_id = s.slot_id AND p.status <> 'dropped' ORDER BY pick) AS works
+  FROM slots s
+ WHERE slot_id = ANY (%(ids)s)
+ ORDER BY array_position(%(ids)s, slot_id);
+
+-- name: slot_events
+-- With the newest event of all, which tells how far the copy goes.
+SELECT seq, subject, raw FROM events WHERE correlation_id = %(slot)s
+ UNION (SELECT seq, subject, raw FROM events ORDER BY seq DESC LIMIT 1)
+ ORDER BY seq;
+
 -- name: deliveries
 SELECT id, route, lane, slot_id, target_id, item, work_id, title, idempotency_key, status,
        attempts, requested_at, retry_at, settled_at, http_status, code, message, remedy, remote_id,
@@ -22,10 +37,28 @@ SELECT id, route, lane, slot_id, target_id, item, work_id, title, idempotency_ke
  ORDER BY id DESC
  LIMIT %(limit)s;
 
+-- name: delivery_rows
+SELECT *
+  FROM deliveries
+ WHERE (%(statuses)s::text[] IS NULL OR status = ANY (%(statuses)s))
+   AND (%(route)s::text IS NULL OR route = %(route)s)
+   AND (%(slot)s::text IS NULL OR slot_id = %(slot)s)
+   AND (%(before)s::bigint IS NULL OR id < %(before)s)
+ ORDER BY id DESC
+ LIMIT %(limit)s;
+
 -- name: paused_routes
-SELECT route, lane, cause, problem, remedy, at AS since
-  FROM (SELECT DISTINCT ON (route, lane) * FROM route_changes ORDER BY route, lane, seq DESC) latest
- WHERE paused;
+-- The last change of each lane is found by skipping along the index.
+WITH RECURSIVE lanes AS (
+    (SELECT * FROM route_changes ORDER BY route DESC, lane DESC, seq DESC LIMIT 1)
+    UNION ALL
+    SELECT next.*
+      FROM lanes,
+           LATERAL (SELECT * FROM route_changes
+                     WHERE (route, lane) < (lanes.route, lanes.lane)
+                     ORDER BY route DESC, lane DESC, seq DESC LIMIT 1) next
+)
+SELECT route, lane, cause, problem, remedy, at AS since FROM lanes WHERE paused ORDER BY 1, 2;
 
 -- name: sightings
 SELECT seq, slot_id, at, listed, fate, published,
@@ -47,6 +80,7 @@ SELECT *, slot_id AS trace_id
    AND (%(resolved)s::boolean IS NULL OR (resolved_at IS NOT NULL) = %(resolved)s)
    AND (%(since)s::timestamptz IS NULL OR created_at >= %(since)s)
    AND (%(until)s::timestamptz IS NULL OR created_at <= %(until)s)
+   AND (%(before)s::bigint IS NULL OR id < %(before)s)
  ORDER BY id DESC
  LIMIT %(limit)s;
 
@@ -62,56 +96,25 @@ SELECT t.relname AS name,
  GROUP BY t.oid, t.relname
  ORDER BY t.oid;
 
--- name: dashboard_attention
--- Each dashboard_ statement is a whole page as one row: one connection, and one snapshot.
--- The lists stop at `limit` and the counts at `most`, however much has piled up.
-WITH RECURSIVE lanes AS (
-    -- The last change of each lane, by hopping along the index.
-    (SELECT * FROM route_changes ORDER BY route DESC, lane DESC, seq DESC LIMIT 1)
-    UNION ALL
-    SELECT next.*
-      FROM lanes,
-           LATERAL (SELECT * FROM route_changes
-                     WHERE (route, lane) < (lanes.route, lanes.lane)
-                     ORDER BY route DESC, lane DESC, seq DESC LIMIT 1) next
-)
-SELECT ARRAY(SELECT to_jsonb(l) FROM lanes l WHERE paused ORDER BY route, lane DESC) AS routes,
-       ARRAY(SELECT to_jsonb(d) FROM deliveries d
-              WHERE status = 'dead' AND id < %(before)s
-              ORDER BY id DESC LIMIT %(limit)s) AS dead,
-       ARRAY(SELECT to_jsonb(d) FROM deliveries d
-              WHERE status IN ('waiting', 'sending') AND id < %(before)s
-              ORDER BY id DESC LIMIT %(limit)s) AS waiting,
-       ARRAY(SELECT to_jsonb(e) FROM errors e
-              WHERE resolved_at IS NULL AND id < %(before)s
-              ORDER BY id DESC LIMIT %(limit)s) AS errors,
-       jsonb_build_object(
-           'dead', cardinality(ARRAY(SELECT id FROM deliveries WHERE status = 'dead'
-                                      ORDER BY id LIMIT %(most)s)),
-           'waiting', cardinality(ARRAY(SELECT id FROM deliveries
-                                         WHERE status IN ('waiting', 'sending')
-                                         ORDER BY id LIMIT %(most)s)),
-           'errors', cardinality(ARRAY(SELECT id FROM errors WHERE resolved_at IS NULL
-                                        ORDER BY id LIMIT %(most)s))
-       ) AS counts,
-       ARRAY(SELECT to_jsonb(s) || jsonb_build_object(
-                        'cells', ARRAY(SELECT c FROM cells c WHERE c.slot_id = s.slot_id
-                                        ORDER BY position),
-                        'picks', ARRAY(SELECT p FROM picks p WHERE p.slot_id = s.slot_id
-                                        ORDER BY pick))
-               FROM slots s
-              ORDER BY seq DESC LIMIT %(slots)s) AS latest;
+-- name: backlog_counts
+-- Each count stops at `most`, so that a large backlog costs no more than a small one.
+SELECT backlog, count(*)
+  FROM ((SELECT 'dead' AS backlog FROM deliveries WHERE status = 'dead' ORDER BY id LIMIT %(most)s)
+        UNION ALL
+        (SELECT 'waiting' FROM deliveries WHERE status IN ('waiting', 'sending')
+          ORDER BY id LIMIT %(most)s)
+        UNION ALL
+        (SELECT 'errors' FROM errors WHERE resolved_at IS NULL ORDER BY id LIMIT %(most)s)) items
+ GROUP BY backlog;
 
--- name: dashboard_days
--- From `first` to `last`: outcomes by day, the missed fires, and a page of the slots.
-WITH in_range AS MATERIALIZED (
-    SELECT * FROM slots WHERE local_date BETWEEN %(first)s AND %(last)s
-)
-SELECT ARRAY(SELECT to_jsonb(t)
-               FROM (SELECT local_date AS day, business_status, count(*)
-                       FROM in_range
-                      WHERE %(schedule)s::text IS NULL OR schedule_id = %(schedule)s
-                      GROUP BY 1, 2) t) AS tallies,
+-- name: days
+-- One row for the days from `first` to `last`.
+WITH in_range AS MATERIALIZED (SELECT * FROM slots WHERE local_date BETWEEN %(first)s AND %(last)s),
+     wanted AS (SELECT * FROM in_range WHERE %(schedule)s::text IS NULL OR schedule_id = %(schedule)s)
+SELECT ARRAY(SELECT json_build_array(local_date, business_status, count(*))
+               FROM wanted GROUP BY local_date, business_status) AS outcomes,
+       ARRAY(SELECT slot_id FROM wanted
+              ORDER BY occurrence_at, seq LIMIT %(limit)s OFFSET %(offset)s) AS slot_ids,
        ARRAY(SELECT DISTINCT schedule_id FROM in_range) AS schedules,
        -- Runs within one day are merged: a paused schedule leaves one for each fire.
        ARRAY(SELECT to_jsonb(m)
@@ -122,34 +125,7 @@ SELECT ARRAY(SELECT to_jsonb(t)
                             && daterange(%(first)s, %(last)s, '[]')
                         AND (%(schedule)s::text IS NULL OR schedule_id = %(schedule)s)
                       GROUP BY 1, 2, 3, 4, 5, 6, CASE WHEN first_day < last_day THEN seq END) m
-              ORDER BY first) AS missed,
-       ARRAY(SELECT to_jsonb(s) || jsonb_build_object(
-                        'cells', ARRAY(SELECT c FROM cells c WHERE c.slot_id = s.slot_id
-                                        ORDER BY position),
-                        'picks', ARRAY(SELECT p FROM picks p WHERE p.slot_id = s.slot_id
-                                        ORDER BY pick))
-               FROM (SELECT * FROM in_range
-                      WHERE %(schedule)s::text IS NULL OR schedule_id = %(schedule)s
-                      ORDER BY occurrence_at, seq LIMIT %(limit)s OFFSET %(offset)s) s
-              ORDER BY occurrence_at, seq) AS slots;
-
--- name: dashboard_slot
--- No row if there is no such slot.
-SELECT to_jsonb(s) || jsonb_build_object(
-           'cells', ARRAY(SELECT c FROM cells c WHERE c.slot_id = s.slot_id ORDER BY position),
-           'picks', ARRAY(SELECT p FROM picks p WHERE p.slot_id = s.slot_id ORDER BY pick)
-       ) AS slot,
-       ARRAY(SELECT to_jsonb(d) FROM deliveries d
-              WHERE d.slot_id = s.slot_id AND status IN ('waiting', 'sending', 'dead')
-              ORDER BY id + 0) AS unsettled,  -- `+ 0` keeps the plan on the slot's own index
-       log.*
-  FROM slots s,
-       LATERAL (SELECT array_agg(seq ORDER BY seq) AS seqs,
-                       array_agg(subject ORDER BY seq) AS subjects,
-                       array_agg(raw ORDER BY seq) AS raws
-                  FROM events
-                 WHERE correlation_id = s.slot_id) log
- WHERE s.slot_id = %(slot)s;
+              ORDER BY first) AS missed;
 
 -- name: picks_since
 SELECT work_id AS id, work_type AS type, author_id, locked_at AS at

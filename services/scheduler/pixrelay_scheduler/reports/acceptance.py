@@ -1,20 +1,20 @@
-"""Acceptance by target, tag and artist, and the blocks that it suggests. No I/O."""
+"""Reports acceptance by target, tag and artist, and suggests blocks."""
 
 import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from heapq import nsmallest
 
-from msgspec import Struct
+from msgspec import Struct, convert
 from msgspec.structs import asdict
 
+from pixrelay_scheduler.projection.queries import Query
 from pixrelay_scheduler.selection.blocklists import combined
 from pixrelay_scheduler.selection.rules import key
 from pixrelay_shared.config import Blocklist, Config, Target
 
-DEFAULT_DAYS = 90
 _LOW = 0.3
 _Z = 1.96
 RULE = (
@@ -25,14 +25,12 @@ RULE = (
 _Count = tuple[str, str, str, int]  # id, name, verdict, reviews
 
 
-class Scope(Struct, frozen=True, kw_only=True):
+class Scope(Struct, frozen=True):
+    """Which reviews to count."""
+
     since: datetime
     target: str | None = None
     route: str | None = None
-
-    def parameters(self, config: Config) -> dict[str, object]:
-        """Those of the statement `acceptance`."""
-        return asdict(self) | {"followed": list(config.delivery.followed)}
 
 
 class Counts(Struct, frozen=True):
@@ -44,6 +42,8 @@ class Counts(Struct, frozen=True):
 
 
 class Tally(Struct, frozen=True, kw_only=True):
+    """The reviewers' verdicts on one target, tag or artist."""
+
     id: str
     name: str
     decided: int
@@ -62,7 +62,7 @@ class Tally(Struct, frozen=True, kw_only=True):
 
     @property
     def upper_bound(self) -> float:
-        """Of the 95% Wilson score interval of its acceptance."""
+        """The upper end of the 95% Wilson score interval of its acceptance."""
         if not (n := self.decided):
             return 1
         spread = _Z * math.sqrt(self.published * (n - self.published) / n + _Z**2 / 4)
@@ -70,6 +70,8 @@ class Tally(Struct, frozen=True, kw_only=True):
 
 
 class Suggestions(Struct, frozen=True, kw_only=True):
+    """The artists and tags that are worth blocking."""
+
     rule: str
     artists: list[Tally]
     tags: list[Tally]
@@ -78,6 +80,8 @@ class Suggestions(Struct, frozen=True, kw_only=True):
 
 
 class Stats(Struct, frozen=True, kw_only=True):
+    """The report of acceptance."""
+
     scope: Scope
     total: Tally
     targets: list[Tally]
@@ -86,8 +90,19 @@ class Stats(Struct, frozen=True, kw_only=True):
     suggestions: Suggestions
 
 
+def default_since(now: datetime) -> datetime:
+    return now - timedelta(days=90)
+
+
+async def read_acceptance(
+    query: Query, config: Config, scope: Scope, *, limit: int | None
+) -> Stats:
+    [row] = await query("acceptance", followed=list(config.delivery.followed), **asdict(scope))
+    return summarise(convert(row, Counts), scope, config, limit=limit)
+
+
 def summarise(counts: Counts, scope: Scope, config: Config, *, limit: int | None) -> Stats:
-    """`limit` cuts the lists of tags and artists, but suggestions are drawn from all."""
+    """Tally the counts. `limit` cuts the tags and artists, but not the suggestions."""
     totals = _tallies(("", "", verdict, n) for _, _, verdict, n in counts.targets)
     total = totals[0] if totals else _tally("", "", Counter())
     # Spellings that one block would match count together.
@@ -139,7 +154,7 @@ def _suggest(
 
 
 def _sought(target: Target) -> list[str]:
-    """The tags that it asks for. Blocking one would starve it."""
+    """Return the tags that the target asks for, which a block must spare."""
     profile, selection = target.topic_profile, target.candidate_selection
     searches = [each for each in (target.tag, target.filter_tag, target.topic) if each]
     return [
@@ -152,7 +167,7 @@ def _sought(target: Target) -> list[str]:
 
 
 def _snippet(current: Blocklist, artists: list[Tally], tags: list[Tally]) -> str:
-    """The whole block, so that pasting it over the old one loses no entry."""
+    """Write the whole blocklist, so that pasting it over the old one loses no entry."""
     entries = {
         "artists": [*current.artists, *(each.id for each in artists)],
         "tags": [*current.tags, *(each.id for each in tags)],

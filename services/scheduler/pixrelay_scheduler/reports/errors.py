@@ -1,4 +1,4 @@
-"""The ledger as an operator uses it, from the command line and the admin routes alike."""
+"""Lists system errors."""
 
 from datetime import datetime
 
@@ -12,6 +12,8 @@ from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved, ErrorStag
 
 
 class SystemErrorRow(Struct, frozen=True, kw_only=True):
+    """A system error. Its id is the sequence of its event."""
+
     id: int
     service: str
     component: str
@@ -32,7 +34,7 @@ class SystemErrorRow(Struct, frozen=True, kw_only=True):
 
 
 class ErrorFilter(Struct, frozen=True, kw_only=True):
-    """None takes all. Both times are inclusive."""
+    """Which errors to list. None matches all, and both times are inclusive."""
 
     error_type: ErrorType | None = None
     bot_id: str | None = None
@@ -40,12 +42,16 @@ class ErrorFilter(Struct, frozen=True, kw_only=True):
     resolved: bool | None = None
     since: datetime | None = None
     until: datetime | None = None
+    before: int | None = None
     limit: int | None = None
 
 
-async def newest(query: Query, wanted: ErrorFilter) -> list[SystemErrorRow]:
+async def list_errors(query: Query, wanted: ErrorFilter) -> list[SystemErrorRow]:
     rows = await query("errors", **msgspec.structs.asdict(wanted))
     return msgspec.convert(rows, list[SystemErrorRow])
+
+
+newest = list_errors
 
 
 async def find(log: EventLog, error_id: int) -> Record | None:

@@ -20,13 +20,15 @@ _GZIP_WBITS = 31
 
 
 class LogFile(Struct, frozen=True):
+    """A log file or a rotated archive."""
+
     name: str
     size: int
     updated: datetime
 
 
 class LineFilter(Struct, frozen=True, kw_only=True):
-    """None takes all. Both times are inclusive."""
+    """Which log lines to read. None matches all, and both times are inclusive."""
 
     service: str | None = None
     """A line's own field, or the service whose file it is in."""
@@ -38,7 +40,7 @@ class LineFilter(Struct, frozen=True, kw_only=True):
 
 
 def list_files(directory: Path) -> list[LogFile]:
-    """Each service's archives, oldest first, then its current file. A link is never listed."""
+    """List each service's archives, oldest first, then its current file. Links are left out."""
     found = []
     for path in sorted(directory.glob("*")):
         with suppress(FileNotFoundError):  # it was rotated just now
@@ -50,7 +52,7 @@ def list_files(directory: Path) -> list[LogFile]:
 
 
 def gzipped(directory: Path, files: Iterable[LogFile], wanted: LineFilter) -> Iterator[bytes]:
-    """The wanted lines as one gzip stream. It holds one chunk in memory at a time."""
+    """Yield the wanted lines as one gzip stream, holding one chunk in memory at a time."""
     packer, takes_all = zlib.compressobj(wbits=_GZIP_WBITS), wanted == LineFilter()
     for file in files:
         service = re.split("[-.]", file.name)[0]
@@ -61,7 +63,7 @@ def gzipped(directory: Path, files: Iterable[LogFile], wanted: LineFilter) -> It
 
 
 def _chunks(path: Path) -> Iterator[list[bytes]]:
-    """A file that was rotated away or cut short gives what it can."""
+    """Yield a file's lines in chunks, and end early if it was rotated away or cut short."""
     with (
         suppress(OSError, EOFError, zlib.error),
         gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file,

@@ -9,9 +9,9 @@ _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
 def parse_moment(text: str | None, *, name: str, zone: tzinfo | None) -> datetime | None:
-    """ISO 8601, or so long ago, as in `90m`.
+    """Parse ISO 8601, or a time ago such as `90m`.
 
-    A date is its midnight. A time with no offset is in `zone`, or local if that is None.
+    A date means its start. A time with no offset is in `zone`, or local if that is None.
     """
     if not text:
         return None

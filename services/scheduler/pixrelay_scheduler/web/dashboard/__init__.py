@@ -1,1 +1,1 @@
-"""The read-only pages at /dashboard, rendered on the server from the projection."""
+"""The read-only pages at /dashboard, which present the reports as HTML."""

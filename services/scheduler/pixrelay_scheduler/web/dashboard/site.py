@@ -1,4 +1,4 @@
-"""What every page shares: reading the projection, rendering, and saying what went wrong."""
+"""Gives every page its query, time zone and templates, and renders errors."""
 
 import asyncio
 from base64 import b64encode
@@ -6,32 +6,31 @@ from collections.abc import Mapping
 from datetime import datetime
 from hashlib import sha256
 from importlib.resources import files
-from typing import TypeVar
 from urllib.parse import quote, urlencode
 from zoneinfo import ZoneInfo
 
-import msgspec
 import structlog
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from litestar import MediaType, Response
+from psycopg.rows import DictRow
 
 from pixrelay_scheduler.projection.database import DatabaseUnavailable
 from pixrelay_scheduler.projection.queries import Query
-from pixrelay_scheduler.web.bodies import AnyRequest, BadBody
 from pixrelay_scheduler.web.dashboard import words
+from pixrelay_scheduler.web.params import BadRequest
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.text import count
-from pixrelay_shared.web.app import Refusal
+from pixrelay_shared.web.app import AnyRequest, Refusal
 from pixrelay_shared.web.tokens import ADMIN_TOKEN
 
 logger = structlog.get_logger()
 
-T = TypeVar("T")
 Page = Response[str]
 
 ROOT = "/dashboard"
+_NAV = {"Overview": "", "Calendar": "calendar", "Supply": "supply", "Acceptance": "acceptance"}
 _CATCH_UP_S = 10
 
 # Inline and allowed by its hash, so a page is one request and a refusal is styled too.
@@ -48,13 +47,15 @@ _HEADERS = {
 
 
 def link(page: str = "", /, **parameters: object) -> str:
-    """Ids go in the query. In a path, a browser would act on `..` however it is encoded."""
+    """Return a page's URL. Ids go in the query: in a path, a browser would act on `..`."""
     given = urlencode({k: v for k, v in parameters.items() if v}, quote_via=quote, safe="@:")
     return f"{ROOT}/{page}".rstrip("/") + (f"?{given}" if given else "")
 
 
 class Site:
-    def __init__(self, runtime: Runtime, query: Query, nav: Mapping[str, str]) -> None:
+    """What the pages read from and render with."""
+
+    def __init__(self, runtime: Runtime, query: Query) -> None:
         self.runtime = runtime
         self._query = query
         self._templates = Environment(
@@ -66,24 +67,21 @@ class Site:
             auto_reload=False,
         )
         self._templates.globals |= {"link": link, "count": count, "words": words}
-        self._templates.globals |= {"nav": nav, "style": _STYLE, "zone_of": self.zone_of}
+        self._templates.globals |= {"nav": _NAV, "style": _STYLE, "zone_of": self.zone_of}
 
-    async def read(self, statement: str, kind: type[T], /, **parameters: object) -> T:
-        """The one row of a statement. Each call connects and catches up, so a page makes one."""
+    async def query(self, name: str, /, **parameters: object) -> list[DictRow]:
+        """Run a statement, unless the projection takes longer to catch up than a page may."""
         try:
             async with asyncio.timeout(_CATCH_UP_S):
-                rows = await self._query(statement, **parameters)
+                return await self._query(name, **parameters)
         except TimeoutError:
             raise DatabaseUnavailable(
                 f"PostgreSQL did not catch up with the log in {_CATCH_UP_S} s",
                 remedy="After a rebuild or an outage this passes. Slots run and deliver meanwhile.",
             ) from None
-        if not rows:
-            raise Refusal(404, "the log holds nothing with this id")
-        return msgspec.convert(rows[0], kind)
 
     def zone_of(self, schedule_id: str | None = None) -> ZoneInfo:
-        """A schedule's zone. Without one in the config, that of the first schedule."""
+        """Return a schedule's zone or, if the config lacks it, that of the first schedule."""
         schedules = self.runtime.config.schedules
         named = [each for each in schedules if each.id == schedule_id]
         return ZoneInfo(next((each.timezone for each in (*named, *schedules)), "UTC"))
@@ -92,11 +90,11 @@ class Site:
         return self.runtime.clock.now().astimezone(self.zone_of(schedule_id))
 
     def render(self, template: str, /, *, schedule: str | None = None, **values: object) -> Page:
-        """Times are shown in the zone of `schedule`."""
+        """Render a page, with its times in the zone of `schedule`."""
         return self._page(template, 200, {}, schedule=schedule, now=self.now(schedule), **values)
 
-    def explain(self, request: AnyRequest, error: Exception) -> Page:
-        """These pages may be seen without the token, so they show nothing of the config."""
+    def render_error(self, request: AnyRequest, error: Exception) -> Page:
+        """Render an error. It may be seen without the token, so it shows nothing of the config."""
         status, heading, problem, remedy = _explained(error)
         if status == 500:
             logger.error("a page failed", path=request.scope["path"], exc_info=error)
@@ -116,6 +114,7 @@ class Site:
 
 
 def _explained(error: Exception) -> tuple[int, str, str, str]:
+    """Return the status code, heading, problem and remedy."""
     match error:
         case Refusal(status=401):
             remedy = f"Give any user name, and the value of {ADMIN_TOKEN} as the password."
@@ -124,7 +123,7 @@ def _explained(error: Exception) -> tuple[int, str, str, str]:
             return 503, "The dashboard is off", error.message, ""
         case Refusal():
             return error.status, "Nothing here", error.message, ""
-        case BadBody():
+        case BadRequest():
             return 400, "This address is malformed", str(error), "Follow a link above instead."
         case DatabaseUnavailable():
             return 503, "PostgreSQL is away", error.problem, error.remedy

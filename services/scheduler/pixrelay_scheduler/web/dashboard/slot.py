@@ -1,4 +1,4 @@
-"""One slot: its targets, its timeline across both services, and its candidates."""
+"""The page of one slot: its targets, timeline and candidates."""
 
 import re
 from collections import Counter
@@ -7,35 +7,31 @@ from datetime import datetime, tzinfo
 from litestar import get
 from litestar.handlers import HTTPRouteHandler
 from msgspec import Struct
-from msgspec.structs import replace
 
-from pixrelay_scheduler.web.api.admin import read_params
-from pixrelay_scheduler.web.bodies import AnyRequest
+from pixrelay_scheduler.reports.deliveries import list_deliveries
+from pixrelay_scheduler.reports.scans import whole_scans
+from pixrelay_scheduler.reports.slot_history import slot_timeline
+from pixrelay_scheduler.reports.slots import slot_details
 from pixrelay_scheduler.web.dashboard import words
-from pixrelay_scheduler.web.dashboard.rows import Delivery, Slot
 from pixrelay_scheduler.web.dashboard.site import Page, Site
-from pixrelay_shared.eventlog import records
+from pixrelay_scheduler.web.params import read_params
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import delivery, slot
 from pixrelay_shared.events.base import Event, Unreadable
 from pixrelay_shared.events.descriptions import describe
 from pixrelay_shared.events.error import ErrorRecorded
-from pixrelay_shared.events.scan import CandidatesScanned
+from pixrelay_shared.web.app import AnyRequest, Refusal
 
 
 class SlotParams(Struct, frozen=True):
+    """The query string of a slot's page."""
+
     id: str
 
 
-class Found(Struct, frozen=True, kw_only=True):
-    slot: Slot
-    unsettled: list[Delivery]
-    seqs: list[int]
-    subjects: list[str]
-    raws: list[bytes]
-
-
 class Step(Struct, frozen=True, kw_only=True):
+    """One event in the timeline."""
+
     time: datetime
     service: str
     mark: words.Mark | None
@@ -47,16 +43,20 @@ def pages(site: Site) -> list[HTTPRouteHandler]:
     @get("/slot")
     async def one_slot(request: AnyRequest) -> Page:
         slot_id = read_params(request, SlotParams).id.replace("\0", "\ufffd")  # as it is stored
-        found = await site.read("dashboard_slot", Found, slot=slot_id)
-        log = list(map(records.decode, found.seqs, found.subjects, found.raws))
-        zone = site.zone_of(found.slot.schedule_id)
+        if not (found := await slot_details(site.query, [slot_id])):
+            raise Refusal(404, "the log holds nothing with this id")
+        timeline = await slot_timeline(site.runtime.log, site.query, slot_id)
+        zone = site.zone_of(found[0].schedule_id)
         return site.render(
             "slot.html",
-            schedule=found.slot.schedule_id,
-            slot=found.slot,
-            unsettled=found.unsettled,
-            steps=[_step(record, zone) for record in log],
-            scans=[(scan, Counter(each.fate for each in scan.candidates)) for scan in _scans(log)],
+            schedule=found[0].schedule_id,
+            slot=found[0],
+            deliveries=await list_deliveries(site.query, slot=slot_id),
+            steps=[_step(record, zone) for record in timeline],
+            scans=[
+                (scan, Counter(c.fate for c in scan.candidates))
+                for _, scan in whole_scans(timeline)
+            ],
         )
 
     return [one_slot]
@@ -90,22 +90,3 @@ def _mark(event: Event) -> words.Mark | None:
             return "bad"
         case _:
             return None
-
-
-def _scans(log: list[Record]) -> list[CandidatesScanned]:
-    """A long scan is stored in parts, which are joined again. One that was repeated is not."""
-    scans: list[CandidatesScanned] = []
-    previous: Event | None = None
-    for record in log:
-        if isinstance(scan := record.event, CandidatesScanned):
-            if isinstance(previous, CandidatesScanned) and _head(previous) == _head(scan):
-                scans[-1] = replace(scan, candidates=scans[-1].candidates + scan.candidates)
-            else:
-                scans.append(scan)
-        if isinstance(scan, CandidatesScanned | slot.SlotClaimed):
-            previous = scan
-    return scans
-
-
-def _head(scan: CandidatesScanned) -> CandidatesScanned:
-    return replace(scan, candidates=())

@@ -7,6 +7,8 @@ Mark = Literal["good", "partial", "empty", "bad", "open", "missed", "paused"]
 
 
 class Label(NamedTuple):
+    """The mark and the words for a stored code."""
+
     mark: Mark
     text: str
 
@@ -58,10 +60,10 @@ def fate(code: str) -> Label:
 
 
 def spelled(code: str) -> str:
-    """`Passed over` for `passed_over`."""
+    """Return `Passed over` for `passed_over`."""
     return code.replace("_", " ").capitalize()
 
 
 def sentence(text: str) -> str:
-    """Problems are worded to follow `error:`."""
+    """Make a sentence of a problem, which is worded to follow `error:`."""
     return text[:1].upper() + text[1:] + ("" if text.endswith(".") else ".")

@@ -1,0 +1,72 @@
+"""Retries, confirms and discards deliveries, by their ids or in bulk."""
+
+from collections.abc import AsyncIterator, Iterable, Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from pixrelay_scheduler.projection.queries import Query
+from pixrelay_scheduler.reports.deliveries import list_deliveries
+from pixrelay_shared.config import Config
+from pixrelay_shared.deliveries import actions
+from pixrelay_shared.destinations.store import read_routes
+from pixrelay_shared.errors import UsageError
+from pixrelay_shared.eventlog.clock import Clock
+from pixrelay_shared.eventlog.log import EventLog
+from pixrelay_shared.events.request import Request
+from pixrelay_shared.events.values import DeliveryId
+
+Action = Literal["retry", "confirm", "discard"]
+
+
+class ActionResult(Struct, frozen=True):
+    """What an action did to one delivery. It is not done if the delivery's status forbids it."""
+
+    id: int
+    delivery: DeliveryId
+    is_done: bool
+
+
+async def act_on(
+    log: EventLog, clock: Clock, action: Action, ids: Iterable[int]
+) -> AsyncIterator[ActionResult]:
+    """Yield each result as it is stored. If an id is unknown, raise and change nothing."""
+    for id, delivery in {id: await _find(log, id) for id in ids}.items():
+        match action:
+            case "retry":
+                is_done = await actions.retry(log, delivery)
+            case "confirm":
+                is_done = await actions.confirm(log, delivery)
+            case "discard":
+                why = "an operator discarded it"
+                is_done = await actions.discard(log, delivery, why, clock.now())
+        yield ActionResult(id, delivery, is_done)
+
+
+async def choose_dead_letters(
+    log: EventLog,
+    query: Query,
+    config: Config,
+    env: Mapping[str, str],
+    action: Action,
+    route: str | None,
+) -> tuple[list[int], list[int]]:
+    """Return the ids of the dead letters for a bulk action, and of those that it must skip.
+
+    A route has those of its former names too. A retry skips any that may have arrived.
+    """
+    directory = await read_routes(log, config, env)
+    dead = [
+        row
+        for row in reversed(await list_deliveries(query, "dead"))
+        if route in (None, row.route, directory.current_name(row.route))
+    ]
+    skipped = [row.id for row in dead if action == "retry" and row.uncertain]
+    return [row.id for row in dead if row.id not in skipped], skipped
+
+
+async def _find(log: EventLog, id: int) -> DeliveryId:
+    record = await log.get(id) if id < 2**63 else None
+    if record is None or not isinstance(record.event, Request):
+        raise UsageError(f"there is no delivery {id}", remedy="`pixrelay deliveries` lists them.")
+    return record.event.delivery

@@ -1,0 +1,29 @@
+"""Pauses, resumes and triggers schedules. No scheduler needs to be running."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from pixrelay_scheduler.schedules.decider import Pause, Resume
+from pixrelay_scheduler.schedules.store import ScheduleStatuses
+from pixrelay_scheduler.schedules.triggers import plan_one_off
+from pixrelay_scheduler.slots.store import Slots, with_recorded_routes
+from pixrelay_shared.config import Config, Schedule
+from pixrelay_shared.eventlog.log import EventLog
+from pixrelay_shared.eventlog.records import Cause
+
+
+async def pause(log: EventLog, schedule: Schedule) -> None:
+    await ScheduleStatuses(log).execute(schedule.id, Pause(), Cause(schedule.id))
+
+
+async def resume(log: EventLog, schedule: Schedule) -> None:
+    await ScheduleStatuses(log).execute(schedule.id, Resume(), Cause(schedule.id))
+
+
+async def trigger(
+    log: EventLog, schedule: Schedule, config: Config, env: Mapping[str, str], now: datetime
+) -> str:
+    """Open an extra slot, and return its id."""
+    plan = plan_one_off(config, schedule, now)
+    await Slots(log).open(await with_recorded_routes(plan, log, config, env))
+    return plan.slot_id

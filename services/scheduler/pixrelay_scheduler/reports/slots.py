@@ -1,0 +1,125 @@
+"""Lists slots from the projection, and finds one in the log."""
+
+from datetime import date, datetime
+from difflib import get_close_matches
+from urllib.parse import unquote
+
+from msgspec import Struct, convert
+from nats.aio.client import Client
+
+from pixrelay_scheduler.projection.queries import Query
+from pixrelay_scheduler.slots.state import Slot
+from pixrelay_scheduler.slots.store import ImportedHistory, Slots
+from pixrelay_shared.errors import UsageError
+from pixrelay_shared.eventlog.log import EventLog
+from pixrelay_shared.jetstream.connection import nats_errors
+from pixrelay_shared.text import printable
+
+
+class CellRow(Struct, frozen=True):
+    """One target in one slot, as the projection gives it."""
+
+    stage: int
+    detail: str | None
+    reason: str | None
+    status: str
+    work_ids: list[int] | None
+    target_id: str
+    work_type: str
+
+
+class CellSummary(Struct, frozen=True):
+    """One target in one slot, as the log gives it."""
+
+    target_id: str
+    status: str
+    stage: int
+    work_ids: list[int]
+    reason: str | None
+
+
+class SlotRow(Struct, frozen=True):
+    """A slot in a list."""
+
+    slot_id: str
+    schedule_id: str
+    kind: str
+    trigger: str
+    name: str
+    occurrence_at: datetime
+    opened_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    status: str
+    business_status: str | None
+    pixiv_requests: int | None
+    cells: list[CellRow]
+
+
+class PickRow(Struct, frozen=True):
+    """A work that a target picked and did not drop."""
+
+    target_id: str
+    work_type: str
+    work_id: int
+    title: str
+    author: str
+    tags: list[str]
+
+
+class SlotDetails(SlotRow, frozen=True):
+    """A slot with its date in its schedule's zone, and its works."""
+
+    local_date: date
+    works: list[PickRow]
+
+
+async def list_slots(
+    query: Query, *, schedule: str | None = None, status: str | None = None, limit: int | None
+) -> list[SlotRow]:
+    rows = await query("slots", schedule=schedule, status=status, limit=limit)
+    return convert(rows, list[SlotRow])
+
+
+async def slot_details(query: Query, ids: list[str]) -> list[SlotDetails]:
+    """Return those of the slots that exist, in the order of `ids`."""
+    return convert(await query("slot_details", ids=ids), list[SlotDetails]) if ids else []
+
+
+async def find_slot(log: EventLog, id: str, nats: Client, namespace: str) -> Slot:
+    """Load a slot, or raise an error that suggests similar ids from the stream's subjects."""
+    if slot := await Slots(log).find(id):
+        return slot
+    if imported := await ImportedHistory(log).slot(id):
+        raise UsageError(
+            f"PixivFlow ran the slot {id!r}, which ended as {imported.status}",
+            remedy="An import holds its outcome alone, with no timeline and no scans.",
+        )
+    with nats_errors("listing slots"):
+        info = await nats.jetstream().stream_info(namespace, f"{namespace}.slot.*")
+    near = _nearest(id, [unquote(each.rpartition(".")[2]) for each in info.state.subjects or ()])
+    guess = f"Did you mean {' or '.join(map(printable, near))}? " if near else ""
+    raise UsageError(f"there is no slot {id!r}", remedy=f"{guess}`pixrelay slots` lists them.")
+
+
+def summarise_cells(slot: Slot) -> list[CellSummary]:
+    return [
+        CellSummary(
+            target_id=cell.id,
+            status=cell.state,
+            stage=cell.stage,
+            work_ids=[pick.work.id for pick in cell.sent],
+            reason=cell.outcome.failure.reason if cell.outcome and cell.outcome.failure else None,
+        )
+        for cell in slot.cells.values()
+    ]
+
+
+def _nearest(id: str, ids: list[str]) -> list[str]:
+    ids = sorted(ids, key=lambda each: each.partition("@")[2], reverse=True)
+    if containing := [each for each in ids if id.casefold() in each.casefold()]:
+        return containing[:3]
+    # Comparing with every id would take seconds. A typo leaves one half of an id whole.
+    schedule, _, occurrence = id.partition("@")
+    alike = [each for each in ids if each.startswith(f"{schedule}@") or each.endswith(occurrence)]
+    return get_close_matches(id[:200], {*alike[:2000], *ids[:500]}, n=3)
