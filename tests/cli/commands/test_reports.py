@@ -1,85 +1,18 @@
 """`slots show`, `explain` and `events`, on a log that both services wrote in memory."""
 
-import asyncio
 import json
 import signal
 from base64 import b64decode
 from datetime import timedelta
 
-import nats
-import pytest
-
-from pixrelay.main import main
-from pixrelay_scheduler.reports.explain import parse_work
-from pixrelay_scheduler.reports.scans import whole_scans
 from pixrelay_shared.deliveries import actions
-from pixrelay_shared.errors import UsageError
-from pixrelay_shared.eventlog.log import append_last
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.delivery import DeliveryDeadLettered
 from pixrelay_shared.events.history import WorkImported
-from pixrelay_shared.events.scan import CANDIDATES_PER_EVENT, Candidate, CandidatesScanned
-from pixrelay_shared.events.values import WorkSummary
-from pixrelay_shared.jetstream.log import JetStreamLog
-from tests.support.clock import FakeClock
-from tests.support.memory import MemoryLog
 from tests.support.receiver import error
-from tests.support.telepost import free_port
 from tests.support.waiting import eventually
 from tests.support.world import target
-
-
-class Commands:
-    """Copies the world's log to NATS, and runs commands on it in this process."""
-
-    def __init__(self, world, deployment, capfd, monkeypatch):
-        self._world, self._deployment = world, deployment
-        self._capfd, self._monkeypatch = capfd, monkeypatch
-        monkeypatch.chdir(deployment.directory)
-        for name, value in deployment.env.items():
-            monkeypatch.setenv(name, value)
-        # The event loop of the test has the main thread, which alone may handle signals.
-        monkeypatch.setattr(signal, "signal", lambda *_: None)
-        monkeypatch.setattr(asyncio.SelectorEventLoop, "add_signal_handler", lambda *_: None)
-
-    async def copy_log(self):
-        async with await nats.connect(self._deployment.nats_url) as client:
-            namespace, world = self._deployment.namespace, self._world
-            log = await JetStreamLog.open(client.jetstream(), namespace, world.clock)
-            await log.refill(world.log.records[await log.head() :])
-
-    def lose_postgres(self):
-        nowhere = f"postgresql://pixrelay@127.0.0.1:{free_port()}/postgres"
-        self._monkeypatch.setenv("PIXRELAY_DATABASE_URL", nowhere)
-
-    async def run(self, *args):
-        await self.copy_log()
-        self._capfd.readouterr()
-        code = await asyncio.to_thread(main, [str(each) for each in args])
-        return code, *self._capfd.readouterr()
-
-    async def text(self, *args):
-        code, out, err = await self.run(*args)
-        assert code == 0, err
-        return out
-
-    async def json(self, *args):
-        return json.loads(await self.text(*args, "--json"))
-
-    async def events(self, *args):
-        out = await self.text("events", *args, "--json")
-        return [json.loads(line) for line in out.split("\n")[:-1]]
-
-    async def refusal(self, *args):
-        code, out, err = await self.run(*args)
-        assert (code, out) == (2, "")
-        return err
-
-
-@pytest.fixture
-def cli(world, deployment, capfd, monkeypatch):
-    return Commands(world, deployment, capfd, monkeypatch)
 
 
 def seqs(shown):
@@ -196,38 +129,6 @@ async def test_explain_follows_a_work_through_every_stage(world, cli):
     fates = [(turn["stage"], turn["candidate"]["rule"]) for turn in explained["work"]["turns"]]
     assert fates == [(stage, "minBookmarks") for stage in range(3)]
     assert "listed 1: 1 minBookmarks" in await cli.text("explain", slot.slot_id)
-
-
-async def test_the_parts_of_a_long_scan_are_joined_but_a_repeated_scan_is_not():
-    log, full = MemoryLog(FakeClock()), range(CANDIDATES_PER_EVENT)
-    for ids in (full, full, [1000]):
-        works = (WorkSummary(id=id, type="novel") for id in ids)
-        listed = tuple(Candidate(work=work, score=0, fate="duplicate") for work in works)
-        part = CandidatesScanned(slot_id="s", target_id="t", stage=0, source="", candidates=listed)
-        await append_last(log, "scan.s.t.0", part, Cause("s"))
-
-    scans = whole_scans(log.records)
-
-    assert [(seq, len(scan.candidates)) for seq, scan in scans] == [(1, 200), (2, 201)]
-
-
-@pytest.mark.parametrize(
-    ("text", "work"),
-    [
-        ("12", (None, 12)),
-        ("https://www.pixiv.net/artworks/12#1", ("illustration", 12)),
-        ("www.pixiv.net/member_illust.php?mode=medium&illust_id=12", ("illustration", 12)),
-        ("https://www.pixiv.net/novel/show.php?id=12", ("novel", 12)),
-    ],
-)
-def test_a_work_is_an_id_or_a_url(text, work):
-    assert parse_work(text) == work
-
-
-@pytest.mark.parametrize("text", ["", "12a", "pixiv.net/users/12", "pixiv.net/novel/series/12"])
-def test_anything_else_names_no_work(text):
-    with pytest.raises(UsageError, match="names no work"):
-        parse_work(text)
 
 
 async def test_events_are_filtered(world, cli, namespace):
