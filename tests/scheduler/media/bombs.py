@@ -14,7 +14,7 @@ from pixrelay_scheduler.media.illustrations import _check_preview
 from pixrelay_scheduler.media.pictures import picture_hash
 from pixrelay_scheduler.pixiv.models import Frame
 from pixrelay_scheduler.pixiv.transport import Transport
-from pixrelay_scheduler.selection.ports import Unusable
+from pixrelay_scheduler.system_errors.skips import Unusable
 from pixrelay_shared.config import ConfigError, Network, load_config
 from pixrelay_shared.errors import PixrelayError
 

@@ -9,9 +9,10 @@ import pytest
 from PIL import Image, ImageSequence
 
 from pixrelay.simulator.pictures import picture
-from pixrelay_scheduler.media.gif import ImageProcessingFailed, check_frames, write_gif
+from pixrelay_scheduler.media.gif import check_frames, write_gif
 from pixrelay_scheduler.media.ugoira import convert
 from pixrelay_scheduler.pixiv.models import Frame, Ugoira
+from pixrelay_scheduler.system_errors.skips import ImageProcessingFailed
 
 SMALL = picture("small", (32, 24), "png")
 ONE = [Frame("0.png", 100)]

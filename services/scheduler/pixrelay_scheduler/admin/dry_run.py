@@ -4,13 +4,10 @@ from collections.abc import AsyncGenerator
 from dataclasses import replace
 
 from pixrelay_scheduler.handlers.worker import RunWorker
-from pixrelay_scheduler.media.parcels import prepare
 from pixrelay_scheduler.pixiv.account import PixivAccount
-from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.schedules.triggers import Triggers
 from pixrelay_scheduler.schedules.uptime import Uptime
-from pixrelay_scheduler.selection.context import ScanContext
-from pixrelay_scheduler.selection.ports import Fetch, SelectionHistory
+from pixrelay_scheduler.selection.ports import SelectionHistory
 from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.slots.store import Slots, WorkOwners
@@ -23,7 +20,6 @@ from pixrelay_shared.events import subjects
 from pixrelay_shared.events.base import Event
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.slot import RunRequested
-from pixrelay_shared.events.values import Parcel
 from pixrelay_shared.runtime import Runtime
 
 # Beyond any real sequence, so that a scratch event always comes after a stored one.
@@ -37,7 +33,7 @@ async def dry_run(
     log = _ScratchLog(runtime.log, runtime.clock)
     runtime, slots = replace(runtime, log=log), Slots(log)
     slot_id = (await Triggers(runtime, slots).one_off(schedule)).slot_id
-    selection = PixivSelection(runtime, account, history, _prepare_only)
+    selection = PixivSelection(runtime, account, history, is_dry_run=True)
     run = RunRequested(slot_id=slot_id, pass_number=1)
     queued = await log.append(subjects.run(slot_id, 1), run, after=0, cause=Cause(slot_id))
     uptime = Uptime(runtime.clock)
@@ -45,15 +41,6 @@ async def dry_run(
     await worker.handle(queued)
     scans = [each.event for each in log.scratch if isinstance(each.event, CandidatesScanned)]
     return await slots.load(slot_id), scans
-
-
-async def _prepare_only(job: ScanContext, work: Work) -> Fetch:
-    await prepare(job, work)
-
-    async def fetch_nothing() -> Parcel:
-        return Parcel(files=())
-
-    return fetch_nothing
 
 
 class _ScratchLog:

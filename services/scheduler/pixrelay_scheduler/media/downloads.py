@@ -3,12 +3,15 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import BinaryIO, TypeVar
 
 import structlog
+from msgspec.structs import replace
 
-from pixrelay_scheduler.media import library
-from pixrelay_scheduler.media.disk import temporary_file
+from pixrelay_scheduler.media.context import DownloadContext
+from pixrelay_scheduler.media.disk import in_thread, temporary_file
+from pixrelay_scheduler.media.library import Staging
 from pixrelay_scheduler.media.names import sent_name
 from pixrelay_scheduler.pixiv.errors import (
     Corrupted,
@@ -17,8 +20,8 @@ from pixrelay_scheduler.pixiv.errors import (
     Transient,
     Unreachable,
 )
-from pixrelay_scheduler.selection.context import ScanContext
-from pixrelay_shared.events.values import StoredFile
+from pixrelay_scheduler.pixiv.models import Work
+from pixrelay_shared.events.values import Parcel, StoredFile
 
 logger = structlog.get_logger()
 
@@ -30,11 +33,26 @@ _LONGEST_BACKOFF_FACTOR = 4
 class Downloads:
     """The downloads of one work."""
 
-    def __init__(self, job: ScanContext, work_id: int) -> None:
-        self._job = job
-        self._settings = job.config.download
+    def __init__(self, context: DownloadContext, work: Work) -> None:
+        self.context = context
+        self.work = work
+        self._staging = Staging(context, work) if context.downloads_only else None
+        self._settings = context.config.download
         self._concurrency = max(self._settings.concurrency, 1)
-        self._log = logger.bind(pixiv_id=work_id, stage="download")
+        self._log = logger.bind(pixiv_id=work.id, stage="download")
+
+    async def run(self, fetch: "Fetch") -> Parcel:
+        """Run `fetch`. The download directory gets all the files that it keeps, or none."""
+        if self._staging is None:
+            return await fetch(self)
+        try:
+            await in_thread(self._staging.begin)
+            parcel = await fetch(self)
+            placed = await in_thread(self._staging.commit)
+        finally:
+            await in_thread(self._staging.clear)
+        files = [placed.pop(file.key) for file in parcel.files]
+        return replace(parcel, files=(*files, *placed.values()))
 
     @asynccontextmanager
     async def open(self, url: str, *, max_bytes: int | None = None) -> AsyncIterator[BinaryIO]:
@@ -45,9 +63,11 @@ class Downloads:
 
     async def keep(self, file: BinaryIO, name: str) -> StoredFile:
         """For the download directory, or in the file store. A failed work's files do not last."""
-        if self._job.downloads_only:
-            return await library.stage(file, name)
-        return await self._job.files.put(file, name=sent_name(name), slot_id=self._job.slot.slot_id)
+        if self._staging:
+            return await in_thread(partial(self._staging.add, file, name))
+        return await self.context.files.put(
+            file, name=sent_name(name), slot_id=self.context.slot.slot_id
+        )
 
     async def each(self, fetches: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
         """Run a few at a time, and stop them all at the first error. Keeps their order."""
@@ -73,7 +93,7 @@ class Downloads:
             log = self._log.bind(attempt=attempt)
             log.info("download_started")
             try:
-                size = await self._job.pixiv.download(
+                size = await self.context.pixiv.download(
                     url, file, timeout=timeout, max_bytes=max_bytes
                 )
             except PixivError as error:
@@ -89,7 +109,7 @@ class Downloads:
                     2 ** (attempt - 1), _LONGEST_BACKOFF_FACTOR
                 )
                 log.warning("download_retry", retry_delay_ms=delay)
-                await self._job.clock.sleep(delay / 1000)
+                await self.context.clock.sleep(delay / 1000)
             else:
                 log.info("download_completed", bytes=size)
                 return
@@ -98,3 +118,7 @@ class Downloads:
         if self._settings.dynamic_concurrency:
             floor = min(max(self._settings.min_concurrency, 1), self._concurrency)
             self._concurrency = max(self._concurrency // 2, floor)
+
+
+Fetch = Callable[[Downloads], Awaitable[Parcel]]
+"""Downloads and keeps one work's files. May raise `Unusable` or a `PixivError`."""

@@ -11,7 +11,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 from pixrelay_scheduler.media.disk import is_disk_error
 from pixrelay_scheduler.pixiv.models import Frame
-from pixrelay_scheduler.selection.ports import Unusable
+from pixrelay_scheduler.system_errors.skips import ImageProcessingFailed
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -30,13 +30,6 @@ _FRAME_NAME = re.compile(r"[\w-]+\.(jpg|jpeg|png)", re.ASCII)
 
 _LOOP_FOR_EVER = b"!\xff\x0bNETSCAPE2.0\x03\x01\x00\x00\x00"
 _TRAILER = b";"
-
-
-class ImageProcessingFailed(Unusable):
-    """An ugoira cannot be made into a GIF."""
-
-    def __init__(self, why: str) -> None:
-        super().__init__("unsupported_media", why)
 
 
 def check_frames(frames: Sequence[Frame]) -> None:
@@ -73,7 +66,7 @@ def write_gif(
                 if should_stop():
                     raise ImageProcessingFailed("its conversion was stopped")
     except Exception as error:  # zipfile and Pillow report damaged input with many types
-        if isinstance(error, Unusable) or is_disk_error(error):
+        if isinstance(error, ImageProcessingFailed) or is_disk_error(error):
             raise
         raise ImageProcessingFailed(f"its frames are unreadable ({type(error).__name__})") from None
 

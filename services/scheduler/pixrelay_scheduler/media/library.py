@@ -10,7 +10,6 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
-from contextvars import ContextVar
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import count
@@ -19,42 +18,17 @@ from typing import BinaryIO
 from uuid import uuid4
 from zipfile import BadZipFile, ZipFile
 
-from msgspec.structs import replace
-
 from pixrelay_scheduler.media import names
-from pixrelay_scheduler.media.disk import ensure_room, in_thread, writing_to
+from pixrelay_scheduler.media.context import DownloadContext
+from pixrelay_scheduler.media.disk import ensure_room, writing_to
 from pixrelay_scheduler.media.metadata import metadata_files
 from pixrelay_scheduler.pixiv.models import Work
-from pixrelay_scheduler.selection.context import ScanContext
-from pixrelay_scheduler.selection.ports import Fetch
 from pixrelay_shared.config.model import Storage
-from pixrelay_shared.events.values import Parcel, StoredFile
+from pixrelay_shared.events.values import StoredFile
 
 _STAGING = ".pixrelay-partial-"
 _ABANDONED_AFTER = timedelta(days=1)
 _LINK = re.compile(rb"(?<=!\[\]\()[^)\n]+")
-
-_current: ContextVar["_Staging"] = ContextVar("staging")
-
-
-async def shelve(job: ScanContext, work: Work, fetch: Fetch) -> Parcel:
-    """Run `fetch`, and move all that it passed to `stage` into place, or none of it."""
-    staging = _Staging(job, work)
-    outer = _current.set(staging)
-    try:
-        await in_thread(staging.begin)
-        parcel = await fetch()
-        placed = await in_thread(staging.commit)
-    finally:
-        _current.reset(outer)
-        await in_thread(staging.clear)
-    files = [placed.pop(file.key) for file in parcel.files]
-    return replace(parcel, files=(*files, *placed.values()))
-
-
-async def stage(file: BinaryIO, name: str) -> StoredFile:
-    """Add a file to the work that this task is shelving."""
-    return await in_thread(partial(_current.get().add, file, name))
 
 
 def delete_abandoned(storage: Storage, now: datetime) -> None:
@@ -66,19 +40,21 @@ def delete_abandoned(storage: Storage, now: datetime) -> None:
                     shutil.rmtree(directory)
 
 
-class _Staging:
-    def __init__(self, job: ScanContext, work: Work) -> None:
-        storage, is_novel = job.config.storage, work.type == "novel"
+class Staging:
+    """The hidden directory of one work. Every method blocks."""
+
+    def __init__(self, context: DownloadContext, work: Work) -> None:
+        storage, is_novel = context.config.storage, work.type == "novel"
         self._storage = storage
         self._base = storage.novel_directory if is_novel else storage.illustration_directory
         self._home = self._base / names.folders(
             storage.novel_organization if is_novel else storage.illustration_organization,
             work,
             base=self._base.name,
-            label=job.target.label,
-            downloaded=job.slot.at,  # so that a resume after midnight finds its own files
+            label=context.target.label,
+            downloaded=context.slot.at,  # so that a resume after midnight finds its own files
         )
-        self._metadata = metadata_files(work, job.target.label)
+        self._metadata = metadata_files(work, context.target.label)
         self._prefix = f"{_STAGING}{work.type}-{work.id}-"
         # Beneath the base, since a rename cannot cross file systems.
         self._directory = self._base / f"{self._prefix}{uuid4().hex}"

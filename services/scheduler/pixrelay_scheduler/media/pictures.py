@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # imported at first use: an idle scheduler does without its m
 log = structlog.get_logger()
 
 DEFAULT_DISTANCE = 24
+_FORMATS = ("JPEG", "PNG", "GIF", "WEBP")
 MAX_PIXELS = 40_000_000  # A4 at 600 dpi has 35 million
 MAX_SIDE = 65_535
 _MAX_WEBP_PIXELS = MAX_PIXELS // 4  # its decoder holds four copies
@@ -39,6 +40,17 @@ _COSINES = [
     [math.sqrt(2 / _SIDE) * math.cos(math.pi * k * (n + 0.5) / _SIDE) for n in range(_SIDE)]
     for k in range(_FREQUENCIES)
 ]
+
+
+def measure(file: BinaryIO) -> tuple[int, int] | None:
+    """Read the width and height from the header. None if the file is no picture."""
+    from PIL import Image
+
+    try:
+        with Image.open(file, formats=_FORMATS) as picture:
+            return picture.size
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return None
 
 
 def picture_hash(file: BinaryIO) -> str | None:
@@ -112,7 +124,7 @@ def _thumbnail(file: BinaryIO) -> list[float]:
     """The 64×64 greys of the picture as a viewer shows it, row by row."""
     from PIL import ExifTags, Image, ImageOps
 
-    with Image.open(file, formats=("JPEG", "PNG", "GIF", "WEBP")) as picture:
+    with Image.open(file, formats=_FORMATS) as picture:
         # Before the draft, since a progressive JPEG takes memory for its full size regardless.
         most = _MAX_WEBP_PIXELS if picture.format == "WEBP" else MAX_PIXELS
         if picture.width * picture.height > most or max(picture.size) > MAX_SIDE:

@@ -13,18 +13,11 @@ from pixrelay_scheduler.media.downloads import Downloads
 from pixrelay_scheduler.media.metadata import as_json
 from pixrelay_scheduler.media.names import file_name
 from pixrelay_scheduler.pixiv.errors import Corrupted, Forbidden, NotFound, TooLarge, Transient
-from pixrelay_scheduler.pixiv.models import Ugoira, Work
-from pixrelay_scheduler.selection.context import ScanContext
-from pixrelay_scheduler.selection.ports import Fetch
+from pixrelay_scheduler.pixiv.models import Ugoira
+from pixrelay_scheduler.system_errors.skips import ImageProcessingFailed
 from pixrelay_shared.events.values import Parcel
 
 _LONGEST_CONVERSION_S = 240
-
-
-async def prepare(job: ScanContext, work: Work) -> Fetch:
-    ugoira = await job.pixiv.ugoira(work.id)
-    gif.check_frames(ugoira.frames)
-    return partial(_fetch, job, work, ugoira)
 
 
 async def convert(
@@ -37,16 +30,16 @@ async def convert(
         async with asyncio.timeout(seconds):
             await in_thread(write, stop=stop.set)
     except TimeoutError:
-        raise gif.ImageProcessingFailed(f"its conversion took over {seconds:g} s") from None
+        raise ImageProcessingFailed(f"its conversion took over {seconds:g} s") from None
 
 
-async def _fetch(job: ScanContext, work: Work, ugoira: Ugoira) -> Parcel:
-    downloads, name = Downloads(job, work.id), partial(file_name, work.id, work.title)
+async def fetch(downloads: Downloads, ugoira: Ugoira) -> Parcel:
+    name = partial(file_name, downloads.work.id, downloads.work.title)
     async with AsyncExitStack() as files:
         archive, remarks = await _open_archive(downloads, ugoira.zip_url, files)
         animation = files.enter_context(temporary_file())
         await convert(archive, ugoira, animation)
-        if job.downloads_only:
+        if downloads.context.downloads_only:
             frames = [{"file": frame.file, "delay": frame.delay_ms} for frame in ugoira.frames]
             timing = io.BytesIO(as_json({"frames": frames}))
             await downloads.keep(archive, name("_ugoira.zip"))
@@ -60,14 +53,14 @@ async def _open_archive(
 ) -> tuple[BinaryIO, tuple[str, ...]]:
     """The large archive, which Pixiv has but does not list, else the listed one and a remark."""
 
-    async def fetch(url: str) -> BinaryIO:
+    async def download(url: str) -> BinaryIO:
         opened = downloads.open(url, max_bytes=gif.MAX_UNPACKED_BYTES)
         return await files.enter_async_context(opened)
 
     large = listed.replace("_ugoira600x600", "_ugoira1920x1080")
     try:
-        return await fetch(large), ()
+        return await download(large), ()
     except (NotFound, Forbidden, Transient, Corrupted, TooLarge) as error:
         if large == listed:
             raise
-        return await fetch(listed), (f"the frames are Pixiv's smaller copies: {error.problem}",)
+        return await download(listed), (f"the frames are Pixiv's smaller copies: {error.problem}",)

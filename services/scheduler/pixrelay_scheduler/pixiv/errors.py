@@ -14,6 +14,11 @@ class PixivError(PixrelayError):
         super().__init__(problem, remedy=remedy or self.default_remedy)
         self.status = status
 
+    @property
+    def is_outage(self) -> bool:
+        """Whether it says nothing about the work, and would fail the next request too."""
+        return not isinstance(self, Refused | Transient | BadReply | Corrupted | TooLarge)
+
 
 class AuthFailed(PixivError):
     """The refresh token is missing or refused. Nothing works until it is replaced."""

@@ -22,6 +22,10 @@ class PageUrls(Struct, frozen=True):
     large: str | None = None
     medium: str | None = None
 
+    @property
+    def best_first(self) -> list[str]:
+        return [url for url in (self.original, self.large, self.medium) if url]
+
 
 class Work(Struct, frozen=True, kw_only=True):
     """An illustration (manga and ugoira included) or a novel."""

@@ -1,25 +1,21 @@
 """Everything that one scan of one target works with."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import TypeVar
 
+from pixrelay_scheduler.media.context import DownloadContext
 from pixrelay_scheduler.pixiv.models import Work
-from pixrelay_scheduler.pixiv.session import PixivSession
 from pixrelay_scheduler.selection import rules
 from pixrelay_scheduler.selection.blocklists import Blocks, combined
 from pixrelay_scheduler.selection.ports import CellPort, SelectionHistory, Skip
 from pixrelay_scheduler.selection.rules import DateRange
 from pixrelay_scheduler.system_errors.recording import CellErrors
-from pixrelay_shared.config import Config, Target, resolve_range
-from pixrelay_shared.eventlog.clock import Clock
-from pixrelay_shared.eventlog.files import FileStore
+from pixrelay_shared.config import resolve_range
 from pixrelay_shared.eventlog.log import EventLog, append_last
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.base import Event
-from pixrelay_shared.events.slot import CellPlan, SlotOpened
 
 E = TypeVar("E", bound=Event)
 
@@ -28,36 +24,22 @@ _WIDEST_SCAN = 100
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScanContext:
-    slot: SlotOpened
-    plan: CellPlan
-    target: Target
+class ScanContext(DownloadContext):
+    """Everything that one scan of one cell works with."""
+
     stage: int
-    config: Config
-    """As it was when the pass began."""
     now: datetime
     """When the pass began. `TODAY` stays one day even if the pass runs past midnight."""
-    pixiv: PixivSession
-    files: FileStore
-    clock: Clock
     log: EventLog
     cause: Cause
     history: SelectionHistory
     cell: CellPort
     errors: CellErrors
-    env: Mapping[str, str] = field(repr=False)
+    is_dry_run: bool
 
     @property
     def limit(self) -> int:
         return self.plan.limit
-
-    @property
-    def downloads_only(self) -> bool:
-        return not self.plan.routes
-
-    @property
-    def goes_to_telepost(self) -> bool:
-        return any(route.type == "httpMultipart" for route in self.plan.routes)
 
     @property
     def configured_scan_limit(self) -> int | None:
@@ -82,10 +64,10 @@ class ScanContext:
         blocked = rules.exclusion(work, self.plan) or self.blocks.refusal(work)
         return blocked or rules.screen(work, self.target, self.dates)
 
-    async def recall(self, subject: str, kind: type[E]) -> E | None:
+    async def read_finding(self, subject: str, kind: type[E]) -> E | None:
         """The latest finding on a subject."""
         record = await self.log.last(subject)
         return record.event if record and isinstance(record.event, kind) else None
 
-    async def note(self, subject: str, finding: Event) -> None:
+    async def save_finding(self, subject: str, finding: Event) -> None:
         await append_last(self.log, subject, finding, self.cause)

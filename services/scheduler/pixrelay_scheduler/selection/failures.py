@@ -1,25 +1,29 @@
 """What a Pixiv error means for one work, and for the whole scan."""
 
 from pixrelay_scheduler.pixiv import errors
-from pixrelay_scheduler.selection.ports import Skip
+from pixrelay_scheduler.system_errors.skips import Skip
 from pixrelay_shared.errors import PixrelayError, UsageError
 from pixrelay_shared.events.values import Failure, Reason, SkipCode
 
-_ABOUT_THE_WORK: dict[type[errors.PixivError], SkipCode] = {
+_LASTING: dict[type[errors.PixivError], SkipCode] = {
     errors.NotFound: "deleted",
     errors.Forbidden: "access_denied",
     errors.TooLarge: "unsupported_media",
-    errors.Transient: "unavailable",
-    errors.Corrupted: "unavailable",
 }
 
 
-def skip_for(error: errors.PixivError) -> Skip | None:
-    """None for an outage, which says nothing about the work and would fail the next one too."""
-    if isinstance(error, errors.BadReply) or (isinstance(error, errors.Refused) and error.cdn):
-        return Skip("unavailable", error.problem, is_doubtful=True)  # so the reserve keeps it
-    codes = (code for kind, code in _ABOUT_THE_WORK.items() if isinstance(error, kind))
-    return Skip(code, error.problem) if (code := next(codes, None)) else None
+def may_hit_every_work(error: errors.PixivError) -> bool:
+    """Whether Pixiv gives this answer both for one broken work and in an outage."""
+    return isinstance(error, errors.BadReply) or (isinstance(error, errors.Refused) and error.cdn)
+
+
+def skip_for(error: errors.PixivError) -> Skip:
+    """Turn an error into the skip of one work. An outage is raised again."""
+    if error.is_outage:
+        raise error
+    # `unavailable` keeps the work in the reserve.
+    code = None if may_hit_every_work(error) else _LASTING.get(type(error))
+    return Skip(code or "unavailable", error.problem)
 
 
 def failure_for(error: PixrelayError, *, downloading: bool = False) -> Failure:

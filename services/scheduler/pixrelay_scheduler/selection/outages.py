@@ -18,8 +18,8 @@ _ENOUGH_BYTES = 64 * 1024
 class OutageCheck:
     """The faults of one scan that may be Pixiv-wide, and the listed works to test that on."""
 
-    def __init__(self, job: ScanContext) -> None:
-        self._job = job
+    def __init__(self, context: ScanContext) -> None:
+        self._context = context
         self._faults: dict[int, PixivError] = {}
         self._listed: list[Work] = []
 
@@ -35,7 +35,7 @@ class OutageCheck:
         if not self._faults:
             return None
         error = list(self._faults.values())[-1]
-        if self._job.cell.state.wanted < self._job.limit:
+        if self._context.cell.state.wanted < self._context.limit:
             # Works got through, so a single fault is that work's. Several may be a short outage.
             return failure_for(error, downloading=True) if len(self._faults) > 1 else None
         is_of_a_file = isinstance(error, Refused)
@@ -51,13 +51,13 @@ class OutageCheck:
         return failure_for(error, downloading=True)
 
     async def _gets_through(self, work: Work, *, is_of_a_file: bool) -> bool:
-        pixiv = self._job.pixiv
+        pixiv = self._context.pixiv
         try:
             if work.type == "novel":
                 return bool((await pixiv.novel_text(work.id)).text.strip())
             if not is_of_a_file:
                 return bool(await pixiv.ugoira(work.id))
-            page, timeout = work.pages[0], self._job.config.download.timeout / 1000
+            page, timeout = work.pages[0], self._context.config.download.timeout / 1000
             url = page.original or page.large or page.medium or ""
             with using_temporary_files(), temporary_file() as file:
                 await pixiv.download(url, file, timeout=timeout, max_bytes=_ENOUGH_BYTES)

@@ -7,42 +7,18 @@ from typing import Protocol
 from msgspec import Struct
 
 from pixrelay_scheduler.slots.state import Cell
+from pixrelay_scheduler.system_errors.skips import Skip as Skip
 from pixrelay_shared.events.scan import CandidatesScanned, Fate
 from pixrelay_shared.events.slot import ScanSummary
-from pixrelay_shared.events.values import Failure, Parcel, SkipCode, WorkSummary, WorkType
-
-
-class Skip(Struct, frozen=True):
-    """Why one work is not taken."""
-
-    code: SkipCode
-    why: str
-    rule: str = ""
-    free: bool = False
-    """It was known without trying, so the work uses up neither an attempt nor a place."""
-    is_doubtful: bool = False
-    """Pixiv may answer so for every work, so the fault may not be this one's."""
-
+from pixrelay_shared.events.values import Failure, Parcel, WorkSummary, WorkType
 
 DUPLICATE = Skip("duplicate", "it has been sent on this route before", free=True)
-
-
-class Unusable(Exception):
-    """This work cannot be sent. The scan goes on to the next."""
-
-    def __init__(self, code: SkipCode, why: str, rule: str = "", *, free: bool = False) -> None:
-        super().__init__(why)
-        self.skip = Skip(code, why, rule, free)
 
 
 class ScanResult(Struct, frozen=True):
     summary: ScanSummary
     failure: Failure | None = None
     """Set when the scan was cut short, so that an outage never passes for an empty day."""
-
-
-Fetch = Callable[[], Awaitable[Parcel]]
-"""Downloads and stores a work that has been locked. May raise `Unusable` or a `PixivError`."""
 
 
 class Sighting(Struct, frozen=True, kw_only=True):

@@ -9,22 +9,21 @@ import msgspec
 from msgspec.structs import replace
 from structlog.contextvars import bound_contextvars
 
-from pixrelay_scheduler.media.gif import ImageProcessingFailed
-from pixrelay_scheduler.media.parcels import Prepare
 from pixrelay_scheduler.pixiv.errors import BadReply, PixivError
 from pixrelay_scheduler.pixiv.models import Work
-from pixrelay_scheduler.selection import rules
+from pixrelay_scheduler.selection import attempts, rules
 from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.cooldown import Cooldown
-from pixrelay_scheduler.selection.failures import failure_for, skip_for
+from pixrelay_scheduler.selection.failures import failure_for, may_hit_every_work, skip_for
 from pixrelay_scheduler.selection.funnel import supply_report
 from pixrelay_scheduler.selection.outages import OutageCheck
-from pixrelay_scheduler.selection.ports import DUPLICATE, ScanResult, Skip, Unusable
+from pixrelay_scheduler.selection.ports import DUPLICATE, ScanResult
 from pixrelay_scheduler.selection.sources import pools, reserve
 from pixrelay_scheduler.selection.sources.pool import Pool, shuffled
 from pixrelay_scheduler.slots.imports import ensure_imports_finished
 from pixrelay_scheduler.slots.state import Pick
 from pixrelay_scheduler.slots.variables import slot_variables, work_variables
+from pixrelay_scheduler.system_errors.skips import ImageProcessingFailed, Skip, Unusable
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.eventlog.records import UnreadableEvent
@@ -42,35 +41,34 @@ _UNREADABLE = Failure(
 
 
 class Scan:
-    def __init__(self, job: ScanContext, prepare: Prepare) -> None:
-        self._job = job
-        self._cell = job.cell
-        self._cooldown = Cooldown(job)
-        self._prepare = prepare
+    def __init__(self, context: ScanContext) -> None:
+        self._context = context
+        self._cell = context.cell
+        self._cooldown = Cooldown(context)
         self._seen: set[int] = set()
         self._skipped: Counter[SkipCode] = Counter()
         self._supply: Counter[str] = Counter()
         self._attempted = 0
         self._transient: Failure | None = None
-        self._doubts = OutageCheck(job)
+        self._doubts = OutageCheck(context)
         self._fates: set[Fate] = set()
 
     async def run(self) -> ScanResult:
-        pixiv = self._job.pixiv
+        pixiv = self._context.pixiv
         requests, downloads = pixiv.api_requests, pixiv.downloads
         try:
-            await ensure_imports_finished(self._job.log)
+            await ensure_imports_finished(self._context.log)
             for pick in self._cell.state.picks:
                 if pick.is_open:
                     await self._resume(pick)
-            sources = pools(self._job)
+            sources = pools(self._context)
             while self._cell.state.wanted and (pool := await anext(sources, None)):
                 await self._go_through(pool)
             failure = await self._outage() if self._cell.state.wanted else None
         except (LogUnavailable, UnreadableEvent):
             raise  # nothing could be recorded; the pass returns to the queue
         except PixrelayError as error:
-            await self._job.errors.record(error)
+            await self._context.errors.record(error)
             failure = failure_for(error) if self._cell.state.wanted else None
         summary = ScanSummary(
             attempted=self._attempted,
@@ -83,7 +81,7 @@ class Scan:
 
     @property
     def _found_nothing(self) -> bool:
-        return self._cell.state.wanted == self._job.limit
+        return self._cell.state.wanted == self._context.limit
 
     async def _outage(self) -> Failure | None:
         """The fault that kept the cell from being filled, unless it was each work's own."""
@@ -94,11 +92,13 @@ class Scan:
     async def _resume(self, pick: Pick) -> None:
         """Finish the work that an earlier worker locked. Its URLs are fetched anew."""
         try:
-            work = await self._job.pixiv.detail(pick.work.type, pick.work.id)
+            work = await self._context.pixiv.detail(pick.work.type, pick.work.id)
         except PixivError as error:
             skip: Skip | None = await self._skip_for(error, pick.work.id)
         else:
-            hidden = None if work.visible else rules.screen(work, self._job.target, (None, None))
+            hidden = (
+                None if work.visible else rules.screen(work, self._context.target, (None, None))
+            )
             skip = hidden or await self._attempt(work, pick.ranking_date)
         if skip and self._cell.state.pick(pick.number).is_open:
             await self._cell.drop(skip)
@@ -109,9 +109,9 @@ class Scan:
 
     async def _go_through(self, pool: Pool) -> None:
         """Gives every work on a fetched page a fate, also after the cell is full."""
-        job = self._job
+        context = self._context
         self._supply.update(pool.supply)
-        pages = shuffled(job, pool.pages, pool.window) if job.target.random else pool.pages
+        pages = shuffled(context, pool.pages, pool.window) if context.target.random else pool.pages
         try:
             while self._wants_more(pool) and (page := await anext(pages, None)):
                 for known, skip in page.skipped:
@@ -136,7 +136,7 @@ class Scan:
         earlier = next((p for p in reversed(self._cell.state.picks) if p.work.id == work.id), None)
         if earlier and earlier.stored and not earlier.is_duplicate:
             return self._note_pick(pool, listed)
-        skip = self._job.screen(work)
+        skip = self._context.screen(work)
         if pool.window <= 0:  # no skip of this scan, but the supply forecast wants to know
             beyond = replace(listed, why="it lies beyond the scan limit")
             return pool.candidates.append(_with_fate(listed, skip) if skip else beyond)
@@ -174,7 +174,7 @@ class Scan:
         try:
             return DUPLICATE if await self._cell.is_duplicate(work.id) else None
         except UnreadableEvent as error:  # the work waits, and the slot takes another
-            await self._job.errors.record(error, work.id)
+            await self._context.errors.record(error, work.id)
             return Skip("unavailable", error.problem, free=True)
 
     async def _attempt(self, work: Work, ranking_date: date | None) -> Skip | None:
@@ -184,17 +184,17 @@ class Scan:
     async def _take(self, work: Work, ranking_date: date | None) -> Skip | None:
         """An outage leaves the work locked, so that the next pass goes on with it."""
         try:
-            fetch = await self._prepare(self._job, work)
+            fetch = await attempts.prepare(self._context, work)
         except (PixivError, Unusable) as error:
             return await self._skip_for(error, work.id)
         skip = _TAKEN
         if await self._cell.lock(rules.summary(work), ranking_date):
             try:
-                parcel = await fetch()
+                parcel = await attempts.download(self._context, work, fetch)
             except (PixivError, Unusable) as error:
                 skip = await self._skip_for(error, work.id)
             else:
-                variables = slot_variables(self._job.slot, self._job.target)
+                variables = slot_variables(self._context.slot, self._context.target)
                 variables |= work_variables(work, ranking_date=ranking_date) | parcel.variables
                 await self._cell.store(replace(parcel, variables=variables))
                 return None
@@ -203,15 +203,13 @@ class Scan:
 
     async def _skip_for(self, error: PixivError | Unusable, work_id: int) -> Skip:
         if isinstance(error, PixivError | ImageProcessingFailed):
-            await self._job.errors.record(error, work_id)
+            await self._context.errors.record(error, work_id)
         if isinstance(error, Unusable):
             if error.skip.code == "unavailable":
                 self._transient = Failure("download_failed", error.skip.why)
             return error.skip
         skip = skip_for(error)
-        if skip is None:
-            raise error
-        if skip.is_doubtful:
+        if may_hit_every_work(error):
             self._doubts.note_fault(work_id, error)
         elif skip.code == "unavailable":
             self._transient = failure_for(error, downloading=True)
@@ -232,27 +230,27 @@ class Scan:
         pool.candidates.append(_with_fate(listed, skip))
 
     async def _record(self, pool: Pool) -> None:
-        job = self._job
+        context = self._context
         self._fates |= {each.fate for each in (*pool.candidates, *pool.set_aside)}
         for candidates in _in_parts([*pool.candidates, *pool.set_aside]):
             scanned = CandidatesScanned(
-                slot_id=job.slot.slot_id,
-                target_id=job.plan.target_id,
-                stage=job.stage,
+                slot_id=context.slot.slot_id,
+                target_id=context.plan.target_id,
+                stage=context.stage,
                 source=pool.source,
                 candidates=candidates,
                 day=pool.day,
-                topic=rules.key(job.target.topic_name or "") if pool.banks else None,
+                topic=rules.key(context.target.topic_name or "") if pool.banks else None,
             )
             await self._cell.record(scanned)
 
     async def _report(self) -> SupplyReport:
         report = supply_report(self._supply, self._skipped)
-        settings = reserve.settings_of(self._job.target)
-        if settings and (self._found_nothing or self._job.target.type == "novel"):
+        settings = reserve.settings_of(self._context.target)
+        if settings and (self._found_nothing or self._context.target.type == "novel"):
             # Only a report: with PostgreSQL away, the slot goes on without it.
             with suppress(PixrelayError):
-                inventory = await reserve.report(self._job, settings)
+                inventory = await reserve.report(self._context, settings)
                 return replace(report, inventory=inventory)
         return report
 

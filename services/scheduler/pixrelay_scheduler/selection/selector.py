@@ -2,7 +2,6 @@
 
 from collections import OrderedDict
 
-from pixrelay_scheduler.media.parcels import Prepare, prepare
 from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_scheduler.pixiv.session import PixivSession
 from pixrelay_scheduler.selection.context import ScanContext
@@ -24,10 +23,11 @@ class PixivSelection:
         runtime: Runtime,
         account: PixivAccount,
         history: SelectionHistory,
-        prepare: Prepare = prepare,
+        *,
+        is_dry_run: bool = False,
     ) -> None:
         self._hindsight = history
-        self._prepare = prepare
+        self._is_dry_run = is_dry_run
         self._runtime = runtime
         self._account = account
         self._sessions: OrderedDict[str, PixivSession] = OrderedDict()
@@ -38,7 +38,7 @@ class PixivSelection:
 
         async def select(cell: CellPort) -> ScanResult:
             origin = origins.of_cell(slot.opened, cell.state.plan)
-            job = ScanContext(
+            context = ScanContext(
                 slot=slot.opened,
                 plan=cell.state.plan,
                 target=target_of(cell.state.plan),
@@ -54,8 +54,9 @@ class PixivSelection:
                 cell=cell,
                 errors=CellErrors(runtime.log, origin, cause),
                 env=runtime.env,
+                is_dry_run=self._is_dry_run,
             )
-            return await Scan(job, self._prepare).run()
+            return await Scan(context).run()
 
         return select
 

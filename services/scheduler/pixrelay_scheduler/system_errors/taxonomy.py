@@ -1,7 +1,7 @@
 """Classes a failure by its type, its status or its reason code. No message is ever read."""
 
-from pixrelay_scheduler.media.gif import ImageProcessingFailed
 from pixrelay_scheduler.pixiv import errors
+from pixrelay_scheduler.system_errors.skips import ImageProcessingFailed
 from pixrelay_shared.errors import PixrelayError, UsageError
 from pixrelay_shared.events.error import Diagnosis, ErrorStage, ErrorType
 from pixrelay_shared.events.values import Failure, Reason

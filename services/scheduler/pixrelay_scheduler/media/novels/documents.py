@@ -9,16 +9,17 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
-from pixrelay_scheduler.media.novels import markup
+from pixrelay_scheduler.media.novels import language, markup
 from pixrelay_scheduler.pixiv.models import NovelText, Tag, Work
 from pixrelay_scheduler.slots.variables import link, utc_millis
 
 
 class Novel(Struct, frozen=True):
+    """A novel with its text, and the code of its language if that was detected."""
+
     work: Work
     content: NovelText
-    language: str
-    """As people read it. Empty if unknown."""
+    language: str | None
 
 
 def plain_text(novel: Novel, label: str) -> str:
@@ -33,8 +34,8 @@ def plain_text(novel: Novel, label: str) -> str:
         "Original URL": link(work.type, work.id),
         "Created": utc_millis(work.created) if work.created else "Unknown",
     }
-    if novel.language:
-        header["Detected Language"] = novel.language
+    if detected := language.describe(novel.language):
+        header["Detected Language"] = detected
     lines = (f"{name}: {' '.join(value.splitlines())}" for name, value in header.items())
     return "\n".join((*lines, "", "---", "", novel.content.text))
 

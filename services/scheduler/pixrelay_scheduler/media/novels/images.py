@@ -12,10 +12,10 @@ from pixrelay_scheduler.media.downloads import Downloads
 from pixrelay_scheduler.media.names import extension
 from pixrelay_scheduler.media.novels import markup
 from pixrelay_scheduler.media.novels.documents import Novel
+from pixrelay_scheduler.media.pictures import measure
 from pixrelay_scheduler.pixiv.errors import BadReply, PixivError
 from pixrelay_scheduler.pixiv.models import NovelText
 from pixrelay_scheduler.pixiv.transport import is_image_url, parse_url
-from pixrelay_scheduler.selection.failures import skip_for
 from pixrelay_shared.config.model import NovelCover
 
 MOST_IMAGES = 100
@@ -76,7 +76,7 @@ async def download(
             opening = downloads.open(image.url, max_bytes=MOST_BYTES_EACH)
             file = await stack.enter_async_context(opening)
         except PixivError as error:
-            if skip_for(error) is None:  # an outage, which the rest would meet too
+            if error.is_outage:
                 reason_to_stop = error.problem
             return error.problem
         room -= file.seek(0, 2)
@@ -104,23 +104,12 @@ async def cover(downloads: Downloads, novel: Novel, policy: NovelCover) -> str |
     url = _RESIZED.sub("", listed, count=1)
     try:
         async with downloads.open(url, max_bytes=MOST_BYTES_EACH) as file:
-            size = await asyncio.to_thread(_measure, file)
+            size = await asyncio.to_thread(measure, file)
     except PixivError:
         return url if policy.probe_failed == "keep" else None
     if size is None:
         return url if policy.unknown == "keep" else None
     return None if size == _GENERATED_COVER_SIZE else url
-
-
-def _measure(file: BinaryIO) -> tuple[int, int] | None:
-    """Reads the header only."""
-    import PIL.Image  # an idle scheduler does without its memory
-
-    try:
-        with PIL.Image.open(file, formats=("JPEG", "PNG", "GIF", "WEBP")) as picture:
-            return picture.size
-    except (OSError, ValueError, PIL.Image.DecompressionBombError):
-        return None
 
 
 def _on_pixiv(address: str | None) -> str | None:

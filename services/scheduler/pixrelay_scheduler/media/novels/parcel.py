@@ -7,40 +7,42 @@ from functools import partial
 from io import BytesIO
 from typing import BinaryIO
 
+from pixrelay_scheduler.media.context import DownloadContext
 from pixrelay_scheduler.media.disk import in_thread, temporary_file
 from pixrelay_scheduler.media.downloads import Downloads
 from pixrelay_scheduler.media.metadata import metadata_files
 from pixrelay_scheduler.media.names import file_name
-from pixrelay_scheduler.media.novels import documents, images, preview
+from pixrelay_scheduler.media.novels import documents, images, language, preview
 from pixrelay_scheduler.media.novels.documents import Novel
 from pixrelay_scheduler.media.novels.images import Image
-from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_shared.config import MultipartRoute, Route, expand
 from pixrelay_shared.config.telepost_limits import API_PATH
 from pixrelay_shared.config.variables import UnsetVariable
 from pixrelay_shared.events.values import MediaAsset, Parcel, StoredFile
 
 
-async def build(job: ScanContext, novel: Novel) -> Parcel:
-    work, settings = novel.work, job.config.download
-    downloads, page = Downloads(job, work.id), preview.settings_of(job)
+async def fetch(downloads: Downloads, novel: Novel) -> Parcel:
+    context, work = downloads.context, novel.work
+    settings, page = context.config.download, preview.settings_of(context)
     shown, remarks = await asyncio.to_thread(images.embedded, novel.content)
     cover = None
-    if not job.downloads_only:
+    if not context.downloads_only:
         cover = await images.cover(downloads, novel, settings.novel_cover)
     fields = {}
     async with AsyncExitStack() as stack:
         files: dict[Image, BinaryIO] = {}
-        if settings.materialization_policy == "eager" and (page or _wants_zip(job)):
+        if settings.materialization_policy == "eager" and (page or _wants_zip(context)):
             files, failures = await images.download(downloads, shown, stack)
             shown, remarks = list(files), remarks + failures
-        text = documents.plain_text(novel, job.target.label)
-        stored = await _store(job, downloads, novel, text, shown, files)
+        text = documents.plain_text(novel, context.target.label)
+        stored = await _store(downloads, novel, text, shown, files)
         # Last, so that nothing is published for a novel that could not be stored.
         if page and shown:
             markdown = await _markdown(text, {image.marker: image.path for image in shown})
             try:
-                fields[page.field] = await preview.publish(job, page, work, markdown, shown, files)
+                fields[page.field] = await preview.publish(
+                    context, page, work, markdown, shown, files
+                )
             except preview.NotPublished as error:
                 remarks.append(f"it has no preview page: {error.problem}")
     sources = ({"novelcover": cover} if cover else {}) | {image.id: image.url for image in shown}
@@ -50,33 +52,33 @@ async def build(job: ScanContext, novel: Novel) -> Parcel:
             MediaAsset(asset_id=f"{settings.asset_namespace}:{work.id}:{id}", source_url=url)
             for id, url in sources.items()
         ),
-        variables={"language": novel.language},
+        variables={"language": language.describe(novel.language)},
         literal_fields=fields,
         remarks=tuple(remarks),
     )
 
 
 async def _store(
-    job: ScanContext,
     downloads: Downloads,
     novel: Novel,
     text: str,
     shown: list[Image],
     files: Mapping[Image, BinaryIO],
 ) -> list[StoredFile]:
+    context = downloads.context
     # Cut for the longest ending, so that all of a novel's files share one stem.
     stem = file_name(novel.work.id, novel.work.title, ".txt.json").removesuffix(".txt.json")
     stored = [await downloads.keep(BytesIO(text.encode()), f"{stem}.txt")]
-    if not (shown and _wants_zip(job)):
+    if not (shown and _wants_zip(context)):
         return stored
     links = {image.marker: image.path if image in files else image.url for image in shown}
     markdown = await _markdown(text, links)
     by_path = {image.path: file for image, file in files.items()}
-    if job.downloads_only:
+    if context.downloads_only:
         stored.append(await downloads.keep(BytesIO(markdown.encode()), f"{stem}.md"))
         stored += [await downloads.keep(file, path) for path, file in by_path.items()]
     if files:
-        [facts] = metadata_files(novel.work, job.target.label).values()
+        [facts] = metadata_files(novel.work, context.target.label).values()
         texts = {f"{stem}.txt": text, f"{stem}.md": markdown, f"{stem}.txt.json": facts.decode()}
         with temporary_file() as archive:
             await in_thread(partial(documents.write_zip, archive, texts, by_path))
@@ -88,9 +90,9 @@ async def _markdown(text: str, links: Mapping[str, str]) -> str:
     return await asyncio.to_thread(documents.markdown, text, links)
 
 
-def _wants_zip(job: ScanContext) -> bool:
-    routes = (job.config.delivery.targets.get(route.name) for route in job.plan.routes)
-    return job.downloads_only or any(_sends_zip(route, job.env) for route in routes)
+def _wants_zip(context: DownloadContext) -> bool:
+    routes = (context.config.delivery.targets.get(route.name) for route in context.plan.routes)
+    return context.downloads_only or any(_sends_zip(route, context.env) for route in routes)
 
 
 def _sends_zip(route: Route | None, env: Mapping[str, str]) -> bool:

@@ -10,9 +10,9 @@ import httpx
 import msgspec
 import structlog
 
+from pixrelay_scheduler.media.context import DownloadContext
 from pixrelay_scheduler.media.novels.images import Image
 from pixrelay_scheduler.pixiv.models import Work
-from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_shared.config import expand
 from pixrelay_shared.config.targets import RichNovelPreview
 from pixrelay_shared.errors import PixrelayError
@@ -34,16 +34,20 @@ class _Reply(msgspec.Struct):
     url: str
 
 
-def settings_of(job: ScanContext) -> RichNovelPreview | None:
+def settings_of(context: DownloadContext) -> RichNovelPreview | None:
     """From today's config, because the slot's copy of the target has no secrets."""
-    target = job.config.targets_of(None).get(job.plan.target_id)
-    if job.downloads_only or target is None or job.target.delivery.rich_novel_preview is None:
+    target = context.config.targets_of(None).get(context.plan.target_id)
+    if (
+        context.downloads_only
+        or target is None
+        or context.target.delivery.rich_novel_preview is None
+    ):
         return None
     return target.delivery.rich_novel_preview
 
 
 async def publish(
-    job: ScanContext,
+    context: DownloadContext,
     settings: RichNovelPreview,
     work: Work,
     markdown: str,
@@ -63,11 +67,11 @@ async def publish(
     try:
         async with (
             asyncio.timeout(seconds),
-            new_client(job.config.network.proxy, job.env, timeout=seconds) as client,
+            new_client(context.config.network.proxy, context.env, timeout=seconds) as client,
             client.stream(
                 "POST",
-                expand(settings.url, job.env).strip(),
-                headers=_headers(settings, job.env),
+                expand(settings.url, context.env).strip(),
+                headers=_headers(settings, context.env),
                 data=form,
                 files=parts,
             ) as response,

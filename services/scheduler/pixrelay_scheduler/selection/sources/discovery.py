@@ -10,7 +10,6 @@ from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Search, Tag, Work
 from pixrelay_scheduler.selection import rules, topics
 from pixrelay_scheduler.selection.context import ScanContext
-from pixrelay_scheduler.selection.failures import skip_for
 from pixrelay_scheduler.selection.sources.pool import gathered, read
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.findings import TagsDiscovered
@@ -21,41 +20,43 @@ _BACKGROUND = {"illustration": "イラスト", "novel": "小説"}
 _BACKGROUND_WORKS = 40
 
 
-async def tag_space(job: ScanContext) -> topics.TagSpace:
-    target, settings = job.target, job.target.topic_discovery
+async def tag_space(context: ScanContext) -> topics.TagSpace:
+    target, settings = context.target, context.target.topic_discovery
     if settings.related_tags == "never":
         return topics.tag_space(target, None)
     topic = target.topic_name or ""
     sample = f"{settings.sample_works}{'-r18' if rules.allows_r18(target) else ''}"
     subject = subjects.tags(target.type, rules.key(topic), sample)
-    known = await job.recall(subject, TagsDiscovered)
+    known = await context.read_finding(subject, TagsDiscovered)
     good_for = timedelta(days=0 if settings.refresh else settings.cache_days)
-    if known and job.now <= known.at + good_for:
+    if known and context.now <= known.at + good_for:
         return topics.tag_space(target, known)
-    return topics.tag_space(target, await _discover(job, topic, subject) or known)
+    return topics.tag_space(target, await _discover(context, topic, subject) or known)
 
 
-async def _discover(job: ScanContext, topic: str, subject: str) -> TagsDiscovered | None:
+async def _discover(context: ScanContext, topic: str, subject: str) -> TagsDiscovered | None:
     sample: tuple[Work, ...] | None = None
     suggested: tuple[Tag, ...] | None = None
     background: tuple[Work, ...] | None = None
     with _tolerating("its sample"):
-        sample = await _newest(job, topic, job.target.topic_discovery.sample_works)
+        sample = await _newest(context, topic, context.target.topic_discovery.sample_works)
     if sample is None:
         return None
     with _tolerating("its suggestions"):
-        suggested = await job.pixiv.autocomplete(topic)
+        suggested = await context.pixiv.autocomplete(topic)
     with _tolerating("the background sample"):
-        background = await _newest(job, _BACKGROUND[job.target.type], _BACKGROUND_WORKS)
-    found = topics.discover(topic, sample, background or (), suggested or (), job.now)
+        background = await _newest(context, _BACKGROUND[context.target.type], _BACKGROUND_WORKS)
+    found = topics.discover(topic, sample, background or (), suggested or (), context.now)
     if suggested is not None and background is not None:  # a partial result serves only today
-        await job.note(subject, found)
+        await context.save_finding(subject, found)
     return found
 
 
-async def _newest(job: ScanContext, word: str, count: int) -> tuple[Work, ...]:
-    page = await gathered(read(job, job.pixiv.search(job.target.type, Search(word)), count))
-    with_r18 = rules.allows_r18(job.target)
+async def _newest(context: ScanContext, word: str, count: int) -> tuple[Work, ...]:
+    page = await gathered(
+        read(context, context.pixiv.search(context.target.type, Search(word)), count)
+    )
+    with_r18 = rules.allows_r18(context.target)
     return tuple(work for work in page.works if work.visible and (with_r18 or not work.x_restrict))
 
 
@@ -65,6 +66,6 @@ def _tolerating(what: str) -> Iterator[None]:
     try:
         yield
     except PixivError as error:
-        if skip_for(error) is None:
+        if error.is_outage:
             raise
         logger.warning(f"the topic's tags lack {what}: {error.problem}")

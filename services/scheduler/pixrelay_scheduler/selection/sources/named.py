@@ -7,20 +7,20 @@ _LONGEST_SERIES = 10_000
 _ONE_PAGE = 30
 
 
-def one_work(job: ScanContext, work_id: int) -> Pool:
-    pages = detailed(job, [unknown(job, work_id)])
-    return Pool(source=f"{job.target.type} {work_id}", pages=pages, window=1, tries=1)
+def one_work(context: ScanContext, work_id: int) -> Pool:
+    pages = detailed(context, [unknown(context, work_id)])
+    return Pool(source=f"{context.target.type} {work_id}", pages=pages, window=1, tries=1)
 
 
-def series(job: ScanContext, series_id: int) -> Pool:
-    pages = read(job, job.pixiv.series(series_id), _LONGEST_SERIES)
+def series(context: ScanContext, series_id: int) -> Pool:
+    pages = read(context, context.pixiv.series(series_id), _LONGEST_SERIES)
     source = f"series {series_id}, in its order"
-    return Pool(source=source, pages=pages, window=_LONGEST_SERIES, tries=tries(job))
+    return Pool(source=source, pages=pages, window=_LONGEST_SERIES, tries=tries(context))
 
 
-def user(job: ScanContext, user_id: int) -> Pool:
+def user(context: ScanContext, user_id: int) -> Pool:
     """Only the newest are listed, so a schedule follows the user and does not dig backwards."""
-    newest = job.target.limit or _ONE_PAGE
-    pages = read(job, job.pixiv.user_works(job.target.type, user_id), newest)
+    newest = context.target.limit or _ONE_PAGE
+    pages = read(context, context.pixiv.user_works(context.target.type, user_id), newest)
     source = f"the newest {newest} of user {user_id}"
-    return Pool(source=source, pages=pages, window=newest, tries=tries(job))
+    return Pool(source=source, pages=pages, window=newest, tries=tries(context))

@@ -56,29 +56,33 @@ class Pool:
         return any(candidate.fate == "passed_over" for candidate in self.candidates)
 
 
-def tries(job: ScanContext, most: int = 100) -> int:
-    target = job.target
+def tries(context: ScanContext, most: int = 100) -> int:
+    target = context.target
     if target.random:
-        return max(job.limit, job.scan_limit if target.candidate_scan_limit else _RANDOM_TRIES)
+        return max(
+            context.limit, context.scan_limit if target.candidate_scan_limit else _RANDOM_TRIES
+        )
     if target.type == "novel" and target.language_filter:
         # Most novels fail this filter, so the default scan limit would give up too soon.
-        allowed = job.scan_limit if job.configured_scan_limit else target.language_candidate_limit
-        return max(job.limit, min(target.language_candidate_limit, allowed))
-    return max(job.limit, min(most, job.scan_limit))
+        allowed = (
+            context.scan_limit if context.configured_scan_limit else target.language_candidate_limit
+        )
+        return max(context.limit, min(target.language_candidate_limit, allowed))
+    return max(context.limit, min(most, context.scan_limit))
 
 
 async def read(
-    job: ScanContext, listings: AsyncIterator[Listing], depth: int
+    context: ScanContext, listings: AsyncIterator[Listing], depth: int
 ) -> AsyncIterator[Page]:
     """The first `depth` works, with `download.requestDelay` after a page that cost a request."""
-    requests = job.pixiv.api_requests
+    requests = context.pixiv.api_requests
     async for listing in listings:
-        was_fetched = job.pixiv.api_requests > requests
+        was_fetched = context.pixiv.api_requests > requests
         yield Page(
             listing.works[:depth],
             tuple(
                 (
-                    unknown(job, entry.work_id or 0),
+                    unknown(context, entry.work_id or 0),
                     Skip("invalid_metadata", entry.reason, free=True),
                 )
                 for entry in listing.malformed
@@ -88,34 +92,32 @@ async def read(
         if depth <= 0 or listing.next_url is None:
             return
         if was_fetched:
-            await pause(job)
-        requests = job.pixiv.api_requests
+            await pause(context)
+        requests = context.pixiv.api_requests
 
 
-async def pause(job: ScanContext) -> None:
-    await job.clock.sleep(job.config.download.request_delay / 1000)
+async def pause(context: ScanContext) -> None:
+    await context.clock.sleep(context.config.download.request_delay / 1000)
 
 
-def unknown(job: ScanContext, work_id: int) -> WorkSummary:
-    return WorkSummary(id=work_id, type=job.target.type)
+def unknown(context: ScanContext, work_id: int) -> WorkSummary:
+    return WorkSummary(id=work_id, type=context.target.type)
 
 
-async def detailed(job: ScanContext, works: Iterable[WorkSummary]) -> AsyncIterator[Page]:
+async def detailed(context: ScanContext, works: Iterable[WorkSummary]) -> AsyncIterator[Page]:
     """Works known by id, one request each as their turn comes. A duplicate costs none."""
     for known in works:
-        if await job.cell.is_duplicate(known.id):
+        if await context.cell.is_duplicate(known.id):
             yield Page(skipped=((known, DUPLICATE),))
             continue
         try:
-            work = await job.pixiv.detail(known.type, known.id)
+            work = await context.pixiv.detail(known.type, known.id)
         except PixivError as error:
-            await job.errors.record(error, known.id)
-            if (skip := skip_for(error)) is None:
-                raise
-            yield Page(skipped=((known, skip),))
+            await context.errors.record(error, known.id)
+            yield Page(skipped=((known, skip_for(error)),))
         else:
             # A placeholder has lost the date by which the reserve would retire it.
-            hidden = None if work.visible else rules.screen(work, job.target, job.dates)
+            hidden = None if work.visible else rules.screen(work, context.target, context.dates)
             yield Page(skipped=((known, hidden),)) if hidden else Page((work,))
 
 
@@ -128,9 +130,9 @@ def joined(pages: list[Page]) -> Page:
     return Page(tuple(works.values()), tuple(entry for page in pages for entry in page.skipped))
 
 
-def best_first(job: ScanContext, page: Page) -> Page:
+def best_first(context: ScanContext, page: Page) -> Page:
     def rank(work: Work) -> tuple[float, float, int]:
-        return rules.appeal(work, job.target), *age_key(work)
+        return rules.appeal(work, context.target), *age_key(work)
 
     return Page(tuple(sorted(page.works, key=rank, reverse=True)), page.skipped)
 
@@ -146,9 +148,11 @@ async def chained(first: Page, rest: AsyncIterator[Page] | None = None) -> Async
             yield page
 
 
-async def shuffled(job: ScanContext, pages: AsyncIterator[Page], size: int) -> AsyncIterator[Page]:
+async def shuffled(
+    context: ScanContext, pages: AsyncIterator[Page], size: int
+) -> AsyncIterator[Page]:
     """Shuffles `size` works at a time, the same way at every stage and after a crash."""
-    random = Random(f"{job.slot.slot_id}/{job.plan.target_id}")
+    random = Random(f"{context.slot.slot_id}/{context.plan.target_id}")
     held: list[Work] = []
     async for page in pages:
         held += page.works

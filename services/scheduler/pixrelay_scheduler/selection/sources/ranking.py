@@ -8,7 +8,6 @@ from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Search
 from pixrelay_scheduler.selection import rules
 from pixrelay_scheduler.selection.context import ScanContext
-from pixrelay_scheduler.selection.failures import skip_for
 from pixrelay_scheduler.selection.sources.pool import (
     Page,
     Pool,
@@ -25,41 +24,41 @@ _DEPTH = 500
 _DAY = timedelta(days=1)
 
 
-async def ranking(job: ScanContext) -> Pool:
-    target = job.target
-    day = resolve_date(target.ranking_date, job.now)
+async def ranking(context: ScanContext) -> Pool:
+    target = context.target
+    day = resolve_date(target.ranking_date, context.now)
     if target.filter_tag:
         source = f"the most popular of {target.filter_tag!r} on {day}"
-        pages = await _of_one_tag(job, target.filter_tag, day)
+        pages = await _of_one_tag(context, target.filter_tag, day)
     else:
-        mode, day, pages = await _published(job, day)
+        mode, day, pages = await _published(context, day)
         source = f"{mode} ranking of {day}"
     is_filtered = target.type == "novel" and target.language_filter and not target.random
     return Pool(
         source=source,
         pages=pages,
-        window=tries(job) if is_filtered else max(job.limit, job.scan_limit),
-        tries=tries(job),
+        window=tries(context) if is_filtered else max(context.limit, context.scan_limit),
+        tries=tries(context),
         score=partial(rules.appeal, target=target) if target.filter_tag else rules.popularity,
         ranking_date=day,
         day=day,
     )
 
 
-async def _of_one_tag(job: ScanContext, tag: str, day: date) -> AsyncIterator[Page]:
+async def _of_one_tag(context: ScanContext, tag: str, day: date) -> AsyncIterator[Page]:
     """Pixiv's rankings hold few works of any one tag, so the day's works are ranked here."""
-    query = Search(tag, job.target.search_target, "date_desc", day, day)
-    listings = job.pixiv.search(job.target.type, query)
-    page = await gathered(read(job, listings, max(20 * job.limit, 100)))
+    query = Search(tag, context.target.search_target, "date_desc", day, day)
+    listings = context.pixiv.search(context.target.type, query)
+    page = await gathered(read(context, listings, max(20 * context.limit, 100)))
     of_that_day = tuple(work for work in page.works if rules.published_on(work) in (day, None))
-    return chained(best_first(job, Page(of_that_day, page.skipped)))
+    return chained(best_first(context, Page(of_that_day, page.skipped)))
 
 
-async def _published(job: ScanContext, asked: date) -> tuple[str, date, AsyncIterator[Page]]:
-    mode: str = job.target.ranking_mode
-    if job.target.type == "novel" and mode in ("week_original", "week_rookie"):
+async def _published(context: ScanContext, asked: date) -> tuple[str, date, AsyncIterator[Page]]:
+    mode: str = context.target.ranking_mode
+    if context.target.type == "novel" and mode in ("week_original", "week_rookie"):
         mode = "week"
-    yesterday = resolve_date("YESTERDAY", job.now)
+    yesterday = resolve_date("YESTERDAY", context.now)
     day = min(asked, yesterday)
     monday = day - timedelta(days=day.weekday())
     choices = [(mode, day)]
@@ -67,11 +66,11 @@ async def _published(job: ScanContext, asked: date) -> tuple[str, date, AsyncIte
         choices += [("week", monday), ("day", monday - 7 * _DAY)]
     while True:
         mode, day = choices.pop(0)
-        pages = read(job, job.pixiv.ranking(job.target.type, mode, day), _DEPTH)
+        pages = read(context, context.pixiv.ranking(context.target.type, mode, day), _DEPTH)
         try:
             first = await anext(pages, Page())
         except PixivError as error:
-            if not choices or skip_for(error) is None:
+            if not choices or error.is_outage:
                 raise
             continue
         if first != Page() or day < yesterday:

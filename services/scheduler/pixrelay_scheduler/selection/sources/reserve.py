@@ -38,21 +38,25 @@ async def holdings(
     return reserve.held(sightings, target, settings, today)
 
 
-async def draw(job: ScanContext, settings: config.Inventory) -> Pool:
-    rows = await holdings(job.history, job.plan.target_id, job.target, settings, job.now)
+async def draw(context: ScanContext, settings: config.Inventory) -> Pool:
+    rows = await holdings(
+        context.history, context.plan.target_id, context.target, settings, context.now
+    )
     return Pool(
         source="the reserve",
-        pages=detailed(job, (row.work for row in rows)),
+        pages=detailed(context, (row.work for row in rows)),
         window=len(rows),
         tries=len(rows),
         banks=True,
-        most_works=1 if job.target.type == "illustration" else job.limit,
+        most_works=1 if context.target.type == "illustration" else context.limit,
     )
 
 
-async def report(job: ScanContext, settings: config.Inventory) -> Inventory:
-    rows = await holdings(job.history, job.plan.target_id, job.target, settings, job.now)
-    unsent = [row for row in rows if not await job.cell.is_duplicate(row.work.id)]
+async def report(context: ScanContext, settings: config.Inventory) -> Inventory:
+    rows = await holdings(
+        context.history, context.plan.target_id, context.target, settings, context.now
+    )
+    unsent = [row for row in rows if not await context.cell.is_duplicate(row.work.id)]
     return Inventory(
         pending_count=len(unsent),
         reserve_size=settings.reserve_size,

@@ -20,34 +20,34 @@ from pixrelay_scheduler.selection.sources.pool import (
 )
 
 
-async def search(job: ScanContext) -> Pool:
-    target, limit = job.target, job.limit
+async def search(context: ScanContext) -> Pool:
+    target, limit = context.target, context.limit
     by_popularity = target.sort == "popular_desc"
     window = 2 * limit if limit > 5 else 100 if by_popularity else 50
-    depth = _depth(window, dated_popularity=by_popularity and any(job.dates))
+    depth = _depth(window, dated_popularity=by_popularity and any(context.dates))
     text = target.tag or ""
     words = list(dict.fromkeys(text.split())) if target.tag_relation == "or" else [text]
 
     def pages_of(word: str, depth: int) -> AsyncIterator[Page]:
-        query = Search(word, target.search_target, target.sort, *job.dates)
-        return read(job, job.pixiv.search(target.type, query), depth)
+        query = Search(word, target.search_target, target.sort, *context.dates)
+        return read(context, context.pixiv.search(target.type, query), depth)
 
     is_preferring = bool(target.candidate_selection.preferred_tags)
-    if by_popularity and (len(words) > 1 or is_preferring or not await job.pixiv.is_premium()):
+    if by_popularity and (len(words) > 1 or is_preferring or not await context.pixiv.is_premium()):
         # Pixiv sorts by popularity only for Premium accounts, and only within one search.
-        each = window if await job.pixiv.is_premium() else max(window, depth // len(words))
+        each = window if await context.pixiv.is_premium() else max(window, depth // len(words))
         everything = joined([await gathered(pages_of(word, each)) for word in words])
-        pages = chained(best_first(job, everything))
+        pages = chained(best_first(context, everything))
     else:
         listings = [pages_of(word, depth) for word in words]
         pages = listings[0] if len(words) == 1 else _merged(listings, target.sort == "date_desc")
         if is_preferring:
-            pages = _preferred_first(job, pages)
+            pages = _preferred_first(context, pages)
     return Pool(
         source=f"search for {' or '.join(map(repr, words))}, {target.sort}",
         pages=pages,
         window=window,
-        tries=tries(job),
+        tries=tries(context),
         score=partial(rules.appeal, target=target),
     )
 
@@ -76,9 +76,11 @@ async def _merged(listings: list[AsyncIterator[Page]], newest_first: bool) -> As
         yield Page(tuple(works))
 
 
-async def _preferred_first(job: ScanContext, pages: AsyncIterator[Page]) -> AsyncIterator[Page]:
+async def _preferred_first(context: ScanContext, pages: AsyncIterator[Page]) -> AsyncIterator[Page]:
     """With no popularity to boost, a preferred tag moves a work to the front of its page."""
-    preferred = job.target.candidate_selection.preferred_tags
+    preferred = context.target.candidate_selection.preferred_tags
     async for page in pages:
-        works = sorted(page.works, key=lambda w: not rules.has_any_tag(w, preferred, job.target))
+        works = sorted(
+            page.works, key=lambda w: not rules.has_any_tag(w, preferred, context.target)
+        )
         yield Page(tuple(works), page.skipped)

@@ -19,11 +19,11 @@ _MOST_TRIES = 20
 _SUPPLY_CODES = {"excludeAI": "ai_filtered", "requiredTags": "required_tag_filtered"}
 
 
-async def days(job: ScanContext) -> AsyncIterator[Pool]:
-    target, space = job.target, await tag_space(job)
-    newest = resolve_date(target.date, job.now)
+async def days(context: ScanContext) -> AsyncIterator[Pool]:
+    target, space = context.target, await tag_space(context)
+    newest = resolve_date(target.date, context.now)
     for back in range(target.no_match_policy.lookback_days + 1):
-        day = _Day(job, space, newest - timedelta(days=back), is_lookback=back > 0)
+        day = _Day(context, space, newest - timedelta(days=back), is_lookback=back > 0)
         match target.topic_discovery.related_tags:
             case "always":
                 yield await day.collect([*space.seeds, *space.related])
@@ -31,28 +31,28 @@ async def days(job: ScanContext) -> AsyncIterator[Pool]:
                 yield (of_seeds := await day.collect(space.seeds))
                 if widening != "never" and space.related and not of_seeds.has_untried_works:
                     yield await day.collect(space.related)
-        if target.type == "illustration" and job.cell.state.wanted < job.limit:
+        if target.type == "illustration" and context.cell.state.wanted < context.limit:
             return
     settings = reserve.settings_of(target)
-    if settings and settings.fallback and job.cell.state.wanted == job.limit:
-        yield await reserve.draw(job, settings)
+    if settings and settings.fallback and context.cell.state.wanted == context.limit:
+        yield await reserve.draw(context, settings)
 
 
 class _Day:
     """One day's collection. Repeats and `maxCandidates` are counted across its searches."""
 
     def __init__(
-        self, job: ScanContext, space: topics.TagSpace, day: date, *, is_lookback: bool
+        self, context: ScanContext, space: topics.TagSpace, day: date, *, is_lookback: bool
     ) -> None:
-        self._job = job
+        self._context = context
         self._space = space
         self._day = day
         self._is_lookback = is_lookback
         self._seen: set[int] = set()
-        self._room = job.target.candidate_collection.max_candidates
+        self._room = context.target.candidate_collection.max_candidates
 
     async def collect(self, tags: Sequence[ScoredTag]) -> Pool:
-        job, target = self._job, self._job.target
+        context, target = self._context, self._context.target
         pages = [page for tag in tags async for page in self._search(tag)]
         supply = Counter(fetched=0)
         set_aside: list[Candidate] = []
@@ -74,7 +74,7 @@ class _Day:
                 remove(work, _SUPPLY_CODES[skip.rule], skip.rule, skip.why)
             else:
                 kept.append(work)
-        window = topics.window(target, job.limit)
+        window = topics.window(target, context.limit)
         accepted = topics.gate(kept, self._space, target, window)
         for work in (work for work in kept if work not in accepted):
             relevance = topics.relevance(work, self._space)
@@ -86,7 +86,7 @@ class _Day:
             source=f"{', '.join(repr(tag.name) for tag in tags)} on {self._day}",
             pages=chained(Page(tuple(topics.rank(accepted, self._space, target)), malformed)),
             window=window,
-            tries=tries(job, _MOST_TRIES),
+            tries=tries(context, _MOST_TRIES),
             score=partial(rules.appeal, target=target),
             day=self._day,
             banks=reserve.settings_of(target) is not None,
@@ -96,10 +96,10 @@ class _Day:
 
     async def _search(self, tag: ScoredTag) -> AsyncIterator[tuple[list[tuple[Work, bool]], Page]]:
         """Each page with its works of the day, and whether another tag has already found each."""
-        job, requests = self._job, self._job.pixiv.api_requests
+        context, requests = self._context, self._context.pixiv.api_requests
         query = Search(tag.name, start_date=self._day, end_date=self._day)
-        depth = job.target.candidate_collection.max_per_tag
-        pages = read(job, job.pixiv.search(job.target.type, query), depth)
+        depth = context.target.candidate_collection.max_per_tag
+        pages = read(context, context.pixiv.search(context.target.type, query), depth)
         while self._room > 0 and (page := await anext(pages, None)):
             works = [work for work in page.works if rules.published_on(work) in (self._day, None)]
             entries = [(work, work.id in self._seen) for work in works]
@@ -111,13 +111,13 @@ class _Day:
             # first page holds nothing to send is not worth its second.
             if self._is_lookback and tag in self._space.related and not await self._any_new(fresh):
                 break
-        if job.pixiv.api_requests > requests:
-            await pause(job)
+        if context.pixiv.api_requests > requests:
+            await pause(context)
 
     async def _any_new(self, works: list[Work]) -> bool:
-        target = self._job.target
+        target = self._context.target
         for work in topics.gate(works, self._space, target, 0):
-            is_wanted = self._job.screen(work) is None
-            if is_wanted and not await self._job.cell.is_duplicate(work.id):
+            is_wanted = self._context.screen(work) is None
+            if is_wanted and not await self._context.cell.is_duplicate(work.id):
                 return True
         return False

@@ -1,0 +1,32 @@
+"""What a download needs to know about the cell that it serves."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from pixrelay_scheduler.pixiv.session import PixivSession
+from pixrelay_shared.config import Config, Target
+from pixrelay_shared.eventlog.clock import Clock
+from pixrelay_shared.eventlog.files import FileStore
+from pixrelay_shared.events.slot import CellPlan, SlotOpened
+
+
+@dataclass(frozen=True, kw_only=True)
+class DownloadContext:
+    """One target in one slot, with the config as it was when the pass began."""
+
+    slot: SlotOpened
+    plan: CellPlan
+    target: Target
+    config: Config
+    pixiv: PixivSession
+    files: FileStore
+    clock: Clock
+    env: Mapping[str, str] = field(repr=False)
+
+    @property
+    def downloads_only(self) -> bool:
+        return not self.plan.routes
+
+    @property
+    def goes_to_telepost(self) -> bool:
+        return any(route.type == "httpMultipart" for route in self.plan.routes)

@@ -1,0 +1,161 @@
+"""The filters that an attempt applies, since they need the first page, the text or the log.
+
+To add one, write a function that returns a `Skip` or None, and list it at the end of this file.
+Filters that need only the listing are in `rules.py`.
+"""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from typing import BinaryIO, Generic, TypeVar
+
+from pixrelay_scheduler.media.disk import in_thread
+from pixrelay_scheduler.media.novels import language
+from pixrelay_scheduler.media.novels.documents import Novel
+from pixrelay_scheduler.media.pictures import picture_hash
+from pixrelay_scheduler.pixiv.models import Work
+from pixrelay_scheduler.selection.context import ScanContext
+from pixrelay_scheduler.system_errors.skips import Skip
+from pixrelay_shared.config import Target, telepost_limits
+from pixrelay_shared.events import subjects
+from pixrelay_shared.events.findings import AiMetadataFound, LanguageDetected, LookalikeFound
+
+Content = TypeVar("Content")
+
+_LANGUAGE_KEPT_FOR = timedelta(days=7)
+_METADATA_BYTES = 2 * 2**20
+_GENERATOR_MARKERS = (
+    b"novelai",
+    b"stable diffusion",
+    b"stablediffusion",
+    b"dreamstudio",
+    b"parameters=",
+    b"parameters\0",  # in a PNG text chunk, a NUL ends the keyword
+)
+
+
+@dataclass(frozen=True)
+class AttemptRule(Generic[Content]):
+    """A filter that judges a work before its content is fetched, or after, or both."""
+
+    is_on: Callable[[ScanContext], object]
+    before: Callable[[ScanContext, Work], Awaitable[Skip | None]] | None = None
+    """Often repeats what `after` found in an earlier scan, which saves the request."""
+    after: Callable[[ScanContext, Content], Awaitable[Skip | None]] | None = None
+
+
+@dataclass
+class FirstPage:
+    """An illustration's downloaded first page. Each rule gets the file rewound."""
+
+    work: Work
+    file: BinaryIO
+    picture_hash: str | None = None
+    """Stored with the pick, if a rule sets it."""
+
+
+async def _too_many_pages(context: ScanContext, work: Work) -> Skip | None:
+    if work.page_count > (context.target.max_page_count or work.page_count):
+        return Skip("filtered", f"it has {work.page_count} pages", "maxPageCount")
+    if context.goes_to_telepost and work.page_count > telepost_limits.MAX_FILES:
+        why = f"it has {work.page_count} pages, and TelePost takes {telepost_limits.MAX_FILES}"
+        return Skip("unsupported_media", why)
+    return None
+
+
+async def _known_generator(context: ScanContext, work: Work) -> Skip | None:
+    found = await context.read_finding(subjects.generator(work.id), AiMetadataFound)
+    return _generator_skip(found, free=True) if found else None
+
+
+async def _generator(context: ScanContext, page: FirstPage) -> Skip | None:
+    head = page.file.read(_METADATA_BYTES).lower()
+    if marker := next((each for each in _GENERATOR_MARKERS if each in head), None):
+        found = AiMetadataFound(work_id=page.work.id, marker=marker.rstrip(b"=\0").decode())
+        await context.save_finding(subjects.generator(page.work.id), found)
+        return _generator_skip(found, free=False)
+    return None
+
+
+def _generator_skip(found: AiMetadataFound, *, free: bool) -> Skip:
+    why = f"the metadata of its first page has {found.marker!r}, the mark of an image generator"
+    return Skip("filtered", why, "aiMetadataCheck", free)
+
+
+async def _known_lookalike(context: ScanContext, work: Work) -> Skip | None:
+    """Compare the saved hash again, since the routes and the distance may have changed."""
+    known = await context.read_finding(subjects.lookalike(work.id), LookalikeFound)
+    found = known and await _find_original(context, work.id, known.picture_hash)
+    return _lookalike_skip(found, free=True) if found else None
+
+
+async def _lookalike(context: ScanContext, page: FirstPage) -> Skip | None:
+    hashed = page.picture_hash = await in_thread(partial(picture_hash, page.file))
+    if hashed and (found := await _find_original(context, page.work.id, hashed)):
+        await context.save_finding(subjects.lookalike(page.work.id), found)
+        return _lookalike_skip(found, free=False)
+    return None
+
+
+async def _find_original(context: ScanContext, work_id: int, hashed: str) -> LookalikeFound | None:
+    most = context.config.near_duplicates.max_distance
+    for other, distance in await context.history.alike(hashed, most):
+        # A pick owns its work whatever the verdict, so a rejected work counts too.
+        if other != work_id and await context.cell.has_had("illustration", other):
+            return LookalikeFound(
+                work_id=work_id, picture_hash=hashed, original_id=other, distance=distance
+            )
+    return None
+
+
+def _lookalike_skip(found: LookalikeFound, *, free: bool) -> Skip:
+    why = f"it looks like {found.original_id}, which was sent before (distance {found.distance})"
+    return Skip("duplicate", why, "nearDuplicates", free)
+
+
+async def _known_language(context: ScanContext, work: Work) -> Skip | None:
+    if not context.target.detect_language:
+        return _language_skip(context.target, None, free=True)
+    known = await _saved_language(context, work)
+    return _language_skip(context.target, known.code, free=True) if known else None
+
+
+async def _language(context: ScanContext, novel: Novel) -> Skip | None:
+    if not context.target.detect_language:
+        return None
+    known = await _saved_language(context, novel.work)
+    if known is None or known.code != novel.language:
+        found = LanguageDetected(work_id=novel.work.id, code=novel.language, at=context.now)
+        await context.save_finding(subjects.language(novel.work.id), found)
+    return _language_skip(context.target, novel.language, free=False)
+
+
+async def _saved_language(context: ScanContext, work: Work) -> LanguageDetected | None:
+    known = await context.read_finding(subjects.language(work.id), LanguageDetected)
+    return known if known and context.now - known.at < _LANGUAGE_KEPT_FOR else None
+
+
+def _language_skip(target: Target, code: str | None, *, free: bool) -> Skip | None:
+    if code is None and target.strict_language_filter:
+        cause = "it is too short" if target.detect_language else "detectLanguage is off"
+        return Skip("filtered", f"its language is unknown: {cause}", "strictLanguageFilter", free)
+    if code and (code == language.CHINESE) != (target.language_filter == "chinese"):
+        why = f"its language is {language.describe(code) or 'not Chinese'}"
+        return Skip("filtered", why, "languageFilter", free)
+    return None
+
+
+# Every `before` runs in this order, and then every `after`. An ugoira meets neither list.
+ILLUSTRATION_RULES: list[AttemptRule[FirstPage]] = [
+    AttemptRule(lambda _: True, before=_too_many_pages),
+    AttemptRule(lambda c: c.target.ai_metadata_check, before=_known_generator, after=_generator),
+    AttemptRule(
+        lambda c: c.config.near_duplicates.enabled and not c.downloads_only,
+        before=_known_lookalike,
+        after=_lookalike,
+    ),
+]
+NOVEL_RULES: list[AttemptRule[Novel]] = [
+    AttemptRule(lambda c: c.target.language_filter, before=_known_language, after=_language),
+]
