@@ -96,6 +96,7 @@ def events(
 
 
 def _subject_filter(text: str, namespace: str) -> str:
+    """Check a subject filter, and return it without the namespace."""
     text = text.replace("@", "%40")  # so that a slot's id can be pasted
     tokens, kinds = text.split("."), TYPES_BY_KIND
     if (

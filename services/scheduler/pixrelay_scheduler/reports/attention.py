@@ -43,6 +43,7 @@ async def attention(log: EventLog, query: Query, config: Config, *, limit: int) 
 async def list_backlog(
     query: Query, backlog: Backlog, limit: int, before: int | None = None
 ) -> BacklogRows:
+    """List dead letters, waiting deliveries or unresolved errors, newest first."""
     if backlog == "errors":
         return await list_errors(query, ErrorFilter(resolved=False, before=before, limit=limit))
     if backlog == "dead":

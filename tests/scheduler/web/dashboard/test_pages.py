@@ -163,3 +163,28 @@ async def test_long_lists_come_in_pages_that_lose_nothing(world, client, monkeyp
     assert [re.findall(r'slot\?id=(.*?)"', page.text) for page in day] == [slots[:2], slots[2:]]
     assert [re.findall(r"daily@\S+", text(page)) for page in dead] == [slots[:0:-1], slots[:1]]
     assert "Dead letters All 4" in text(await client.get("/dashboard"))
+
+
+async def test_a_slots_page_takes_its_events_from_postgresql(world, client, monkeypatch):
+    world.add(size=(32, 32))
+    path = f"/dashboard/slot?id={(await world.run()).slot_id}"
+    await client.get(path)
+    batches, starts = world.log.batches, set()
+
+    def watched(subject=">", *, after=0, follow=False):
+        if subject == ">":
+            starts.add(after)
+        return batches(subject, after=after, follow=follow)
+
+    monkeypatch.setattr(world.log, "batches", watched)
+
+    assert "Delivery confirmed" in text(await client.get(path))
+    assert starts <= {await world.log.head()}
+
+
+async def test_a_slot_with_an_unreadable_event_still_has_its_page(world, client):
+    slot_id = (await world.run()).slot_id
+    last = await world.log.last(subjects.slot(slot_id))
+    world.log.append_raw(last.subject, last.raw.replace(b".v1", b".v9"))
+
+    assert "does not know the type" in text(await client.get(f"/dashboard/slot?id={slot_id}"))
