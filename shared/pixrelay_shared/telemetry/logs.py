@@ -1,13 +1,15 @@
-"""Log lines in PixivFlow's two formats, on a stream and in rotated files."""
+"""Writes log lines in PixivFlow's two formats, to a stream and to rotated files."""
 
 import gzip
 import json
 import logging
 import shutil
+import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TextIO
@@ -28,7 +30,7 @@ def configure_logging(
 ) -> None:
     max_bytes = _positive(env.get("PIXIV_LOG_MAX_BYTES"), 20 * 2**20)
     days = _positive(env.get("PIXIV_LOG_RETENTION_DAYS"), 30)
-    files = LogFiles(directory, max_bytes=max_bytes, retention_days=days) if directory else None
+    files = _RotatedFiles(directory, max_bytes, retention_s=days * 86400) if directory else None
     as_json = env.get("PIXIV_LOG_FORMAT", "").strip().lower() == "json"
     structlog.configure(
         processors=[
@@ -51,7 +53,7 @@ def _positive(text: str | None, default: float) -> float:
 
 
 def _head(method: str, fields: EventDict) -> tuple[str, str, str]:
-    """Takes the message out of `fields`. One that is a name stays there too, as `event`."""
+    """Return the time, level and message. A one-word message stays in `fields`, as `event`."""
     message = str(fields["event"])
     if " " in message:
         del fields["event"]
@@ -75,53 +77,62 @@ def _as_text(_: WrappedLogger, method: str, fields: EventDict) -> str:
     return f"{line} {_dumps(fields)}" if fields else line
 
 
-class LogFiles:
-    """`<service>.log`, gzipped away when it is full. Errors never stop the work being logged."""
+@dataclass(frozen=True)
+class _RotatedFiles:
+    """Appends to `<service>.log`, and archives it when it is full. I/O errors are ignored."""
 
-    def __init__(self, directory: Path, *, max_bytes: float, retention_days: float) -> None:
-        self._directory = directory
-        self._max_bytes = max_bytes
-        self._retention_s = retention_days * 86400
+    directory: Path
+    max_bytes: float
+    retention_s: float
 
     def write(self, service: str, line: str) -> None:
-        path = self._directory / f"{service}.log"
+        path = self.directory / f"{service}.log"
         with suppress(OSError):
-            self._directory.mkdir(parents=True, exist_ok=True)
+            self.directory.mkdir(parents=True, exist_ok=True)
             # Opened for each line, because another process may have rotated the file.
             with path.open("a", encoding="utf-8", errors="backslashreplace") as file:
                 file.write(line + "\n")
-                is_full = file.tell() >= self._max_bytes
-            if is_full:
-                self._rotate(path)
+                if file.tell() < self.max_bytes:
+                    return
+            name = f"{service}-{datetime.now(UTC):%Y-%m-%dT%H-%M-%S-%f}"[:-3] + "Z.log"
+            if not any(self.directory.glob(f"{name}*")):  # else the next line rotates it
+                full = path.rename(path.with_name(name))
+                # Compressing would stall the event loop. The process waits for this at exit.
+                with suppress(RuntimeError):  # no thread can start, so the file stays plain
+                    threading.Thread(target=self._archive, args=(service, full)).start()
 
-    def _rotate(self, path: Path) -> None:
-        full = path.rename(
-            path.with_name(f"{path.stem}-{datetime.now(UTC):%Y-%m-%dT%H-%M-%S-%f}"[:-3] + "Z.log")
-        )
-        with full.open("rb") as plain, gzip.open(f"{full}.gz", "ab", compresslevel=1) as packed:
-            shutil.copyfileobj(plain, packed)
-        full.unlink()
-        for archive in self._directory.glob(f"{path.stem}-*.log.gz"):
-            if archive.stat().st_mtime < time.time() - self._retention_s:
-                archive.unlink()
+    def _archive(self, service: str, full: Path) -> None:
+        partial = Path(f"{full}.gz.part")  # which no reader lists
+        with suppress(OSError):
+            with full.open("rb") as plain, gzip.open(partial, "wb", compresslevel=1) as packed:
+                shutil.copyfileobj(plain, packed)
+            partial.rename(f"{full}.gz")
+            full.unlink()
+            for archive in self.directory.glob(f"{service}-*Z.log*"):
+                if archive.stat().st_mtime < time.time() - self.retention_s:
+                    archive.unlink()
 
 
+@dataclass(frozen=True)
 class _Output:
-    def __init__(self, stream: TextIO | None, files: LogFiles | None) -> None:
-        self._stream = stream
-        self._files = files
+    """The logger to which structlog hands each finished line."""
+
+    stream: TextIO | None
+    files: _RotatedFiles | None
 
     def msg(self, line: str) -> None:
-        if self._stream:
+        if self.stream:
             with suppress(OSError, ValueError):
-                print(line, file=self._stream, flush=True)
-        if self._files:
-            self._files.write(current_service.get(), line)
+                print(line, file=self.stream, flush=True)
+        if self.files:
+            self.files.write(current_service.get(), line)
 
     debug = info = warning = error = exception = critical = msg
 
 
 class _Forward(logging.Handler):
+    """Passes the libraries' log records to structlog."""
+
     def emit(self, record: logging.LogRecord) -> None:
         structlog.get_logger().error(
             f"{record.name}: {record.getMessage()}", exc_info=record.exc_info or False

@@ -1,4 +1,4 @@
-"""Prometheus metrics, computed when they are asked for, and those that both services serve.
+"""Computes Prometheus metrics on each scrape, and defines those that both services serve.
 
 Labels hold names from a config and fixed words, never a slot, a work or a subject.
 """
@@ -23,14 +23,14 @@ from pixrelay_shared.web.server import VERSION
 if TYPE_CHECKING:
     from prometheus_client import Metric as Family
 
-OTHER = "(other)"
+_OTHER = "(other)"
 # Well within Prometheus's default timeout of 10 s.
 _DEADLINE_S = 4
 
 
 @dataclass
 class Metric:
-    """A counter if its name ends in `_total`, else a gauge. The name gets pixrelay's prefix."""
+    """A counter if its name ends in `_total`, else a gauge. It is served as `pixrelay_<name>`."""
 
     name: str
     help: str
@@ -52,12 +52,12 @@ def single(name: str, help: str, value: float) -> Metric:
 
 
 def bounded(name: str, known: Collection[str]) -> str:
-    """Names that have left the config share one label."""
-    return name if name in known else OTHER
+    """Return the label for a name. Names that have left the config share one."""
+    return name if name in known else _OTHER
 
 
 class Scraper:
-    """A server that is away or slow costs a scrape only the metrics that come from it."""
+    """Gathers the metrics. A server that is away or slow costs only those that come from it."""
 
     def __init__(
         self,
@@ -65,7 +65,7 @@ class Scraper:
         sources: Mapping[str, Sequence[Collect]],
         own: Callable[[], list[Metric]] = list,
     ) -> None:
-        """`sources` are by server, and `own` gives the metrics that need none."""
+        """Group `sources` by the server that they ask. `own` gives the metrics that need none."""
         self._services = services
         self._own = own
         self._sources = sources
@@ -108,6 +108,8 @@ async def _or_nothing(collect: Collect) -> list[Metric]:
 
 @dataclass(frozen=True)
 class _Collector:
+    """Presents metrics to prometheus_client."""
+
     metrics: list[Metric]
 
     def collect(self) -> Iterator["Family"]:

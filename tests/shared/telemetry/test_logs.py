@@ -3,11 +3,14 @@ import io
 import json
 import os
 import re
+import shutil
+import threading
 
 import pytest
 import structlog
 
 from pixrelay_shared.telemetry.logs import configure_logging
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -50,9 +53,26 @@ def test_a_full_file_is_gzipped_and_old_archives_go(logging_to, tmp_path):
     log.info("a long line " * 10)
     log.info("the next")
 
+    wait_until(lambda: not stale.exists())
     [archive] = tmp_path.glob("scheduler-*Z.log.gz")
     assert b"a long line" in gzip.decompress(archive.read_bytes())
     assert (tmp_path / "scheduler.log").read_text().endswith("the next\n")
+
+
+def test_logging_does_not_wait_for_the_gzip_and_loses_no_line(logging_to, tmp_path, monkeypatch):
+    all_logged, copy = threading.Event(), shutil.copyfileobj
+    monkeypatch.setattr(shutil, "copyfileobj", lambda *files: all_logged.wait(5) and copy(*files))
+    log, stream = logging_to(PIXIV_LOG_MAX_BYTES="1")
+
+    for number in range(20):
+        log.info(f"line {number}")
+    assert not list(tmp_path.glob("*.gz"))
+    all_logged.set()
+
+    wait_until(lambda: not list(tmp_path.glob("*Z.log")))
+    parts = [gzip.decompress(path.read_bytes()) for path in sorted(tmp_path.glob("*.gz"))]
+    parts += [path.read_bytes() for path in tmp_path.glob("scheduler.log")]
+    assert b"".join(parts).decode() == stream.getvalue()
 
 
 def test_an_unwritable_directory_stops_nothing(logging_to, tmp_path):

@@ -1,4 +1,4 @@
-"""The ledger and the log files over HTTP."""
+"""The system errors and the log files over HTTP."""
 
 import gzip
 
@@ -10,6 +10,7 @@ from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_shared.telemetry.logs import configure_logging, current_service
 from tests.support.relay import Relay
+from tests.support.waiting import wait_until
 
 ERRORS = "/admin/system-errors"
 
@@ -105,6 +106,7 @@ def logs(request, world):
     env = {"PIXIV_LOG_FORMAT": request.param}
     configure_logging("info", env | {"PIXIV_LOG_MAX_BYTES": "1"}, stream=None, directory=directory)
     log.info("archived line", bot_id="bot1")
+    wait_until(lambda: [path.suffix for path in directory.iterdir()] == [".gz"])
     configure_logging("info", env, stream=None, directory=directory)
     log.error('braces line {"bot_id": "bot1"}', bot_id="bot2", stage="run", service="pixivflow")
     outer = current_service.set("delivery")
