@@ -17,6 +17,15 @@ def app_of(world):
     return create_app(scheduler.runtime, scheduler.triggers, scheduler.jobs, admin, world.log.head)
 
 
+def served(app):
+    """Each endpoint, as in `GET /jobs/{job_id}`."""
+    return {
+        f"{method} {route.path_format}"
+        for route in app.routes
+        for method in route.methods - {"OPTIONS"}
+    }
+
+
 def api_client(world, token=None):
     return httpx.AsyncClient(
         transport=httpx.ASGITransport(app_of(world)),

@@ -1,4 +1,4 @@
-"""`pixrelay up`, `scheduler` and `delivery`: the services, until they are stopped."""
+"""`pixrelay up`, `scheduler` and `delivery`, which run the services until they are stopped."""
 
 import asyncio
 import signal

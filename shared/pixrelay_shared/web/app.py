@@ -2,26 +2,15 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
-import msgspec
 import structlog
 from litestar import Litestar, Request, Response, Router, get
-from litestar.datastructures import Headers
-from litestar.exceptions import HTTPException
-from litestar.handlers import HTTPRouteHandler
-from litestar.types import (
-    ASGIApp,
-    ControllerRouterHandler,
-    Guard,
-    HTTPRequestEvent,
-    Receive,
-    ReceiveMessage,
-    Scope,
-    Send,
-)
+from litestar.connection import ASGIConnection
+from litestar.exceptions import HTTPException, InternalServerException, MethodNotAllowedException
+from litestar.openapi import ResponseSpec
+from litestar.types import ControllerRouterHandler, Guard
 from msgspec import Struct
 
 from pixrelay_shared.errors import PixrelayError
@@ -29,42 +18,50 @@ from pixrelay_shared.errors import PixrelayError
 logger = structlog.get_logger()
 
 MAX_BODY_BYTES = 64 * 1024
-_LINGER_S = 1
-_LINGER_BYTES = 2 * 2**20
-_READY_TIMEOUT_S = 2
 METRICS_TYPE = "text/plain; version=0.0.4"
+# In the OpenAPI document, either of these schemes carries the admin token.
+ADMIN_SECURITY: list[dict[str, list[str]]] = [{"adminToken": []}, {"adminPassword": []}]
+_READY_TIMEOUT_S = 2
 
 AnyRequest = Request[Any, Any, Any]
+AnyConnection = ASGIConnection[Any, Any, Any, Any]
 Check = Callable[[], Awaitable[object]]
-"""Raises a `PixrelayError` while the service cannot do its work."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Monitor:
-    """The checks of liveness and readiness, and metrics behind a guard."""
+    """The sources of a process's `/health`, `/ready` and `/metrics`."""
 
     faults: Callable[[], list[str]]
-    """What the process has failed to mend by itself, in words that anyone may read."""
+    """Lists what only a restart can mend. Callers without a token see it."""
     check: Check
+    """Raises a `PixrelayError` while the service cannot do its work."""
     scrape: Callable[[], Awaitable[bytes]]
     guard: Guard
+    """Protects `/metrics`."""
 
 
 ReadyCheck = Check | Monitor
 
 
 class NotConsuming(PixrelayError):
+    """Some consumers have stopped, so the service is not ready."""
+
     def __init__(self, stalled: Mapping[str, str]) -> None:
         super().__init__(f"these consumers have stopped: {', '.join(stalled)}")
         self.stalled = dict(stalled)
 
 
 class ErrorBody(Struct, frozen=True):
+    """The body of every error outside the jobs protocol."""
+
     error: str
     status: str = "error"
 
 
 class Readiness(Struct, frozen=True, omit_defaults=True):
+    """The body of `/ready`."""
+
     status: Literal["ready", "not_ready"]
     stalled: dict[str, str] = {}
     """Why each consumer has stopped. The names hold nothing from the config."""
@@ -83,10 +80,18 @@ class Refusal(Exception):
         return Response(ErrorBody(self.message), status_code=self.status, headers=self.headers)
 
 
-def explain(request: AnyRequest, error: Exception) -> Response[object]:
+def answer(meaning: str, body: Any = ErrorBody) -> ResponseSpec:
+    """Describe one status of an endpoint for the OpenAPI document."""
+    return ResponseSpec(body, description=meaning, generate_examples=False)
+
+
+def error_response(request: AnyRequest, error: Exception) -> Response[object]:
+    """Answer a request that raised. An unexpected error is logged and hidden from the caller."""
     match error:
         case Refusal():
             return error.response()
+        case HTTPException(status_code=413):
+            return Refusal(413, f"a body may hold {MAX_BODY_BYTES} bytes").response()
         case HTTPException() if error.status_code < 500:
             return Refusal(error.status_code, error.detail, error.headers).response()
         case PixrelayError():
@@ -97,15 +102,32 @@ def explain(request: AnyRequest, error: Exception) -> Response[object]:
 
 
 def new_app(
-    routes: Sequence[ControllerRouterHandler],
-    on_error: Callable[[AnyRequest, Exception], Response[object]] = explain,
+    endpoints: Sequence[ControllerRouterHandler],
+    on_error: Callable[[AnyRequest, Exception], Response[object]] = error_response,
 ) -> Litestar:
-    app = Litestar(
-        routes, exception_handlers={Exception: on_error}, openapi_config=None, logging_config=None
+    return Litestar(
+        endpoints,
+        guards=[_screen],
+        request_max_body_size=MAX_BODY_BYTES,
+        # A handler for a status takes precedence over a router's own handler for `Exception`.
+        exception_handlers={Exception: on_error, 405: error_response, 413: error_response},
+        openapi_config=None,
+        logging_config=None,
     )
-    # Outside the router, since Litestar's own limit covers only handlers that read their body.
-    app.asgi_handler = _screened(app.asgi_handler)
-    return app
+
+
+async def _screen(connection: AnyConnection, _: object) -> None:
+    """Refuse OPTIONS, and read the body, before any other guard runs.
+
+    Litestar would answer OPTIONS past a handler's own guards, and limits only a body that is read.
+    """
+    request = cast(AnyRequest, connection)
+    if request.method == "OPTIONS":
+        raise MethodNotAllowedException("OPTIONS is not served")
+    try:
+        await request.body()
+    except InternalServerException:  # the caller has gone, which is no failure to log
+        raise Refusal(400, "the body was cut short") from None
 
 
 def faults_of(probe: ReadyCheck) -> list[str]:
@@ -114,23 +136,13 @@ def faults_of(probe: ReadyCheck) -> list[str]:
 
 
 def ready_route(probe: ReadyCheck) -> Router:
-    """`/ready`, and for a `Monitor` also `/metrics`."""
-    if isinstance(probe, Monitor):
-        return Router("/", route_handlers=[_ready(probe.check), _metrics(probe)])
-    return Router("/", route_handlers=[_ready(probe)])
+    """Serve `/ready`, and for a `Monitor` also `/metrics`."""
+    check = probe.check if isinstance(probe, Monitor) else probe
+    not_ready = answer("NATS does not answer, or a consumer has stopped.", Readiness)
 
-
-def _metrics(monitor: Monitor) -> HTTPRouteHandler:
-    @get("/metrics", guards=[monitor.guard])
-    async def metrics() -> Response[bytes]:
-        return Response(await monitor.scrape(), media_type=METRICS_TYPE)
-
-    return metrics
-
-
-def _ready(check: Check) -> HTTPRouteHandler:
-    @get("/ready")
+    @get("/ready", responses={503: not_ready})
     async def ready() -> Response[Readiness]:
+        """Check that NATS answers and that every consumer runs."""
         try:
             async with asyncio.timeout(_READY_TIMEOUT_S):
                 await check()
@@ -140,64 +152,12 @@ def _ready(check: Check) -> HTTPRouteHandler:
             return Response(Readiness("not_ready"), status_code=503)  # no token, so no details
         return Response(Readiness("ready"))
 
-    return ready
+    if not isinstance(probe, Monitor):
+        return Router("/", route_handlers=[ready])
 
+    @get("/metrics", guards=[probe.guard], security=ADMIN_SECURITY, media_type="text/plain")
+    async def metrics() -> Response[bytes]:
+        """Read the Prometheus metrics, less those of a server that is away."""
+        return Response(await probe.scrape(), media_type=METRICS_TYPE)
 
-def _screened(app: ASGIApp) -> ASGIApp:
-    async def screen(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") == "OPTIONS":  # Litestar would answer it, past some guards
-            return await _refuse(405, "OPTIONS is not served", _Body(receive), send)
-        body, headers = _Body(receive), Headers.from_scope(scope)
-        length = headers.get("content-length", "")
-        is_counted = length.isdecimal() and "transfer-encoding" not in headers
-        is_too_long = is_counted and int(length) > MAX_BODY_BYTES
-        if is_too_long or await body.read_ahead(MAX_BODY_BYTES) > MAX_BODY_BYTES:
-            return await _refuse(413, f"a body may hold {MAX_BODY_BYTES} bytes", body, send)
-        if not body.has_ended:  # the caller has gone, which a handler would log as its own failure
-            return None
-        return await app(scope, body.receive, send)
-
-    return screen
-
-
-class _Body:
-    """A request's body, part of which may have been read ahead."""
-
-    def __init__(self, receive: Receive) -> None:
-        self._receive = receive
-        self._ahead = bytearray()
-        self.has_ended = False
-        self._is_held = False
-
-    async def read_ahead(self, limit: int) -> int:
-        """Reads to the end or just past `limit`, and returns the size so far."""
-        while not self.has_ended and len(self._ahead) <= limit:
-            message = await self._receive()
-            if message["type"] != "http.request":  # the caller has gone; half a body is none
-                break
-            self._ahead += message.get("body", b"")
-            self.has_ended = self._is_held = not message.get("more_body")
-        return len(self._ahead)
-
-    async def receive(self) -> ReceiveMessage:
-        if not self._is_held:
-            return await self._receive()
-        self._is_held = False
-        return HTTPRequestEvent(type="http.request", body=bytes(self._ahead), more_body=False)
-
-
-async def _refuse(status: int, message: str, body: _Body, send: Send) -> None:
-    content = msgspec.json.encode(ErrorBody(message))
-    headers = [
-        (b"content-type", b"application/json"),
-        (b"content-length", b"%d" % len(content)),
-        (b"connection", b"close"),
-    ]
-    await send({"type": "http.response.start", "status": status, "headers": headers})
-    await send({"type": "http.response.body", "body": content, "more_body": True})
-    # Closing on unread bytes resets the connection, and a client that is still sending would lose
-    # the answer. So a little more is taken first.
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_LINGER_S):
-            await body.read_ahead(_LINGER_BYTES)
-    await send({"type": "http.response.body", "body": b"", "more_body": False})
+    return Router("/", route_handlers=[ready, metrics])

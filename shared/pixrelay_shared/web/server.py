@@ -36,7 +36,7 @@ class ListenerLost(PixrelayError):
 
 
 def listen(host: str, port: int, *, setting: str) -> socket.socket:
-    """Bind before anything else starts, so that a busy port leaves nothing half done."""
+    """Bind the port. Do this first, so that a busy port leaves nothing half started."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family, backlog=1024)
@@ -75,7 +75,7 @@ class _Connection(H11Protocol):
 
     @property
     def is_idle(self) -> bool:
-        """Whether it waits for the client, to send a whole request or to take an answer."""
+        """Tell whether it waits for the client, to send a whole request or to take an answer."""
         cycle = self.cycle
         return not cycle or cycle.response_complete or cycle.more_body or self.flow.write_paused
 
@@ -140,7 +140,7 @@ class _Server:
         return _Connection(self._config, self._state, app_state={})
 
     def _make_room(self) -> bool:
-        """At the limit, close the connection that has been idle longest. False if none is."""
+        """At the limit, close the connection idle longest. Return whether there is room."""
         if len(self._connections) < self._limit:
             return True
         now = time.monotonic()

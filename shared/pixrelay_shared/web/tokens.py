@@ -1,27 +1,22 @@
 """Checks tokens in constant time. An unset token refuses everyone."""
 
 from base64 import b64decode
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from hmac import compare_digest
-from typing import Any
 
-from litestar.connection import ASGIConnection
-from litestar.handlers import BaseRouteHandler
 from litestar.types import Guard
 
 from pixrelay_shared.runtime import Runtime
-from pixrelay_shared.web.app import Refusal
+from pixrelay_shared.web.app import AnyConnection, Refusal
 
 ADMIN_TOKEN = "PIXRELAY_ADMIN_TOKEN"
 CHALLENGE = {"WWW-Authenticate": 'Basic realm="pixrelay", charset="UTF-8"'}
-
-AnyConnection = ASGIConnection[Any, Any, Any, Any]
 
 
 def require_token(
     headers: Mapping[str, str], expected: str | None, *, setting: str, basic: bool = False
 ) -> None:
-    """With `basic`, the token may also come as the password of any user, as browsers send it."""
+    """Refuse a request without the token. `basic` also takes it as a password, for browsers."""
     expected = (expected or "").strip()
     if not expected:
         raise Refusal(503, f"this route is off until {setting} is set")
@@ -34,11 +29,15 @@ def require_admin_token(headers: Mapping[str, str], runtime: Runtime) -> None:
     require_token(headers, runtime.env.get(ADMIN_TOKEN), setting=ADMIN_TOKEN, basic=True)
 
 
-def admin_guard(runtime: Runtime) -> Guard:
-    async def guard(connection: AnyConnection, _: BaseRouteHandler) -> None:
-        require_admin_token(connection.headers, runtime)
+def guard(require: Callable[[Mapping[str, str], Runtime], None], runtime: Runtime) -> Guard:
+    async def check(connection: AnyConnection, _: object) -> None:
+        require(connection.headers, runtime)
 
-    return guard
+    return check
+
+
+def admin_guard(runtime: Runtime) -> Guard:
+    return guard(require_admin_token, runtime)
 
 
 def _given(headers: Mapping[str, str], basic: bool) -> bytes:

@@ -1,4 +1,4 @@
-"""The jobs protocol, and the verdict in which every fruitless refetch ends."""
+"""The jobs protocol, and the outcome in which every fruitless refetch ends."""
 
 import asyncio
 from urllib.parse import quote
@@ -115,6 +115,7 @@ async def test_a_replay_needs_neither_its_correlation_id_nor_todays_config(world
         ({"protocol_version": None}, 400, "invalid_params", None),
         ({"idempotency_key": "  "}, 400, "invalid_params", None),
         ({"deadline_ms": 999}, 400, "invalid_params", None),
+        ({"deadline_ms": "5000"}, 400, "invalid_params", None),
         ({"callback_url": "http://user:secret@127.0.0.1/"}, 400, "invalid_params", None),
         ({"params": {"query": {"tags": []}}}, 400, "invalid_params", None),
         ({"job_type": "other"}, 400, "invalid_params", "unsupported_job_type"),
@@ -182,32 +183,32 @@ async def test_nothing_new_is_no_alternative(world, client):
 
     job = await finished(world, client)
 
-    [verdict] = world.receiver.verdicts
+    [outcome] = world.receiver.verdicts
     assert (job["status"], job["error"]["detail"]) == (
         "failed",
         {"internal_code": "duplicate_exhausted"},
     )
-    assert (verdict["request_id"], verdict["disposition"]) == (KEY, "no_alternative")
-    assert verdict["skipped"] == {"total": 1, "duplicate": 1, "invalid": 0, "unavailable": 0}
+    assert (outcome["request_id"], outcome["disposition"]) == (KEY, "no_alternative")
+    assert outcome["skipped"] == {"total": 1, "duplicate": 1, "invalid": 0, "unavailable": 0}
 
 
-async def test_a_dead_letter_is_a_failed_verdict(world, client):
+async def test_a_dead_letter_is_a_failed_outcome(world, client):
     world.add()
     world.receiver.answer(error(400, "invalid_tags"))
 
     await finished(world, client)
 
-    [verdict] = world.receiver.verdicts
-    assert (verdict["disposition"], verdict["reason_code"]) == ("failed", "delivery_rejected")
+    [outcome] = world.receiver.verdicts
+    assert (outcome["disposition"], outcome["reason_code"]) == ("failed", "delivery_rejected")
 
 
-async def test_a_passed_deadline_expires_the_job_with_a_verdict(world, client):
+async def test_a_passed_deadline_expires_the_job_with_an_outcome(world, client):
     world.pixiv.inject(Fault.status(503), count=None)
 
     job = await finished(world, client, deadline_ms=20_000)
 
     assert (job["status"], job["deadline_at"] - job["created_at"]) == ("expired", 20_000)
-    assert [verdict["reason_code"] for verdict in world.receiver.verdicts] == ["deadline_exceeded"]
+    assert [outcome["reason_code"] for outcome in world.receiver.verdicts] == ["deadline_exceeded"]
 
 
 async def test_a_job_whose_admission_was_cut_short_still_runs(world, client):

@@ -3,7 +3,7 @@
 import asyncio
 import resource
 import socket
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 
 import httpx
 import pytest
@@ -72,6 +72,22 @@ async def test_a_connection_that_sends_no_whole_request_is_closed_quietly(port, 
             answer = await client.post(f"http://127.0.0.1:{port}/echo", content=b"next")
 
     assert (answer.content, lines) == (b"next", [])
+
+
+async def test_a_refused_body_that_never_ends_is_cut_off(port):
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    writer.write(b"POST /echo HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n" % 2**50)
+
+    async def send_for_ever():
+        while True:
+            writer.write(bytes(1024))
+            await writer.drain()
+            await asyncio.sleep(IDLE_S / 10)
+
+    async with asyncio.timeout(10):
+        assert b" 413 " in await reader.readline()
+        with closing(writer), pytest.raises(ConnectionError):
+            await send_for_ever()
 
 
 async def test_slow_answers_are_not_cut_even_at_the_limit(port):

@@ -1,4 +1,4 @@
-"""A refetch's slot as the jobs protocol shows it."""
+"""Shows a refetch's slot in the messages of the jobs protocol, and builds its notifications."""
 
 from collections import Counter
 from datetime import datetime, timedelta
@@ -10,6 +10,7 @@ from pixrelay_scheduler.jobs import protocol
 from pixrelay_scheduler.slots.reasons import MEANINGS
 from pixrelay_scheduler.slots.state import Cell, Slot
 from pixrelay_scheduler.slots.variables import canonical_uuid
+from pixrelay_shared.config import Config
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.request import NotificationKind, NotificationRequested
 from pixrelay_shared.events.slot import (
@@ -21,7 +22,8 @@ from pixrelay_shared.events.slot import (
 )
 from pixrelay_shared.events.values import DeliveryId, Reason
 
-# Heartbeats are not events. A claim lasts while its worker beats, so it is shown as ever fresh.
+_DEFAULT_DEADLINE_MS = 1_800_000
+# Heartbeats are not events, so a claimed job is always shown with a fresh heartbeat and lease.
 _LEASE = timedelta(seconds=10)
 _ENDS: dict[Reason, protocol.JobStatus] = {
     "cancelled_by_consumer": "cancelled",
@@ -40,14 +42,24 @@ def request_of(slot: Slot) -> ManualRequest:
     return slot.opened.request
 
 
-def cell_of(slot: Slot) -> Cell:
+def _cell_of(slot: Slot) -> Cell:
     [cell] = slot.cells.values()
     return cell
 
 
+def capabilities(config: Config, now: datetime) -> protocol.Capabilities:
+    timeouts = (schedule.timeout for schedule in config.schedules if schedule.enabled)
+    job_type = protocol.JobType(
+        queued_timeout_ms=config.scheduler_runtime.queued_timeout_ms,
+        stall_timeout_ms=config.scheduler_runtime.stall_timeout_ms,
+        default_deadline_ms=max(timeouts, default=_DEFAULT_DEADLINE_MS),
+    )
+    return protocol.Capabilities([protocol.VERSION], epoch_ms(now), [job_type])
+
+
 def job(slot: Slot, now: datetime) -> protocol.Job:
-    opened, request, cell = slot.opened, request_of(slot), cell_of(slot)
-    status, stage = _status(slot, cell)
+    opened, request, cell = slot.opened, request_of(slot), _cell_of(slot)
+    status, activity = _status(slot, cell)
     updated_at = slot.finished.at if slot.finished else slot.progress_at
     deadline = opened.rules.deadline_at or opened.at + timedelta(
         milliseconds=opened.rules.timeout_ms
@@ -68,7 +80,7 @@ def job(slot: Slot, now: datetime) -> protocol.Job:
         lease_active=slot.claim is not None,
         lease_expires_at=epoch_ms(now + _LEASE) if slot.claim else None,
         attempt=slot.claims,
-        progress=protocol.Progress(stage, epoch_ms(updated_at)),
+        progress=protocol.Progress(activity, epoch_ms(updated_at)),
         events_url=f"/jobs/{quote(slot.id, safe='')}/events",
         result=_result(cell) if status == "succeeded" else None,
         error=_error(cell),
@@ -76,7 +88,10 @@ def job(slot: Slot, now: datetime) -> protocol.Job:
 
 
 def _status(slot: Slot, cell: Cell) -> tuple[protocol.JobStatus, str]:
-    """Succeeded only once the replacement is confirmed: sooner, TelePost would refuse it."""
+    """Return the job's status and what it is doing.
+
+    It succeeds only once the replacement is confirmed, which TelePost would otherwise refuse.
+    """
     if failure := cell.why_not_submitted:
         status = _ENDS.get(failure.reason, "failed")
         return status, status
@@ -107,7 +122,7 @@ def _error(cell: Cell) -> protocol.JobError | None:
 
 
 def job_event(slot: Slot, record: Record) -> protocol.JobEvent | None:
-    """Derived from the slot's own events, so it is the same whenever and wherever it is asked."""
+    """Derive the job's event from one of its slot's, so that every reading gives the same."""
     payload: dict[str, object] = {}
     match event := record.event:
         case SlotOpened():
@@ -134,6 +149,7 @@ def job_event(slot: Slot, record: Record) -> protocol.JobEvent | None:
 
 
 def callbacks(slot: Slot, record: Record) -> list[NotificationRequested]:
+    """Request that the job's event, if `record` gives one, be posted to its callback URL."""
     url = slot.opened.request and slot.opened.request.callback_url
     if not url or (event := job_event(slot, record)) is None:
         return []
@@ -143,11 +159,11 @@ def callbacks(slot: Slot, record: Record) -> list[NotificationRequested]:
     ]
 
 
-def verdicts(slot: Slot, finished: SlotFinished) -> list[NotificationRequested]:
-    """Every refetch that ends with no replacement, however it ends, passes through here."""
+def refetch_outcomes(slot: Slot, finished: SlotFinished) -> list[NotificationRequested]:
+    """Request a notice to TelePost if a refetch found no replacement and was not cancelled."""
     if slot.opened.kind != "refetch" or finished.business_status == "cancelled":
         return []
-    cell, key = cell_of(slot), request_of(slot).key
+    cell, key = _cell_of(slot), request_of(slot).key
     if (failure := cell.why_not_submitted) is None:
         return []
     scan, meaning = cell.scan or ScanSummary(), MEANINGS[failure.reason]
@@ -165,11 +181,12 @@ def verdicts(slot: Slot, finished: SlotFinished) -> list[NotificationRequested]:
             "unavailable": skips["unavailable"],
         },
     }
-    return [
-        _to_route(
-            slot, "verdict", "verdict", f"refetch-outcome:{slot.id}:{cell.id}", body, finished.at
-        )
-    ]
+    key = f"refetch-outcome:{slot.id}:{cell.id}"
+    # Stored events call this kind of notification a verdict.
+    return [_to_route(slot, "verdict", "verdict", key, body, finished.at)]
+
+
+verdicts = refetch_outcomes
 
 
 def _to_route(
@@ -181,7 +198,7 @@ def _to_route(
     at: datetime,
     url: str | None = None,
 ) -> NotificationRequested:
-    cell = cell_of(slot)
+    cell = _cell_of(slot)
     delivery = DeliveryId(
         route=cell.plan.routes[0].name, lane="notice", slot_id=slot.id, target_id=cell.id, item=item
     )

@@ -1,9 +1,11 @@
 """Reads a request's query and JSON body into types. Unknown fields are ignored."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
 import msgspec
+from litestar.params import QueryParameter
 from msgspec import Meta, Struct, field
 
 from pixrelay_scheduler.reports.moments import parse_moment
@@ -12,9 +14,13 @@ from pixrelay_shared.web.app import AnyRequest
 
 T = TypeVar("T")
 
-# PostgreSQL refuses a NUL in text.
-Text = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
-Moment = Annotated[str, Meta(description="An ISO 8601 date or time; UTC if it has no offset.")]
+NOT_AN_OBJECT = "the body must be a JSON object"
+NO_NUL = r"^[^\x00]*$"  # PostgreSQL refuses a NUL in text
+_MOMENT = "An ISO 8601 date or time; UTC if it has no offset."
+
+Text = Annotated[str, Meta(pattern=NO_NUL)]
+_Since = Annotated[str | None, QueryParameter(name="from", description=_MOMENT)]
+_Until = Annotated[str | None, QueryParameter(name="to", description=_MOMENT)]
 
 
 class BadRequest(Exception):
@@ -24,8 +30,8 @@ class BadRequest(Exception):
 class Period(Struct, frozen=True, kw_only=True):
     """The query parameters `from` and `to`."""
 
-    since: Moment | None = field(default=None, name="from")
-    until: Moment | None = field(default=None, name="to")
+    since: _Since = field(default=None, name="from")
+    until: _Until = field(default=None, name="to")
 
     def bounds(self) -> tuple[datetime | None, datetime | None]:
         try:
@@ -41,14 +47,39 @@ def read_params(request: AnyRequest, kind: type[T]) -> T:
     return as_type(given, kind, strict=False)
 
 
-async def read_object(request: AnyRequest) -> dict[str, Any]:
-    """Read the body as a JSON object. A null counts as absent, as it does for PixivFlow."""
+async def drop_empty_params(request: AnyRequest) -> None:
+    """Make an empty value count as absent for the parameters that Litestar reads."""
+    pairs = request.scope["query_string"].split(b"&")
+    request.scope["query_string"] = b"&".join(pair for pair in pairs if pair.partition(b"=")[2])
+
+
+def body_reader(read: Callable[[bytes], object]) -> type[AnyRequest]:
+    """Return a request class that gives a handler `read(body)` as its `data`.
+
+    Litestar's own reading would take "5" for a number, and would refuse a null for a default.
+    """
+
+    class Reader(AnyRequest):
+        """A request whose body is decoded by `read`."""
+
+        async def json(self) -> object:
+            return read(await self.body())
+
+    return Reader
+
+
+def body_of(kind: type[Struct]) -> type[AnyRequest]:
+    return body_reader(lambda body: as_type(read_object(body), kind))
+
+
+def read_object(body: bytes) -> dict[str, Any]:
+    """Decode a JSON object. A null counts as absent, as it does for PixivFlow."""
     try:
-        document = _without_nulls(msgspec.json.decode(await request.body()))
+        document = _without_nulls(msgspec.json.decode(body))
     except (ValueError, RecursionError):
         document = None
     if not isinstance(document, dict):
-        raise BadRequest("the body must be a JSON object")
+        raise BadRequest(NOT_AN_OBJECT)
     return document
 
 

@@ -8,9 +8,8 @@ import httpx
 import pytest
 
 from pixrelay_delivery.web.app import create_app as create_delivery_app
-from pixrelay_scheduler.web.api.openapi import served
 from pixrelay_shared.web.server import serving
-from tests.support.api import api_client, app_of
+from tests.support.api import api_client, app_of, served
 
 TOKENS = {"triggerToken": "trigger-token", "manualToken": "manual-token"}
 TOKENS["adminToken"] = "admin-token"

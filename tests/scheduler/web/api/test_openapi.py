@@ -8,9 +8,7 @@ import schemathesis
 from hypothesis import strategies as st
 from schemathesis.specs.openapi import checks
 
-from pixrelay_scheduler.web.api.openapi import served
-from pixrelay_scheduler.web.api.operations import OPERATIONS
-from tests.support.api import api_client, app_of
+from tests.support.api import api_client, app_of, served
 from tests.support.deployment import TRIGGER_TOKEN
 
 KEY = "6f1c2b9e-3a4d-4e5f-8a6b-7c8d9e0f1a2b"
@@ -30,6 +28,31 @@ ODD_TASKS = [
         },
     },
 ]
+TARGET = "/internal/targets/{target_id}"
+OPERATIONS = {
+    "GET /health": "health",
+    "GET /ready": "ready",
+    "GET /metrics": "metrics",
+    "GET /openapi.json": "openapi",
+    "GET /internal/schedules": "listSchedules",
+    "POST /internal/schedules/{schedule_id}/run": "triggerSchedule",
+    "POST /internal/outbox/drain": "drainOutbox",
+    f"POST {TARGET}/refetch": "refetch",
+    f"GET {TARGET}/refetch/{{request_id}}": "getRefetch",
+    f"POST {TARGET}/recover": "recover",
+    f"GET {TARGET}/recover/{{request_id}}": "getRecovery",
+    "GET /capabilities": "getCapabilities",
+    "POST /jobs": "submitJob",
+    "GET /jobs": "findJob",
+    "GET /jobs/{job_id}": "getJob",
+    "POST /jobs/{job_id}/cancel": "cancelJob",
+    "GET /jobs/{job_id}/events": "listJobEvents",
+    "POST /jobs/{job_id}/events/ack": "ackJobEvents",
+    "GET /admin/system-errors": "listSystemErrors",
+    "POST /admin/system-errors/{id}/resolve": "resolveSystemError",
+    "GET /admin/logs": "listLogs",
+    "GET /admin/logs/download": "downloadLogs",
+}
 CONFORMANCE = [
     checks.status_code_conformance,
     checks.content_type_conformance,
@@ -42,9 +65,13 @@ def api_routes(world):
     return {route for route in served(app_of(world)) if " /dashboard" not in route}
 
 
-async def documented(world):
+async def document_of(world):
     async with api_client(world, "manual-token") as client:
-        document = (await client.get("/openapi.json")).json()
+        return (await client.get("/openapi.json")).json()
+
+
+async def documented(world):
+    document = await document_of(world)
     schemathesis.openapi.from_dict(document).validate()
     return {
         f"{method.upper()} {path}" for path, each in document["paths"].items() for method in each
@@ -67,8 +94,21 @@ async def test_routes_that_the_mode_leaves_out_are_not_described(world):
     assert ("GET /admin/logs" in routes, "POST /jobs" in routes) == (True, False)
 
 
+async def test_the_document_says_what_litestar_would_get_wrong(world):
+    await world.start(schedulerRuntime={"mode": "external"})
+
+    document = await document_of(world)
+
+    paths, schemas = document["paths"], document["components"]["schemas"]
+    trigger = paths["/internal/schedules/{schedule_id}/run"]["post"]
+    assert sorted(trigger["responses"]) == ["200", "202", "401", "404", "410", "413", "500", "503"]
+    assert not trigger["requestBody"]["required"]
+    assert paths["/jobs"]["post"]["requestBody"]["required"]
+    assert schemas["Query"]["properties"]["tags"]["items"]["maxLength"] == 100
+
+
 def fuzz(operation, url):
-    """Returns how often each status was answered."""
+    """Return how often each status was answered."""
     statuses = Counter()
     modes = schemathesis.GenerationMode if operation.body or operation.query else []
     cases = st.one_of([operation.as_strategy(mode) for mode in modes] or [operation.as_strategy()])
@@ -103,6 +143,7 @@ def test_generated_requests_meet_no_server_error_and_no_undescribed_answer(deplo
     with httpx.Client(base_url=url, headers=AUTH) as client:
         schema = schemathesis.openapi.from_dict(client.get("/openapi.json").json())
         operations = {each.ok().label: each.ok() for each in schema.get_all_operations()}
+        assert {k: v.definition.raw["operationId"] for k, v in operations.items()} == OPERATIONS
         drain = "POST /internal/outbox/drain"  # first, while it has no request to wait for
         statuses = {drain: fuzz(operations.pop(drain), url)}
         for task in [{"params": {}}, *ODD_TASKS]:

@@ -1,83 +1,74 @@
-"""The operator's routes: the ledger of system errors and the log files."""
+"""The operator's endpoints: the system errors and the log files."""
 
 import asyncio
-import re
 from datetime import datetime
-from pathlib import Path
 from typing import Annotated
 
 from litestar import Router, get, post
-from litestar.params import FromPath
+from litestar.di import NamedDependency, Provide
+from litestar.params import FromPath, FromQuery, QueryParameter
 from litestar.response import Stream
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from pixrelay_scheduler.reports import errors, log_files
 from pixrelay_scheduler.reports.errors import ErrorFilter, SystemErrorRow
 from pixrelay_scheduler.reports.log_files import LineFilter, LogFile
 from pixrelay_scheduler.web.context import Admin
-from pixrelay_scheduler.web.params import Period
+from pixrelay_scheduler.web.params import NO_NUL, Period, drop_empty_params
 from pixrelay_scheduler.web.params import Text as Text
 from pixrelay_scheduler.web.params import read_params as read_params
 from pixrelay_shared.config import LogLevel
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events.error import ErrorStage, ErrorType
 from pixrelay_shared.runtime import Runtime
-from pixrelay_shared.web.app import AnyRequest, Refusal
+from pixrelay_shared.web.app import ADMIN_SECURITY, Refusal, answer
 from pixrelay_shared.web.tokens import admin_guard
 
 _CATCH_UP_S = 20
-
-
-class ErrorParams(Period, frozen=True, kw_only=True):
-    error_type: ErrorType | None = None
-    bot_id: Text | None = None
-    stage: ErrorStage | None = None
-    resolved: bool | None = None
-    limit: Annotated[int, Meta(ge=1, le=500)] = 50
-
-
-class LogParams(Period, frozen=True, kw_only=True):
-    service: str | None = None
-    bot_id: str | None = None
-    level: LogLevel | None = None
-    stage: str | None = None
-    file: str | None = None
+_BAD_FILTER = answer("A filter is malformed.")
 
 
 class SystemErrors(Struct, frozen=True):
+    """The system errors that pass the filters, newest first."""
+
     errors: list[SystemErrorRow]
 
 
 class Resolved(Struct, frozen=True):
+    """When a system error was first marked as resolved."""
+
     id: int
     resolved_at: datetime
 
 
 class LogFiles(Struct, frozen=True):
+    """The log files, by name."""
+
     files: list[LogFile]
 
 
-def admin_routes(runtime: Runtime, admin: Admin) -> Router:
-    return Router(
-        "/admin",
-        route_handlers=[_error_routes(runtime, admin), _log_routes(admin.log_directory)],
-        guards=[admin_guard(runtime)],
-    )
+def admin_endpoints(runtime: Runtime, admin: Admin) -> Router:
+    away = answer("PostgreSQL is away, or cannot catch up with the log.")
 
-
-def _error_routes(runtime: Runtime, admin: Admin) -> Router:
-    @get("/")
-    async def list_errors(request: AnyRequest) -> SystemErrors:
-        params = read_params(request, ErrorParams)
-        since, until = params.bounds()
+    @get("/system-errors", responses={400: _BAD_FILTER, 503: away})
+    async def list_system_errors(
+        period: NamedDependency[Period],
+        error_type: FromQuery[ErrorType | None] = None,
+        bot_id: Annotated[str | None, QueryParameter(pattern=NO_NUL)] = None,
+        stage: FromQuery[ErrorStage | None] = None,
+        resolved: FromQuery[bool | None] = None,
+        limit: Annotated[int, QueryParameter(ge=1, le=500)] = 50,
+    ) -> SystemErrors:
+        """List the system errors, newest first."""
+        since, until = period.bounds()
         wanted = ErrorFilter(
-            error_type=params.error_type,
-            bot_id=params.bot_id,
-            stage=params.stage,
-            resolved=params.resolved,
+            error_type=error_type,
+            bot_id=bot_id,
+            stage=stage,
+            resolved=resolved,
             since=since,
             until=until,
-            limit=params.limit,
+            limit=limit,
         )
         try:
             async with asyncio.timeout(_CATCH_UP_S):
@@ -87,43 +78,51 @@ def _error_routes(runtime: Runtime, admin: Admin) -> Router:
         except PixrelayError as error:
             raise Refusal(503, error.problem) from None
 
-    @post("/{id:str}/resolve", status_code=200)
-    async def resolve_error(id: FromPath[str]) -> Resolved:
-        entry = await errors.find(runtime.log, int(id) if re.fullmatch("[0-9]{1,19}", id) else 0)
-        if entry is None:
+    unknown = answer("No system error has this id.")
+
+    @post("/system-errors/{id:int}/resolve", status_code=200, responses={404: unknown})
+    async def resolve_system_error(id: FromPath[int]) -> Resolved:
+        """Mark a system error as dealt with. This is safe to repeat."""
+        if (entry := await errors.find(runtime.log, id)) is None:
             raise Refusal(404, "no system error has this id")
         return Resolved(entry.seq, await errors.resolve(runtime.log, entry))
 
-    return Router("/system-errors", route_handlers=[list_errors, resolve_error])
-
-
-def _log_routes(directory: Path) -> Router:
-    @get("/", sync_to_thread=True)
+    @get("/logs", sync_to_thread=True)
     def list_logs() -> LogFiles:
-        return LogFiles(log_files.list_files(directory))
+        """List the log files."""
+        return LogFiles(log_files.list_files(admin.log_directory))
 
-    @get("/download", sync_to_thread=True)
-    def download_logs(request: AnyRequest) -> Stream:
-        params = read_params(request, LogParams)
-        since, until = params.bounds()
+    @get(
+        "/logs/download",
+        sync_to_thread=True,
+        media_type="application/gzip",
+        responses={400: _BAD_FILTER, 404: answer("No log file has this name.")},
+    )
+    def download_logs(
+        period: NamedDependency[Period],
+        service: FromQuery[str | None] = None,
+        bot_id: FromQuery[str | None] = None,
+        level: FromQuery[LogLevel | None] = None,
+        stage: FromQuery[str | None] = None,
+        file: FromQuery[str | None] = None,
+    ) -> Stream:
+        """Download the log lines that pass every filter."""
+        since, until = period.bounds()
         wanted = LineFilter(
-            service=params.service,
-            bot_id=params.bot_id,
-            level=params.level,
-            stage=params.stage,
-            since=since,
-            until=until,
+            service=service, bot_id=bot_id, level=level, stage=stage, since=since, until=until
         )
         # The name is compared with the listing and never joined to a path.
-        files = [
-            each for each in log_files.list_files(directory) if params.file in (None, each.name)
-        ]
-        if params.file and not files:
+        files = [f for f in log_files.list_files(admin.log_directory) if file in (None, f.name)]
+        if file and not files:
             raise Refusal(404, "no log file has this name; /admin/logs lists them")
-        return Stream(
-            log_files.gzipped(directory, files, wanted),
-            media_type="application/gzip",
-            headers={"Content-Disposition": 'attachment; filename="pixrelay.log.gz"'},
-        )
+        headers = {"Content-Disposition": 'attachment; filename="pixrelay.log.gz"'}
+        return Stream(log_files.gzipped(admin.log_directory, files, wanted), headers=headers)
 
-    return Router("/logs", route_handlers=[list_logs, download_logs])
+    return Router(
+        "/admin",
+        route_handlers=[list_system_errors, resolve_system_error, list_logs, download_logs],
+        guards=[admin_guard(runtime)],
+        security=ADMIN_SECURITY,
+        before_request=drop_empty_params,
+        dependencies={"period": Provide(Period, sync_to_thread=False)},
+    )

@@ -1,49 +1,50 @@
-"""The scheduler's tokens. Each guards its own routes."""
+"""The trigger token and the manual token, and how the OpenAPI document names all three."""
 
 from collections.abc import Mapping
 
-from litestar.handlers import BaseRouteHandler
-from litestar.types import Guard
+from litestar.openapi.spec import Components, SecurityRequirement, SecurityScheme
 
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.app import Refusal
-from pixrelay_shared.web.tokens import CHALLENGE, AnyConnection, require_admin_token, require_token
+from pixrelay_shared.web.tokens import ADMIN_TOKEN, CHALLENGE, require_admin_token, require_token
+
+_TRIGGER_TOKEN = "SCHEDULER_TRIGGER_TOKEN"
+_MANUAL_TOKEN = "PIXIVFLOW_REFETCH_TOKEN"
+
+TRIGGER_SECURITY: list[SecurityRequirement] = [{"triggerToken": []}]
+MANUAL_SECURITY: list[SecurityRequirement] = [{"manualToken": []}]
 
 
-def require_clock_token(headers: Mapping[str, str], runtime: Runtime) -> None:
-    token = runtime.config.scheduler_runtime.trigger.token
-    require_token(headers, token, setting="SCHEDULER_TRIGGER_TOKEN")
+def security_schemes() -> Components:
+    schemes = [
+        ("triggerToken", "bearer", f"`trigger.token`, else {_TRIGGER_TOKEN}."),
+        ("manualToken", "bearer", f"{_MANUAL_TOKEN}."),
+        ("adminToken", "bearer", f"{ADMIN_TOKEN}."),
+        ("adminPassword", "basic", f"{ADMIN_TOKEN} as the password of any user."),
+    ]
+    return Components(
+        security_schemes={
+            name: SecurityScheme("http", description, scheme=scheme)
+            for name, scheme, description in schemes
+        }
+    )
 
 
-def _require_manual_token(headers: Mapping[str, str], runtime: Runtime) -> None:
-    setting = "PIXIVFLOW_REFETCH_TOKEN"
-    require_token(headers, runtime.env.get(setting), setting=setting)
+def require_trigger_token(headers: Mapping[str, str], runtime: Runtime) -> None:
+    require_token(headers, runtime.config.scheduler_runtime.trigger.token, setting=_TRIGGER_TOKEN)
 
 
-def clock_guard(runtime: Runtime) -> Guard:
-    async def guard(connection: AnyConnection, _: BaseRouteHandler) -> None:
-        require_clock_token(connection.headers, runtime)
-
-    return guard
+def require_manual_token(headers: Mapping[str, str], runtime: Runtime) -> None:
+    require_token(headers, runtime.env.get(_MANUAL_TOKEN), setting=_MANUAL_TOKEN)
 
 
-def manual_guard(runtime: Runtime) -> Guard:
-    async def guard(connection: AnyConnection, _: BaseRouteHandler) -> None:
-        _require_manual_token(connection.headers, runtime)
-
-    return guard
-
-
-def any_token_guard(runtime: Runtime) -> Guard:
-    async def guard(connection: AnyConnection, _: BaseRouteHandler) -> None:
-        statuses = set()
-        for require in (require_clock_token, _require_manual_token, require_admin_token):
-            try:
-                return require(connection.headers, runtime)
-            except Refusal as refusal:
-                statuses.add(refusal.status)
-        if statuses == {503}:
-            raise Refusal(503, "this route is off until one of the three tokens is set")
-        raise Refusal(401, "send any of the tokens as Authorization: Bearer <token>", CHALLENGE)
-
-    return guard
+def require_any_token(headers: Mapping[str, str], runtime: Runtime) -> None:
+    statuses = set()
+    for require in (require_trigger_token, require_manual_token, require_admin_token):
+        try:
+            return require(headers, runtime)
+        except Refusal as refusal:
+            statuses.add(refusal.status)
+    if statuses == {503}:
+        raise Refusal(503, "this route is off until one of the three tokens is set")
+    raise Refusal(401, "send any of the tokens as Authorization: Bearer <token>", CHALLENGE)

@@ -1,15 +1,17 @@
-"""Liveness, which fails only for what a restart could mend. A server that is away does not."""
+"""The scheduler's liveness probe."""
 
 from litestar import Response, get
 from litestar.handlers import HTTPRouteHandler
 from msgspec import Struct
 
 from pixrelay_shared.runtime import Runtime
-from pixrelay_shared.web.app import ReadyCheck, faults_of
+from pixrelay_shared.web.app import ReadyCheck, answer, faults_of
 from pixrelay_shared.web.server import VERSION
 
 
 class Health(Struct, frozen=True, kw_only=True):
+    """The body of `/health`."""
+
     status: str = "ok"
     service: str = "pixivflow-scheduler-trigger"  # the name that PixivFlow's probes expect
     version: str = VERSION
@@ -17,15 +19,18 @@ class Health(Struct, frozen=True, kw_only=True):
 
 
 class Failing(Health, frozen=True, kw_only=True):
+    """The body of `/health` when the process needs a restart."""
+
     status: str = "failing"
     faults: list[str]
 
 
-def health_route(runtime: Runtime, probe: ReadyCheck) -> HTTPRouteHandler:
-    @get("/health")
+def health_endpoint(runtime: Runtime, monitor: ReadyCheck) -> HTTPRouteHandler:
+    @get("/health", responses={503: answer("The process needs a restart.", Failing)})
     async def health() -> Response[Health]:
+        """Check that the process needs no restart. A server that is away does not fail this."""
         commit = runtime.env.get("PIXRELAY_COMMIT")
-        if faults := faults_of(probe):
+        if faults := faults_of(monitor):
             return Response(Failing(commit=commit, faults=faults), status_code=503)
         return Response(Health(commit=commit))
 

@@ -1,10 +1,10 @@
-"""TelePost's recover buttons, and its refetch button on the legacy transport."""
+"""The endpoints of TelePost's recover buttons, and of its refetch button's legacy transport."""
 
 import re
 from typing import Annotated, Literal
 
 from litestar import Router, get, post
-from litestar.params import FromPath
+from litestar.params import FromPath, JSONBody, PathParameter
 from msgspec import Meta, Struct
 
 from pixrelay_scheduler.jobs import views
@@ -13,15 +13,28 @@ from pixrelay_scheduler.jobs.protocol import CandidateSearchParams, CorrelationI
 from pixrelay_scheduler.jobs.store import Admission, JobStore
 from pixrelay_scheduler.slots.reasons import MEANINGS
 from pixrelay_scheduler.slots.state import Cell, Slot
-from pixrelay_scheduler.web.api.auth import manual_guard
-from pixrelay_scheduler.web.params import BadRequest, as_type, read_object
+from pixrelay_scheduler.web.api.auth import MANUAL_SECURITY, require_manual_token
+from pixrelay_scheduler.web.api.openapi import camel_case
+from pixrelay_scheduler.web.params import BadRequest, body_of
 from pixrelay_shared.events.slot import ManualRequest
 from pixrelay_shared.runtime import Runtime
-from pixrelay_shared.web.app import AnyRequest, Refusal
+from pixrelay_shared.web.app import Refusal, answer
+from pixrelay_shared.web.tokens import guard
 
 _HEX = "[0-9a-fA-F]"
-UUID_PATTERN = f"^{_HEX}{{8}}-{_HEX}{{4}}-[1-8]{_HEX}{{3}}-[89abAB]{_HEX}{{3}}-{_HEX}{{12}}$"
+_UUID = f"^{_HEX}{{8}}-{_HEX}{{4}}-[1-8]{_HEX}{{3}}-[89abAB]{_HEX}{{3}}-{_HEX}{{12}}$"
+_ADMISSION = {
+    400: answer("The body is malformed."),
+    404: answer("No enabled schedule has this target."),
+    409: answer("Several schedules have this target, or the id belongs to another."),
+    500: answer("The target's first route is not set up for this."),
+}
+_LOOKUP = {
+    400: answer("The request id is not a UUID."),
+    404: answer("This target has no request with this id."),
+}
 
+_RequestId = Annotated[str, PathParameter(schema_extra={"pattern": _UUID})]
 Disposition = Literal["accepted", "queued", "already_completed"]
 BusinessState = Literal[
     "recovery_running",
@@ -33,15 +46,21 @@ BusinessState = Literal[
 
 
 class RefetchBody(Struct, frozen=True, rename="camel"):
-    request_id: Annotated[str, Meta(pattern=UUID_PATTERN, max_length=36)]
+    """A request for a refetch."""
+
+    request_id: Annotated[str, Meta(pattern=_UUID, max_length=36)]
     correlation_id: CorrelationId | None = None
 
 
 class RecoverBody(RefetchBody, frozen=True):
+    """A request for a recovery."""
+
     retry_mode: Literal["", "normal", "relaxed"] = "normal"
 
 
 class Accepted(Struct, frozen=True, rename="camel", omit_defaults=True):
+    """The answer to a refetch or a recovery that is stored."""
+
     status: str
     slot_id: str
     disposition: Disposition
@@ -49,6 +68,8 @@ class Accepted(Struct, frozen=True, rename="camel", omit_defaults=True):
 
 
 class RefetchStatus(Struct, frozen=True, kw_only=True, rename="camel"):
+    """The state of a refetch. Times are epoch milliseconds."""
+
     request_id: str
     slot_id: str
     state: str
@@ -69,10 +90,12 @@ class RefetchStatus(Struct, frozen=True, kw_only=True, rename="camel"):
 
 
 def _camel_but_business_state(name: str) -> str:
-    return name if name == "business_state" else re.sub(r"_(.)", lambda m: m[1].upper(), name)
+    return name if name == "business_state" else camel_case(name)
 
 
 class RecoveryStatus(Struct, frozen=True, kw_only=True, rename=_camel_but_business_state):
+    """The state of a recovery."""
+
     request_id: str
     target_id: str
     slot_id: str
@@ -84,25 +107,25 @@ class RecoveryStatus(Struct, frozen=True, kw_only=True, rename=_camel_but_busine
     message: str
 
 
-def target_routes(runtime: Runtime, jobs: JobStore) -> Router:
+def target_endpoints(runtime: Runtime, jobs: JobStore) -> Router:
     async def find(kind: JobKind, target_id: str, request_id: str) -> Slot:
-        if not re.fullmatch(UUID_PATTERN, request_id):
+        if not re.fullmatch(_UUID, request_id):
             raise BadRequest("requestId must be a UUID")
         slot = await jobs.find(kind, request_id)
         if slot is None or target_id not in slot.cells:
             raise Refusal(404, "this target has no request with this id")
         return slot
 
-    @post("/refetch", status_code=202)
-    async def refetch(request: AnyRequest, target_id: FromPath[str]) -> Accepted:
-        """Find a replacement for a card."""
-        body = as_type(await read_object(request), RefetchBody)
-        manual = ManualRequest(key=body.request_id, correlation_id=body.correlation_id)
+    @post("/refetch", status_code=202, request_class=body_of(RefetchBody), responses=_ADMISSION)
+    async def refetch(target_id: FromPath[str], data: JSONBody[RefetchBody]) -> Accepted:
+        """Find a replacement for a card. Repeating an id gives its slot again."""
+        manual = ManualRequest(key=data.request_id, correlation_id=data.correlation_id)
         admission = await jobs.refetch(manual, CandidateSearchParams(target_id=target_id))
         return Accepted("accepted", admission.slot.id, _disposition(admission))
 
-    @get("/refetch/{request_id:str}")
-    async def refetch_status(target_id: FromPath[str], request_id: FromPath[str]) -> RefetchStatus:
+    @get("/refetch/{request_id:str}", responses=_LOOKUP)
+    async def get_refetch(target_id: FromPath[str], request_id: _RequestId) -> RefetchStatus:
+        """Read a refetch. Its times are epoch milliseconds."""
         slot = await find("refetch", target_id, request_id)
         job, cell = views.job(slot, runtime.clock.now()), slot.cells[target_id]
         return RefetchStatus(
@@ -125,21 +148,21 @@ def target_routes(runtime: Runtime, jobs: JobStore) -> Router:
             correlation_id=job.correlation_id,
         )
 
-    @post("/recover", status_code=202)
-    async def recover(request: AnyRequest, target_id: FromPath[str]) -> Accepted:
+    @post("/recover", status_code=202, request_class=body_of(RecoverBody), responses=_ADMISSION)
+    async def recover(target_id: FromPath[str], data: JSONBody[RecoverBody]) -> Accepted:
         """Run one target again, as configured or with a wider search."""
-        body = as_type(await read_object(request), RecoverBody)
         manual = ManualRequest(
-            key=body.request_id,
-            correlation_id=body.correlation_id,
-            retry_mode=body.retry_mode or "normal",
+            key=data.request_id,
+            correlation_id=data.correlation_id,
+            retry_mode=data.retry_mode or "normal",
         )
         admission = await jobs.recover(manual, target_id)
         mode = views.request_of(admission.slot).retry_mode
         return Accepted("accepted", admission.slot.id, _disposition(admission), mode)
 
-    @get("/recover/{request_id:str}")
-    async def recover_status(target_id: FromPath[str], request_id: FromPath[str]) -> RecoveryStatus:
+    @get("/recover/{request_id:str}", responses=_LOOKUP)
+    async def get_recovery(target_id: FromPath[str], request_id: _RequestId) -> RecoveryStatus:
+        """Read a recovery."""
         slot = await find("recovery", target_id, request_id)
         cell = slot.cells[target_id]
         business_state, message = _business_state(cell)
@@ -157,8 +180,9 @@ def target_routes(runtime: Runtime, jobs: JobStore) -> Router:
 
     return Router(
         "/internal/targets/{target_id:str}",
-        route_handlers=[refetch, refetch_status, recover, recover_status],
-        guards=[manual_guard(runtime)],
+        route_handlers=[refetch, get_refetch, recover, get_recovery],
+        guards=[guard(require_manual_token, runtime)],
+        security=MANUAL_SECURITY,
     )
 
 

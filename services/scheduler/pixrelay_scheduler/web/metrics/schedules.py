@@ -1,4 +1,4 @@
-"""Whether each schedule keeps its promise. From the log alone, so it needs no PostgreSQL."""
+"""Metrics of overdue, paused and stopped schedules, which need only the log."""
 
 from datetime import datetime
 from typing import Literal
@@ -11,21 +11,19 @@ from pixrelay_shared.config.cron import cron_of
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.outcome import SlotOutcome
-from pixrelay_shared.events.schedule import (
-    ClockStarted,
-    OccurrenceMissed,
-    ScheduleResumed,
-)
+from pixrelay_shared.events.schedule import ClockStarted, OccurrenceMissed, ScheduleResumed
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.telemetry.metrics import Metric
 
 Missing = Literal["slot", "outcome"]
 
 FAULTY_MISSES = ("downtime", "no_targets")
-"""The other causes of a miss are what the operator asked for."""
+"""The causes of a miss that the operator did not ask for."""
 
 
 class ScheduleGauges:
+    """Collects the metrics, and remembers when it first saw each schedule."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._known_since = {each.id: runtime.clock.now() for each in self._enabled()}
@@ -65,15 +63,15 @@ class ScheduleGauges:
             return None
         if await log.last(subjects.slot(slot_id)):
             return "outcome"
-        was_held = last and isinstance(last.event, ScheduleResumed) and last.time > fire
-        if was_held or refusal(status_in(last), schedule, fire):
+        was_paused = last and isinstance(last.event, ScheduleResumed) and last.time > fire
+        if was_paused or refusal(status_in(last), schedule, fire):
             return None
         if await log.last(subjects.imported_slot(slot_id)):
             return None
         return "slot" if await self._was_due(schedule, fire) else None
 
     async def _was_due(self, schedule: Schedule, fire: datetime) -> bool:
-        """A fire from before the schedule existed was not."""
+        """Tell whether the schedule was already in use at this fire."""
         log = self._runtime.log
         if self._runtime.config.scheduler_runtime.mode == "internal":
             subject = subjects.clock(schedule.id, schedule.cron or "", schedule.timezone)

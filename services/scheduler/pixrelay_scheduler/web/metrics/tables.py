@@ -24,7 +24,9 @@ _TOTALS = (files(__package__) / "totals.sql").read_bytes()
 _HEAD_TIMEOUT_S = 1
 
 
-class Slots(Struct, frozen=True):
+class FinishedSlots(Struct, frozen=True):
+    """The finished slots of one schedule with one outcome."""
+
     schedule: str
     outcome: str
     count: int
@@ -33,6 +35,8 @@ class Slots(Struct, frozen=True):
 
 
 class Misses(Struct, frozen=True):
+    """The missed occurrences of one schedule with one cause."""
+
     schedule: str
     why: str
     count: int
@@ -40,6 +44,8 @@ class Misses(Struct, frozen=True):
 
 
 class Unsettled(Struct, frozen=True):
+    """The waiting or the dead deliveries of one route's lane."""
+
     route: str
     lane: str
     is_dead: bool
@@ -48,9 +54,11 @@ class Unsettled(Struct, frozen=True):
 
 
 class Totals(Struct, frozen=True):
+    """The result of totals.sql. Times are epoch seconds."""
+
     position: int
     unreadable: int
-    slots: list[Slots]
+    slots: list[FinishedSlots]
     misses: list[Misses]
     unsettled: list[Unsettled]
 
@@ -78,22 +86,22 @@ async def table_metrics(runtime: Runtime, database: Database) -> list[Metric]:
     ]
 
 
-def _slots(rows: list[Slots], config: Config) -> list[Metric]:
+def _slots(groups: list[FinishedSlots], config: Config) -> list[Metric]:
     ids = [schedule.id for schedule in config.schedules]
     slots = Metric("slots_total", "Finished slots.", ("schedule", "outcome"))
     requests = Metric("pixiv_requests_total", "API requests of finished slots.", ("schedule",))
     last = Metric("last_outcome_timestamp_seconds", "When a slot last finished.", ("schedule",))
     slots.samples = dict.fromkeys(product(ids, get_args(BusinessStatus)), 0)
     requests.samples, last.samples = dict.fromkeys(product(ids), 0), dict.fromkeys(product(ids), 0)
-    for row in rows:
-        schedule = bounded(row.schedule, ids)
-        slots.add(row.count, schedule, row.outcome)
-        requests.add(row.pixiv_requests, schedule)
-        last.raise_to(row.newest, schedule)
+    for group in groups:
+        schedule = bounded(group.schedule, ids)
+        slots.add(group.count, schedule, group.outcome)
+        requests.add(group.pixiv_requests, schedule)
+        last.raise_to(group.newest, schedule)
     return [slots, requests, last]
 
 
-def _misses(rows: list[Misses], config: Config) -> list[Metric]:
+def _misses(groups: list[Misses], config: Config) -> list[Metric]:
     ids = [schedule.id for schedule in config.schedules]
     missed = Metric("missed_occurrences_total", "Fires that got no slot.", ("schedule", "why"))
     last = Metric(
@@ -101,23 +109,23 @@ def _misses(rows: list[Misses], config: Config) -> list[Metric]:
     )
     missed.samples = dict.fromkeys(product(ids, get_args(MissCause)), 0)
     last.samples = dict.fromkeys(product(ids), 0)
-    for row in rows:
-        missed.add(row.count, bounded(row.schedule, ids), row.why)
-        if row.why in FAULTY_MISSES:
-            last.raise_to(row.newest or 0, bounded(row.schedule, ids))
+    for group in groups:
+        missed.add(group.count, bounded(group.schedule, ids), group.why)
+        if group.why in FAULTY_MISSES:
+            last.raise_to(group.newest or 0, bounded(group.schedule, ids))
     return [missed, last]
 
 
-def _deliveries(rows: list[Unsettled], config: Config, now: datetime) -> list[Metric]:
+def _deliveries(groups: list[Unsettled], config: Config, now: datetime) -> list[Metric]:
     routes, labels = config.delivery.targets, ("route", "lane")
     dead = Metric("dead_letters", "Deliveries that need a retry or a discard.", labels)
     waiting = Metric("deliveries_waiting", "Deliveries that wait or are being sent.", labels)
     age = Metric("oldest_waiting_delivery_seconds", "Since the oldest was requested.", labels)
     for metric in (dead, waiting, age):
         metric.samples = dict.fromkeys(product(routes, LANES), 0)
-    for row in rows:
-        lane = (bounded(row.route, routes), row.lane)
-        (dead if row.is_dead else waiting).add(row.count, *lane)
-        if not row.is_dead:
-            age.raise_to(now.timestamp() - row.oldest, *lane)
+    for group in groups:
+        lane = (bounded(group.route, routes), group.lane)
+        (dead if group.is_dead else waiting).add(group.count, *lane)
+        if not group.is_dead:
+            age.raise_to(now.timestamp() - group.oldest, *lane)
     return [dead, waiting, age]
