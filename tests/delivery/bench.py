@@ -7,10 +7,11 @@ from random import Random
 import msgspec
 from msgspec.structs import replace
 
-from pixrelay_delivery.lanes.pauses import paused
+from pixrelay_delivery.senders.transport import Transport
 from pixrelay_delivery.service import DeliveryService
 from pixrelay_shared.config import Config
 from pixrelay_shared.deliveries.decider import DECIDER
+from pixrelay_shared.deliveries.pauses import paused
 from pixrelay_shared.eventlog.aggregates import Aggregates
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.request import (
@@ -28,7 +29,21 @@ def config_with(route, **settings):
     return msgspec.convert({"targets": [], "delivery": {"targets": targets} | settings}, Config)
 
 
+class ImpatientTransport(Transport):
+    """Gives a POST only `seconds`."""
+
+    def __init__(self, runtime, seconds):
+        super().__init__(runtime)
+        self._seconds = seconds
+
+    async def exchange(self, method, url, *, timeout_s, **options):
+        seconds = self._seconds if method == "POST" else timeout_s
+        return await super().exchange(method, url, timeout_s=seconds, **options)
+
+
 class Bench:
+    """A delivery service with one route, `bot`, and ways to give it requests."""
+
     def __init__(self, runtime):
         self.runtime = runtime
         self.log, self.clock, self.consumers = runtime.log, runtime.clock, runtime.consumers

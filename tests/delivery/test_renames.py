@@ -3,10 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
-from pixrelay_delivery.lanes.pauses import paused
 from pixrelay_scheduler.schedules.triggers import Triggers
 from pixrelay_scheduler.slots.store import Slots
 from pixrelay_shared.config import ConfigError
+from pixrelay_shared.deliveries.pauses import paused
 from pixrelay_shared.eventlog.log import append_once
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events import subjects

@@ -10,12 +10,11 @@ from uuid import UUID
 
 import msgspec
 
-from pixrelay_delivery.senders.multipart.sender import MultipartSender
 from pixrelay_delivery.service import DeliveryService
 from pixrelay_scheduler.jobs.protocol import CandidateSearchParams
 from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.service import SchedulerService
-from pixrelay_shared.config import Config, MultipartRoute
+from pixrelay_shared.config import Config
 from pixrelay_shared.deliveries import actions
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.log import LogUnavailable
@@ -161,10 +160,8 @@ class _World:
             env={},
         )
         if name.startswith("delivery"):
-            sender = MultipartSender(self.files, {}, Network(process, self.chance, self.bots))
-            service = DeliveryService(
-                runtime, senders={MultipartRoute: sender}, random=self.random, workers=2
-            )
+            network = Network(process, self.chance, self.bots)
+            service = DeliveryService(runtime, transport=network, random=self.random, workers=2)
         else:
             pixiv = Pixiv(process, self.chance, lambda: self.clock.now() < self.refuses_until)
             selection = PixivSelection(runtime, pixiv, history=None)

@@ -15,7 +15,7 @@ _NO_BUTTONS = "TelePost's refetch and recover buttons do not work"
 def advise(config: Config, env: Mapping[str, str], findings: Findings) -> None:
     routes = config.delivery.targets
     for name, route in routes.items():
-        if config.targets_using(name) and not route.refusal(name):
+        if config.targets_using(name):
             _advise_on_variables(route, env, f"delivery.targets.{name}", findings)
         route.advise(f"delivery.targets.{name}", findings)
     for index, target in enumerate(config.targets):

@@ -55,7 +55,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     remote_id: str | None = None
     may_have_arrived: bool = False
     """As far as the ended attempts tell."""
-    unsure: bool = False
+    newest_in_doubt: bool = False
     """The newest attempt may have arrived, and no person has since said otherwise."""
     dead_letters: int = 0
     final: bool = False
@@ -97,14 +97,14 @@ def evolve(state: Delivery, event: DeliveryEvent) -> Delivery:
                 spent=state.spent + 1,
                 first_started_at=state.first_started_at or event.at,
                 started_at=event.at,
-                unsure=True,
+                newest_in_doubt=True,
                 retry_at=None,
                 may_have_arrived=state.in_doubt,
             )
         case AttemptFailed():
             spent = state.spent if event.spent else state.spent - 1
             state = replace(state, status="waiting", spent=spent, retry_at=event.retry_at)
-            state = replace(state, unsure=event.spent and event.may_have_arrived)
+            state = replace(state, newest_in_doubt=event.spent and event.may_have_arrived)
             return _told(state, event)
         case DeliveryDeadLettered():
             count = state.dead_letters + 1
@@ -113,7 +113,7 @@ def evolve(state: Delivery, event: DeliveryEvent) -> Delivery:
             )
         case DeliveryRetried():
             state = replace(state, retries=state.retries + 1, retried_at=event.at)
-            return replace(state, status="waiting", spent=0, retry_at=None, unsure=False)
+            return replace(state, status="waiting", spent=0, retry_at=None, newest_in_doubt=False)
         case DeliveryConfirmed():
             return replace(state, status="confirmed", answer=event.answer)
         case DeliveryDuplicate():
@@ -146,7 +146,7 @@ class Backoff(Struct, frozen=True, kw_only=True):
         return timedelta(milliseconds=longest * (1 + self.chance) / 2)
 
 
-class Begin(Struct, frozen=True, kw_only=True):
+class StartAttempt(Struct, frozen=True, kw_only=True):
     delivery: DeliveryId
     version: int
     now: datetime
@@ -154,7 +154,7 @@ class Begin(Struct, frozen=True, kw_only=True):
     deduplicates: bool = True
 
 
-class Report(Struct, frozen=True, kw_only=True):
+class EndAttempt(Struct, frozen=True, kw_only=True):
     """What came of an attempt."""
 
     delivery: DeliveryId
@@ -193,7 +193,7 @@ class Withdraw(Struct, frozen=True, kw_only=True):
     now: datetime
 
 
-Command = Begin | Report | Conclude | Retry | Discard | Withdraw
+Command = StartAttempt | EndAttempt | Conclude | Retry | Discard | Withdraw
 
 WITHDRAWN = Unwanted("its job was cancelled")
 
@@ -202,15 +202,15 @@ def decide(state: Delivery, command: Command) -> list[DeliveryEvent]:
     if state.is_settled:
         return []
     match command:
-        case Begin():
+        case StartAttempt():
             return _begin(state, command)
         case (
-            Report(result=Confirmed() | Duplicate() as result)
+            EndAttempt(result=Confirmed() | Duplicate() as result)
             | Conclude(result=Confirmed() as result)
         ):
             # True whichever attempt learned it, and however late.
             return _end(state, command.delivery, result)
-        case Report():
+        case EndAttempt():
             is_newest = state.status == "sending" and state.attempt == command.attempt
             return _report(replace(state, status="waiting"), command) if is_newest else []
         case Conclude():
@@ -229,17 +229,17 @@ def decide(state: Delivery, command: Command) -> list[DeliveryEvent]:
             assert_never(command)
 
 
-def _begin(state: Delivery, command: Begin) -> list[DeliveryEvent]:
+def _begin(state: Delivery, command: StartAttempt) -> list[DeliveryEvent]:
     if not state.is_open or state.version != command.version:
         return []
-    if state.unsure and not command.deduplicates:
+    if state.newest_in_doubt and not command.deduplicates:
         return _end(state, command.delivery, uncertain(state.last_answer))
     if state.spent >= command.max_attempts:
         return _end(state, command.delivery, _exhausted(state, state.last_answer))
     return [AttemptStarted(delivery=command.delivery, attempt=state.attempt + 1, at=command.now)]
 
 
-def _report(state: Delivery, command: Report) -> list[DeliveryEvent]:
+def _report(state: Delivery, command: EndAttempt) -> list[DeliveryEvent]:
     def failed(answer: Answer, *, spent: bool, arrived: bool, wait: timedelta) -> AttemptFailed:
         return AttemptFailed(
             delivery=command.delivery,

@@ -61,6 +61,8 @@ class Unwanted(Struct, frozen=True):
 
 
 Result = Confirmed | Duplicate | Preparing | Failed | Blocked | Rejected | Unwanted
+Objection = Blocked | Rejected | Unwanted
+ReviewResult = Confirmed | Preparing | Blocked
 
 
 def misconfigured(error: PixrelayError) -> Blocked:

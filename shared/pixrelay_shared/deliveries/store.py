@@ -12,12 +12,12 @@ from pixrelay_shared.deliveries.decider import (
     LONGEST_WAIT,
     MAX_ATTEMPTS,
     Backoff,
-    Begin,
     Command,
     Conclude,
     Delivery,
     Discard,
-    Report,
+    EndAttempt,
+    StartAttempt,
 )
 from pixrelay_shared.deliveries.results import Confirmed, Rejected, Result, Unwanted, describe
 from pixrelay_shared.eventlog.aggregates import Aggregates, Decision
@@ -35,7 +35,7 @@ _REPORT_AGAIN_S = 0.5
 
 
 @dataclass(frozen=True)
-class Ticket:
+class QueuedRequest:
     """A message in hand, and the request that it is about."""
 
     record: Record
@@ -64,7 +64,7 @@ class Attempt:
     """False if another worker had moved the delivery on."""
 
 
-class Ledger:
+class DeliveryStore:
     def __init__(self, runtime: Runtime, random: Random) -> None:
         self._runtime = runtime
         self._random = random
@@ -74,17 +74,17 @@ class Ledger:
         return await self._deliveries.load(delivery.subject)
 
     async def execute(
-        self, ticket: Ticket, command: Command
+        self, queued: QueuedRequest, command: Command
     ) -> Decision[Delivery, events.DeliveryEvent]:
-        cause = ticket.record.as_cause
-        decision = await self._deliveries.execute(ticket.id.subject, command, cause)
+        cause = queued.record.as_cause
+        decision = await self._deliveries.execute(queued.id.subject, command, cause)
         for event in decision.appended:
             _announce(event)
         return decision
 
     async def attempt(
         self,
-        ticket: Ticket,
+        queued: QueuedRequest,
         state: Delivery,
         send: Callable[[], Awaitable[Result]],
         *,
@@ -93,21 +93,21 @@ class Ledger:
     ) -> Attempt:
         """Store the start, send, and store the result."""
         clock, settings = self._runtime.clock, self._runtime.config.delivery
-        begin = Begin(
-            delivery=ticket.id,
+        begin = StartAttempt(
+            delivery=queued.id,
             version=state.version,
             now=clock.now(),
             max_attempts=max_attempts,
             deduplicates=deduplicates,
         )
-        begun = await self.execute(ticket, begin)
+        begun = await self.execute(queued, begin)
         if not begun.appended or begun.state.status != "sending":
             return Attempt(begun.state)
 
         result = await send()
 
-        report = Report(
-            delivery=ticket.id,
+        report = EndAttempt(
+            delivery=queued.id,
             attempt=begun.state.attempt,
             result=result,
             now=clock.now(),
@@ -122,29 +122,29 @@ class Ledger:
         # Only this worker knows the result. Without it, the attempt would count as a crash.
         while True:
             try:
-                reported = await self.execute(ticket, report)
+                reported = await self.execute(queued, report)
             except LogUnavailable:
                 await clock.sleep(_REPORT_AGAIN_S)
             else:
                 return Attempt(reported.state, result, bool(reported.appended))
 
     async def conclude(
-        self, ticket: Ticket, state: Delivery, result: Confirmed | Rejected | Unwanted
+        self, queued: QueuedRequest, state: Delivery, result: Confirmed | Rejected | Unwanted
     ) -> Handled:
-        command = Conclude(delivery=ticket.id, version=state.version, result=result)
-        return await self.next(ticket, (await self.execute(ticket, command)).state)
+        command = Conclude(delivery=queued.id, version=state.version, result=result)
+        return await self.ack_or_defer(queued, (await self.execute(queued, command)).state)
 
-    async def next(self, ticket: Ticket, state: Delivery) -> Handled:
+    async def ack_or_defer(self, queued: QueuedRequest, state: Delivery) -> Handled:
         now = self._runtime.clock.now()
         if state.status == "dead" and state.final:
             why = describe(state.answer)
-            await self.execute(ticket, Discard(delivery=ticket.id, why=why, now=now))
-        if not ticket.drives(state):
+            await self.execute(queued, Discard(delivery=queued.id, why=why, now=now))
+        if not queued.drives(state):
             return DONE
         if state.status == "sending":
             # A nak would bring the message back while that other worker's attempt is under way.
             return Superseded()
-        return Later(min(state.retry_at or now, ticket.deadline(state)))
+        return Later(min(state.retry_at or now, queued.deadline(state)))
 
 
 def _announce(event: events.DeliveryEvent) -> None:

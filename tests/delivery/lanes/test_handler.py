@@ -5,13 +5,12 @@ import threading
 import pytest
 from structlog.testing import capture_logs
 
-from pixrelay_delivery.senders.multipart.sender import MultipartSender, Timeouts
-from pixrelay_delivery.senders.transport import MAX_REPLY_BYTES, Transport
-from pixrelay_shared.config import MultipartRoute
+from pixrelay_delivery.senders.transport import MAX_REPLY_BYTES
 from pixrelay_shared.deliveries import actions
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.consumers import DONE, Superseded, route_consumer
 from pixrelay_shared.events.delivery import AttemptFailed, AttemptStarted, DeliveryDiscarded
+from tests.delivery.bench import ImpatientTransport
 from tests.support.receiver import CUT, Received, Reply, error, failure, ok
 from tests.support.waiting import eventually
 
@@ -98,8 +97,7 @@ async def test_the_config_sets_the_backoff_and_twelve_failures_end_it(start, rec
 async def test_a_receiver_that_never_answers_meets_the_timeout(bench, receiver):
     release = threading.Event()
     receiver.answer(lambda _: release.wait(30) and CUT)
-    sender = MultipartSender(bench.runtime.files, {}, Transport({}), Timeouts(submission_s=0.05))
-    await bench.restart(senders={MultipartRoute: sender})
+    await bench.restart(transport=ImpatientTransport(bench.runtime, 0.05))
     delivery = await bench.work()
 
     await bench.run()

@@ -134,10 +134,12 @@ async def test_a_route_that_left_the_config_waits_for_its_return(bench, receiver
     delivery = await bench.work()
     await bench.run(100)
     assert "no such route" in (await bench.pause()).problem
-    bench.reload({"type": "webhook", "url": receiver.base_url})
-    await bench.restart(senders={})
+    keys = ("botId", "botToken", "chatId", "publishChatId", "controlPlaneToken")
+    url = receiver.route()["url"]
+    bench.reload({"type": "telegram", "controlPlaneUrl": url} | dict.fromkeys(keys, "1"))
+    await bench.restart()
     await bench.run(5)
-    assert "cannot send to a webhook route" in (await bench.pause()).problem
+    assert "cannot send to a telegram route" in (await bench.pause()).problem
 
     bench.reload(receiver.route())
     await bench.restart()

@@ -7,12 +7,10 @@ from hashlib import sha256
 import pytest
 from PIL import Image
 
-from pixrelay_delivery.senders.multipart.sender import MultipartSender, Timeouts
 from pixrelay_delivery.senders.transport import NoReply, Transport
-from pixrelay_shared.config import MultipartRoute
 from pixrelay_shared.deliveries import actions
 from pixrelay_shared.events.delivery import AttemptFailed
-from tests.delivery.bench import SLOT
+from tests.delivery.bench import SLOT, ImpatientTransport
 from tests.support.telepost import TelePost
 from tests.support.waiting import eventually
 
@@ -121,8 +119,7 @@ async def test_telegrams_faults_are_retried_or_dead_lettered_and_give_one_card(b
 
 async def test_a_slow_upload_is_awaited_through_its_review(bench, telepost):
     telepost.faults([{"method": "sendDocument", "delay": 5}])
-    impatient = MultipartSender(bench.runtime.files, {}, Transport({}), Timeouts(submission_s=1.5))
-    await bench.restart(senders={MultipartRoute: impatient})
+    await bench.restart(transport=ImpatientTransport(bench.runtime, 1.5))
     delivery = await bench.work()
 
     await until_confirmed(bench, delivery)
@@ -146,8 +143,7 @@ async def test_a_card_whose_answer_was_lost_is_found_whatever_became_of_it(bench
     await bench.work()
     await bench.run()
     bench.clock.advance((datetime.now(UTC) - bench.clock.now()).total_seconds())
-    sender = MultipartSender(bench.runtime.files, {}, LosesOneAnswer({}))
-    await bench.restart(senders={MultipartRoute: sender})
+    await bench.restart(transport=LosesOneAnswer(bench.runtime))
     delivery = await bench.work()
     await bench.run()
     if action:

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from pixrelay_shared.deliveries import results
 from pixrelay_shared.deliveries.decider import (
     Backoff,
-    Begin,
     Conclude,
     Delivery,
     Discard,
-    Report,
+    EndAttempt,
     Retry,
+    StartAttempt,
     decide,
     evolve,
 )
@@ -44,11 +44,11 @@ def backoff(chance=1.0):
 
 
 def begin(state):
-    return Begin(delivery=ID, version=state.version, now=NOW)
+    return StartAttempt(delivery=ID, version=state.version, now=NOW)
 
 
 def report(attempt, result):
-    return Report(delivery=ID, attempt=attempt, result=result, now=NOW, backoff=backoff())
+    return EndAttempt(delivery=ID, attempt=attempt, result=result, now=NOW, backoff=backoff())
 
 
 def discard(now=NOW):
@@ -160,7 +160,7 @@ def test_a_retry_restores_all_attempts_and_opens_only_the_dead_letter_it_names()
 RESULTS = [CONFIRMED, results.Duplicate(REVIEW), results.Preparing(REVIEW), BLOCKED, REJECTED]
 small = st.integers(0, 4)
 commands = st.one_of(
-    st.builds(lambda version: Begin(delivery=ID, version=version, now=NOW), small),
+    st.builds(lambda version: StartAttempt(delivery=ID, version=version, now=NOW), small),
     st.builds(report, small, st.sampled_from([*RESULTS, TIMED_OUT])),
     st.builds(
         lambda version, result: Conclude(delivery=ID, version=version, result=result),

@@ -1,16 +1,16 @@
 """Posts a job's events to the URL that its caller gave.
 
-They share the notice lane of the job's route, but not its gate: that URL says nothing about the
-route, so no failure of theirs pauses it.
+They use the notice lane of the job's route, but a failure never pauses that lane, because the
+caller's URL says nothing about the route.
 """
 
+from collections.abc import Mapping
 from datetime import timedelta
 from functools import partial
 
 import httpx
 import msgspec
 
-from pixrelay_delivery.lanes.pauses import paused
 from pixrelay_delivery.senders.endpoints import (
     delivery_headers,
     http_url,
@@ -20,11 +20,12 @@ from pixrelay_delivery.senders.endpoints import (
 )
 from pixrelay_delivery.senders.replies import Redact, complaint, says_it_failed, text_at
 from pixrelay_delivery.senders.transport import NoReply, Reply, Transport
-from pixrelay_shared.config import MultipartRoute, Route, WebhookRoute
+from pixrelay_shared.config import Route
 from pixrelay_shared.config.secrets import Redactor
 from pixrelay_shared.deliveries.decider import Delivery
+from pixrelay_shared.deliveries.pauses import paused
 from pixrelay_shared.deliveries.results import Confirmed, Failed, Rejected, Result, describe
-from pixrelay_shared.deliveries.store import Ledger, Ticket
+from pixrelay_shared.deliveries.store import DeliveryStore, QueuedRequest
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.consumers import Handled, Later
 from pixrelay_shared.events import subjects
@@ -40,64 +41,68 @@ _PAUSE_RECHECK = timedelta(seconds=5)
 
 
 class Callbacks:
+    """Sends one lane's callbacks, at most `at_once` at a time."""
+
     def __init__(
-        self, runtime: Runtime, ledger: Ledger, transport: Transport, *, at_once: int
+        self, runtime: Runtime, store: DeliveryStore, transport: Transport, *, at_once: int
     ) -> None:
         self._runtime = runtime
-        self._ledger = ledger
+        self._store = store
         self._transport = transport
         self._free = at_once
 
     async def advance(
-        self, ticket: Ticket, request: NotificationRequested, state: Delivery, own: Route | None
+        self,
+        queued: QueuedRequest,
+        request: NotificationRequested,
+        state: Delivery,
+        own: Route | None,
     ) -> Handled:
-        """`own` is the job's route, as the config has it now."""
+        """Attempt the callback if it is its turn. `own` is the route of its job."""
         # The caller's text is no template: a `${NAME}` in it must not read our environment.
         if (url := http_url(request.url or "")) is None:
             failure = Failure("delivery_failed", "its callback_url is no usable URL", "Discard it.")
-            return await self._ledger.conclude(ticket, state, Rejected(failure))
-        route, now = self._route_at(url, own), self._runtime.clock.now()
+            return await self._store.conclude(queued, state, Rejected(failure))
+        headers, now = self._headers_for(url, own), self._runtime.clock.now()
         # The route's own receiver is known to be down or to refuse its token. Save the attempts.
-        if route and await paused(self._runtime.log, ticket.id.route, ticket.id.lane):
+        if headers is not None and await paused(self._runtime.log, queued.id.route, queued.id.lane):
             return Later(now + _PAUSE_RECHECK)
-        if await self._would_overtake(ticket) or not self._free:
+        if await self._would_overtake(queued) or not self._free:
             return Later(now + _NEXT_TURN)
         self._free -= 1
         try:
-            post = partial(self._post, request, url, route.headers if route else {})
-            attempt = await self._ledger.attempt(ticket, state, post, max_attempts=MAX_ATTEMPTS)
+            post = partial(self._post, request, url, headers or {})
+            attempt = await self._store.attempt(queued, state, post, max_attempts=MAX_ATTEMPTS)
         finally:
             self._free += 1
-        return await self._ledger.next(ticket, attempt.state)
+        return await self._store.ack_or_defer(queued, attempt.state)
 
-    def _route_at(
-        self, url: httpx.URL, route: Route | None
-    ) -> MultipartRoute | WebhookRoute | None:
-        """The route, if the URL has its origin. No other host may see its token."""
-        if not isinstance(route, MultipartRoute | WebhookRoute):
+    def _headers_for(self, url: httpx.URL, route: Route | None) -> Mapping[str, str] | None:
+        """Return the route's headers if the URL has its origin. No other host may see its token."""
+        if route is None:
             return None
         try:
-            own = resolve_url("url", route.url, self._runtime.env)
+            own = resolve_url("url", route.address, self._runtime.env)
         except PixrelayError:
             return None
-        return route if _origin(own) == _origin(url) else None
+        return route.callback_headers if _origin(own) == _origin(url) else None
 
-    async def _would_overtake(self, ticket: Ticket) -> bool:
+    async def _would_overtake(self, queued: QueuedRequest) -> bool:
         """Whether an earlier event of the job has yet to end its first attempt."""
-        id = ticket.id
+        id = queued.id
         notices = subjects.under("request", id.route, id.lane, id.slot_id)
         for record in await self._runtime.log.read(notices):
             earlier = record.event
-            if record.seq >= ticket.record.seq:
+            if record.seq >= queued.record.seq:
                 break
             if isinstance(earlier, NotificationRequested) and earlier.kind == "job_event":
-                state = await self._ledger.load(earlier.delivery)
+                state = await self._store.load(earlier.delivery)
                 if (state.status, state.attempt) in (("waiting", 0), ("sending", 1)):
                     return True
         return False
 
     async def _post(
-        self, request: NotificationRequested, url: httpx.URL, templates: dict[str, str]
+        self, request: NotificationRequested, url: httpx.URL, templates: Mapping[str, str]
     ) -> Result:
         env = self._runtime.env
         try:
@@ -111,7 +116,6 @@ class Callbacks:
             url,
             headers=merged(headers, delivery_headers("job-event", request.idempotency_key)),
             content=msgspec.json.encode(request.body),
-            proxy=proxy,
             timeout_s=TIMEOUT_S,
         )
         return _result(reply, Redactor(env, urls=[str(url), proxy.url], headers=templates.values()))

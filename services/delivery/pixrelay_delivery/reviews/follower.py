@@ -3,14 +3,13 @@
 The unacknowledged `settled.…` message is the reminder, so a look that finds nothing writes nothing.
 """
 
-from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 
 import structlog
 
-from pixrelay_delivery.senders.lookup import Destinations
-from pixrelay_delivery.senders.review_status import Status, Unanswered, conclude, next_look
-from pixrelay_shared.config import MultipartRoute, Proxy
+from pixrelay_delivery.senders.lookup import RouteLookup
+from pixrelay_delivery.senders.review_status import ReviewStatus, Unanswered, conclude, next_look
+from pixrelay_shared.deliveries.results import Blocked
 from pixrelay_shared.eventlog.consumers import DONE, Handled, Later
 from pixrelay_shared.eventlog.log import append_once
 from pixrelay_shared.eventlog.records import Record
@@ -20,23 +19,22 @@ from pixrelay_shared.runtime import Runtime
 
 logger = structlog.get_logger()
 
-Ask = Callable[[MultipartRoute, str, Proxy], Awaitable[Status]]
 
+class ReviewFollower:
+    """Handles the outcomes of one route's deliveries, by polling each review until it ends."""
 
-class Follower:
-    def __init__(self, runtime: Runtime, destinations: Destinations, ask: Ask) -> None:
-        self._destinations = destinations
+    def __init__(self, runtime: Runtime, routes: RouteLookup) -> None:
         self._runtime = runtime
-        self._ask = ask
+        self._routes = routes
         # By sequence. A new process looks once at every review, for the looks it may have missed.
         self._due: dict[int, datetime] = {}
         self._is_unanswered = False
 
     async def __call__(self, record: Record) -> Handled:
         sent = record.event
-        if not (isinstance(sent, DeliveryOutcome) and sent.result == "confirmed"):
+        if not isinstance(sent, DeliveryOutcome):
             return DONE
-        if sent.remote_id is None:
+        if sent.result != "confirmed" or sent.remote_id is None:
             return DONE
         now = self._runtime.clock.now()
         due = self._due.get(record.seq) or next_look(sent.settled_at, sent.settled_at)
@@ -49,19 +47,19 @@ class Follower:
         return Later(due)
 
     async def _look(self, record: Record, sent: DeliveryOutcome, review_id: str) -> bool:
-        """Whether following has ended."""
-        log, config, work = self._runtime.log, self._runtime.config, sent.work
-        route = await self._destinations.route(sent.route)
-        if not (isinstance(route, MultipartRoute) and route.follow_reviews.enabled):
+        """Ask about the review, and record its verdict. Return whether following has ended."""
+        log, work = self._runtime.log, sent.work
+        route = await self._routes.find(sent.route)
+        if isinstance(route, Blocked) or not route.follow_days:
             return False  # switched off; switching it on again resumes here
         item = f"{work.type}-{work.id}"
         subject = subjects.verdict(sent.route, sent.slot_id, sent.target_id, item)
         if await log.last(subject):
             return True
-        status = await self._ask(route, review_id, config.network.proxy)
+        status = await self._routes.sender(route).review_status(route, review_id)
         self._warn_once(sent.route, status)
         now = self._runtime.clock.now()
-        ending = conclude(status, now - sent.settled_at, route.follow_reviews.max_days)
+        ending = conclude(status, now - sent.settled_at, route.follow_days)
         if ending is None:
             return False
         verdict, detail = ending
@@ -80,12 +78,12 @@ class Follower:
         await append_once(log, subject, outcome, record.as_cause)
         return True
 
-    def _warn_once(self, route: str, status: Status) -> None:
+    def _warn_once(self, route: str, status: ReviewStatus) -> None:
         if isinstance(status, Unanswered) and not self._is_unanswered:
             logger.warning("verdicts are delayed", route=route, why=status.why)
         self._is_unanswered = isinstance(status, Unanswered)
 
     def _forget(self, seq: int, now: datetime) -> None:
-        """Also those long overdue, which another replica has ended."""
+        """Forget this review, and those long overdue, which another replica has ended."""
         stale = now - timedelta(days=1)
         self._due = {each: due for each, due in self._due.items() if each != seq and due > stale}

@@ -1,1 +1,1 @@
-"""One folder for each type of route, and the HTTP code that they share."""
+"""One folder for each type of route, and the code that they share."""

@@ -1,65 +1,67 @@
-"""What the handler needs from a type of route."""
+"""What the delivery service and `pixrelay doctor` need from a type of route."""
 
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
 from datetime import datetime
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
-from pixrelay_shared.config import Proxy, Route
-from pixrelay_shared.deliveries.results import (
-    Blocked,
-    Confirmed,
-    Preparing,
-    Rejected,
-    Result,
-    Unwanted,
-)
+from pixrelay_delivery.senders.checkup import Checkup
+from pixrelay_delivery.senders.review_status import ReviewStatus, Unanswered
+from pixrelay_delivery.senders.transport import Transport
+from pixrelay_shared.config import Route
+from pixrelay_shared.deliveries.results import Blocked, Objection, Result, ReviewResult
 from pixrelay_shared.events.request import Request
 from pixrelay_shared.events.values import Lane
+from pixrelay_shared.runtime import Runtime
 
 R = TypeVar("R", bound=Route)
 
-
-class Overtaken(Exception):
-    """Another worker has moved the delivery on while this attempt slept, so it is broken off."""
-
-
-@dataclass(frozen=True)
-class Errand(Generic[R]):
-    """A request, with its route as the config describes it now."""
-
-    request: Request
-    route: R
-    proxy: Proxy
-    is_overtaken: Callable[[], Awaitable[bool]] | None = None
-
-    async def ensure_current(self) -> None:
-        """Raise `Overtaken` if this attempt is no longer wanted. Call it before the last bytes."""
-        if self.is_overtaken and await self.is_overtaken():
-            raise Overtaken
+BeforeEnd = Callable[[], Awaitable[None]]
+"""Await it before a request's last bytes. It raises if another worker has taken the delivery."""
 
 
-class Sender(Protocol[R]):
-    """Whatever a receiver does or fails to do is a result. None of them holds a secret."""
+class Sender(ABC, Generic[R]):
+    """Talks to the receivers of one type of route. One instance serves all its routes.
 
-    def check(self, errand: Errand[R]) -> Blocked | Rejected | Unwanted | None:
-        """Why it cannot be sent, as far as that shows without I/O. Precedes the other calls."""
+    Whatever a receiver does or fails to do is a result, not an exception, and holds no secret.
+    `check` and the probes may raise a `PixrelayError` about the config, which pauses the lane.
+    """
 
-    async def probe(self, errand: Errand[R], *, paused: bool) -> Blocked | None:
-        """Ask cheaply whether the route takes requests. None only means that nothing says no."""
+    def __init__(self, runtime: Runtime, transport: Transport) -> None:
+        self.runtime = runtime
+        self.transport = transport
 
-    async def probe_idle(self, route: R, lane: Lane, proxy: Proxy) -> Blocked | None:
-        """`check` and `probe` for a paused lane that has no request to ask with."""
+    @abstractmethod
+    def check(self, request: Request, route: R) -> Objection | None:
+        """Say, without I/O, why the request cannot be sent. It precedes the other calls."""
+
+    @abstractmethod
+    async def send(self, request: Request, route: R, before_end: BeforeEnd) -> Result:
+        """Make one attempt. Let errors of `before_end`, the log and the file store pass."""
+
+    @staticmethod
+    @abstractmethod
+    async def examine(route: R, checkup: Checkup) -> None:
+        """Test the route for `pixrelay doctor`, posting nothing. Its variables are all set."""
+
+    async def probe(self, request: Request, route: R, *, paused: bool) -> Blocked | None:
+        """Ask cheaply, before an attempt, whether the route takes requests."""
+        return await self.probe_lane(route, request.delivery.lane) if paused else None
+
+    async def probe_lane(self, route: R, lane: Lane) -> Blocked | None:
+        """Ask whether a paused lane may resume. None only means that nothing says no."""
+        return None
 
     async def look_up(
-        self, errand: Errand[R], remote_id: str | None, since: datetime
-    ) -> Confirmed | Preparing | Blocked | None:
-        """What became of the attempts made from `since` on. None means: send it again."""
+        self, request: Request, route: R, remote_id: str | None, since: datetime
+    ) -> ReviewResult | None:
+        """Find what became of the attempts made from `since` on. None means: send it again."""
+        return None
 
-    async def send(self, errand: Errand[R]) -> Result:
-        """May raise `Overtaken`, and the errors of the log and the file store."""
+    async def review_status(self, route: R, review_id: str) -> ReviewStatus:
+        """Ask about a confirmed work's review, if the route has `follow_days`."""
+        return Unanswered("the route has no reviews")
 
-    async def close(self) -> None: ...
-
-
-Senders = Mapping[type[Route], Sender[Any]]
+    async def clean_up(self) -> None:
+        """Delete what settled deliveries have left behind. It is called periodically."""
+        return

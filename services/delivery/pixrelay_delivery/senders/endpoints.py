@@ -1,6 +1,5 @@
-"""A route's URLs and headers with their `${NAME}` references filled in, and so with secrets."""
+"""Expands the `${NAME}` references in a route's URLs and headers. The results hold secrets."""
 
-import re
 import string
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -9,15 +8,16 @@ from urllib.parse import quote
 
 import httpx
 
-from pixrelay_shared.config import expand
+from pixrelay_delivery.senders.transport import Setup
+from pixrelay_shared.config import Route, expand
+from pixrelay_shared.config.headers import HEADER_NAME, HEADER_VALUE
+from pixrelay_shared.config.secrets import Redactor
 from pixrelay_shared.config.variables import references
 from pixrelay_shared.errors import PixrelayError
 
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_HEADER_VALUE = re.compile(r"[\t -~]*")
 # These describe the body, so the sender sets them.
 _OWN_HEADERS = ("content-type", "content-length", "transfer-encoding")
-WHERE_VARIABLES_ARE = "in .env, or in the environment and restart the delivery service"
+_WHERE_VARIABLES_ARE = "in .env, or in the environment and restart the delivery service"
 
 
 @lru_cache(maxsize=256)  # parsing is a tenth of the cost of a small delivery
@@ -30,7 +30,7 @@ def http_url(text: str) -> httpx.URL | None:
 
 
 def resolve_url(key: str, template: str, env: Mapping[str, str]) -> httpx.URL:
-    """Raises a `PixrelayError` that names the key and its variables, never the value."""
+    """Expand a URL. An error names the key and its variables, never the value."""
     if url := http_url(expand(template, env)):
         return url
     raise PixrelayError(f"its {key} is no http:// or https:// URL", remedy=_correct(key, template))
@@ -40,7 +40,7 @@ def resolve_headers(templates: Mapping[str, str], env: Mapping[str, str]) -> dic
     headers = {}
     for name, template in templates.items():
         value = expand(template, env).strip()
-        if not (_HEADER_NAME.fullmatch(name) and _HEADER_VALUE.fullmatch(value)):
+        if not (HEADER_NAME.fullmatch(name) and HEADER_VALUE.fullmatch(value)):
             raise PixrelayError(
                 f"its header {name!r} holds a character that HTTP does not allow",
                 remedy=_correct("headers", template),
@@ -48,6 +48,11 @@ def resolve_headers(templates: Mapping[str, str], env: Mapping[str, str]) -> dic
         if name.lower() not in _OWN_HEADERS:
             headers[name] = value
     return headers
+
+
+def redactor_for(route: Route, setup: Setup) -> Redactor:
+    urls = [*route.urls().values(), setup.config.network.proxy.url]
+    return Redactor(setup.env, urls=urls, headers=route.secrets())
 
 
 def delivery_headers(name: str, key: str) -> dict[str, str]:
@@ -68,18 +73,18 @@ def merged(*layers: Mapping[str, str]) -> httpx.Headers:
 
 
 def token_remedy(templates: Iterable[str]) -> str:
-    """Where a new token goes."""
-    if names := variables_in(templates):
-        return f"Set the new token as {names} {WHERE_VARIABLES_ARE}."
+    """Tell the operator where a new token goes."""
+    if names := _variables_in(templates):
+        return f"Set the new token as {names} {_WHERE_VARIABLES_ARE}."
     return "Put the new token in the route's config."
 
 
-def variables_in(templates: Iterable[str]) -> str:
+def _variables_in(templates: Iterable[str]) -> str:
     """Such as `TOKEN and SECRET`, or nothing."""
     return " and ".join(dict.fromkeys(name for text in templates for name in references(text)))
 
 
 def _correct(key: str, template: str) -> str:
-    if names := variables_in([template]):
-        return f"Correct {names} {WHERE_VARIABLES_ARE}."
+    if names := _variables_in([template]):
+        return f"Correct {names} {_WHERE_VARIABLES_ARE}."
     return f"Correct the route's {key} in the config."

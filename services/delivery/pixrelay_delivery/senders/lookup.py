@@ -1,8 +1,14 @@
-"""Finds the route in today's config for a request, which may name the route as it was called."""
+"""Finds a request's route in the current config, even if the route has been renamed."""
+
+from typing import Any
 
 import structlog
 
+from pixrelay_delivery.senders.base import Sender
+from pixrelay_delivery.senders.registry import sender_class
+from pixrelay_delivery.senders.transport import Transport
 from pixrelay_shared.config import Config, Route
+from pixrelay_shared.config.routes import ROUTE_TYPES
 from pixrelay_shared.deliveries.results import Blocked, misconfigured
 from pixrelay_shared.destinations.directory import Directory
 from pixrelay_shared.destinations.store import record_routes
@@ -18,13 +24,17 @@ _NO_SUCH_ROUTE = Blocked(
 )
 
 
-class Destinations:
-    """The directory of routes, cached for as long as the config stays the same."""
+class RouteLookup:
+    """Gives routes and their senders. It caches the directory until the config changes."""
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, transport: Transport) -> None:
         self._runtime = runtime
+        self.senders = {t: sender_class(t)(runtime, transport) for t in ROUTE_TYPES.values()}
         self._cached: tuple[Config, Directory] | None = None
         self._held: set[str] = set()
+
+    def sender(self, route: Route) -> Sender[Any]:
+        return self.senders[type(route)]
 
     async def refresh(self) -> tuple[Config, Directory]:
         """Record the config's routes, and learn what other processes have recorded."""
@@ -38,8 +48,8 @@ class Destinations:
         self._cached, self._held = (config, directory), set(holds)
         return self._cached
 
-    async def route(self, name: str) -> Route | Blocked:
-        """The route that has or had this name, or why nothing can be sent to it."""
+    async def find(self, name: str) -> Route | Blocked:
+        """Return the route that has or had this name, or why nothing can be sent to it."""
         if self._cached and self._cached[0] is self._runtime.config:
             found = _route(name, *self._cached)
             if not isinstance(found, Blocked):

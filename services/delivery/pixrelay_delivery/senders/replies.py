@@ -9,7 +9,7 @@ from pixrelay_shared.events.delivery import Answer
 Redact = Callable[[str], str]
 
 
-def silence(reply: NoReply, redact: Redact) -> Blocked | Failed:
+def no_answer(reply: NoReply, redact: Redact) -> Blocked | Failed:
     if not reply.connected:
         return unreachable(reply, redact)
     return Failed(Answer(code=reply.code, message=reply.message), may_have_arrived=True)

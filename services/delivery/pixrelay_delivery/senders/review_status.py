@@ -28,7 +28,7 @@ class Unanswered(Struct, frozen=True):
     why: str
 
 
-Status = str | Gone | Unanswered
+ReviewStatus = str | Gone | Unanswered
 
 
 def next_look(submitted: datetime, after: datetime) -> datetime:
@@ -41,7 +41,7 @@ def next_look(submitted: datetime, after: datetime) -> datetime:
     return submitted + (age // _LONGEST_WAIT + 1) * _LONGEST_WAIT
 
 
-def conclude(status: Status, age: timedelta, max_days: int) -> tuple[Verdict, str] | None:
+def conclude(status: ReviewStatus, age: timedelta, max_days: int) -> tuple[Verdict, str] | None:
     """The verdict and its detail, or None to ask again."""
     limit = timedelta(days=max_days)
     match status:

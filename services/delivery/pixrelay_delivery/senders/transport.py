@@ -1,23 +1,27 @@
-"""One HTTP exchange with a receiver, bounded in time and size."""
+"""Makes one HTTP exchange with a receiver, bounded in time and size."""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterable, Callable, Mapping
+from collections.abc import AsyncIterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Protocol
 
 import httpx
 import msgspec
 
-from pixrelay_shared.config import Proxy
+from pixrelay_shared.config import Config, Proxy
 from pixrelay_shared.web.client import new_client
 
 MAX_REPLY_BYTES = 1024 * 1024
+PROBE_TIMEOUT_S = 3
 _CONNECT_TIMEOUT_S = 10
 
 
 @dataclass(frozen=True)
 class Reply:
+    """A receiver's HTTP response."""
+
     status: int
     json: object = None
     """None if the body is too long, or is not JSON."""
@@ -29,21 +33,32 @@ class Reply:
 
 @dataclass(frozen=True)
 class NoReply:
+    """A request that got no response."""
+
     code: str
     message: str
     connected: bool
     """If not, no byte of the request left."""
 
 
-class Transport:
-    """Lends each exchange a client of its own: a shared one slows down as its pool grows."""
+class Setup(Protocol):
+    """The current config and environment. A service's `Runtime` is one."""
 
-    def __init__(
-        self,
-        env: Mapping[str, str],
-        make_client: Callable[[Proxy], httpx.AsyncClient] | None = None,
-    ) -> None:
-        self._make_client = make_client or (lambda proxy: new_client(proxy, env, timeout=60))
+    @property
+    def config(self) -> Config: ...
+
+    @property
+    def env(self) -> Mapping[str, str]: ...
+
+
+class Transport:
+    """Makes requests through the config's proxy.
+
+    Each exchange borrows a client of its own, because a shared one slows down as its pool grows.
+    """
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
         self._idle: dict[Proxy, list[httpx.AsyncClient]] = {}
         # Below this level they log each request's URL, which can hold a secret.
         for library in ("httpx", "httpcore"):
@@ -54,14 +69,14 @@ class Transport:
         method: str,
         url: httpx.URL,
         *,
-        proxy: Proxy,
         timeout_s: float,
         headers: Mapping[str, str] | None = None,
         content: bytes | AsyncIterable[bytes] | None = None,
     ) -> Reply | NoReply:
         """`timeout_s` bounds the whole exchange, however slowly the receiver reads or answers."""
+        proxy = self._setup.config.network.proxy
         idle = self._idle.setdefault(proxy, [])
-        client = idle.pop() if idle else self._make_client(proxy)
+        client = idle.pop() if idle else new_client(proxy, self._setup.env, timeout=60)
         all_headers = httpx.Headers({"Accept-Encoding": "identity"})
         all_headers.update(headers)
         timeout = httpx.Timeout(None, connect=_CONNECT_TIMEOUT_S)
@@ -81,7 +96,7 @@ class Transport:
             # Its text may quote what was sent or received.
             return NoReply("connection_lost", type(error).__name__, connected=True)
         finally:
-            # A client serves every route, and a cookie knows no ports.
+            # A client serves every route, and would send a cookie to any port of its host.
             client.cookies.clear()
             idle.append(client)
 

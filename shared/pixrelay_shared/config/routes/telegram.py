@@ -36,6 +36,9 @@ class TelegramRoute(BaseRoute, frozen=True, kw_only=True, tag="telegram"):
     def address(self) -> str:
         return self.control_plane_url
 
+    def variables(self) -> list[str]:
+        return []  # none is ever expanded
+
     def refusal(self, name: str) -> Failure:
         return Failure(
             "configuration_error",

@@ -8,16 +8,16 @@ from msgspec.structs import replace
 from pixrelay_delivery.senders.replies import (
     Redact,
     complaint,
+    no_answer,
     not_ready,
     says_it_failed,
-    silence,
     text_at,
     unreachable,
     value_at,
 )
-from pixrelay_delivery.senders.review_status import Gone, Status, Unanswered
+from pixrelay_delivery.senders.review_status import Gone, ReviewStatus, Unanswered
 from pixrelay_delivery.senders.transport import NoReply, Reply
-from pixrelay_shared.config import Ack
+from pixrelay_shared.config.routes.multipart import Ack
 from pixrelay_shared.deliveries.results import (
     Blocked,
     Confirmed,
@@ -26,6 +26,7 @@ from pixrelay_shared.deliveries.results import (
     Preparing,
     Rejected,
     Result,
+    ReviewResult,
     describe,
 )
 from pixrelay_shared.events.delivery import Answer
@@ -67,7 +68,7 @@ class Classifier:
 
     def submission(self, reply: Reply | NoReply, key: str) -> Result:
         if isinstance(reply, NoReply):
-            return silence(reply, self.redact)
+            return no_answer(reply, self.redact)
         data, answer = value_at(reply.json, self.ack.data_path), self._answer(reply)
         business, status = text_at(data, "business_status"), text_at(data, self.ack.status_field)
         if not reply.is_success:
@@ -94,7 +95,7 @@ class Classifier:
     def notification(self, reply: Reply | NoReply) -> Result:
         """For a notice, a schedule's outcome and a refetch's outcome alike."""
         if isinstance(reply, NoReply):
-            return silence(reply, self.redact)
+            return no_answer(reply, self.redact)
         answer = replace(self._answer(reply), remote_id=None)
         if not reply.is_success:
             return self._refusal(reply, answer)
@@ -109,7 +110,7 @@ class Classifier:
             return Confirmed(answer)
         return _unconfirmed(answer)
 
-    def review(self, reply: Reply | NoReply, id: str) -> Confirmed | Preparing | Blocked | None:
+    def review(self, reply: Reply | NoReply, id: str) -> ReviewResult | None:
         """The answer to `GET /reviews/{id}`. None: it failed or is gone, so send again."""
         if isinstance(reply, NoReply):
             return unreachable(reply, self.redact)
@@ -122,7 +123,7 @@ class Classifier:
             return Confirmed(answer)
         return self._route_fault(reply) or Preparing(answer)
 
-    def status(self, reply: Reply | NoReply) -> Status:
+    def status(self, reply: Reply | NoReply) -> ReviewStatus:
         """The answer to `GET /reviews/{id}`, for following a review that is known to exist."""
         if isinstance(reply, NoReply):
             return Unanswered(unreachable(reply, self.redact).problem)

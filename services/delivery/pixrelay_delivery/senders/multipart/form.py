@@ -1,7 +1,7 @@
 """The form of a submission: which parts it has, and their bytes."""
 
 import secrets
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 import msgspec
@@ -14,8 +14,9 @@ from pixrelay_delivery.senders.attachments import (
     Dropped,
     safe_file_name,
 )
-from pixrelay_shared.config import TEMPLATE_VARIABLES, MultipartRoute
-from pixrelay_shared.config.templates import render
+from pixrelay_delivery.senders.base import BeforeEnd
+from pixrelay_shared.config.routes.multipart import MultipartRoute
+from pixrelay_shared.config.templates import TEMPLATE_VARIABLES, render
 from pixrelay_shared.eventlog.files import FileStore
 from pixrelay_shared.events.request import DeliveryRequested
 from pixrelay_shared.events.values import FieldValue, MediaAsset, StoredFile
@@ -89,7 +90,7 @@ def _formatted(texts: list[str], route: MultipartRoute) -> list[str]:
             return [msgspec.json.encode(texts).decode()]
 
 
-class Body:
+class FormBody:
     """The multipart/form-data encoding of a form. It holds one chunk of one file at a time."""
 
     def __init__(self, form: Form, route: MultipartRoute) -> None:
@@ -114,11 +115,9 @@ class Body:
             "Content-Length": str(length),
         }
 
-    async def chunks(
-        self, store: FileStore, before_end: Callable[[], Awaitable[None]] | None = None
-    ) -> AsyncGenerator[bytes, None]:
+    async def chunks(self, store: FileStore, before_end: BeforeEnd) -> AsyncGenerator[bytes, None]:
         for piece in self._pieces:
-            if piece is self._pieces[-1] and before_end:
+            if piece is self._pieces[-1]:
                 await before_end()
             if isinstance(piece, bytes):
                 yield piece

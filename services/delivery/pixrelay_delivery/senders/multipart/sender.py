@@ -1,69 +1,36 @@
-"""Sends works as multipart forms and notifications as JSON."""
-
 from collections.abc import Mapping
-from contextlib import aclosing, suppress
-from dataclasses import dataclass, field
+from contextlib import aclosing
 from datetime import datetime
+from functools import partial
 
 import httpx
 import msgspec
 
 from pixrelay_delivery.senders.attachments import warn_of
-from pixrelay_delivery.senders.base import Errand
-from pixrelay_delivery.senders.endpoints import resolve_headers, resolve_url, token_remedy
-from pixrelay_delivery.senders.multipart import form, limits, search
-from pixrelay_delivery.senders.multipart.answers import Classifier
+from pixrelay_delivery.senders.base import BeforeEnd, Sender
+from pixrelay_delivery.senders.multipart import doctor, form, limits, search
+from pixrelay_delivery.senders.multipart.endpoint import READINESS, Endpoint, resolve_urls
 from pixrelay_delivery.senders.replies import reachability
-from pixrelay_delivery.senders.review_status import Status, Unanswered
-from pixrelay_delivery.senders.transport import NoReply, Reply, Transport
-from pixrelay_shared.config import Ack, MultipartRoute, Proxy, expand
-from pixrelay_shared.config.secrets import Redactor
-from pixrelay_shared.config.telepost_limits import API_PATH
+from pixrelay_delivery.senders.review_status import ReviewStatus, Unanswered
+from pixrelay_delivery.senders.transport import PROBE_TIMEOUT_S, NoReply, Reply
+from pixrelay_shared.config.routes.multipart import NOTIFICATION_URLS, MultipartRoute
 from pixrelay_shared.deliveries.results import (
     Blocked,
-    Confirmed,
     Failed,
     Preparing,
     Rejected,
     Result,
+    ReviewResult,
     Unwanted,
-    misconfigured,
 )
 from pixrelay_shared.errors import PixrelayError
-from pixrelay_shared.eventlog.files import FileLost, FileStore
+from pixrelay_shared.eventlog.files import FileLost
 from pixrelay_shared.events.request import DeliveryRequested, NotificationRequested, Request
 from pixrelay_shared.events.values import Lane
 
-_READINESS = "readinessUrl"
-_URL_KEYS = {
-    "notice": "notificationUrl",
-    "summary": "scheduleOutcomeUrl",
-    "verdict": "refetchOutcomeUrl",
-}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Timeouts:
-    submission_s: float = 300
-    json_s: float = 60
-    probe_s: float = 3
-    review_s: float = 10
-
-
-@dataclass(frozen=True)
-class _Endpoint:
-    url: httpx.URL = field(repr=False)
-    readiness_url: httpx.URL | None = field(repr=False)
-    headers: dict[str, str] = field(repr=False)
-
-    @property
-    def is_telepost(self) -> bool:
-        return API_PATH.fullmatch(self.url.path) is not None
-
-    def beside(self, path: str) -> httpx.URL:
-        """Another URL of the same TelePost."""
-        base = API_PATH.sub(r"\1", self.url.raw_path.partition(b"?")[0].decode())
-        return self.url.copy_with(path=f"{base}/{path}")
+_SUBMISSION_TIMEOUT_S = 300
+_NOTIFICATION_TIMEOUT_S = 60
+_REVIEW_TIMEOUT_S = 10
 
 
 class _CannotSearch(Exception):
@@ -73,225 +40,149 @@ class _CannotSearch(Exception):
         self.fault = fault
 
 
-class MultipartSender:
-    def __init__(
-        self,
-        files: FileStore,
-        env: Mapping[str, str],
-        transport: Transport,
-        timeouts: Timeouts | None = None,
-    ) -> None:
-        self._files = files
-        self._env = env
-        self._transport = transport
-        self._timeouts = timeouts or Timeouts()
+class MultipartSender(Sender[MultipartRoute]):
+    """Sends works as multipart forms and notifications as JSON."""
 
-    def check(self, errand: Errand[MultipartRoute]) -> Blocked | Rejected | Unwanted | None:
-        request, route = errand.request, errand.route
-        try:
-            # All of the lane's URLs: were it blocked for some requests only, it would flap.
-            urls = self._lane_urls(route, request.delivery.lane)
-            if _url_key(request) not in urls:
-                return Unwanted(f"the route no longer has a {_url_key(request)}")
-            endpoint = self._endpoint_at(_url_key(request), route, urls)
-        except PixrelayError as error:
-            return misconfigured(error)
+    examine = staticmethod(doctor.examine)
+
+    def check(self, request: Request, route: MultipartRoute) -> Rejected | Unwanted | None:
+        key, urls = _url_key(request), self._urls(route, request.delivery.lane)
+        if key not in urls:
+            return Unwanted(f"the route no longer has a {key}")
+        endpoint = Endpoint(route, key, urls, self.runtime)
         if isinstance(request, NotificationRequested):
             return None
         failure = limits.objection(_form(request, route, endpoint), telepost=endpoint.is_telepost)
         return Rejected(failure) if failure else None
 
-    async def probe(self, errand: Errand[MultipartRoute], *, paused: bool) -> Blocked | None:
-        if not paused and not errand.route.readiness_url:
-            return None
-        endpoint, lane = self._endpoint(errand), errand.request.delivery.lane
-        return await self._probe(endpoint, errand.route, lane, errand.proxy, paused=paused)
+    async def send(self, request: Request, route: MultipartRoute, before_end: BeforeEnd) -> Result:
+        endpoint = self._endpoint(request, route)
+        if isinstance(request, DeliveryRequested):
+            return await self._submit(request, route, endpoint, before_end)
+        key = {form.KEY_FIELD: request.idempotency_key} if request.kind == "notice" else {}
+        await before_end()
+        reply = await self.transport.exchange(
+            "POST",
+            endpoint.url,
+            headers=endpoint.headers | {"Content-Type": "application/json"},
+            content=msgspec.json.encode(key | request.body),
+            timeout_s=_NOTIFICATION_TIMEOUT_S,
+        )
+        return endpoint.classifier.notification(reply)
 
-    async def probe_idle(self, route: MultipartRoute, lane: Lane, proxy: Proxy) -> Blocked | None:
-        try:
-            urls = self._lane_urls(route, lane)
-            endpoints = [self._endpoint_at(key, route, urls) for key in urls if key != _READINESS]
-        except PixrelayError as error:
-            return misconfigured(error)
-        for endpoint in endpoints:
-            if fault := await self._probe(endpoint, route, lane, proxy, paused=True):
+    async def probe(
+        self, request: Request, route: MultipartRoute, *, paused: bool
+    ) -> Blocked | None:
+        if not paused and not route.readiness_url:
+            return None
+        endpoint = self._endpoint(request, route)
+        return await self._probe(endpoint, request.delivery.lane, paused=paused)
+
+    async def probe_lane(self, route: MultipartRoute, lane: Lane) -> Blocked | None:
+        urls = self._urls(route, lane)
+        for endpoint in (Endpoint(route, k, urls, self.runtime) for k in urls if k != READINESS):
+            if fault := await self._probe(endpoint, lane, paused=True):
                 return fault
         return None
 
     async def look_up(
-        self, errand: Errand[MultipartRoute], remote_id: str | None, since: datetime
-    ) -> Confirmed | Preparing | Blocked | None:
-        request, endpoint = errand.request, self._endpoint(errand)
+        self, request: Request, route: MultipartRoute, remote_id: str | None, since: datetime
+    ) -> ReviewResult | None:
+        endpoint = self._endpoint(request, route)
         if not (endpoint.is_telepost and isinstance(request, DeliveryRequested)):
             return None
-        classifier = self._classifier(errand.route, endpoint, errand.proxy)
 
-        async def review(id: str | None) -> Confirmed | Preparing | Blocked | None:
+        async def review(id: str | None) -> ReviewResult | None:
             if id is None:
                 return None
-            return classifier.review(await self._ask(endpoint, f"reviews/{id}", errand.proxy), id)
+            return endpoint.classifier.review(await self._get(endpoint, f"reviews/{id}"), id)
 
         async def get(path: str, query: Mapping[str, str]) -> Reply:
-            reply = await self._ask(endpoint, path, errand.proxy, query)
-            if fault := classifier.unanswered(reply):
+            reply = await self._get(endpoint, path, query)
+            if fault := endpoint.classifier.unanswered(reply):
                 raise _CannotSearch(fault)
             assert isinstance(reply, Reply)
             return reply
 
         if known := await review(remote_id):
             return known
-        marks = search.marks_of(_form(request, errand.route, endpoint), request.work.id)
+        marks = search.marks_of(_form(request, route, endpoint), request.work.id)
         try:
             return await review(await search.find_review(get, marks, since)) if marks else None
         except _CannotSearch as error:
             return error.fault
 
-    async def review_status(self, route: MultipartRoute, review_id: str, proxy: Proxy) -> Status:
+    async def review_status(self, route: MultipartRoute, review_id: str) -> ReviewStatus:
         try:
-            endpoint = self._endpoint_at("url", route, self._lane_urls(route, "work"))
+            endpoint = Endpoint(route, "url", self._urls(route, "work"), self.runtime)
         except PixrelayError as error:
             return Unanswered(error.problem)
         if not endpoint.is_telepost:
             return Unanswered("the route's url is not that of TelePost's API")
-        reply = await self._ask(endpoint, f"reviews/{review_id}", proxy)
-        return self._classifier(route, endpoint, proxy).status(reply)
+        return endpoint.classifier.status(await self._get(endpoint, f"reviews/{review_id}"))
 
-    async def send(self, errand: Errand[MultipartRoute]) -> Result:
-        if isinstance(errand.request, NotificationRequested):
-            return await self._notify(errand, errand.request)
-        return await self._submit(errand, errand.request)
-
-    async def close(self) -> None:
-        await self._transport.close()
-
-    async def _ask(
-        self, endpoint: _Endpoint, path: str, proxy: Proxy, query: Mapping[str, str] | None = None
+    async def _get(
+        self, endpoint: Endpoint, path: str, query: Mapping[str, str] | None = None
     ) -> Reply | NoReply:
-        url = endpoint.beside(path)
-        return await self._transport.exchange(
-            "GET",
-            url.copy_merge_params(query) if query else url,
-            headers=endpoint.headers,
-            proxy=proxy,
-            timeout_s=self._timeouts.review_s,
+        url = endpoint.beside(path).copy_merge_params(query) if query else endpoint.beside(path)
+        return await self.transport.exchange(
+            "GET", url, headers=endpoint.headers, timeout_s=_REVIEW_TIMEOUT_S
         )
 
-    async def _probe(
-        self, endpoint: _Endpoint, route: MultipartRoute, lane: Lane, proxy: Proxy, *, paused: bool
-    ) -> Blocked | None:
-        classifier = self._classifier(route, endpoint, proxy)
-
-        async def ask(method: str, url: httpx.URL, headers: dict[str, str]) -> Reply | NoReply:
-            return await self._transport.exchange(
-                method, url, headers=headers, proxy=proxy, timeout_s=self._timeouts.probe_s
-            )
-
+    async def _probe(self, endpoint: Endpoint, lane: Lane, *, paused: bool) -> Blocked | None:
+        ask = partial(self.transport.exchange, timeout_s=PROBE_TIMEOUT_S)
+        classifier, ready = endpoint.classifier, endpoint.readiness_url
         # Readiness needs no token, and its URL may be another host's.
-        ready = endpoint.readiness_url
-        if ready and (fault := classifier.readiness(await ask("GET", ready, {}))):
+        if ready and (fault := classifier.readiness(await ask("GET", ready))):
             return fault
         if not paused:
             return None
         if not endpoint.is_telepost:
-            return reachability(await ask("HEAD", endpoint.url, {}), classifier.redact)
-        reply = await ask("GET", endpoint.beside("me"), endpoint.headers)
+            return reachability(await ask("HEAD", endpoint.url), classifier.redact)
+        reply = await ask("GET", endpoint.beside("me"), headers=endpoint.headers)
         return classifier.account(reply, submitting=lane == "work")
 
-    async def _submit(self, errand: Errand[MultipartRoute], request: DeliveryRequested) -> Result:
-        route, endpoint = errand.route, self._endpoint(errand)
+    async def _submit(
+        self,
+        request: DeliveryRequested,
+        route: MultipartRoute,
+        endpoint: Endpoint,
+        before_end: BeforeEnd,
+    ) -> Result:
         submission = _form(request, route, endpoint)
         for file in (*submission.files, *submission.previews):
             # A broken-off upload would count against the hourly limit.
-            if not await self._files.exists(file.key):
+            if not await self.runtime.files.exists(file.key):
                 raise FileLost(f"the file {file.name!r} is missing from the file store")
         warn_of(submission.dropped, request)
-        body = form.Body(submission, route)
-        async with aclosing(body.chunks(self._files, errand.ensure_current)) as chunks:
-            reply = await self._transport.exchange(
+        body = form.FormBody(submission, route)
+        async with aclosing(body.chunks(self.runtime.files, before_end)) as chunks:
+            reply = await self.transport.exchange(
                 route.method,
                 endpoint.url,
                 headers=endpoint.headers | body.headers,
                 content=chunks,
-                proxy=errand.proxy,
-                timeout_s=self._timeouts.submission_s,
+                timeout_s=_SUBMISSION_TIMEOUT_S,
             )
-        classifier = self._classifier(route, endpoint, errand.proxy)
-        result = classifier.submission(reply, request.idempotency_key)
+        result = endpoint.classifier.submission(reply, request.idempotency_key)
         if isinstance(result, Preparing) and not endpoint.is_telepost:
             return Failed(result.answer, may_have_arrived=True)  # there is nowhere to ask
         return result
 
-    async def _notify(
-        self, errand: Errand[MultipartRoute], request: NotificationRequested
-    ) -> Result:
-        endpoint, body = self._endpoint(errand), request.body
-        if request.kind == "notice":
-            body = {form.KEY_FIELD: request.idempotency_key} | body
-        await errand.ensure_current()
-        reply = await self._transport.exchange(
-            "POST",
-            endpoint.url,
-            headers=endpoint.headers | {"Content-Type": "application/json"},
-            content=msgspec.json.encode(body),
-            proxy=errand.proxy,
-            timeout_s=self._timeouts.json_s,
-        )
-        classifier = self._classifier(errand.route, endpoint, errand.proxy)
-        return classifier.notification(reply)
+    def _urls(self, route: MultipartRoute, lane: Lane) -> dict[str, httpx.URL]:
+        """Expand all the lane's URLs: if only some requests met a bad one, the pause would flap."""
+        keys = ["url", READINESS] if lane == "work" else [READINESS, *NOTIFICATION_URLS.values()]
+        return resolve_urls(route, keys, self.runtime.env)
 
-    def _lane_urls(self, route: MultipartRoute, lane: Lane) -> dict[str, httpx.URL]:
-        keys = (_READINESS, *(["url"] if lane == "work" else _URL_KEYS.values()))
-        return {
-            key: resolve_url(key, template, self._env)
-            for key, template in _url_templates(route).items()
-            # An empty variable switches an optional URL off.
-            if key in keys and (key == "url" or expand(template, self._env).strip())
-        }
-
-    def _endpoint(self, errand: Errand[MultipartRoute]) -> _Endpoint:
-        urls = self._lane_urls(errand.route, errand.request.delivery.lane)
-        return self._endpoint_at(_url_key(errand.request), errand.route, urls)
-
-    def _endpoint_at(
-        self, key: str, route: MultipartRoute, urls: dict[str, httpx.URL]
-    ) -> _Endpoint:
-        return _Endpoint(urls[key], urls.get(_READINESS), resolve_headers(route.headers, self._env))
-
-    def _classifier(self, route: MultipartRoute, endpoint: _Endpoint, proxy: Proxy) -> Classifier:
-        headers, urls = route.headers.values(), [*_url_templates(route).values(), proxy.url]
-        return Classifier(
-            route.ack or Ack(),
-            Redactor(self._env, urls=urls, headers=headers),
-            token_remedy(headers),
-            needs_envelope=self._needs_envelope(route, endpoint),
-            is_telepost=endpoint.is_telepost,
-        )
-
-    def _needs_envelope(self, route: MultipartRoute, endpoint: _Endpoint) -> bool:
-        """A route's `ack` describes the receiver of its works, not a notifier on another host."""
-        if endpoint.is_telepost or route.ack is None:
-            return endpoint.is_telepost
-        with suppress(PixrelayError):
-            return resolve_url("url", route.url, self._env).netloc == endpoint.url.netloc
-        return True
+    def _endpoint(self, request: Request, route: MultipartRoute) -> Endpoint:
+        urls = self._urls(route, request.delivery.lane)
+        return Endpoint(route, _url_key(request), urls, self.runtime)
 
 
 def _url_key(request: Request) -> str:
-    return "url" if isinstance(request, DeliveryRequested) else _URL_KEYS[request.kind]
+    return "url" if isinstance(request, DeliveryRequested) else NOTIFICATION_URLS[request.kind]
 
 
-def _url_templates(route: MultipartRoute) -> dict[str, str]:
-    templates = {
-        "url": route.url,
-        _READINESS: route.readiness_url,
-        "notificationUrl": route.notification_url,
-        "scheduleOutcomeUrl": route.schedule_outcome_url,
-        "refetchOutcomeUrl": route.refetch_outcome_url,
-    }
-    return {key: template for key, template in templates.items() if template}
-
-
-def _form(request: DeliveryRequested, route: MultipartRoute, endpoint: _Endpoint) -> form.Form:
-    # TelePost blocks archives unless told otherwise, and one fails the whole request.
+def _form(request: DeliveryRequested, route: MultipartRoute, endpoint: Endpoint) -> form.Form:
     archives = route.archive_delivery == "attach" and not endpoint.is_telepost
     return form.build(request, route, archives=archives)

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from pixrelay_delivery.senders.replies import (
     Redact,
     complaint,
+    no_answer,
     says_it_failed,
-    silence,
     text_at,
     value_at,
 )
@@ -31,7 +31,7 @@ _ACCEPTED = ("", "accepted", "ok", "success", "published", "sent", "delivered")
 
 def classify(reply: Reply | NoReply, redact: Redact, token_remedy: str) -> Result:
     if isinstance(reply, NoReply):
-        return silence(reply, redact)
+        return no_answer(reply, redact)
     status = value_at(reply.json, "status")
     word = status.strip().lower() if isinstance(status, str) else ""
     answer = Answer(http_status=reply.status, code=redact(word), message=redact(complaint(reply)))

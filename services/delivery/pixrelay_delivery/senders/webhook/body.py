@@ -5,7 +5,7 @@ import hmac
 import re
 import secrets
 from base64 import b64encode
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,6 +16,7 @@ from typing import IO
 import msgspec
 
 from pixrelay_delivery.senders.attachments import Attachment
+from pixrelay_delivery.senders.base import BeforeEnd
 from pixrelay_shared.eventlog.files import FileStore
 from pixrelay_shared.events.values import StoredFile
 
@@ -51,11 +52,11 @@ class Encoder:
 
 
 @dataclass(frozen=True)
-class Body:
+class SignedBody:
     headers: dict[str, str]
     _spool: IO[bytes]
 
-    async def chunks(self, before_end: Callable[[], Awaitable[None]]) -> AsyncIterator[bytes]:
+    async def chunks(self, before_end: BeforeEnd) -> AsyncIterator[bytes]:
         size = self._spool.seek(0, SEEK_END)
         self._spool.seek(0)
         while chunk := await asyncio.to_thread(self._spool.read, _CHUNK_BYTES):
@@ -67,7 +68,7 @@ class Body:
 @asynccontextmanager
 async def spooled(
     chunks: AsyncGenerator[bytes, None], *, secret: str, now: datetime
-) -> AsyncIterator[Body]:
+) -> AsyncIterator[SignedBody]:
     """The signature travels ahead of the body, so the body is first written out in full."""
     timestamp = str(int(now.timestamp()))
     key = secret.encode(errors="surrogateescape")
@@ -81,4 +82,4 @@ async def spooled(
         if secret:
             headers["X-Webhook-Timestamp"] = timestamp
             headers["X-Webhook-Signature"] = f"sha256={signature.hexdigest()}"
-        yield Body(headers, spool)
+        yield SignedBody(headers, spool)

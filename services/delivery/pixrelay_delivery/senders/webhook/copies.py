@@ -26,7 +26,7 @@ GRACE = timedelta(hours=24)
 _OWNER = ".delivery.json"
 
 
-class Outbox:
+class FileCopies:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._stuck: set[Path] = set()
@@ -39,7 +39,7 @@ class Outbox:
         name = f"{attachment.index + 1:03}_{safe_file_name(attachment.file.name)}"
         return self._home(request) / name
 
-    async def fill(self, request: DeliveryRequested, media: list[Attachment]) -> None:
+    async def write(self, request: DeliveryRequested, media: list[Attachment]) -> None:
         """Write the files that are not there yet. Raises `OSError` and the file store's errors."""
         home = self._home(request)
         await asyncio.to_thread(home.mkdir, parents=True, exist_ok=True)

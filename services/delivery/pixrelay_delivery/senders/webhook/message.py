@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from pixrelay_delivery.senders import attachments
 from pixrelay_delivery.senders.attachments import Attachment, Dropped
-from pixrelay_shared.config import WebhookRoute
 from pixrelay_shared.config.routes.base import Capabilities
+from pixrelay_shared.config.routes.webhook import WebhookRoute
 from pixrelay_shared.events.request import DeliveryRequested
 from pixrelay_shared.events.values import Failure
 

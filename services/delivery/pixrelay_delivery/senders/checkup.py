@@ -1,0 +1,46 @@
+"""What a sender works with when `pixrelay doctor` has it examine a route."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import httpx
+
+from pixrelay_delivery.senders.replies import Redact, reachability
+from pixrelay_delivery.senders.transport import NoReply, Reply, Setup, Transport
+from pixrelay_shared.deliveries.results import Blocked
+
+_TIMEOUT_S = 5
+
+
+@dataclass(frozen=True)
+class Checkup:
+    """The examination of one route. `report` takes a finding's status, message and remedy."""
+
+    name: str
+    setup: Setup
+    transport: Transport
+    report: Callable[[Literal["ok", "unknown", "warning", "failure"], str, str], None]
+
+    async def ask(
+        self,
+        method: Literal["GET", "HEAD"],
+        url: httpx.URL,
+        headers: Mapping[str, str] | None = None,
+    ) -> Reply | NoReply:
+        return await self.transport.exchange(method, url, headers=headers, timeout_s=_TIMEOUT_S)
+
+    def passes(self, fault: Blocked | None, success: str = "") -> bool:
+        """Report a probe's fault, or else `success`. Return whether there was no fault."""
+        if fault:
+            is_passing = fault.cause == "rate_limited"
+            self.report("warning" if is_passing else "failure", fault.problem, fault.remedy)
+        elif success:
+            self.report("ok", success, "")
+        return fault is None
+
+    async def connect(self, url: httpx.URL, redact: Redact) -> None:
+        """Examine a receiver that offers no way to test a token."""
+        if self.passes(reachability(await self.ask("HEAD", url), redact), "it takes connections"):
+            remedy = "Send a work with `pixrelay run`, then look at `pixrelay deliveries`."
+            self.report("unknown", "only a real delivery can test its token", remedy)

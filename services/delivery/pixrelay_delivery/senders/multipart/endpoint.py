@@ -1,0 +1,64 @@
+"""Expands the URLs and headers of an httpMultipart route."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+import httpx
+
+from pixrelay_delivery.senders.endpoints import (
+    redactor_for,
+    resolve_headers,
+    resolve_url,
+    token_remedy,
+)
+from pixrelay_delivery.senders.multipart.answers import Classifier
+from pixrelay_delivery.senders.transport import Setup
+from pixrelay_shared.config import expand
+from pixrelay_shared.config.routes.multipart import Ack, MultipartRoute
+from pixrelay_shared.config.telepost_limits import API_PATH
+from pixrelay_shared.errors import PixrelayError
+
+READINESS = "readinessUrl"
+
+
+def resolve_urls(
+    route: MultipartRoute, keys: Iterable[str], env: Mapping[str, str]
+) -> dict[str, httpx.URL]:
+    """Expand those of `keys` that are set. An empty variable switches an optional URL off."""
+    templates = route.urls()
+    return {
+        key: resolve_url(key, templates[key], env)
+        for key in keys
+        if key == "url" or expand(templates.get(key, ""), env).strip()
+    }
+
+
+class Endpoint:
+    """One of the route's expanded `urls`, with its headers and the way to read its answers."""
+
+    def __init__(
+        self, route: MultipartRoute, key: str, urls: Mapping[str, httpx.URL], setup: Setup
+    ) -> None:
+        self.url, self.readiness_url = urls[key], urls.get(READINESS)
+        self.headers = resolve_headers(route.headers, setup.env)
+        self.is_telepost = API_PATH.fullmatch(self.url.path) is not None
+        self.classifier = Classifier(
+            route.ack or Ack(),
+            redactor_for(route, setup),
+            token_remedy(route.headers.values()),
+            needs_envelope=self.is_telepost or self._has_ack(route, setup.env),
+            is_telepost=self.is_telepost,
+        )
+
+    def beside(self, path: str) -> httpx.URL:
+        """Return another URL of the same TelePost."""
+        base = API_PATH.sub(r"\1", self.url.raw_path.partition(b"?")[0].decode())
+        return self.url.copy_with(path=f"{base}/{path}")
+
+    def _has_ack(self, route: MultipartRoute, env: Mapping[str, str]) -> bool:
+        """A route's `ack` describes the receiver of its works, not a notifier on another host."""
+        if route.ack is None:
+            return False
+        with suppress(PixrelayError):
+            return resolve_url("url", route.url, env).netloc == self.url.netloc
+        return True

@@ -1,0 +1,1 @@
+"""The telegram route of PixivFlow, to which nothing is sent."""
