@@ -1,1 +1,1 @@
-"""One module for each command. Its docstrings are its help."""
+"""The commands, which parse and print. Their docstrings are their `--help`."""

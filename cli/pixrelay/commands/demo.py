@@ -14,6 +14,7 @@ from pixrelay.demo.inbox import Inbox
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import Settings, find_schedule
 from pixrelay.simulator import PixivSimulator
+from pixrelay.simulator.loopback import LoopbackServer
 from pixrelay_shared.config import load_config
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.telemetry.logs import configure_logging
@@ -29,16 +30,16 @@ def demo(*, data_dir: Path | None = None) -> int:
     data_dir
         Keep the demo's log and tables here, for `pixrelay events --data-dir` and the like.
     """
-    out = console()
+    out, inbox = console(), Inbox()
     out.print("Starting nats-server, PostgreSQL, a simulated Pixiv and a stand-in for TelePost.\n")
     with (
         TemporaryDirectory(prefix="pixrelay-demo-") as scratch,
         PixivSimulator() as pixiv,
-        Inbox() as inbox,
+        LoopbackServer(inbox.respond) as receiver,
     ):
         scene.publish_works(pixiv)
         path = Path(scratch, "demo.json")
-        path.write_text(json.dumps(scene.config(pixiv.refresh_token, inbox.url)))
+        path.write_text(json.dumps(scene.config(pixiv.refresh_token, receiver.url)))
         # The user's token, proxy and servers stay out of the demo.
         env = {"PATH": os.environ.get("PATH", ""), "PIXRELAY_PIXIV_BASE_URL": pixiv.url}
         directory = (data_dir or Path(scratch)).absolute()
@@ -64,11 +65,10 @@ def demo(*, data_dir: Path | None = None) -> int:
 def _print_inbox(inbox: Inbox) -> None:
     out = console()
     out.print("\nThe stand-in for TelePost received:\n", style="bold")
-    for submission in inbox.submissions:
-        for name, content in submission.files.items():
-            out.print(plain(f"  {'file':<16} {name} ({len(content):,} bytes)"))
-        for name, value in submission.fields.items():
-            if name != "media_assets":
-                out.print(plain(f"  {name:<16} {value}"))
+    for name, content in inbox.files.items():
+        out.print(plain(f"  {'file':<16} {name} ({len(content):,} bytes)"))
+    for name, value in inbox.fields.items():
+        if name != "media_assets":
+            out.print(plain(f"  {name:<16} {value}"))
     for summary in inbox.outcomes:
         out.print(plain(f"  {'outcome':<16} {summary['slot_id']}: {summary['status']}"))

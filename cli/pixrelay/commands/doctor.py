@@ -10,7 +10,7 @@ from pixrelay.commands.output import console, print_json
 from pixrelay.doctor.findings import Finding, Section
 from pixrelay.doctor.local import check_config, check_disks, check_pixiv
 from pixrelay.doctor.routes import check_routes
-from pixrelay.doctor.servers import check_servers
+from pixrelay.doctor.servers import ServerCheck
 from pixrelay.hosting.settings import ANYWHERE, Json, Settings, Where, load_settings
 from pixrelay_shared.config import ConfigError
 from pixrelay_shared.errors import UsageError
@@ -36,7 +36,7 @@ def doctor(*, json: Json = False, where: Where = ANYWHERE) -> int:
     # SIGTERM must unwind too, or it would leave embedded servers running.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        sections = asyncio.run(_examine(settings))
+        sections = asyncio.run(_run_checks(settings))
     finally:
         signal.signal(signal.SIGTERM, previous)
     findings = [finding for section in sections for finding in section.findings]
@@ -44,9 +44,9 @@ def doctor(*, json: Json = False, where: Where = ANYWHERE) -> int:
     return int(any(finding.status == "failure" for finding in findings))
 
 
-async def _examine(settings: Settings) -> list[Section]:
+async def _run_checks(settings: Settings) -> list[Section]:
     local = [check_config(settings), check_disks(settings)]
-    servers = await check_servers(settings)  # alone, since starting a server blocks the loop
+    servers = await ServerCheck(settings).run()  # alone, since starting a server blocks the loop
     pixiv, routes = await asyncio.gather(check_pixiv(settings), check_routes(settings))
     return [*local, *servers, pixiv, *routes]
 

@@ -75,7 +75,7 @@ def init(directory: Path = Path(), /, *, config: Path | None = None, force: bool
 
 
 def _dotenv_for(config_file: Path, directory: Path) -> Path:
-    """In `directory`, where compose reads it too, unless the config would not find it there."""
+    """Choose `directory`, where compose reads it too, unless the config would miss it there."""
     beside = find_config(config_file, {}).parent
     searched = (beside, beside.parent) if beside.name == "config" else (beside,)
     found_there = Path(os.path.normpath(directory.absolute())) in searched

@@ -28,7 +28,7 @@ def login(*, save: bool = False, where: Where = ANYWHERE) -> None:
     Parameters
     ----------
     save
-        Also keep it in the data directory, where it serves when no other token is set.
+        Also keep it in the data directory, to be used when no other token is set.
     """
     settings = find_settings(where, needs_servers=False)
     configure_logging("error", settings.env, stream=sys.stderr, directory=None)

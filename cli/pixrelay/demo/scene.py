@@ -6,7 +6,7 @@ from pixrelay.simulator import PixivSimulator
 
 
 def publish_works(pixiv: PixivSimulator) -> None:
-    """The two newest fail the target's filters, so the third wins."""
+    """Add four works. The two newest fail the target's filters, so the third is picked."""
     hours_ago = [pixiv.now - timedelta(hours=hours) for hours in range(1, 5)]
     pixiv.add_illust(
         title="生成された街", tags=["風景"], bookmarks=900, ai_type=2, created=hours_ago[0]

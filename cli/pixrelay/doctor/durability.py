@@ -1,4 +1,4 @@
-"""Whether the servers' settings keep what they have acknowledged."""
+"""Checks that the servers' versions and settings keep what they have acknowledged."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,13 +10,8 @@ from pixrelay.doctor.findings import Finding, Section
 from pixrelay.hosting.backend import Backend
 from pixrelay.servers.binaries import install_nats_command
 from pixrelay.servers.store_version import written_by
-from pixrelay_shared.jetstream.versions import (
-    REPLICATES_FROM,
-    SYNCS_FROM,
-    Version,
-    dotted,
-    server_version,
-)
+from pixrelay_shared.jetstream import versions
+from pixrelay_shared.jetstream.versions import Version, dotted
 
 logger = structlog.get_logger()
 
@@ -25,10 +20,8 @@ _LIMITS = ("max_age", "max_msgs", "max_bytes", "max_msgs_per_subject")
 
 def server_warnings(backend: Backend) -> list[Finding]:
     """List what puts events at risk on this nats-server, for the commands that append them."""
-    section, version = Section("nats"), server_version(backend.nats)
-    directory = backend.servers.nats_directory
-    judge_sync(section, version, is_embedded=directory is not None)
-    judge_store(section, version, directory)
+    section = Section("nats")
+    check_version(section, versions.server_version(backend.nats), backend.servers.nats_directory)
     return [finding for finding in section.findings if finding.status == "warning"]
 
 
@@ -37,25 +30,17 @@ def log_server_warnings(backend: Backend) -> None:
         logger.warning(warning.message, remedy=warning.remedy)
 
 
-def judge_store(section: Section, version: Version, directory: Path | None) -> None:
-    """Warn of a downgrade. `directory` is that of an embedded server."""
-    if directory and (writer := written_by(directory)) > version:
-        section.warn(
-            f"nats-server {dotted(version)} is older than {dotted(writer)}, which wrote this log",
-            f"Run `pixrelay backup`, then go back to {dotted(writer)} or later.",
-        )
-
-
-def judge_sync(section: Section, version: Version, *, is_embedded: bool) -> None:
-    if version < SYNCS_FROM:
+def check_version(section: Section, version: Version, directory: Path | None) -> None:
+    """Warn if nats-server cannot sync or was downgraded. Only an embedded one has a `directory`."""
+    if version < versions.SYNCS_FROM:
         section.warn(
             f"nats-server {dotted(version)} does not sync each append, so a power cut can lose "
             "acknowledged events, and a work may then be sent twice",
             f"Run `{install_nats_command()}`, then restart pixrelay."
-            if is_embedded
+            if directory
             else "Use nats-server 2.10.27 or later, with `sync_interval: always`.",
         )
-    elif is_embedded:
+    elif directory:
         section.ok("it syncs every append")
     else:
         section.add(
@@ -63,9 +48,14 @@ def judge_sync(section: Section, version: Version, *, is_embedded: bool) -> None
             "NATS does not tell a client its sync_interval",
             "See that the server's jetstream block has `sync_interval: always`.",
         )
+    if directory and (writer := written_by(directory)) > version:
+        section.warn(
+            f"nats-server {dotted(version)} is older than {dotted(writer)}, which wrote this log",
+            f"Run `pixrelay backup`, then go back to {dotted(writer)} or later.",
+        )
 
 
-def judge_stream(section: Section, stream: api.StreamConfig, version: Version) -> None:
+def check_stream(section: Section, stream: api.StreamConfig, version: Version) -> None:
     name, replicas, before = stream.name, stream.num_replicas or 1, len(section.findings)
     anew = "Run `pixrelay backup`, stop the services, delete the stream, and restore."
     if stream.storage != api.StorageType.FILE:
@@ -78,7 +68,7 @@ def judge_stream(section: Section, stream: api.StreamConfig, version: Version) -
                 f"the stream {name} has a {limit}, at which it forgets or refuses messages",
                 f"Lift the limit with `nats stream edit {name}`.",
             )
-    if replicas > 1 and version < REPLICATES_FROM:
+    if replicas > 1 and version < versions.REPLICATES_FROM:
         section.fail(
             f"the stream {name} has {replicas} replicas, on a version that can accept "
             "conflicting appends",
@@ -89,8 +79,8 @@ def judge_stream(section: Section, stream: api.StreamConfig, version: Version) -
         section.ok(f"the stream {name} is on disk, with no limit and {copies}")
 
 
-def judge_postgres(section: Section, settings: Mapping[str, str]) -> None:
-    """Only warnings, since the log can rebuild the tables."""
+def check_postgres(section: Section, settings: Mapping[str, str]) -> None:
+    """Warn of unsafe settings. They are no failure, since the log can rebuild the tables."""
     risks = {
         "fsync": "can corrupt the tables and the copy of the log",
         "synchronous_commit": "can lose the newest events from the copy of the log",

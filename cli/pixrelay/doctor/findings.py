@@ -1,4 +1,4 @@
-"""What a check found, and how one check's failure is kept from the others."""
+"""Collects what the checks find, so that one that fails does not stop the others."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +12,8 @@ Status = Literal["ok", "unknown", "warning", "failure"]
 
 
 class Finding(Struct, frozen=True):
+    """One line of the doctor's report. `check` is its heading."""
+
     check: str
     status: Status
     message: str
@@ -19,7 +21,7 @@ class Finding(Struct, frozen=True):
 
 
 class Section:
-    """The findings on one thing. All but a good one need a remedy."""
+    """The findings under one heading. All but "ok" need a remedy."""
 
     def __init__(self, check: str) -> None:
         self.check = check
@@ -39,7 +41,7 @@ class Section:
 
     @contextmanager
     def trying(self) -> Iterator[None]:
-        """An error ends the block and becomes a finding."""
+        """Turn an error that ends the block into a failed finding."""
         try:
             yield
         except PixrelayError as error:

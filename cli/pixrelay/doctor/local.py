@@ -1,4 +1,4 @@
-"""The config, this machine's disks, and the Pixiv token."""
+"""Checks the config, this machine's disks, and the Pixiv token."""
 
 import dataclasses
 import os
@@ -14,7 +14,7 @@ from pixrelay_shared.eventlog.clock import SystemClock
 from pixrelay_shared.text import count
 from pixrelay_shared.web.tokens import ADMIN_TOKEN
 
-# One work may hold 500 MiB, and lies both in the downloads and in the file store.
+# One work may hold 500 MiB, and is kept both in the downloads and in the file store.
 ENOUGH_BYTES = 2 * 2**30
 TOO_FEW_BYTES = 100 * 2**20
 
@@ -42,7 +42,7 @@ def check_disks(settings: Settings) -> Section:
         try:
             existing = next(path for path in (directory, *directory.parents) if path.exists())
             if existing.is_dir() and os.access(existing, os.W_OK):
-                judge_space(section, directory, shutil.disk_usage(existing).free, "Make room.")
+                check_space(section, directory, shutil.disk_usage(existing).free, "Make room.")
             else:
                 section.fail(f"{directory} cannot be written to", remedy)
         except OSError as error:
@@ -50,13 +50,13 @@ def check_disks(settings: Settings) -> Section:
     return section
 
 
-def judge_space(section: Section, place: Path | str, free: int, remedy: str) -> None:
+def check_space(section: Section, place: Path | str, free: int, remedy: str) -> None:
     message = f"{place} has {free / 2**30:.2f} GiB free"
     if free >= ENOUGH_BYTES:
         section.ok(message)
     else:
-        status = section.fail if free < TOO_FEW_BYTES else section.warn
-        status(message, f"{remedy} One work can take 500 MiB.")
+        report = section.fail if free < TOO_FEW_BYTES else section.warn
+        report(message, f"{remedy} One work can take 500 MiB.")
 
 
 async def check_pixiv(settings: Settings) -> Section:

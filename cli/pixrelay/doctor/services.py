@@ -1,4 +1,4 @@
-"""The running services, as they answer over NATS."""
+"""Checks the running services, by asking them over NATS."""
 
 import asyncio
 
@@ -19,7 +19,7 @@ async def check_services(section: Section, client: Client, settings: Settings) -
         problem = f"the {name} service is not running"
         if running:
             for process in running:
-                _judge(section, name, process, digest)
+                _check_process(section, name, process, digest)
         elif running is not None:
             section.fail(
                 f"the {name} service is connected, but gave no answer in {ANSWER_TIMEOUT_S} s",
@@ -31,7 +31,7 @@ async def check_services(section: Section, client: Client, settings: Settings) -
             section.warn(problem, f"Start `pixrelay up`, or `pixrelay {name}`.")
 
 
-def _judge(section: Section, service: Service, process: Process, digest: str) -> None:
+def _check_process(section: Section, service: Service, process: Process, digest: str) -> None:
     running = f"the {service} service is running"
     if not process.config_digest:
         remedy = "Restart it on this version."

@@ -1,4 +1,4 @@
-"""Opens a one-off slot and sees it through, with the running services or with its own."""
+"""Opens a one-off slot and waits for its end. It starts any service that is not running."""
 
 import asyncio
 from collections.abc import Callable
@@ -43,6 +43,8 @@ async def run_once(
 
 
 class _OneOff:
+    """Follows one slot until it has an outcome and nothing is left to send."""
+
     def __init__(
         self,
         host: Host,
@@ -50,17 +52,15 @@ class _OneOff:
         on_pause: Callable[[delivery.RoutePaused], None],
     ) -> None:
         self._host = host
-        self._log = host.runtime.log
-        self._clock = host.runtime.clock
-        self._on_event = on_event
-        self._on_pause = on_pause
-        self._stands_in_for: set[str] = set()
+        self._log, self._clock = host.runtime.log, host.runtime.clock
+        self._on_event, self._on_pause = on_event, on_pause
+        self._started: set[str] = set()
         self._unsent: dict[DeliveryId, datetime] = {}
         self._reported: set[delivery.RoutePaused] = set()
         self._outcome: SlotOutcome | None = None
 
     async def run(self, schedule: Schedule) -> SlotOutcome:
-        await self._stand_in()
+        await self._start_missing_services()
         head = await self._log.head()
         opened = await Triggers(self._host.runtime, Slots(self._log)).one_off(schedule)
         following = asyncio.create_task(
@@ -68,8 +68,8 @@ class _OneOff:
         )
         try:
             while not (await asyncio.wait([following], timeout=_CHECK_S))[0]:
-                await self._stand_in()
-                await self._check_routes()
+                await self._start_missing_services()
+                await self._check_pauses()
                 if self._outcome and not self._unsent:
                     return self._outcome
             return result_of(following)
@@ -82,10 +82,10 @@ class _OneOff:
                 for record in await anext(batches):
                     if record.correlation_id == slot_id:
                         self._on_event(record)
-                        self._note(record)
+                        self._track(record)
         return self._outcome
 
-    def _note(self, record: Record) -> None:
+    def _track(self, record: Record) -> None:
         match event := record.event:
             case request.DeliveryRequested() | request.NotificationRequested():
                 self._unsent[event.delivery] = self._clock.now()
@@ -98,21 +98,21 @@ class _OneOff:
             case SlotOutcome():
                 self._outcome = event
 
-    async def _stand_in(self) -> None:
-        """Run each service that does not answer, also if it stops while we wait.
+    async def _start_missing_services(self) -> None:
+        """Start each service that does not answer, even one that stops during the run.
 
-        A replica beside a slow service does no harm, while waiting for a frozen one has no end.
+        A replica beside a slow service does no harm, while a frozen one would never finish.
         """
         backend = self._host.backend
         starts = {"delivery": self._host.start_delivery, "scheduler": self._host.start_scheduler}
         for service in ("delivery", "scheduler"):
-            if service not in self._stands_in_for and not await answers(
+            if service not in self._started and not await answers(
                 backend.nats, backend.settings.namespace, service
             ):
-                self._stands_in_for.add(service)
+                self._started.add(service)
                 await starts[service]()
 
-    async def _check_routes(self) -> None:
+    async def _check_pauses(self) -> None:
         probed_by = self._clock.now() - _PROBE_TIME
         for waiting in [each for each, since in self._unsent.items() if since <= probed_by]:
             pause = await paused(self._log, waiting.route, waiting.lane)

@@ -38,12 +38,14 @@ _POSTGRES_COMMANDS = {
 
 
 class Binary(Struct, frozen=True):
+    """An installed program."""
+
     path: Path
     version: Version
 
 
 def find_nats(env: Mapping[str, str], places: Sequence[str] = USUAL_PLACES) -> Binary:
-    """Return the newest, since the system's own is often too old to sync its appends."""
+    """Find the newest nats-server, since the system's own is often too old to sync its appends."""
     installed = _installed("nats-server", env, places, account=None)
     newest = max(installed, key=lambda binary: binary.version, default=None)
     if newest and newest.version >= (2, 9):
@@ -68,7 +70,7 @@ def find_postgres(
     major: int | None = None,
     account: Account | None = None,
 ) -> Binary:
-    """The first that `account` can run. Existing data needs the `major` version that wrote it."""
+    """Find the first that `account` can run. Existing data needs its own `major` version."""
     others = []
     for binary in _installed("postgres", env, places, account):
         if major in (None, binary.version[0]) and binary.path.with_name("initdb").exists():
@@ -129,8 +131,8 @@ def version_of(program: Path, env: Mapping[str, str], account: Account | None = 
         result = Command([str(program), "--version"], env, Path("/"), account).run()
     except OSError:
         return ()
-    told = re.search(r"\d+(\.\d+)*", result.stdout)
-    return _numbers(told[0]) if told and result.returncode == 0 else ()
+    found = re.search(r"\d+(\.\d+)*", result.stdout)
+    return _numbers(found[0]) if found and result.returncode == 0 else ()
 
 
 def _numbers(text: Path | str) -> tuple[int, ...]:

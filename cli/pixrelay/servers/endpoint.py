@@ -14,6 +14,8 @@ _PORTS = range(20_000, 32_768)
 
 
 class Endpoint(msgspec.Struct, frozen=True):
+    """How to reach an embedded server."""
+
     port: int
     password: str
 

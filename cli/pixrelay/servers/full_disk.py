@@ -23,7 +23,7 @@ def is_full(directory: Path) -> bool:
 
 
 def was_full(log: Path) -> bool:
-    """Say whether the server's log ends with a write that failed for want of room."""
+    """Say whether the server's log ends with a write that failed on a full disk."""
     try:
         with log.open("rb") as file:
             file.seek(max(file.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES, 0))
@@ -38,7 +38,7 @@ def has_room(directory: Path) -> bool:
 
 
 def _can_write(directory: Path, size: int) -> bool:
-    """Try it, since the free space that the system reports ignores quotas and inodes."""
+    """Try a write, since the free space that the system reports ignores quotas and inodes."""
     try:
         with TemporaryFile(dir=directory) as file:
             file.write(os.urandom(size))  # zeros would take no room on a compressed disk

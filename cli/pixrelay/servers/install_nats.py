@@ -14,16 +14,9 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pixrelay.servers.binaries import (
-    CURRENT_NATS,
-    USER_PLACE,
-    Binary,
-    distribution,
-    find_nats,
-    version_of,
-)
+from pixrelay.servers.binaries import CURRENT_NATS, USER_PLACE, distribution, find_nats, version_of
 from pixrelay_shared.errors import PixrelayError
-from pixrelay_shared.jetstream.versions import dotted
+from pixrelay_shared.jetstream.versions import Version, dotted
 
 _SUITE = "forky"
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
@@ -46,22 +39,19 @@ Dir::Etc::sourceparts "/dev/null";
 """
 
 
-def install() -> Binary:
-    """Install nats-server unless a current one is there, and return the one that pixrelay uses.
-
-    Where no current one can be had it raises, after trying the distribution's own package.
-    """
+def install() -> None:
+    """Try each way to install nats-server until a current one is there, or else raise."""
     target, causes = Path(USER_PLACE).expanduser() / "nats-server", []
     for attempt in _attempts(target):
-        if (found := _found()) and found.version >= CURRENT_NATS:
-            return found
+        if _installed_version() >= CURRENT_NATS:
+            return
         try:
             attempt()
         except (OSError, PixrelayError) as error:
             causes.append(f"{error}\n\n")
-    if (found := _found()) and found.version >= CURRENT_NATS:
-        return found
-    meanwhile = f"\nUntil then pixrelay uses version {dotted(found.version)}." if found else ""
+    if (version := _installed_version()) >= CURRENT_NATS:
+        return
+    meanwhile = f"\nUntil then pixrelay uses version {dotted(version)}." if version else ""
     raise PixrelayError(
         f"could not install nats-server {dotted(CURRENT_NATS)} or later",
         remedy=f"{''.join(causes)}Download the release for this machine from "
@@ -70,10 +60,10 @@ def install() -> Binary:
     )
 
 
-def _found() -> Binary | None:
+def _installed_version() -> Version:
     with suppress(PixrelayError):
-        return find_nats(os.environ)
-    return None
+        return find_nats(os.environ).version
+    return ()
 
 
 def _attempts(target: Path) -> Iterator[Callable[[], None]]:
@@ -84,7 +74,7 @@ def _attempts(target: Path) -> Iterator[Callable[[], None]]:
             yield partial(install_with_apt, target, source)
     if shutil.which("brew"):
         yield _install_with_brew
-    if shutil.which("apt-get") and not _found():
+    if shutil.which("apt-get") and not _installed_version():
         yield partial(install_with_apt, target, None)
 
 
@@ -138,12 +128,8 @@ def _run(*command: str, cwd: Path | None = None) -> str:
     return result.stdout
 
 
-def main() -> None:
+if __name__ == "__main__":
     try:
         install()
     except PixrelayError as error:
         sys.exit(f"error: {error.problem}\n\n{error.remedy}\n")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,6 +1,6 @@
 """A script that takes a server's locks, drops root if told to, and becomes the server.
 
-Usage: launcher.py PID_LOCK_FD FAMILY_LOCK_FD [UID:GID] PROGRAM [ARGUMENT...], with an empty third
+Usage: launcher.py PID_LOCK_FD WORKERS_LOCK_FD [UID:GID] PROGRAM [ARGUMENT...], with an empty third
 argument to stay the same user. It is a script because `preexec_fn` is unsafe beside threads.
 """
 
@@ -8,14 +8,13 @@ import fcntl
 import os
 import sys
 
-
-def main() -> None:
-    pid_lock, family_lock, account, *command = sys.argv[1:]
+if __name__ == "__main__":
+    pid_lock, workers_lock, account, *command = sys.argv[1:]
     try:
         # A record lock survives exec but not fork, so it names the server's main process.
         fcntl.lockf(int(pid_lock), fcntl.LOCK_EX | fcntl.LOCK_NB)
         # An flock survives both, so this waits for the workers of a killed predecessor.
-        fcntl.flock(int(family_lock), fcntl.LOCK_EX)
+        fcntl.flock(int(workers_lock), fcntl.LOCK_EX)
         if account:
             uid, gid = map(int, account.split(":"))
             os.setgroups([])
@@ -24,7 +23,3 @@ def main() -> None:
         os.execv(command[0], command)
     except OSError as error:
         sys.exit(f"cannot run {command[0]}: {error}")
-
-
-if __name__ == "__main__":
-    main()

@@ -10,9 +10,8 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-
-from msgspec import Struct
 
 from pixrelay.servers.nats import Nats
 from pixrelay.servers.postgres import Postgres
@@ -20,31 +19,22 @@ from pixrelay.servers.server import Server
 from pixrelay_shared.errors import PixrelayError
 
 
-class Servers(Struct, frozen=True):
-    """Where a command's servers listen. Both URLs may hold a password.
+@dataclass(frozen=True, repr=False)  # both URLs may hold a password
+class Servers:
+    """Where a command's servers listen.
 
-    `nats_directory` holds the store of an embedded nats-server, and is None for a named one.
+    `revive` restarts, at the same URL, an embedded server that has died or is stuck after a full
+    disk. It is cheap while all is well, and any thread may call it. Otherwise it blocks until the
+    server is back, or raises `PixrelayError`, and a later call tries again.
     """
 
     nats_url: str
     database_url: str | None
     nats_directory: Path | None = None
+    """The store of an embedded nats-server."""
     rebuild_advice: str = ""
-    """The way out of a damaged embedded database, which may start and fail only when read."""
-    _revive: Callable[[], None] | None = None
-
-    def revive(self) -> None:
-        """Restart an embedded server that has died, or that a full disk has left stuck.
-
-        It keeps its URL, so clients reconnect. While all is well this costs a few system calls.
-        Otherwise it blocks until the server is back, or raises `PixrelayError`; a later call tries
-        again. Any thread may call it.
-        """
-        if self._revive:
-            self._revive()
-
-    def __repr__(self) -> str:
-        return "Servers(...)"
+    """How to replace a damaged embedded database, which may start and fail only when read."""
+    revive: Callable[[], None] = lambda: None
 
 
 @contextmanager
@@ -64,12 +54,10 @@ def open_servers(
     with closing(_Embedded(data_dir.absolute(), env)) as embedded:
         nats_directory = None if nats_url else embedded.nats.home
         nats_url = nats_url or embedded.use(embedded.nats)
-        is_database_embedded = not database_url
-        if is_database_embedded and database:
+        advice = "" if database_url else embedded.postgres.rebuild_advice()
+        if database and not database_url:
             database_url = embedded.use(embedded.postgres)
-        elif is_database_embedded:
-            database_url = _running_database(data_dir, env)
-        advice = embedded.postgres.rebuild_advice() if is_database_embedded else ""
+        database_url = database_url or _running_database(data_dir, env)
         yield Servers(nats_url, database_url, nats_directory, advice, embedded.revive)
 
 
@@ -80,9 +68,7 @@ def open_database(data_dir: Path, env: Mapping[str, str]) -> AbstractContextMana
 
 def has_database(data_dir: Path) -> bool:
     """Say whether an embedded PostgreSQL has data under `data_dir`."""
-    with suppress(OSError):
-        return (data_dir / "servers" / Postgres.name / "cluster").exists()
-    return False
+    return os.access(data_dir / "servers" / Postgres.name / "cluster", os.F_OK)
 
 
 def _running_database(data_dir: Path, env: Mapping[str, str]) -> str | None:
@@ -95,7 +81,7 @@ def _running_database(data_dir: Path, env: Mapping[str, str]) -> str | None:
 
 
 class _Embedded:
-    """One command's share in the servers of a data directory."""
+    """One command's use of the embedded servers. The last to close stops them."""
 
     def __init__(self, data_dir: Path, env: Mapping[str, str]) -> None:
         self._data_dir = data_dir
@@ -110,7 +96,7 @@ class _Embedded:
             self._files = files.pop_all()
 
     def use(self, server: Server) -> str:
-        with self._threads, self._in_control():
+        with self._threads, self._control_lock():
             fcntl.flock(self._users, fcntl.LOCK_SH)
             self._in_use[server] = server.ensure_running(may_move=True)
             return self._in_use[server]
@@ -122,7 +108,7 @@ class _Embedded:
             for server, url in self._in_use.items():
                 if server.is_running_at(url) and not server.needs_restart():
                     continue
-                with self._in_control():
+                with self._control_lock():
                     if server.ensure_running(may_move=False) != url:
                         raise PixrelayError(
                             f"the embedded {server.title} was restarted at a new address",
@@ -130,7 +116,7 @@ class _Embedded:
                         )
 
     def close(self) -> None:
-        with self._threads, self._files, self._in_control():
+        with self._threads, self._files, self._control_lock():
             self._in_use.clear()
             fcntl.flock(self._users, fcntl.LOCK_UN)
             try:
@@ -145,7 +131,7 @@ class _Embedded:
             fcntl.flock(self._users, fcntl.LOCK_UN)
 
     @contextmanager
-    def _in_control(self) -> Iterator[None]:
+    def _control_lock(self) -> Iterator[None]:
         with _explained(self._data_dir):
             fcntl.flock(self._control, fcntl.LOCK_EX)
             try:

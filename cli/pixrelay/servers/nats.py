@@ -1,8 +1,6 @@
 """The embedded nats-server."""
 
 import socket
-from collections.abc import Mapping
-from pathlib import Path
 
 import msgspec
 
@@ -20,20 +18,19 @@ _NO_LIMIT = "1000TB"
 
 
 class Nats(Server):
+    """A nats-server with JetStream, whose store is in `home`."""
+
     name = "nats"
     title = "nats-server"
     variable = "PIXRELAY_NATS_URL"
-
-    def __init__(self, root: Path, logs: Path, env: Mapping[str, str]) -> None:
-        super().__init__(root, logs, env)
-        self._pid_on_full_disk: int | None = None
+    _pid_on_full_disk: int | None = None
 
     def url(self, endpoint: Endpoint) -> str:
         return endpoint.url("nats")
 
     def prepare(self, endpoint: Endpoint, *, new_password: bool) -> Command:
         binary = find_nats(self.env)
-        store_version.admit(self.home, binary)
+        store_version.check_and_record(self.home, binary)
         write_private(self.home / "nats.conf", nats_config(endpoint, binary).encode())
         return Command(
             [str(binary.path), "--config", "nats.conf"],
@@ -42,7 +39,7 @@ class Nats(Server):
         )
 
     def needs_restart(self) -> bool:
-        """After one write has failed on a full disk, it stores nothing until it is restarted."""
+        """Say whether a full disk has room again. After a failed write, only a restart helps."""
         return self._has_met_full_disk() and full_disk.has_room(self.home)
 
     def check_disk(self) -> None:
@@ -53,20 +50,20 @@ class Nats(Server):
             )
 
     def _has_met_full_disk(self) -> bool:
-        # Its log alone would not do: that is on the same disk, and 2.9 hangs without a word.
+        # Its log is not enough: that is on the same disk, and 2.9 hangs without logging.
         pid = self._daemon.pid()
         if full_disk.is_full(self.home):
             self._pid_on_full_disk = pid
         return bool(pid) and (pid == self._pid_on_full_disk or full_disk.was_full(self._log))
 
     def _memory_limit_mib(self) -> int:
-        """Its index grows with the log, and under too low a limit it only collects garbage."""
+        """Scale the limit with the log, or the server would do nothing but collect garbage."""
         blocks = self.home.glob("jetstream/*/streams/*/msgs/*.blk")
         logs = (block for block in blocks if not block.parts[-3].startswith("OBJ_"))
         return 64 + sum(block.stat().st_size for block in logs) // 2**20 // 2
 
     def is_ready(self, endpoint: Endpoint, pid: int) -> bool:
-        """It listens only once JetStream has recovered. Logging in proves that it is ours."""
+        """Log in, which proves that it is ours. It listens only once JetStream has recovered."""
         login = msgspec.json.encode({"user": USER, "pass": endpoint.password, "verbose": False})
         try:
             with (

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from uuid import uuid4
@@ -28,6 +29,8 @@ _SETTINGS = (
 
 
 class Postgres(Server):
+    """A PostgreSQL cluster in `home`. Under root, it runs as another user."""
+
     name = "postgres"
     title = "PostgreSQL"
     variable = "PIXRELAY_DATABASE_URL"
@@ -35,6 +38,7 @@ class Postgres(Server):
     def __init__(self, root: Path, logs: Path, env: Mapping[str, str]) -> None:
         super().__init__(root, logs, env)
         self._cluster = self.home / "cluster"
+        self._account: Account | None = None
         self._home_fd: int | None = None
 
     def close(self) -> None:
@@ -45,20 +49,24 @@ class Postgres(Server):
         return f"{endpoint.url('postgresql')}/postgres"
 
     def prepare(self, endpoint: Endpoint, *, new_password: bool) -> Command:
-        account = _unprivileged_account()
-        binary = self._find_binary(account)
-        if account:
-            self._hand_over(account)
+        self._account = _unprivileged_account()
+        try:
+            binary = find_postgres(self.env, major=self._major_version(), account=self._account)
+        except PixrelayError as error:
+            self._add_rebuild_advice(error)
+            raise
+        if self._account:
+            self._hand_over(self._account)
         if is_new := not self._cluster.exists():
-            self._create_cluster(binary, endpoint, account)
+            self._create_cluster(binary, endpoint)
         self._cluster.chmod(0o700)
         # Our lock says that no server runs. PostgreSQL would believe this file instead, and
         # refuse to start if its pid now belongs to a zombie or to another of the user's programs.
         (self._cluster / "postmaster.pid").unlink(missing_ok=True)
         if new_password and not is_new:
-            self._set_password(binary, self._cluster, endpoint, account)
+            self._set_password(binary, self._cluster, endpoint)
         options = ("-D", self._reachable(self._cluster), f"--port={endpoint.port}", *_SETTINGS)
-        return self._command(account, binary.path, *options)
+        return self._command(binary.path, *options)
 
     def is_ready(self, endpoint: Endpoint, pid: int) -> bool:
         """Read the status that the server reports, as `pg_ctl` does."""
@@ -88,13 +96,6 @@ class Postgres(Server):
         if self._cluster.exists():
             error.remedy = f"{error.remedy}\n\n{self.rebuild_advice()}".lstrip()
 
-    def _find_binary(self, account: Account | None) -> Binary:
-        try:
-            return find_postgres(self.env, major=self._major_version(), account=account)
-        except PixrelayError as error:
-            self._add_rebuild_advice(error)
-            raise
-
     def _major_version(self) -> int | None:
         if not self._cluster.exists():
             return None
@@ -105,13 +106,12 @@ class Postgres(Server):
                 f"the database in {self._cluster} is damaged: it has no valid PG_VERSION"
             ) from None
 
-    def _create_cluster(self, binary: Binary, endpoint: Endpoint, account: Account | None) -> None:
-        """Build it under another name, so that a cluster is either complete or absent."""
+    def _create_cluster(self, binary: Binary, endpoint: Endpoint) -> None:
+        """Create the cluster under another name first, so that it is complete or absent."""
         for abandoned in self.home.glob("draft-*"):
             shutil.rmtree(abandoned, ignore_errors=True)
         draft = self.home / f"draft-{uuid4().hex}"  # a killed command's initdb may still be running
         initdb = self._command(
-            account,
             binary.path.with_name("initdb"),
             f"--pgdata={self._reachable(draft)}",
             f"--username={USER}",
@@ -123,18 +123,13 @@ class Postgres(Server):
         if (result := initdb.run()).returncode:
             raise self.failure("could not create its database", result.stdout)
         (draft / "pg_hba.conf").write_text(f"host all {USER} {HOST}/32 scram-sha-256\n")
-        self._set_password(binary, draft, endpoint, account)
+        self._set_password(binary, draft, endpoint)
         draft.rename(self._cluster)
 
-    def _set_password(
-        self, binary: Binary, cluster: Path, endpoint: Endpoint, account: Account | None
-    ) -> None:
+    def _set_password(self, binary: Binary, cluster: Path, endpoint: Endpoint) -> None:
         single_user = self._command(
-            account,
             binary.path,
-            "--single",
-            "-D",
-            self._reachable(cluster),
+            *("--single", "-D", self._reachable(cluster)),
             "--exit_on_error=on",
             "--password_encryption=scram-sha-256",
             "--log_min_error_statement=panic",  # keeps the password out of the output
@@ -155,18 +150,18 @@ class Postgres(Server):
         self._home_fd = os.open(self.home, os.O_RDONLY | os.O_DIRECTORY)
 
     def _reachable(self, cluster: Path) -> str:
-        """The cluster's path for the server, which may not be able to walk down to it.
+        """Return a path to the cluster that the server's user can open.
 
-        Under root it runs as another user, who cannot enter /root or our own private directory.
+        Under root, that user cannot enter /root or our own private directory.
         An inherited descriptor leads straight there, and no permission has to be loosened.
         """
         if self._home_fd is None:
             return str(cluster)
         return f"/proc/self/fd/{self._home_fd}/{cluster.name}"
 
-    def _command(self, account: Account | None, program: Path, *arguments: str) -> Command:
+    def _command(self, program: Path, *arguments: str) -> Command:
         fds = () if self._home_fd is None else (self._home_fd,)
-        return Command([str(program), *arguments], self.env, Path("/"), account, fds)
+        return Command([str(program), *arguments], self.env, Path("/"), self._account, fds)
 
     def _close_home(self) -> None:
         if self._home_fd is not None:
@@ -175,15 +170,13 @@ class Postgres(Server):
 
 
 def _unprivileged_account() -> Account | None:
-    """Who runs PostgreSQL in place of root, which it refuses. None if we are not root."""
+    """Under root, which PostgreSQL refuses, choose the user to run it as."""
     if os.geteuid() != 0:
         return None
     for name in ("postgres", "nobody") if sys.platform == "linux" else ():
-        try:
+        with suppress(KeyError):
             user = pwd.getpwnam(name)
-        except KeyError:
-            continue
-        return Account(user.pw_uid, user.pw_gid)
+            return Account(user.pw_uid, user.pw_gid)
     raise PixrelayError(
         "PostgreSQL refuses to run as root",
         remedy="Run pixrelay as an ordinary user, or set PIXRELAY_DATABASE_URL.",

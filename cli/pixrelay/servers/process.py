@@ -20,11 +20,15 @@ _LAUNCHER = Path(__file__).with_name("launcher.py")
 
 
 class Account(Struct, frozen=True):
+    """A user of the operating system."""
+
     uid: int
     gid: int
 
 
 class Command(Struct, frozen=True):
+    """A program, and how to run it."""
+
     argv: Sequence[str]
     env: Mapping[str, str]
     cwd: Path
@@ -50,8 +54,10 @@ class Command(Struct, frozen=True):
 
 
 class Daemon:
+    """The process that holds `lock`, if any."""
+
     def __init__(self, lock: Path) -> None:
-        self._family_lock = lock.with_suffix(".family.lock")
+        self._workers_lock = lock.with_suffix(".family.lock")
         # Kept open, so that the server can be stopped even after its directory is deleted.
         self._pid_lock = lock.open("a+b")
 
@@ -59,7 +65,7 @@ class Daemon:
         self._pid_lock.close()
 
     def pid(self) -> int | None:
-        """None if it is not running, and 0 if it runs in a container that this one cannot see."""
+        """Return None if it is not running, and 0 if it runs in another container."""
         return _lock_holder(self._pid_lock.fileno())
 
     def signal(self, number: int) -> None:
@@ -69,8 +75,8 @@ class Daemon:
 
     def start(self, command: Command, log: Path) -> subprocess.Popen[bytes]:
         account = f"{command.account.uid}:{command.account.gid}" if command.account else ""
-        with self._family_lock.open("ab") as family_lock, log.open("ab") as output:
-            locks = (self._pid_lock.fileno(), family_lock.fileno())
+        with self._workers_lock.open("ab") as workers_lock, log.open("ab") as output:
+            locks = (self._pid_lock.fileno(), workers_lock.fileno())
             child = subprocess.Popen(
                 [sys.executable, "-I", "-S", _LAUNCHER, *map(str, locks), account, *command.argv],
                 env=command.env,

@@ -20,7 +20,7 @@ _INHERITED = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "GOMEMLIMIT")
 
 
 class Server(ABC):
-    """Callers hold the control lock to start or stop it."""
+    """An embedded server. Callers hold the control lock to start or stop it."""
 
     name: ClassVar[str]
     title: ClassVar[str]
@@ -49,7 +49,7 @@ class Server(ABC):
         self._daemon.close()
 
     def needs_restart(self) -> bool:
-        """Say whether it runs in a state that only a restart can mend."""
+        """Say whether it runs in a state that only a restart can end."""
         return False
 
     def running_url(self) -> str | None:

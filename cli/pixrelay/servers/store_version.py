@@ -25,7 +25,7 @@ def written_by(home: Path) -> Version:
         return ()
 
 
-def admit(home: Path, binary: Binary) -> None:
+def check_and_record(home: Path, binary: Binary) -> None:
     """Refuse a server that cannot read the store, and otherwise record it before it starts.
 
     The record never goes back, because what the newer server wrote stays in the store.
@@ -40,3 +40,6 @@ def admit(home: Path, binary: Binary) -> None:
         )
     if binary.version > writer:
         write_private(home / _RECORD, f"{dotted(binary.version)}\n".encode())
+
+
+admit = check_and_record

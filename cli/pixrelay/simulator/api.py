@@ -8,17 +8,9 @@ from datetime import date, timedelta
 from functools import partial
 from urllib.parse import urlencode
 
-from pixrelay.simulator import bodies
+from pixrelay.simulator import bodies, messages
 from pixrelay.simulator.catalogue import Catalogue
-from pixrelay.simulator.messages import (
-    Json,
-    Refusal,
-    Request,
-    Response,
-    api_error,
-    html_response,
-    json_response,
-)
+from pixrelay.simulator.messages import Json, Refusal, Request, Response, api_error
 from pixrelay.simulator.works import JST, SimulatedWork
 
 _ORIGIN = "https://app-api.pixiv.net"
@@ -39,10 +31,12 @@ _RANKED_DAYS = {"day": 2, "week": 7, "month": 30}  # a daily ranking has the day
 
 
 class Api:
+    """Answers App API requests from a catalogue."""
+
     def __init__(self, catalogue: Catalogue, *, premium: bool) -> None:
         self._catalogue = catalogue
         self._premium = premium
-        self._routes: dict[str, Callable[[Request], Json]] = {
+        self._endpoints: dict[str, Callable[[Request], Json]] = {
             "/v2/search/autocomplete": self._autocomplete,
             "/v1/illust/detail": partial(self._detail, "illust"),
             "/v2/novel/detail": partial(self._detail, "novel"),
@@ -50,7 +44,7 @@ class Api:
             "/v1/ugoira/metadata": self._ugoira,
         }
         for noun in ("illust", "novel"):
-            self._routes |= {
+            self._endpoints |= {
                 f"/v1/search/{noun}": partial(self._search, noun),
                 f"/v1/search/popular-preview/{noun}": partial(self._popular_preview, noun),
                 f"/v1/{noun}/ranking": partial(self._ranking, noun),
@@ -60,10 +54,10 @@ class Api:
     def answer(self, request: Request) -> Response:
         if request.path == "/webview/v2/novel":
             novel = self._readable(_number(request, "id"), "novel")
-            return html_response(200, bodies.webview_page(novel, self._catalogue))
-        if request.method != "GET" or request.path not in self._routes:
+            return messages.html_response(200, bodies.webview_page(novel, self._catalogue))
+        if request.method != "GET" or request.path not in self._endpoints:
             return api_error(404, user_message="Specified end-point doesn't exist")
-        return json_response(self._routes[request.path](request))
+        return messages.json_response(self._endpoints[request.path](request))
 
     def _search(self, noun: str, request: Request) -> Json:
         works, sort = self._matches(noun, request), _choice(request, "sort", _SORTS, "date_desc")

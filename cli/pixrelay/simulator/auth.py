@@ -16,19 +16,18 @@ _CODE_LIFE = timedelta(seconds=30)
 
 
 class Auth:
+    """The tokens and login codes of one simulated account."""
+
     def __init__(self, now: Callable[[], datetime], *, premium: bool) -> None:
         self.refresh_token = "simulated-refresh-token"
         self._now = now
         self._premium = premium
-        self._tokens: dict[str, datetime] = {}  # and when each expires
+        self.access_tokens: dict[str, datetime] = {}  # and when each expires
         self._codes: dict[str, tuple[str, datetime]] = {}  # with its challenge and expiry
-
-    def expire_tokens(self) -> None:
-        self._tokens.clear()
 
     def check(self, request: Request) -> None:
         token = request.headers.get("authorization", "").removeprefix("Bearer ")
-        expiry = self._tokens.get(token)
+        expiry = self.access_tokens.get(token)
         if expiry is None or expiry <= self._now():
             message = (
                 "Error occurred at the OAuth process. Please check your Access Token to fix this. "
@@ -37,7 +36,7 @@ class Auth:
             raise Refusal(api_error(400, message=message))
 
     def log_in(self, challenge: str) -> str:
-        """The callback URL at which a user who logs in ends up."""
+        """Return the callback URL that a browser reaches after the login."""
         code = secrets.token_urlsafe(16)
         self._codes[code] = challenge, self._now() + _CODE_LIFE
         return f"{_CALLBACK}?state=simulated&code={code}"
@@ -56,7 +55,7 @@ class Auth:
             raise _refusal("Invalid refresh token")
 
         token = f"simulated-access-{secrets.token_hex(8)}"
-        self._tokens[token] = self._now() + _TOKEN_LIFE
+        self.access_tokens[token] = self._now() + _TOKEN_LIFE
         reply = {
             "access_token": token,
             "expires_in": int(_TOKEN_LIFE.total_seconds()),

@@ -18,7 +18,7 @@ _STORY = (
 
 
 class Details(TypedDict, total=False):
-    """What any kind of work accepts. `SimulatedWork` has the defaults."""
+    """The keywords that every `add_` method accepts. `SimulatedWork` has the defaults."""
 
     id: int
     title: str
@@ -37,6 +37,8 @@ class Details(TypedDict, total=False):
 
 
 class Catalogue:
+    """The simulated works, and the time on the simulated Pixiv."""
+
     def __init__(self, now: datetime | Callable[[], datetime] | None) -> None:
         self._now = now
         self._ids = itertools.count(100_000_001)
@@ -61,7 +63,7 @@ class Catalogue:
         extension: Literal["png", "jpg", "gif"] = "png",
         **details: Unpack[Details],
     ) -> SimulatedWork:
-        """`page_bytes` pads each original to that length, or gives its exact content."""
+        """Add an illustration. `page_bytes` is each original's length, or its exact content."""
         work = self._draft("manga" if manga else "illust", details)
         work.pages, work.page_sizes = pages, page_sizes or {}
         work.page_bytes, work.extension = page_bytes, extension
@@ -70,7 +72,7 @@ class Catalogue:
     def add_ugoira(
         self, *, delays: Sequence[int] = (100, 100, 200), **details: Unpack[Details]
     ) -> SimulatedWork:
-        """One frame for each delay, in milliseconds."""
+        """Add an animation with one frame for each delay, in milliseconds."""
         work = self._draft("ugoira", details)
         work.delays, work.extension = delays, "jpg"
         return self._publish(work)
@@ -84,7 +86,7 @@ class Catalogue:
         cover: bool = True,
         **details: Unpack[Details],
     ) -> SimulatedWork:
-        """Novels with the same `series` title share a `series_id`.
+        """Add a novel. Those with the same `series` title share a `series_id`.
 
         Each `[uploadedimage:key]` in the text gets a picture, unless `images` lists the keys that
         do. `[pixivimage:id]` resolves if that illustration exists.
@@ -98,7 +100,7 @@ class Catalogue:
         return self._publish(work)
 
     def remove(self, id: int) -> None:
-        """Deletes a work: it leaves every listing, and its detail and files get 404."""
+        """Delete a work: it leaves every listing, and its detail and files get 404."""
         removed = [self._works.pop((novel, id), None) for novel in (False, True)]
         if not any(removed):
             raise KeyError(f"the simulator has no work {id}")
@@ -112,7 +114,7 @@ class Catalogue:
         *,
         novels: bool = False,
     ) -> list[SimulatedWork]:
-        """Adds `per_day` works to each of the last `days` JST days, today included.
+        """Add `per_day` works to each of the last `days` JST days, today included.
 
         Every work has the first tag and up to three of the others.
         """

@@ -1,20 +1,14 @@
 """Ways for the simulated Pixiv to misbehave, and the rules that say when."""
 
 import json
+import math
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from http import HTTPStatus
 from typing import Self
 
-from pixrelay.simulator.messages import (
-    Json,
-    Request,
-    Response,
-    api_error,
-    html_response,
-    json_response,
-)
+from pixrelay.simulator.messages import Request, Response, api_error, html_response, json_response
 
 Answer = Callable[[], Response]
 
@@ -31,12 +25,12 @@ class Gate:
         return self._reached.is_set()
 
     def wait(self, timeout: float = 60) -> None:
-        """Returns once a request is waiting at the gate."""
+        """Return once a request is waiting at the gate."""
         if not self._reached.wait(timeout):
             raise TimeoutError(f"no request reached the gate within {timeout:g} s")
 
     def release(self) -> None:
-        """Lets the waiting requests go on, and all later ones."""
+        """Let the waiting requests go on, and all later ones."""
         self._released.set()
 
     def pass_through(self, answer: Answer) -> Response:
@@ -47,7 +41,7 @@ class Gate:
 
 @dataclass(frozen=True)
 class Fault:
-    """Given the honest answer, returns the one to send, or None to hang up."""
+    """A way to misbehave. `respond` turns the normal answer into another, or None to hang up."""
 
     respond: Callable[[Answer], Response | None]
 
@@ -57,7 +51,7 @@ class Fault:
 
     @classmethod
     def status(cls, status: int, *, message: str = "", user_message: str = "") -> Self:
-        """That status, with Pixiv's error body."""
+        """Answer with that status and Pixiv's error body."""
         message = message or ("" if user_message else HTTPStatus(status).phrase)
         return cls(lambda _: api_error(status, message=message, user_message=user_message))
 
@@ -69,7 +63,7 @@ class Fault:
 
     @classmethod
     def cut(cls, after_bytes: int | None = None) -> Self:
-        """Promises the whole body and hangs up after that many bytes, or half of them."""
+        """Announce the whole body, and hang up after that many bytes, or half of them."""
 
         def respond(answer: Answer) -> Response:
             whole = answer()
@@ -80,7 +74,7 @@ class Fault:
 
     @classmethod
     def disconnect(cls) -> Self:
-        """Hangs up without a word."""
+        """Hang up without a response."""
         return cls(lambda _: None)
 
     @classmethod
@@ -97,18 +91,19 @@ class Fault:
 
     @classmethod
     def override(cls, **keys: object) -> Self:
-        """The honest JSON with these top-level keys replaced, as in `override(next_url=...)`."""
+        """Replace top-level keys of the normal JSON, as in `override(next_url=...)`."""
 
         def respond(answer: Answer) -> Response:
-            honest = answer()
-            body: Json = json.loads(honest.body)
-            return json_response(body | keys, honest.status)
+            normal = answer()
+            return json_response(json.loads(normal.body) | keys, normal.status)
 
         return cls(respond)
 
 
 @dataclass
 class Rule:
+    """Says which requests get a fault, as `PixivSimulator.inject` describes."""
+
     fault: Fault
     path: str | None
     query: Mapping[str, object]
@@ -116,12 +111,10 @@ class Rule:
     count: int | None
     seen: int = 0
 
-    def claims(self, request: Request) -> bool:
-        """Counts the request if it matches, and says whether the fault is due."""
+    def is_due(self, request: Request) -> bool:
+        """Count the request if it matches, and say whether the fault is due."""
         on_path = request.is_api if self.path is None else self.path in request.path
         if not on_path or any(request.query.get(k) != str(v) for k, v in self.query.items()):
             return False
         self.seen += 1
-        return self.seen > self.after and (
-            self.count is None or self.seen <= self.after + self.count
-        )
+        return 0 < self.seen - self.after <= (math.inf if self.count is None else self.count)

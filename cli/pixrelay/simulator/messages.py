@@ -1,4 +1,4 @@
-"""Requests and responses, apart from any socket."""
+"""Requests and responses as plain values."""
 
 import json
 from collections.abc import Mapping
@@ -9,11 +9,14 @@ Json = dict[str, object]
 
 @dataclass(frozen=True)
 class Request:
+    """A request that the simulator received."""
+
     method: str
     path: str
     query: Mapping[str, str]
     headers: Mapping[str, str] = field(repr=False)  # names in lower case
     form: Mapping[str, str] = field(repr=False)
+    body: bytes = field(default=b"", repr=False)
 
     @property
     def is_api(self) -> bool:
@@ -23,6 +26,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Response:
+    """A response to send, whole or cut short."""
+
     status: int
     body: bytes
     content_type: str = "application/json; charset=utf-8"
@@ -38,7 +43,7 @@ class Refusal(Exception):
 
 
 def to_json(value: object) -> str:
-    """JSON as Pixiv writes it, with slashes and non-ASCII text escaped."""
+    """Write JSON as Pixiv does, with slashes and non-ASCII text escaped."""
     return json.dumps(value, separators=(",", ":")).replace("/", "\\/")
 
 

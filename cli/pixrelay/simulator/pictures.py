@@ -20,7 +20,7 @@ def picture(seed: str, size: Size, extension: str) -> bytes:
 
 
 def padded(file: bytes, length: int, seed: str) -> bytes:
-    """The same picture as a larger file: decoders ignore what follows its end."""
+    """Pad a picture's file to `length`. Decoders ignore what follows its end."""
     return file + random.Random(seed).randbytes(max(length - len(file), 0))
 
 

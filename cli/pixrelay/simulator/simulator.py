@@ -1,4 +1,4 @@
-"""The simulator's handle: a catalogue that answers HTTP, keeps a record and takes faults."""
+"""The simulator: a catalogue that answers HTTP, records requests and injects faults."""
 
 import threading
 from collections.abc import Callable, Mapping
@@ -12,8 +12,8 @@ from pixrelay.simulator.auth import Auth
 from pixrelay.simulator.catalogue import Catalogue
 from pixrelay.simulator.cdn import serve_file
 from pixrelay.simulator.faults import Fault, Gate, Rule
+from pixrelay.simulator.loopback import LoopbackServer
 from pixrelay.simulator.messages import Refusal, Request, Response
-from pixrelay.simulator.server import Server
 
 
 class PixivSimulator(Catalogue):
@@ -36,12 +36,12 @@ class PixivSimulator(Catalogue):
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
-        self._server = Server(self._respond)
-        self.url = f"http://127.0.0.1:{self._server.server_address[1]}"
+        self._server = LoopbackServer(self._respond)
+        self.url = self._server.url
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._server.stop()
+        self._server.__exit__()
         self.clear_faults()
 
     @property
@@ -53,11 +53,11 @@ class PixivSimulator(Catalogue):
         return [request for request in self.requests if request.is_api]
 
     def expire_tokens(self) -> None:
-        """Ends every access token now. Each also ends by itself after an hour."""
-        self._auth.expire_tokens()
+        """Expire every access token at once. Each also expires after an hour."""
+        self._auth.access_tokens.clear()
 
     def log_in(self, login_url: str) -> str:
-        """Plays the user's browser in a PKCE login, and returns the URL that they would paste."""
+        """Act as the user's browser in a PKCE login, and return the URL that they would paste."""
         return self._auth.log_in(parse_qs(urlsplit(login_url).query)["code_challenge"][0])
 
     def inject(
@@ -69,10 +69,10 @@ class PixivSimulator(Catalogue):
         count: int | None = 1,
         after: int = 0,
     ) -> None:
-        """Lets `after` matching requests pass, then spoils `count` of them (None: all).
+        """Let `after` matching requests pass, then apply `fault` to `count` of them (None: all).
 
         A request matches if its path contains `path` and its query includes `query`. Without
-        `path`, any API request does. A request spoilt by one fault is unseen by later ones.
+        `path`, any API request does. Only the first fault that is due applies to a request.
         """
         with self._lock:
             self._rules.append(Rule(fault, path, query or {}, after, count))
@@ -85,7 +85,7 @@ class PixivSimulator(Catalogue):
         count: int | None = 1,
         after: int = 0,
     ) -> Gate:
-        """Keeps matching requests waiting until the gate is released. Matches as `inject` does."""
+        """Keep requests waiting until the gate is released. They match as for `inject`."""
         gate = Gate()
         self._gates.append(gate)
         self.inject(Fault(gate.pass_through), path=path, query=query, count=count, after=after)
@@ -100,9 +100,9 @@ class PixivSimulator(Catalogue):
     def _respond(self, request: Request) -> Response | None:
         with self._lock:
             self.requests.append(request)
-            due = next((rule for rule in self._rules if rule.claims(request)), None)
-        honest = partial(self._answer, request)
-        return due.fault.respond(honest) if due else honest()
+            due = next((rule for rule in self._rules if rule.is_due(request)), None)
+        normal = partial(self._answer, request)
+        return due.fault.respond(normal) if due else normal()
 
     def _answer(self, request: Request) -> Response:
         try:

@@ -19,7 +19,7 @@ TagSpec = str | tuple[str, str | None]  # a name, or a name and its translation
 
 @dataclass(kw_only=True)
 class SimulatedWork:
-    """Mutable: a change shows in the next reply. Pages and frames count from 0."""
+    """A work on the simulated Pixiv. Changes show in the next reply. Pages count from 0."""
 
     id: int
     kind: Kind
@@ -60,24 +60,19 @@ class SimulatedWork:
         return [(tag, None) if isinstance(tag, str) else tag for tag in self.tags]
 
     def page(self, n: int = 0) -> bytes:
-        """The original file of a page."""
-        match self.page_bytes:
-            case None:
-                return picture(self._seed(n), self.page_sizes.get(n, self.size), self.extension)
-            case int(length):
-                plain = picture(self._seed(n), self.page_sizes.get(n, self.size), self.extension)
-                return padded(plain, length, self._seed(n))
-            case bytes(content):
-                return content
-            case contents:
-                return contents[n]
+        """Return a page's original file."""
+        content = self.page_bytes
+        if content is None or isinstance(content, int):
+            file = picture(self._seed(n), self.page_sizes.get(n, self.size), self.extension)
+            return padded(file, content or 0, self._seed(n))
+        return content if isinstance(content, bytes) else content[n]
 
     def preview(self, n: int = 0) -> bytes:
-        """The JPEG behind every reduced size of a page."""
+        """Return the JPEG that serves for every reduced size of a page."""
         return picture(self._seed(n), fit(self.page_sizes.get(n, self.size), (1200, 1200)), "jpg")
 
     def archive(self, bounds: Size = (1920, 1080)) -> bytes:
-        """An ugoira's frames."""
+        """Return the ZIP of an ugoira's frames."""
         file = io.BytesIO()
         with zipfile.ZipFile(file, "w") as archive:
             for n in range(len(self.delays)):
@@ -89,7 +84,7 @@ class SimulatedWork:
         return picture(self._seed("cover"), self.size, "jpg")
 
     def image(self, key: str) -> bytes:
-        """A picture uploaded into a novel."""
+        """Return a picture that was uploaded into a novel."""
         return picture(self._seed(key), (320, 240), "png")
 
     def page_path(self, n: int = 0) -> str:
@@ -110,7 +105,7 @@ class SimulatedWork:
         return f"/novel-cover-original/{self._stem}_{key}.png"
 
     def files(self) -> dict[str, Callable[[], bytes]]:
-        """What the image host serves for this work, by path."""
+        """Map each of the work's paths on the image host to what makes its file."""
         files: dict[str, Callable[[], bytes]] = {}
         if self.is_novel:
             files[self.cover_path()] = self.cover

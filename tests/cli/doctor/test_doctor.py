@@ -5,7 +5,7 @@ from nats.js import api
 
 from pixrelay.doctor import durability
 from pixrelay.doctor.findings import Section
-from pixrelay.doctor.local import judge_space
+from pixrelay.doctor.local import check_space
 from pixrelay.doctor.routes import check_routes
 from pixrelay.hosting.settings import Settings
 from pixrelay_shared.config import load_config
@@ -140,14 +140,14 @@ async def test_a_webhook_is_only_asked_whether_it_is_there(faults, receiver):
     assert (await faults(receiver.webhook())).startswith("failure: ")
 
 
-def verdicts(judge, *arguments, **options):
+def statuses(check, *arguments):
     section = Section("")
-    judge(section, *arguments, **options)
+    check(section, *arguments)
     return [finding.status for finding in section.findings]
 
 
 @pytest.mark.parametrize(
-    ("settings", "version", "verdict"),
+    ("settings", "version", "status"),
     [
         ({"max_msgs": -1, "max_age": 0}, (2, 9, 10), "ok"),
         ({"num_replicas": 3}, (2, 10, 27), "ok"),
@@ -158,23 +158,23 @@ def verdicts(judge, *arguments, **options):
         ({"max_msgs_per_subject": 1}, (2, 15, 1), "failure"),
     ],
 )
-def test_a_stream_that_can_forget_is_a_failure(settings, version, verdict):
+def test_a_stream_that_can_forget_is_a_failure(settings, version, status):
     stream = api.StreamConfig(
         **{"name": "log", "storage": "file", "retention": "limits"} | settings
     )
 
-    assert verdicts(durability.judge_stream, stream, version) == [verdict]
+    assert statuses(durability.check_stream, stream, version) == [status]
 
 
-def test_syncing_is_called_good_only_where_it_is_known_to_be():
-    assert verdicts(durability.judge_sync, (2, 9, 10), is_embedded=True) == ["warning"]
-    assert verdicts(durability.judge_sync, (2, 10, 27), is_embedded=True) == ["ok"]
-    assert verdicts(durability.judge_sync, (2, 10, 27), is_embedded=False) == ["unknown"]
+def test_syncing_is_called_good_only_where_it_is_known_to_be(tmp_path):
+    assert statuses(durability.check_version, (2, 9, 10), tmp_path) == ["warning"]
+    assert statuses(durability.check_version, (2, 10, 27), tmp_path) == ["ok"]
+    assert statuses(durability.check_version, (2, 10, 27), None) == ["unknown"]
     settings = {"fsync": "off", "synchronous_commit": "local"}
-    assert verdicts(durability.judge_postgres, settings) == ["warning"]
+    assert statuses(durability.check_postgres, settings) == ["warning"]
 
 
 def test_little_space_is_a_warning_and_hardly_any_a_failure():
-    found = [verdicts(judge_space, "disk", mib * 2**20, "") for mib in (99, 500, 2048)]
+    found = [statuses(check_space, "disk", mib * 2**20, "") for mib in (99, 500, 2048)]
 
     assert found == [["failure"], ["warning"], ["ok"]]

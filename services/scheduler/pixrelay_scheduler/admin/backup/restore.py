@@ -4,31 +4,22 @@ All that the log and the backup hold goes into PostgreSQL's copy first, and the 
 from there. So a restore that is cut short loses nothing, and can be run again.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, cast
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
-import msgspec
 from msgspec import Struct
 from nats.aio.client import Client
 
 from pixrelay_scheduler.admin.backup import log_copy
-from pixrelay_scheduler.admin.backup.format import (
-    EVENTS,
-    MANIFEST,
-    READ_ERRORS,
-    VERSION,
-    Manifest,
-    from_line,
-)
+from pixrelay_scheduler.admin.backup.format import EVENTS, Manifest, from_line, open_backup
 from pixrelay_scheduler.admin.backup.refill import refill
 from pixrelay_scheduler.projection.database import Connection, Database
 from pixrelay_scheduler.projection.schema import migrate
-from pixrelay_shared.errors import PixrelayError, UsageError
+from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.clock import Clock
 from pixrelay_shared.eventlog.integrity import describe_gaps
 from pixrelay_shared.jetstream import high_water
@@ -50,12 +41,6 @@ class Restored(Struct, frozen=True, kw_only=True):
     given_up: list[range]
 
 
-class _Versioned(Struct):
-    """The one field that the manifests of all versions have."""
-
-    version: int
-
-
 async def restore(
     database: Database,
     nats: Client,
@@ -74,7 +59,7 @@ async def restore(
                 remedy="Stop it first. If its machine is gone, NATS notices within minutes.",
             )
     log = JetStreamLog(js, namespace, clock)
-    with _opened(backup) if backup else nullcontext((None, None)) as (archive, manifest):
+    with open_backup(backup) if backup else nullcontext((None, None)) as (archive, manifest):
         async with database.connect() as connection:
             await migrate(connection, namespace)
             known, head = await log_copy.last_seq(connection), await log.head()
@@ -124,30 +109,6 @@ def _no_copy_has(lost: list[range]) -> PixrelayError:
         "If there is none, add --accept-loss: a work that they claimed may then be reviewed again. "
         "nats-server 2.9 also leaves a gap for an append that it refused, which loses nothing.",
     )
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
-    """Open a backup and check all of it, so that a damaged one changes nothing."""
-    try:
-        archive = ZipFile(path)
-        version = msgspec.json.decode(archive.read(MANIFEST), type=_Versioned).version
-        if version > VERSION:
-            raise UsageError(f"{path} was written by a newer pixrelay", remedy="Upgrade this one.")
-        manifest = msgspec.json.decode(archive.read(MANIFEST), type=Manifest)
-        if damaged := archive.testzip():
-            raise BadZipFile(f"{damaged} is damaged")
-    except OSError as error:
-        raise UsageError(
-            f"cannot read {path}: {error.strerror}", remedy="Check the path."
-        ) from None
-    except READ_ERRORS as error:
-        raise UsageError(
-            f"{path} is not a whole pixrelay backup: {error}",
-            remedy="Use another one, or `pixrelay restore --from-postgres`. Nothing was changed.",
-        ) from None
-    with archive:
-        yield archive, manifest
 
 
 async def _add_backup(connection: Connection, archive: ZipFile) -> None:

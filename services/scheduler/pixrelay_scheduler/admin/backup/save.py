@@ -10,15 +10,8 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 import msgspec
 from nats.js import JetStreamContext
 
-from pixrelay_scheduler.admin.backup.format import (
-    EVENTS,
-    MANIFEST,
-    READ_ERRORS,
-    VERSION,
-    Manifest,
-    UnsentFile,
-    to_line,
-)
+from pixrelay_scheduler.admin.backup import format
+from pixrelay_scheduler.admin.backup.format import Manifest, UnsentFile
 from pixrelay_scheduler.handlers.sweeper import Sweeper
 from pixrelay_scheduler.slots.store import Slots
 from pixrelay_shared.errors import PixrelayError
@@ -31,7 +24,7 @@ from pixrelay_shared.runtime import Runtime
 async def write_backup(runtime: Runtime, js: JetStreamContext, stream: str, path: Path) -> Manifest:
     # Read first, so that no consumer's position lies beyond the saved events.
     handled = await positions.read(js, stream)
-    if (saved := _events_in(path)) > (head := await runtime.log.head()):
+    if (saved := format.events_in(path)) > (head := await runtime.log.head()):
         # With PostgreSQL stopped, nothing else tells a lost log from a new one.
         raise PixrelayError(
             f"{path} is a backup of {saved} events, and the log has only {head}",
@@ -57,21 +50,12 @@ async def write_backup(runtime: Runtime, js: JetStreamContext, stream: str, path
     return manifest
 
 
-def _events_in(path: Path) -> int:
-    """Count the events of the backup at `path`, or return 0 if there is none."""
-    try:
-        with ZipFile(path) as archive:
-            return msgspec.json.decode(archive.read(MANIFEST), type=Manifest).events
-    except (OSError, *READ_ERRORS):
-        return 0
-
-
 async def _fill(archive: ZipFile, runtime: Runtime, handled: list[positions.Position]) -> Manifest:
     created_at, head = runtime.clock.now(), await runtime.log.head()
-    with archive.open(EVENTS, "w", force_zip64=True) as lines:
+    with archive.open(format.EVENTS, "w", force_zip64=True) as lines:
         async with aclosing(unbroken_batches(runtime.log)) as batches:
             async for batch in batches:
-                lines.write(b"".join(to_line(record) for record in batch if record.seq <= head))
+                lines.write(b"".join(format.to_line(each) for each in batch if each.seq <= head))
                 if batch[-1].seq >= head:
                     break
     saved = []
@@ -85,7 +69,7 @@ async def _fill(archive: ZipFile, runtime: Runtime, handled: list[positions.Posi
             with archive.open(ZipInfo(saved[-1].member), "w", force_zip64=True) as member:
                 shutil.copyfileobj(spool, member)
     manifest = Manifest(
-        version=VERSION, created_at=created_at, events=head, files=saved, handled=handled
+        version=format.VERSION, created_at=created_at, events=head, files=saved, handled=handled
     )
-    archive.writestr(MANIFEST, msgspec.json.encode(manifest))
+    archive.writestr(format.MANIFEST, msgspec.json.encode(manifest))
     return manifest

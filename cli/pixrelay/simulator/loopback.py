@@ -13,19 +13,20 @@ from urllib.parse import parse_qsl, urlsplit
 from pixrelay.simulator.messages import Request, Response
 
 
-class Server(socketserver.ThreadingTCPServer):
+class LoopbackServer(socketserver.ThreadingTCPServer):
+    """Answers at `url` until its `with` block ends. If `respond` returns None, it hangs up."""
+
     daemon_threads = True
     request_queue_size = 128
 
     def __init__(self, respond: Callable[[Request], Response | None]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.respond = respond
         self.connections: set[socket.socket] = set()
-        threading.Thread(
-            target=self.serve_forever, args=(0.02,), name="pixiv-simulator", daemon=True
-        ).start()
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
-    def stop(self) -> None:
+    def __exit__(self, *_: object) -> None:
         self.shutdown()
         self.server_close()
         for connection in list(self.connections):  # or kept-alive ones would still be served
@@ -33,13 +34,15 @@ class Server(socketserver.ThreadingTCPServer):
                 connection.shutdown(socket.SHUT_RDWR)
 
     def handle_error(self, request: object, client_address: object) -> None:
-        # A client that dies mid-request is what crash tests are about. Anything else is a bug.
+        # Crash tests kill clients in mid-request. Any other error is a bug.
         if not isinstance(sys.exception(), OSError):
             traceback.print_exc()
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: Server
+    """Translates between one connection and the server's `respond`."""
+
+    server: LoopbackServer
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -57,8 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
         if response is not None:
             self._write(response)
 
-    def do_POST(self) -> None:
-        self.do_GET()
+    do_POST = do_GET  # noqa: N815
 
     def log_message(self, format: str, *args: object) -> None:
         pass
@@ -72,6 +74,7 @@ class _Handler(BaseHTTPRequestHandler):
             query=dict(parse_qsl(target.query)),
             headers={name.lower(): value for name, value in self.headers.items()},
             form=dict(parse_qsl(body.decode(errors="replace"))),
+            body=body,
         )
 
     def _write(self, response: Response) -> None:
