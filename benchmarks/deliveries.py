@@ -15,15 +15,13 @@ from contextlib import ExitStack, asynccontextmanager
 from datetime import UTC, datetime
 from itertools import count
 
-import httpx
 import psycopg
 
-from benchmarks.peers import HOST, PEERS, PRODUCERS, Env, child, serve_sink
-from benchmarks.rig import deployed, log_and_files, verdict
+from benchmarks.peers import PEERS, PRODUCERS, Env
+from benchmarks.rig import child, deployed, log_and_files, met_or_missed, sink
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.request import NotificationRequested
 from pixrelay_shared.events.values import DeliveryId
-from tests.support.telepost import free_port
 
 ROUNDS, WARM_UP, PACED, RATE, BURST, IN_FLIGHT = 3, 30, 100, 25, 800, 8
 _numbers = count()
@@ -50,62 +48,67 @@ async def appender(nats_url):
         yield append
 
 
-async def phase(sink_url, send, jobs, rate=None):
-    """Returns (enqueued, arrived) for each job."""
+async def phase(receiver, send, jobs, rate=None):
+    """Send the jobs, and return when each was enqueued and when it first arrived."""
     numbers = iter(range(jobs))
 
     async def one(number, delay=None):
         if delay:
             await asyncio.sleep(delay)
-        await send(json.dumps({"id": number, "t": time.monotonic(), "pad": "x" * 980}).encode())
+        await send(json.dumps({"stamp": [number, time.monotonic()], "pad": "x" * 980}).encode())
 
     async def flat_out():
         for number in numbers:
             await one(number)
 
-    async with httpx.AsyncClient(base_url=sink_url, trust_env=False) as sink, asyncio.timeout(120):
-        await sink.delete("/")
+    arrivals = {}
+    async with asyncio.timeout(120):
+        await asyncio.to_thread(receiver.posts)  # drops any repeat from the last phase
         if rate:
             await asyncio.gather(*(one(number, 0.05 + number / rate) for number in numbers))
         else:
             await asyncio.gather(*(flat_out() for _ in range(PRODUCERS)))
-        while int((await sink.get("/count")).text) < jobs:  # noqa: ASYNC110
+        while len(arrivals) < jobs:
             await asyncio.sleep(0.1)
-        await asyncio.sleep(0.5)  # for the worker's last records
-        return (await sink.get("/")).json()
+            for post in await asyncio.to_thread(receiver.posts):
+                number, enqueued = post.stamp
+                arrivals.setdefault(number, (enqueued, post.last_byte))
+    await asyncio.sleep(0.5)  # for the worker's last records
+    return list(arrivals.values())
 
 
-async def drive(producer, sink_url):
+async def drive(producer, receiver):
     async with producer as send:
-        await phase(sink_url, send, WARM_UP)
-        paced, burst = await phase(sink_url, send, PACED, RATE), await phase(sink_url, send, BURST)
+        await phase(receiver, send, WARM_UP)
+        paced, burst = await phase(receiver, send, PACED, RATE), await phase(receiver, send, BURST)
     elapsed = max(arrived for _, arrived in burst) - min(enqueued for enqueued, _ in burst)
     return BURST / elapsed, [(arrived - enqueued) * 1000 for enqueued, arrived in paced]
 
 
-def measure(name, deployment, sink_url):
+def measure(name, deployment, receiver):
     with ExitStack() as stack:
         if name == "pixrelay":
             stack.callback(deployment.start("delivery").stop)
-            return asyncio.run(drive(appender(deployment.nats_url), sink_url))
+            return asyncio.run(drive(appender(deployment.nats_url), receiver))
         database = f"peer{next(_numbers)}"
         with psycopg.connect(deployment.database_url, autocommit=True) as admin:
             admin.execute(f"CREATE DATABASE {database}")
-        env = Env(sink_url, f"{deployment.database_url.rpartition('/')[0]}/{database}", IN_FLIGHT)
+        dsn = f"{deployment.database_url.rpartition('/')[0]}/{database}"
+        env = Env(f"{receiver.url}/stamped", dsn, IN_FLIGHT)
         if PEERS[name].worker:
             stack.enter_context(child(PEERS[name].worker, env))
-        return asyncio.run(drive(PEERS[name].producer(env), sink_url))
+        return asyncio.run(drive(PEERS[name].producer(env), receiver))
 
 
 def main(names):
-    port = free_port()
-    sink_url, rounds = f"http://{HOST}:{port}", {name: [] for name in names}
-    with child(serve_sink, port), deployed() as (deployment, _):
-        route = {"type": "httpMultipart", "url": sink_url, "scheduleOutcomeUrl": sink_url}
+    rounds = {name: [] for name in names}
+    with sink() as receiver, deployed() as (deployment, _):
+        url = f"{receiver.url}/stamped"
+        route = {"type": "httpMultipart", "url": url, "scheduleOutcomeUrl": url}
         deployment.configure(route, logLevel="warn")  # the peers log no job either
         for _ in range(ROUNDS):
             for name in names:
-                rounds[name].append(measure(name, deployment, sink_url))
+                rounds[name].append(measure(name, deployment, receiver))
     results = {}
     print(f"{'':<18}{'jobs/s':>8}{'range':>12}{'p50 ms':>9}{'p99 ms':>9}")
     for name, each in rounds.items():
@@ -118,19 +121,18 @@ def main(names):
             f"{name:<18}{rate:>8.0f}{f'{min(rates):.0f}-{max(rates):.0f}':>12}{p50:>9.1f}{p99:>9.1f}"
         )
     if results.keys() >= {"pixrelay", *PEERS}:
-        judge(results)
+        compare_with_targets(results)
 
 
-def judge(results):
+def compare_with_targets(results):
     rate, p50, p99 = results["pixrelay"]
     dbos = max(result[0] for name, result in results.items() if name.startswith("dbos"))
     share = rate / results["pgqueuer"][0]
     durable = [result for name, result in results.items() if name not in ("pixrelay", "httpx")]
-    print(f"{rate / dbos:.2f}x DBOS at its best: {verdict(rate >= 2 * dbos)}")
-    print(f"{share:.0%} of PgQueuer: {verdict(share >= 0.4)}")
-    print(
-        f"latency below both: {verdict(all(p50 < peer[1] and p99 < peer[2] for peer in durable))}"
-    )
+    print(f"{rate / dbos:.2f}x DBOS at its best: {met_or_missed(rate >= 2 * dbos)}")
+    print(f"{share:.0%} of PgQueuer: {met_or_missed(share >= 0.4)}")
+    is_lowest = all(p50 < peer[1] and p99 < peer[2] for peer in durable)
+    print(f"latency below both: {met_or_missed(is_lowest)}")
 
 
 if __name__ == "__main__":

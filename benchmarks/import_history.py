@@ -3,21 +3,16 @@
 python -m benchmarks.import_history
 """
 
-import io
 import json
 import os
-import re
 import sys
 import time
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from benchmarks.large_work import running_sink
-from pixrelay.simulator import PixivSimulator
+from benchmarks.rig import deployed, memory_mib, sink
 from tests.scheduler.admin.importing.pixivflow import CURRENT_TABLES, OLD_TABLES, PixivFlow
-from tests.support.deployment import Deployment, target
+from tests.support.deployment import target
 
 ROWS = 100_000
 LISTED = 150
@@ -33,54 +28,51 @@ def version_2(old):
 
 
 def current(old):
-    """Also an event for each row: 90,000 works, 9,000 slots and a reserve of 1,000."""
-    now = datetime.now(UTC)
-    for n in range(90_000):
+    """Also an event for each row: 90% are works, 9% slots and the rest a reserve."""
+    now, works, slots = datetime.now(UTC), ROWS * 90 // 100, ROWS * 9 // 100
+    for n in range(works):
         old.delivered(FIRST_ID + n, "telepost") if n % 2 else old.downloaded(FIRST_ID + n)
-    for n in range(9_000):
+    for n in range(slots):
         old.ran(now - timedelta(hours=n + 1))
-    for n in range(90_000, 91_000):
+    for n in range(works, ROWS - slots):
         old.reserved(FIRST_ID + n, str(now.date()))
 
 
 def timed(deployment, *arguments):
-    """The command's JSON, its seconds and its peak RSS in MB."""
+    """Run a command, and return its JSON, its seconds and its peak RSS in MiB."""
     output, peak, began = deployment.directory / "output.json", 0, time.monotonic()
     with output.open("wb") as file:
         command = deployment.spawn(*arguments, "--json", stdout=file)
     while command.process.poll() is None:
         with suppress(OSError, TypeError):  # it has just ended
-            status = Path(f"/proc/{command.process.pid}/status").read_text()
-            peak = int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024 / 1e6
+            peak = memory_mib(command.process.pid, "VmHWM")
         time.sleep(0.05)
     if command.process.returncode:
         sys.exit(f"{arguments[0]} failed:\n{command.output}")
     return json.loads(output.read_bytes()), time.monotonic() - began, peak
 
 
-def measure(directory, tables, fill, sink):
-    old = PixivFlow(directory / "data" / "pixiv-downloader.db", tables)
-    old.db.execute("BEGIN")
-    fill(old)
-    old.db.execute("COMMIT")
-    old.stop()
-    with PixivSimulator() as pixiv, Deployment(directory, pixiv) as deployment:
+def measure(tables, fill):
+    with sink() as receiver, deployed(with_servers=False) as (deployment, pixiv):
+        old = PixivFlow(deployment.directory / "data" / "pixiv-downloader.db", tables)
+        old.db.execute("BEGIN")
+        fill(old)
+        old.db.execute("COMMIT")
+        old.stop()
         new = pixiv.add_illust(id=FIRST_ID - 1, created=pixiv.now - timedelta(hours=1))
         for n in range(LISTED):
             pixiv.add_illust(id=FIRST_ID + n * 401)
-        url = f"http://127.0.0.1:{sink.server_port}/api/v1/submissions"
-        route = {"type": "httpMultipart", "url": url, "fields": {"tags": "Pixiv"}}
         profile = {"primary": ["風景"], "inventory": {"enabled": True}}
         reserving = target("art", mode="topic", tag=None, topicProfile=profile)
         daily = {"id": "daily", "cron": "0 * * * *", "targetIds": ["landscape"]}
-        deployment.configure(route, targets=[target(), reserving], schedules=[daily])
+        deployment.configure(receiver.route(), targets=[target(), reserving], schedules=[daily])
 
-        received = sink.received
         first, seconds, peak = timed(deployment, "import-pixivflow")
         again, repeat_seconds, _ = timed(deployment, "import-pixivflow")
         appended = [sum(kind["new"] for kind in each["events"].values()) for each in (first, again)]
-        if appended != [ROWS, 0] or sink.received != received:
-            sys.exit(f"the imports appended {appended}, and sent {sink.received - received} bytes")
+        sent = receiver.posts()
+        if appended != [ROWS, 0] or sent:
+            sys.exit(f"the imports appended {appended}, and sent {len(sent)} requests")
         outcome, run_seconds, _ = timed(deployment, "run", "--schedule", "daily")
     if [work["id"] for work in outcome["targets"][0]["works"]] != [new.id]:
         sys.exit(f"the run did not pick the one new work: {outcome}")
@@ -94,14 +86,9 @@ def main():
         ("2.0.x", OLD_TABLES, version_2),
         ("current", CURRENT_TABLES, current),
     ):
-        with (
-            TemporaryDirectory() as directory,
-            running_sink() as sink,
-            redirect_stdout(io.StringIO()),  # the commands' logs
-        ):
-            seconds, peak, repeat, run = measure(Path(directory), tables, fill, sink)
+        seconds, peak, repeat, run = measure(tables, fill)
         print(
-            f"{name:<8} import {seconds:5.1f} s, {peak:4.0f} MB   repeat {repeat:5.1f} s   "
+            f"{name:<8} import {seconds:5.1f} s, {peak:4.0f} MiB   repeat {repeat:5.1f} s   "
             f"next run {run:5.1f} s   load {os.getloadavg()[0]:.1f}",
             flush=True,
         )

@@ -31,7 +31,7 @@ _WORK_ID = re.compile(rb"(?<!\d)1000000(\d\d)(?!\d)")
 
 
 async def _one_slot(kind):
-    """Its events, from a scan of 30 works."""
+    """Run a slot of this kind, which scans 30 works or none, and return its events."""
     clock = FakeClock()
     with (
         TemporaryDirectory() as directory,
@@ -74,7 +74,7 @@ def _copies(templates, events):
 
 @contextmanager
 def large_deployment(events):
-    """Embedded servers that hold such a log. It is kept in the cache directory for the next run."""
+    """Yield a deployment with such a log, which is kept in the cache directory for reuse."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     directory = cache / "pixrelay-bench" / f"log-{events}"
     directory.parent.mkdir(parents=True, exist_ok=True)

@@ -14,7 +14,7 @@ import httpx
 
 from benchmarks import trigger
 from benchmarks.large_log import large_deployment
-from benchmarks.rig import deployed, sink, verdict
+from benchmarks.rig import deployed, met_or_missed, sink
 
 STARTS = 3
 
@@ -49,7 +49,7 @@ def main(events=1_000_000):
     for label, few, many in zip(
         ("start-up", "trigger's answer", "first byte"), empty, long, strict=True
     ):
-        ratio = f"{many / few:5.1f}x: {verdict(many <= 3 * few)}"
+        ratio = f"{many / few:5.1f}x: {met_or_missed(many <= 3 * few)}"
         print(f"{label:<18}{few:7.1f} ms empty {many:7.1f} ms long {ratio}")
 
 

@@ -7,7 +7,7 @@ The time runs from the fire to the last outcome at the receiver. Growth is the p
 import time
 from datetime import UTC, datetime, timedelta
 
-from benchmarks.rig import deployed, megabytes, sink, verdict
+from benchmarks.rig import deployed, memory_mib, met_or_missed, sink
 from tests.support.deployment import target
 
 
@@ -26,20 +26,20 @@ def measure(number):
             targets=[target(f"t{work.id}", illustId=work.id) for work in works],
         )
         pid = deployment.start("up").process.pid
-        idle, lead = megabytes(pid, "VmRSS"), (fire - datetime.now(UTC)).total_seconds()
+        idle, lead = memory_mib(pid, "VmRSS"), (fire - datetime.now(UTC)).total_seconds()
         assert lead > 0, "the service was not ready before the fire"
         fired = time.monotonic() + lead
-        ended = max(last for _, last in receiver.take("/outcomes", number, every=0.5))
-        growth = megabytes(pid, "VmHWM") - idle
+        ended = max(post.last_byte for post in receiver.take("/outcomes", number, every=0.5))
+        growth = memory_mib(pid, "VmHWM") - idle
         succeeded = len(deployment.json("slots", "--status", "success", "--limit", "0"))
-    print(f"{succeeded} of {number} succeeded in {ended - fired:.1f} s, growing {growth:.0f} MB")
+    print(f"{succeeded} of {number} succeeded in {ended - fired:.1f} s, growing {growth:.0f} MiB")
     return succeeded == number, ended - fired, growth
 
 
 def main():
     (few_succeeded, few, _), (many_succeeded, many, growth) = measure(100), measure(1000)
     is_met = few_succeeded and many_succeeded and many <= 12 * few and growth < 50
-    print(f"{many / few:.1f}x the time of 100: {verdict(is_met)}")
+    print(f"{many / few:.1f}x the time of 100: {met_or_missed(is_met)}")
 
 
 if __name__ == "__main__":

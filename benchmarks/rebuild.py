@@ -19,7 +19,8 @@ def timed(deployment, events, label, *arguments):
     seconds = time.monotonic() - started
     assert status == 0, command.output
     peak = usage.ru_maxrss / 1024
-    print(f"{label:<36} {seconds:6.1f} s {events / seconds:8,.0f} events/s {peak:5.0f} MB peak RSS")
+    rate = events / seconds
+    print(f"{label:<36} {seconds:6.1f} s {rate:8,.0f} events/s {peak:5.0f} MiB peak RSS")
 
 
 def main(events=1_000_000):

@@ -9,14 +9,14 @@ import time
 
 import httpx
 
-from benchmarks.rig import deployed, sink, verdict
+from benchmarks.rig import deployed, met_or_missed, sink
 from tests.support.deployment import TRIGGER_TOKEN, schedule, target
 
 WARM_UP, SAMPLES = 5, 40
 
 
 def configure(deployment, pixiv, receiver, prefix="s"):
-    """A schedule, a tag and a small work for each sample. Returns their names."""
+    """Make a schedule, a tag and a small work for each sample, and return their names."""
     names = [f"{prefix}{number:03}" for number in range(WARM_UP + SAMPLES)]
     for name in names:  # with ids that no earlier run on the same log has sent
         pixiv.add_illust(id=time.time_ns() // 1000, tags=[name]).page(0)
@@ -27,13 +27,13 @@ def configure(deployment, pixiv, receiver, prefix="s"):
 
 
 def trigger_once(client, service, receiver, name):
-    """Milliseconds to the trigger's answer, and to the work's first byte."""
+    """Return the milliseconds to the trigger's answer, and to the work's first byte."""
     started = time.monotonic()
     headers = {"Authorization": f"Bearer {TRIGGER_TOKEN}"}
     client.post(f"{service.url}/internal/schedules/{name}/run", headers=headers).raise_for_status()
     answered = time.monotonic()
-    [(first_byte, _)] = receiver.take("/works", 1, every=0.15)
-    return (answered - started) * 1000, (first_byte - started) * 1000
+    [post] = receiver.take("/works", 1, every=0.15)
+    return (answered - started) * 1000, (post.first_byte - started) * 1000
 
 
 def script_once(client, pixiv, receiver, requests):
@@ -46,8 +46,8 @@ def script_once(client, pixiv, receiver, requests):
     client.post(
         f"{receiver.url}/works", files=[("files", ("a", each.content)) for each in pictures]
     )
-    [(first_byte, _)] = receiver.take("/works", 1)
-    return (first_byte - started) * 1000
+    [post] = receiver.take("/works", 1)
+    return (post.first_byte - started) * 1000
 
 
 def main():
@@ -66,7 +66,7 @@ def main():
             bare.append(script_once(client, pixiv, receiver, requests))
     ours, bare = statistics.median(ours[WARM_UP:]), statistics.median(bare[WARM_UP:])
     print(f"p50: pixrelay {ours:.1f} ms, bare script {bare:.1f} ms")
-    print(f"{ours / bare:.1f}x the script: {verdict(ours <= 5 * bare)}")
+    print(f"{ours / bare:.1f}x the script: {met_or_missed(ours <= 5 * bare)}")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 
 import httpx
 
-from benchmarks.rig import deployed, log_and_files, sink, verdict
+from benchmarks.rig import deployed, log_and_files, met_or_missed, sink
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.request import DeliveryRequested
 from pixrelay_shared.events.values import DeliveryId, Parcel, WorkSummary
@@ -62,12 +62,12 @@ def main():
                 ("httpx", through_httpx(f"{receiver.url}/works", path)),
             ):
                 started = asyncio.run(sending)
-                ended = max(last for _, last in receiver.take("/works", FILES, every=0.2))
+                ended = max(post.last_byte for post in receiver.take("/works", FILES, every=0.2))
                 rates[name].append(FILES * MEGABYTES / (ended - started))
     for name, each in rates.items():
         print(f"{name:<10}{statistics.median(each):6.0f} MB/s ({min(each):.0f}-{max(each):.0f})")
     share = statistics.median(rates["pixrelay"]) / statistics.median(rates["httpx"])
-    print(f"{share:.0%} of bare httpx: {verdict(share >= 0.35)}")
+    print(f"{share:.0%} of bare httpx: {met_or_missed(share >= 0.35)}")
 
 
 if __name__ == "__main__":
