@@ -108,7 +108,7 @@ class _RotatedFiles:
                 shutil.copyfileobj(plain, packed)
             partial.rename(f"{full}.gz")
             full.unlink()
-            for archive in self.directory.glob(f"{service}-*Z.log*"):
+            for archive in self.directory.glob(f"{service}-*.log*"):
                 if archive.stat().st_mtime < time.time() - self.retention_s:
                     archive.unlink()
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 from litestar.params import QueryParameter
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct
 
 from pixrelay_scheduler.reports.moments import parse_moment
 from pixrelay_shared.errors import UsageError
@@ -19,6 +19,7 @@ NO_NUL = r"^[^\x00]*$"  # PostgreSQL refuses a NUL in text
 _MOMENT = "An ISO 8601 date or time; UTC if it has no offset."
 
 Text = Annotated[str, Meta(pattern=NO_NUL)]
+Period = tuple[datetime | None, datetime | None]
 _Since = Annotated[str | None, QueryParameter(name="from", description=_MOMENT)]
 _Until = Annotated[str | None, QueryParameter(name="to", description=_MOMENT)]
 
@@ -27,18 +28,12 @@ class BadRequest(Exception):
     """A parameter or the body is malformed. The message names the field and its fault."""
 
 
-class Period(Struct, frozen=True, kw_only=True):
-    """The query parameters `from` and `to`."""
-
-    since: _Since = field(default=None, name="from")
-    until: _Until = field(default=None, name="to")
-
-    def bounds(self) -> tuple[datetime | None, datetime | None]:
-        try:
-            since = parse_moment(self.since, name="from", zone=UTC)
-            return since, parse_moment(self.until, name="to", zone=UTC)
-        except UsageError as error:
-            raise BadRequest(f"{error.problem}. {error.remedy}") from None
+def read_period(since: _Since = None, until: _Until = None) -> Period:
+    """Parse the query parameters `from` and `to`, as a Litestar dependency."""
+    try:
+        return parse_moment(since, name="from", zone=UTC), parse_moment(until, name="to", zone=UTC)
+    except UsageError as error:
+        raise BadRequest(f"{error.problem}. {error.remedy}") from None
 
 
 def read_params(request: AnyRequest, kind: type[T]) -> T:

@@ -81,7 +81,7 @@ async def test_a_bad_filter_is_named_and_another_event_is_no_error(world, admin)
     for name, value in bad.items():
         answer = await admin.get(ERRORS, params={name: value})
         assert (answer.status_code, name in answer.json()["error"]) == (400, True)
-    for id in (1, 0, "x", "9" * 19, "9" * 5000):
+    for id in (1, 0, -1, "x", "9" * 19, "9" * 5000):
         assert (await admin.post(f"{ERRORS}/{id}/resolve")).status_code == 404
 
 

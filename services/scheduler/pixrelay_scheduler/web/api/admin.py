@@ -10,15 +10,14 @@ from litestar.params import FromPath, FromQuery, QueryParameter
 from litestar.response import Stream
 from msgspec import Struct
 
-from pixrelay_scheduler.reports import errors, log_files
-from pixrelay_scheduler.reports.errors import ErrorFilter, SystemErrorRow
+from pixrelay_scheduler.admin.errors import resolve_errors
+from pixrelay_scheduler.reports import log_files
+from pixrelay_scheduler.reports.errors import ErrorFilter, SystemErrorRow, list_errors
 from pixrelay_scheduler.reports.log_files import LineFilter, LogFile
 from pixrelay_scheduler.web.context import Admin
-from pixrelay_scheduler.web.params import NO_NUL, Period, drop_empty_params
-from pixrelay_scheduler.web.params import Text as Text
-from pixrelay_scheduler.web.params import read_params as read_params
+from pixrelay_scheduler.web.params import NO_NUL, Period, drop_empty_params, read_period
 from pixrelay_shared.config import LogLevel
-from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.errors import PixrelayError, UsageError
 from pixrelay_shared.events.error import ErrorStage, ErrorType
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.app import ADMIN_SECURITY, Refusal, answer
@@ -60,7 +59,7 @@ def admin_endpoints(runtime: Runtime, admin: Admin) -> Router:
         limit: Annotated[int, QueryParameter(ge=1, le=500)] = 50,
     ) -> SystemErrors:
         """List the system errors, newest first."""
-        since, until = period.bounds()
+        since, until = period
         wanted = ErrorFilter(
             error_type=error_type,
             bot_id=bot_id,
@@ -72,7 +71,7 @@ def admin_endpoints(runtime: Runtime, admin: Admin) -> Router:
         )
         try:
             async with asyncio.timeout(_CATCH_UP_S):
-                return SystemErrors(await errors.newest(admin.query, wanted))
+                return SystemErrors(await list_errors(admin.query, wanted))
         except TimeoutError:
             raise Refusal(503, "PostgreSQL is still catching up with the log") from None
         except PixrelayError as error:
@@ -83,9 +82,10 @@ def admin_endpoints(runtime: Runtime, admin: Admin) -> Router:
     @post("/system-errors/{id:int}/resolve", status_code=200, responses={404: unknown})
     async def resolve_system_error(id: FromPath[int]) -> Resolved:
         """Mark a system error as dealt with. This is safe to repeat."""
-        if (entry := await errors.find(runtime.log, id)) is None:
-            raise Refusal(404, "no system error has this id")
-        return Resolved(entry.seq, await errors.resolve(runtime.log, entry))
+        try:
+            return Resolved(id, (await resolve_errors(runtime.log, id))[id])
+        except UsageError:
+            raise Refusal(404, "no system error has this id") from None
 
     @get("/logs", sync_to_thread=True)
     def list_logs() -> LogFiles:
@@ -107,7 +107,7 @@ def admin_endpoints(runtime: Runtime, admin: Admin) -> Router:
         file: FromQuery[str | None] = None,
     ) -> Stream:
         """Download the log lines that pass every filter."""
-        since, until = period.bounds()
+        since, until = period
         wanted = LineFilter(
             service=service, bot_id=bot_id, level=level, stage=stage, since=since, until=until
         )
@@ -124,5 +124,5 @@ def admin_endpoints(runtime: Runtime, admin: Admin) -> Router:
         guards=[admin_guard(runtime)],
         security=ADMIN_SECURITY,
         before_request=drop_empty_params,
-        dependencies={"period": Provide(Period, sync_to_thread=False)},
+        dependencies={"period": Provide(read_period, sync_to_thread=False)},
     )
