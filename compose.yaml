@@ -1,5 +1,5 @@
 # Put the config in config/standalone.config.json and the secrets in .env; `pixrelay init` writes
-# both. Then: docker compose up --detach --build. See docs/deployment.md.
+# both. Then: docker compose up --detach --build. See docs/guides/deployment.md.
 name: pixrelay
 
 x-common: &common

@@ -1,5 +1,5 @@
 # Prometheus rules for pixrelay. None needs TelePost, so send them somewhere that does not either.
-# Replicas report the same values, hence `max`. See docs/operations.md.
+# Replicas report the same values, hence `max`. See docs/reference/metrics.md.
 groups:
   - name: pixrelay
     rules:

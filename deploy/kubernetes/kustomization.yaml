@@ -1,4 +1,4 @@
-# Create the two Secrets first. See docs/operations.md.
+# Create the two Secrets first. See docs/guides/deployment.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: pixrelay

@@ -1,1 +1,1 @@
-"""Real processes and real servers under seeded faults. docs/faults.md has the method."""
+"""Real processes and real servers under seeded faults. docs/internals/faults.md has the method."""

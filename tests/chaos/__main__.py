@@ -10,7 +10,9 @@ import structlog
 
 from tests.chaos.run import run
 
-parser = argparse.ArgumentParser("python -m tests.chaos", description="See docs/faults.md.")
+parser = argparse.ArgumentParser(
+    "python -m tests.chaos", description="See docs/internals/faults.md."
+)
 parser.add_argument("--slots", type=int, help="default: 200, or 40 on a cluster")
 parser.add_argument("--faults", type=int, help="default: 100, or 2 on a cluster")
 parser.add_argument("--seed", type=int, default=secrets.randbelow(1_000_000))

@@ -16,7 +16,7 @@ from tests.support.relay import Relay
 from tests.support.scraping import Samples
 from tests.support.waiting import wait_until
 
-DOCS = Path(__file__).parents[2] / "docs" / "operations.md"
+DOCS = Path(__file__).parents[2] / "docs/reference/metrics.md"
 
 
 def documented_metrics():

@@ -7,7 +7,7 @@ from pixrelay_shared.config.environment import OVERRIDES, PROXY_VARIABLES
 from pixrelay_shared.config.reader import keys_of, unwrap
 from pixrelay_shared.config.section import Section
 
-MANUAL = Path(__file__).parents[2] / "docs/configuration.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/configuration.md"
 
 
 def key_paths(section, prefix=""):

@@ -1,0 +1,41 @@
+"""Reads the manual's Markdown, and pastes its configs as a reader would."""
+
+import json
+import re
+from pathlib import Path
+
+from pixrelay.main import main
+
+ROOT = Path(__file__).parents[2]
+READMES = sorted(ROOT.glob("README*.md"))
+PAGES = [*READMES, *sorted(ROOT.glob("docs/**/*.md"))]
+_BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def code_blocks(text):
+    """Return the language and the content of each fenced block."""
+    return _BLOCK.findall(text)
+
+
+def prose(text):
+    return _BLOCK.sub("", text)
+
+
+def sections(page):
+    """Return the text under each second-level heading, by that heading."""
+    first, *rest = re.split(r"^## (.+)\n", page.read_text("utf-8"), flags=re.MULTILINE)
+    return {"": first} | dict(zip(rest[::2], rest[1::2], strict=True))
+
+
+def paste(keys, directory):
+    """Put top-level keys into the config that `pixrelay init` writes, and return its path."""
+    assert main(["init", str(directory)]) == 0
+    path = directory / "config/standalone.config.json"
+    starter = re.sub(r"^ *//.*", "", path.read_text("utf-8"), flags=re.MULTILINE)
+    pasted = json.loads("{" + keys.strip().removesuffix(",") + "}")
+    path.write_text(json.dumps(json.loads(starter) | pasted))
+    return path

@@ -1,0 +1,47 @@
+"""Every config that the manual offers loads with no error and no warning."""
+
+import re
+
+import pytest
+
+from pixrelay_shared.config import load_config
+from tests.manual.pages import PAGES, READMES, code_blocks, name_of, paste, sections
+
+
+def configs():
+    """Yield keys to paste, and whole YAML files. The reference's JSON shows other things."""
+    for page in PAGES:
+        is_guide = page in READMES or page.parent.name == "guides"
+        for heading, text in sections(page).items():
+            for language, code in code_blocks(text):
+                is_file = language == "yaml" and re.search(r"^targets:", code, re.MULTILINE)
+                if is_file or language == "jsonc" or (is_guide and language == "json"):
+                    yield pytest.param(language, code, id=f"{name_of(page)}: {heading}")
+
+
+CONFIGS = list(configs())
+
+
+def warnings_of(path):
+    names = re.findall(r"\$\{(\w+)\}", path.read_text("utf-8"))
+    env = dict.fromkeys([*names, "PIXIV_REFRESH_TOKEN", "SCHEDULER_TRIGGER_TOKEN"], "a-long-value")
+    return [warning.path for warning in load_config(path, env).warnings]
+
+
+@pytest.mark.parametrize(("language", "code"), CONFIGS)
+def test_a_config_loads_cleanly(language, code, tmp_path):
+    if language == "yaml":
+        path = tmp_path / "config.yaml"
+        path.write_text(code, "utf-8")
+    else:
+        path = paste(code, tmp_path)
+
+    assert warnings_of(path) == []
+
+
+def test_the_configs_are_found():
+    assert len(CONFIGS) >= 12
+
+
+def test_a_misspelt_key_is_reported(tmp_path):
+    assert warnings_of(paste('"blocklst": {},', tmp_path)) == ["blocklst"]

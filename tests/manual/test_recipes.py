@@ -1,0 +1,213 @@
+"""Each recipe, pasted into the starter config, does what its text promises."""
+
+import hmac
+from base64 import b64decode
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from pixrelay_shared.config import load_config
+from pixrelay_shared.config.cron import cron_of
+from tests.manual.pages import ROOT, code_blocks, paste, sections
+from tests.support.receiver import CUT, SUBMISSIONS, WEBHOOK, Receiver, Reply
+
+RECIPES = sections(ROOT / "docs/guides/recipes.md")
+MONDAY = datetime(2026, 1, 5, tzinfo=ZoneInfo("Asia/Tokyo"))  # the clock starts at 11:00 that day
+DAY, MINUTE = timedelta(days=1), timedelta(minutes=1)
+JAPANESE = "雨が上がったあと、私たちは川沿いの道をゆっくりと歩いて家に帰りました。" * 3
+TRIED = set()
+
+
+def recipe(heading):
+    """Mark a test as that of the recipe under this heading."""
+    TRIED.add(heading)
+    return pytest.mark.parametrize("heading", [heading], ids=["pasted"])
+
+
+@pytest.fixture
+async def pasted(world, heading):
+    """The world, running on the recipe's config."""
+    [(_, keys)] = code_blocks(RECIPES[heading])
+    base_url, token = world.receiver.base_url, world.receiver.token
+    world.env |= {
+        "PIXIV_REFRESH_TOKEN": world.pixiv.refresh_token,
+        "TELEPOST_API_BASE_URL": base_url,
+        "TELEPOST_TOKEN": token,
+        "BOT1_TOKEN": "tp_first",
+        "BOT2_TOKEN": "tp_second",
+        "GALLERY_URL": f"{base_url}/gallery",
+        "WEBHOOK_URL": base_url + WEBHOOK,
+        "WEBHOOK_SECRET": "signing-secret",
+    }
+    world.runtime.config = load_config(paste(keys, world.directory), world.env).config
+    await world.restart()
+    return world
+
+
+async def run_when_due(world, schedule_id="daily"):
+    """Run the schedule's next slot. Return its local time, and its one target's outcome."""
+    cron = cron_of(world.runtime.config.schedule(schedule_id))
+    due = cron.next_after(world.clock.now())
+    world.clock.advance((due - world.clock.now()).total_seconds())
+    [target] = (await world.run(schedule_id)).targets
+    return f"{due.astimezone(cron.zone):%a %H:%M}", target
+
+
+def test_every_recipe_is_tried():
+    assert RECIPES.keys() - {""} == TRIED
+
+
+@recipe("The best of yesterday for a tag")
+async def test_the_best_of_yesterday_wins_over_newer_works_and_other_days(pasted):
+    best = pasted.add(created=MONDAY + MINUTE, bookmarks=500)
+    for later in range(2, 290):
+        pasted.add(created=MONDAY + later * MINUTE, bookmarks=10)
+    pasted.add(created=MONDAY - MINUTE, bookmarks=900)
+    pasted.add(created=MONDAY + DAY + MINUTE, bookmarks=900)
+    pasted.add(created=MONDAY + 400 * MINUTE, bookmarks=900, x_restrict=1)
+    pasted.add(created=MONDAY + 400 * MINUTE, bookmarks=900, tags=["猫"])
+
+    when, _ = await run_when_due(pasted)
+
+    assert (when, pasted.reviewed) == ("Tue 10:00", [best.id])
+
+
+@recipe("A small tag, with no empty days")
+async def test_a_small_tag_looks_back_then_uses_its_reserve_then_gives_notice(pasted):
+    works = [pasted.add(tags=["灯台"], created=MONDAY, bookmarks=n) for n in (300, 200, 100)]
+
+    await run_when_due(pasted)
+    await run_when_due(pasted)
+    pasted.clock.advance(10 * DAY.total_seconds())
+    await run_when_due(pasted)
+    assert (pasted.reviewed, pasted.receiver.notices) == ([work.id for work in works], [])
+
+    _, target = await run_when_due(pasted)
+    assert (target.status, len(pasted.receiver.notices)) == ("no_candidate", 1)
+
+
+@recipe("A small tag, with no empty days")
+async def test_a_small_tag_turns_to_related_tags_only_when_it_has_nothing(pasted):
+    for _ in range(10):
+        pasted.add(tags=["灯台", "岬", "海"], created=MONDAY - 30 * DAY)
+    related = pasted.add(tags=["岬", "海"], created=MONDAY + DAY, bookmarks=900)
+    pasted.add(tags=["岬", "海"], created=MONDAY, bookmarks=900)
+    own = pasted.add(tags=["灯台"], created=MONDAY, bookmarks=1)
+
+    await run_when_due(pasted)
+    await run_when_due(pasted)
+
+    assert pasted.reviewed == [own.id, related.id]
+
+
+@recipe("The top of a ranking")
+async def test_the_ranking_gives_its_top_three_without_generated_pictures(pasted):
+    pasted.add(created=MONDAY - DAY, bookmarks=900, ai_type=2)
+    works = [pasted.add(created=MONDAY - DAY, bookmarks=n) for n in (100, 200, 300, 400)]
+
+    when, _ = await run_when_due(pasted)
+
+    assert (when, sorted(pasted.reviewed)) == ("Mon 13:00", [work.id for work in works[1:]])
+
+
+@recipe("A novel every week")
+async def test_the_most_popular_chinese_novel_of_the_week_goes_out_on_friday(pasted):
+    def add(days, bookmarks, **details):
+        created = MONDAY + days * DAY
+        return pasted.pixiv.add_novel(
+            tags=["旅行"], created=created, bookmarks=bookmarks, **details
+        )
+
+    best = add(-3, 300)
+    add(-4, 900)
+    add(1, 900, text=JAPANESE)
+    add(2, 100)
+
+    when, _ = await run_when_due(pasted, "weekly")
+
+    [file] = pasted.receiver.submissions[0].files
+    assert (when, pasted.reviewed) == ("Fri 20:00", [best.id])
+    assert file.filename.endswith(".txt")
+
+
+@recipe("Two bots")
+async def test_each_bot_gets_its_own_tag_and_keeps_its_own_history(pasted):
+    def route_to(name, token):
+        """Play TelePost's router, which passes /api/NAME/v1 to that bot's /api/v1."""
+        bot = Receiver()
+        bot.token = token
+
+        def forward(request):
+            request.path = request.path.replace(f"/{name}/", "/")
+            return bot.like_telepost(request)
+
+        for path in ("submissions", "schedule/outcomes"):
+            pasted.receiver.always(forward, path=f"/api/{name}/v1/{path}")
+        return bot
+
+    bots = route_to("bot1", "tp_first"), route_to("bot2", "tp_second")
+    landscape, both = pasted.add(), pasted.add(tags=["風景", "猫"])
+
+    runs = [await run_when_due(pasted, f"bot{n}-daily") for n in (2, 1, 1)]
+
+    assert [when for when, _ in runs] == ["Mon 18:00", "Tue 10:00", "Wed 10:00"]
+    got = [[int(each["request"].fields["work_id"]) for each in bot.reviews] for bot in bots]
+    assert got == [[landscape.id, both.id], [both.id]]
+
+
+@recipe("Save to disk, and send nothing")
+async def test_liked_works_are_saved_by_artist_and_nothing_is_sent(pasted):
+    liked = pasted.add(author="Mori", bookmarks=100, pages=2)
+    pasted.add(bookmarks=99)
+
+    _, target = await run_when_due(pasted)
+
+    saved = sorted(pasted.directory.glob("downloads/illustrations/*/*"))
+    assert [(path.parent.name, path.read_bytes()) for path in saved] == [
+        ("Mori", liked.page(page)) for page in (0, 1)
+    ]
+    assert (target.status, pasted.receiver.requests) == ("submitted", [])
+
+
+@recipe("A receiver that is not TelePost")
+async def test_a_gallery_needs_only_a_2xx_and_gets_no_resend(pasted):
+    work, _ = pasted.add(title="Dawn"), pasted.add()
+    pasted.receiver.answer(Reply(200, b"thanks"), CUT, path="/gallery")
+
+    targets = [(await run_when_due(pasted))[1] for _ in range(2)]
+
+    first, _ = pasted.receiver.to("/gallery")
+    assert [target.status for target in targets] == ["submitted", "failed"]
+    assert first.fields.keys() >= {"title", "tags", "idempotency_key"}
+    assert (first.fields["title"], first.files[0].content) == ("Dawn", work.page(0))
+    assert pasted.receiver.to(SUBMISSIONS) == []
+
+
+@recipe("A JSON webhook")
+async def test_a_webhook_gets_one_signed_post_with_the_file_inside(pasted):
+    work = pasted.add()
+
+    _, target = await run_when_due(pasted)
+
+    [post] = pasted.receiver.hooks
+    signed = post.headers["x-webhook-timestamp"].encode() + b"." + post.body
+    digest = hmac.new(b"signing-secret", signed, "sha256").hexdigest()
+    assert (target.status, post.headers["x-webhook-signature"]) == ("submitted", f"sha256={digest}")
+    assert b64decode(post.json["message"]["media"][0]["dataBase64"]) == work.page(0)
+
+
+@recipe("Fewer works to reject")
+async def test_blocked_works_recent_artists_and_copies_are_skipped(pasted):
+    pasted.add(author_id=1234)
+    pasted.add(author_id=2, tags=["風景", "落書き"])
+    pasted.add(author_id=3, title="新刊の告知")
+    first = pasted.add(author_id=4)
+    pasted.add(author_id=4)
+    pasted.add(author_id=5, page_bytes=first.page(0))
+    second = pasted.add(author_id=6)
+
+    await run_when_due(pasted)
+    await run_when_due(pasted)
+
+    assert pasted.reviewed == [first.id, second.id]
