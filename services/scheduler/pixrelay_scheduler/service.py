@@ -78,13 +78,17 @@ class SchedulerService:
 
     async def start(self) -> None:
         """Record the routes and serve the consumers. Call it again after a reload."""
-        consumers, concurrency = self.runtime.consumers, self.runtime.config.pixiv_concurrency
+        consumers, config = self.runtime.consumers, self.runtime.config
+        concurrency = config.pixiv_concurrency
         watched = partial(recording_bugs, self.runtime.log)
         if not self._has_started:
             await ensure_imports_finished(self.runtime.log)
             self._has_started = True
-        await record_routes(self.runtime.log, self.runtime.config, self.runtime.env)
-        await self.declare_routes()
+        await record_routes(self.runtime.log, config, self.runtime.env)
+        # Declared here, so that a backlog shows while no delivery service runs.
+        for route in sorted({route for target in config.targets for route in target.routes}):
+            for lane in LANES:
+                await consumers.declare(route_consumer(route, lane))
         # One worker each, so that a process requests passes and works in the log's order.
         await consumers.serve(SLOTS, watched(self._driver.handle))
         await consumers.serve(JOBS, watched(self.jobs.handle))
@@ -97,13 +101,6 @@ class SchedulerService:
     def start_clock(self, tasks: Supervisor) -> None:
         """Fire the schedules on time. A command that runs a single slot leaves this out."""
         tasks.repeat(self.ticker.tick, every=LONGEST_SLEEP_S)
-
-    async def declare_routes(self) -> None:
-        """Declare the routes' consumers, so that a backlog shows while no delivery service runs."""
-        used = {route for target in self.runtime.config.targets for route in target.routes}
-        for route in sorted(used):
-            for lane in LANES:
-                await self.runtime.consumers.declare(route_consumer(route, lane))
 
 
 @asynccontextmanager

@@ -10,7 +10,7 @@ from pixrelay_shared.background import cancel
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.integrity import LogRewound
 from pixrelay_shared.eventlog.records import Cause
-from pixrelay_shared.events.base import EVENT_TYPES
+from pixrelay_shared.events.catalogue import EVENT_TYPES
 from pixrelay_shared.events.slot import RunRequested
 from tests.support.memory import MemoryLog
 from tests.support.receiver import error
@@ -21,8 +21,10 @@ TABLES = ("slots", "cells", "picks", "deliveries", "route_changes", "events")
 
 
 @pytest.fixture
-def database(database_url, namespace):
-    return Database(database_url, namespace)
+async def database(database_url, namespace):
+    database = Database(database_url, namespace)
+    async with database.pooled():
+        yield database
 
 
 async def rows(projector, statement):

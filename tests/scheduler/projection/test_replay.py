@@ -22,7 +22,9 @@ async def database(world, database_url, namespace):
     world.receiver.answer(error(503, "recovery_in_progress"), error(400, "invalid_tags"))
     await world.start(target(limit=2), target(id="empty", tag="猫"))
     await world.run()
-    return Database(database_url, namespace)
+    database = Database(database_url, namespace)
+    async with database.pooled():
+        yield database
 
 
 async def by_hand(world, statement):

@@ -1,1 +1,5 @@
-"""The log as tables in PostgreSQL. They inform people; no decision about sending rests on them."""
+"""The log as tables in PostgreSQL, which can be dropped and rebuilt.
+
+Reports read them, and so do the reserve, cool-downs and the check for near-duplicates, which wait
+until they have caught up. Other slots, and the check that a work was sent, need only the log.
+"""

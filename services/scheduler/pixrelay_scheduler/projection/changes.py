@@ -1,4 +1,4 @@
-"""What each event means for the tables. Pure, so that any replay gives the same rows."""
+"""Turns each event into changes of rows. It is pure, so any replay gives the same rows."""
 
 from collections.abc import Iterator
 from datetime import date, datetime, time
@@ -11,48 +11,57 @@ from msgspec.structs import asdict
 from pixrelay_scheduler.selection import observations
 from pixrelay_shared.config import TOKYO
 from pixrelay_shared.eventlog.records import Record
-from pixrelay_shared.events import delivery, request, slot
+from pixrelay_shared.events import delivery, findings, history, job, request, schedule, slot, supply
+from pixrelay_shared.events.base import Unreadable
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
-from pixrelay_shared.events.history import ReserveImported
-from pixrelay_shared.events.outcome import ReviewOutcome, SlotOutcome
+from pixrelay_shared.events.outcome import DeliveryOutcome, ReviewOutcome, SlotOutcome
+from pixrelay_shared.events.routes import RoutesRecorded
 from pixrelay_shared.events.scan import CandidatesScanned
-from pixrelay_shared.events.schedule import OccurrenceMissed
 from pixrelay_shared.events.values import Failure, WorkSummary
+from pixrelay_shared.events.work import WorkEvent
 
 Values = dict[str, object]
 
+_NotProjected = (
+    (Unreadable | RoutesRecorded | WorkEvent | DeliveryOutcome)
+    | (slot.RunRequested | request.RetryRequested | request.RequestWithdrawn)
+    | (slot.SlotClaimed | slot.SelectionEnded | slot.DeliverySettled)
+    | (slot.PassEnded | slot.SlotInterrupted)
+    | (schedule.ClockStarted | schedule.OccurrenceFired | schedule.StatusEvent)
+    | (job.JobAccepted | job.JobEventsAcked | supply.SupplyRanLow | supply.SupplyRecovered)
+    | (findings.TagsDiscovered | findings.LanguageDetected)
+    | (findings.AiMetadataFound | findings.LookalikeFound)
+    | (history.ImportEvent | history.WorkImported | history.SlotImported)
+)
 
-class Insert(Struct, frozen=True):
+
+class Change(Struct, frozen=True):
+    """The values of one row, which `key` identifies."""
+
     table: str
     key: Values
     values: Values
 
 
-class Update(Struct, frozen=True):
+class Insert(Change, frozen=True):
+    """Adds the row."""
+
+
+class Update(Change, frozen=True):
     """Sets absolute values, never increments, so that updates of one row can be merged."""
-
-    table: str
-    key: Values
-    values: Values
-
-
-Change = Insert | Update
 
 
 def changes(record: Record) -> Iterator[Change]:
     match event := record.event:
-        case slot.SlotOpened():
-            yield from _opened(record, event)
         case _ if isinstance(event, slot.SlotEvent):
             yield from _slot_changes(record, event)
         case CandidatesScanned():
             yield from _sightings(record, event)
             yield from _scan(record, event)
-        case ReserveImported():
+        case history.ReserveImported():
             yield _imported_sighting(record, event)
         case SlotOutcome():
-            values: Values = {"pixiv_requests": event.pixiv_requests}
-            yield Update("slots", {"slot_id": event.slot_id}, values)
+            yield Update("slots", _fields(event, "slot_id"), _fields(event, "pixiv_requests"))
         case request.DeliveryRequested() | request.NotificationRequested():
             yield _requested(record, event)
         case _ if isinstance(event, delivery.DeliveryEvent):
@@ -61,28 +70,39 @@ def changes(record: Record) -> Iterator[Change]:
             yield _route_change(record, event)
         case ReviewOutcome():
             yield _verdict(event)
-        case OccurrenceMissed():
+        case schedule.OccurrenceMissed():
             yield _missed(record, event)
         case ErrorRecorded():
             yield _error(record, event)
         case ErrorResolved():
             yield Update("errors", {"id": event.error_id}, {"resolved_at": record.time})
+        case _:
+            _ignore(event)
+
+
+def _ignore(event: _NotProjected) -> None:
+    """Do nothing, but have mypy report an event type that is neither projected nor listed."""
+
+
+def _fields(source: Struct, *names: str) -> Values:
+    """Copy the fields whose columns have the same names."""
+    return {name: getattr(source, name) for name in names}
+
+
+def _work(work: WorkSummary, *more: str) -> Values:
+    values: Values = {"work_type": work.type, "work_id": work.id, "tags": list(work.tags)}
+    return values | _fields(work, "author", "author_id", *more)
 
 
 def _verdict(event: ReviewOutcome) -> Insert:
-    work = event.work
-    key: Values = {"slot_id": event.slot_id, "target_id": event.target_id}
-    key |= {"route": event.route, "work_id": work.id}
-    values: Values = {"work_type": work.type, "author": work.author, "author_id": work.author_id}
-    values |= {"tags": list(work.tags), "review_id": event.review_id, "verdict": event.verdict}
-    values |= {"submitted_at": event.submitted_at, "seen_at": event.seen_at}
-    return Insert("verdicts", key, values)
+    key = _fields(event, "slot_id", "target_id", "route") | {"work_id": event.work.id}
+    values = _fields(event, "review_id", "verdict", "submitted_at", "seen_at")
+    return Insert("verdicts", key, values | _work(event.work))
 
 
-def _missed(record: Record, event: OccurrenceMissed) -> Insert:
+def _missed(record: Record, event: schedule.OccurrenceMissed) -> Insert:
     zone = ZoneInfo(event.timezone)
-    values: Values = {"schedule_id": event.schedule_id, "count": event.count, "why": event.why}
-    values |= {"cron": event.cron, "timezone": event.timezone}
+    values = _fields(event, "schedule_id", "count", "why", "cron", "timezone")
     values |= {"first": event.first, "first_day": event.first.astimezone(zone).date()}
     values |= {"last": event.through, "last_day": event.through.astimezone(zone).date()}
     return Insert("missed_occurrences", {"seq": record.seq}, values)
@@ -96,27 +116,13 @@ def _error(record: Record, event: ErrorRecorded) -> Insert:
 
 
 def _opened(record: Record, event: slot.SlotOpened) -> Iterator[Change]:
-    yield Insert(
-        "slots",
-        {"slot_id": event.slot_id},
-        {
-            "seq": record.seq,
-            "schedule_id": event.schedule_id,
-            "kind": event.kind,
-            "trigger": event.trigger,
-            "name": event.name,
-            "local_date": event.local_date,
-            "occurrence_at": event.occurrence_at,
-            "opened_at": event.at,
-            "status": "pending",
-        },
-    )
+    key = _fields(event, "slot_id")
+    values = _fields(event, "schedule_id", "kind", "trigger", "name", "local_date", "occurrence_at")
+    values |= {"seq": record.seq, "opened_at": event.at, "status": "pending"}
+    yield Insert("slots", key, values)
     for position, cell in enumerate(event.cells, start=1):
-        yield Insert(
-            "cells",
-            {"slot_id": event.slot_id, "target_id": cell.target_id},
-            {"position": position, "work_type": cell.work_type, "status": "pending", "stage": 0},
-        )
+        values = {"position": position, "work_type": cell.work_type, "status": "pending"}
+        yield Insert("cells", key | {"target_id": cell.target_id}, values | {"stage": 0})
 
 
 def _slot_changes(record: Record, event: slot.SlotEvent) -> Iterator[Change]:
@@ -129,12 +135,12 @@ def _slot_changes(record: Record, event: slot.SlotEvent) -> Iterator[Change]:
         return slot_key | {"target_id": target_id, "pick": pick}
 
     match event:
+        case slot.SlotOpened():
+            yield from _opened(record, event)
         case slot.SlotClaimed(claim=1):
             yield Update("slots", slot_key, {"status": "running", "started_at": event.at})
-        case slot.WorkLocked(target_id=target_id, work=work):
-            values: Values = {"locked_at": record.time, "status": "locked", "tags": list(work.tags)}
-            values |= {"work_type": work.type, "work_id": work.id, "title": work.title}
-            values |= {"author": work.author, "author_id": work.author_id}
+        case slot.WorkLocked(target_id=target_id):
+            values = _work(event.work, "title") | {"locked_at": record.time, "status": "locked"}
             yield Insert("picks", pick_key(target_id, event.pick), values)
             yield cell(target_id, status="selected")
         case slot.WorkDropped(target_id=target_id):
@@ -157,52 +163,38 @@ def _slot_changes(record: Record, event: slot.SlotEvent) -> Iterator[Change]:
             work_ids, failure = list(event.work_ids), _failure(event.failure)
             yield cell(event.target_id, status=event.status, work_ids=work_ids, **failure)
         case slot.SlotFinished():
-            values = {"status": event.status, "business_status": event.business_status}
-            yield Update("slots", slot_key, values | {"finished_at": event.at})
+            values = _fields(event, "status", "business_status") | {"finished_at": event.at}
+            yield Update("slots", slot_key, values)
+        case _:
+            _ignore(event)
 
 
 def _scan(record: Record, scan: CandidatesScanned) -> Iterator[Insert]:
     if not observations.is_of_the_reserve(scan):
-        values: Values = {"slot_id": scan.slot_id, "target_id": scan.target_id, "stage": scan.stage}
-        counts = msgspec.json.encode(observations.count(scan)).decode()
-        yield Insert(
-            "scans",
-            {"seq": record.seq},
-            values | {"at": record.time, "day": scan.day, "counts": counts},
-        )
+        values = _fields(scan, "slot_id", "target_id", "stage", "day") | {"at": record.time}
+        values["counts"] = msgspec.json.encode(observations.count(scan)).decode()
+        yield Insert("scans", {"seq": record.seq}, values)
 
 
 def _sightings(record: Record, scan: CandidatesScanned) -> Iterator[Insert]:
     for position, candidate in enumerate(scan.candidates):
         if candidate.banked and (created := candidate.work.created):
-            values: Values = {"slot_id": scan.slot_id, "target_id": scan.target_id}
-            values |= {"topic": scan.topic, "listed": scan.day is not None, "fate": candidate.fate}
+            values = _fields(scan, "slot_id", "target_id", "topic")
+            values |= {"listed": scan.day is not None, "fate": candidate.fate}
             values |= _sighted(record, candidate.work, created.astimezone(TOKYO).date())
             yield Insert("sightings", {"seq": record.seq, "position": position}, values)
 
 
-def _imported_sighting(record: Record, event: ReserveImported) -> Insert:
-    values: Values = {"slot_id": "", "target_id": event.target_id, "topic": event.topic}
-    values |= {"listed": True, "fate": "passed_over"} | _sighted(
-        record, event.work, event.first_seen
-    )
+def _imported_sighting(record: Record, event: history.ReserveImported) -> Insert:
+    values = _fields(event, "target_id", "topic") | _sighted(record, event.work, event.first_seen)
+    values |= {"slot_id": "", "listed": True, "fate": "passed_over"}
     return Insert("sightings", {"seq": record.seq, "position": 0}, values)
 
 
 def _sighted(record: Record, work: WorkSummary, published: date) -> Values:
-    return {
-        "at": record.time,
-        "work_type": work.type,
-        "work_id": work.id,
-        "created": work.created or datetime.combine(published, time(), TOKYO),
-        "published": published,
-        "title": work.title,
-        "author": work.author,
-        "author_id": work.author_id,
-        "tags": list(work.tags),
-        "bookmarks": work.bookmarks,
-        "views": work.views,
-    }
+    created = work.created or datetime.combine(published, time(), TOKYO)
+    times: Values = {"at": record.time, "created": created, "published": published}
+    return times | _work(work, "title", "bookmarks", "views")
 
 
 def _failure(failure: Failure | None) -> Values:
@@ -211,24 +203,11 @@ def _failure(failure: Failure | None) -> Values:
 
 def _requested(record: Record, event: request.Request) -> Insert:
     work = event.work if isinstance(event, request.DeliveryRequested) else None
-    return Insert(
-        "deliveries",
-        {"subject": event.delivery.subject},
-        {
-            "id": record.seq,
-            "route": event.delivery.route,
-            "lane": event.delivery.lane,
-            "slot_id": event.delivery.slot_id,
-            "target_id": event.delivery.target_id,
-            "item": event.delivery.item,
-            "work_id": work and work.id,
-            "title": work and work.title,
-            "idempotency_key": event.idempotency_key,
-            "requested_at": event.at,
-            "status": "waiting",
-            "attempts": 0,
-        },
-    )
+    values = _fields(event.delivery, "route", "lane", "slot_id", "target_id", "item")
+    values |= {"id": record.seq, "idempotency_key": event.idempotency_key}
+    values |= {"work_id": work and work.id, "title": work and work.title}
+    values |= {"requested_at": event.at, "status": "waiting", "attempts": 0}
+    return Insert("deliveries", {"subject": event.delivery.subject}, values)
 
 
 def _delivery_values(record: Record, event: delivery.DeliveryEvent) -> Values:
@@ -253,14 +232,12 @@ def _delivery_values(record: Record, event: delivery.DeliveryEvent) -> Values:
 
 
 def _answer(answer: delivery.Answer) -> Values:
-    values: Values = {"http_status": answer.http_status, "code": answer.code}
-    values["message"] = answer.message
+    values = _fields(answer, "http_status", "code", "message")
     return values | ({"remote_id": answer.remote_id} if answer.remote_id else {})
 
 
 def _route_change(record: Record, event: delivery.RouteEvent) -> Insert:
     values: Values = {"route": event.route, "lane": event.lane, "at": record.time, "paused": False}
     if isinstance(event, delivery.RoutePaused):
-        values |= {"paused": True, "cause": event.cause}
-        values |= {"problem": event.problem, "remedy": event.remedy}
+        values |= {"paused": True} | _fields(event, "cause", "problem", "remedy")
     return Insert("route_changes", {"seq": record.seq}, values)

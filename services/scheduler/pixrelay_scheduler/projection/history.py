@@ -1,4 +1,4 @@
-"""What selection and the supply forecast ask of the projection. Each answer is up to date."""
+"""Answers the queries of selection and the supply forecast from the projection."""
 
 import asyncio
 from datetime import date, datetime
@@ -9,7 +9,6 @@ from psycopg.rows import DictRow
 from pixrelay_scheduler.media.pictures import PictureIndex
 from pixrelay_scheduler.projection.database import DatabaseUnavailable
 from pixrelay_scheduler.projection.projector import Projector
-from pixrelay_scheduler.projection.queries import query
 from pixrelay_scheduler.selection.observations import Observed
 from pixrelay_scheduler.selection.ports import PastPick, Sighting
 from pixrelay_shared.events.values import WorkType
@@ -19,6 +18,8 @@ _HASHES_AT_ONCE = 5000
 
 
 class ProjectedHistory:
+    """Past picks, scans and pictures. Each query first waits for the tables to catch up."""
+
     def __init__(self, projector: Projector) -> None:
         self._projector = projector
         self._pictures = PictureIndex()
@@ -50,8 +51,8 @@ class ProjectedHistory:
 
     async def _query(self, name: str, /, **parameters: object) -> list[DictRow]:
         try:
-            async with asyncio.timeout(_CATCH_UP_S), self._projector.caught_up() as connection:
-                return await query(connection, name, **parameters)
+            async with asyncio.timeout(_CATCH_UP_S):
+                return await self._projector.query(name, **parameters)
         except TimeoutError:
             raise DatabaseUnavailable(
                 f"PostgreSQL did not catch up with the log in {_CATCH_UP_S} s",

@@ -1,4 +1,4 @@
-"""Keeps the tables up with the log. Any number of processes may do so at once.
+"""Keeps the tables up to date with the log. Any number of processes may do so at once.
 
 An event that this version cannot read is copied and marked. A version that can read it folds the
 whole log again, because later events may have changed the rows that it would have made.
@@ -9,22 +9,24 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
 
 import structlog
+from psycopg.rows import DictRow
 
 from pixrelay_scheduler.projection import refold, writer
 from pixrelay_scheduler.projection.database import Connection, Database
 from pixrelay_scheduler.projection.integrity import ensure_not_rewound
+from pixrelay_scheduler.projection.queries import query
 from pixrelay_scheduler.projection.schema import migrate
 from pixrelay_shared.eventlog import records
 from pixrelay_shared.eventlog.integrity import unbroken_batches
 from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.eventlog.records import Record
-from pixrelay_shared.events.base import EVENT_TYPES, Unreadable
-from pixrelay_shared.jetstream.placement import unreadable_if_misplaced
+from pixrelay_shared.events.base import Unreadable
+from pixrelay_shared.events.catalogue import EVENT_TYPES
 
 logger = structlog.get_logger()
 
 _POSITION = "SELECT seq, (SELECT coalesce(max(seq), 0) FROM events) AS copied FROM checkpoint"
-_PASSED_OVER = """
+_UNREADABLE = """
     SELECT seq, subject, raw FROM events
      WHERE NOT readable AND type = ANY (%s) AND seq > %s AND seq <= (SELECT seq FROM checkpoint)
 """
@@ -33,16 +35,22 @@ _SMALL_BATCH, _GATHER_S = 100, 0.1
 
 
 class Projector:
+    """Applies the log's new events to the tables."""
+
     def __init__(self, database: Database, log: EventLog) -> None:
         self._database = database
         self._log = log
 
     @asynccontextmanager
     async def caught_up(self) -> AsyncIterator[Connection]:
-        """A connection whose tables reflect every event appended before this call."""
+        """Lend a connection whose tables reflect every event appended before this call."""
         async with self._connect() as connection:
             await self._advance(connection, follow=False)
             yield connection
+
+    async def query(self, name: str, /, **parameters: object) -> list[DictRow]:
+        async with self.caught_up() as connection:
+            return await query(connection, name, **parameters)
 
     async def follow(self) -> None:
         async with self._connect() as connection:
@@ -59,7 +67,7 @@ class Projector:
         head = await self._log.head()
         while True:
             position, _ = await _position(connection)
-            await self._project_what_was_passed_over(connection, after=0)
+            await self._refold_if_now_readable(connection, after=0)
             reading = unbroken_batches(self._log, after=position, follow=follow)
             async with aclosing(reading) as batches:
                 async for batch in batches:
@@ -69,17 +77,17 @@ class Projector:
                     if found_at < position:
                         break
                     if found_at > position:  # another process was first, maybe an older version
-                        await self._project_what_was_passed_over(connection, after=position)
+                        await self._refold_if_now_readable(connection, after=position)
                     position = batch[-1].seq
                     if not follow and position >= head:
                         return
                 else:
                     return
 
-    async def _project_what_was_passed_over(self, connection: Connection, *, after: int) -> None:
-        cursor = await connection.execute(_PASSED_OVER, [list(EVENT_TYPES), after])
-        passed = (unreadable_if_misplaced(records.decode(**row)) for row in await cursor.fetchall())
-        if any(not isinstance(record.event, Unreadable) for record in passed):
+    async def _refold_if_now_readable(self, connection: Connection, *, after: int) -> None:
+        cursor = await connection.execute(_UNREADABLE, [list(EVENT_TYPES), after])
+        events = (records.decode(**row).event for row in await cursor.fetchall())
+        if any(not isinstance(event, Unreadable) for event in events):
             async with self._database.connect() as scratch:
                 tables = await refold.create_temporary_tables(scratch)
                 await refold.replace_rows(scratch, self._database, self._log, tables)

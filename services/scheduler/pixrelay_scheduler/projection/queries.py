@@ -11,8 +11,9 @@ from pixrelay_scheduler.projection.database import Connection
 
 
 class Query(Protocol):
-    async def __call__(self, name: str, /, **parameters: object) -> list[DictRow]:
-        """A named statement's rows, which reflect every event appended before this call."""
+    """Runs a named statement on tables that reflect every event appended before the call."""
+
+    async def __call__(self, name: str, /, **parameters: object) -> list[DictRow]: ...
 
 
 @cache

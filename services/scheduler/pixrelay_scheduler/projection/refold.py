@@ -1,7 +1,7 @@
 """Folds the log afresh into temporary tables, and replaces the projection's rows from them.
 
 The temporary tables have the projection's names and come first in the search path, so the same
-code writes and the same queries read them. They vanish with the connection, even after a kill.
+code writes and the same queries read them. They end with the connection's loan, even on a kill.
 """
 
 from contextlib import aclosing
@@ -20,7 +20,7 @@ from pixrelay_shared.eventlog.log import EventLog
 
 _REPLACE = "DELETE FROM {stored}; INSERT INTO {stored} ({columns}) SELECT {columns} FROM {fresh}"
 # The raw copy may be all that is left of a lost stream one day, so it is never emptied.
-_MEND = """
+_MERGE = """
     DELETE FROM {stored} s USING {fresh} f WHERE s.seq = f.seq AND ({s}) IS DISTINCT FROM ({f});
     INSERT INTO {stored} ({columns})
     SELECT {f} FROM {fresh} f WHERE NOT EXISTS (SELECT FROM {stored} s WHERE s.seq = f.seq)
@@ -28,6 +28,8 @@ _MEND = """
 
 
 class Table(Struct, frozen=True):
+    """A table of the projection, with its primary key."""
+
     name: str
     columns: list[str]
     key: list[str]
@@ -48,6 +50,7 @@ async def fold(
     through: int,
     until: datetime | None = None,
 ) -> int:
+    """Project the events up to a sequence or a time, and return the last one's sequence."""
     async with aclosing(unbroken_batches(log, after=after)) as batches:
         async for batch in batches:
             due = list(takewhile(lambda r: r.seq <= through and r.time <= (until or r.time), batch))
@@ -70,7 +73,7 @@ async def replace_rows(
         await connection.execute(lock.format(sql.Identifier(database.schema, "checkpoint")))
         position = await fold(connection, log, after=position, through=await log.head())
         for table in tables:
-            steps = _MEND if table.name == "events" else _REPLACE
+            steps = _MERGE if table.name == "events" else _REPLACE
             await connection.execute(statement(steps, database, table))
     return position
 

@@ -1,4 +1,4 @@
-"""Checks, replaces or looks back on the projection, by folding the log afresh."""
+"""Verifies or rebuilds the projection, or shows a past state, by folding the log afresh."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -7,16 +7,10 @@ from datetime import datetime
 from msgspec import Struct
 from psycopg import sql
 
+from pixrelay_scheduler.projection import refold
 from pixrelay_scheduler.projection.database import Connection, Database
 from pixrelay_scheduler.projection.integrity import ensure_copy_is_in_log
 from pixrelay_scheduler.projection.projector import Projector
-from pixrelay_scheduler.projection.refold import (
-    Table,
-    create_temporary_tables,
-    fold,
-    replace_rows,
-    statement,
-)
 from pixrelay_scheduler.projection.schema import migrate
 from pixrelay_shared.eventlog.log import EventLog
 
@@ -30,6 +24,8 @@ _FIRST_DIFFERENCE = """
 
 
 class Difference(Struct, frozen=True, kw_only=True):
+    """A row that is not as a replay would make it."""
+
     table: str
     key: dict[str, object]
     stored: dict[str, object] | None
@@ -38,17 +34,20 @@ class Difference(Struct, frozen=True, kw_only=True):
 
 
 class Verification(Struct, frozen=True, kw_only=True):
+    """How many events were replayed, and the first difference, if any."""
+
     events: int
     difference: Difference | None
 
 
 async def verify(database: Database, log: EventLog) -> Verification:
     async with Projector(database, log).caught_up() as connection:
-        tables = await create_temporary_tables(connection)
+        tables = await refold.create_temporary_tables(connection)
         async with connection.transaction():
             # One snapshot, so that a running scheduler's progress is no difference.
             await connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            position = await fold(connection, log, through=await _checkpoint(connection, database))
+            checkpoint = await _checkpoint(connection, database)
+            position = await refold.fold(connection, log, through=checkpoint)
             for table in tables:
                 if difference := await _first_difference(connection, database, table):
                     return Verification(events=position, difference=difference)
@@ -60,39 +59,39 @@ async def rebuild(database: Database, log: EventLog) -> int:
     async with database.connect() as connection:
         await migrate(connection, database.schema)
         await ensure_copy_is_in_log(connection, log)
-        tables = await create_temporary_tables(connection)
+        tables = await refold.create_temporary_tables(connection)
         for table in tables:  # one that was dropped by hand
             create = "CREATE TABLE IF NOT EXISTS {stored} (LIKE {fresh} INCLUDING ALL)"
-            await connection.execute(statement(create, database, table))
+            await connection.execute(refold.statement(create, database, table))
         anything = "SELECT FROM {schema}.events UNION ALL SELECT FROM {schema}.slots LIMIT 1"
         schema = sql.Identifier(database.schema)
         is_new = not (await connection.execute(sql.SQL(anything).format(schema=schema))).rowcount
         if not is_new or await _checkpoint(connection, database) != 0:
-            return await replace_rows(connection, database, log, tables)
+            return await refold.replace_rows(connection, database, log, tables)
     async with Projector(database, log).caught_up() as connection:
         return await _checkpoint(connection, database)
 
 
 @asynccontextmanager
 async def as_of(database: Database, log: EventLog, moment: datetime) -> AsyncIterator[Connection]:
-    """A connection whose tables show the state at that moment. The projection is not touched."""
+    """Lend a connection whose temporary tables show the state at that moment."""
     async with database.connect() as connection:
-        await create_temporary_tables(connection)
-        await fold(connection, log, through=await log.head(), until=moment)
+        await refold.create_temporary_tables(connection)
+        await refold.fold(connection, log, through=await log.head(), until=moment)
         yield connection
 
 
 async def _checkpoint(connection: Connection, database: Database) -> int:
-    """-1 if its row is gone."""
+    """Return the stored checkpoint, or -1 if its row is gone."""
     select = sql.SQL("SELECT seq FROM {}").format(sql.Identifier(database.schema, "checkpoint"))
     row = await (await connection.execute(select)).fetchone()
     return int(row["seq"]) if row else -1
 
 
 async def _first_difference(
-    connection: Connection, database: Database, table: Table
+    connection: Connection, database: Database, table: refold.Table
 ) -> Difference | None:
-    cursor = await connection.execute(statement(_FIRST_DIFFERENCE, database, table))
+    cursor = await connection.execute(refold.statement(_FIRST_DIFFERENCE, database, table))
     if (row := await cursor.fetchone()) is None:
         return None
     stored, replayed = row["stored"], row["replayed"]

@@ -6,12 +6,13 @@ from typing import TypeVar, cast
 
 from psycopg import sql
 
-from pixrelay_scheduler.projection.changes import Change, Insert, Values, changes
+from pixrelay_scheduler.projection.changes import Change, Insert, changes
 from pixrelay_scheduler.projection.database import Connection
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.base import Unreadable
 
 T = TypeVar("T")
+_Columns = tuple[str, ...]
 
 _COPY_EVENTS = """
     COPY events (seq, id, subject, type, time, correlation_id, causation_id, readable, raw)
@@ -21,7 +22,7 @@ _EVENT_TYPES = ("int8", "text", "text", "text", "timestamptz", "text", "text", "
 
 
 async def write(connection: Connection, records: Sequence[Record], *, copied: int) -> None:
-    """Events up to sequence `copied` are in the raw copy already."""
+    """Project the records, copy those past `copied`, and move the checkpoint."""
     await copy_events(connection, [record for record in records if record.seq > copied])
     await _project(connection, records)
     await connection.execute(
@@ -39,9 +40,8 @@ async def copy_events(connection: Connection, records: Sequence[Record]) -> None
 
 
 async def _project(connection: Connection, records: Sequence[Record]) -> None:
-    inserts: defaultdict[tuple[str, tuple[str, ...]], list[Iterable[object]]] = defaultdict(list)
-    updates: defaultdict[tuple[str, tuple[str, ...], tuple[str, ...]], list[list[object]]]
-    updates = defaultdict(list)
+    inserts: defaultdict[tuple[str, _Columns], list[Iterable[object]]] = defaultdict(list)
+    updates: defaultdict[tuple[str, _Columns, _Columns], list[list[object]]] = defaultdict(list)
     for change in _merged(records):
         if isinstance(change, Insert):
             row = change.key | change.values
@@ -51,7 +51,12 @@ async def _project(connection: Connection, records: Sequence[Record]) -> None:
             shape = (change.table, tuple(change.values), tuple(change.key))
             updates[shape].append(parameters)
     for (table, columns), rows in inserts.items():
-        await _copy(connection, table, columns, rows)
+        statement = sql.SQL("COPY {} ({}) FROM STDIN").format(
+            sql.Identifier(table), sql.SQL(", ").join(map(sql.Identifier, columns))
+        )
+        async with connection.cursor().copy(statement) as copy:
+            for values in rows:
+                await copy.write_row(tuple(values))
     for (table, columns, key), parameter_lists in updates.items():
         statement = sql.SQL("UPDATE {} SET {} WHERE {}").format(
             sql.Identifier(table), _each_equals(columns, ", "), _each_equals(key, " AND ")
@@ -60,7 +65,7 @@ async def _project(connection: Connection, records: Sequence[Record]) -> None:
 
 
 def _merged(records: Sequence[Record]) -> Iterable[Change]:
-    """One change for each row, so that the order between rows no longer matters."""
+    """Merge the changes of each row into one, so that their order no longer matters."""
     by_row: dict[tuple[object, ...], Change] = {}
     for record in records:
         has_nul = _has_nul(record)
@@ -68,8 +73,7 @@ def _merged(records: Sequence[Record]) -> Iterable[Change]:
             if has_nul:
                 change = type(change)(change.table, _storable(change.key), _storable(change.values))
             first = by_row.setdefault((change.table, *change.key.values()), change)
-            values: Values = first.values
-            values.update(change.values)
+            first.values.update(change.values)
     return by_row.values()
 
 
@@ -78,19 +82,8 @@ def _each_equals(columns: Iterable[str], separator: str) -> sql.Composed:
     return sql.SQL(separator).join(pairs)
 
 
-async def _copy(
-    connection: Connection, table: str, columns: Iterable[str], rows: Iterable[Iterable[object]]
-) -> None:
-    statement = sql.SQL("COPY {} ({}) FROM STDIN").format(
-        sql.Identifier(table), sql.SQL(", ").join(map(sql.Identifier, columns))
-    )
-    async with connection.cursor().copy(statement) as copy:
-        for row in rows:
-            await copy.write_row(tuple(row))
-
-
 def _has_nul(record: Record) -> bool:
-    """PostgreSQL stores none in text, and one would stall the projection for ever."""
+    """Whether the record holds a NUL, which PostgreSQL refuses in text."""
     return b"\\u0000" in record.raw or "\0" in record.subject
 
 
