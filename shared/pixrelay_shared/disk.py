@@ -1,4 +1,4 @@
-"""The room on a disk that downloads must leave alone.
+"""Checks that a download leaves some of the disk free.
 
 A stored file is deleted only after appends have recorded its delivery. If files took the last
 byte, nothing could ever free it.
@@ -7,7 +7,7 @@ byte, nothing could ever free it.
 import os
 from pathlib import Path
 
-_RESERVE_BYTES = 64 * 2**20
+_KEPT_FREE_BYTES = 64 * 2**20
 
 
 def fits(place: Path | int, size: int) -> bool:
@@ -18,4 +18,4 @@ def fits(place: Path | int, size: int) -> bool:
     disk = os.statvfs(place)
     total, free = disk.f_blocks * disk.f_frsize, disk.f_bavail * disk.f_frsize
     # Some network file systems report no size at all.
-    return total == 0 or free - size >= min(_RESERVE_BYTES, total // 10)
+    return total == 0 or free - size >= min(_KEPT_FREE_BYTES, total // 10)

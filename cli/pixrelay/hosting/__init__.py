@@ -1,1 +1,1 @@
-"""Runs the services in a process: settings, connections, background loops and reloading."""
+"""Runs the services in a process: settings, the data directory, connections and reloading."""

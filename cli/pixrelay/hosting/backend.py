@@ -8,14 +8,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TypeVar
 
-from psycopg.rows import DictRow
-
 from pixrelay.hosting.settings import Settings
 from pixrelay.servers import Servers, has_database, open_database, open_servers
 from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.projection.integrity import check_if_reachable, ensure_not_rewound
 from pixrelay_scheduler.projection.projector import Projector
-from pixrelay_scheduler.projection.queries import query
+from pixrelay_scheduler.projection.queries import Query
 from pixrelay_shared.background import cancel
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.clock import Clock, SystemClock
@@ -32,6 +30,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, kw_only=True)
 class Backend:
+    """What a command runs on: its settings, its servers, and the stores opened on them."""
+
     settings: Settings
     servers: Servers
     nats: PersistentClient
@@ -50,10 +50,9 @@ class Backend:
     def projector(self) -> Projector:
         return Projector(self.database, self.log)
 
-    async def query(self, name: str, /, **parameters: object) -> list[DictRow]:
-        """Rows that are up to date, even while no scheduler runs."""
-        async with self.projector.caught_up() as connection:
-            return await query(connection, name, **parameters)
+    @property
+    def query(self) -> Query:
+        return self.projector.query
 
 
 class Stopped(KeyboardInterrupt):
@@ -75,7 +74,8 @@ def with_backend(
     namespace, replicas = settings.namespace, settings.nats_replicas
 
     async def run(servers: Servers) -> T:
-        async with _stopped_by_signals(), connect(servers.nats_url) as nats:
+        _cancel_on_signals()
+        async with connect(servers.nats_url) as nats:
             clock = SystemClock()
             log, files = await open_stores(
                 nats, namespace, clock, replicas=replicas, disk=servers.nats_directory
@@ -105,7 +105,7 @@ async def _guarded(backend: Backend) -> AsyncIterator[None]:
     """Check the log, and stop the block in good order if it loses events meanwhile."""
     database = backend.database if backend.servers.database_url else None
     if database is None and await backend.log.head() == 0:
-        await _ensure_it_is_new(backend)
+        await _ensure_log_was_not_lost(backend)
     check = partial(check_if_reachable, database, backend.log) if database else None
     guard = LogGuard(backend.nats, backend.settings.namespace, backend.log, check)
     await guard.ensure_recent()
@@ -135,7 +135,7 @@ async def _guarded(backend: Backend) -> AsyncIterator[None]:
         await guard.note_progress()
 
 
-async def _ensure_it_is_new(backend: Backend) -> None:
+async def _ensure_log_was_not_lost(backend: Backend) -> None:
     """Start an existing embedded PostgreSQL, since only that tells a new log from a lost one."""
     settings = backend.settings
     if not has_database(settings.data_dir):
@@ -159,8 +159,7 @@ def _raise_stopped(*_: object) -> None:
     raise Stopped
 
 
-@asynccontextmanager
-async def _stopped_by_signals() -> AsyncIterator[None]:
+def _cancel_on_signals() -> None:
     loop, task = asyncio.get_running_loop(), asyncio.current_task()
     assert task
 
@@ -170,4 +169,3 @@ async def _stopped_by_signals() -> AsyncIterator[None]:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stop)
-    yield

@@ -1,4 +1,4 @@
-"""Where the data directory is, and the refresh token that `login --save` keeps in it."""
+"""Finds the data directory, and keeps the refresh token of `login --save` in it."""
 
 import os
 from collections.abc import Mapping
@@ -33,7 +33,7 @@ def read_token(data_dir: Path) -> str | None:
 
 
 def save_token(data_dir: Path, token: str) -> Path:
-    """The file is created with mode 0600 and renamed into place, so it is never half written."""
+    """Write the token with mode 0600, and rename it into place so it is never half written."""
     try:
         data_dir.mkdir(parents=True, exist_ok=True)
         with NamedTemporaryFile("w", encoding="utf-8", dir=data_dir, delete=False) as file:

@@ -8,17 +8,14 @@ from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import datetime, timedelta
 from functools import partial
-from typing import TypeVar
-
-import structlog
 
 from pixrelay.hosting.backend import Backend
-from pixrelay.hosting.reload import RETRY_S, Reloader, Step
+from pixrelay.hosting.reload import RETRY_S, Reloader
 from pixrelay.hosting.settings import Settings
 from pixrelay_delivery.service import DeliveryService
 from pixrelay_delivery.web.metrics import AttemptCounter
 from pixrelay_scheduler.service import SchedulerService, running_scheduler, scheduler_metrics
-from pixrelay_shared.background import Supervisor
+from pixrelay_shared.background import Step, Supervisor
 from pixrelay_shared.config.digest import config_digest
 from pixrelay_shared.config.environment import dotenv_files
 from pixrelay_shared.eventlog.integrity import LogRewound
@@ -30,10 +27,6 @@ from pixrelay_shared.telemetry import metrics
 from pixrelay_shared.telemetry.logs import current_service
 from pixrelay_shared.web.app import Monitor, NotConsuming
 from pixrelay_shared.web.tokens import admin_guard
-
-logger = structlog.get_logger()
-
-T = TypeVar("T")
 
 _ROUTE_SYNC_S = 30
 _REVIVE_S = 3
@@ -158,7 +151,7 @@ class Host:
         settings = self.backend.settings
         files = [settings.loaded.path, *dotenv_files(settings.loaded.path)]
         self._reloader = Reloader(self.runtime, settings.env, load, files, self._after_reload)
-        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._reloader.ask)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._reloader.request)
         self.tasks.repeat(self._reloader.poll, every=RETRY_S)
 
 
@@ -168,11 +161,7 @@ async def hosting(backend: Backend) -> AsyncIterator[Host]:
     async with (
         AsyncExitStack() as resources,  # closed last, when no handler uses them any more
         JetStreamConsumers.open(
-            backend.servers.nats_url,
-            backend.nats.jetstream(),
-            backend.log,
-            settings.namespace,
-            backend.clock,
+            backend.servers.nats_url, backend.nats, backend.log, settings.namespace, backend.clock
         ) as consumers,
     ):
         runtime = Runtime(

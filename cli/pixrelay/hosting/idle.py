@@ -1,4 +1,4 @@
-"""When a host that scales to zero may exit. HTTP traffic alone does not keep it awake."""
+"""Decides when a host that scales to zero may exit. HTTP traffic alone does not keep it awake."""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -11,7 +11,7 @@ _LONGEST_CHECK_S = 15
 
 
 async def until_idle(runtime: Runtime) -> str:
-    """Returns why it is time to exit. Without `exitWhenIdle` in external mode, it never does."""
+    """Wait until it is time to exit, and say why. That needs `exitWhenIdle` in external mode."""
     clock = runtime.clock
     started = busy_at = clock.now()
     last_outcome = None

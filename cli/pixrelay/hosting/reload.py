@@ -1,12 +1,13 @@
 """Reloads the config when its file changes, and on SIGHUP."""
 
-from collections.abc import Awaitable, Callable, MutableMapping, Sequence
+from collections.abc import Callable, MutableMapping, Sequence
 from pathlib import Path
 
 import structlog
 from msgspec.structs import replace
 
 from pixrelay.hosting.settings import Settings
+from pixrelay_shared.background import Step
 from pixrelay_shared.config import Config
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.runtime import Runtime
@@ -18,10 +19,11 @@ RETRY_S = 2
 _NEED_A_RESTART = ("pixiv", "network", "storage")
 
 Stamp = list[tuple[int, int, int] | None]
-Step = Callable[[], Awaitable[None]]
 
 
 class Reloader:
+    """Watches the config's files, and puts a changed config into effect or refuses it."""
+
     def __init__(
         self,
         runtime: Runtime,
@@ -41,12 +43,12 @@ class Reloader:
         self._steps = steps
         self._unfinished: list[Step] = []
         self._loaded = self._seen = self._stamp()
-        self._is_asked = False
+        self._is_requested = False
         self.refusal = ""
         """Why the last reload was refused, or empty if it was not."""
 
-    def ask(self) -> None:
-        self._is_asked = True
+    def request(self) -> None:
+        self._is_requested = True
 
     async def poll(self) -> float:
         """Reload if that is due, and run the steps that have not succeeded since the last reload.
@@ -55,11 +57,11 @@ class Reloader:
         """
         settings, stamp = self._runtime.config.scheduler_runtime, self._stamp()
         has_changed = settings.watch_config and stamp != self._loaded
-        if has_changed and not self._is_asked and stamp != self._seen:
+        if has_changed and not self._is_requested and stamp != self._seen:
             self._seen = stamp
             return settings.reload_debounce_ms / 1000
-        if has_changed or self._is_asked:
-            self._is_asked, self._loaded = False, stamp
+        if has_changed or self._is_requested:
+            self._is_requested, self._loaded = False, stamp
             self._reload()
         if self._unfinished:
             await self._finish()

@@ -1,4 +1,4 @@
-"""What a command works on: the config, the environment, the data directory and the namespace."""
+"""Loads a command's config and environment, and finds its data directory."""
 
 import os
 import re
@@ -31,6 +31,8 @@ Limit = Annotated[int, Parameter(help="How many of the newest to show; 0 for all
 @Parameter(name="*")
 @dataclass(frozen=True)
 class Where:
+    """The options that locate the config and the data directory."""
+
     config: Path | None = None
     """The config. Default: PIXIV_DOWNLOADER_CONFIG, else config/standalone.config.json."""
     data_dir: Path | None = None
@@ -42,6 +44,8 @@ ANYWHERE = Where()
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """A command's config, environment and data directory. Variables are checked on use."""
+
     loaded: LoadedConfig
     env: dict[str, str] = field(repr=False)
     data_dir: Path
@@ -50,9 +54,12 @@ class Settings:
     def config(self) -> Config:
         return self.loaded.config
 
+    def _variable(self, name: str) -> str:
+        return self.env.get(name, "").strip()
+
     @property
     def namespace(self) -> str:
-        name = self.env.get("PIXRELAY_NAMESPACE", "").strip() or "pixrelay"
+        name = self._variable("PIXRELAY_NAMESPACE") or "pixrelay"
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,47}", name):
             raise UsageError(
                 f"PIXRELAY_NAMESPACE is {name!r}, which cannot name a stream and a schema",
@@ -62,7 +69,7 @@ class Settings:
 
     @property
     def nats_replicas(self) -> int:
-        text = self.env.get("PIXRELAY_NATS_REPLICAS", "").strip() or "1"
+        text = self._variable("PIXRELAY_NATS_REPLICAS") or "1"
         if not re.fullmatch(r"[1-5]", text):
             raise UsageError(
                 f"PIXRELAY_NATS_REPLICAS is {text!r}",
@@ -71,7 +78,7 @@ class Settings:
         return int(text)
 
     def pixiv_account(self, clock: Clock) -> PixivAccount:
-        url = self.env.get("PIXRELAY_PIXIV_BASE_URL", "").strip()
+        url = self._variable("PIXRELAY_PIXIV_BASE_URL")
         if url and not _is_origin(url):
             raise UsageError(
                 "PIXRELAY_PIXIV_BASE_URL is not an http(s) URL",
@@ -82,7 +89,7 @@ class Settings:
 
     @property
     def delivery_port(self) -> int:
-        text = self.env.get("PIXRELAY_DELIVERY_PORT", "").strip() or "8091"
+        text = self._variable("PIXRELAY_DELIVERY_PORT") or "8091"
         if not (text.isascii() and text.isdigit() and 1 <= int(text) <= 65535):
             raise UsageError(
                 f"PIXRELAY_DELIVERY_PORT is {text!r}", remedy="Give a port from 1 to 65535."
@@ -100,7 +107,7 @@ def load_settings(where: Where, *, needs_pixiv: bool = False) -> Settings:
 
 
 def find_settings(where: Where, *, needs_servers: bool = True) -> Settings:
-    """For commands that can do without a config, given the servers or their directory."""
+    """Load the settings, with no config if the servers or their directory are named."""
     path = find_config(where.config, os.environ)
     env = read_environment(path)
     names_config = where.config or env.get("PIXIV_DOWNLOADER_CONFIG") or path.exists()

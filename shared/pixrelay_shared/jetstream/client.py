@@ -1,7 +1,7 @@
 """Adapts nats-py's client, so that it never gives a connection up for good.
 
-nats-py has no options for these changes, so they use its private names.
-tests/shared/jetstream/test_connection.py guards the ones that concern reconnecting.
+nats-py has no options for these changes, so they use its private names. Each one names the test
+that guards it, in tests/shared/jetstream/test_connection.py.
 """
 
 import asyncio
@@ -24,17 +24,19 @@ _BULK_BYTES = 64 * 1024
 
 
 class EventTooLarge(UsageError):
-    """No wait will make it fit."""
+    """A message exceeds the server's `max_payload`, so a retry cannot succeed."""
 
 
 class PersistentClient(Client):
+    """A NATS client that survives server errors, silent connections and slow links."""
+
     refusals = 0
     """How many times the server has refused the credentials since it last accepted them."""
     reconnected_at = datetime.min.replace(tzinfo=UTC)
     _received_by_last_ping = 0
 
     async def publish(self, subject: str, payload: bytes = b"", *args: Any, **options: Any) -> None:
-        """The server counts the headers too, and answers an excess by closing the connection."""
+        """Refuse a message that, with its headers, would make the server close the connection."""
         if len(payload) + _HEADER_BYTES > self.max_payload:
             raise EventTooLarge(
                 f"a message of {len(payload):,} bytes is too large for NATS, "
@@ -53,12 +55,14 @@ class PersistentClient(Client):
             deadline.cancel()
             self._abort()
 
+    # test_the_headers_of_an_event_are_not_parsed
     async def _process_headers(self, headers: bytes | None) -> dict[str, str] | None:
-        """An event repeats all that its headers say, and parsing them is a third of a replay."""
+        """Skip an event's headers, which repeat its body and cost a third of a replay's time."""
         if headers and _IS_AN_EVENT in headers:
             return None
         return await super()._process_headers(headers)
 
+    # test_a_service_outlives_refused_credentials
     async def _process_err(self, err_msg: str) -> None:
         """Reconnect after the server's -ERR, where nats-py would close the client."""
         error = nats.errors.Error("nats: " + err_msg.strip("'"))
@@ -66,6 +70,7 @@ class PersistentClient(Client):
         if PERMISSIONS_ERR not in err_msg:  # which leaves the connection open
             await self._process_op_err(error)
 
+    # test_a_slow_download_is_not_taken_for_silence
     async def _send_ping(self, future: asyncio.Future[Any] | None = None) -> None:
         """Excuse missed pongs while bulk data arrives, as they queue behind it on a slow link."""
         before, self._received_by_last_ping = self._received_by_last_ping, self.stats["in_bytes"]
@@ -73,17 +78,19 @@ class PersistentClient(Client):
             self._pings_outstanding = min(self._pings_outstanding, 1)
         await super()._send_ping(future)
 
+    # test_reconnecting_goes_on_after_an_unexpected_error
     async def _attempt_reconnect(self) -> None:
         """Reconnect, and start over after an error that nats-py does not expect."""
         while not self.is_closed:
             self._abort()
             try:
-                return await super()._attempt_reconnect()
+                await super()._attempt_reconnect()
+                return
             except Exception as error:
                 await self._error_cb(error)
                 await asyncio.sleep(RECONNECT_WAIT_S)
-        return None
 
+    # test_a_silent_connection_does_not_hold_up_the_exit
     def _abort(self) -> None:
         """Drop the socket. An orderly close waits for ever on bytes that nobody takes."""
         writer = getattr(self._transport, "_io_writer", None)

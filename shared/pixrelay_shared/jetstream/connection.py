@@ -11,7 +11,6 @@ import structlog
 from pixrelay_shared.background import cancellable
 from pixrelay_shared.config.secrets import without_credentials
 from pixrelay_shared.eventlog.log import LogUnavailable
-from pixrelay_shared.jetstream.client import CONTENT_TYPE as CONTENT_TYPE
 from pixrelay_shared.jetstream.client import RECONNECT_WAIT_S, PersistentClient
 from pixrelay_shared.jetstream.client import EventTooLarge as EventTooLarge
 
@@ -26,10 +25,6 @@ _NO_ROOM = ("insufficient", "resource limits exceeded", "maximum bytes", "no spa
 
 class StoreFull(LogUnavailable):
     """NATS refused a message for want of room."""
-
-
-def server_urls(url: str) -> list[str]:
-    return [part.strip() for part in url.split(",")]
 
 
 class _Reporter:
@@ -68,14 +63,14 @@ class _Reporter:
 
 @asynccontextmanager
 async def connect(url: str, *, name: str = "pixrelay") -> AsyncIterator[PersistentClient]:
-    """Fails within seconds if the server is away now. Once connected, reconnects for ever."""
+    """Connect, or fail within seconds. Once connected, the client reconnects for ever."""
     client = PersistentClient()
     reporter = _Reporter(client, name)
     try:
         async with asyncio.timeout(_CONNECT_TIMEOUT_S):
             with cancellable():
                 await client.connect(
-                    server_urls(url),
+                    [part.strip() for part in url.split(",")],
                     name=name,
                     max_reconnect_attempts=-1,
                     reconnect_time_wait=RECONNECT_WAIT_S,
@@ -100,6 +95,7 @@ async def connect(url: str, *, name: str = "pixrelay") -> AsyncIterator[Persiste
 
 @contextmanager
 def nats_errors(doing: str) -> Iterator[None]:
+    """Turn NATS's failures in the block into `LogUnavailable` or `StoreFull`."""
     try:
         with cancellable():
             yield

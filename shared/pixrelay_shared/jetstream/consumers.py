@@ -18,7 +18,7 @@ from faststream.nats import JStream, NatsBroker, PullSub
 from faststream.nats.message import NatsMessage
 from nats.aio.client import Client
 from nats.aio.msg import Msg
-from nats.js import JetStreamContext, api
+from nats.js import api
 from nats.js.errors import NotFoundError
 
 from pixrelay_shared.background import cancel
@@ -36,10 +36,11 @@ from pixrelay_shared.eventlog.integrity import LogRewound
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.values import Lane
 from pixrelay_shared.jetstream.client import PersistentClient
+from pixrelay_shared.jetstream.compat import AnyClient, client_of
 from pixrelay_shared.jetstream.connection import connect, nats_errors
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.positions import own_consumers
-from pixrelay_shared.jetstream.stalls import Served, Stall, Worker
+from pixrelay_shared.jetstream.stalls import ServedConsumer, Stall, Worker
 
 logger = structlog.get_logger()
 
@@ -54,7 +55,7 @@ _ROUNDS_TO_HEAL = 12
 
 
 class _Broker(NatsBroker):
-    """Runs on a connection of ours. FastStream's own closes for good on most server errors."""
+    """A broker on our client, since FastStream's own closes for good on most server errors."""
 
     def __init__(self, client: PersistentClient) -> None:
         super().__init__(
@@ -63,26 +64,24 @@ class _Broker(NatsBroker):
         self.client = client
 
     async def _connect(self) -> Client:
-        # FastStream has no public way to take a client. test_nats_connection.py guards this one.
+        # FastStream has no public way to take a client.
+        # test_the_run_queue_holds_its_limit_across_workers guards this one.
         self.config.connect(self.client)
         return self.client
 
 
 class JetStreamConsumers:
+    """The `Consumers` of one process, which it also watches and heals."""
+
     def __init__(
-        self,
-        broker: _Broker,
-        js: JetStreamContext,
-        log: JetStreamLog,
-        namespace: str,
-        clock: Clock,
+        self, broker: _Broker, client: AnyClient, log: JetStreamLog, namespace: str, clock: Clock
     ) -> None:
         self._broker = broker
-        self._js = js
+        self._client = client_of(client)
         self._log = log
         self._stream = namespace
         self._clock = clock
-        self._served: dict[str, Served] = {}
+        self._served: dict[str, ServedConsumer] = {}
         self._last_seen: Record | None = None
         self._handling: set[asyncio.Task[Handled]] = set()
         self._stopping = False
@@ -91,19 +90,20 @@ class JetStreamConsumers:
     @classmethod
     @asynccontextmanager
     async def open(
-        cls, url: str, js: JetStreamContext, log: JetStreamLog, namespace: str, clock: Clock
+        cls, url: str, client: AnyClient, log: JetStreamLog, namespace: str, clock: Clock
     ) -> AsyncIterator[Self]:
-        async with connect(url, name="pixrelay-consumers") as client:
-            broker = _Broker(client)
+        """Open a second connection for the workers. `client` manages the consumers."""
+        async with connect(url, name="pixrelay-consumers") as second:
+            broker = _Broker(second)
             await broker.start()
-            consumers = cls(broker, js, log, namespace, clock)
+            consumers = cls(broker, client, log, namespace, clock)
             try:
                 yield consumers
             finally:
                 await consumers.stop()
                 # `broker.stop` would also drain, which ends in a traceback on a silent connection.
                 await asyncio.gather(*(_shut_down(each.stop()) for each in broker.subscribers))
-                await _shut_down(client.flush())  # the last acks
+                await _shut_down(second.flush())  # the last acks
 
     @property
     def connection(self) -> PersistentClient:
@@ -129,23 +129,24 @@ class JetStreamConsumers:
         if after:
             config.deliver_policy = api.DeliverPolicy.BY_START_SEQUENCE
             config.opt_start_seq = after + 1
+        js = self._client.jetstream()
         with nats_errors("declaring a consumer"):
             with suppress(NotFoundError):  # the start of one that exists cannot change
-                known = (await self._js.consumer_info(self._stream, consumer.name)).config
+                known = (await js.consumer_info(self._stream, consumer.name)).config
                 config.deliver_policy = known.deliver_policy
                 config.opt_start_seq = known.opt_start_seq
-            await self._js.add_consumer(self._stream, config)
+            await js.add_consumer(self._stream, config)
 
     async def serve(self, consumer: Consumer, handler: Handler, *, workers: int = 1) -> None:
         await self.declare(consumer)
         if consumer.max_in_flight < 0:  # under a limit, a waiting message would block the rest
             handler = _readable_only(handler)
-        served = self._served.setdefault(consumer.name, Served(consumer, handler))
+        served = self._served.setdefault(consumer.name, ServedConsumer(consumer, handler))
         served.consumer, served.handler = consumer, handler
         served.wanted_workers = max(served.wanted_workers, workers)
         await self._start_workers(served)
 
-    async def _start_workers(self, served: Served) -> None:
+    async def _start_workers(self, served: ServedConsumer) -> None:
         """Start the workers that are missing. One counts only once it has subscribed."""
         async with self._starting:
             # FastStream's `max_workers` would lease messages that then wait with no beat.
@@ -198,7 +199,7 @@ class JetStreamConsumers:
         for name, stall in stalls.items():
             await self._replace_workers(self._served[name], stall)
 
-    async def _replace_workers(self, served: Served, stall: Stall) -> None:
+    async def _replace_workers(self, served: ServedConsumer, stall: Stall) -> None:
         if served.stalled_rounds == 1:
             logger.warning("a consumer has stopped", consumer=served.consumer.name, cause=stall)
         stopped = served.workers_to_replace()
@@ -236,9 +237,9 @@ class JetStreamConsumers:
         return not any(info.num_pending or info.num_ack_pending for info in infos)
 
     async def infos(self) -> list[api.ConsumerInfo]:
-        return await own_consumers(self._js, self._stream)
+        return await own_consumers(self._client, self._stream)
 
-    def _receiver(self, worker: Worker, served: Served) -> Callable[[Msg], Awaitable[None]]:
+    def _receiver(self, worker: Worker, served: ServedConsumer) -> Callable[[Msg], Awaitable[None]]:
         async def receive(message: Msg) -> None:
             with worker.busy():
                 await self._receive(message, served.handler)
@@ -276,7 +277,7 @@ class JetStreamConsumers:
 
 
 async def _undecoded(message: NatsMessage) -> Msg:
-    """FastStream never calls the handler for a body that it fails to decode."""
+    """Pass the raw message on, since FastStream skips the handler if it fails to decode one."""
     return message.raw_message
 
 

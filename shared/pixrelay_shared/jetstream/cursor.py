@@ -12,7 +12,7 @@ import msgspec
 import nats.errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
-from nats.js import JetStreamContext, api
+from nats.js import api
 
 _BATCH = 1000
 # Within the server's limit on what it buffers for one client, however large the events are.
@@ -23,10 +23,12 @@ _OVER_THE_LIMIT = "Exceeded MaxRequestBatch of "
 
 
 class CursorLost(Exception):
-    """It missed a message or died, as it does when the server restarts."""
+    """The cursor missed a message or died, as it does when the server restarts."""
 
 
 class Cursor:
+    """A position in a stream, from which messages are pulled in batches."""
+
     def __init__(self, client: Client, request_subject: str) -> None:
         self._client = client
         self._request_subject = request_subject
@@ -35,14 +37,14 @@ class Cursor:
         self._delivered = 0
         self._waiting = 0
         self._wanted = 0
-        self._most = _BATCH
+        self._batch_limit = _BATCH
         self._is_drained = False
         self._answered = asyncio.Event()
 
     @classmethod
     @asynccontextmanager
     async def open(
-        cls, js: JetStreamContext, stream: str, subject: str, after: int, *, headers_only: bool
+        cls, client: Client, stream: str, subject: str, after: int, headers_only: bool
     ) -> AsyncIterator[Self]:
         config = api.ConsumerConfig(
             filter_subject=subject,
@@ -54,10 +56,10 @@ class Cursor:
             mem_storage=True,
             num_replicas=1,
         )
-        info = await js.add_consumer(stream, config)
-        cursor = cls(js._nc, f"$JS.API.CONSUMER.MSG.NEXT.{stream}.{info.name}")
+        info = await client.jetstream().add_consumer(stream, config)
+        cursor = cls(client, f"{api.DEFAULT_PREFIX}.CONSUMER.MSG.NEXT.{stream}.{info.name}")
         cursor._waiting = info.num_pending or 0
-        subscription = await js._nc.subscribe(cursor._inbox, cb=cursor._receive)
+        subscription = await client.subscribe(cursor._inbox, cb=cursor._receive)
         try:
             yield cursor
         finally:
@@ -66,13 +68,13 @@ class Cursor:
 
     @property
     def has_more(self) -> bool:
-        """As far as the last batch told."""
+        """Whether messages were still waiting after the last batch."""
         return self._waiting > 0
 
     async def next_batch(self) -> list[Msg]:
-        """Empty if nothing came for a few seconds."""
+        """Return the next messages, or none if nothing comes for a few seconds."""
         if not self._wanted:
-            await self._ask()
+            await self._pull()
         with suppress(TimeoutError):
             async with asyncio.timeout(_WAIT_S + 1):
                 await self._answered.wait()
@@ -84,11 +86,11 @@ class Cursor:
                 raise CursorLost
             self._waiting = 0 if self._is_drained else newest.num_pending
         if self._waiting and batch:
-            await self._ask()  # the server reads on while the caller works
+            await self._pull()  # the server reads on while the caller works
         return batch
 
-    async def _ask(self) -> None:
-        self._wanted, self._is_drained = min(self._waiting or 1, self._most), False
+    async def _pull(self) -> None:
+        self._wanted, self._is_drained = min(self._waiting or 1, self._batch_limit), False
         self._answered.clear()
         request = {"batch": self._wanted, "max_bytes": _BATCH_BYTES, "expires": _WAIT_S * 10**9}
         # The count of waiting messages includes damaged ones, which never come.
@@ -103,8 +105,8 @@ class Cursor:
             return
         status = message.headers or {}
         if (why := status.get(api.Header.DESCRIPTION, "")).startswith(_OVER_THE_LIMIT):
-            self._most = int(why.removeprefix(_OVER_THE_LIMIT))
-            await self._ask()
+            self._batch_limit = int(why.removeprefix(_OVER_THE_LIMIT))
+            await self._pull()
         else:
             self._is_drained = status.get(api.Header.STATUS) in _NO_MORE
             self._answered.set()

@@ -1,63 +1,69 @@
-"""The file store on a JetStream object store, in constant memory."""
+"""The file store on a JetStream object store, in constant memory.
+
+nats-py stores a file, but reading and deleting are written here. Its `get` has no timeout and
+hangs if the object is deleted meanwhile, and its `delete` leaves a marker for ever.
+"""
 
 import asyncio
 import base64
 import io
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import aclosing, nullcontext
+from contextlib import nullcontext, suppress
 from datetime import datetime
 from hashlib import sha256
 from typing import BinaryIO, Self, cast
 from uuid import uuid4
 
-from nats.js import JetStreamContext, api
+from nats.aio.client import Client
+from nats.js import api
 from nats.js.errors import BucketNotFoundError, NotFoundError
 from nats.js.object_store import ObjectStore
 
 from pixrelay_shared.background import cancel
 from pixrelay_shared.eventlog.files import FileEntry, FileLost
 from pixrelay_shared.events.values import StoredFile
+from pixrelay_shared.jetstream.compat import AnyClient, client_of
 from pixrelay_shared.jetstream.connection import nats_errors
 from pixrelay_shared.jetstream.headroom import Headroom
+from pixrelay_shared.jetstream.raw_api import StoredMessage, get_message
 
 _CHUNK_BYTES = 512 * 1024
 
 
 class JetStreamFiles:
+    """A `FileStore` whose bucket is named after the namespace."""
+
     def __init__(
-        self, js: JetStreamContext, bucket: str, objects: ObjectStore, headroom: Headroom | None
+        self, client: Client, bucket: str, objects: ObjectStore, headroom: Headroom | None
     ) -> None:
         self._headroom = headroom
-        self._js = js
+        self._bytes_in_flight = 0
+        self._client, self._js = client, client.jetstream()
         self._objects = objects
         self._stream = f"OBJ_{bucket}"
         self._chunks = f"$O.{bucket}.C."
         self._metadata = f"$O.{bucket}.M."
         self.before_delete: Callable[[], Awaitable[None]] | None = None
-        """May refuse, since a file looks unneeded if the event that names it is lost."""
+        """Runs before each deletion and may refuse it, since a lost event may name the file."""
 
     @classmethod
     async def open(
-        cls,
-        js: JetStreamContext,
-        namespace: str,
-        *,
-        replicas: int = 1,
-        headroom: Headroom | None = None,
+        cls, client: AnyClient, bucket: str, *, replicas: int = 1, headroom: Headroom | None = None
     ) -> Self:
+        js = client_of(client).jetstream()
         with nats_errors("opening the file store"):
             try:
-                objects = await js.object_store(namespace)
+                objects = await js.object_store(bucket)
             except BucketNotFoundError:
                 objects = await js.create_object_store(
-                    namespace, storage=api.StorageType.FILE, replicas=replicas
+                    bucket, storage=api.StorageType.FILE, replicas=replicas
                 )
-        return cls(js, namespace, objects, headroom)
+        return cls(client_of(client), bucket, objects, headroom)
 
     async def put(
         self, source: BinaryIO, *, name: str, slot_id: str, key: str | None = None
     ) -> StoredFile:
-        """Only a restore gives a `key`."""
+        """Store a file. Only a restore gives a `key`."""
         # A second put under one key would pull the chunks from under a reader.
         key = key or uuid4().hex
         meta = api.ObjectMeta(
@@ -67,48 +73,44 @@ class JetStreamFiles:
         )
         size = source.seek(0, io.SEEK_END)
         source.seek(0)
-        async with self._headroom.taking(size) if self._headroom else nullcontext():
+        self._bytes_in_flight += size
+        room = self._headroom and self._headroom.taking(size, in_flight=self._bytes_in_flight)
+        try:
             with nats_errors("storing a file"):
-                info = await self._objects.put(key, cast(io.BufferedIOBase, source), meta)
+                async with room or nullcontext():
+                    info = await self._objects.put(key, cast(io.BufferedIOBase, source), meta)
+        finally:
+            self._bytes_in_flight -= size
         digest = base64.urlsafe_b64decode((info.digest or "").removeprefix("SHA-256="))
         return StoredFile(name=name, key=key, size=info.size or 0, sha256=digest.hex())
 
     async def read(self, file: StoredFile) -> AsyncGenerator[bytes, None]:
-        # The client's own `get` has no timeout, and hangs if the object is deleted meanwhile.
-        digest = sha256()
-        with nats_errors("reading a file"):
-            try:
-                info = await self._objects.get_info(file.key)
-                async with aclosing(self._chunks_of(info)) as chunks:
-                    async for data, is_last in chunks:
-                        digest.update(data)
-                        if is_last and digest.hexdigest() != file.sha256:
-                            raise _lost(file, "is damaged in")
-                        yield data
-            except NotFoundError:
-                raise _lost(file, "is missing from") from None
-
-    async def _chunks_of(self, info: api.ObjectInfo) -> AsyncGenerator[tuple[bytes, bool], None]:
-        """Asks for the next chunk before it yields one, so the server reads while we send."""
+        info, digest = await self._info(file.key), sha256()
+        if info is None:
+            raise _lost(file, "is missing from")
         if not info.chunks:
             return
-        subject = f"{self._chunks}{info.nuid}"
-        coming = asyncio.create_task(self._chunk(subject, after=0))
+        coming = asyncio.create_task(self._chunk(info, after=0))
         try:
             for left in reversed(range(info.chunks)):
-                chunk = await coming
-                if left:
-                    coming = asyncio.create_task(self._chunk(subject, after=chunk.seq or 0))
-                yield chunk.data or b"", left == 0
+                if (chunk := await coming) is None:
+                    raise _lost(file, "is missing from")
+                digest.update(chunk.data)
+                if left:  # the server reads the next chunk while the caller sends this one
+                    coming = asyncio.create_task(self._chunk(info, after=chunk.seq))
+                elif digest.hexdigest() != file.sha256:
+                    raise _lost(file, "is damaged in")
+                yield chunk.data
         finally:
             await cancel(coming)
 
-    async def _chunk(self, subject: str, *, after: int) -> api.RawStreamMsg:
-        """A direct get spares the base64, but a lagging replica may lack the chunk."""
-        try:
-            return await self._js.get_msg(self._stream, after + 1, subject, direct=True, next=True)
-        except NotFoundError:
-            return await self._js.get_msg(self._stream, after + 1, subject, next=True)
+    async def _chunk(self, info: api.ObjectInfo, *, after: int) -> StoredMessage | None:
+        subject = f"{self._chunks}{info.nuid}"
+        with nats_errors("reading a file"), suppress(NotFoundError):
+            return await get_message(
+                self._client, self._stream, direct=True, seq=after + 1, next_by_subj=subject
+            )
+        return None
 
     async def exists(self, key: str) -> bool:
         return await self._info(key) is not None
@@ -116,10 +118,10 @@ class JetStreamFiles:
     async def delete(self, key: str) -> None:
         if self.before_delete:
             await self.before_delete()
-        # The client's own `delete` would leave a marker per file for ever.
         if info := await self._info(key):
+            metadata = self._metadata + base64.urlsafe_b64encode(key.encode()).decode()
             with nats_errors("deleting a file"):
-                await self._js.purge_stream(self._stream, subject=self._metadata_subject(key))
+                await self._js.purge_stream(self._stream, subject=metadata)
                 await self._js.purge_stream(self._stream, subject=f"{self._chunks}{info.nuid}")
 
     async def entries(self) -> list[FileEntry]:
@@ -140,21 +142,16 @@ class JetStreamFiles:
         deleted = 0
         with nats_errors("sweeping files"):
             for subject in set(chunks) - named:
-                try:
-                    newest = await self._js.get_last_msg(self._stream, subject, direct=True)
-                except NotFoundError:
-                    continue
-                if newest.time and newest.time < before:
+                newest = await get_message(self._client, self._stream, last_by_subj=subject)
+                if newest and newest.time and newest.time < before:
                     await self._js.purge_stream(self._stream, subject=subject)
                     deleted += 1
         return deleted
 
     async def _info(self, key: str) -> api.ObjectInfo | None:
-        with nats_errors("looking up a file"):
-            try:
-                return await self._objects.get_info(key)
-            except NotFoundError:
-                return None
+        with nats_errors("looking up a file"), suppress(NotFoundError):
+            return await self._objects.get_info(key)
+        return None
 
     async def _infos(self) -> list[api.ObjectInfo]:
         keys = (
@@ -167,9 +164,6 @@ class JetStreamFiles:
         with nats_errors("listing files"):
             info = await self._js.stream_info(self._stream, subjects_filter=f"{prefix}>")
         return list(info.state.subjects or ())
-
-    def _metadata_subject(self, key: str) -> str:
-        return self._metadata + base64.urlsafe_b64encode(key.encode()).decode()
 
 
 def _lost(file: StoredFile, how: str) -> FileLost:

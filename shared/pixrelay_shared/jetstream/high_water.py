@@ -1,7 +1,7 @@
-"""Notes how far the log has reached, apart from its messages, to show a log that was cut short.
+"""Keeps the log's highest sequence outside its messages, to detect a log that was cut short.
 
 After a crash, nats-server drops a damaged message and the rest of its file, and may take its last
-sequence and its consumers back with them. The note is the description of a consumer that reads
+sequence and its consumers back with them. The mark is the description of a consumer that reads
 nothing: the server never rewrites that, and it lasts exactly as long as the stream.
 """
 

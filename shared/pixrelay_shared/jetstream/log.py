@@ -8,7 +8,7 @@ from typing import Self
 from uuid import uuid4
 
 from nats.aio.msg import Msg
-from nats.js import JetStreamContext, api
+from nats.js import api
 from nats.js.errors import APIError, NoStreamResponseError, NotFoundError
 
 from pixrelay_shared.eventlog import records
@@ -16,21 +16,26 @@ from pixrelay_shared.eventlog.clock import Clock
 from pixrelay_shared.eventlog.integrity import gaps_in
 from pixrelay_shared.eventlog.log import Conflict, LogUnavailable
 from pixrelay_shared.eventlog.records import Cause, Record
-from pixrelay_shared.events.base import Event
-from pixrelay_shared.jetstream.connection import CONTENT_TYPE, nats_errors
+from pixrelay_shared.events.catalogue import AnyEvent
+from pixrelay_shared.jetstream.client import CONTENT_TYPE
+from pixrelay_shared.jetstream.compat import AnyClient, client_of
+from pixrelay_shared.jetstream.connection import nats_errors
 from pixrelay_shared.jetstream.cursor import Cursor, CursorLost
-from pixrelay_shared.jetstream.placement import unreadable_if_misplaced
-from pixrelay_shared.jetstream.stored import get_stored
+from pixrelay_shared.jetstream.raw_api import get_message
 
 _WRONG_LAST_SEQUENCE = 10071
 _WRITE_IN_FLIGHT = 10164
 _PUBLISH_TRIES = 4
 _CURSOR_TRIES = 4
+_READING = "reading the event log"
 
 
 class JetStreamLog:
-    def __init__(self, js: JetStreamContext, namespace: str, clock: Clock) -> None:
-        self._js = js
+    """An `EventLog` whose stream is named after the namespace."""
+
+    def __init__(self, client: AnyClient, namespace: str, clock: Clock) -> None:
+        self._client = client_of(client)
+        self._js = self._client.jetstream()
         self._stream = namespace
         self._prefix = f"{namespace}."
         self._clock = clock
@@ -43,9 +48,10 @@ class JetStreamLog:
 
     @classmethod
     async def open(
-        cls, js: JetStreamContext, namespace: str, clock: Clock, *, replicas: int = 1
+        cls, client: AnyClient, namespace: str, clock: Clock, *, replicas: int = 1
     ) -> Self:
         """Create the stream unless it exists. An existing one keeps its operator's settings."""
+        js = client_of(client).jetstream()
         with nats_errors("opening the event log"):
             try:
                 await js.stream_info(namespace)
@@ -61,9 +67,9 @@ class JetStreamLog:
                     deny_delete=True,
                     deny_purge=True,
                 )
-        return cls(js, namespace, clock)
+        return cls(client, namespace, clock)
 
-    async def append(self, subject: str, event: Event, *, after: int, cause: Cause) -> Record:
+    async def append(self, subject: str, event: AnyEvent, *, after: int, cause: Cause) -> Record:
         event_id = str(uuid4())
         raw = records.encode(
             event,
@@ -113,7 +119,7 @@ class JetStreamLog:
                 await asyncio.sleep(0.02 * tries)
 
     async def refill(self, batch: Sequence[Record]) -> None:
-        """Store records as they were. A fence on the whole stream keeps their numbers."""
+        """Store records unchanged. A fence on the whole stream keeps their numbers."""
 
         async def store(record: Record) -> None:
             headers = {
@@ -132,23 +138,20 @@ class JetStreamLog:
         # read the rest of the stream, which takes a second at a million events.
         last = await self.last(subject)
         found: list[Record] = []
-        with nats_errors("reading the event log"):
-            while last and after < last.seq:
-                record = last if after + 1 == last.seq else await self._next(subject, after)
-                found.append(record or last)
-                after = found[-1].seq
+        while last and after < last.seq:
+            record = last if after + 1 == last.seq else await self._next(subject, after)
+            found.append(record or last)
+            after = found[-1].seq
         return found
 
     async def last(self, subject: str) -> Record | None:
-        with nats_errors("reading the event log"):
-            return await self._get(last_by_subj=self._prefix + subject)
+        return await self._get(last_by_subj=self._prefix + subject)
 
     async def get(self, seq: int) -> Record | None:
-        with nats_errors("reading the event log"):
-            return await self._get(seq=seq) if seq > 0 else None
+        return await self._get(seq=seq) if seq > 0 else None
 
     async def head(self) -> int:
-        with nats_errors("reading the event log"):
+        with nats_errors(_READING):
             return (await self._js.stream_info(self._stream)).state.last_seq
 
     async def gaps(self, seqs: range) -> list[range]:
@@ -167,9 +170,9 @@ class JetStreamLog:
         found.append(range(after + 1, seqs.stop))
         return [within for gap in found if (within := range(gap.start, min(gap.stop, seqs.stop)))]
 
-    async def hides(self, subject: str) -> bool:
+    async def is_damaged(self, subject: str) -> bool:
         """Whether the subject reads as empty although the server's index lists events on it."""
-        with nats_errors("reading the event log"):
+        with nats_errors(_READING):
             return await self._is_listed(subject) and await self.last(subject) is None
 
     async def _is_listed(self, subject: str) -> bool:
@@ -190,8 +193,8 @@ class JetStreamLog:
         return await self._get(seq=after + 1, next_by_subj=self._prefix + subject)
 
     async def _get(self, **query: int | str) -> Record | None:
-        """Asks the stream's leader. A direct get is quicker, but a replica may answer it stale."""
-        stored = await get_stored(self._js, self._stream, **query)
+        with nats_errors(_READING):
+            stored = await get_message(self._client, self._stream, direct=False, **query)
         return self._note(self._record(stored.seq, stored.subject, stored.data)) if stored else None
 
     def _note(self, record: Record) -> Record:
@@ -203,7 +206,7 @@ class JetStreamLog:
         return self._record(_seq_of(message), message.subject, message.data)
 
     def _record(self, seq: int, subject: str, raw: bytes) -> Record:
-        return unreadable_if_misplaced(records.decode(seq, subject.removeprefix(self._prefix), raw))
+        return records.decode(seq, subject.removeprefix(self._prefix), raw)
 
     async def batches(
         self, subject: str = ">", *, after: int = 0, follow: bool = False
@@ -215,21 +218,20 @@ class JetStreamLog:
     async def _messages(
         self, subject: str, after: int, *, follow: bool = False, headers_only: bool = False
     ) -> AsyncGenerator[list[Msg], None]:
-        fruitless = 0
-        with nats_errors("reading the event log"):
+        wanted, empty_tries = self._prefix + subject, 0
+        with nats_errors(_READING):
             while follow or await self._has_more(subject, after):
-                if (fruitless := fruitless + 1) > _CURSOR_TRIES:
+                if (empty_tries := empty_tries + 1) > _CURSOR_TRIES:
                     raise LogUnavailable(
                         f"NATS holds events past {after}, but does not deliver them",
                         remedy="Look for the cause in nats-server's log, and restart it.",
                     )
-                async with Cursor.open(
-                    self._js, self._stream, self._prefix + subject, after, headers_only=headers_only
-                ) as cursor:
+                opening = Cursor.open(self._client, self._stream, wanted, after, headers_only)
+                async with opening as cursor:
                     with suppress(CursorLost):
                         while True:
                             if batch := await cursor.next_batch():
-                                after, fruitless = _seq_of(batch[-1]), 0
+                                after, empty_tries = _seq_of(batch[-1]), 0
                                 yield batch
                                 if not (follow or cursor.has_more):
                                     break

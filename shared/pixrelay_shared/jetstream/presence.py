@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from math import inf
 from typing import Literal
 
 import msgspec
-import nats.errors
 from msgspec import Struct
 from nats.aio.client import NO_RESPONDERS_STATUS, Client
 from nats.aio.msg import Msg
@@ -20,7 +20,7 @@ _NEXT_ANSWER_S = 0.5
 
 
 class Process(Struct, frozen=True, kw_only=True):
-    """What a running process says of itself. An older version says nothing."""
+    """What a running process says of itself. An older version leaves it all empty."""
 
     name: str = ""
     config_digest: str = ""
@@ -44,23 +44,25 @@ async def is_running(client: Client, namespace: str, service: Service) -> bool:
 
     One that gives no answer may be slow or suspended, and can write again at any moment.
     """
-    return await _ask(client, namespace, service) != "absent"
+    return await processes(client, namespace, service, most=1) is not None
 
 
 async def answers(client: Client, namespace: str, service: Service) -> bool:
     """Return whether the service is running and answers in time."""
-    return await _ask(client, namespace, service) == "answered"
+    return bool(await processes(client, namespace, service, most=1))
 
 
-async def processes(client: Client, namespace: str, service: Service) -> list[Process] | None:
-    """Return every process of the service that answers, or None if none is connected."""
+async def processes(
+    client: Client, namespace: str, service: Service, *, most: float = inf
+) -> list[Process] | None:
+    """Return the processes of the service that answer, or None if none is connected."""
     found: list[Process] = []
     with nats_errors("asking for the running services"):
         inbox = await client.subscribe(client.new_inbox())
         try:
             await client.publish(_subject(namespace, service), reply=inbox.subject)
             with suppress(TimeoutError):
-                while True:
+                while len(found) < most:
                     answer = await inbox.next_msg(_NEXT_ANSWER_S if found else ANSWER_TIMEOUT_S)
                     if (answer.headers or {}).get(Header.STATUS) == NO_RESPONDERS_STATUS:
                         return None
@@ -68,19 +70,6 @@ async def processes(client: Client, namespace: str, service: Service) -> list[Pr
         finally:
             await inbox.unsubscribe()
     return sorted(found, key=lambda process: process.name)
-
-
-async def _ask(
-    client: Client, namespace: str, service: Service
-) -> Literal["answered", "silent", "absent"]:
-    with nats_errors("asking for the running services"):
-        try:
-            await client.request(_subject(namespace, service), timeout=ANSWER_TIMEOUT_S)
-        except nats.errors.NoRespondersError:
-            return "absent"
-        except TimeoutError:
-            return "silent"
-    return "answered"
 
 
 def _decode(answer: bytes) -> Process:

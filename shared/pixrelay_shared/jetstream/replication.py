@@ -10,7 +10,6 @@ from pathlib import Path
 
 import structlog
 from nats.aio.client import Client
-from nats.js import JetStreamContext
 from nats.js.errors import APIError, NotFoundError
 
 from pixrelay_shared.errors import PixrelayError, UsageError
@@ -35,7 +34,10 @@ async def open_stores(
     `replicas` is for streams that do not exist yet. `disk` is an embedded server's directory.
     """
     js = client.jetstream()
-    existing = await _replicas_by_stream(js, namespace)
+    existing = {}
+    for stream in (namespace, f"OBJ_{namespace}"):
+        with nats_errors("opening the event log"), suppress(NotFoundError):
+            existing[stream] = (await js.stream_info(stream)).config.num_replicas or 1
     refuse_unsafe_replication(server_version(client), replicas, existing)
     for stream, count in existing.items():
         if count < replicas:
@@ -46,8 +48,8 @@ async def open_stores(
     copies = existing.get(f"OBJ_{namespace}", replicas)
     headroom = DiskHeadroom(disk) if disk else ProbedHeadroom(js, namespace, copies)
     try:
-        log = await JetStreamLog.open(js, namespace, clock, replicas=replicas)
-        return log, await JetStreamFiles.open(js, namespace, replicas=replicas, headroom=headroom)
+        log = await JetStreamLog.open(client, namespace, clock, replicas=replicas)
+        files = await JetStreamFiles.open(client, namespace, replicas=replicas, headroom=headroom)
     except LogUnavailable as error:
         if isinstance(error.__cause__, APIError) and error.__cause__.err_code == _NOT_CLUSTERED:
             raise UsageError(
@@ -55,6 +57,7 @@ async def open_stores(
                 remedy="Name a cluster's servers in PIXRELAY_NATS_URL, or unset the variable.",
             ) from error
         raise
+    return log, files
 
 
 def refuse_unsafe_replication(version: Version, asked: int, existing: Mapping[str, int]) -> None:
@@ -76,11 +79,3 @@ def refuse_unsafe_replication(version: Version, asked: int, existing: Mapping[st
                 f"the stream {stream} has {count} replicas, but {risk}",
                 remedy=f"{upgrade}, or run `nats stream edit {stream} --replicas 1`.",
             )
-
-
-async def _replicas_by_stream(js: JetStreamContext, namespace: str) -> dict[str, int]:
-    found = {}
-    for stream in (namespace, f"OBJ_{namespace}"):
-        with nats_errors("opening the event log"), suppress(NotFoundError):
-            found[stream] = (await js.stream_info(stream)).config.num_replicas or 1
-    return found

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext, api
@@ -22,11 +22,15 @@ _LEAST_FAILED_PULL_S = 1
 
 
 class Subscriber(Protocol):
+    """The parts of a FastStream subscriber that a worker uses."""
+
+    subscription: Any
+
     async def stop(self) -> None: ...
 
 
 class Worker:
-    """Stands between FastStream's pull loop and its subscription, to watch and to pace it."""
+    """Wraps the subscription of one FastStream pull loop, to watch and to pace that loop."""
 
     subscriber: Subscriber
     subscription: JetStreamContext.PullSubscription
@@ -38,9 +42,10 @@ class Worker:
         self.is_busy = False
 
     def take_over(self, subscriber: Subscriber) -> None:
-        self.subscriber = subscriber
-        self.subscription = getattr(subscriber, "subscription")  # noqa: B009 - absent from its type
-        setattr(subscriber, "subscription", self)  # noqa: B010
+        # FastStream has no hook in its pull loop, and does not document `subscription`.
+        # test_a_pull_loop_that_has_died_is_replaced guards it.
+        self.subscriber, self.subscription = subscriber, subscriber.subscription
+        subscriber.subscription = self
 
     async def fetch(self, batch: int, timeout: float) -> list[Msg]:  # noqa: ASYNC109 - nats-py's
         self._active_at, started = self._clock.now(), time.monotonic()
@@ -72,7 +77,7 @@ class Worker:
 
 
 @dataclass
-class Served:
+class ServedConsumer:
     """A consumer that this process has workers for."""
 
     consumer: Consumer
@@ -83,7 +88,7 @@ class Served:
     stalled_rounds: int = 0
     """How many rounds of healing in a row have found it stalled."""
     _delivered: int = 0
-    _untaken_since: datetime | None = None
+    _backlog_since: datetime | None = None
 
     def examine(self, info: api.ConsumerInfo | None, now: datetime) -> Stall | None:
         if info is None:
@@ -91,26 +96,26 @@ class Served:
         self.handled_through = info.ack_floor.stream_seq if info.ack_floor else 0
         delivered = info.delivered.consumer_seq if info.delivered else 0
         if not self._could_take(info):
-            self._untaken_since = None
-        elif self._untaken_since is None or delivered != self._delivered:
-            self._untaken_since = now
+            self._backlog_since = None
+        elif self._backlog_since is None or delivered != self._delivered:
+            self._backlog_since = now
         self._delivered = delivered
         if sum(worker.is_alive(now) for worker in self.workers) < self.wanted_workers:
             return "not_pulling"
-        if self._untaken_since and now - self._untaken_since >= PATIENCE:
+        if self._backlog_since and now - self._backlog_since >= PATIENCE:
             return "backlog_not_taken"
         return None
 
     def workers_to_replace(self) -> list[Worker]:
         """Return the dead workers, and the idle ones too if the stall has lasted.
 
-        One round proves nothing against them, since every worker looks late after a suspend.
+        One round is not enough, since every worker looks late after a suspend.
         """
         has_lasted = self.stalled_rounds > 1
         return [w for w in self.workers if w.has_died or (has_lasted and not w.is_busy)]
 
     def _could_take(self, info: api.ConsumerInfo) -> bool:
-        """Messages that were put off, as on a paused route, do not count as pending."""
+        """Whether an idle worker could take a message. A delayed one does not count."""
         is_full = 0 < (info.config.max_ack_pending or 0) <= (info.num_ack_pending or 0)
         has_idle_worker = not all(worker.is_busy for worker in self.workers)
         return bool(info.num_pending) and has_idle_worker and not is_full

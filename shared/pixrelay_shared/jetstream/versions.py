@@ -1,4 +1,4 @@
-"""What each version of nats-server can be trusted with."""
+"""The oldest versions of nats-server that sync appends and replicate them safely."""
 
 from collections.abc import Sequence
 
@@ -11,8 +11,8 @@ REPLICATES_FROM: Version = (2, 10, 27)
 
 
 def server_version(client: Client) -> Version:
-    told = client.connected_server_version
-    return told.major, told.minor, told.patch
+    version = client.connected_server_version
+    return version.major, version.minor, version.patch
 
 
 def dotted(version: Sequence[int]) -> str:

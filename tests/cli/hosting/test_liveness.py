@@ -1,14 +1,11 @@
 """A service whose tasks die mends them, fails its liveness probe, or exits with an error."""
 
-import asyncio
 import signal
 
 import httpx
 import pytest
 from nats.js.api import DiscardPolicy
 
-from pixrelay_shared import background
-from pixrelay_shared.errors import PixrelayError
 from tests.support.task_faults import with_code
 from tests.support.waiting import wait_until
 
@@ -63,20 +60,6 @@ def test_a_consumer_that_cannot_be_healed_fails_liveness(deployment, receiver, t
         health = wait_until(lambda service=service: failing_health(service), timeout=20)
         assert health["status"] == "failing"
         assert any(consumer in fault for fault in health["faults"])
-
-
-async def test_a_task_that_is_added_during_the_work_is_watched_too():
-    supervisor = background.Supervisor()
-
-    async def fail():
-        raise PixrelayError("the log was replaced")
-
-    async def work():
-        supervisor.watch(asyncio.create_task(fail()))
-        await asyncio.Event().wait()
-
-    with pytest.raises(PixrelayError, match="the log was replaced"):
-        await supervisor.until(work())
 
 
 def test_the_delivery_service_starts_no_postgres(embedded_deployment, receiver):

@@ -11,6 +11,7 @@ import pytest
 
 from pixrelay.servers.binaries import find_nats
 from pixrelay_shared.jetstream import connection
+from pixrelay_shared.jetstream.client import CONTENT_TYPE
 from pixrelay_shared.jetstream.connection import connect
 from tests.support.relay import Relay
 from tests.support.task_faults import with_code
@@ -172,3 +173,13 @@ async def test_reconnecting_goes_on_after_an_unexpected_error(nats_url):
             await eventually(lambda: client.stats["reconnects"], timeout=15)
 
             assert await client.rtt() > 0
+
+
+@pytest.mark.parametrize(("kind", "are_parsed"), [(CONTENT_TYPE, False), ("text/plain", True)])
+async def test_the_headers_of_an_event_are_not_parsed(nats_url, kind, are_parsed):
+    async with connect(nats_url) as client:
+        inbox = await client.subscribe(client.new_inbox())
+
+        await client.publish(inbox.subject, b"{}", headers={"Content-Type": kind})
+
+        assert bool((await inbox.next_msg(5)).headers) == are_parsed

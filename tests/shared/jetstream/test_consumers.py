@@ -28,8 +28,9 @@ from tests.support.waiting import eventually
 class Rig:
     """The workers' connection goes through `relay`, and the log's does not."""
 
-    def __init__(self, js, log, consumers, clock, relay):
-        self.js, self.log, self.consumers, self.clock, self.relay = js, log, consumers, clock, relay
+    def __init__(self, client, log, consumers, clock, relay):
+        self.client, self.js = client, client.jetstream()
+        self.log, self.consumers, self.clock, self.relay = log, consumers, clock, relay
         self.handled = []
 
     async def handle(self, record):
@@ -60,10 +61,9 @@ async def rig(nats_url, namespace):
     clock = FakeClock()
     with Relay(nats_url) as relay:
         async with connect(nats_url) as client:
-            js = client.jetstream()
-            log = await JetStreamLog.open(js, namespace, clock)
-            async with JetStreamConsumers.open(relay.url, js, log, namespace, clock) as consumers:
-                yield Rig(js, log, consumers, clock, relay)
+            log = await JetStreamLog.open(client, namespace, clock)
+            async with JetStreamConsumers.open(relay.url, client, log, namespace, clock) as running:
+                yield Rig(client, log, running, clock, relay)
 
 
 async def test_a_deleted_consumer_is_reported_and_heals_from_where_it_was(rig, namespace):
@@ -86,7 +86,7 @@ async def test_no_consumer_is_declared_again_on_a_log_that_was_replaced(rig, nam
     await rig.append("slot.a")
     await rig.consumers.heal()
     await rig.js.delete_stream(namespace)
-    await JetStreamLog.open(rig.js, namespace, rig.clock)
+    await JetStreamLog.open(rig.client, namespace, rig.clock)
     await rig.append("slot.a")
 
     with pytest.raises(LogRewound):

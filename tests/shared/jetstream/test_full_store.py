@@ -1,4 +1,4 @@
-"""NATS out of room: a real server, then the long waits on a fake clock."""
+"""A real nats-server that is out of room."""
 
 import io
 import os
@@ -12,7 +12,7 @@ import pytest
 
 from pixrelay.servers.binaries import find_nats
 from pixrelay_shared.eventlog.clock import SystemClock
-from pixrelay_shared.events.slot import SlotClaimed, SlotOpened
+from pixrelay_shared.events.slot import SlotOpened
 from pixrelay_shared.jetstream.connection import StoreFull, connect
 from pixrelay_shared.jetstream.replication import open_stores
 from tests.support.deployment import TRIGGER_TOKEN, Deployment, schedule
@@ -115,37 +115,3 @@ async def test_files_leave_room_for_appends_under_a_limit_that_no_client_can_see
 
         assert acks[-1].seq == 1000
         assert sum(entry.size for entry in await files.entries()) > 5 * MIB
-
-
-def leave_room_for_one_file(world, *, seconds):
-    put, since = world.files.put, world.clock.now()
-
-    async def cramped_put(source, **details):
-        if world.files.contents and (world.clock.now() - since).total_seconds() < seconds:
-            raise StoreFull("NATS's storage is full", remedy="Free disk space.")
-        return await put(source, **details)
-
-    world.files.put = cramped_put
-
-
-async def test_a_pass_waits_for_room_under_one_claim_and_leaves_no_files(world):
-    work = world.add(pages=2)
-    await world.start()
-    leave_room_for_one_file(world, seconds=600)
-
-    assert (await world.run()).status == "success"
-    assert world.reviewed == [work.id]
-    assert len(world.log.events(SlotClaimed)) == 1
-    assert not world.files.contents
-
-
-async def test_a_store_that_stays_full_is_the_cause_of_the_failure_and_the_work_is_kept(world):
-    work = world.add(pages=2)
-    await world.start(schedule={"timeout": 60_000})
-    leave_room_for_one_file(world, seconds=80)
-
-    slot = await world.scheduler.slots.load((await world.run()).slot_id)
-
-    assert slot.cells["art"].outcome.failure.detail == "NATS's storage is full"
-    assert (await world.run()).status == "success"
-    assert world.reviewed == [work.id]

@@ -1,6 +1,6 @@
 """The log, the file store and the consumers against a real nats-server.
 
-What the in-memory ones must do too is in test_contract.py.
+What the in-memory ones must do too is in tests/shared/eventlog/test_contract.py.
 """
 
 import asyncio
@@ -10,6 +10,7 @@ import os
 from datetime import timedelta
 
 import pytest
+from nats.js import JetStreamContext
 
 from pixrelay_shared.eventlog.clock import SystemClock
 from pixrelay_shared.eventlog.consumers import DONE, Later, run_queue
@@ -31,37 +32,42 @@ def event(number=1):
 
 
 @pytest.fixture
-async def js(nats_url):
+async def client(nats_url):
     async with connect(nats_url) as client:
-        yield client.jetstream()
+        yield client
 
 
 @pytest.fixture
-async def log(js, namespace):
-    return await JetStreamLog.open(js, namespace, CLOCK)
+def js(client):
+    return client.jetstream()
 
 
 @pytest.fixture
-async def files(js, namespace):
-    return await JetStreamFiles.open(js, namespace)
+async def log(client, namespace):
+    return await JetStreamLog.open(client, namespace, CLOCK)
 
 
 @pytest.fixture
-async def consumers(nats_url, js, log, namespace):
-    async with JetStreamConsumers.open(nats_url, js, log, namespace, CLOCK) as running:
+async def files(client, namespace):
+    return await JetStreamFiles.open(client, namespace)
+
+
+@pytest.fixture
+async def consumers(nats_url, client, log, namespace):
+    async with JetStreamConsumers.open(nats_url, client, log, namespace, CLOCK) as running:
         yield running
 
 
-async def test_a_write_whose_ack_was_lost_is_recognised_as_ours(js, log):
-    publish, tries = js.publish, []
+async def test_a_write_whose_ack_was_lost_is_recognised_as_ours(log, monkeypatch):
+    publish, tries = JetStreamContext.publish, []
 
-    async def lose_first_ack(subject, payload, headers):
+    async def lose_first_ack(js, subject, payload, headers):
         # A new id, as if the server had forgotten the first: the fence alone must answer.
         tries.append(subject)
-        await publish(subject, payload, headers=headers | {"Nats-Msg-Id": str(len(tries))})
+        await publish(js, subject, payload, headers=headers | {"Nats-Msg-Id": str(len(tries))})
         raise TimeoutError
 
-    js.publish = lose_first_ack
+    monkeypatch.setattr(JetStreamContext, "publish", lose_first_ack)
 
     record = await log.append("run.a.1", event(), after=0, cause=CAUSE)
 
@@ -75,20 +81,20 @@ async def test_a_deleted_stream_does_not_read_as_an_empty_one(js, log, namespace
         await log.read("run.a.1")
 
 
-async def test_a_bulk_read_keeps_within_the_limit_on_a_pull(js, log, namespace):
+async def test_a_bulk_read_keeps_within_the_limit_on_a_pull(client, log):
     for number in range(9):
         await append_once(log, f"run.a.{number}", event(number), CAUSE)
-    ask = js._api_request
+    ask = client.request
 
-    async def limited(subject, body=b"", **options):
+    async def limited(subject, body, *args, **options):
         # As a server with `max_request_batch` does.
         if ".CONSUMER.CREATE." in subject:
             request = json.loads(body)
             request["config"]["max_batch"] = 4
             body = json.dumps(request).encode()
-        return await ask(subject, body, **options)
+        return await ask(subject, body, *args, **options)
 
-    js._api_request = limited
+    client.request = limited
 
     assert [len(batch) async for batch in log.batches()] == [4, 4, 1]
 
@@ -99,6 +105,20 @@ async def test_a_deleted_file_leaves_no_message_behind(js, files, namespace):
     await files.delete(stored.key)
 
     assert (await js.stream_info(f"OBJ_{namespace}")).state.messages == 0
+
+
+async def test_a_chunk_that_a_replica_lacks_is_read_from_the_leader(client, files):
+    content = os.urandom(1_300_000)
+    stored = await files.put(io.BytesIO(content), name="a", slot_id="s")
+    ask = client.request
+
+    async def lagging(subject, body, *args, **options):
+        is_for_a_chunk = ".DIRECT.GET." in subject and b"next_by_subj" in body
+        return await ask(subject, b'{"seq":99}' if is_for_a_chunk else body, *args, **options)
+
+    client.request = lagging
+
+    assert b"".join([chunk async for chunk in files.read(stored)]) == content
 
 
 async def test_only_old_chunks_that_no_file_names_are_swept(js, files, namespace):

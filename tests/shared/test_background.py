@@ -1,11 +1,12 @@
-"""A library that loses a cancellation must not keep a process from ending."""
+"""Tasks are watched, and end even if a library loses their cancellation."""
 
 import asyncio
 from contextlib import suppress
 
 import pytest
 
-from pixrelay_shared.background import cancel
+from pixrelay_shared.background import Supervisor, cancel
+from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.jetstream.connection import nats_errors
 
 
@@ -60,3 +61,17 @@ async def test_a_cancelled_task_can_still_use_nats_to_clean_up():
     task.cancel()
 
     assert await task == "handed back"
+
+
+async def test_a_task_that_is_added_during_the_work_is_watched_too():
+    supervisor = Supervisor()
+
+    async def fail():
+        raise PixrelayError("the log was replaced")
+
+    async def work():
+        supervisor.watch(asyncio.create_task(fail()))
+        await asyncio.Event().wait()
+
+    with pytest.raises(PixrelayError, match="the log was replaced"):
+        await supervisor.until(work())
