@@ -25,7 +25,7 @@ def deployment(tmp_path, pixiv, receiver, database_url, namespace):
         yield running
 
 
-def claim_in(records):
+def ownership_in(records):
     return next(record for record in records if isinstance(record.event, WorkClaimed))
 
 
@@ -33,22 +33,22 @@ def without_postgres():
     return {"PIXRELAY_DATABASE_URL": f"postgresql://pixrelay@127.0.0.1:{free_port()}/postgres"}
 
 
-def run_and_flip_a_bit_of_the_claim(deployment, how, **where):
+def run_and_damage_the_ownership(deployment, how, **where):
     with open_servers(deployment.data_dir, deployment.env):
         deployment.json("run")
-        claim = claim_in(deployment.records())
+        owned = ownership_in(deployment.records())
         end_nats(deployment.data_dir, how)
-    flip_a_bit(deployment.data_dir, claim, **where)
-    return claim
+    flip_a_bit(deployment.data_dir, owned, **where)
+    return owned
 
 
 def assert_refused(*commands):
     assert [(each.wait(), CURE in each.output) for each in commands] == [(1, True)] * len(commands)
 
 
-def test_a_flipped_bit_in_a_claim_is_refused_until_it_is_mended(deployment, pixiv, receiver):
+def test_a_flipped_bit_in_an_event_is_refused_until_it_is_mended(deployment, pixiv, receiver):
     works = [pixiv.add_illust(), pixiv.add_illust()]
-    claim = run_and_flip_a_bit_of_the_claim(deployment, signal.SIGTERM)
+    owned = run_and_damage_the_ownership(deployment, signal.SIGTERM)
 
     with open_servers(deployment.data_dir, deployment.env):
         assert_refused(
@@ -58,13 +58,13 @@ def test_a_flipped_bit_in_a_claim_is_refused_until_it_is_mended(deployment, pixi
             deployment.spawn("doctor", env=without_postgres()),
         )
         assert not (deployment.directory / "backup.zip").exists()
-        listed = deployment.cli("events", "--slot", claim.correlation_id, "--json")
+        listed = deployment.cli("events", "--slot", owned.correlation_id, "--json")
         assert "SlotOutcome" in listed.stdout, listed.stderr
 
         restored = deployment.cli("restore", "--from-postgres")
 
         assert (restored.returncode, restored.stderr) == (0, "")
-        assert claim_in(deployment.records()) == claim
+        assert ownership_in(deployment.records()) == owned
         deployment.json("run")
     assert reviewed(receiver) == [work.id for work in works]
     assert (len(receiver.submissions), len(receiver.outcomes)) == (2, 2)
@@ -72,7 +72,7 @@ def test_a_flipped_bit_in_a_claim_is_refused_until_it_is_mended(deployment, pixi
 
 def test_after_a_crash_it_is_refused_with_or_without_postgres(deployment, pixiv):
     pixiv.add_illust()
-    run_and_flip_a_bit_of_the_claim(deployment, signal.SIGKILL)
+    run_and_damage_the_ownership(deployment, signal.SIGKILL)
 
     assert_refused(deployment.spawn("up"), deployment.spawn("delivery", env=without_postgres()))
 
@@ -82,7 +82,7 @@ def test_services_stop_when_the_server_comes_back_with_a_gap(deployment, pixiv, 
     services = deployment.start_all("scheduler", "delivery")
     deployment.outcome(deployment.trigger())
 
-    flip_a_bit(deployment.data_dir, claim_in(deployment.records()))
+    flip_a_bit(deployment.data_dir, ownership_in(deployment.records()))
     end_nats(deployment.data_dir)  # the services start it again
 
     assert_refused(*services)
@@ -113,7 +113,7 @@ def test_a_stream_that_the_server_cuts_back_is_mended_without_its_restart(
     deployment, pixiv, receiver
 ):
     works = [pixiv.add_illust(), pixiv.add_illust()]
-    run_and_flip_a_bit_of_the_claim(deployment, signal.SIGTERM, of_length=True)
+    run_and_damage_the_ownership(deployment, signal.SIGTERM, of_length=True)
 
     with open_servers(deployment.data_dir, deployment.env):
         assert_refused(deployment.spawn("run"))
@@ -124,7 +124,7 @@ def test_a_stream_that_the_server_cuts_back_is_mended_without_its_restart(
     assert reviewed(receiver) == [work.id for work in works]
 
 
-def test_a_lost_log_is_refused_without_a_running_postgres_and_restored_after_a_false_start(
+def test_a_lost_log_is_refused_without_a_running_postgres_and_restored_over_a_blank_one(
     embedded_deployment, pixiv, receiver
 ):
     deployment, works = embedded_deployment, [pixiv.add_illust(), pixiv.add_illust()]

@@ -18,7 +18,7 @@ def test_the_token_is_printed_once_and_not_kept(deployment, pixiv):
     assert not deployment.data_dir.exists()
 
 
-def test_a_saved_token_is_private_and_serves_a_run(deployment, pixiv, receiver):
+def test_a_saved_token_is_private_and_is_used_by_a_run(deployment, pixiv, receiver):
     del deployment.env["PIXIV_REFRESH_TOKEN"]
     deployment.configure(receiver.route())
     pixiv.add_illust()

@@ -2,10 +2,9 @@
 
 import json
 import os
+from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-from psycopg.rows import DictRow
 
 from pixrelay.commands.output import console, plain, print_table
 from pixrelay.commands.progress import run_with_progress
@@ -15,6 +14,7 @@ from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import Settings, find_schedule
 from pixrelay.simulator import PixivSimulator
 from pixrelay.simulator.loopback import LoopbackServer
+from pixrelay_scheduler.reports.deliveries import DeliveryRow, list_deliveries
 from pixrelay_shared.config import load_config
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.telemetry.logs import configure_logging
@@ -46,18 +46,17 @@ def demo(*, data_dir: Path | None = None) -> int:
         settings = Settings(loaded=load_config(path, env), env=env, data_dir=directory)
         configure_logging("info", env, stream=None, directory=directory / "logs")
 
-        async def play(backend: Backend) -> tuple[SlotOutcome, list[DictRow]]:
+        async def play(backend: Backend) -> tuple[SlotOutcome, list[DeliveryRow]]:
             schedule = find_schedule(settings.config, "demo")
             outcome = await run_with_progress(backend, schedule, out, timeline=True)
-            filters = {"slot": outcome.slot_id, "route": None, "status": None, "limit": None}
-            return outcome, await backend.query("deliveries", **filters)
+            return outcome, await list_deliveries(backend.query, slot=outcome.slot_id)
 
         outcome, deliveries = with_backend(settings, play)
 
     _print_inbox(inbox)
     out.print("\nPostgreSQL shows:\n", style="bold")
     columns = ("route", "item", "status", "attempts", "http_status")
-    print_table(columns, ([row[key] for key in columns] for row in deliveries[::-1]), empty="")
+    print_table(columns, map(attrgetter(*columns), reversed(deliveries)), empty="")
     out.print("\nNext: `pixrelay init` writes a config for your own account and TelePost.")
     return 1 if outcome.alertable else 0
 

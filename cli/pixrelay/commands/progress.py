@@ -1,12 +1,12 @@
 """Shows a one-off slot's progress, for `run` and `demo`."""
 
 from rich.console import Console
-from rich.text import Text
 
 from pixrelay.commands.output import plain, timeline_line
 from pixrelay.doctor.durability import server_warnings
 from pixrelay.hosting.backend import Backend
-from pixrelay.hosting.oneoff import run_once
+from pixrelay.hosting.host import hosting
+from pixrelay.hosting.oneoff import OneOff
 from pixrelay_shared.config import Schedule
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.delivery import RoutePaused
@@ -25,5 +25,6 @@ async def run_with_progress(
 
     for warning in server_warnings(backend):
         out.print(plain(f"warning: {warning.message}\n  {warning.remedy}"))
-    with out.status(Text("Running. Ctrl-C leaves the slot to be resumed.")):
-        return await run_once(backend, schedule, on_event=on_event, on_pause=on_pause)
+    with out.status("Running. Ctrl-C leaves the slot to be resumed."):
+        async with hosting(backend) as host:
+            return await host.until(OneOff(host, on_event, on_pause).run(schedule))

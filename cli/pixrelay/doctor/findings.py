@@ -28,7 +28,7 @@ class Section:
         self.findings: list[Finding] = []
 
     def ok(self, message: str) -> None:
-        self.findings.append(Finding(self.check, "ok", message))
+        self.add("ok", message, "")
 
     def add(self, status: Status, message: str, remedy: str) -> None:
         self.findings.append(Finding(self.check, status, message, remedy))

@@ -13,11 +13,11 @@ from pixrelay.doctor.local import check_space
 from pixrelay.doctor.services import check_services
 from pixrelay.hosting.settings import Settings
 from pixrelay.servers import open_database, open_servers
-from pixrelay_delivery.lanes.pauses import paused
 from pixrelay_scheduler.projection.database import Connection, Database
 from pixrelay_scheduler.projection.integrity import ensure_not_rewound
 from pixrelay_scheduler.slots.imports import ensure_imports_finished
 from pixrelay_scheduler.web.metrics.tables import Totals, read_totals
+from pixrelay_shared.deliveries.pauses import paused
 from pixrelay_shared.destinations.store import read_routes
 from pixrelay_shared.eventlog.clock import SystemClock
 from pixrelay_shared.eventlog.consumers import LANES

@@ -1,48 +1,30 @@
 """Opens a one-off slot and waits for its end. It starts any service that is not running."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from datetime import datetime, timedelta
 
-from pixrelay.hosting.backend import Backend
-from pixrelay.hosting.host import Host, hosting
-from pixrelay_delivery.lanes.pauses import paused
+from pixrelay.hosting.host import Host
+from pixrelay_scheduler.handlers.settlements import Ending
 from pixrelay_scheduler.schedules.triggers import Triggers
 from pixrelay_scheduler.slots.store import Slots
 from pixrelay_shared.background import cancel, result_of
 from pixrelay_shared.config import Schedule
+from pixrelay_shared.deliveries.pauses import paused
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import delivery, request
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.values import DeliveryId
-from pixrelay_shared.jetstream.presence import answers
+from pixrelay_shared.jetstream.presence import Service, answers
 
 _CHECK_S = 0.5
 # A pause from an earlier run is probed at once, and may be over by then.
 _PROBE_TIME = timedelta(seconds=4)
 
-Ending = (
-    delivery.DeliveryConfirmed
-    | delivery.DeliveryDuplicate
-    | delivery.DeliveryDeadLettered
-    | delivery.DeliveryDiscarded
-)
 
-
-async def run_once(
-    backend: Backend,
-    schedule: Schedule,
-    *,
-    on_event: Callable[[Record], None],
-    on_pause: Callable[[delivery.RoutePaused], None],
-) -> SlotOutcome:
-    async with hosting(backend) as host:
-        return await host.until(_OneOff(host, on_event, on_pause).run(schedule))
-
-
-class _OneOff:
+class OneOff:
     """Follows one slot until it has an outcome and nothing is left to send."""
 
     def __init__(
@@ -54,7 +36,10 @@ class _OneOff:
         self._host = host
         self._log, self._clock = host.runtime.log, host.runtime.clock
         self._on_event, self._on_pause = on_event, on_pause
-        self._started: set[str] = set()
+        self._not_started: dict[Service, Callable[[], Awaitable[object]]] = {
+            "delivery": host.start_delivery,
+            "scheduler": host.start_scheduler,
+        }
         self._unsent: dict[DeliveryId, datetime] = {}
         self._reported: set[delivery.RoutePaused] = set()
         self._outcome: SlotOutcome | None = None
@@ -104,13 +89,9 @@ class _OneOff:
         A replica beside a slow service does no harm, while a frozen one would never finish.
         """
         backend = self._host.backend
-        starts = {"delivery": self._host.start_delivery, "scheduler": self._host.start_scheduler}
-        for service in ("delivery", "scheduler"):
-            if service not in self._started and not await answers(
-                backend.nats, backend.settings.namespace, service
-            ):
-                self._started.add(service)
-                await starts[service]()
+        for service in list(self._not_started):
+            if not await answers(backend.nats, backend.settings.namespace, service):
+                await self._not_started.pop(service)()
 
     async def _check_pauses(self) -> None:
         probed_by = self._clock.now() - _PROBE_TIME

@@ -72,11 +72,9 @@ def has_database(data_dir: Path) -> bool:
 
 
 def _running_database(data_dir: Path, env: Mapping[str, str]) -> str | None:
-    root = data_dir / "servers"
-    with suppress(OSError):
-        if (root / Postgres.name).exists():
-            with closing(Postgres(root, data_dir / "logs", env)) as postgres:
-                return postgres.running_url()
+    if has_database(data_dir):
+        with suppress(OSError), closing(Postgres(data_dir, env)) as postgres:
+            return postgres.running_url()
     return None
 
 
@@ -91,8 +89,8 @@ class _Embedded:
             root = _private_directory(data_dir / "servers")
             self._control = files.enter_context((root / "control.lock").open("ab"))
             self._users = files.enter_context((root / "users.lock").open("ab"))
-            self.nats = files.enter_context(closing(Nats(root, data_dir / "logs", env)))
-            self.postgres = files.enter_context(closing(Postgres(root, data_dir / "logs", env)))
+            self.nats = files.enter_context(closing(Nats(data_dir, env)))
+            self.postgres = files.enter_context(closing(Postgres(data_dir, env)))
             self._files = files.pop_all()
 
     def use(self, server: Server) -> str:

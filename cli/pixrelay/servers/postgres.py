@@ -35,8 +35,8 @@ class Postgres(Server):
     title = "PostgreSQL"
     variable = "PIXRELAY_DATABASE_URL"
 
-    def __init__(self, root: Path, logs: Path, env: Mapping[str, str]) -> None:
-        super().__init__(root, logs, env)
+    def __init__(self, data_dir: Path, env: Mapping[str, str]) -> None:
+        super().__init__(data_dir, env)
         self._cluster = self.home / "cluster"
         self._account: Account | None = None
         self._home_fd: int | None = None

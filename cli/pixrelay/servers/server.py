@@ -26,12 +26,13 @@ class Server(ABC):
     title: ClassVar[str]
     variable: ClassVar[str]
 
-    def __init__(self, root: Path, logs: Path, env: Mapping[str, str]) -> None:
+    def __init__(self, data_dir: Path, env: Mapping[str, str]) -> None:
+        root = data_dir / "servers"
         self.home = root / self.name
         # Pixiv's and TelePost's tokens, PG* settings and the locale are not for the servers.
         self.env = {k: v for k, v in {**os.environ, **env}.items() if k in _INHERITED}
         self.env |= {"LC_ALL": "C", "TZ": "UTC"}
-        self._log = logs / f"{self.name}.log"
+        self._log = data_dir / "logs" / f"{self.name}.log"
         self._endpoint_file = root / f"{self.name}.json"
         self._daemon = Daemon(root / f"{self.name}.lock")
 

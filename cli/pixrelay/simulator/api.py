@@ -53,7 +53,7 @@ class Api:
 
     def answer(self, request: Request) -> Response:
         if request.path == "/webview/v2/novel":
-            novel = self._readable(_number(request, "id"), "novel")
+            novel = self._find(_number(request, "id"), "novel")
             return messages.html_response(200, bodies.webview_page(novel, self._catalogue))
         if request.method != "GET" or request.path not in self._endpoints:
             return api_error(404, user_message="Specified end-point doesn't exist")
@@ -61,7 +61,7 @@ class Api:
 
     def _search(self, noun: str, request: Request) -> Json:
         works, sort = self._matches(noun, request), _choice(request, "sort", _SORTS, "date_desc")
-        works.sort(key=_age, reverse=sort != "date_asc")
+        works.sort(key=_creation, reverse=sort != "date_asc")
         if sort.startswith("popular") and self._premium:
             works.sort(key=_popularity, reverse=True)
         return _page(noun, works, request) | {"search_span_limit": _SPAN_LIMIT, "show_ai": True}
@@ -112,7 +112,7 @@ class Api:
         user_id, kind = _number(request, "user_id"), request.query.get("type")
         works = [
             work
-            for work in sorted(self._all(noun), key=_age, reverse=True)
+            for work in sorted(self._all(noun), key=_creation, reverse=True)
             if work.author_id == user_id
             and (kind is None or (work.kind == "manga") == (kind == "manga"))
         ]
@@ -121,26 +121,24 @@ class Api:
 
     def _series(self, request: Request) -> Json:
         series_id, start = _number(request, "series_id"), _number(request, "last_order", 0)
-        novels = sorted((n for n in self._all("novel") if n.series_id == series_id), key=_age)
+        novels = sorted((n for n in self._all("novel") if n.series_id == series_id), key=_creation)
         if not novels:
             raise _not_found()
         return bodies.series_body(novels) | _slice("novel", novels, request, "last_order", start)
 
     def _detail(self, noun: str, request: Request) -> Json:
-        work = self._catalogue.find(_number(request, f"{noun}_id"), novel=noun == "novel")
-        if work is None:
-            raise _not_found()
+        work = self._find(_number(request, f"{noun}_id"), noun, even_hidden=True)
         return {noun: bodies.work_body(work)}
 
     def _ugoira(self, request: Request) -> Json:
-        work = self._readable(_number(request, "illust_id"), "illust")
+        work = self._find(_number(request, "illust_id"), "illust")
         if work.kind != "ugoira":
             raise _not_found()
         return {"ugoira_metadata": bodies.ugoira_body(work)}
 
-    def _readable(self, id: int, noun: str) -> SimulatedWork:
+    def _find(self, id: int, noun: str, *, even_hidden: bool = False) -> SimulatedWork:
         work = self._catalogue.find(id, novel=noun == "novel")
-        if work is None or not work.visible:
+        if work is None or not (work.visible or even_hidden):
             raise _not_found()
         return work
 
@@ -185,7 +183,7 @@ def _posted(work: SimulatedWork) -> date:
     return work.created.astimezone(JST).date()
 
 
-def _age(work: SimulatedWork) -> tuple[float, int]:
+def _creation(work: SimulatedWork) -> tuple[float, int]:
     return work.created.timestamp(), work.id
 
 

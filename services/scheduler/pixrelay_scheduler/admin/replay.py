@@ -5,11 +5,12 @@ from functools import partial
 
 from msgspec import Struct
 from nats.aio.client import Client
-from psycopg.rows import DictRow
 
 from pixrelay_scheduler.projection import replay
 from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.projection.queries import query
+from pixrelay_scheduler.reports import deliveries
+from pixrelay_scheduler.reports.slots import SlotRow, list_slots
 from pixrelay_shared.jetstream.guard import LogGuard
 from pixrelay_shared.jetstream.log import JetStreamLog
 
@@ -17,9 +18,9 @@ from pixrelay_shared.jetstream.log import JetStreamLog
 class PastState(Struct, frozen=True):
     """The rows that the tables held at one moment."""
 
-    slots: list[DictRow]
-    unsettled_deliveries: list[DictRow]
-    paused_routes: list[DictRow]
+    slots: list[SlotRow]
+    unsettled_deliveries: list[deliveries.DeliveryRow]
+    paused_routes: list[deliveries.PauseRow]
 
 
 async def rebuild_tables(database: Database, nats: Client, log: JetStreamLog) -> int:
@@ -33,10 +34,8 @@ async def state_at(
     database: Database, log: JetStreamLog, moment: datetime, limit: int | None
 ) -> PastState:
     async with replay.as_of(database, log, moment) as connection:
-        deliveries = partial(query, connection, "deliveries", route=None, slot=None, limit=limit)
-        statuses = ("dead", "sending", "waiting")
-        return PastState(
-            await query(connection, "slots", schedule=None, status=None, limit=limit),
-            [row for status in statuses for row in await deliveries(status=status)],
-            await query(connection, "paused_routes"),
-        )
+        ask, unsettled = partial(query, connection), []
+        for status in ("dead", "sending", "waiting"):
+            unsettled += await deliveries.list_deliveries(ask, status, limit=limit)
+        slots = await list_slots(ask, limit=limit)
+        return PastState(slots, unsettled, await deliveries.list_pauses(ask))

@@ -206,12 +206,12 @@ async def test_a_running_process_appends_nothing_once_the_server_is_back_with_a_
 
     await asyncio.to_thread(store.restart_damaged, 5, how=how)
 
-    async def claim_again():
+    async def append_again():
         with suppress(LogUnavailable):
             return await append_once(store.log, "odd.5", EVENT, CAUSE)
 
     with pytest.raises(LogRewound):
-        await eventually(claim_again)
+        await eventually(append_again)
 
 
 async def test_a_disk_that_goes_bad_under_a_running_server_is_noticed(store, monkeypatch):
@@ -254,7 +254,7 @@ async def assert_nothing_is_lost(store, file):
     assert (await replay.verify(store.database, store.log)).difference is None
 
 
-async def test_a_mend_keeps_files_newer_events_settings_and_positions(store):
+async def test_a_restore_keeps_files_newer_events_settings_and_positions(store):
     file = await prepare_to_lose_event_5(store)
 
     restored = await store.restore()
@@ -274,7 +274,7 @@ async def test_a_mend_keeps_files_newer_events_settings_and_positions(store):
     ],
     ids=["deleting", "creating", "refilling", "resuming", "ending"],
 )
-async def test_a_mend_that_is_cut_short_is_refused_and_can_be_run_again(
+async def test_a_restore_that_is_cut_short_is_refused_and_can_be_run_again(
     store, monkeypatch, owner, step, verb
 ):
     file = await prepare_to_lose_event_5(store)
