@@ -6,9 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from pixrelay_scheduler.projection.queries import Query
-from pixrelay_shared.eventlog.log import Conflict, EventLog
-from pixrelay_shared.eventlog.records import Record
-from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved, ErrorStage, ErrorType
+from pixrelay_shared.events.error import ErrorStage, ErrorType
 
 
 class SystemErrorRow(Struct, frozen=True, kw_only=True):
@@ -49,21 +47,3 @@ class ErrorFilter(Struct, frozen=True, kw_only=True):
 async def list_errors(query: Query, wanted: ErrorFilter) -> list[SystemErrorRow]:
     rows = await query("errors", **msgspec.structs.asdict(wanted))
     return msgspec.convert(rows, list[SystemErrorRow])
-
-
-newest = list_errors
-
-
-async def find(log: EventLog, error_id: int) -> Record | None:
-    record = await log.get(error_id) if 0 < error_id < 2**63 else None
-    return record if record and isinstance(record.event, ErrorRecorded) else None
-
-
-async def resolve(log: EventLog, entry: Record) -> datetime:
-    """When it was resolved. The first time stands."""
-    resolved = ErrorResolved(error_id=entry.seq)
-    try:
-        record = await log.append(entry.subject, resolved, after=entry.seq, cause=entry.as_cause)
-    except Conflict:
-        record, *_ = await log.read(entry.subject, after=entry.seq)
-    return record.time
