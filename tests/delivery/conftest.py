@@ -3,9 +3,6 @@ from msgspec.structs import replace
 
 from tests.delivery.bench import Bench, config_with
 from tests.support.memory import memory_runtime
-from tests.support.receiver import receiver
-
-__all__ = ["receiver"]
 
 
 @pytest.fixture

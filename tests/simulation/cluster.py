@@ -33,6 +33,8 @@ class Chance:
 
 @dataclass
 class _Queue:
+    """The messages and workers of one consumer."""
+
     consumer: object
     unread: list = field(default_factory=list)
     due: dict = field(default_factory=dict)
@@ -43,6 +45,8 @@ class _Queue:
 
 
 class Broker:
+    """Leases messages to workers, and delivers them again when a lease ends."""
+
     def __init__(self, log, chance):
         self._log, self._chance = log, chance
         self._loop = asyncio.get_running_loop()
@@ -87,7 +91,7 @@ class Broker:
             queue.due[seq] = self._loop.time() + seconds
             self._loop.call_later(seconds, self.dispatch, queue)
 
-    def beats_stop(self, process, for_seconds=float("inf")):
+    def stop_heartbeats(self, process, for_seconds=float("inf")):
         if for_seconds > ACK_WAIT_S:
             for queue in self.queues.values():
                 for seq, worker in queue.holder.items():
@@ -110,6 +114,8 @@ class Broker:
 
 
 class _Worker:
+    """Handles one message at a time in a process."""
+
     def __init__(self, process, queue, handler):
         self.process, self._queue, self._handler = process, queue, handler
 
@@ -164,7 +170,7 @@ class Process:
             task.cancel()
 
     async def checkpoint(self):
-        """A frozen process gets no further than this, and a dead one not so far."""
+        """Wait while the process is frozen, and raise if it is dead."""
         while self.is_alive and not self.can_receive:  # noqa: ASYNC110 (it sleeps to the thaw)
             await asyncio.sleep(self._frozen_until - self._loop.time())
         if not self.is_alive:
@@ -174,7 +180,7 @@ class Process:
         await self.checkpoint()
         if self._chance.of("crash", 0.008, f"{self.name} {where}"):
             self.stop()
-            self.broker.beats_stop(self)
+            self.broker.stop_heartbeats(self)
             self._on_death()
         elif self._chance.of("freeze", 0.006, f"{self.name} {where}"):
             self.freeze(self._chance.random.choice([5, 15, 40]))
@@ -182,7 +188,7 @@ class Process:
 
     def freeze(self, seconds):
         self._frozen_until = max(self._frozen_until, self._loop.time() + seconds)
-        self.broker.beats_stop(self, seconds)
+        self.broker.stop_heartbeats(self, seconds)
         for queue in self.broker.queues.values():
             self._loop.call_later(seconds, self.broker.dispatch, queue)
 
@@ -210,7 +216,7 @@ class Process:
         return await self._answer(await self._log.last(subject), subject)
 
     async def _answer(self, found, subject):
-        """A late answer tells of the past, and may arrive after those to later reads."""
+        """Sometimes delay an answer, so that it is stale and arrives after those to later reads."""
         if self._chance.of("a read's answer is late", 0.02, f"{self.name} {subject}"):
             await asyncio.sleep(self._chance.random.random())
             await self.checkpoint()

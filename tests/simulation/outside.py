@@ -31,7 +31,7 @@ WORKS = [
 
 
 class Pixiv:
-    """An account and its sessions at once."""
+    """A fake Pixiv account, which is also its own session."""
 
     def __init__(self, process, chance, is_refusing):
         self._process, self._chance, self._is_refusing = process, chance, is_refusing
@@ -148,7 +148,7 @@ class Gallery:
 
 
 class Network:
-    """A delivery service's transport."""
+    """Stands in for a delivery service's transport, and can fail at each request."""
 
     def __init__(self, process, chance, bots):
         self._process, self._chance, self._bots = process, chance, bots

@@ -41,6 +41,8 @@ RENAMED = "uno"
 
 @dataclass(frozen=True)
 class Run:
+    """What happened in one seed, and how it broke the promise, if it did."""
+
     violations: list
     records: list
     faults: list
@@ -96,6 +98,8 @@ def _config(shape, concurrency, has_keys, has_marks, minutes, first):
 
 
 class _World:
+    """The processes, receivers and people of one seed."""
+
     def __init__(self, seed, loop, has_fences, has_keys, has_marks):
         self.random, self.clock, self.has_fences = Random(seed), VirtualClock(loop), has_fences
         self.log, self.files = MemoryLog(self.clock), MemoryFiles(self.clock)
@@ -230,24 +234,24 @@ class _World:
                     review["status"] = self.random.choice(["publishing", "published", "rejected"])
 
     async def _operate(self):
-        desk, seen = Process("operator", self, on_death=lambda: None), 0
-        desk.hazard = lambda _where: desk.checkpoint()
+        operator, seen = Process("operator", self, on_death=lambda: None), 0
+        operator.hazard = lambda _where: operator.checkpoint()
         for _ in range(STORM_S // 10):
             await asyncio.sleep(10)
             fresh, seen = self.log.records[seen:], len(self.log.records)
             for event in (record.event for record in fresh):
                 if isinstance(event, DeliveryDeadLettered):
                     with suppress(PixrelayError):
-                        await self._deal_with(desk, event)
+                        await self._deal_with(operator, event)
 
-    async def _deal_with(self, desk, dead):
+    async def _deal_with(self, operator, dead):
         match self.random.choice(["retry", "discard", "leave"]):
             case "retry" if dead.uncertain and self.bots["gallery"].has(dead.delivery.item):
-                await actions.confirm(desk, dead.delivery)
+                await actions.confirm(operator, dead.delivery)
             case "retry":
-                await actions.retry(desk, dead.delivery)
+                await actions.retry(operator, dead.delivery)
             case "discard":
-                await actions.discard(desk, dead.delivery, "by the operator", self.clock.now())
+                await actions.discard(operator, dead.delivery, "by the operator", self.clock.now())
 
     def _failed_by_sleep(self):
         """Time limits that ran out only because the machine slept."""

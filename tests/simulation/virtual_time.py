@@ -7,6 +7,8 @@ START = datetime(2026, 1, 5, 2, 0, 30, tzinfo=UTC)
 
 
 class VirtualLoop(asyncio.BaseEventLoop):
+    """It overrides private methods of asyncio's, since no public hook replaces the selector."""
+
     def __init__(self):
         super().__init__()
         self._now = 0.0
@@ -28,6 +30,8 @@ class VirtualLoop(asyncio.BaseEventLoop):
 
 
 class VirtualClock:
+    """The services' clock, which shows the loop's time."""
+
     def __init__(self, loop):
         self._loop = loop
 

@@ -4,8 +4,8 @@ import asyncio
 
 from pixrelay.doctor.findings import Section
 from pixrelay.hosting.settings import Settings
+from pixrelay_delivery.senders.base import sender_class
 from pixrelay_delivery.senders.checkup import Checkup
-from pixrelay_delivery.senders.registry import sender_class
 from pixrelay_delivery.senders.transport import Transport
 from pixrelay_shared.config import UnsetVariable
 

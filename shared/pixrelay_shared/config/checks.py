@@ -14,7 +14,7 @@ from pixrelay_shared.config.problems import Findings, did_you_mean, quoted
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.config.templates import check_templates
 
-# A slot's first event holds all its targets, and its outcome a report on each. NATS takes 1 MiB.
+# A slot's first event holds all its targets, and an event in NATS is at most 1 MiB.
 MAX_SLOT_TARGETS = 500
 MAX_SLOT_BYTES = 768 * 1024
 _PLAN_BYTES = 250  # what that event adds for each target, and for each of its routes
@@ -36,10 +36,7 @@ def check(config: Config, findings: Findings) -> None:
         findings.error("delivery.outboxRetryMaxMs", f"must be at least outboxRetryBaseMs ({base})")
 
     for name, route in config.delivery.targets.items():
-        path = f"delivery.targets.{name}"
-        if route.renamed_from and route.new:
-            findings.error(f"{path}.new", "contradicts renamedFrom; keep the one that is true")
-        route.check(path, findings)
+        route.check(f"delivery.targets.{name}", findings)
     _check_unique((target.id for target in config.targets), "targets", findings)
     for index, target in enumerate(config.targets):
         _check_source(target, f"targets[{index}]", findings)

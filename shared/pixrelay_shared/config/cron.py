@@ -44,7 +44,7 @@ def load_zone(name: str) -> ZoneInfo:
 
 
 class Cron:
-    """Five fields, or six with seconds first. Takes aware datetimes and returns UTC."""
+    """A cron expression of five fields, or six with seconds first. Its results are in UTC."""
 
     def __init__(self, expression: str, timezone: str) -> None:
         self.expression = expression
@@ -76,7 +76,7 @@ class Cron:
         return next((fire for fire in self._fires(walls) if fire <= moment), None)
 
     def _latest_wall(self, moment: datetime) -> datetime:
-        """A wall time that no fire up to `moment` is later than, and that loses no later fire."""
+        """Return the latest wall time that the clocks have shown by `moment`."""
         local = moment.astimezone(self.zone).replace(microsecond=0)
         wall = local.replace(tzinfo=None, fold=0)
         # In a repeated hour, the clocks have already shown the rest of that hour once.

@@ -39,14 +39,14 @@ _PROXY_PROTOCOLS = {
 
 
 def dotenv_files(config_path: Path) -> list[Path]:
-    """One above a `config/` directory, then one beside the config. The later wins."""
+    """List the `.env` above a `config/` directory, then the one beside the config, which wins."""
     directory = config_path.absolute().parent
     above = [directory.parent / ".env"] if directory.name == "config" else []
     return [*above, directory / ".env"]
 
 
 def read_environment(config_path: Path) -> dict[str, str]:
-    """The process's variables, over those of the `.env` files."""
+    """Merge the `.env` files with the process's variables, which win."""
     from_files = (_read_dotenv(file) for file in dotenv_files(config_path))
     return {name: value for each in from_files for name, value in each.items()} | dict(os.environ)
 
@@ -130,7 +130,7 @@ def proxy_from(env: Mapping[str, str], findings: Findings) -> Document | None:
 def _expand_block(
     document: Document, path: str, env: Mapping[str, str], findings: Findings
 ) -> None:
-    """These blocks are read once, at start. An unset or empty variable leaves its key unset."""
+    """Expand a block's references at load. An unset or empty variable leaves its key unset."""
     block = _block(document, path)
     for key, value in block.items():
         if isinstance(value, str) and references(value) and not key.startswith("_"):
@@ -163,7 +163,7 @@ def _is_blank(value: object) -> bool:
 
 
 def _positive(text: str) -> int:
-    """0 for anything that is not a positive number."""
+    """Parse a positive number, or return 0."""
     try:
         return max(int(float(text)), 0)
     except (ValueError, OverflowError):

@@ -22,7 +22,7 @@ _LINE_START = re.compile(r"^[^\S\n]*+(?:-[^\S\n]++)?(?:\w++[^\S\n]*+[:=][^\S\n]*
 
 
 class Unreadable(Exception):
-    """Says where a file breaks its format, but never quotes it: the line may hold a secret."""
+    """The file breaks its format. The message never quotes the line, which may hold a secret."""
 
 
 class Bare(str):
@@ -47,7 +47,7 @@ class Block(dict[str, object]):
 
 
 def read_text(path: Path) -> str:
-    """UTF-8, UTF-16 or UTF-32, with or without a byte order mark, with any line ending."""
+    """Read UTF-8, UTF-16 or UTF-32, with or without a byte order mark, and any line ending."""
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
@@ -156,7 +156,7 @@ _QUOTE_IT = "put quotes around a value that starts with *, !, @, % or {{, or hol
 
 
 class _CountingLoader(yaml.SafeLoader):
-    """A node takes some 600 bytes, so a file within the size limit could still take 300 MB."""
+    """Limits the number of nodes, or a file within the size limit could take 300 MB."""
 
     _nodes = 0
 

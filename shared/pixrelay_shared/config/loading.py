@@ -1,4 +1,4 @@
-"""From a file to a `Config`: parse, apply the environment, read, normalise, check."""
+"""Loads a config: parses the file, applies the environment, then reads and checks it."""
 
 from collections.abc import Callable, Mapping
 from os.path import normpath
@@ -21,6 +21,8 @@ DEFAULT_PATH = Path("config/standalone.config.json")
 
 
 class LoadedConfig(Struct, frozen=True):
+    """A valid config, with its file and its warnings."""
+
     config: Config
     path: Path
     warnings: tuple[Problem, ...] = ()

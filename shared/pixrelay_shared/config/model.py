@@ -1,4 +1,4 @@
-"""The config as the services see it. An attribute is the snake_case of its key; times are ms."""
+"""The blocks of the config. An attribute is the snake_case of its key, and times are in ms."""
 
 import re
 from pathlib import Path
@@ -45,6 +45,8 @@ _NAMESPACE = Shape(
 
 
 class Pixiv(Section, frozen=True, kw_only=True):
+    """The Pixiv login."""
+
     refresh_token: Annotated[str | None, SECRET] = None
     # The pair that Pixiv's Android app ships with. It identifies the app, not an account.
     client_id: Text = "MOBrBDS8blbauoSck0ZfDbtuzpyT"
@@ -55,6 +57,8 @@ class Pixiv(Section, frozen=True, kw_only=True):
 
 
 class Proxy(Section, frozen=True, kw_only=True):
+    """The proxy for outgoing requests."""
+
     enabled: bool = False
     host: str | None = None
     port: int | None = None
@@ -75,6 +79,8 @@ class Proxy(Section, frozen=True, kw_only=True):
 
 
 class Network(Section, frozen=True, kw_only=True):
+    """The proxy, and the timeouts, retries and pacing of requests to Pixiv."""
+
     timeout_ms: Annotated[int, Within(1000, 300_000, "keep", floor=1)] = 30_000
     retries: Annotated[int, Within(0, 10, "keep")] = 3
     retry_delay: NonNegative = 1000
@@ -83,7 +89,7 @@ class Network(Section, frozen=True, kw_only=True):
 
 
 class Storage(Section, frozen=True, kw_only=True):
-    """The loader makes every path absolute."""
+    """Where files are kept. The loader makes every path absolute."""
 
     database_path: Path = Path("data/pixiv-downloader.db")
     download_directory: Path = Path("downloads")
@@ -100,11 +106,15 @@ class Storage(Section, frozen=True, kw_only=True):
 
 
 class NovelCover(Section, frozen=True, kw_only=True):
+    """What to do with a novel's cover that could not be classified."""
+
     unknown: Literal["skip", "keep"] = "skip"
     probe_failed: Literal["skip", "keep"] = "skip"
 
 
 class Download(Section, frozen=True, kw_only=True):
+    """How works are downloaded."""
+
     concurrency: Annotated[int, Within(1, 10, "keep")] = 3
     dynamic_concurrency: bool = True
     min_concurrency: Annotated[int, Within(1, None, "keep")] = 1
@@ -120,7 +130,7 @@ class Download(Section, frozen=True, kw_only=True):
 
 
 class Schedule(Section, frozen=True, kw_only=True):
-    """The loader fills in `name`. An enabled schedule has a `cron` that fires."""
+    """When targets run. The loader fills in `name`, and an enabled one has a valid `cron`."""
 
     id: Annotated[str, IDENTIFIER]
     name: str = ""
@@ -151,6 +161,8 @@ class LegacyScheduler(Section, frozen=True, kw_only=True):
 
 
 class Trigger(Section, frozen=True, kw_only=True):
+    """The HTTP listener through which schedules are triggered."""
+
     enabled: bool = False
     host: Text = "0.0.0.0"
     port: Annotated[int, _PORT] = 8090
@@ -159,14 +171,20 @@ class Trigger(Section, frozen=True, kw_only=True):
 
 
 class PixivAccount(Section, frozen=True, kw_only=True):
+    """The limits of one Pixiv account."""
+
     max_concurrency: Annotated[int, Within(1, 16)] = 1
 
 
 class ResourceGovernance(Section, frozen=True, kw_only=True):
+    """The limits of the Pixiv accounts, by account id."""
+
     pixiv_accounts: dict[str, PixivAccount] = field(default_factory=dict)
 
 
 class SchedulerRuntime(Section, frozen=True, kw_only=True):
+    """How the scheduler process runs."""
+
     mode: Literal["internal", "external"] = "internal"
     catch_up_missed_runs: bool = True
     watch_config: bool = True
@@ -196,15 +214,21 @@ class DeliverySettings(Section, frozen=True, kw_only=True):
 
 
 class NearDuplicates(Section, frozen=True, kw_only=True):
+    """Whether to skip pictures that look like earlier ones."""
+
     enabled: bool = False
     max_distance: Annotated[int | None, Within(0, 64)] = None
 
 
 class SupplyForecast(SupplyWarning, frozen=True, kw_only=True):
+    """The forecast of how long each target will find works."""
+
     window_days: Annotated[int, Within(3, 90)] = 14
 
 
 class Config(Section, frozen=True, kw_only=True):
+    """The whole config file."""
+
     log_level: LogLevel = "info"
     initial_delay: NonNegative = 0
     pixiv: Pixiv = Pixiv()

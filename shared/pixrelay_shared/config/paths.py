@@ -1,4 +1,4 @@
-"""Where the storage paths point. These are PixivFlow's rules, so its files stay where they are."""
+"""Resolves the storage paths by PixivFlow's rules, so that its files stay where they are."""
 
 from os.path import normpath
 from pathlib import Path

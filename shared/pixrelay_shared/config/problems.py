@@ -11,6 +11,8 @@ from pixrelay_shared.text import printable
 
 
 class Problem(Struct, frozen=True):
+    """An error or a warning about one key."""
+
     path: str
     """Such as `targets[0].limit`. Empty for the file as a whole."""
     message: str
@@ -20,6 +22,8 @@ class Problem(Struct, frozen=True):
 
 
 class ConfigError(UsageError):
+    """The config cannot be used. It holds every problem that was found."""
+
     def __init__(
         self,
         file: Path,

@@ -1,7 +1,7 @@
-"""Builds the model from a parsed file, led by the model's own annotations.
+"""Builds the model from a parsed file, following the model's annotations.
 
-`msgspec.convert` stops at the first mistake and cannot warn. This reports every one, and
-always returns a whole model, with stand-ins where a value was refused.
+It is written by hand because `msgspec.convert` stops at the first mistake and cannot warn. This
+reports every mistake, and always returns a whole model, with stand-ins for refused values.
 """
 
 import re
@@ -45,8 +45,8 @@ _NO_EFFECT: dict[str, type[Section]] = {
 }
 
 
-def entries(block: Mapping[str, object]) -> dict[str, object]:
-    """Without comments, which are the keys that start with `_`, and without unset keys."""
+def _entries(block: Mapping[str, object]) -> dict[str, object]:
+    """Drop the unset keys, and the comments, which are the keys that start with `_`."""
     return {key: value for key, value in block.items() if key[:1] != "_" and value is not None}
 
 
@@ -56,7 +56,7 @@ def keys_of(section: type[Section]) -> dict[str, structs.FieldInfo]:
 
 
 def unwrap(annotation: object) -> tuple[object, Rules, bool]:
-    """The type inside an annotation, its rules, and whether it allows None."""
+    """Return the type inside an annotation, its rules, and whether it allows None."""
     rules: list[object] = []
     if get_origin(annotation) is Annotated:
         annotation, *rules = get_args(annotation)
@@ -65,7 +65,7 @@ def unwrap(annotation: object) -> tuple[object, Rules, bool]:
 
 
 class Reader:
-    """Each private method returns None for "use the default", having reported why."""
+    """Reads blocks. A private method returns None for "use the default", having reported why."""
 
     def __init__(self, findings: Findings) -> None:
         self.findings = findings
@@ -94,7 +94,7 @@ class Reader:
             if not key.startswith("_"):
                 where = f"{path}.{key}" if path else key
                 self.findings.warn(where, "is given more than once; the last value is used")
-        return entries(raw)
+        return _entries(raw)
 
     def _unknown_key(self, section: type[Section], key: str, path: str) -> None:
         if issubclass(section, _NO_EFFECT.get(key, ())):
@@ -127,7 +127,7 @@ class Reader:
         return (Path(text) if text and text.strip() else None) if kind is Path else text
 
     def _route(self, raw: object, path: str) -> Section:
-        """A route whose type is unknown has no known keys, so only the type is reported."""
+        """Read a route by its `type`. If that is unknown, nothing else is reported."""
         if not isinstance(raw, dict):
             self._block(raw, path)
         elif raw.get("type") is None:

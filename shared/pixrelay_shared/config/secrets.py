@@ -18,7 +18,7 @@ _LONGEST_TEXT = 300
 
 
 def without_credentials(url: str) -> str:
-    """The URL, or a comma-separated list of them, less any user, password and query."""
+    """Strip any user, password and query from a URL, or a comma-separated list of them."""
     if "://" not in url and "=" in url:  # libpq's `host=… password=…` form
         return " ".join(re.findall(r"\b(?:host|port|dbname)=\S+", url))
     return ",".join(

@@ -32,21 +32,11 @@ class Within:
 
 @dataclass(frozen=True)
 class Shape:
-    """A test on text, the words that complete "must be ...", and a tidying to apply first."""
+    """A rule for text: `tidy` is applied first, and `expected` completes "must be ..."."""
 
     fits: Callable[[str], object]
     expected: str
     tidy: Callable[[str], str] = str
-
-
-@dataclass(frozen=True)
-class Secret:
-    """Marks a key whose value never shows in a repr or a message."""
-
-
-@dataclass(frozen=True)
-class NotEmpty:
-    """Marks a list that may be left out, but not given as `[]`."""
 
 
 def _is_url(text: str) -> bool:
@@ -59,8 +49,8 @@ def _is_url(text: str) -> bool:
         return False
 
 
-SECRET = Secret()
-NOT_EMPTY = NotEmpty()
+SECRET = object()  # the value never shows in a repr or a message
+NOT_EMPTY = object()  # the list may be left out, but not given as `[]`
 NOT_BLANK = Shape(str.strip, "text that is not blank")
 IDENTIFIER = Shape(
     re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}").fullmatch,

@@ -1,7 +1,4 @@
-"""A target says what to pick on Pixiv and where it goes.
-
-Targets are stored in events with their defaults omitted, so a default here is for ever.
-"""
+"""Targets are stored in events with their defaults omitted, so never change a default here."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -54,12 +51,16 @@ _PixivId = Annotated[int | None, Within(1)]
 
 
 class TagRelations(Section, frozen=True, kw_only=True):
+    """Which related tags a topic may use."""
+
     allow: tuple[Text, ...] = ()
     deny: tuple[Text, ...] = ()
     allow_sources: tuple[TagSource, ...] = ("seed", "cooccurrence", "autocomplete")
 
 
 class TopicDiscovery(Section, frozen=True, kw_only=True):
+    """How the tags related to a topic are found."""
+
     max_tags: Annotated[int, Within(1, 40)] = 12
     sample_works: Annotated[int, Within(10, 200)] = 100
     cache_days: Annotated[int, Within(1, 90)] = 7
@@ -73,12 +74,16 @@ class TopicDiscovery(Section, frozen=True, kw_only=True):
 
 
 class CandidateCollection(Section, frozen=True, kw_only=True):
+    """How many works are gathered from a topic's tags."""
+
     max_per_tag: Annotated[int, Within(5, 100)] = 40
     max_candidates: Annotated[int, Within(20, 500)] = 250
     min_metadata_score: Annotated[float, Within(0, 3)] = 0.35
 
 
 class CandidateSelection(Section, frozen=True, kw_only=True):
+    """The tags that a work must have, and those that raise its rank."""
+
     required_tags: tuple[Text, ...] = ()
     preferred_tags: tuple[Text, ...] = ()
     preferred_tag_boost: Fraction = 0.25
@@ -86,16 +91,22 @@ class CandidateSelection(Section, frozen=True, kw_only=True):
 
 
 class NoMatchPolicy(Section, frozen=True, kw_only=True):
+    """What to do when a target finds nothing."""
+
     lookback_days: Annotated[int, Within(0, 7)] = 0
     notify: bool = False
 
 
 class Strategy(Section, frozen=True, kw_only=True):
+    """The weights by which the reserve is ordered."""
+
     freshness_weight: Fraction = 0.4
     popularity_weight: Fraction = 0.3
 
 
 class Inventory(Section, frozen=True, kw_only=True):
+    """The settings of the reserve, which keeps spare works for later slots."""
+
     enabled: bool = False
     fallback: bool = True
     max_age_days: Annotated[int, Within(1, 365)] = 30
@@ -103,6 +114,8 @@ class Inventory(Section, frozen=True, kw_only=True):
 
 
 class TopicProfile(Section, frozen=True, kw_only=True):
+    """A topic's own tags, ranking and reserve."""
+
     primary: Annotated[tuple[Text, ...], NOT_EMPTY] = ()
     related: tuple[Text, ...] = ()
     strategy: Strategy | None = None
@@ -110,6 +123,8 @@ class TopicProfile(Section, frozen=True, kw_only=True):
 
 
 class RichNovelPreview(Section, frozen=True, kw_only=True):
+    """The service that publishes an illustrated novel as a web page."""
+
     url: Url
     headers: Headers = field(default_factory=dict)
     timeout_ms: Positive = 60_000
@@ -117,6 +132,8 @@ class RichNovelPreview(Section, frozen=True, kw_only=True):
 
 
 class TargetDelivery(Section, frozen=True, kw_only=True):
+    """The routes that get a target's works, and the fields that it overrides."""
+
     target: str | None = None
     targets: Annotated[tuple[Text, ...], NOT_EMPTY] = ()
     fields: dict[str, FieldValue] = field(default_factory=dict)
@@ -124,7 +141,7 @@ class TargetDelivery(Section, frozen=True, kw_only=True):
 
 
 def _id_in_link(text: str) -> str:
-    """People paste a work's or an artist's address as readily as its id."""
+    """Return the id in a work's or an artist's address. Other text is only tidied."""
     link = re.search(r"pixiv\.net/\S*?(?:users/|artworks/|[?&](?:illust_)?id=)(\d+)", text)
     # A spreadsheet's export writes the id 1234 as 1234.0.
     return link[1] if link else re.sub(r"^(\d+)\.0$", r"\1", text.strip())
@@ -135,6 +152,8 @@ _WORK = Shape(re.compile(r"[1-9][0-9]*").fullmatch, "a work's id or address", _i
 
 
 class Blocklist(Section, frozen=True, kw_only=True):
+    """Artists, tags, words and works that are never picked."""
+
     artists: tuple[Annotated[str, _ARTIST], ...] = ()
     tags: tuple[Text, ...] = ()
     title_words: tuple[Text, ...] = ()
@@ -143,10 +162,14 @@ class Blocklist(Section, frozen=True, kw_only=True):
 
 
 class SupplyWarning(Section, frozen=True, kw_only=True):
+    """When to warn that a target is running out of works."""
+
     notify_under_days: Annotated[int | None, Within(0, 45)] = None
 
 
 class Target(Section, frozen=True, kw_only=True):
+    """What to pick on Pixiv, and where it goes."""
+
     id: Annotated[str | None, IDENTIFIER] = None
     type: WorkType
     mode: Literal["search", "ranking", "topic"] = "search"

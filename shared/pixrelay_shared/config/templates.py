@@ -18,7 +18,7 @@ TEMPLATE_VARIABLES = (
 
 
 def render(template: str, variables: Mapping[str, str]) -> str:
-    """Fill in one pass, so that braces in a work's title stay text. Unknown names stay too."""
+    """Fill in the template in one pass, so that braces in a work's title stay text."""
     return PLACEHOLDER.sub(lambda match: variables.get(match[1], match[0]), template)
 
 

@@ -1,1 +1,1 @@
-"""The rules of a delivery and its store. Both services retry and discard, so both need them."""
+"""The delivery decider and store. They are shared so that the scheduler can retry and discard."""

@@ -1,4 +1,4 @@
-"""A delivery is one request's way to its receiver: attempts, then an end or a dead letter."""
+"""Decides the life of one delivery: its attempts, then its end or a dead letter. No I/O."""
 
 from datetime import datetime, timedelta
 from typing import Literal, assert_never
@@ -42,19 +42,22 @@ Status = Literal["waiting", "sending", "dead", "confirmed", "duplicate", "discar
 
 
 class Delivery(Struct, frozen=True, kw_only=True):
+    """The state of one delivery, folded from its events."""
+
     version: int = 0
     """How many events it has. A command that names a version is void once there are more."""
     status: Status = "waiting"
     attempt: int = 0
     """The number of the newest attempt. It goes on counting after a retry."""
     spent: int = 0
+    """How many attempts count against the limit."""
     first_started_at: datetime | None = None
     started_at: datetime | None = None
     retry_at: datetime | None = None
     answer: Answer = Answer()
     remote_id: str | None = None
     may_have_arrived: bool = False
-    """As far as the ended attempts tell."""
+    """One of the attempts that have ended may have arrived."""
     newest_in_doubt: bool = False
     """The newest attempt may have arrived, and no person has since said otherwise."""
     dead_letters: int = 0
@@ -105,12 +108,10 @@ def evolve(state: Delivery, event: DeliveryEvent) -> Delivery:
             spent = state.spent if event.spent else state.spent - 1
             state = replace(state, status="waiting", spent=spent, retry_at=event.retry_at)
             state = replace(state, newest_in_doubt=event.spent and event.may_have_arrived)
-            return _told(state, event)
+            return _with_answer(state, event)
         case DeliveryDeadLettered():
-            count = state.dead_letters + 1
-            return _told(
-                replace(state, status="dead", dead_letters=count, final=event.final), event
-            )
+            state = replace(state, status="dead", dead_letters=state.dead_letters + 1)
+            return _with_answer(replace(state, final=event.final), event)
         case DeliveryRetried():
             state = replace(state, retries=state.retries + 1, retried_at=event.at)
             return replace(state, status="waiting", spent=0, retry_at=None, newest_in_doubt=False)
@@ -124,7 +125,7 @@ def evolve(state: Delivery, event: DeliveryEvent) -> Delivery:
             assert_never(event)
 
 
-def _told(state: Delivery, event: AttemptFailed | DeliveryDeadLettered) -> Delivery:
+def _with_answer(state: Delivery, event: AttemptFailed | DeliveryDeadLettered) -> Delivery:
     return replace(
         state,
         answer=event.answer,
@@ -134,6 +135,8 @@ def _told(state: Delivery, event: AttemptFailed | DeliveryDeadLettered) -> Deliv
 
 
 class Backoff(Struct, frozen=True, kw_only=True):
+    """The wait after a failed attempt, which doubles up to `max_ms`."""
+
     base_ms: int
     max_ms: int
     chance: float
@@ -147,6 +150,8 @@ class Backoff(Struct, frozen=True, kw_only=True):
 
 
 class StartAttempt(Struct, frozen=True, kw_only=True):
+    """Begin the next attempt, or end a delivery that may have no more."""
+
     delivery: DeliveryId
     version: int
     now: datetime
@@ -155,7 +160,7 @@ class StartAttempt(Struct, frozen=True, kw_only=True):
 
 
 class EndAttempt(Struct, frozen=True, kw_only=True):
-    """What came of an attempt."""
+    """Record an attempt's result."""
 
     delivery: DeliveryId
     attempt: int
@@ -175,12 +180,16 @@ class Conclude(Struct, frozen=True, kw_only=True):
 
 
 class Retry(Struct, frozen=True, kw_only=True):
+    """Reopen the dead letter that has this number."""
+
     delivery: DeliveryId
     dead_letter: int
     now: datetime
 
 
 class Discard(Struct, frozen=True, kw_only=True):
+    """Give the delivery up. It raises while an attempt is under way."""
+
     delivery: DeliveryId
     why: str
     now: datetime
@@ -203,16 +212,16 @@ def decide(state: Delivery, command: Command) -> list[DeliveryEvent]:
         return []
     match command:
         case StartAttempt():
-            return _begin(state, command)
+            return _start_attempt(state, command)
         case (
             EndAttempt(result=Confirmed() | Duplicate() as result)
             | Conclude(result=Confirmed() as result)
         ):
-            # True whichever attempt learned it, and however late.
+            # An arrival counts whichever attempt learned of it, and however late.
             return _end(state, command.delivery, result)
         case EndAttempt():
             is_newest = state.status == "sending" and state.attempt == command.attempt
-            return _report(replace(state, status="waiting"), command) if is_newest else []
+            return _end_attempt(replace(state, status="waiting"), command) if is_newest else []
         case Conclude():
             is_current = state.is_open and state.version == command.version
             return _end(state, command.delivery, command.result) if is_current else []
@@ -229,7 +238,7 @@ def decide(state: Delivery, command: Command) -> list[DeliveryEvent]:
             assert_never(command)
 
 
-def _begin(state: Delivery, command: StartAttempt) -> list[DeliveryEvent]:
+def _start_attempt(state: Delivery, command: StartAttempt) -> list[DeliveryEvent]:
     if not state.is_open or state.version != command.version:
         return []
     if state.newest_in_doubt and not command.deduplicates:
@@ -239,7 +248,7 @@ def _begin(state: Delivery, command: StartAttempt) -> list[DeliveryEvent]:
     return [AttemptStarted(delivery=command.delivery, attempt=state.attempt + 1, at=command.now)]
 
 
-def _report(state: Delivery, command: EndAttempt) -> list[DeliveryEvent]:
+def _end_attempt(state: Delivery, command: EndAttempt) -> list[DeliveryEvent]:
     def failed(answer: Answer, *, spent: bool, arrived: bool, wait: timedelta) -> AttemptFailed:
         return AttemptFailed(
             delivery=command.delivery,
@@ -257,7 +266,7 @@ def _report(state: Delivery, command: EndAttempt) -> list[DeliveryEvent]:
             return [failed(answer, spent=True, arrived=True, wait=timedelta(seconds=1))]
         case Failed(answer, spent=False):
             return [failed(answer, spent=False, arrived=False, wait=_AFTER_OUR_OWN_FAULT)]
-        # A receiver may take a post and then point to its result.
+        # A 302 or 303 may mean that the receiver took the post, and redirects to its page.
         case (
             Failed(answer, may_have_arrived=True)
             | Rejected(answer=Answer(http_status=302 | 303) as answer)
@@ -284,14 +293,13 @@ def _end(
         case Unwanted(why):
             return [DeliveryDiscarded(delivery=delivery, why=why, may_have_arrived=state.in_doubt)]
         case Rejected(failure, answer, final):
+            may_have_arrived = state.in_doubt or result.uncertain or answer.remote_id is not None
             return [
                 DeliveryDeadLettered(
                     delivery=delivery,
                     failure=failure,
                     answer=answer,
-                    may_have_arrived=state.in_doubt
-                    or result.uncertain
-                    or answer.remote_id is not None,
+                    may_have_arrived=may_have_arrived,
                     final=final,
                     uncertain=result.uncertain,
                 )
@@ -305,7 +313,7 @@ def _exhausted(state: Delivery, answer: Answer) -> Rejected:
 
 
 def uncertain(answer: Answer) -> Rejected:
-    """The end of an attempt that may have arrived, where a resend would be a repeat."""
+    """End a delivery that may have arrived, on a route where a resend would repeat it."""
     detail = f"it may have arrived ({describe(answer)}), and the route does not deduplicate"
     remedy = (
         "Look at the receiver. If it is there, run `pixrelay deliveries confirm ID`; "

@@ -1,4 +1,4 @@
-"""What a sender reports. The decider and the route's gate know nothing else about HTTP."""
+"""The results that a sender reports. Nothing above the senders knows more about HTTP."""
 
 from msgspec import Struct
 
@@ -10,6 +10,8 @@ from pixrelay_shared.events.values import Failure
 
 
 class Confirmed(Struct, frozen=True):
+    """The receiver has the request."""
+
     answer: Answer
 
 
@@ -49,7 +51,7 @@ class Rejected(Struct, frozen=True):
     failure: Failure
     answer: Answer = Answer()
     final: bool = False
-    """Nobody can mend it."""
+    """No retry could succeed."""
     uncertain: bool = False
     """It may have arrived at a receiver that would not recognise a resend."""
 
@@ -70,7 +72,7 @@ def misconfigured(error: PixrelayError) -> Blocked:
 
 
 def without_files(error: FileLost | LogUnavailable) -> Rejected | Failed:
-    """The file store gave out before the request was complete, so the receiver took nothing."""
+    """Classify a fault of the file store. The request was cut short, so nothing arrived."""
     if isinstance(error, FileLost):
         remedy = "Discard the delivery, so that a later slot can download the work again."
         return Rejected(Failure("delivery_failed", error.problem, remedy))
@@ -79,6 +81,6 @@ def without_files(error: FileLost | LogUnavailable) -> Rejected | Failed:
 
 
 def describe(answer: Answer) -> str:
-    """Such as `400 invalid_tags: tags are required`."""
+    """Format an answer, as in `400 invalid_tags: tags are required`."""
     label = f"{answer.http_status or ''} {answer.code}".strip()
     return ": ".join(filter(None, (label, answer.message)))

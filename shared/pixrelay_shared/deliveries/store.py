@@ -1,4 +1,4 @@
-"""Runs the steps of a delivery against the log, and says when its message is due again."""
+"""Runs the steps of a delivery against the log."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -7,18 +7,8 @@ from random import Random
 
 import structlog
 
-from pixrelay_shared.deliveries.decider import (
-    DECIDER,
-    LONGEST_WAIT,
-    MAX_ATTEMPTS,
-    Backoff,
-    Command,
-    Conclude,
-    Delivery,
-    Discard,
-    EndAttempt,
-    StartAttempt,
-)
+from pixrelay_shared.deliveries import decider
+from pixrelay_shared.deliveries.decider import DECIDER, LONGEST_WAIT, MAX_ATTEMPTS, Delivery
 from pixrelay_shared.deliveries.results import Confirmed, Rejected, Result, Unwanted, describe
 from pixrelay_shared.eventlog.aggregates import Aggregates, Decision
 from pixrelay_shared.eventlog.consumers import DONE, Handled, Later, Superseded
@@ -36,19 +26,19 @@ _REPORT_AGAIN_S = 0.5
 
 @dataclass(frozen=True)
 class QueuedRequest:
-    """A message in hand, and the request that it is about."""
+    """A consumer's message, and the request that it is about."""
 
     record: Record
     request: Request
     retries: int = 0
-    """The request's message drives the delivery up to its first retry, and each retry's own after
-    that. Two that drove it together would each take the other's attempt for a crashed one."""
+    """Which retry the message asks for. 0 for the request's own message."""
 
     @property
     def id(self) -> DeliveryId:
         return self.request.delivery
 
     def drives(self, state: Delivery) -> bool:
+        """Only the newest retry's message may act: two would take each other for crashed."""
         return state.is_open and state.retries == self.retries
 
     def deadline(self, state: Delivery) -> datetime:
@@ -57,6 +47,8 @@ class QueuedRequest:
 
 @dataclass(frozen=True)
 class Attempt:
+    """What came of an attempt, and the state after it."""
+
     state: Delivery
     result: Result | None = None
     """None if the attempt never began."""
@@ -65,6 +57,8 @@ class Attempt:
 
 
 class DeliveryStore:
+    """Loads deliveries, runs commands on them, and logs the events that result."""
+
     def __init__(self, runtime: Runtime, random: Random) -> None:
         self._runtime = runtime
         self._random = random
@@ -74,12 +68,12 @@ class DeliveryStore:
         return await self._deliveries.load(delivery.subject)
 
     async def execute(
-        self, queued: QueuedRequest, command: Command
+        self, queued: QueuedRequest, command: decider.Command
     ) -> Decision[Delivery, events.DeliveryEvent]:
         cause = queued.record.as_cause
         decision = await self._deliveries.execute(queued.id.subject, command, cause)
         for event in decision.appended:
-            _announce(event)
+            _log_event(event)
         return decision
 
     async def attempt(
@@ -93,7 +87,7 @@ class DeliveryStore:
     ) -> Attempt:
         """Store the start, send, and store the result."""
         clock, settings = self._runtime.clock, self._runtime.config.delivery
-        begin = StartAttempt(
+        begin = decider.StartAttempt(
             delivery=queued.id,
             version=state.version,
             now=clock.now(),
@@ -106,12 +100,12 @@ class DeliveryStore:
 
         result = await send()
 
-        report = EndAttempt(
+        report = decider.EndAttempt(
             delivery=queued.id,
             attempt=begun.state.attempt,
             result=result,
             now=clock.now(),
-            backoff=Backoff(
+            backoff=decider.Backoff(
                 base_ms=settings.outbox_retry_base_ms,
                 max_ms=settings.outbox_retry_max_ms,
                 chance=self._random.random(),
@@ -131,14 +125,15 @@ class DeliveryStore:
     async def conclude(
         self, queued: QueuedRequest, state: Delivery, result: Confirmed | Rejected | Unwanted
     ) -> Handled:
-        command = Conclude(delivery=queued.id, version=state.version, result=result)
+        command = decider.Conclude(delivery=queued.id, version=state.version, result=result)
         return await self.ack_or_defer(queued, (await self.execute(queued, command)).state)
 
     async def ack_or_defer(self, queued: QueuedRequest, state: Delivery) -> Handled:
+        """Say what becomes of the message. A dead letter that is final is discarded first."""
         now = self._runtime.clock.now()
         if state.status == "dead" and state.final:
             why = describe(state.answer)
-            await self.execute(queued, Discard(delivery=queued.id, why=why, now=now))
+            await self.execute(queued, decider.Discard(delivery=queued.id, why=why, now=now))
         if not queued.drives(state):
             return DONE
         if state.status == "sending":
@@ -147,7 +142,7 @@ class DeliveryStore:
         return Later(min(state.retry_at or now, queued.deadline(state)))
 
 
-def _announce(event: events.DeliveryEvent) -> None:
+def _log_event(event: events.DeliveryEvent) -> None:
     if isinstance(event, events.AttemptStarted):
         return
     delivery = event.delivery

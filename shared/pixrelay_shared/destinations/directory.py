@@ -27,11 +27,11 @@ class Directory:
         self._all = list(known)
         self._routes = routes
         for name, route in routes.items():
-            self._note(name, _address(route, env))
+            self._record_address(name, _address(route, env))
         for name, route in routes.items():
-            self._obey(name, route.renamed_from)
-        # Settling one name can remove the doubt about another.
-        while any(self._settle(name) for name in routes):
+            self._apply_rename(name, route.renamed_from)
+        # Deciding one name can decide another.
+        while any(self._decide(name) for name in routes):
             pass
         for destination in list(self._all):
             self._separate(destination)
@@ -44,28 +44,28 @@ class Directory:
         return next((each for each in self._all if name in each.names), None)
 
     def current_name(self, name: str) -> str | None:
-        """What the config calls the route that has or had this name."""
+        """Return what the config calls the route that has or had this name."""
         names = destination.names if (destination := self.find(name)) else ()
-        heirs = (each for each, route in self._routes.items() if route.renamed_from in names)
-        return next((each for each in names if each in self._routes), next(heirs, None))
+        renamed = (each for each, route in self._routes.items() if route.renamed_from in names)
+        return next((each for each in names if each in self._routes), next(renamed, None))
 
     def scope(self, name: str) -> Destination:
-        """Where a pick for this route is claimed and checked.
+        """Return the labels under which a pick for this route owns works and looks for repeats.
 
         An undecided route counts as each one that it may be, so any answer finds it consistent.
         """
         own = self._of(name)
         if own.is_undecided:
-            return _joined(own, *self._suspects(name))
+            return _joined(own, *self._predecessors(name))
         # A route that once ran beside this one at its URL. It is not recorded as the same one,
         # because the two are independent for as long as a config has both.
         return replace(own, history=_joined(own, *self._matches(own)).history)
 
     def hold(self, name: str) -> UsageError | None:
-        """Why nothing is sent to this route, if that is so."""
+        """Explain why nothing is sent to the route, if it may be an old one renamed."""
         if not self._of(name).is_undecided:
             return None
-        former = [each.names[-1] for each in self._suspects(name)]
+        former = [each.names[-1] for each in self._predecessors(name)]
         listed = " or ".join(f'"{each}"' for each in former)
         return UsageError(
             f"it may be {listed} under a new name, and would then get that route's works again",
@@ -76,9 +76,9 @@ class Directory:
     def _of(self, name: str) -> Destination:
         return next(each for each in self._all if name in each.names)
 
-    def _note(self, name: str, address: str | None) -> None:
+    def _record_address(self, name: str, address: str | None) -> None:
         if self.find(name) is None:
-            label = (self._unused(name),)
+            label = (self._unused_label(name),)
             history = _union((name,), label)
             self._all.append(
                 Destination(names=(name,), claims=label, history=history, is_undecided=True)
@@ -87,7 +87,7 @@ class Directory:
             own = self._of(name)
             self._put(replace(own, addresses=_union(own.addresses, (address,))), own)
 
-    def _obey(self, name: str, former: str | None) -> None:
+    def _apply_rename(self, name: str, former: str | None) -> None:
         own = self._of(name)
         if not (former and (old := self.find(former))):
             return
@@ -96,7 +96,7 @@ class Directory:
         elif not self._is_in_config(old):  # the two ran side by side first
             self._put(replace(own, history=_union(own.history, old.history)), own)
 
-    def _settle(self, name: str) -> bool:
+    def _decide(self, name: str) -> bool:
         """Decide an undecided route if that can be done. Returns whether anything changed."""
         own = self._of(name)
         if not own.is_undecided:
@@ -105,14 +105,14 @@ class Directory:
         rivals = [each for each in self._all if each.is_undecided and self._is_in_config(each)]
         if len(matches) == 1 and sum(matches[0] in self._matches(each) for each in rivals) == 1:
             self._merge(matches[0], own)
-        elif self._routes[name].new or not self._suspects(name):
+        elif self._routes[name].new or not self._predecessors(name):
             self._put(replace(own, is_undecided=False), own)
         else:
             return False
         return True
 
-    def _suspects(self, name: str) -> list[Destination]:
-        """The departed routes that this one may be."""
+    def _predecessors(self, name: str) -> list[Destination]:
+        """List the routes that have left the config and that this one may be."""
         own, former = self._of(name), self._routes[name].renamed_from
         is_mistyped = former is not None and self.find(former) is None
         return self._matches(own) or [
@@ -136,19 +136,19 @@ class Directory:
         self._put(replace(merged, claims=old.claims) if own.is_undecided else merged, old, own)
 
     def _separate(self, shared: Destination) -> None:
-        """Names of one destination that are in the config together share only their past."""
+        """Split a destination that the config has under several names. They share its past."""
         present = [name for name in shared.names if name in self._routes]
         if len(present) < 2:
             return
         former = tuple(name for name in shared.names if name not in present)
         for name in present:
-            label = (self._unused(name),)
+            label = (self._unused_label(name),)
             history = _union(shared.history, label)
             self._all.append(replace(shared, names=(*former, name), claims=label, history=history))
             former = ()
         self._all.remove(shared)
 
-    def _unused(self, name: str) -> str:
+    def _unused_label(self, name: str) -> str:
         used = {label for each in self._all for label in each.history}
         labels = (name if number == 1 else f"{name}#{number}" for number in count(1))
         return next(label for label in labels if label not in used)
@@ -173,7 +173,7 @@ def _union(*groups: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _address(route: Route, env: Mapping[str, str]) -> str | None:
-    """Enough bits to recognise the URL, and too few to find a secret in it.
+    """Hash the URL to enough bits to recognise it, and too few to reveal a secret in it.
 
     None where this process lacks the URL's variables. The delivery service then records it.
     """

@@ -44,7 +44,7 @@ async def _known(log: EventLog, last: Record | None) -> tuple[Destination, ...]:
 
 
 async def _names_with_history(log: EventLog) -> set[str]:
-    """Reads every claim and import, so it is only for a log that has no directory yet."""
+    """Scan every work's events for route names. Only a log with no directory needs it."""
     names: set[str] = set()
     for subject in (subjects.under("work"), subjects.under("history", "work")):
         async for batch in log.batches(subject):

@@ -18,7 +18,7 @@ from pixrelay_delivery.senders.endpoints import (
     resolve_headers,
     resolve_url,
 )
-from pixrelay_delivery.senders.replies import Redact, complaint, says_it_failed, text_at
+from pixrelay_delivery.senders.replies import Redact, error_message, reports_failure, text_at
 from pixrelay_delivery.senders.transport import NoReply, Reply, Transport
 from pixrelay_shared.config import Route
 from pixrelay_shared.config.secrets import Redactor
@@ -85,7 +85,7 @@ class Callbacks:
             own = resolve_url("url", route.address, self._runtime.env)
         except PixrelayError:
             return None
-        return route.callback_headers if _origin(own) == _origin(url) else None
+        return route.headers if _origin(own) == _origin(url) else None
 
     async def _would_overtake(self, queued: QueuedRequest) -> bool:
         """Whether an earlier event of the job has yet to end its first attempt."""
@@ -129,9 +129,9 @@ def _result(reply: Reply | NoReply, redact: Redact) -> Result:
     if isinstance(reply, NoReply):
         answer = Answer(code=reply.code, message=redact(reply.message))
         return Failed(answer, may_have_arrived=reply.connected)
-    code, message = redact(text_at(reply.json, "error.code")), redact(complaint(reply))
+    code, message = redact(text_at(reply.json, "error.code")), redact(error_message(reply))
     answer = Answer(http_status=reply.status, code=code, message=message)
-    if (reply.is_success and not says_it_failed(reply)) or reply.status == 409:
+    if (reply.is_success and not reports_failure(reply)) or reply.status == 409:
         return Confirmed(answer)
     if reply.status == 429 or reply.status >= 500:
         return Failed(answer, may_have_arrived=reply.status != 429)

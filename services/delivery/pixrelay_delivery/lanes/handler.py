@@ -194,8 +194,8 @@ class LaneHandler:
         # Checked again, since waiting for the permit can take seconds.
         if await self._is_withdrawn(queued.request):
             return await self._store.conclude(queued, state, WITHDRAWN)
-        interval_ms = route.send_interval_ms if queued.id.lane == "work" else 0
-        if turn := self._pacer.wait(queued.record.seq, interval_ms):
+        interval_ms = route.capabilities.min_send_interval_ms if queued.id.lane == "work" else 0
+        if turn := self._pacer.wait(queued.record.seq, interval_ms or 0):
             return Later(turn)
 
         began = self._runtime.clock.now()

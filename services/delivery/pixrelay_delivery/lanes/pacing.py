@@ -13,13 +13,15 @@ _LONGEST_WAIT = timedelta(seconds=30)
 
 
 class Pacer:
+    """Gives the works of one lane their turns, oldest first."""
+
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._last_send: datetime | None = None
         self._turns: dict[int, datetime] = {}
 
     def wait(self, seq: int, interval_ms: int) -> datetime | None:
-        """When the request at `seq` should ask again, or None to send now. The oldest is first."""
+        """Return when the request at `seq` should ask again, or None to send it now."""
         now = self._clock.now()
         interval = timedelta(seconds=min(interval_ms / 1000, LONGEST_WAIT.total_seconds()))
         self._turns = {

@@ -1,6 +1,6 @@
 """Follows a route's confirmed submissions to their verdicts.
 
-The unacknowledged `settled.…` message is the reminder, so a look that finds nothing writes nothing.
+The `settled.…` message stays unacknowledged as the timer, so a poll with no news writes nothing.
 """
 
 from datetime import datetime, timedelta

@@ -1,4 +1,4 @@
-"""A work's files as a route takes them: which fit its capabilities, and under what names."""
+"""Decides which of a work's files fit a route's capabilities, and under what names."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -36,12 +36,16 @@ Why = Literal["unsupported", "too_large", "too_many", "truncated"]
 
 
 class Dropped(Struct, frozen=True, omit_defaults=True):
+    """A part of a work that is not sent, and why."""
+
     kind: Kind | Literal["text"]
     reason: Why
     name: str | None = None
 
 
 class Attachment(Struct, frozen=True):
+    """A file of a work, with its address on Pixiv if it is a page."""
+
     index: int
     """Its place among the parcel's files."""
     file: StoredFile
@@ -72,7 +76,7 @@ def of(request: DeliveryRequested) -> list[Attachment]:
 def within_limits(
     offered: Iterable[Attachment], limits: Capabilities
 ) -> tuple[list[Attachment], list[Dropped]]:
-    """The first ones that are small enough, and the rest. A limit of 0 is none."""
+    """Split the files into those that fit and those that do not. A limit of 0 is none."""
     kept: list[Attachment] = []
     dropped = []
     for each in offered:
@@ -89,7 +93,7 @@ def is_too_large(file: StoredFile, limits: Capabilities) -> bool:
     return 0 < (limits.max_upload_bytes or 0) < file.size
 
 
-def warn_of(dropped: Sequence[Dropped], request: DeliveryRequested) -> None:
+def log_dropped(dropped: Sequence[Dropped], request: DeliveryRequested) -> None:
     if dropped:
         logger.warning(
             "the route's capabilities leave out part of the work",
@@ -101,7 +105,7 @@ def warn_of(dropped: Sequence[Dropped], request: DeliveryRequested) -> None:
 
 
 def safe_file_name(name: str) -> str:
-    """A name that survives as raw UTF-8 in a part's header, and on a disk."""
+    """Make a name that is safe as raw UTF-8 in a part's header, and on a disk."""
     name = UNSAFE_IN_NAMES.sub("", re.sub(r"[/\\]", "_", name)).strip()
     found = _EXTENSION.search(name)
     stem, extension = (name[: found.start()], found[0]) if found else (name, "")

@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from datetime import datetime
-from typing import Generic, TypeVar
+from importlib import import_module
+from typing import Any, Generic, TypeVar
 
 from pixrelay_delivery.senders.checkup import Checkup
 from pixrelay_delivery.senders.review_status import ReviewStatus, Unanswered
 from pixrelay_delivery.senders.transport import Transport
 from pixrelay_shared.config import Route
+from pixrelay_shared.config.routes.base import BaseRoute
 from pixrelay_shared.deliveries.results import Blocked, Objection, Result, ReviewResult
 from pixrelay_shared.events.request import Request
 from pixrelay_shared.events.values import Lane
@@ -65,3 +67,11 @@ class Sender(ABC, Generic[R]):
     async def clean_up(self) -> None:
         """Delete what settled deliveries have left behind. It is called periodically."""
         return
+
+
+def sender_class(route_type: type[BaseRoute]) -> type[Sender[Any]]:
+    """Find a sender by name: `FooRoute` in `foo.py` has `FooSender` in `senders/foo/sender.py`."""
+    folder = route_type.__module__.rpartition(".")[2]
+    module = import_module(f"{__package__}.{folder}.sender")
+    found: type[Sender[Any]] = getattr(module, f"{route_type.__name__.removesuffix('Route')}Sender")
+    return found

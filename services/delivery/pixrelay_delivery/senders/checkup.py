@@ -33,8 +33,8 @@ class Checkup:
     def passes(self, fault: Blocked | None, success: str = "") -> bool:
         """Report a probe's fault, or else `success`. Return whether there was no fault."""
         if fault:
-            is_passing = fault.cause == "rate_limited"
-            self.report("warning" if is_passing else "failure", fault.problem, fault.remedy)
+            is_temporary = fault.cause == "rate_limited"
+            self.report("warning" if is_temporary else "failure", fault.problem, fault.remedy)
         elif success:
             self.report("ok", success, "")
         return fault is None

@@ -4,8 +4,7 @@ from typing import Any
 
 import structlog
 
-from pixrelay_delivery.senders.base import Sender
-from pixrelay_delivery.senders.registry import sender_class
+from pixrelay_delivery.senders.base import Sender, sender_class
 from pixrelay_delivery.senders.transport import Transport
 from pixrelay_shared.config import Config, Route
 from pixrelay_shared.config.routes import ROUTE_TYPES

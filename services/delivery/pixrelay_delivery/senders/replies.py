@@ -1,4 +1,4 @@
-"""What every type of route makes of silence, and how to read JSON of any shape."""
+"""Reads replies in the ways that all types of route share."""
 
 from collections.abc import Callable
 
@@ -16,7 +16,7 @@ def no_answer(reply: NoReply, redact: Redact) -> Blocked | Failed:
 
 
 def reachability(reply: Reply | NoReply, redact: Redact) -> Blocked | None:
-    """For a probe to which any answer will do."""
+    """Judge a probe that only tests the connection."""
     if isinstance(reply, NoReply) and not reply.connected:
         return unreachable(reply, redact)
     return None
@@ -32,14 +32,14 @@ def not_ready(problem: str, answer: Answer) -> Blocked:
     return Blocked(cause="not_ready", problem=problem, remedy=remedy, answer=answer)
 
 
-def says_it_failed(reply: Reply) -> bool:
-    """Whether the body takes back a 2xx, as chat gateways' bodies do."""
+def reports_failure(reply: Reply) -> bool:
+    """Whether the body reports a failure, as chat gateways do even with a 2xx."""
     code = text_at(reply.json, "errcode").strip()
     return value_at(reply.json, "ok") is False or code not in ("", "0")
 
 
-def complaint(reply: Reply) -> str:
-    """A receiver's own words, from wherever receivers tend to put them."""
+def error_message(reply: Reply) -> str:
+    """Find the receiver's error message in the usual places."""
     places = ("error.message", "error", "message", "reason", "errmsg", "description")
     return next(filter(None, (text_at(reply.json, place) for place in places)), "")
 

@@ -1,4 +1,4 @@
-"""When to ask TelePost about a review, and what its answer means. No I/O."""
+"""Decides when to ask TelePost about a review, and what its answer means. No I/O."""
 
 from datetime import datetime, timedelta
 
@@ -25,6 +25,8 @@ class Gone(Struct, frozen=True):
 
 
 class Unanswered(Struct, frozen=True):
+    """The status could not be read."""
+
     why: str
 
 
@@ -32,7 +34,7 @@ ReviewStatus = str | Gone | Unanswered
 
 
 def next_look(submitted: datetime, after: datetime) -> datetime:
-    """The first of 5 s, 10 s, 20 s … 43 min, then each full hour from `submitted`, past `after`."""
+    """Return the first poll past `after`: 5 s, 10 s … 43 min from `submitted`, then hourly."""
     age, wait = after - submitted, _FIRST_WAIT
     while wait < _LONGEST_WAIT:
         if age < wait:
@@ -42,7 +44,7 @@ def next_look(submitted: datetime, after: datetime) -> datetime:
 
 
 def conclude(status: ReviewStatus, age: timedelta, max_days: int) -> tuple[Verdict, str] | None:
-    """The verdict and its detail, or None to ask again."""
+    """Return the verdict and its detail, or None to ask again."""
     limit = timedelta(days=max_days)
     match status:
         case Gone():

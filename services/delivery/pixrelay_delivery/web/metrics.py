@@ -1,4 +1,4 @@
-"""Counts how attempts end, by reading on in the log at each scrape."""
+"""The metrics of the delivery service."""
 
 import asyncio
 from collections import Counter
@@ -17,7 +17,7 @@ _RESULTS: dict[type, str] = {
 
 
 class AttemptCounter:
-    """Starts at the first scrape, since the whole log would take too long."""
+    """Counts how attempts end, from the first scrape on: the whole log would take too long."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
@@ -27,7 +27,7 @@ class AttemptCounter:
 
     async def collect(self) -> list[Metric]:
         async with self._reading:
-            await self._read_on()
+            await self._catch_up()
         routes = self._runtime.config.delivery.targets
         attempts = Metric(
             "delivery_attempts_total", "Attempts of all replicas, by result.", ("route", "result")
@@ -37,7 +37,7 @@ class AttemptCounter:
             attempts.add(count, bounded(route, routes), result)
         return [attempts]
 
-    async def _read_on(self) -> None:
+    async def _catch_up(self) -> None:
         log = self._runtime.log
         if self._position is None:
             self._position = await log.head()

@@ -1,4 +1,4 @@
-"""Freezes the config of the moment into a `SlotOpened`."""
+"""Plans a slot: copies what it needs from the current config into its `SlotOpened` event."""
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -62,7 +62,7 @@ def plan_slot(
 
 
 def with_destinations(slot: SlotOpened, directory: Directory) -> SlotOpened:
-    """Freeze where each route's history is kept, so that a later rename leaves the slot alone."""
+    """Record where each route's history is kept, so that a later rename leaves the slot alone."""
 
     def placed(route: RoutePlan) -> RoutePlan:
         scope = directory.scope(route.name)
@@ -75,6 +75,7 @@ def with_destinations(slot: SlotOpened, directory: Directory) -> SlotOpened:
 
 
 def credentials(config: Config) -> str:
+    """Return a short hash of the Pixiv token, by which a new token is noticed."""
     return sha256((config.pixiv.refresh_token or "").encode()).hexdigest()[:8]
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Struct
 
+from pixrelay_shared.config.headers import check_headers
 from pixrelay_shared.config.problems import Findings, Problem
 from pixrelay_shared.config.section import NOT_BLANK, Limit, Section, Within
 from pixrelay_shared.config.targets import Target
@@ -21,11 +22,32 @@ class UploadLimits(Struct, frozen=True, kw_only=True):
     max_total_bytes: int
 
 
+class Capabilities(Section, frozen=True, kw_only=True):
+    """What a receiver can take. None leaves the limit of the route's type."""
+
+    text: bool | None = None
+    image: bool | None = None
+    file: bool | None = None
+    album: bool | None = None
+    video: bool | None = None
+    requires_two_phase_upload: bool | None = None
+    max_text_length: Limit = None
+    max_caption_length: Limit = None
+    max_upload_bytes: Limit = None
+    max_attachments_per_message: Limit = None
+    min_send_interval_ms: Limit = None
+    album_min: Annotated[int | None, Within(1)] = None
+    album_max: Annotated[int | None, Within(1)] = None
+    truncate_policy: Literal["split", "truncate", "error"] | None = None
+    idempotency_mechanism: Literal["none", "platform_key", "upstream_ledger"] | None = None
+
+
 class BaseRoute(Section, frozen=True, kw_only=True):
     """The keys and methods of all routes. A type needs a `tag`, which is its `type`, and `address`.
 
     A key annotated with `SECRET` may hold `${NAME}` references, which are expanded at each send.
-    That annotation also hides its value in messages, and has unset variables reported.
+    That annotation also hides its value in messages, and has unset variables reported. A key may
+    override a property of the same name.
     """
 
     limits: ClassVar[UploadLimits | None] = None
@@ -48,9 +70,8 @@ class BaseRoute(Section, frozen=True, kw_only=True):
         return False
 
     @property
-    def send_interval_ms(self) -> int:
-        """The least time between two works."""
-        return 0
+    def capabilities(self) -> Capabilities:
+        return Capabilities()
 
     @property
     def follow_days(self) -> int | None:
@@ -58,8 +79,8 @@ class BaseRoute(Section, frozen=True, kw_only=True):
         return None
 
     @property
-    def callback_headers(self) -> Mapping[str, str] | None:
-        """The headers for a job's callback to the origin of `address`. None if it gets none."""
+    def headers(self) -> Mapping[str, str] | None:
+        """The operator's own headers. A job's callback to the origin of `address` gets them too."""
         return None
 
     def takes(self, kind: NotificationKind) -> bool:
@@ -79,6 +100,12 @@ class BaseRoute(Section, frozen=True, kw_only=True):
 
     def check(self, path: str, findings: Findings) -> None:
         """Report the errors that the annotations of single keys cannot express."""
+        if self.renamed_from and self.new:
+            findings.error(f"{path}.new", "contradicts renamedFrom; keep the one that is true")
+        least, most = self.capabilities.album_min, self.capabilities.album_max
+        if least and most and least > most:
+            findings.error(f"{path}.capabilities.albumMax", f"must be at least albumMin ({least})")
+        check_headers(self.headers or {}, f"{path}.headers", findings)
 
     def advise(self, path: str, findings: Findings) -> None:
         """Warn about a route that is valid but will not work as meant."""
@@ -93,28 +120,3 @@ class BaseRoute(Section, frozen=True, kw_only=True):
     ) -> Iterator[Problem]:
         """Yield the faults that would go unnoticed, given the targets that use the route."""
         yield from ()
-
-
-class Capabilities(Section, frozen=True, kw_only=True):
-    """What the operator says that a receiver takes. None leaves the limit of the route's type."""
-
-    text: bool | None = None
-    image: bool | None = None
-    file: bool | None = None
-    album: bool | None = None
-    video: bool | None = None
-    requires_two_phase_upload: bool | None = None
-    max_text_length: Limit = None
-    max_caption_length: Limit = None
-    max_upload_bytes: Limit = None
-    max_attachments_per_message: Limit = None
-    min_send_interval_ms: Limit = None
-    album_min: Annotated[int | None, Within(1)] = None
-    album_max: Annotated[int | None, Within(1)] = None
-    truncate_policy: Literal["split", "truncate", "error"] | None = None
-    idempotency_mechanism: Literal["none", "platform_key", "upstream_ledger"] | None = None
-
-    def check(self, route_path: str, findings: Findings) -> None:
-        if self.album_min and self.album_max and self.album_min > self.album_max:
-            message = f"must be at least albumMin ({self.album_min})"
-            findings.error(f"{route_path}.capabilities.albumMax", message)

@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 from msgspec import field
 
 from pixrelay_shared.config import telepost_limits as telepost
-from pixrelay_shared.config.headers import check_headers
 from pixrelay_shared.config.problems import Findings, Problem
 from pixrelay_shared.config.routes.base import BaseRoute, Capabilities, UploadLimits
 from pixrelay_shared.config.section import (
@@ -89,16 +88,8 @@ class MultipartRoute(BaseRoute, frozen=True, kw_only=True, tag="httpMultipart"):
         return self.url
 
     @property
-    def send_interval_ms(self) -> int:
-        return self.capabilities.min_send_interval_ms or 0
-
-    @property
     def follow_days(self) -> int | None:
         return self.follow_reviews.max_days if self.follow_reviews.enabled else None
-
-    @property
-    def callback_headers(self) -> Mapping[str, str]:
-        return self.headers
 
     def takes(self, kind: NotificationKind) -> bool:
         return NOTIFICATION_URLS.get(kind) in self.urls()
@@ -111,8 +102,7 @@ class MultipartRoute(BaseRoute, frozen=True, kw_only=True, tag="httpMultipart"):
         return self.fields | target.delivery.fields
 
     def check(self, path: str, findings: Findings) -> None:
-        self.capabilities.check(path, findings)
-        check_headers(self.headers, f"{path}.headers", findings)
+        super().check(path, findings)
         check_templates(self.fields, f"{path}.fields", findings)
 
     def advise(self, path: str, findings: Findings) -> None:

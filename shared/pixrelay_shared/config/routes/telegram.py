@@ -46,8 +46,5 @@ class TelegramRoute(BaseRoute, frozen=True, kw_only=True, tag="telegram"):
             "Run TelePost for that bot, and give the route the type httpMultipart.",
         )
 
-    def check(self, path: str, findings: Findings) -> None:
-        self.capabilities.check(path, findings)
-
     def advise(self, path: str, findings: Findings) -> None:
         findings.warn(path, "nothing is sent to a telegram route; use httpMultipart")

@@ -1,10 +1,7 @@
-from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from msgspec import field
 
-from pixrelay_shared.config.headers import check_headers
-from pixrelay_shared.config.problems import Findings
 from pixrelay_shared.config.routes.base import BaseRoute, Capabilities
 from pixrelay_shared.config.section import SECRET, Headers, Limit, Positive, Url
 
@@ -25,15 +22,3 @@ class WebhookRoute(BaseRoute, frozen=True, kw_only=True, tag="webhook"):
     @property
     def address(self) -> str:
         return self.url
-
-    @property
-    def send_interval_ms(self) -> int:
-        return self.capabilities.min_send_interval_ms or 0
-
-    @property
-    def callback_headers(self) -> Mapping[str, str]:
-        return self.headers
-
-    def check(self, path: str, findings: Findings) -> None:
-        self.capabilities.check(path, findings)
-        check_headers(self.headers, f"{path}.headers", findings)

@@ -1,4 +1,4 @@
-"""What each of TelePost's answers means. Codes decide, and its 2xx alone confirms nothing."""
+"""Classifies TelePost's answers by their codes. A 2xx alone confirms nothing."""
 
 import re
 from dataclasses import dataclass
@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from pixrelay_delivery.senders.replies import (
     Redact,
-    complaint,
+    error_message,
     no_answer,
     not_ready,
-    says_it_failed,
+    reports_failure,
     text_at,
     unreachable,
     value_at,
@@ -59,6 +59,8 @@ _REMEDIES = {
 
 @dataclass(frozen=True)
 class Classifier:
+    """Turns one endpoint's replies into results, with a method for each kind of request."""
+
     ack: Ack
     redact: Redact
     token_remedy: str = ""
@@ -78,11 +80,11 @@ class Classifier:
                 failure = Failure("telepost_rejected", f"the refetch is over ({answer.message})")
                 return Rejected(failure, answer, final=True)
             return _telegram_failed(answer)
-        if not self.is_telepost and (says_it_failed(reply) or status in _FAILED):
-            return self._failed_by_its_word(reply, answer)
+        if not self.is_telepost and (reports_failure(reply) or status in _FAILED):
+            return self._reported_failure(reply, answer)
         if status in _FAILED:
             return _telegram_failed(answer)
-        if says_it_failed(reply):
+        if reports_failure(reply):
             return _unconfirmed(answer)
         if business == "duplicate_existing" or self._is_another_keys(data, key):
             return Duplicate(answer)
@@ -93,7 +95,7 @@ class Classifier:
         return _unconfirmed(answer) if self.needs_envelope else Confirmed(answer)
 
     def notification(self, reply: Reply | NoReply) -> Result:
-        """For a notice, a schedule's outcome and a refetch's outcome alike."""
+        """Read the answer to a notice, or to a schedule's or a refetch's outcome."""
         if isinstance(reply, NoReply):
             return no_answer(reply, self.redact)
         answer = replace(self._answer(reply), remote_id=None)
@@ -102,16 +104,16 @@ class Classifier:
         data = value_at(reply.json, self.ack.data_path)
         signs = [value_at(reply.json, "ok"), value_at(data, "delivered")]
         is_named = text_at(data, self.ack.status_field) in ("notified", "duplicate")
-        has_failed = says_it_failed(reply) or signs[1] is False
+        has_failed = reports_failure(reply) or signs[1] is False
         if has_failed and not self.is_telepost:
-            return self._failed_by_its_word(reply, answer)
+            return self._reported_failure(reply, answer)
         has_envelope = True in signs or is_named or text_at(data, "attempt_state")
         if not has_failed and (has_envelope or not self.needs_envelope):
             return Confirmed(answer)
         return _unconfirmed(answer)
 
     def review(self, reply: Reply | NoReply, id: str) -> ReviewResult | None:
-        """The answer to `GET /reviews/{id}`. None: it failed or is gone, so send again."""
+        """Read `GET /reviews/{id}`. None: it failed or is gone, so send again."""
         if isinstance(reply, NoReply):
             return unreachable(reply, self.redact)
         status = text_at(reply.json, "data.status") if reply.is_success else ""
@@ -124,7 +126,7 @@ class Classifier:
         return self._route_fault(reply) or Preparing(answer)
 
     def status(self, reply: Reply | NoReply) -> ReviewStatus:
-        """The answer to `GET /reviews/{id}`, for following a review that is known to exist."""
+        """Read `GET /reviews/{id}`, for following a review that is known to exist."""
         if isinstance(reply, NoReply):
             return Unanswered(unreachable(reply, self.redact).problem)
         if reply.is_success and (status := text_at(reply.json, "data.status")):
@@ -141,7 +143,7 @@ class Classifier:
         return not_ready(f"its readinessUrl answers {reply.status}", self._answer(reply))
 
     def account(self, reply: Reply | NoReply, *, submitting: bool) -> Blocked | None:
-        """The answer to `GET /me`, which does not count against the limit or prolong it."""
+        """Read `GET /me`, which does not count against the limit or prolong it."""
         if isinstance(reply, NoReply):
             return unreachable(reply, self.redact)
         used = value_at(reply.json, "data.submissions_last_hour")
@@ -151,7 +153,7 @@ class Classifier:
         return self._route_fault(reply)
 
     def unanswered(self, reply: Reply | NoReply) -> Blocked | None:
-        """Why a question about reviews has no answer. None for data, and for "no such thing"."""
+        """Say why a query about reviews failed. None for data, and for "no such thing"."""
         if isinstance(reply, NoReply):
             return unreachable(reply, self.redact)
         if reply.status in _NO_SUCH_THING or (reply.is_success and value_at(reply.json, "data")):
@@ -165,9 +167,9 @@ class Classifier:
             answer=self._answer(reply),
         )
 
-    def _failed_by_its_word(self, reply: Reply, answer: Answer) -> Rejected:
+    def _reported_failure(self, reply: Reply, answer: Answer) -> Rejected:
         code = answer.code or self.redact(text_at(reply.json, "errcode"))
-        message = answer.message or self.redact(complaint(reply))
+        message = answer.message or self.redact(error_message(reply))
         answer = replace(answer, code=code, message=message, remote_id=None)
         detail = f"the receiver says that it failed ({describe(answer)})"
         return Rejected(Failure("delivery_failed", detail, _MEND), answer)

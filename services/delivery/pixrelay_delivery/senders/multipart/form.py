@@ -1,4 +1,4 @@
-"""The form of a submission: which parts it has, and their bytes."""
+"""Builds the form of a submission, and encodes it."""
 
 import secrets
 from collections.abc import AsyncGenerator
@@ -25,6 +25,8 @@ KEY_FIELD = "idempotency_key"
 
 
 class Form(Struct, frozen=True, kw_only=True):
+    """The parts of a submission."""
+
     files: tuple[StoredFile, ...]
     previews: tuple[StoredFile, ...]
     fields: dict[str, list[str]]
@@ -32,7 +34,7 @@ class Form(Struct, frozen=True, kw_only=True):
     dropped: tuple[Dropped, ...] = ()
 
     def field(self, name: str) -> str:
-        """As TelePost reads it: the last part of that name."""
+        """Return the last part of that name, which is the one that TelePost reads."""
         return (self.fields.get(name) or [""])[-1].strip()
 
 
@@ -65,7 +67,7 @@ def build(request: DeliveryRequested, route: MultipartRoute, *, archives: bool) 
 def _assets(
     assets: tuple[MediaAsset, ...], offered: list[Attachment], kept: list[Attachment]
 ) -> list[MediaAsset]:
-    """A page that stays behind must not reach the receiver by its URL either."""
+    """Leave out the URLs of dropped pages, which must not reach the receiver that way either."""
     left = {each.asset for each in offered} - {each.asset for each in kept}
     return [asset for asset in assets if asset not in left]
 
@@ -91,7 +93,10 @@ def _formatted(texts: list[str], route: MultipartRoute) -> list[str]:
 
 
 class FormBody:
-    """The multipart/form-data encoding of a form. It holds one chunk of one file at a time."""
+    """Encodes a form as multipart/form-data, holding one chunk of one file at a time.
+
+    It is written by hand because httpx's encoder cannot read files from an async stream.
+    """
 
     def __init__(self, form: Form, route: MultipartRoute) -> None:
         self._boundary = secrets.token_hex(16)

@@ -1,4 +1,4 @@
-"""What would make TelePost refuse a form. A refused request counts against its hourly limit."""
+"""Finds what TelePost would refuse, since a refusal counts against its hourly limit."""
 
 import unicodedata
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _REFETCH_ADVICE = "Set it to exactly {{refetchRequestId}}"
 
 
 def objection(form: Form, *, telepost: bool) -> Failure | None:
-    """The first reason not to send the form. Other receivers are not held to TelePost's limits."""
+    """Return the first reason not to send the form. TelePost's limits apply only to it."""
     if "{{" in form.field("refetch_request_id"):
         return _bad_field("refetch_request_id", "holds an unknown placeholder", _REFETCH_ADVICE)
     if form.dropped and not form.files:

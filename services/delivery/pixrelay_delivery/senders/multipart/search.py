@@ -31,25 +31,29 @@ _LONGEST_GAP = 3  # TelePost deletes a review whose key is sent again
 
 
 class _Entry(Struct):
+    """A review in a list."""
+
     review_id: int
     created_at: _Time
     updated_at: _Time | None = None
 
 
 class _Page(Struct):
+    """A page of a list of reviews."""
+
     items: list[dict[str, object]]
     next_cursor: str | None = None
 
 
 def marks_of(form: Form, work_id: int) -> dict[str, str] | None:
-    """The fields that tell this submission's review from any other, as TelePost stores them."""
+    """Return the fields that identify this submission's review, as TelePost stores them."""
     marks = {name: form.field(name)[:longest] for name, longest in REVIEW_MARKS.items()}
     # A link that does not name the work would match its siblings, and the work would be lost.
     return marks if all(marks.values()) and str(work_id) in marks["link"] else None
 
 
 async def find_review(get: Get, marks: Mapping[str, str], since: datetime) -> str | None:
-    """The id of the newest review from `since` on that has all the marks."""
+    """Return the id of the newest review from `since` on that has all the marks."""
     # The queue first, so that a review which is decided meanwhile is in the second list.
     listed = [
         *await _entries(get, "reviews", since),
@@ -67,7 +71,7 @@ async def find_review(get: Get, marks: Mapping[str, str], since: datetime) -> st
 
 
 async def _reviews(get: Get, listed: set[int], *, after: int) -> AsyncIterator[tuple[int, object]]:
-    """Each listed review, and the unlisted ones past `after`, oldest first.
+    """Yield each listed review, and the unlisted ones past `after`, oldest first.
 
     No list has a review that is being prepared or published, but ids are given out in order.
     """
@@ -87,7 +91,7 @@ def _following(id: int) -> set[int]:
 
 
 async def _entries(get: Get, path: str, since: datetime) -> list[_Entry]:
-    """A list, newest first, up to the page that reaches back before `since`."""
+    """Read a list, newest first, up to the page that reaches back before `since`."""
     entries: list[_Entry] = []
     query = {"limit": "100"}
     for _ in range(_MOST_PAGES):

@@ -6,7 +6,7 @@ from functools import partial
 import httpx
 import msgspec
 
-from pixrelay_delivery.senders.attachments import warn_of
+from pixrelay_delivery.senders.attachments import log_dropped
 from pixrelay_delivery.senders.base import BeforeEnd, Sender
 from pixrelay_delivery.senders.multipart import doctor, form, limits, search
 from pixrelay_delivery.senders.multipart.endpoint import READINESS, Endpoint, resolve_urls
@@ -154,7 +154,7 @@ class MultipartSender(Sender[MultipartRoute]):
             # A broken-off upload would count against the hourly limit.
             if not await self.runtime.files.exists(file.key):
                 raise FileLost(f"the file {file.name!r} is missing from the file store")
-        warn_of(submission.dropped, request)
+        log_dropped(submission.dropped, request)
         body = form.FormBody(submission, route)
         async with aclosing(body.chunks(self.runtime.files, before_end)) as chunks:
             reply = await self.transport.exchange(

@@ -1,12 +1,12 @@
-"""What a webhook's answer means: the `status` word in its body, and its HTTP status."""
+"""Classifies a webhook's answer by its HTTP status and the `status` word in its body."""
 
 from msgspec.structs import replace
 
 from pixrelay_delivery.senders.replies import (
     Redact,
-    complaint,
+    error_message,
     no_answer,
-    says_it_failed,
+    reports_failure,
     text_at,
     value_at,
 )
@@ -34,7 +34,9 @@ def classify(reply: Reply | NoReply, redact: Redact, token_remedy: str) -> Resul
         return no_answer(reply, redact)
     status = value_at(reply.json, "status")
     word = status.strip().lower() if isinstance(status, str) else ""
-    answer = Answer(http_status=reply.status, code=redact(word), message=redact(complaint(reply)))
+    answer = Answer(
+        http_status=reply.status, code=redact(word), message=redact(error_message(reply))
+    )
     id = redact(text_at(reply.json, "id") or text_at(reply.json, "message_id"))
     # These two concern the route, whatever the body says about the work.
     if reply.status == 401:
@@ -49,9 +51,9 @@ def classify(reply: Reply | NoReply, redact: Redact, token_remedy: str) -> Resul
         return _refused(answer)
     if word in _DUPLICATE or reply.status == 409:
         return Duplicate(replace(answer, remote_id=id or None))
-    if (word in _PENDING and not says_it_failed(reply)) or reply.status >= 500:
+    if (word in _PENDING and not reports_failure(reply)) or reply.status >= 500:
         return Failed(answer, may_have_arrived=True)
-    if not reply.is_success or says_it_failed(reply):
+    if not reply.is_success or reports_failure(reply):
         return _refused(answer)
     if word in _ACCEPTED:
         return Confirmed(replace(answer, remote_id=id or None))

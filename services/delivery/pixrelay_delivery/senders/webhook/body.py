@@ -1,4 +1,4 @@
-"""The bytes of a webhook's request. However large the files, one chunk of them is in memory."""
+"""Encodes and signs a webhook's body, with one chunk of one file in memory at a time."""
 
 import asyncio
 import hmac
@@ -53,6 +53,8 @@ class Encoder:
 
 @dataclass(frozen=True)
 class SignedBody:
+    """A body in a temporary file, with its length and signature as headers."""
+
     headers: dict[str, str]
     _spool: IO[bytes]
 
@@ -69,7 +71,7 @@ class SignedBody:
 async def spooled(
     chunks: AsyncGenerator[bytes, None], *, secret: str, now: datetime
 ) -> AsyncIterator[SignedBody]:
-    """The signature travels ahead of the body, so the body is first written out in full."""
+    """Write the whole body to a temporary file, since its signature must be sent first."""
     timestamp = str(int(now.timestamp()))
     key = secret.encode(errors="surrogateescape")
     signature = hmac.new(key, f"{timestamp}.".encode(), "sha256")

@@ -1,4 +1,4 @@
-"""Copies of works on disk, for receivers that are sent paths. Each delivery has a directory."""
+"""Copies works to disk for receivers that are sent paths."""
 
 import asyncio
 import os
@@ -27,6 +27,8 @@ _OWNER = ".delivery.json"
 
 
 class FileCopies:
+    """The `outbox` directory, which has a folder for each delivery."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._stuck: set[Path] = set()
@@ -69,7 +71,7 @@ class FileCopies:
         return self.directory / sha256(name.encode()).hexdigest()[:32]
 
     async def _due(self, delivery: DeliveryId) -> datetime | None:
-        """None while it may be sent again, and for a delivery of some other log."""
+        """Return when to delete a copy. None while it may be resent, or if it is another log's."""
         if (last := await self._runtime.log.last(delivery.subject)) is None:
             return None
         match last.event:
@@ -81,7 +83,7 @@ class FileCopies:
 
 
 async def _write(path: Path, chunks: AsyncGenerator[bytes, None]) -> None:
-    """A reader finds the whole file or none."""
+    """Write atomically, so that a reader finds the whole file or none."""
     # Not `tempfile`, whose files only their owner can read.
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
@@ -113,7 +115,7 @@ def _owners(directory: Path) -> list[tuple[Path, DeliveryId]]:
 
 
 def _remove(home: Path) -> None:
-    """The owner goes last, so that the next sweep finishes what a crash left."""
+    """Delete the owner file last, so that the next sweep finishes what a crash left."""
     with suppress(FileNotFoundError):
         for path in home.iterdir():
             if path.name != _OWNER and not path.is_dir():

@@ -1,4 +1,4 @@
-"""What a webhook's message holds, once the route's capabilities have had their say."""
+"""Builds a webhook's message within the route's capabilities."""
 
 from collections.abc import Callable, Iterator
 
@@ -20,6 +20,8 @@ _REMEDY = "and retry, or discard the delivery."
 
 
 class Message(Struct, frozen=True, kw_only=True):
+    """The texts and files that are sent, and what was left out."""
+
     texts: list[str]
     media: list[Attachment]
     dropped: list[Dropped]
@@ -120,7 +122,7 @@ def _room(limits: Capabilities, *, is_caption: bool) -> int | None:
 
 
 def _truncated(title: str, link: str, room: int) -> str:
-    """The title gives way first, since half a link is of no use."""
+    """Shorten the title first, since half a link is of no use."""
     ending = f"…\n{link}"
     if link and len(ending) < room:
         return title[: room - len(ending)] + ending

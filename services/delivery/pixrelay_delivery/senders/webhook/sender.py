@@ -1,7 +1,7 @@
 from collections.abc import AsyncGenerator
 from tempfile import gettempdir
 
-from pixrelay_delivery.senders.attachments import warn_of
+from pixrelay_delivery.senders.attachments import log_dropped
 from pixrelay_delivery.senders.base import BeforeEnd, Sender
 from pixrelay_delivery.senders.checkup import Checkup
 from pixrelay_delivery.senders.endpoints import (
@@ -98,7 +98,7 @@ class WebhookSender(Sender[WebhookRoute]):
         self, request: DeliveryRequested, route: WebhookRoute
     ) -> AsyncGenerator[bytes, None]:
         message, encoder = compose(request, route), Encoder(self.runtime.files)
-        warn_of(message.dropped, request)
+        log_dropped(message.dropped, request)
         if route.media_transport == "base64":
             return encoder.chunks(document(request, route, message, encoder.mark))
         await self._copies.write(request, message.media)

@@ -10,6 +10,9 @@ from pixrelay.commands.init import init
 from pixrelay_shared.config import DEFAULT_PATH, load_config, read_environment
 from pixrelay_shared.errors import UsageError
 from tests.shared.config.builders import search
+from tests.shared.config.conftest import load
+
+__all__ = ["load"]
 
 SECRETS = {
     "PIXIV_REFRESH_TOKEN": "a-refresh-token",

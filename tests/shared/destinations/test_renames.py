@@ -35,7 +35,7 @@ def reviewed(receiver):
 
 
 async def sent_by_the_first_release(world, route, work):
-    """That release left claims, and no record of the route's URL."""
+    """That release recorded which works were owned, but not the route's URL."""
     where = {"route": route, "work_type": "illustration", "work_id": work.id}
     claim = WorkClaimed(Owner(**where, slot_id="old", target_id="art", pick=1))
     await append_once(world.log, subjects.work(*where.values()), claim, Cause("old"))
