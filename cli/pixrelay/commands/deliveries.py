@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
-from msgspec import convert
-from psycopg.rows import DictRow
 
 from pixrelay.commands.output import console, plain, print_json, print_table, row_limit
 from pixrelay.hosting.backend import Backend, with_backend
@@ -69,10 +67,7 @@ def list_(
         print_deliveries(deliveries, pauses)
 
 
-def print_deliveries(
-    deliveries: list[DeliveryRow] | list[DictRow], pauses: list[PauseRow] | list[DictRow]
-) -> None:
-    deliveries, pauses = convert(deliveries, list[DeliveryRow]), convert(pauses, list[PauseRow])
+def print_deliveries(deliveries: list[DeliveryRow], pauses: list[PauseRow]) -> None:
     headings = ("Id", "Route", "Slot", "Item", "Status", "Tries", "Last answer")
     print_table(headings, map(_cells, deliveries), empty="No deliveries.")
     for pause in pauses:

@@ -3,8 +3,6 @@
 from typing import Literal
 
 from cyclopts import App
-from msgspec import convert
-from psycopg.rows import DictRow
 
 from pixrelay.commands.output import (
     console,
@@ -62,8 +60,7 @@ def list_(
         print_slots(slots)
 
 
-def print_slots(slots: list[SlotRow] | list[DictRow]) -> None:
-    slots = convert(slots, list[SlotRow])
+def print_slots(slots: list[SlotRow]) -> None:
     rows = [
         (slot.slot_id, slot.opened_at, slot.status, "\n".join(map(_cell, slot.cells)))
         for slot in slots
