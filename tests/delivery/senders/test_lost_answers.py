@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pixrelay_shared.config.advice import silences
+from pixrelay_shared.config.advice import blind_spots
 from tests.support.receiver import CUT, Reply, ok
 from tests.support.world import target
 
@@ -102,7 +102,7 @@ async def test_nothing_is_sent_again_while_the_reviews_cannot_be_read(bench, rec
 def test_a_route_that_omits_a_mark_draws_a_warning(world, field):
     def warnings(*targets, **route):
         world.configure(*targets, routes={"bot": world.receiver.route(**route)})
-        return [str(each) for each in silences(world.runtime.config, {}) if "card" in str(each)]
+        return [str(each) for each in blind_spots(world.runtime.config, {}) if "card" in str(each)]
 
     fields = world.receiver.route()["fields"]
     own = {field: fields.pop(field)}
