@@ -1,1 +1,0 @@
-from pixrelay_shared.deliveries.pauses import paused as paused
