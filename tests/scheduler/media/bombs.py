@@ -22,11 +22,11 @@ SPARE_BYTES = 96 * 2**20
 
 
 async def reply(url):
-    wire = Transport(Network(), user_agent="test", env={}, base_url=url)
+    transport = Transport(Network(), user_agent="test", env={}, base_url=url)
     try:
-        await wire.call(httpx.URL(url), headers={})
+        await transport.call(httpx.URL(url), headers={})
     finally:
-        await wire.aclose()
+        await transport.aclose()
 
 
 def opened(path):

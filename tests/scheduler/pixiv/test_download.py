@@ -19,7 +19,7 @@ def original(work):
 
 async def fetch(session, url, **limits):
     file = io.BytesIO()
-    await session.download(url, file, timeout=30, **limits)
+    await session.download(url, file, seconds=30, **limits)
     return file.read()
 
 
@@ -28,7 +28,7 @@ async def test_a_download_replaces_the_file_and_carries_no_token(pixiv, session)
     page = (await session.detail("illustration", work.id)).pages[1]
     file = io.BytesIO(b"left over" * 10_000)
 
-    size = await session.download(page.original, file, timeout=30)
+    size = await session.download(page.original, file, seconds=30)
 
     assert file.read() == work.page(1)
     assert (size, session.downloads, session.api_requests) == (len(work.page(1)), 1, 1)
@@ -58,7 +58,7 @@ async def test_a_large_file_is_written_in_small_pieces(pixiv, session):
 
     work = pixiv.add_illust(page_bytes=8 * 2**20)
 
-    await session.download(original(work), Sink(), timeout=60)
+    await session.download(original(work), Sink(), seconds=60)
 
     assert sum(writes) == 8 * 2**20
     assert max(writes) <= 2**18
@@ -85,7 +85,7 @@ async def test_a_failed_download_is_one_attempt_and_leaves_nothing(pixiv, sessio
     pixiv.inject(fault, path="/img-original")
 
     with pytest.raises(error):
-        await session.download(original(work), file, timeout=30)
+        await session.download(original(work), file, seconds=30)
 
     assert file.getvalue() == b""
     assert len(pixiv.requests) == 1
@@ -142,7 +142,7 @@ async def test_the_timeout_covers_the_whole_file(connect):
         session = (await connect(base_url=url)).session()
 
         with pytest.raises(errors.Transient) as raised:
-            await session.download(f"{url}/slow.png", io.BytesIO(), timeout=0.5)
+            await session.download(f"{url}/slow.png", io.BytesIO(), seconds=0.5)
         await hung_up.wait()
 
     assert raised.value.timed_out
@@ -154,7 +154,7 @@ async def test_a_full_disk_is_not_blamed_on_pixiv(pixiv, session):
             raise OSError(errno.ENOSPC, "No space left")
 
     with pytest.raises(OSError, match="No space left"):
-        await session.download(original(pixiv.add_illust()), Full(), timeout=30)
+        await session.download(original(pixiv.add_illust()), Full(), seconds=30)
 
 
 async def test_without_a_base_url_a_foreign_host_is_never_contacted(pixiv, connect):

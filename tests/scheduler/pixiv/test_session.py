@@ -70,14 +70,14 @@ async def test_a_works_unusable_reply_is_remembered_and_a_listings_is_not(pixiv,
 
 
 def test_a_full_memo_forgets_the_least_recently_used():
-    memo = ReplyCache(capacity=10)
-    memo.keep("a", 1, size=4)
-    memo.keep("b", 2, size=4)
-    memo.recall("a")
+    cache = ReplyCache(capacity=10)
+    cache.put("a", 1, size=4)
+    cache.put("b", 2, size=4)
+    cache.get("a")
 
-    memo.keep("c", 3, size=4)
+    cache.put("c", 3, size=4)
 
-    assert [memo.recall(key) for key in "abc"] == [1, None, 3]
+    assert [cache.get(key) for key in "abc"] == [1, None, 3]
 
 
 async def test_an_unpublished_ranking_is_asked_for_again(pixiv, session, clock):

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from pixrelay.simulator import Fault
-from pixrelay_scheduler.selection.sources import reserve
+from pixrelay_scheduler.selection import reserve
 from tests.scheduler.selection.test_topics import DAY, reserving
 from tests.support.world import TAG, target
 
@@ -27,8 +27,7 @@ PAGE = {"content_type": "text/html"}
 async def test_a_pixiv_wide_fault_is_an_outage_that_leaves_the_reserve(world, kind, path, fault):
     async def reserved():
         chosen = world.runtime.config.targets[0]
-        settings, now = reserve.settings_of(chosen), world.clock.now()
-        return await reserve.holdings(world.history, "art", chosen, settings, now)
+        return await reserve.load(world.history, "art", chosen, world.clock.now())
 
     add = world.pixiv.add_novel if kind == "novel" else world.pixiv.add_illust
     for _ in range(4):

@@ -103,7 +103,7 @@ def test_if_nothing_passes_the_gate_the_most_popular_with_the_topic_do():
     target = topic_target(candidateCollection={"minMetadataScore": 3})
     works = [work("風景", id=1), work("風景", id=2, bookmarks=5), work("空", id=3, bookmarks=9)]
 
-    assert topics.gate(works, topics.tag_space(target, FOUND), target, 1) == [works[1]]
+    assert topics.relevant(works, topics.tag_space(target, FOUND), target, 1) == [works[1]]
 
 
 @pytest.mark.parametrize(("tier", "order"), [("off", [2, 1]), ("on", [1, 2])])

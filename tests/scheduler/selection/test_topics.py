@@ -172,7 +172,7 @@ async def test_after_a_crash_a_slot_resumes_at_its_stored_stage(world):
     assert world.reviewed == [good.id]
 
 
-async def bank(world, count, **keys):
+async def fill_reserve(world, count, **keys):
     """Run a day of `count` works, most popular first, and move on to a day with none."""
     works = [add(world, bookmarks=100 - n) for n in range(count)]
     await world.start(reserving(**keys))
@@ -182,7 +182,7 @@ async def bank(world, count, **keys):
 
 
 async def test_an_empty_window_delivers_from_the_reserve_until_that_is_empty(world):
-    works = await bank(world, 3)
+    works = await fill_reserve(world, 3)
 
     outcomes = [await world.run() for _ in range(3)]
 
@@ -199,7 +199,7 @@ async def test_an_empty_window_delivers_from_the_reserve_until_that_is_empty(wor
 
 @pytest.mark.parametrize("spoil", ["delete", "hide"])
 async def test_a_reserved_work_that_is_gone_costs_one_request_ever(world, spoil):
-    _, gone, good = await bank(world, 3)
+    _, gone, good = await fill_reserve(world, 3)
     world.pixiv.remove(gone.id) if spoil == "delete" else setattr(gone, "visible", False)
 
     await world.run()
@@ -210,7 +210,7 @@ async def test_a_reserved_work_that_is_gone_costs_one_request_ever(world, spoil)
 
 
 async def test_a_reserved_work_that_failed_for_a_while_stays(world):
-    _, flaky = await bank(world, 2)
+    _, flaky = await fill_reserve(world, 2)
     world.pixiv.inject(Fault.status(500), path="/v1/illust/detail", count=None)
     assert (await world.run()).alertable
 
@@ -221,7 +221,7 @@ async def test_a_reserved_work_that_failed_for_a_while_stays(world):
 
 
 async def test_works_beyond_the_reserves_size_are_gone_for_good(world):
-    works = await bank(world, 9, inventory={"reserveSize": 3})
+    works = await fill_reserve(world, 9, inventory={"reserveSize": 3})
 
     for _ in range(5):
         await world.run()
@@ -230,7 +230,7 @@ async def test_works_beyond_the_reserves_size_are_gone_for_good(world):
 
 
 async def test_the_reserve_keeps_only_its_size_and_forgets_old_works(world):
-    await bank(world, 9, inventory={"reserveSize": 3, "maxAgeDays": 2, "fallback": False})
+    await fill_reserve(world, 9, inventory={"reserveSize": 3, "maxAgeDays": 2, "fallback": False})
 
     held = (await world.run()).targets[0].supply.inventory
     world.clock.advance(DAY)
@@ -264,7 +264,7 @@ async def test_the_strategy_orders_the_reserve(world, strategy, winner):
 
 async def test_with_postgres_down_a_day_delivers_and_the_reserve_is_an_outage(world):
     world.projector = Projector(Database(f"postgresql://127.0.0.1:{free_port()}/x", "x"), world.log)
-    await bank(world, 2)
+    await fill_reserve(world, 2)
 
     outcome = await world.run()
 

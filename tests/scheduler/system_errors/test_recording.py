@@ -1,4 +1,4 @@
-"""What real slots put in the ledger."""
+"""The system errors that real slots record."""
 
 import asyncio
 from typing import get_args

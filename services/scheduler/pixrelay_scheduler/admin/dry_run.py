@@ -1,13 +1,12 @@
 """Runs a slot's real selection on a scratch copy of the log, and keeps none of it."""
 
-from collections.abc import AsyncGenerator
 from dataclasses import replace
 
 from pixrelay_scheduler.handlers.worker import RunWorker
 from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_scheduler.schedules.triggers import Triggers
 from pixrelay_scheduler.schedules.uptime import Uptime
-from pixrelay_scheduler.selection.ports import SelectionHistory
+from pixrelay_scheduler.selection.history import SelectionHistory
 from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.slots.store import Slots, WorkOwners
@@ -29,7 +28,7 @@ _FIRST_SCRATCH_SEQ = 2**62
 async def dry_run(
     runtime: Runtime, account: PixivAccount, history: SelectionHistory, schedule: Schedule
 ) -> tuple[Slot, list[CandidatesScanned]]:
-    """The slot as its first pass would leave it, and its scans. Nothing is downloaded."""
+    """Return the slot as its first pass would leave it, and its scans. Nothing is downloaded."""
     log = _ScratchLog(runtime.log, runtime.clock)
     runtime, slots = replace(runtime, log=log), Slots(log)
     slot_id = (await Triggers(runtime, slots).one_off(schedule)).slot_id
@@ -44,11 +43,12 @@ async def dry_run(
 
 
 class _ScratchLog:
-    """Reads the real log, and appends to a list."""
+    """An `EventLog` that reads the real one, and appends only to a list."""
 
     def __init__(self, real: EventLog, clock: Clock) -> None:
         self._real = real
         self._clock = clock
+        self.get, self.head, self.batches = real.get, real.head, real.batches
         self.scratch: list[Record] = []
 
     async def append(self, subject: str, event: Event, *, after: int, cause: Cause) -> Record:
@@ -66,17 +66,6 @@ class _ScratchLog:
     async def last(self, subject: str) -> Record | None:
         own = self._on(subject)
         return own[-1] if own else await self._real.last(subject)
-
-    async def get(self, seq: int) -> Record | None:
-        return await self._real.get(seq)
-
-    async def head(self) -> int:
-        return await self._real.head()
-
-    def batches(
-        self, subject: str = ">", *, after: int = 0, follow: bool = False
-    ) -> AsyncGenerator[list[Record], None]:
-        return self._real.batches(subject, after=after, follow=follow)
 
     def _on(self, subject: str) -> list[Record]:
         return [each for each in self.scratch if subjects.matches(subject, each.subject)]

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from pixrelay_scheduler.pixiv.session import PixivSession
 from pixrelay_shared.config import Config, Target
+from pixrelay_shared.config.routes import upload_limits
+from pixrelay_shared.config.routes.base import UploadLimits
 from pixrelay_shared.eventlog.clock import Clock
 from pixrelay_shared.eventlog.files import FileStore
 from pixrelay_shared.events.slot import CellPlan, SlotOpened
@@ -28,5 +30,5 @@ class DownloadContext:
         return not self.plan.routes
 
     @property
-    def goes_to_telepost(self) -> bool:
-        return any(route.type == "httpMultipart" for route in self.plan.routes)
+    def upload_limits(self) -> UploadLimits | None:
+        return upload_limits(route.type for route in self.plan.routes)

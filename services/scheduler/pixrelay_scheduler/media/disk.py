@@ -1,4 +1,4 @@
-"""Work on the local disk: off the event loop, and with errors that an operator can act on."""
+"""Writes to the local disk off the event loop, with errors that an operator can act on."""
 
 import asyncio
 import errno
@@ -22,7 +22,7 @@ _NO_ACCESS = {errno.EROFS, errno.EACCES, errno.EPERM, errno.ENOENT, errno.ENOTDI
 
 
 async def in_thread(work: Callable[[], T], *, stop: Callable[[], None] = lambda: None) -> T:
-    """If cancelled, calls `stop` and waits for the thread, whose files are about to be removed."""
+    """Run `work` in a thread. If cancelled, call `stop` and wait, as its files will be removed."""
     thread = asyncio.ensure_future(asyncio.to_thread(work))
     try:
         return await asyncio.shield(thread)
@@ -33,7 +33,7 @@ async def in_thread(work: Callable[[], T], *, stop: Callable[[], None] = lambda:
 
 
 def is_disk_error(error: Exception) -> bool:
-    """Sockets and image decoders raise `OSError` too."""
+    """Tell the disk's `OSError` from a socket's or an image decoder's."""
     return isinstance(error, OSError) and error.errno in _NO_ROOM | _NO_ACCESS
 
 
@@ -44,13 +44,14 @@ def ensure_room(place: Path | int, size: int) -> None:
 
 
 class _TemporaryFile(io.BufferedRandom):
+    """A file whose writes stop before the disk is full."""
+
     def write(self, data: "ReadableBuffer", /) -> int:
         ensure_room(self.fileno(), memoryview(data).nbytes)
         return super().write(data)
 
 
 def temporary_file() -> BinaryIO:
-    """Open a temporary file whose writes stop before the disk is full."""
     return _TemporaryFile(tempfile.TemporaryFile(buffering=0))
 
 

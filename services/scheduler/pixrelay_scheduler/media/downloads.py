@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import BinaryIO, TypeVar
 
@@ -27,7 +27,7 @@ logger = structlog.get_logger()
 
 T = TypeVar("T")
 
-_LONGEST_BACKOFF_FACTOR = 4
+_MOST_BACKOFF = 4  # times `retryDelay`
 
 
 class Downloads:
@@ -37,32 +37,36 @@ class Downloads:
         self.context = context
         self.work = work
         self._staging = Staging(context, work) if context.downloads_only else None
+        self._held = AsyncExitStack()
         self._settings = context.config.download
         self._concurrency = max(self._settings.concurrency, 1)
         self._log = logger.bind(pixiv_id=work.id, stage="download")
 
     async def run(self, fetch: "Fetch") -> Parcel:
         """Run `fetch`. The download directory gets all the files that it keeps, or none."""
-        if self._staging is None:
-            return await fetch(self)
-        try:
+        async with self._held:
+            if self._staging is None:
+                return await fetch(self)
+            self._held.push_async_callback(in_thread, self._staging.clear)
             await in_thread(self._staging.begin)
             parcel = await fetch(self)
             placed = await in_thread(self._staging.commit)
-        finally:
-            await in_thread(self._staging.clear)
         files = [placed.pop(file.key) for file in parcel.files]
         return replace(parcel, files=(*files, *placed.values()))
 
     @asynccontextmanager
     async def open(self, url: str, *, max_bytes: int | None = None) -> AsyncIterator[BinaryIO]:
-        """The whole file, rewound. A partial one is never yielded."""
+        """Download a whole file, and yield it rewound."""
         with temporary_file() as file:
             await self._download(url, file, max_bytes)
             yield file
 
+    async def hold(self, url: str, *, max_bytes: int) -> BinaryIO:
+        """Download a file that stays open until `run` ends."""
+        return await self._held.enter_async_context(self.open(url, max_bytes=max_bytes))
+
     async def keep(self, file: BinaryIO, name: str) -> StoredFile:
-        """For the download directory, or in the file store. A failed work's files do not last."""
+        """Stage a file for the download directory, or put it in the file store."""
         if self._staging:
             return await in_thread(partial(self._staging.add, file, name))
         return await self.context.files.put(
@@ -70,11 +74,11 @@ class Downloads:
         )
 
     async def each(self, fetches: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
-        """Run a few at a time, and stop them all at the first error. Keeps their order."""
+        """Run a few at a time, and return the results in order. An error stops them all."""
         results: dict[int, T] = {}
         waiting = list(enumerate(fetches))[::-1]
 
-        async def lane(number: int) -> None:
+        async def worker(number: int) -> None:
             while waiting and number < self._concurrency:
                 index, fetch = waiting.pop()
                 results[index] = await fetch()
@@ -82,19 +86,19 @@ class Downloads:
         try:
             async with asyncio.TaskGroup() as group:
                 for number in range(self._concurrency):
-                    group.create_task(lane(number))
+                    group.create_task(worker(number))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         return [results[index] for index in range(len(fetches))]
 
     async def _download(self, url: str, file: BinaryIO, max_bytes: int | None) -> None:
-        attempts, timeout = max(self._settings.max_retries, 1), self._settings.timeout / 1000
+        attempts, seconds = max(self._settings.max_retries, 1), self._settings.timeout / 1000
         for attempt in range(1, attempts + 1):
             log = self._log.bind(attempt=attempt)
             log.info("download_started")
             try:
                 size = await self.context.pixiv.download(
-                    url, file, timeout=timeout, max_bytes=max_bytes
+                    url, file, seconds=seconds, max_bytes=max_bytes
                 )
             except PixivError as error:
                 log = log.bind(http_status=error.status, error=error.problem)
@@ -105,9 +109,7 @@ class Downloads:
                     raise
                 if isinstance(error, RateLimited):
                     self._slow_down()
-                delay = self._settings.retry_delay * min(
-                    2 ** (attempt - 1), _LONGEST_BACKOFF_FACTOR
-                )
+                delay = self._settings.retry_delay * min(2 ** (attempt - 1), _MOST_BACKOFF)
                 log.warning("download_retry", retry_delay_ms=delay)
                 await self.context.clock.sleep(delay / 1000)
             else:

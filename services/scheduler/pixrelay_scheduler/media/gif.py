@@ -1,4 +1,7 @@
-"""Turns an ugoira's archive into a GIF, with one frame in memory at a time."""
+"""Turns an ugoira's archive into a GIF, with one frame in memory at a time.
+
+The frames are joined by hand: Pillow's writer holds them all until the end, and merges equal ones.
+"""
 
 from __future__ import annotations
 
@@ -54,7 +57,7 @@ def write_gif(
     should_stop: Callable[[], bool],
     max_bytes: int = _MAX_GIF_BYTES,
 ) -> None:
-    """Blocks. It asks `should_stop` after each frame, and never shortens an animation."""
+    """Write the whole animation, or raise. This blocks, and asks `should_stop` at each frame."""
     check_frames(frames)
     try:
         _check_index(archive)
@@ -72,7 +75,7 @@ def write_gif(
 
 
 def _check_index(archive: BinaryIO) -> None:
-    """`ZipFile` loads the whole index, so its size is first read from the archive's end record."""
+    """Refuse a huge index by the archive's end record, before `ZipFile` loads all of it."""
     archive.seek(max(archive.seek(0, io.SEEK_END) - 2**17, 0))
     before, found, record = archive.read().rpartition(b"PK\x05\x06")
     is_zip64 = before[-20:].startswith(b"PK\x06\x07")  # which states the size elsewhere
@@ -81,7 +84,6 @@ def _check_index(archive: BinaryIO) -> None:
 
 
 def _blocks(zipped: ZipFile, frames: Sequence[Frame]) -> Iterator[bytes]:
-    # Pillow's own writer holds every frame until the end, and merges those that are alike.
     members = [_member(zipped, frame.file) for frame in frames]
     if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
         raise ImageProcessingFailed(f"its frames exceed {MAX_UNPACKED_BYTES >> 20} MiB")
@@ -124,7 +126,7 @@ def _picture(zipped: ZipFile, member: ZipInfo) -> Image.Image:
 
 
 def _frame_block(picture: Image.Image, delay_ms: int) -> bytes:
-    """A GIF of this one frame with a palette of its own, less the file's header and trailer."""
+    """Encode one frame with its own palette, without a file's header and trailer."""
     file = io.BytesIO()
     duration = (delay_ms + 5) // 10 * 10
     picture.quantize().save(

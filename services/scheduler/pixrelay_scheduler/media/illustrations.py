@@ -1,6 +1,5 @@
 """Fetches an illustration: all of its pages or none, and their previews if each has one."""
 
-import math
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import BinaryIO
@@ -17,8 +16,8 @@ from pixrelay_scheduler.system_errors.skips import Skip, Unusable
 from pixrelay_shared.config import telepost_limits
 from pixrelay_shared.events.values import MediaAsset, Parcel, StoredFile
 
-PageCheck = Callable[[BinaryIO], Awaitable[None]]
-"""Judges a downloaded page, and raises `Unusable` to refuse the work."""
+PageCheck = Callable[[BinaryIO], Awaitable[str | None]]
+"""Raises `Unusable` to refuse the work. Returns the page's hash, if it made one."""
 
 _MOST_PHOTO_RATIO = 20  # Telegram's limit
 
@@ -28,54 +27,53 @@ class _Page(Struct, frozen=True):
 
     file: StoredFile
     url: str
-    remark: str = ""
+    picture_hash: str | None
+    remark: str
 
 
 async def fetch(downloads: Downloads, check_first_page: PageCheck | None) -> Parcel:
     """Download the pages and previews. A first page that is checked goes before the others."""
-    context, work = downloads.context, downloads.work
-    most_bytes = telepost_limits.MAX_REQUEST_BYTES if context.goes_to_telepost else math.inf
+    context, work, limits = downloads.context, downloads.work, downloads.context.upload_limits
     fetches = [partial(_fetch_page, downloads, n, urls) for n, urls in enumerate(work.pages, 1)]
     pages = [await fetches.pop(0)(check=check_first_page)] if check_first_page else []
     pages += await downloads.each(fetches)
     size = sum(page.file.size for page in pages)
-    if size > most_bytes:
-        why = f"its {size // 2**20} MiB exceed TelePost's limit"
+    if limits and size > limits.max_total_bytes:
+        why = f"its {size // 2**20} MiB exceed {limits.receiver}'s limit"
         raise Unusable(Skip("unsupported_media", why))
     previews = [] if context.downloads_only else await _fetch_previews(downloads, pages)
     size += sum(preview.size for preview in previews)
     prefix = f"{context.config.download.asset_namespace}:{work.id}:illust"
     return Parcel(
         files=tuple(page.file for page in pages),
-        previews=tuple(previews) if size <= most_bytes else (),
+        previews=() if limits and size > limits.max_total_bytes else tuple(previews),
         media_assets=tuple(
             MediaAsset(asset_id=f"{prefix}:page-{number}", source_url=page.url)
             for number, page in enumerate(pages, start=1)
         ),
         remarks=tuple(page.remark for page in pages if page.remark),
+        picture_hash=pages[0].picture_hash,
     )
 
 
 async def _fetch_page(
     downloads: Downloads, number: int, urls: PageUrls, check: PageCheck | None = None
 ) -> _Page:
-    max_bytes = telepost_limits.MAX_FILE_BYTES if downloads.context.goes_to_telepost else None
+    work, limits = downloads.work, downloads.context.upload_limits
 
-    async def keep(url: str) -> StoredFile:
-        name = file_name(downloads.work.id, downloads.work.title, f"_{number}{extension(url)}")
-        async with downloads.open(url, max_bytes=max_bytes) as file:
-            if check:
-                await check(file)
-            return await downloads.keep(file, name)
+    async def keep(url: str, remark: str = "") -> _Page:
+        name = file_name(work.id, work.title, f"_{number}{extension(url)}")
+        async with downloads.open(url, max_bytes=limits.max_file_bytes if limits else None) as file:
+            hashed = await check(file) if check else None
+            return _Page(await downloads.keep(file, name), url, hashed, remark)
 
     best, *copies = urls.best_first
     try:
-        return _Page(await keep(best), best)
+        return await keep(best)
     except (Transient, Corrupted, TooLarge) as error:
         if not copies:
             raise
-        remark = f"page {number} is Pixiv's smaller copy: {error.problem}"
-        return _Page(await keep(copies[0]), copies[0], remark)
+        return await keep(copies[0], f"page {number} is Pixiv's smaller copy: {error.problem}")
 
 
 async def _fetch_previews(downloads: Downloads, pages: list[_Page]) -> list[StoredFile]:

@@ -79,7 +79,7 @@ class Staging:
             return self._described(staged, self._home / relative)
 
     def commit(self) -> dict[str, StoredFile]:
-        """Each file as it now lies, by the key that `add` gave it."""
+        """Move all files into place, or none. Returns them by the keys that `add` gave."""
         moved: list[Path] = []
         try:
             with self._writing():
@@ -134,7 +134,7 @@ class Staging:
 
 
 def _place_for(staged: Path, wanted: Path) -> Path:
-    """The first of `name`, `name_1`, `name_2` that is free or already holds this content."""
+    """Choose the first of `name`, `name_1`, `name_2` that is free or already holds this content."""
     numbered = (wanted.with_stem(f"{wanted.stem}_{n}") if n else wanted for n in count())
     return next(path for path in numbered if not os.path.lexists(path) or _is_same(staged, path))
 

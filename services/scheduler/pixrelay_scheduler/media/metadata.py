@@ -1,4 +1,4 @@
-"""The JSON files that describe a downloaded work, with PixivFlow's names and keys."""
+"""Makes the JSON files that describe a downloaded work, with PixivFlow's names and keys."""
 
 import json
 
@@ -7,7 +7,7 @@ from pixrelay_scheduler.slots.variables import link
 
 
 def metadata_files(work: Work, label: str) -> dict[str, bytes]:
-    """By file name: one for each page of an illustration that has several, else one."""
+    """Return the files by name: one for each page, or one for a novel."""
     facts = {
         "pixiv_id": work.id,
         "title": work.title,

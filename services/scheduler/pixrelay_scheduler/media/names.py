@@ -1,4 +1,4 @@
-"""File and folder names made from Pixiv's text."""
+"""Makes file and folder names from Pixiv's text."""
 
 import re
 from datetime import datetime
@@ -17,13 +17,13 @@ _ENDING = re.compile(r"(?:(?:_[0-9]{1,5}|_ugoira)?\.[a-z0-9]{1,5})?\Z")
 
 
 def file_name(work_id: int, title: str, ending: str) -> str:
-    """`<id>_<title><ending>`. Only the title is cut, so the pages of a work stay distinct."""
+    """Make `<id>_<title><ending>`. Only the title is cut, so the pages of a work stay distinct."""
     title = _UNSAFE.sub("_", " ".join(title.split()))
     return _fitted(f"{work_id}_{title}", ending, _LONGEST_NAME_BYTES)
 
 
 def sent_name(name: str) -> str:
-    """A `file_name`, or its preview's, with the title cut to what a receiver takes."""
+    """Cut the title in a file's or a preview's name to what a receiver takes."""
     own = name.removesuffix(PREVIEW)
     if len(own.encode()) <= _LONGEST_SENT_BYTES:
         return name
@@ -37,7 +37,7 @@ def extension(url: str) -> str:
 
 
 def relative_path(name: str) -> PurePosixPath:
-    """A name such as `images/1.jpg`, as a path that cannot lead out of its directory."""
+    """Turn a name such as `images/1.jpg` into a path that stays inside its directory."""
     *parents, last = name.split("/")
     last = _fitted(_UNSAFE.sub("_", last).lstrip("."), "", _LONGEST_NAME_BYTES + len(".json"))
     return PurePosixPath(*map(_folder_name, parents), last or "unknown")
@@ -46,7 +46,7 @@ def relative_path(name: str) -> PurePosixPath:
 def folders(
     organization: Organization, work: Work, *, base: str, label: str, downloaded: datetime
 ) -> PurePosixPath:
-    """Where a work goes beneath the directory named `base`: date, author, tag, in local time."""
+    """Name a work's folders beneath `base`: its date in local time, its author, its tag."""
     levels = organization.removeprefix("by").split("And")
     moment = downloaded if levels[0].startswith("Download") else work.created or downloaded
     path = PurePosixPath()

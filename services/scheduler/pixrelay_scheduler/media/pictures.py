@@ -1,7 +1,8 @@
 """A perceptual hash of a picture, and an index that finds the hashes near one.
 
 Each of the 256 bits says whether one of the picture's lowest 16×16 frequencies is above their
-median. docs/near-duplicates.md has the measurements behind the numbers here.
+median. docs/near-duplicates.md has the measurements behind the numbers here. The hash is
+written by hand because imagehash needs NumPy and SciPy, and stored hashes must never change.
 """
 
 import math
@@ -54,7 +55,7 @@ def measure(file: BinaryIO) -> tuple[int, int] | None:
 
 
 def picture_hash(file: BinaryIO) -> str | None:
-    """None for what is no picture, too large to decode, or too plain to tell apart."""
+    """Hash a picture. None if it is unreadable, too large, or too plain to tell apart."""
     try:
         greys = _thumbnail(file)
     except Exception as error:  # decoders raise many kinds, and none may cost a delivery
@@ -69,7 +70,7 @@ def picture_hash(file: BinaryIO) -> str | None:
 
 
 class PictureIndex:
-    """Misses no hash within the distance. Hashes of another version are ignored."""
+    """Finds every hash within a distance. Hashes of another version are ignored."""
 
     def __init__(self) -> None:
         self._columns = [bytearray() for _ in range(_HASH_BYTES)]  # the nth byte of every hash
@@ -82,7 +83,7 @@ class PictureIndex:
                 column.append(byte)
 
     def near(self, hashed: str, max_distance: int | None) -> list[tuple[int, int]]:
-        """Works and their distances, nearest first. None means the measured default."""
+        """List works and their distances, nearest first. None means `DEFAULT_DISTANCE`."""
         if not (wanted := _parse(hashed)):
             return []
         most = DEFAULT_DISTANCE if max_distance is None else max_distance
@@ -94,7 +95,7 @@ class PictureIndex:
         return sorted(found, key=lambda each: each[1])
 
     def _shortlist(self, wanted: bytes, most: int) -> list[int]:
-        """The rows that their first bytes do not already put too far away."""
+        """List the rows whose first bytes are near enough."""
         # Strangers differ in 4 bits a byte, so few pass. All 32 bytes could overflow a sum.
         leading = wanted[: min(most // 3 + 4, _HASH_BYTES - 1)]
         differences = (
@@ -121,7 +122,7 @@ def _parse(hashed: str) -> bytes | None:
 
 
 def _thumbnail(file: BinaryIO) -> list[float]:
-    """The 64×64 greys of the picture as a viewer shows it, row by row."""
+    """Return 64×64 greys of the upright picture, row by row."""
     from PIL import ExifTags, Image, ImageOps
 
     with Image.open(file, formats=_FORMATS) as picture:
@@ -138,7 +139,7 @@ def _thumbnail(file: BinaryIO) -> list[float]:
 
 
 def _shrunk(picture: "Image.Image") -> "Image.Image":
-    """Strip by strip, so that no conversion copies the whole picture."""
+    """Shrink strip by strip, so that no conversion copies the whole picture."""
     from PIL import Image
 
     width, height = picture.size
@@ -151,7 +152,7 @@ def _shrunk(picture: "Image.Image") -> "Image.Image":
 
 
 def _grey(picture: "Image.Image") -> "Image.Image":
-    """On white, in floats from 0 to 255: whole numbers would round faint lines away."""
+    """Convert to greys on white, as floats: whole numbers would round faint lines away."""
     from PIL import Image
 
     if picture.mode.startswith("I"):  # 16 bits, which a conversion to "L" would clip
@@ -163,7 +164,7 @@ def _grey(picture: "Image.Image") -> "Image.Image":
 
 
 def _spectrum(greys: list[float]) -> list[float]:
-    """The lowest frequencies of the two-dimensional DCT-II, row by row."""
+    """Compute the lowest frequencies of the two-dimensional DCT-II, row by row."""
     rows = [greys[start : start + _SIDE] for start in range(0, len(greys), _SIDE)]
     columns = [[sum(map(mul, row, wave)) for row in rows] for wave in _COSINES]
     return [sum(map(mul, column, wave)) for wave in _COSINES for column in columns]

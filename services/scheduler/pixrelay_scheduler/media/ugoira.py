@@ -3,7 +3,6 @@
 import asyncio
 import io
 import threading
-from contextlib import AsyncExitStack
 from functools import partial
 from typing import BinaryIO
 
@@ -35,9 +34,8 @@ async def convert(
 
 async def fetch(downloads: Downloads, ugoira: Ugoira) -> Parcel:
     name = partial(file_name, downloads.work.id, downloads.work.title)
-    async with AsyncExitStack() as files:
-        archive, remarks = await _open_archive(downloads, ugoira.zip_url, files)
-        animation = files.enter_context(temporary_file())
+    archive, remarks = await _open_archive(downloads, ugoira.zip_url)
+    with temporary_file() as animation:
         await convert(archive, ugoira, animation)
         if downloads.context.downloads_only:
             frames = [{"file": frame.file, "delay": frame.delay_ms} for frame in ugoira.frames]
@@ -48,15 +46,9 @@ async def fetch(downloads: Downloads, ugoira: Ugoira) -> Parcel:
     return Parcel(files=(kept,), remarks=remarks)
 
 
-async def _open_archive(
-    downloads: Downloads, listed: str, files: AsyncExitStack
-) -> tuple[BinaryIO, tuple[str, ...]]:
-    """The large archive, which Pixiv has but does not list, else the listed one and a remark."""
-
-    async def download(url: str) -> BinaryIO:
-        opened = downloads.open(url, max_bytes=gif.MAX_UNPACKED_BYTES)
-        return await files.enter_async_context(opened)
-
+async def _open_archive(downloads: Downloads, listed: str) -> tuple[BinaryIO, tuple[str, ...]]:
+    """Download the large archive, which Pixiv does not list, or else the listed one."""
+    download = partial(downloads.hold, max_bytes=gif.MAX_UNPACKED_BYTES)
     large = listed.replace("_ugoira600x600", "_ugoira1920x1080")
     try:
         return await download(large), ()

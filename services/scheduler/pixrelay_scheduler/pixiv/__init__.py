@@ -1,5 +1,4 @@
-"""A thin client for Pixiv's App API.
+"""A thin client for Pixiv's App API. The entry point is `account.PixivAccount`.
 
-`models`, `errors` and `decode` are pure. This file imports nothing, so that selection rules can
-use them without loading an HTTP library. The entry point is `account.PixivAccount`.
+This file imports nothing, so that pure code can use `models` without loading an HTTP library.
 """

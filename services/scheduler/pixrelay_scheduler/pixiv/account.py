@@ -24,7 +24,7 @@ _LONGEST_RETRY_DELAY = 60.0
 
 
 class PixivAccount:
-    """Lives as long as the service. It sends nothing until a session asks for something."""
+    """The client that lives as long as the service. It sends only what a session asks for."""
 
     def __init__(
         self,
@@ -37,8 +37,10 @@ class PixivAccount:
     ) -> None:
         self._network = network
         self._clock = clock
-        self._wire = Transport(network, user_agent=pixiv.user_agent, env=env, base_url=base_url)
-        self._tokens = Tokens(pixiv, self._wire, clock)
+        self._transport = Transport(
+            network, user_agent=pixiv.user_agent, env=env, base_url=base_url
+        )
+        self._tokens = Tokens(pixiv, self._transport, clock)
         self._pacer = Pacer(clock, gap=network.request_pacing_ms / 1000)
         self._premium: bool | None = None
 
@@ -46,30 +48,30 @@ class PixivAccount:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._wire.aclose()
+        await self._transport.aclose()
 
     def session(self) -> PixivSession:
-        return PixivSession(self, self._wire, self._clock)
+        return PixivSession(self, self._transport, self._clock)
 
     async def finish_login(self, login: Login, pasted: str) -> str:
-        """Trades the code of a PKCE login for a refresh token. One try: a code works once."""
+        """Trade the code of a PKCE login for a refresh token. One try: a code works once."""
         return (await self._tokens.redeem(login, pasted)).refresh_token
 
     async def is_premium(self) -> bool:
-        """As of the latest token, so this costs no API request."""
+        """Answer from the latest token, at no API request."""
         if self._premium is None:
-            self._premium = (await self._persist(self._tokens.current)).is_premium
+            self._premium = (await self._retrying(self._tokens.current)).is_premium
         return self._premium
 
     async def get(self, url: httpx.URL, *, on_request: Callable[[], None]) -> bytes:
-        """The body of a successful API call. `on_request` is told of every attempt."""
+        """Call the API and return the body. `on_request` is called for every attempt."""
 
         async def attempt() -> bytes:
             grant = await self._tokens.current()
             self._premium = grant.is_premium
             on_request()
             bearer = {"Authorization": f"Bearer {grant.access_token}"}
-            reply = await self._wire.call(url, headers=bearer)
+            reply = await self._transport.call(url, headers=bearer)
             redact = Redactor({}, urls=[self._network.proxy.url], headers=bearer.values())
             failure = api_failure(reply, redact)
             if isinstance(failure, TokenRejected):
@@ -78,13 +80,13 @@ class PixivAccount:
                 raise failure
             return reply.body
 
-        return await self._persist(attempt)
+        return await self._retrying(attempt)
 
-    async def _persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        """Allows one new token, `network.retries` pauses and as many retries of other faults."""
+    async def _retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Retry: once with a new token, and `network.retries` times each for limits and faults."""
         renewed, pauses, retries = False, 0, 0
         while True:
-            ticket = await self._pacer.take_turn()
+            last_pause = await self._pacer.take_turn()
             try:
                 result = await attempt()
             except TokenRejected:
@@ -92,7 +94,7 @@ class PixivAccount:
                     raise
                 renewed = True
             except RateLimited:
-                self._pacer.limited(ticket)  # also when giving up: the next caller must wait
+                self._pacer.limited(last_pause)  # also when giving up: the next caller must wait
                 if pauses >= self._network.retries:
                     raise
                 pauses += 1
@@ -104,12 +106,12 @@ class PixivAccount:
                 log.info("pixiv_retry", error=error.problem, retry=retries, delay_seconds=delay)
                 await self._clock.sleep(delay)
             else:
-                self._pacer.got_through(ticket)
+                self._pacer.got_through(last_pause)
                 return result
 
 
 def _may_pass(error: Transient | Unreachable) -> bool:
-    """A request that Pixiv finds wrong will be just as wrong a second later."""
+    """Whether a retry may succeed, which it cannot if Pixiv finds the request wrong."""
     if isinstance(error, Unreachable) or error.status is None:
         return True
     return error.status == 408 or error.status >= 500

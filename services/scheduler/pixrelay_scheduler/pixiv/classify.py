@@ -31,13 +31,15 @@ _NO_ENDPOINT = "Specified end-point doesn't exist"
 
 
 class Reply(Struct, frozen=True):
+    """An HTTP response with its body."""
+
     status: int
     headers: httpx.Headers
     body: bytes
 
 
 def api_failure(reply: Reply, redact: Callable[[str], str] = str) -> PixivError | None:
-    """What went wrong with an API call, or None if it succeeded."""
+    """Say what went wrong with an API call, or None if it succeeded."""
     status = reply.status
     # Errors are small, so a listing is not parsed twice.
     error = fields(_json(reply).get("error")) if status != 200 or len(reply.body) < 2048 else {}
@@ -53,9 +55,8 @@ def api_failure(reply: Reply, redact: Callable[[str], str] = str) -> PixivError 
     if _OFFSET.match(message):
         return OffsetLimit("Pixiv lists no more than 5000 works", status=status)
 
-    problem = f"Pixiv answered {status}" + (
-        f": {redact(s)[:200]}" if (s := for_user or message) else ""
-    )
+    said = f": {redact(for_user or message)[:200]}" if for_user or message else ""
+    problem = f"Pixiv answered {status}{said}"
     if for_user == _NO_ENDPOINT:  # a 404 that must not mark the work as deleted
         return BadReply(problem, status=status, remedy="Pixiv changed its API: update pixrelay.")
     if not error:  # without Pixiv's error body, a 403 or 404 says nothing about the work
@@ -69,7 +70,7 @@ def api_failure(reply: Reply, redact: Callable[[str], str] = str) -> PixivError 
 
 
 def token_failure(reply: Reply, *, credential: str) -> PixivError | None:
-    """What went wrong with a token call. The body is never quoted, lest it echo a secret."""
+    """Say what went wrong with a token call, without quoting a body that may hold a secret."""
     status = reply.status
     if status == 200 and not _is_challenge(reply):
         return None
@@ -86,7 +87,7 @@ def token_failure(reply: Reply, *, credential: str) -> PixivError | None:
 
 
 def file_failure(reply: Reply) -> PixivError:
-    """What the image host means by a status other than 200."""
+    """Say what the image host means by a status other than 200."""
     status = reply.status
     # Its ordinary 403 is a web page too, so only a real challenge is an outage here.
     if trouble := _host_trouble("Pixiv's image host", reply, blocked=_is_challenge(reply)):
@@ -103,7 +104,7 @@ def file_failure(reply: Reply) -> PixivError:
 async def classified(
     url: httpx.URL, redact: Callable[[str], str], *, seconds: float
 ) -> AsyncIterator[None]:
-    """Bounds a whole exchange in time, and turns network errors into `PixivError`s."""
+    """Bound a whole exchange in time, and turn network errors into `PixivError`s."""
     host = url.netloc.decode()
     try:
         async with asyncio.timeout(seconds):

@@ -51,7 +51,7 @@ def detail(type: WorkType, body: bytes) -> Work:
 
 
 def work(type: WorkType, value: object) -> Work | Malformed:
-    """Never raises. Only the id and an illustration's pages are indispensable."""
+    """Decode one entry. Only the id and an illustration's pages are required."""
     entry = fields(value)
     work_id = natural(entry.get("id"))
     if not work_id:
@@ -67,7 +67,7 @@ def work(type: WorkType, value: object) -> Work | Malformed:
         and not any(_PLACEHOLDER in (u or "") for u in (picture, *(p.original for p in pages)))
     )
     if visible and type == "illustration":
-        usable = sum(page != PageUrls() for page in pages)
+        usable = sum(bool(page.best_first) for page in pages)
         page_count = max(page_count, len(pages))
         if usable < page_count:
             return Malformed(work_id, f"only {usable} of {page_count} pages have an image URL")
@@ -112,7 +112,7 @@ def ugoira(body: bytes) -> Ugoira:
 
 
 def novel_text(page: bytes) -> NovelText:
-    """Reads the `novel:` object out of the webview's script. The text may be empty."""
+    """Read the `novel:` object out of the webview's script. The text may be empty."""
     html = page.decode(errors="replace")
     for match in _NOVEL_OBJECT.finditer(html):
         try:
@@ -175,7 +175,7 @@ def _frame(entry: Fields) -> Frame:
 
 
 def _resolve(images: object, path: tuple[str, ...], sizes: tuple[str, ...]) -> dict[str, str]:
-    """Maps each key to its best URL. Pixiv sends `[]` for no images and null for a lost one."""
+    """Map each key to its best URL. Pixiv sends `[]` for no images and null for a lost one."""
     resolved = {}
     for key, entry in fields(images).items():
         for step in path:

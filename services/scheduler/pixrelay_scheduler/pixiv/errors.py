@@ -6,7 +6,7 @@ _CDN_REMEDY = "If it refuses every file, try another address through network.pro
 
 
 class PixivError(PixrelayError):
-    """`status` is the HTTP status, if Pixiv answered."""
+    """A failed call. `status` is the HTTP status, if Pixiv answered."""
 
     default_remedy = ""
 

@@ -1,4 +1,4 @@
-"""Readers for JSON of no guaranteed shape. A value of the wrong type counts as absent."""
+"""Reads JSON of no guaranteed shape. A value of the wrong type counts as absent."""
 
 import json
 import re
@@ -16,7 +16,7 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 def parse(document: str | bytes, *, start: int = 0) -> Fields:
-    """The JSON object that begins at `start`. Whatever follows it is ignored."""
+    """Parse the JSON object that begins at `start`, and ignore what follows it."""
     if isinstance(document, bytes):
         document = document.decode("utf-8-sig", errors="replace").lstrip()
     try:
@@ -37,14 +37,14 @@ def items(value: object) -> Sequence[object]:
 
 
 def text(value: object) -> str:
-    """Text that UTF-8 and Postgres can hold: no NUL, and U+FFFD for half a surrogate pair."""
+    """Read text that UTF-8 and Postgres can hold: no NUL, and U+FFFD for half a surrogate pair."""
     if isinstance(value, str):
         return _LONE_SURROGATE.sub("\ufffd", value).replace("\0", "")
     return str(value) if type(value) is int else ""
 
 
 def natural(value: object) -> int | None:
-    """A whole number from 0 that fits in a bigint, whether sent as a number or a string."""
+    """Read a whole number from 0 that fits in a bigint, whether sent as a number or a string."""
     if isinstance(value, str) and re.fullmatch(r"[0-9]{1,19}", value):
         value = int(value)
     if isinstance(value, float) and value.is_integer():
@@ -53,6 +53,6 @@ def natural(value: object) -> int | None:
 
 
 def url(*candidates: object) -> str | None:
-    """The first candidate that is an HTTP URL."""
+    """Return the first candidate that is an HTTP URL."""
     texts = (text(candidate).strip() for candidate in candidates)
     return next((found for found in texts if found.startswith(("https://", "http://"))), None)

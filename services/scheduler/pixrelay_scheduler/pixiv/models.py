@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from datetime import date, datetime
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from pixrelay_shared.events.values import WorkType
-
-# Pixiv's days begin at midnight in Japan, which keeps no summer time.
+from pixrelay_shared.config import TOKYO
+from pixrelay_shared.events.values import WorkSummary, WorkType
 
 
 class Tag(Struct, frozen=True):
+    """A tag, and its translation if Pixiv has one."""
+
     name: str
     translated_name: str | None = None
 
@@ -49,8 +51,28 @@ class Work(Struct, frozen=True, kw_only=True):
     pages: tuple[PageUrls, ...] = ()  # every page of a visible illustration, else empty
     cover_url: str | None = None  # novels only
 
+    @property
+    def day(self) -> date | None:
+        """The day of its publication. Pixiv's days begin at midnight in Japan."""
+        return self.created.astimezone(TOKYO).date() if self.created else None
 
-class Malformed(Struct, frozen=True):
+    @property
+    def summary(self) -> WorkSummary:
+        """What events keep of it, cut so that 200 fit in one."""
+        return WorkSummary(
+            id=self.id,
+            type=self.type,
+            title=self.title[:100],
+            author=self.author[:50],
+            author_id=self.author_id,
+            tags=tuple(tag.name[:50] for tag in self.tags[:12]),
+            created=self.created,
+            bookmarks=self.bookmarks,
+            views=self.views,
+        )
+
+
+class Malformed(NamedTuple):
     """An entry of a listing that cannot be used."""
 
     work_id: int | None
@@ -70,11 +92,15 @@ class Listing(Struct, frozen=True):
 
 
 class Frame(Struct, frozen=True):
+    """One picture of an ugoira."""
+
     file: str
     delay_ms: int
 
 
 class Ugoira(Struct, frozen=True):
+    """Pixiv's kind of animation: an archive of frames."""
+
     zip_url: str  # the 600x600 archive, the only one that Pixiv lists
     frames: tuple[Frame, ...]
 
@@ -89,6 +115,8 @@ class NovelText(Struct, frozen=True):
 
 
 class Search(Struct, frozen=True):
+    """The parameters of a search."""
+
     word: str  # a space means AND
     target: str = "partial_match_for_tags"
     sort: str = "date_desc"

@@ -1,4 +1,4 @@
-"""Tokens: the refresh grant, the PKCE login, and keeping an access token fresh."""
+"""Logs in with PKCE, and keeps an access token fresh."""
 
 import asyncio
 import base64
@@ -24,6 +24,8 @@ _REFUSAL_STANDS = timedelta(seconds=60)
 
 
 class Grant(Struct, frozen=True):
+    """The login server's answer."""
+
     access_token: str
     refresh_token: str
     expires_in: int
@@ -73,9 +75,9 @@ def decode_grant(body: bytes) -> Grant:
 class Tokens:
     """Hands out a valid access token. Callers that arrive together share one refresh."""
 
-    def __init__(self, pixiv: Pixiv, wire: Transport, clock: Clock) -> None:
+    def __init__(self, pixiv: Pixiv, transport: Transport, clock: Clock) -> None:
         self._pixiv = pixiv
-        self._wire = wire
+        self._transport = transport
         self._clock = clock
         self._refresh_token = pixiv.refresh_token
         self._lock = asyncio.Lock()
@@ -100,12 +102,12 @@ class Tokens:
             return grant
 
     def discard(self, grant: Grant) -> None:
-        """Forgets a token that the API refused, unless another caller has replaced it."""
+        """Forget a token that the API refused, unless another caller has replaced it."""
         if self._held and self._held[0] is grant:
             self._held = None
 
     async def redeem(self, login: Login, pasted: str) -> Grant:
-        """Ends a login. `pasted` is the code, or the callback URL that holds it."""
+        """End a login. `pasted` is the code, or the callback URL that holds it."""
         in_url = re.search(r"[?&]code=([^&#\s]+)", pasted)
         form = {
             "grant_type": "authorization_code",
@@ -137,7 +139,7 @@ class Tokens:
         time = self._clock.now().astimezone(UTC).isoformat(timespec="seconds")
         digest = hashlib.md5((time + _HASH_SALT).encode(), usedforsecurity=False).hexdigest()
         client = {"client_id": self._pixiv.client_id, "client_secret": self._pixiv.client_secret}
-        reply = await self._wire.call(
+        reply = await self._transport.call(
             _TOKEN_URL, headers={"X-Client-Time": time, "X-Client-Hash": digest}, form=client | form
         )
         if failure := token_failure(reply, credential=credential):

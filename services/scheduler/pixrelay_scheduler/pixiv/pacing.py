@@ -30,27 +30,27 @@ class Pacer:
         self._pauses = 0
 
     async def take_turn(self) -> int:
-        """Waits until a request may start. Returns a ticket with which to report its fate."""
+        """Wait until a request may start. Returns the number of the latest pause, for reports."""
         async with self._queue:
-            ticket = None
-            while ticket != self._pauses:  # a request in flight may start a pause meanwhile
-                ticket = self._pauses
+            pause = None
+            while pause != self._pauses:  # a request in flight may start a pause meanwhile
+                pause = self._pauses
                 due_in = (self._not_before - self._clock.now()).total_seconds()
                 if (wait := min(due_in, self._longest_wait)) > 0:
                     await self._clock.sleep(wait)
             self._hold(self._gap * random.uniform(1, 1.25))
             return self._pauses
 
-    def limited(self, ticket: int) -> None:
-        if ticket != self._pauses:
+    def limited(self, pause: int) -> None:
+        if pause != self._pauses:
             return  # it left before the latest pause began, so that pause answers it too
         log.warning("pixiv_rate_limited", pause_seconds=self._next_pause)
         self._hold(max(self._next_pause, self._gap))
         self._pauses += 1
         self._next_pause = min(self._next_pause * 2, _LONGEST_PAUSE)
 
-    def got_through(self, ticket: int) -> None:
-        if ticket == self._pauses:
+    def got_through(self, pause: int) -> None:
+        if pause == self._pauses:
             self._next_pause = _FIRST_PAUSE
 
     def _hold(self, seconds: float) -> None:

@@ -1,4 +1,4 @@
-"""What one slot asks of Pixiv. A session counts its requests and repeats none that was answered."""
+"""Pixiv's endpoints as methods. Each raises `PixivError`, and listings fetch pages on demand."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -22,26 +22,28 @@ from pixrelay_shared.events.values import WorkType
 T = TypeVar("T")
 
 _MAX_OFFSET = 5000
-_MEMO_BYTES = 32 * 2**20  # measured as sent: some 250 full pages, and far less once decoded
+_CACHE_BYTES = 32 * 2**20  # measured as sent: some 250 full pages, and far less once decoded
 _SEARCH_SPAN = timedelta(days=364)  # Pixiv states a limit of one year, and both ends count
 
 
 class Api(Protocol):
+    """What a session needs of its account."""
+
     async def get(self, url: httpx.URL, *, on_request: Callable[[], None]) -> bytes: ...
 
     async def is_premium(self) -> bool: ...
 
 
 class PixivSession:
-    """Every method raises `PixivError`. A listing fetches a page only when it is asked for."""
+    """One slot's requests to Pixiv. It counts them, and repeats none that was answered."""
 
-    def __init__(self, api: Api, wire: Transport, clock: Clock) -> None:
+    def __init__(self, api: Api, transport: Transport, clock: Clock) -> None:
         self.api_requests = 0  # retries included, token calls not
         self.downloads = 0  # attempts
         self._api = api
-        self._wire = wire
+        self._transport = transport
         self._clock = clock
-        self._memo = ReplyCache(capacity=_MEMO_BYTES)
+        self._cache = ReplyCache(capacity=_CACHE_BYTES)
         self._refusals: dict[str, PixivError] = {}
         self._one_at_a_time = asyncio.Lock()  # so that two targets share a page still in flight
 
@@ -49,13 +51,13 @@ class PixivSession:
         return self._pages(type, _url(f"/v1/search/{NOUN[type]}", **self._query(type, search)))
 
     async def popular_preview(self, type: WorkType, search: Search) -> Listing:
-        """The 30 popular works that an account without Premium may see."""
+        """List the 30 popular works that an account without Premium may see."""
         query = self._query(type, search) | {"sort": None}
         url = _url(f"/v1/search/popular-preview/{NOUN[type]}", **query)
         return await self._fetch(url, partial(decode.listing, type))
 
     def ranking(self, type: WorkType, mode: str, day: date | None) -> AsyncIterator[Listing]:
-        """Yields one empty page if the ranking is not out yet, and will ask again next time."""
+        """List a ranking. One that is not out yet is an empty page, which is not cached."""
         url = _url(f"/v1/{NOUN[type]}/ranking", mode=mode, date=day, filter="for_ios")
         return self._pages(type, url, keep=lambda page: not page.is_empty)
 
@@ -71,7 +73,7 @@ class PixivSession:
     def forget(self, type: WorkType, id: int) -> None:
         """Drop what was read of one work, because it seems to have been edited since."""
         for url in (_detail_url(type, id), _ugoira_url(id)):
-            self._memo.forget(str(url))
+            self._cache.forget(str(url))
 
     async def autocomplete(self, word: str) -> tuple[Tag, ...]:
         url = _url("/v2/search/autocomplete", word=word, merge_plain_keyword_results="true")
@@ -94,14 +96,9 @@ class PixivSession:
         return await self._api.is_premium()
 
     async def download(
-        self,
-        url: str,
-        into: BinaryIO,
-        *,
-        timeout: float,  # noqa: ASYNC109
-        max_bytes: int | None = None,
+        self, url: str, into: BinaryIO, *, seconds: float, max_bytes: int | None = None
     ) -> int:
-        """Makes one attempt, of at most `timeout` seconds, and returns the file's size.
+        """Make one attempt, of at most `seconds`, and return the file's size.
 
         Afterwards `into` is rewound, and holds either the whole file or nothing.
         """
@@ -109,7 +106,7 @@ class PixivSession:
         into.seek(0)
         into.truncate()
         try:
-            return await self._wire.download(url, into, seconds=timeout, max_bytes=max_bytes)
+            return await self._transport.download(url, into, seconds=seconds, max_bytes=max_bytes)
         except BaseException:
             into.truncate(0)
             raise
@@ -140,7 +137,7 @@ class PixivSession:
         # A listing that failed is asked for again, since the whole scan rests on it.
         is_about_one_work = any(name in url.params for name in ("id", "illust_id", "novel_id"))
         async with self._one_at_a_time:
-            if (known := self._memo.recall(str(url))) is not None:
+            if (known := self._cache.get(str(url))) is not None:
                 return cast(T, known)  # a URL is always read by the same function
             if refusal := self._refusals.get(str(url)):
                 raise refusal
@@ -152,7 +149,7 @@ class PixivSession:
                     self._refusals[str(url)] = error
                 raise
             if keep(value):
-                self._memo.keep(str(url), value, size=len(body))
+                self._cache.put(str(url), value, size=len(body))
             return value
 
     def _count_request(self) -> None:

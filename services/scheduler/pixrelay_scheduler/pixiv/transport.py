@@ -1,9 +1,9 @@
-"""Single exchanges with Pixiv's hosts: where each goes, and how much of the answer is read."""
+"""Makes single requests to Pixiv's hosts, and bounds how much of an answer is read."""
 
 import re
 import zlib
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AbstractAsyncContextManager
+from contextlib import asynccontextmanager
 from typing import BinaryIO
 
 import httpx
@@ -25,6 +25,8 @@ _IOS_APP = re.compile(r"PixivIOSApp/([\d.]+) \(iOS ([\d.]+)", re.ASCII)
 
 
 class Transport:
+    """The HTTP client for the API, the login server and the image hosts."""
+
     def __init__(
         self, network: Network, *, user_agent: str, env: Mapping[str, str], base_url: str | None
     ) -> None:
@@ -40,12 +42,8 @@ class Transport:
     async def call(
         self, url: httpx.URL, *, headers: Mapping[str, str], form: Mapping[str, str] | None = None
     ) -> Reply:
-        """A GET, or a POST of `form`. Any status is a reply; no answer is a `PixivError`."""
-        url = self._rebased(url)
-        async with (
-            classified(url, self._redact, seconds=self._timeout),
-            self._open(url, headers, form, self._timeout) as response,
-        ):
+        """Send a GET, or a POST of `form`. Any status is a reply; no answer is a `PixivError`."""
+        async with self._open(url, headers, form, self._timeout) as response:
             body = await _read_past(response, MAX_REPLY_BYTES)
         status = response.status_code
         if len(body) > MAX_REPLY_BYTES:
@@ -55,45 +53,38 @@ class Transport:
     async def download(
         self, address: str, into: BinaryIO, *, seconds: float, max_bytes: int | None
     ) -> int:
-        url = self._file_url(address)
-        headers = {"Referer": f"{API_ORIGIN}/", "Accept-Encoding": "identity"}
-        async with (
-            classified(url, self._redact, seconds=seconds),
-            self._open(url, headers, None, seconds) as response,
-        ):
-            if response.status_code != 200:
-                page = await _read_past(response, _ERROR_PAGE_BYTES)
-                raise file_failure(Reply(response.status_code, response.headers, page))
-            return await _copy(response, into, max_bytes)
-
-    def _open(
-        self,
-        url: httpx.URL,
-        headers: Mapping[str, str],
-        form: Mapping[str, str] | None,
-        seconds: float,
-    ) -> AbstractAsyncContextManager[httpx.Response]:
-        return self._client.stream(
-            "GET" if form is None else "POST",
-            url,
-            headers=httpx.Headers({**self._app_headers, **headers}, encoding="utf-8"),
-            data=form,
-            # Connecting gives up before the deadline, so a dead route is an outage, not a timeout.
-            timeout=httpx.Timeout(seconds, connect=min(seconds, self._timeout) / 2),
-        )
-
-    def _rebased(self, url: httpx.URL) -> httpx.URL:
-        if self._base is None:
-            return url
-        return self._base.copy_with(raw_path=self._base.raw_path.rstrip(b"/") + url.raw_path)
-
-    def _file_url(self, address: str) -> httpx.URL:
         url = parse_url(address)
         if self._base is None and not is_image_url(url):
             # File URLs come from replies. Following any of them would let a reply aim this
             # process at the operator's own network.
             raise BadReply(f"{address[:200]!r} is not an https URL on Pixiv's image hosts")
-        return self._rebased(url)
+        headers = {"Referer": f"{API_ORIGIN}/", "Accept-Encoding": "identity"}
+        async with self._open(url, headers, None, seconds) as response:
+            if response.status_code != 200:
+                page = await _read_past(response, _ERROR_PAGE_BYTES)
+                raise file_failure(Reply(response.status_code, response.headers, page))
+            return await _copy(response, into, max_bytes)
+
+    @asynccontextmanager
+    async def _open(
+        self,
+        url: httpx.URL,
+        headers: Mapping[str, str],
+        form: Mapping[str, str] | None,
+        seconds: float,
+    ) -> AsyncIterator[httpx.Response]:
+        if self._base:
+            url = self._base.copy_with(raw_path=self._base.raw_path.rstrip(b"/") + url.raw_path)
+        request = self._client.stream(
+            "GET" if form is None else "POST",
+            url,
+            headers=httpx.Headers({**self._app_headers, **headers}, encoding="utf-8"),
+            data=form,
+            # Connecting gives up before the deadline, so a dead host is an outage, not a timeout.
+            timeout=httpx.Timeout(seconds, connect=min(seconds, self._timeout) / 2),
+        )
+        async with classified(url, self._redact, seconds=seconds), request as response:
+            yield response
 
 
 def is_image_url(url: httpx.URL) -> bool:
@@ -106,7 +97,7 @@ def is_image_url(url: httpx.URL) -> bool:
 
 
 def api_url(address: str) -> httpx.URL:
-    """The path and query of `address` on the API host, the only one that may see the token."""
+    """Put the path and query of `address` on the API host, the only one that may see the token."""
     return httpx.URL(API_ORIGIN).copy_with(raw_path=parse_url(address).raw_path)
 
 
@@ -135,7 +126,7 @@ def _parse_base(base_url: str) -> httpx.URL:
 
 
 def _app_headers(user_agent: str) -> dict[str, str]:
-    """The headers of Pixiv's app, telling the same story as the User-Agent."""
+    """Make the headers of Pixiv's app that match the User-Agent."""
     headers = {"User-Agent": user_agent, "Accept-Encoding": "gzip"}
     for system, pattern in (("android", _ANDROID_APP), ("ios", _IOS_APP)):
         if match := pattern.match(user_agent):
@@ -144,7 +135,7 @@ def _app_headers(user_agent: str) -> dict[str, str]:
 
 
 async def _chunks(response: httpx.Response) -> AsyncIterator[bytes]:
-    """httpx inflates each read whole, and layers of gzip turn a few bytes into gigabytes."""
+    """Inflate the body in bounded chunks. httpx could turn a few bytes into gigabytes at once."""
     encoding = response.headers.get("content-encoding", "").strip().lower()
     if encoding not in ("", "identity", "gzip"):
         problem = f"Pixiv's reply has the encoding {encoding[:40]!r}, which was not asked for"
@@ -163,7 +154,7 @@ async def _chunks(response: httpx.Response) -> AsyncIterator[bytes]:
 
 
 async def _read_past(response: httpx.Response, limit: int) -> bytes:
-    """The body, or its beginning as soon as that is longer than `limit`."""
+    """Read the body, but stop as soon as it is longer than `limit`."""
     body = bytearray()
     async for chunk in _chunks(response):
         body += chunk

@@ -1,1 +1,1 @@
-"""Finds works on Pixiv for one cell, and fetches their files."""
+"""Chooses works for one cell. `selector.py` is the entry point, and `scan.py` the main loop."""

@@ -17,7 +17,7 @@ from pixrelay_scheduler.media.pictures import picture_hash
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.system_errors.skips import Skip
-from pixrelay_shared.config import Target, telepost_limits
+from pixrelay_shared.config import Target
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.findings import AiMetadataFound, LanguageDetected, LookalikeFound
 
@@ -58,8 +58,8 @@ class FirstPage:
 async def _too_many_pages(context: ScanContext, work: Work) -> Skip | None:
     if work.page_count > (context.target.max_page_count or work.page_count):
         return Skip("filtered", f"it has {work.page_count} pages", "maxPageCount")
-    if context.goes_to_telepost and work.page_count > telepost_limits.MAX_FILES:
-        why = f"it has {work.page_count} pages, and TelePost takes {telepost_limits.MAX_FILES}"
+    if (limits := context.upload_limits) and work.page_count > limits.max_files:
+        why = f"it has {work.page_count} pages, and {limits.receiver} takes {limits.max_files}"
         return Skip("unsupported_media", why)
     return None
 

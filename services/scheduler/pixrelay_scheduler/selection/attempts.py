@@ -7,8 +7,6 @@ import asyncio
 from functools import partial
 from typing import BinaryIO
 
-from msgspec.structs import replace
-
 from pixrelay_scheduler.media import gif, illustrations, ugoira
 from pixrelay_scheduler.media.disk import using_temporary_files
 from pixrelay_scheduler.media.downloads import Downloads, Fetch
@@ -68,21 +66,15 @@ async def _prepare_illustration(context: ScanContext, work: Work) -> Fetch:
     for rule in rules:
         _refuse(rule.before and await rule.before(context, work))
     checks = [rule.after for rule in rules if rule.after]
-    hashed = None
 
-    async def check_first_page(file: BinaryIO) -> None:
-        nonlocal hashed
+    async def check_first_page(file: BinaryIO) -> str | None:
         page = FirstPage(work, file)
         for check in checks:
             _refuse(await check(context, page))
             file.seek(0)
-        hashed = page.picture_hash
+        return page.picture_hash
 
-    async def fetch(downloads: Downloads) -> Parcel:
-        fetched = await illustrations.fetch(downloads, check_first_page if checks else None)
-        return replace(fetched, picture_hash=hashed)
-
-    return fetch
+    return partial(illustrations.fetch, check_first_page=check_first_page if checks else None)
 
 
 def _refuse(skip: Skip | None) -> None:

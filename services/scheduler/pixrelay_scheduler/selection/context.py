@@ -1,21 +1,22 @@
-"""Everything that one scan of one target works with."""
+"""What one scan of one cell works with."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from functools import cached_property
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from pixrelay_scheduler.media.context import DownloadContext
-from pixrelay_scheduler.pixiv.models import Work
-from pixrelay_scheduler.selection import rules
-from pixrelay_scheduler.selection.blocklists import Blocks, combined
-from pixrelay_scheduler.selection.ports import CellPort, SelectionHistory, Skip
-from pixrelay_scheduler.selection.rules import DateRange
+from pixrelay_scheduler.selection.history import SelectionHistory
+from pixrelay_scheduler.selection.rules import Criteria, combined
+from pixrelay_scheduler.slots.state import Cell
 from pixrelay_scheduler.system_errors.recording import CellErrors
+from pixrelay_scheduler.system_errors.skips import Skip
 from pixrelay_shared.config import resolve_range
 from pixrelay_shared.eventlog.log import EventLog, append_last
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.base import Event
+from pixrelay_shared.events.scan import CandidatesScanned
+from pixrelay_shared.events.values import Parcel, WorkSummary, WorkType
 
 E = TypeVar("E", bound=Event)
 
@@ -23,9 +24,31 @@ _USUAL_SCAN = 5
 _WIDEST_SCAN = 100
 
 
+class ScannedCell(Protocol):
+    """The cell that a scan fills, one pick at a time: `lock` it, then `store` or `drop` it."""
+
+    @property
+    def state(self) -> Cell: ...
+
+    async def is_duplicate(self, work_id: int) -> bool:
+        """Whether every route of the cell has had the work, or is about to."""
+
+    async def has_had(self, work_type: WorkType, work_id: int) -> bool:
+        """Whether any route of the cell has."""
+
+    async def lock(self, work: WorkSummary, ranking_date: date | None) -> bool:
+        """Lock the work, or resume the open pick. False if other cells won all its routes."""
+
+    async def store(self, parcel: Parcel) -> None: ...
+
+    async def drop(self, skip: Skip) -> None: ...
+
+    async def record(self, scanned: CandidatesScanned) -> None: ...
+
+
 @dataclass(frozen=True, kw_only=True)
 class ScanContext(DownloadContext):
-    """Everything that one scan of one cell works with."""
+    """A download's context, plus what it takes to choose the work."""
 
     stage: int
     now: datetime
@@ -33,7 +56,7 @@ class ScanContext(DownloadContext):
     log: EventLog
     cause: Cause
     history: SelectionHistory
-    cell: CellPort
+    cell: ScannedCell
     errors: CellErrors
     is_dry_run: bool
 
@@ -42,30 +65,26 @@ class ScanContext(DownloadContext):
         return self.plan.limit
 
     @property
+    def wanted(self) -> int:
+        """How many more works the cell needs."""
+        return self.cell.state.wanted
+
+    @property
     def configured_scan_limit(self) -> int | None:
         return self.target.candidate_scan_limit or self.config.download.candidate_scan_limit
 
     @property
     def scan_limit(self) -> int:
-        """At this fallback stage."""
         factor = (self.stage + 1) * self.plan.scan_factor
         return min((self.configured_scan_limit or _USUAL_SCAN) * factor, _WIDEST_SCAN)
 
     @cached_property
-    def dates(self) -> DateRange:
-        return resolve_range(self.target.start_date, self.target.end_date, self.now)
-
-    @cached_property
-    def blocks(self) -> Blocks:
-        return combined(self.config.blocklist, self.target.blocklist)
-
-    def screen(self, work: Work) -> Skip | None:
-        """The first rule that removes the work, of those that need only its listing."""
-        blocked = rules.exclusion(work, self.plan) or self.blocks.refusal(work)
-        return blocked or rules.screen(work, self.target, self.dates)
+    def criteria(self) -> Criteria:
+        blocked = combined(self.config.blocklist, self.target.blocklist)
+        dates = resolve_range(self.target.start_date, self.target.end_date, self.now)
+        return Criteria(self.target, self.plan, blocked, dates)
 
     async def read_finding(self, subject: str, kind: type[E]) -> E | None:
-        """The latest finding on a subject."""
         record = await self.log.last(subject)
         return record.event if record and isinstance(record.event, kind) else None
 

@@ -1,13 +1,14 @@
-"""From a target's recorded scans to the day on which it runs dry. It asks Pixiv nothing."""
+"""Forecasts from a target's recorded scans when it runs out of works. It asks Pixiv nothing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date, timedelta
 from statistics import fmean, linear_regression
 
 from msgspec import Struct
 
-from pixrelay_scheduler.selection.observations import Observed
+from pixrelay_scheduler.selection import reserve
+from pixrelay_scheduler.selection.observations import CountedScan
 from pixrelay_shared.config import TOKYO, Target
 
 HORIZON_DAYS = 90
@@ -16,11 +17,15 @@ _DAY = timedelta(days=1)
 
 
 class DaySupply(Struct, frozen=True):
+    """How many usable works one day brought."""
+
     day: date
     usable: float
 
 
 class Forecast(Struct, frozen=True, kw_only=True):
+    """A target's supply and demand, as `pixrelay supply` shows them."""
+
     target_id: str
     days: list[DaySupply]
     supply_per_day: float | None
@@ -46,23 +51,25 @@ class Forecast(Struct, frozen=True, kw_only=True):
 def forecast(
     target_id: str,
     target: Target,
-    scans: Sequence[Observed],
+    scans: Sequence[CountedScan],
     *,
     demand_per_day: float,
-    banked: int | None,
+    reserved: int | None,
     since: date,
 ) -> Forecast:
-    """`banked` is the size of the target's reserve, if it keeps one."""
+    """Make one target's forecast. `reserved` is the size of its reserve, if it keeps one."""
     latest = _last_stages(scans)
+    final = [scan for own in latest for scan in own]
     picked = sum(scan.counts.picked for scan in scans)
-    failed = sum(scan.counts.failed_on_trial for scan in _flat(latest))
+    failed = sum(scan.counts.failed_on_trial for scan in final)
     pass_rate = picked / (picked + failed) if failed else 1
     days = _daily(latest, pass_rate, since)
     level, trend = _level_and_trend(days)
-    left_over = sum(sum(scan.counts.untried.values()) for scan in _flat(latest[-1:]))
+    left_over = sum(sum(scan.counts.untried.values()) for scan in (latest[-1] if latest else ()))
     room = _room(target, level or 0)
-    stock = min((left_over if banked is None else banked) * pass_rate, room)
-    removed = sum((Counter(scan.counts.removed) for scan in _flat(latest)), Counter[str]())
+    stock = min((left_over if reserved is None else reserved) * pass_rate, room)
+    removed = sum((Counter(scan.counts.removed) for scan in final), Counter[str]())
+    dry_in = None if level is None else _until_dry(level, trend, demand_per_day, stock, room)
     return Forecast(
         target_id=target_id,
         days=days,
@@ -70,28 +77,22 @@ def forecast(
         trend_per_day=round(trend, 2),
         demand_per_day=round(demand_per_day, 2),
         reserve=round(stock),
-        days_until_dry=None
-        if level is None
-        else _until_dry(level, trend, demand_per_day, stock, room),
+        days_until_dry=dry_in,
         top_filter=removed.most_common(1)[0][0] if removed else None,
         removed=dict(removed.most_common()),
     )
 
 
-def _last_stages(scans: Sequence[Observed]) -> list[list[Observed]]:
-    """Each slot's scans at its last stage, which has seen all that the earlier ones did."""
-    by_slot: defaultdict[str, list[Observed]] = defaultdict(list)
+def _last_stages(scans: Sequence[CountedScan]) -> list[list[CountedScan]]:
+    """Keep each slot's scans of its last stage, which saw all that earlier stages did."""
+    by_slot: defaultdict[str, list[CountedScan]] = defaultdict(list)
     for scan in scans:
         by_slot[scan.slot_id].append(scan)
     return [[scan for scan in own if scan.stage == own[-1].stage] for own in by_slot.values()]
 
 
-def _flat(slots: Iterable[list[Observed]]) -> list[Observed]:
-    return [scan for own in slots for scan in own]
-
-
-def _daily(slots: list[list[Observed]], pass_rate: float, since: date) -> list[DaySupply]:
-    """Every scan sees a lower bound of a day's supply, so the highest one counts."""
+def _daily(slots: list[list[CountedScan]], pass_rate: float, since: date) -> list[DaySupply]:
+    """Estimate each day's supply as the most that any slot saw, since each sees a lower bound."""
     best: dict[date, float] = {}
     for own in slots:
         seen: defaultdict[date, float] = defaultdict(float)
@@ -105,7 +106,7 @@ def _daily(slots: list[list[Observed]], pass_rate: float, since: date) -> list[D
     return [DaySupply(day, round(best[day], 1)) for day in sorted(best) if day >= since]
 
 
-def _days_covered(scans: list[Observed], seen: list[date], since: date) -> list[date]:
+def _days_covered(scans: list[CountedScan], seen: list[date], since: date) -> list[date]:
     if asked := [scan.day for scan in scans if scan.day]:
         return asked
     # A listing by date also vouches for the days on which it has nothing. Today is not over.
@@ -115,7 +116,7 @@ def _days_covered(scans: list[Observed], seen: list[date], since: date) -> list[
 
 
 def _level_and_trend(days: list[DaySupply]) -> tuple[float | None, float]:
-    """A rise is not counted on: a forecast that errs should err on the early side."""
+    """Fit a line to the latest days. A rise is ignored, so that warnings come early."""
     recent = days[-_TREND_DAYS:]
     usable = [each.usable for each in recent]
     if len(recent) < 3:
@@ -126,17 +127,16 @@ def _level_and_trend(days: list[DaySupply]) -> tuple[float | None, float]:
 
 
 def _room(target: Target, level: float) -> float:
-    """How many unused works stay within the target's reach."""
+    """Say how many unused works stay within the target's reach."""
     if target.mode == "search" or target.user_id or target.series_id:
         return float("inf") if not (target.start_date or target.end_date) else 7 * max(level, 1)
-    inventory = target.topic_profile.inventory if target.topic_profile else None
-    if inventory and inventory.enabled and inventory.fallback:
-        return inventory.reserve_size
+    if (settings := reserve.settings_of(target)) and settings.fallback:
+        return settings.reserve_size
     return target.no_match_policy.lookback_days * level if target.mode == "topic" else 0
 
 
 def _until_dry(level: float, trend: float, demand: float, stock: float, room: float) -> int | None:
-    """1 means that tomorrow's demand is not met."""
+    """Count the days until demand is not met. 1 is tomorrow."""
     for day in range(1, HORIZON_DAYS + 1):
         stock += max(level + trend * day, 0) - demand
         if stock < 0:

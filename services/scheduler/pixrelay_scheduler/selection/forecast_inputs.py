@@ -3,15 +3,14 @@
 from datetime import datetime, timedelta
 from typing import Protocol
 
+from pixrelay_scheduler.selection import reserve
 from pixrelay_scheduler.selection.forecast import Forecast, forecast
-from pixrelay_scheduler.selection.observations import Observed
-from pixrelay_scheduler.selection.ports import SelectionHistory
-from pixrelay_scheduler.selection.sources import reserve
+from pixrelay_scheduler.selection.history import SelectionHistory
+from pixrelay_scheduler.selection.observations import CountedScan
 from pixrelay_scheduler.slots.plan import limit_of
 from pixrelay_scheduler.slots.store import WorkOwners
 from pixrelay_shared.config import Config, Schedule, Target, resolve_date
 from pixrelay_shared.config.cron import cron_of
-from pixrelay_shared.destinations.directory import Directory
 from pixrelay_shared.destinations.store import read_routes
 from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.events.slot import DISK
@@ -21,7 +20,9 @@ _MOST_FIRES_COUNTED = 200
 
 
 class SupplyHistory(SelectionHistory, Protocol):
-    async def scans_since(self, moment: datetime, target_ids: list[str]) -> list[Observed]: ...
+    """Adds the query that only the forecast needs."""
+
+    async def scans_since(self, moment: datetime, target_ids: list[str]) -> list[CountedScan]: ...
 
 
 async def forecasts(
@@ -35,17 +36,23 @@ async def forecasts(
     scans = await history.scans_since(now - window, list(targets))
     directory = await read_routes(log, config, env={})  # the services have recorded the URLs
     fires = dict.fromkeys(targets, 0.0)
-    for schedule in (each for each in config.schedules if each.enabled):
-        if shared := targets.keys() & config.targets_of(schedule):
+    for schedule in config.schedules:
+        if schedule.enabled and (shared := targets.keys() & config.targets_of(schedule)):
             per_day = _fires_per_day(schedule, now)
             fires |= {id: fires[id] + per_day for id in shared}
+
+    async def unsent(id: str, target: Target) -> int:
+        rows, owners = await reserve.load(history, id, target, now), WorkOwners(log)
+        names = directory.scope(target.routes[0]).history if target.routes else (DISK,)
+        return sum([not await owners.is_taken(names, target.type, row.work.id) for row in rows])
+
     return [
         forecast(
             id,
             target,
             [scan for scan in scans if scan.target_id == id],
             demand_per_day=fires[id] * limit_of(target),
-            banked=await _banked(id, target, WorkOwners(log), directory, history, now),
+            reserved=await unsent(id, target) if reserve.settings_of(target) else None,
             since=resolve_date("TODAY", now) - window,
         )
         for id, target in targets.items()
@@ -58,18 +65,3 @@ def _fires_per_day(schedule: Schedule, now: datetime) -> float:
     while fire < first + _WEEK and fires < _MOST_FIRES_COUNTED:
         fire, fires = cron.next_after(fire), fires + 1
     return fires / ((fire - first) / timedelta(days=1))
-
-
-async def _banked(
-    id: str,
-    target: Target,
-    owners: WorkOwners,
-    directory: Directory,
-    history: SelectionHistory,
-    now: datetime,
-) -> int | None:
-    if (settings := reserve.settings_of(target)) is None:
-        return None
-    rows = await reserve.holdings(history, id, target, settings, now)
-    names = directory.scope(target.routes[0]).history if target.routes else (DISK,)
-    return sum([not await owners.is_taken(names, target.type, row.work.id) for row in rows])

@@ -1,25 +1,21 @@
-"""Boils a recorded scan down to what the forecast needs."""
+"""Counts a recorded scan's fates, for the supply forecast."""
 
 from collections import Counter
 from datetime import date, datetime
 
 from msgspec import Struct
 
+from pixrelay_scheduler.selection.rules import needs_attempt
 from pixrelay_shared.config import TOKYO
 from pixrelay_shared.events.scan import Candidate, CandidatesScanned
 
-# Rules that only an attempt can apply, so an untried work may yet fail them.
-_ON_TRIAL = {
-    "maxPageCount",
-    "languageFilter",
-    "strictLanguageFilter",
-    "aiMetadataCheck",
-    "nearDuplicates",
-}
-_FATES_ON_TRIAL = {"deleted", "unsupported_media"}
+# Only an attempt finds these out, so an untried work may yet meet them.
+_FATES_OF_ATTEMPTS = {"deleted", "unsupported_media"}
 
 
-class Counts(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class FateCounts(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What became of the candidates of one scan. The `scans` table stores it as JSON."""
+
     used: dict[date, int] = {}
     """By day: works that were picked now or earlier, and so are known to be usable."""
     untried: dict[date, int] = {}
@@ -29,20 +25,25 @@ class Counts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """By filter."""
 
 
-class Observed(Struct, frozen=True, kw_only=True):
+class CountedScan(Struct, frozen=True, kw_only=True):
+    """One row of the `scans` table."""
+
     slot_id: str
     target_id: str
     stage: int
     at: datetime
     day: date | None
-    counts: Counts
+    counts: FateCounts
+
+
+Observed = CountedScan  # alias
 
 
 def is_of_the_reserve(scan: CandidatesScanned) -> bool:
     return scan.topic is not None and scan.day is None
 
 
-def count(scan: CandidatesScanned) -> Counts:
+def count(scan: CandidatesScanned) -> FateCounts:
     used: Counter[date] = Counter()
     untried: Counter[date] = Counter()
     removed: Counter[str] = Counter()
@@ -50,11 +51,11 @@ def count(scan: CandidatesScanned) -> Counts:
     for each in scan.candidates:
         if each.rule or each.fate not in ("picked", "duplicate", "passed_over", "unavailable"):
             removed[each.rule or each.fate] += 1
-            failed_on_trial += each.rule in _ON_TRIAL or each.fate in _FATES_ON_TRIAL
+            failed_on_trial += needs_attempt(each.rule) or each.fate in _FATES_OF_ATTEMPTS
         elif day := scan.day or _published(each):
             (used if each.fate in ("picked", "duplicate") else untried)[day] += 1
             picked += each.fate == "picked"
-    return Counts(
+    return FateCounts(
         used=dict(used),
         untried=dict(untried),
         picked=picked,

@@ -1,66 +1,107 @@
-"""Tells a work's own fault from one that hits every work, by trying Pixiv on other works.
-
-The image host answers 403 alike for one file and for a blocked address, and an unreadable novel
-page may be one novel's or a new viewer's.
-"""
+"""Tells a work's own fault from an outage, so that an outage never passes for an empty day."""
 
 from pixrelay_scheduler.media.disk import temporary_file, using_temporary_files
-from pixrelay_scheduler.pixiv.errors import PixivError, Refused, TooLarge
+from pixrelay_scheduler.pixiv import errors
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.selection.context import ScanContext
-from pixrelay_scheduler.selection.failures import failure_for
-from pixrelay_shared.events.values import Failure
+from pixrelay_scheduler.system_errors.skips import Skip
+from pixrelay_shared.errors import PixrelayError, UsageError
+from pixrelay_shared.events.scan import Fate
+from pixrelay_shared.events.values import Failure, Reason
 
-_MOST_TRIALS = 3
-_ENOUGH_BYTES = 64 * 1024
+_MOST_PROBES = 3
+_PROBE_BYTES = 64 * 1024
 
 
 class OutageCheck:
-    """The faults of one scan that may be Pixiv-wide, and the listed works to test that on."""
+    """Collects one scan's faults, and probes other listed works if they are ambiguous."""
 
     def __init__(self, context: ScanContext) -> None:
+        self.listed: list[Work] = []
+        self.fates: set[Fate] = set()
+        self.transient: Failure | None = None
+        """The latest fault that a later try may not meet."""
         self._context = context
-        self._faults: dict[int, PixivError] = {}
-        self._listed: list[Work] = []
+        self._ambiguous: dict[int, errors.PixivError] = {}
 
-    def note_listed(self, work: Work) -> None:
-        if work.visible:
-            self._listed.append(work)
+    def note_fault(self, work_id: int, error: errors.PixivError) -> None:
+        self._ambiguous[work_id] = error
 
-    def note_fault(self, work_id: int, error: PixivError) -> None:
-        self._faults[work_id] = error
-
-    async def outage(self) -> Failure | None:
-        """The failure of a cell that is not filled, unless the faults were the works' own."""
-        if not self._faults:
-            return None
-        error = list(self._faults.values())[-1]
-        if self._context.cell.state.wanted < self._context.limit:
+    async def failure(self) -> Failure | None:
+        """Say what kept the cell from being filled, unless each fault was its work's own."""
+        if self.fates == {"invalid_metadata"}:
+            problem = "none of the works that Pixiv listed can be read"
+            return failure_for(errors.BadReply(problem))
+        if self.transient or not self._ambiguous:
+            return self.transient
+        error = list(self._ambiguous.values())[-1]
+        if self._context.wanted < self._context.limit:
             # Works got through, so a single fault is that work's. Several may be a short outage.
-            return failure_for(error, downloading=True) if len(self._faults) > 1 else None
-        is_of_a_file = isinstance(error, Refused)
-        others = [
-            work
-            for work in self._listed
-            if work.id not in self._faults
-            and (is_of_a_file or work.type == "novel" or work.is_ugoira)
-        ]
-        for work in others[-_MOST_TRIALS:]:
-            if await self._gets_through(work, is_of_a_file=is_of_a_file):
+            return failure_for(error, downloading=True) if len(self._ambiguous) > 1 else None
+        is_of_a_file = isinstance(error, errors.Refused)
+        others = [work for work in self.listed if work.visible and work.id not in self._ambiguous]
+        others = [work for work in others if is_of_a_file or work.type == "novel" or work.is_ugoira]
+        for work in others[-_MOST_PROBES:]:
+            if await self._probe(work, is_of_a_file=is_of_a_file):
                 return None
         return failure_for(error, downloading=True)
 
-    async def _gets_through(self, work: Work, *, is_of_a_file: bool) -> bool:
+    async def _probe(self, work: Work, *, is_of_a_file: bool) -> bool:
+        """Whether the same kind of request succeeds for this work."""
         pixiv = self._context.pixiv
         try:
             if work.type == "novel":
                 return bool((await pixiv.novel_text(work.id)).text.strip())
             if not is_of_a_file:
                 return bool(await pixiv.ugoira(work.id))
-            page, timeout = work.pages[0], self._context.config.download.timeout / 1000
-            url = page.original or page.large or page.medium or ""
+            url, seconds = work.pages[0].best_first[0], self._context.config.download.timeout / 1000
             with using_temporary_files(), temporary_file() as file:
-                await pixiv.download(url, file, timeout=timeout, max_bytes=_ENOUGH_BYTES)
-        except PixivError as error:
-            return isinstance(error, TooLarge)
+                await pixiv.download(url, file, seconds=seconds, max_bytes=_PROBE_BYTES)
+        except errors.PixivError as error:
+            return isinstance(error, errors.TooLarge)
         return True
+
+
+def skip_for(error: errors.PixivError) -> Skip:
+    """Turn an error into the skip of one work. An outage is raised again."""
+    match error:
+        case _ if error.is_outage:
+            raise error
+        case errors.NotFound(cdn=False):
+            return Skip("deleted", error.problem)
+        case errors.Forbidden(cdn=False):
+            return Skip("access_denied", error.problem)
+        case errors.TooLarge():
+            return Skip("unsupported_media", error.problem)
+        case _:
+            return Skip("unavailable", error.problem)  # so the reserve keeps it
+
+
+def failure_for(error: PixrelayError, *, downloading: bool = False) -> Failure:
+    return Failure(_reason(error, downloading), error.problem, error.remedy)
+
+
+def is_ambiguous(error: errors.PixivError) -> bool:
+    # The image host answers 403 alike for one file and for a blocked address. An unreadable
+    # reply may be one broken work, or a change in the API.
+    return isinstance(error, errors.BadReply) or (isinstance(error, errors.Refused) and error.cdn)
+
+
+def _reason(error: PixrelayError, downloading: bool) -> Reason:
+    match error:
+        case errors.AuthFailed():
+            return "auth_failed"
+        case errors.RateLimited():
+            return "rate_limited"
+        case errors.Unreachable():
+            return "network_error"
+        case errors.BadReply():
+            return "metadata_failed"
+        case errors.Transient(timed_out=True):
+            return "download_timeout" if downloading else "network_error"
+        case errors.PixivError():
+            return "download_failed" if downloading else "remote_http_error"
+        case UsageError():
+            return "configuration_error"
+        case _:
+            return "network_error"  # our own database

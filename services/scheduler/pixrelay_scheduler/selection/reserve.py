@@ -1,84 +1,95 @@
-"""What a target's reserve holds, folded from the fates that its scans recorded."""
+"""A topic's reserve: good works of earlier days that were not needed then.
+
+It is computed from the fates that scans recorded, so a crash leaves no work half taken.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from datetime import date, timedelta
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime, timedelta
 from itertools import groupby
 
 from msgspec import Struct
 
-from pixrelay_scheduler.selection.ports import Sighting
-from pixrelay_scheduler.selection.rules import boosted, key, popularity
-from pixrelay_shared.config import TOKYO, Inventory, Target
+from pixrelay_scheduler.selection.history import ReserveRecord, SelectionHistory
+from pixrelay_scheduler.selection.scoring import appeal, has_any_tag, normalize
+from pixrelay_shared.config import TOKYO, Inventory, Target, resolve_date
 from pixrelay_shared.events.values import WorkSummary
 
 
-class Reserved(Struct, frozen=True):
+class ReservedWork(Struct, frozen=True):
+    """A work in the reserve."""
+
     work: WorkSummary
     published: date
-    sightings: int
+    times_listed: int
 
 
-def held(
-    sightings: Sequence[Sighting], target: Target, settings: Inventory, today: date
-) -> list[Reserved]:
-    """In the order of their turn. A work that was retired or crowded out never comes back."""
-    pending: dict[int, Reserved] = {}
+def settings_of(target: Target) -> Inventory | None:
+    profile = target.topic_profile
+    return profile.inventory if profile and profile.inventory.enabled else None
+
+
+async def load(
+    history: SelectionHistory, target_id: str, target: Target, now: datetime
+) -> list[ReservedWork]:
+    """List the works in the target's reserve, in the order in which they are drawn."""
+    if (settings := settings_of(target)) is None:
+        return []
+    today = resolve_date("TODAY", now)
+    records = await history.sightings(
+        topic=normalize(target.topic_name or ""),
+        target_id=target_id,
+        work_type=target.type,
+        # Works that have expired by now may have crowded out some that have not.
+        since=today - timedelta(days=2 * settings.max_age_days),
+    )
+    rows = _best(_fold(records, target, settings), target, settings, today)
+    has_strategy = target.topic_profile and target.topic_profile.strategy
+    if has_strategy or target.candidate_selection.preferred_tags:
+        return _best(rows, target, settings, today)  # weighed among those that are kept
+    return sorted(rows, key=lambda row: (row.published, row.times_listed))
+
+
+def _fold(
+    records: Sequence[ReserveRecord], target: Target, settings: Inventory
+) -> Iterable[ReservedWork]:
+    """Replay the scans slot by slot. A work that was used or crowded out never comes back."""
+    pending: dict[int, ReservedWork] = {}
     gone: set[int] = set()
     slots: defaultdict[int, set[str]] = defaultdict(set)
-
-    def best(day: date) -> list[Reserved]:
-        oldest = day - timedelta(days=settings.max_age_days)
-        fresh = [row for row in pending.values() if row.published >= oldest]
-        return _worth_keeping(fresh, target, day)[: settings.reserve_size]
-
-    for (_, day), scanned in groupby(
-        sightings, lambda s: (s.slot_id, s.at.astimezone(TOKYO).date())
-    ):
+    for (_, day), scanned in groupby(records, lambda r: (r.slot_id, r.at.astimezone(TOKYO).date())):
         for each in scanned:
             id = each.work.id
-            slots[id] |= {each.slot_id} if each.listed else set()
+            if each.listed:
+                slots[id].add(each.slot_id)
             if each.fate not in ("passed_over", "unavailable"):
                 gone.add(id)
                 pending.pop(id, None)
             elif id not in gone:
-                pending[id] = Reserved(each.work, each.published, len(slots[id]))
-        kept = {row.work.id: row for row in best(day)}
+                pending[id] = ReservedWork(each.work, each.published, len(slots[id]))
+        kept = {row.work.id: row for row in _best(pending.values(), target, settings, day)}
         gone |= pending.keys() - kept.keys()
         pending = kept
-    return _in_turn(best(today), target, today)
+    return pending.values()
 
 
-def _worth_keeping(rows: Sequence[Reserved], target: Target, today: date) -> list[Reserved]:
-    """Best first, less those that lack a tag which the target has come to require."""
+def _best(
+    rows: Iterable[ReservedWork], target: Target, settings: Inventory, today: date
+) -> list[ReservedWork]:
+    """Keep the best that fit, less those that are too old or lack a required tag."""
+    rows = [row for row in rows if (today - row.published).days <= settings.max_age_days]
     selection = target.candidate_selection
-    required = set(map(key, selection.required_tags))
-    # A banked work keeps no translations, so only its detail can show that it lacks one.
-    if required and not selection.match_translated_names:
-        rows = [row for row in rows if not required.isdisjoint(map(key, row.work.tags))]
-    return sorted(rows, key=_worth(rows, target, today), reverse=True)
+    # A summary has no translations, so only the work's detail can show that it lacks one.
+    if selection.required_tags and not selection.match_translated_names:
+        rows = [row for row in rows if has_any_tag(row.work, selection.required_tags, target)]
+    strategy = target.topic_profile.strategy if target.topic_profile else None
+    most = max((appeal(row.work, target) for row in rows), default=0) or 1
 
+    def score(row: ReservedWork) -> float:
+        own = appeal(row.work, target)
+        if strategy is None:
+            return own
+        freshness = 1 - (today - row.published).days / settings.max_age_days
+        return strategy.freshness_weight * freshness + strategy.popularity_weight * own / most
 
-def _in_turn(rows: Sequence[Reserved], target: Target, today: date) -> list[Reserved]:
-    has_strategy = target.topic_profile is not None and target.topic_profile.strategy is not None
-    if has_strategy or target.candidate_selection.preferred_tags:
-        return sorted(rows, key=_worth(rows, target, today), reverse=True)
-    return sorted(rows, key=lambda row: (row.published, row.sightings))
-
-
-def _worth(rows: Sequence[Reserved], target: Target, today: date) -> Callable[[Reserved], float]:
-    def liked(row: Reserved) -> float:
-        return boosted(popularity(row.work), set(map(key, row.work.tags)), target)
-
-    profile = target.topic_profile
-    if profile is None or (strategy := profile.strategy) is None:
-        return liked
-    most = max(map(liked, rows), default=0) or 1
-
-    def weighted(row: Reserved) -> float:
-        freshness = 1 - (today - row.published).days / profile.inventory.max_age_days
-        return (
-            strategy.freshness_weight * freshness + strategy.popularity_weight * liked(row) / most
-        )
-
-    return weighted
+    return sorted(rows, key=score, reverse=True)[: settings.reserve_size]

@@ -1,124 +1,158 @@
-"""How works are scored and which are filtered out, from what a listing says of them."""
+"""The filters that judge a work by its listing, and so cost no request.
+
+To add one, write a function that says why it removes a work, and list it in `_RULES`. Filters
+that need the first page or the text are in `attempt_rules.py`.
+"""
 
 import re
-import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable
 from datetime import date
 
-from pixrelay_scheduler.pixiv.models import Work
-from pixrelay_scheduler.selection.ports import Skip
-from pixrelay_shared.config import TOKYO, Target
-from pixrelay_shared.events.slot import CellPlan
-from pixrelay_shared.events.values import WorkSummary
+from msgspec import Struct, field
 
-DateRange = tuple[date | None, date | None]
+from pixrelay_scheduler.pixiv.models import Work
+from pixrelay_scheduler.selection.scoring import has_any_tag, normalize, normalize_all, tag_names
+from pixrelay_scheduler.system_errors.skips import Skip
+from pixrelay_shared.config import Blocklist, Target
+from pixrelay_shared.events.slot import CellPlan
+from pixrelay_shared.events.values import SkipCode
+
+key = normalize  # alias
+
+HIDDEN = Skip("access_denied", "Pixiv hides it from this account", free=True)
+COOLDOWN_RULE = "blocklist.artistCooldownDays"
+RELEVANCE_RULE = "minMetadataScore"
 
 _AI_WORDS = ("生成ai", "ai生成", "generativeai", "aigenerated")
 _TAG_PUNCTUATION = re.compile(r"[\s\-_()（）【】\[\]・、]")
 _DECLARED_AI = 2
 
 
-def key(text: str) -> str:
-    """The form in which tags are compared: blind to case, width and outer space."""
-    return unicodedata.normalize("NFKC", text).strip().lower()
+class Blocked(Struct, frozen=True):
+    """The entries of several blocklists, normalized."""
+
+    artists: set[str]
+    tags: set[str]
+    title_words: list[str]
+    works: set[str]
 
 
-def tag_keys(work: Work, *, translated: bool = False) -> set[str]:
-    names = [tag.name for tag in work.tags]
-    if translated:
-        names += [tag.translated_name for tag in work.tags if tag.translated_name]
-    return {key(name) for name in names}
+def combined(*lists: Blocklist) -> Blocked:
+    return Blocked(
+        artists=normalize_all(artist for each in lists for artist in each.artists),
+        tags=normalize_all(tag for each in lists for tag in each.tags),
+        title_words=[normalize(word) for each in lists for word in each.title_words],
+        works={work for each in lists for work in each.works},
+    )
 
 
-def has_any_tag(work: Work, wanted: Iterable[str], target: Target) -> bool:
-    translated = target.candidate_selection.match_translated_names
-    return not tag_keys(work, translated=translated).isdisjoint(map(key, wanted))
+class Criteria(Struct, frozen=True):
+    """What the rules judge a work against."""
+
+    target: Target
+    plan: CellPlan | None = None
+    blocked: Blocked = field(default_factory=combined)
+    dates: tuple[date | None, date | None] = (None, None)
 
 
-def popularity(work: Work | WorkSummary) -> float:
-    return max(work.bookmarks, 0) + max(work.views, 0) / 1000
+class _Rule(Struct, frozen=True):
+    """A filter and its recorded name, which is its config key if it has one."""
+
+    name: str
+    check: Callable[[Work, Criteria], str | None]
+    is_ban: bool = False
+    """It also binds a work or series named by id, and its skips are free."""
+    code: SkipCode = "filtered"
 
 
-def published_on(work: Work) -> date | None:
-    return work.created.astimezone(TOKYO).date() if work.created else None
+def screen(work: Work, criteria: Criteria) -> Skip | None:
+    """Return the skip of the first rule that removes the work."""
+    target = criteria.target
+    is_named = target.illust_id or target.novel_id or target.series_id
+    for rule in _RULES:
+        if (rule.is_ban or not is_named) and (why := rule.check(work, criteria)):
+            return Skip(rule.code, why, rule.name, free=rule.is_ban)
+    return None
 
 
-def boosted(score: float, tags: set[str], target: Target) -> float:
-    selection = target.candidate_selection
-    is_preferred = not tags.isdisjoint(map(key, selection.preferred_tags))
-    return score * (1 + selection.preferred_tag_boost) if is_preferred else score
-
-
-def appeal(work: Work, target: Target) -> float:
-    """Popularity, raised for a preferred tag."""
-    translated = target.candidate_selection.match_translated_names
-    return boosted(popularity(work), tag_keys(work, translated=translated), target)
-
-
-def is_within(work: Work, dates: DateRange) -> bool:
-    start, end = dates
-    if not (start or end):
-        return True
-    day = published_on(work)
-    return day is not None and (start or day) <= day <= (end or day)
-
-
-def is_ai(work: Work) -> bool:
-    if work.ai_type == _DECLARED_AI:
-        return True
-    tags = (_TAG_PUNCTUATION.sub("", tag) for tag in tag_keys(work, translated=True))
-    return any(word in tag for tag in tags for word in _AI_WORDS)
+def needs_attempt(rule: str) -> bool:
+    """Whether a recorded name is that of an attempt's rule, which an untried work may yet fail."""
+    return rule not in ("", COOLDOWN_RULE, RELEVANCE_RULE, *(each.name for each in _RULES))
 
 
 def allows_r18(target: Target) -> bool:
-    """Naming an R-18 ranking is opting in too."""
     if target.mode == "topic":
         return target.r18 or target.topic_discovery.include_r18
     return target.r18 or (target.mode == "ranking" and "r18" in target.ranking_mode)
 
 
-def names_its_works(target: Target) -> bool:
-    return bool(target.illust_id or target.novel_id or target.series_id)
-
-
-def exclusion(work: Work, plan: CellPlan) -> Skip | None:
-    if str(work.id) in plan.excluded_works or not tag_keys(work).isdisjoint(
-        map(key, plan.excluded_tags)
-    ):
-        return Skip("filtered", "the job excludes it", "exclude", free=True)
-    return None
-
-
-def screen(work: Work, target: Target, dates: DateRange) -> Skip | None:
-    """The first filter that removes the work."""
-    required = target.candidate_selection.required_tags
-    if not work.visible:
-        return Skip("access_denied", "Pixiv hides it from this account", free=True)
-    if work.x_restrict and not allows_r18(target):
-        return Skip("filtered", "it is rated R-18", "r18", free=True)
-    if names_its_works(target):
-        return None
-    if work.bookmarks < (target.min_bookmarks or 0):
-        return Skip("filtered", f"it has {work.bookmarks} bookmarks", "minBookmarks")
-    if not is_within(work, dates):
-        return Skip("filtered", f"it dates from {published_on(work) or 'an unknown day'}", "dates")
-    if required and not has_any_tag(work, required, target):
-        return Skip("filtered", "it has none of the required tags", "requiredTags")
-    if target.exclude_ai and is_ai(work):
-        return Skip("filtered", "it is marked as AI-generated", "excludeAI")
-    return None
-
-
-def summary(work: Work) -> WorkSummary:
-    """Bounded, so that 200 of them fit one event whatever Pixiv sends."""
-    return WorkSummary(
-        id=work.id,
-        type=work.type,
-        title=work.title[:100],
-        author=work.author[:50],
-        author_id=work.author_id,
-        tags=tuple(tag.name[:50] for tag in work.tags[:12]),
-        created=work.created,
-        bookmarks=work.bookmarks,
-        views=work.views,
+def _excluded(work: Work, criteria: Criteria) -> str | None:
+    plan = criteria.plan
+    is_excluded = plan and (
+        str(work.id) in plan.excluded_works or tag_names(work) & normalize_all(plan.excluded_tags)
     )
+    return "the job excludes it" if is_excluded else None
+
+
+def _blocked_work(work: Work, criteria: Criteria) -> str | None:
+    return "it is on the blocklist" if str(work.id) in criteria.blocked.works else None
+
+
+def _blocked_artist(work: Work, criteria: Criteria) -> str | None:
+    found = criteria.blocked.artists & {str(work.author_id), normalize(work.author)}
+    return f"its artist, {work.author}, is blocked" if found else None
+
+
+def _blocked_tag(work: Work, criteria: Criteria) -> str | None:
+    tags = criteria.blocked.tags and criteria.blocked.tags & tag_names(work, translated=True)
+    return f"its tag {min(tags)!r} is blocked" if tags else None
+
+
+def _blocked_title(work: Work, criteria: Criteria) -> str | None:
+    title = normalize(work.title)
+    word = next((word for word in criteria.blocked.title_words if word in title), None)
+    return word and f"its title has the blocked {word!r}"
+
+
+def _r18(work: Work, criteria: Criteria) -> str | None:
+    return "it is rated R-18" if work.x_restrict and not allows_r18(criteria.target) else None
+
+
+def _few_bookmarks(work: Work, criteria: Criteria) -> str | None:
+    least = criteria.target.min_bookmarks or 0
+    return f"it has {work.bookmarks} bookmarks" if work.bookmarks < least else None
+
+
+def _wrong_date(work: Work, criteria: Criteria) -> str | None:
+    (start, end), day = criteria.dates, work.day
+    is_within = not (start or end) or (day and (start or day) <= day <= (end or day))
+    return None if is_within else f"it dates from {day or 'an unknown day'}"
+
+
+def _no_required_tag(work: Work, criteria: Criteria) -> str | None:
+    required = criteria.target.candidate_selection.required_tags
+    has_one = not required or has_any_tag(work, required, criteria.target)
+    return None if has_one else "it has none of the required tags"
+
+
+def _ai_generated(work: Work, criteria: Criteria) -> str | None:
+    if not criteria.target.exclude_ai:
+        return None
+    tags = (_TAG_PUNCTUATION.sub("", tag) for tag in tag_names(work, translated=True))
+    is_ai = work.ai_type == _DECLARED_AI or any(word in tag for tag in tags for word in _AI_WORDS)
+    return "it is marked as AI-generated" if is_ai else None
+
+
+_RULES = [
+    _Rule("exclude", _excluded, is_ban=True),
+    _Rule("blocklist.works", _blocked_work, is_ban=True),
+    _Rule("blocklist.artists", _blocked_artist, is_ban=True),
+    _Rule("blocklist.tags", _blocked_tag, is_ban=True),
+    _Rule("blocklist.titleWords", _blocked_title, is_ban=True),
+    _Rule("", lambda work, _: None if work.visible else HIDDEN.why, is_ban=True, code=HIDDEN.code),
+    _Rule("r18", _r18, is_ban=True),
+    _Rule("minBookmarks", _few_bookmarks),
+    _Rule("dates", _wrong_date),
+    _Rule("requiredTags", _no_required_tag),
+    _Rule("excludeAI", _ai_generated),
+]

@@ -1,4 +1,4 @@
-"""The arithmetic of topic mode: which tags go with a topic, and which works belong to it."""
+"""Works out which tags go with a topic, and which works belong to it."""
 
 import math
 from collections import Counter
@@ -9,7 +9,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pixrelay_scheduler.pixiv.models import Tag, Work
-from pixrelay_scheduler.selection.rules import appeal, key, popularity, tag_keys
+from pixrelay_scheduler.selection.scoring import (
+    appeal,
+    normalize,
+    normalize_all,
+    popularity,
+    tag_names,
+)
 from pixrelay_shared.config import Target
 from pixrelay_shared.events.findings import ScoredTag, TagsDiscovered, TagSource
 
@@ -26,6 +32,8 @@ _TAGS_KEPT = 60
 
 
 class TagSpace(Struct, frozen=True, kw_only=True):
+    """The tags under which a topic is searched."""
+
     seeds: tuple[ScoredTag, ...]
     """The topic, and the other primary tags of its profile."""
     related: tuple[ScoredTag, ...]
@@ -33,12 +41,12 @@ class TagSpace(Struct, frozen=True, kw_only=True):
     """Whether translations match, on both sides."""
 
     def matching(self, tags: Iterable[ScoredTag], work: Work) -> list[ScoredTag]:
-        own = tag_keys(work, translated=self.translated)
+        own = tag_names(work, translated=self.translated)
         return [tag for tag in tags if not own.isdisjoint(self._names(tag))]
 
     def _names(self, tag: ScoredTag) -> set[str]:
         names = (tag.name, tag.translated_name if self.translated else None)
-        return {key(name) for name in names if name}
+        return normalize_all(filter(None, names))
 
 
 def discover(
@@ -48,13 +56,13 @@ def discover(
     suggested: Sequence[Tag],
     now: datetime,
 ) -> TagsDiscovered:
-    """Scores a tag by how common it is in the topic, and by how much more than elsewhere."""
-    in_sample = Counter(name for work in sample for name in tag_keys(work))
-    elsewhere = Counter(name for work in background for name in tag_keys(work))
-    suggestions = {key(tag.name) for tag in suggested}
+    """Score each tag by how common it is in the topic, and by how much more than elsewhere."""
+    in_sample = Counter(name for work in sample for name in tag_names(work))
+    elsewhere = Counter(name for work in background for name in tag_names(work))
+    suggestions = {normalize(tag.name) for tag in suggested}
     spellings: dict[str, Tag] = {}
     for tag in (*(tag for work in sample for tag in work.tags), *suggested):
-        spellings.setdefault(key(tag.name), tag)
+        spellings.setdefault(normalize(tag.name), tag)
 
     def scored(name: str, tag: Tag) -> ScoredTag:
         sources: list[TagSource] = []
@@ -74,7 +82,7 @@ def discover(
             sources=tuple(sources),
         )
 
-    seed = spellings.pop(key(topic), Tag(topic))
+    seed = spellings.pop(normalize(topic), Tag(topic))
     tags = [scored(name, tag) for name, tag in spellings.items() if name and name not in _STOP_TAGS]
     tags.sort(key=lambda tag: (-tag.score, -tag.works, tag.name))
     return TagsDiscovered(
@@ -85,31 +93,32 @@ def discover(
 def tag_space(target: Target, found: TagsDiscovered | None) -> TagSpace:
     settings, profile = target.topic_discovery, target.topic_profile
     relations = settings.tag_relations
-    denied, allowed = set(map(key, relations.deny)), set(map(key, relations.allow))
+    denied, allowed = normalize_all(relations.deny), normalize_all(relations.allow)
+    sources = set(relations.allow_sources)
     topic = ScoredTag(
         name=target.topic_name or "",
         translated_name=found.translated_name if found else None,
         score=1,
         sources=("seed",),
     )
-    if key(topic.name) in denied:
+    if normalize(topic.name) in denied:
         return TagSpace(seeds=(topic,), related=(), translated=settings.match_translated_names)
 
     def is_permitted(tag: ScoredTag) -> bool:
         if allowed:
-            return key(tag.name) in allowed
-        return not relations.allow_sources or not set(tag.sources).isdisjoint(
-            relations.allow_sources
-        )
+            return normalize(tag.name) in allowed
+        return not sources or not sources.isdisjoint(tag.sources)
 
-    seeds = {key(topic.name): topic}
+    seeds = {normalize(topic.name): topic}
     for name in profile.primary if profile else ():
-        seeds.setdefault(key(name), ScoredTag(name=name, score=1, sources=("seed",)))
+        seeds.setdefault(normalize(name), ScoredTag(name=name, score=1, sources=("seed",)))
     strong = [tag for tag in (found.tags if found else ()) if tag.score >= settings.min_score]
-    related = {key(tag.name): tag for tag in strong[: settings.max_tags - 1] if is_permitted(tag)}
+    related = {
+        normalize(tag.name): tag for tag in strong[: settings.max_tags - 1] if is_permitted(tag)
+    }
     for name in profile.related if profile else ():
-        tag = related.get(key(name), ScoredTag(name=name, score=0, sources=("seed",)))
-        related[key(name)] = replace(tag, score=max(tag.score, _STRONG))
+        tag = related.get(normalize(name), ScoredTag(name=name, score=0, sources=("seed",)))
+        related[normalize(name)] = replace(tag, score=max(tag.score, _STRONG))
     others = (tag for name, tag in related.items() if name not in denied and name not in seeds)
     return TagSpace(
         seeds=tuple(tag for name, tag in seeds.items() if name not in denied),
@@ -121,34 +130,34 @@ def tag_space(target: Target, found: TagsDiscovered | None) -> TagSpace:
 def relevance(work: Work, space: TagSpace) -> float:
     scores = [tag.score for tag in space.matching(space.related, work)]
     related = sum(min(score, _STRONG) for score in scores)
-    in_title = any(key(seed.name) in key(work.title) for seed in space.seeds)
+    in_title = any(normalize(seed.name) in normalize(work.title) for seed in space.seeds)
     if space.matching(space.seeds, work):
         return round(1 + min(related, 0.5) + 0.4 * in_title, 4)
-    in_caption = any(key(seed.name) in key(work.caption) for seed in space.seeds)
+    in_caption = any(normalize(seed.name) in normalize(work.caption) for seed in space.seeds)
     has_strong_tag = any(score >= _STRONG for score in scores)
     by_tags = 0.5 * has_strong_tag + min(related, 0.6) * (1 if len(scores) >= 2 else 0.5)
     return round(0.8 * in_title + 0.4 * in_caption + by_tags, 4)
 
 
-def gate(works: Sequence[Work], space: TagSpace, target: Target, at_least: int) -> list[Work]:
-    """The relevant works. If there is none, the `at_least` most popular that have the topic."""
+def relevant(works: Sequence[Work], space: TagSpace, target: Target, at_least: int) -> list[Work]:
+    """Keep the relevant works. Failing any, keep the `at_least` best that have the topic."""
     threshold = target.candidate_collection.min_metadata_score
-    if relevant := [work for work in works if relevance(work, space) >= threshold]:
-        return relevant
+    if found := [work for work in works if relevance(work, space) >= threshold]:
+        return found
     tagged = (work for work in works if space.matching(space.seeds, work))
     return sorted(tagged, key=popularity, reverse=True)[:at_least]
 
 
 def rank(works: Sequence[Work], space: TagSpace, target: Target) -> list[Work]:
-    settings, seeds = target.topic_discovery, {key(seed.name) for seed in space.seeds}
+    settings, seeds = target.topic_discovery, {normalize(seed.name) for seed in space.seeds}
     seeds_first = settings.seed_tier == "on" or settings.related_tags != "always"
     return sorted(
-        works, key=lambda w: (seeds_first and seeds.isdisjoint(tag_keys(w)), -appeal(w, target))
+        works, key=lambda w: (seeds_first and seeds.isdisjoint(tag_names(w)), -appeal(w, target))
     )
 
 
 def window(target: Target, limit: int) -> int:
-    """How many of a day's best go to the scan, and to the reserve."""
+    """Say how many of a day's best go to the scan, and to the reserve."""
     if target.type == "novel" and target.language_filter:
         return max(limit, target.language_candidate_limit)
     return max(limit, min(max(2 * limit, 20), 100))

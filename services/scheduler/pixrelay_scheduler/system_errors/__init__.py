@@ -1,1 +1,1 @@
-"""System errors: how they are classed, recorded, listed and resolved."""
+"""Classes and records system errors."""

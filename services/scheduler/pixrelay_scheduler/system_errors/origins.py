@@ -1,4 +1,4 @@
-"""The names by which ledger entries and log lines say where they come from."""
+"""Says which slot or cell a system error or a log line comes from."""
 
 from msgspec.structs import asdict, replace
 
@@ -27,6 +27,6 @@ def of_cell(slot: SlotOpened, cell: CellPlan) -> Origin:
 
 
 def context(origin: Origin) -> dict[str, str]:
-    """The fields for a log line."""
+    """Return the fields for a log line."""
     known = {name: value for name, value in asdict(origin).items() if value is not None}
     return known | {"trace_id": origin.slot_id}

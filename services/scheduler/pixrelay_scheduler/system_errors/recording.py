@@ -1,4 +1,4 @@
-"""Writes ledger entries. An entry's subject comes from its cause, so a repeat adds nothing."""
+"""Records system errors. An error's subject comes from its cause, so a repeat adds nothing."""
 
 from contextlib import suppress
 from hashlib import sha256
@@ -18,7 +18,7 @@ logger = structlog.get_logger()
 
 
 class CellErrors:
-    """What one cell meets while it selects. Its later stages and passes may meet the same again."""
+    """Records each of a cell's errors once, though later stages and passes may meet it again."""
 
     def __init__(self, log: EventLog, origin: Origin, cause: Cause) -> None:
         self._log = log
@@ -41,13 +41,13 @@ class CellErrors:
 async def record_for(
     log: EventLog, cause: Record, origin: Origin, diagnosis: Diagnosis, pixiv_id: int | None = None
 ) -> None:
-    """For a consumer: once, however often the message of `cause` returns."""
+    """Record a consumer's error once, however often the message of `cause` returns."""
     entry = ErrorRecorded(origin=origin, diagnosis=diagnosis, pixiv_id=pixiv_id)
     await _append(log, (cause.id, origin.target_id, diagnosis.error_type), entry, cause.as_cause)
 
 
 def recording_bugs(log: EventLog, handler: Handler) -> Handler:
-    """The handler's unforeseen exceptions enter the ledger, and still send its message back."""
+    """Wrap a handler so that an unforeseen exception is recorded, and then raised again."""
 
     async def handle(record: Record) -> Handled:
         try:
@@ -69,7 +69,7 @@ async def _append(
     cause: Cause,
     traceback_of: Exception | None = None,
 ) -> None:
-    """Never raises. What cannot be stored is still logged, with no `error_id`."""
+    """Store and log an error. If storing fails, it is logged with no `error_id`."""
     error_id = None
     with suppress(Exception):
         subject = subjects.error(sha256(msgspec.json.encode(identity)).hexdigest()[:32])

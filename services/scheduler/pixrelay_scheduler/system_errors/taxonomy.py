@@ -8,20 +8,17 @@ from pixrelay_shared.events.values import Failure, Reason
 
 _LONGEST_MESSAGE = 5000
 
-# The first match wins.
-_BY_TYPE: tuple[tuple[type[Exception], ErrorType, ErrorStage], ...] = (
-    (UsageError, "CONFIG_ERROR", "config"),
-    (errors.RateLimited, "PIXIV_RATE_LIMITED", "pixiv_download"),
-    (errors.AuthFailed, "PIXIV_AUTH_FAILED", "pixiv_download"),
-    (errors.Forbidden, "PIXIV_AUTH_FAILED", "pixiv_download"),
-    (errors.NotFound, "PIXIV_NOT_FOUND", "pixiv_download"),
-    (errors.Unreachable, "NETWORK_TIMEOUT", "pixiv_download"),
-    (errors.Transient, "NETWORK_TIMEOUT", "pixiv_download"),
-    (errors.Corrupted, "DOWNLOAD_CORRUPTED", "pixiv_download"),
-    (errors.BadReply, "DOWNLOAD_CORRUPTED", "pixiv_download"),
-    (errors.TooLarge, "IMAGE_PROCESS_FAILED", "pixiv_download"),
-    (ImageProcessingFailed, "IMAGE_PROCESS_FAILED", "image_process"),
-)
+_OF_PIXIV: dict[type[Exception], ErrorType] = {
+    errors.RateLimited: "PIXIV_RATE_LIMITED",
+    errors.AuthFailed: "PIXIV_AUTH_FAILED",
+    errors.Forbidden: "PIXIV_AUTH_FAILED",
+    errors.NotFound: "PIXIV_NOT_FOUND",
+    errors.Unreachable: "NETWORK_TIMEOUT",
+    errors.Transient: "NETWORK_TIMEOUT",
+    errors.Corrupted: "DOWNLOAD_CORRUPTED",
+    errors.BadReply: "DOWNLOAD_CORRUPTED",
+    errors.TooLarge: "IMAGE_PROCESS_FAILED",
+}
 _BY_REASON: dict[Reason, ErrorType] = {
     "configuration_error": "CONFIG_ERROR",
     "execution_timeout": "NETWORK_TIMEOUT",
@@ -38,18 +35,23 @@ def of_exception(error: Exception) -> Diagnosis:
 
 
 def of_failure(failure: Failure, stage: ErrorStage, status: int | None = None) -> Diagnosis:
-    """For a failure that an event reports. `status` is the receiver's, so it classes nothing."""
+    """Diagnose a failure that an event reports. `status`, the receiver's, is only recorded."""
     usual: ErrorType = "TELEGRAM_UPLOAD_FAILED" if stage == "delivery" else "INTERNAL_ERROR"
     error_type = _BY_REASON.get(failure.reason, usual)
     return _diagnosis(error_type, stage, failure.detail or failure.reason, failure.remedy, status)
 
 
 def _class_of(error: Exception) -> tuple[ErrorType, ErrorStage]:
-    if isinstance(error, errors.Forbidden) and error.cdn:
-        return "PIXIV_CDN_FORBIDDEN", "pixiv_download"
-    for kind, error_type, stage in _BY_TYPE:
+    match error:
+        case UsageError():
+            return "CONFIG_ERROR", "config"
+        case ImageProcessingFailed():
+            return "IMAGE_PROCESS_FAILED", "image_process"
+        case errors.Forbidden(cdn=True):
+            return "PIXIV_CDN_FORBIDDEN", "pixiv_download"
+    for kind, error_type in _OF_PIXIV.items():
         if isinstance(error, kind):
-            return error_type, stage
+            return error_type, "pixiv_download"
     return "INTERNAL_ERROR", "run"
 
 
@@ -77,10 +79,8 @@ def _diagnosis(
 
 
 def _is_retryable(error_type: ErrorType, stage: ErrorStage, status: int | None) -> bool:
-    match error_type:
-        case "PIXIV_AUTH_FAILED":
-            return status == 401
-        case "IMAGE_PROCESS_FAILED":
-            return stage == "image_process"
-        case _:
-            return error_type not in _FINAL
+    if error_type == "PIXIV_AUTH_FAILED":
+        return status == 401
+    if error_type == "IMAGE_PROCESS_FAILED":
+        return stage == "image_process"
+    return error_type not in _FINAL

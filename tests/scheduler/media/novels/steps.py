@@ -31,7 +31,7 @@ def files_fetched(world, path):
     return [request.path for request in world.pixiv.requests if path in request.path]
 
 
-def verdict_on(world, work):
+def candidate_of(world, work):
     """The first that a scan recorded."""
     scans = world.log.events(CandidatesScanned)
     return next(each for scan in scans for each in scan.candidates if each.work.id == work.id)

@@ -1,4 +1,4 @@
-"""A novel as plain text, as Markdown and as a ZIP."""
+"""Writes a novel as plain text, as Markdown and as a ZIP."""
 
 import re
 import shutil
@@ -23,7 +23,7 @@ class Novel(Struct, frozen=True):
 
 
 def plain_text(novel: Novel, label: str) -> str:
-    """A header, a rule, and the body with its markup intact."""
+    """Write a header, a dividing line, and the body with its markup intact."""
     work = novel.work
     header = {
         "Title": work.title,
@@ -41,7 +41,7 @@ def plain_text(novel: Novel, label: str) -> str:
 
 
 def markdown(text: str, links: Mapping[str, str]) -> str:
-    """`text` with an image for each marker in `links`. Other markers stay."""
+    """Turn each marker in `links` into an image. Other markers stay."""
     # The author's own words must not become HTML, a link or an image: a renderer such as TelePress
     # would publish whatever local file such an image names.
     text = re.sub(r"<(?=[A-Za-z/!?])", "&lt;", text).replace("](", "]\\(").replace("![", "&#33;[")
@@ -51,7 +51,7 @@ def markdown(text: str, links: Mapping[str, str]) -> str:
 
 
 def write_zip(into: BinaryIO, texts: Mapping[str, str], images: Mapping[str, BinaryIO]) -> None:
-    """Blocks. Images are copied in chunks, and are not compressed a second time."""
+    """Write the archive, without compressing images a second time. This blocks."""
     with zipfile.ZipFile(into, "w") as archive:
         for name, text in texts.items():
             archive.writestr(name, text, zipfile.ZIP_DEFLATED)

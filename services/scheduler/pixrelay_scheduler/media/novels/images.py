@@ -1,8 +1,7 @@
-"""A novel's cover and the images in its text. None of them is worth losing the novel for."""
+"""Fetches a novel's cover and the images in its text. A failed image never fails the novel."""
 
 import asyncio
 import re
-from contextlib import AsyncExitStack
 from functools import partial
 from typing import BinaryIO
 
@@ -16,7 +15,6 @@ from pixrelay_scheduler.media.pictures import measure
 from pixrelay_scheduler.pixiv.errors import BadReply, PixivError
 from pixrelay_scheduler.pixiv.models import NovelText
 from pixrelay_scheduler.pixiv.transport import is_image_url, parse_url
-from pixrelay_shared.config.model import NovelCover
 
 MOST_IMAGES = 100
 MOST_BYTES_EACH = 32 * 2**20  # the most that Pixiv lets anyone upload
@@ -29,6 +27,8 @@ _GENERATED_COVER_SIZE = (640, 900)  # Pixiv sets the title on a stock design, un
 
 
 class Image(Struct, frozen=True):
+    """An image in a novel's text."""
+
     id: str
     """`uploadedimage:<key>` or `pixivimage:<key>`."""
     url: str
@@ -41,7 +41,7 @@ class Image(Struct, frozen=True):
 
 
 def embedded(content: NovelText) -> tuple[list[Image], list[str]]:
-    """The images in the order of the text, each once, and remarks on those that are left out."""
+    """List each image of the text once, with remarks on those that are left out."""
     urls = {"uploadedimage": content.uploaded_images, "pixivimage": content.embedded_illusts}
     by_path: dict[str, Image] = {}
     lost = surplus = 0
@@ -63,9 +63,9 @@ def embedded(content: NovelText) -> tuple[list[Image], list[str]]:
 
 
 async def download(
-    downloads: Downloads, images: list[Image], stack: AsyncExitStack
+    downloads: Downloads, images: list[Image]
 ) -> tuple[dict[Image, BinaryIO], list[str]]:
-    """Temporary files that last as long as `stack`, and a remark on each image that failed."""
+    """Download the images, with a remark on each that fails."""
     room, reason_to_stop = MOST_BYTES_IN_ALL, ""
 
     async def fetch(image: Image) -> BinaryIO | str:
@@ -73,8 +73,7 @@ async def download(
         if reason_to_stop:
             return reason_to_stop
         try:
-            opening = downloads.open(image.url, max_bytes=MOST_BYTES_EACH)
-            file = await stack.enter_async_context(opening)
+            file = await downloads.hold(image.url, max_bytes=MOST_BYTES_EACH)
         except PixivError as error:
             if error.is_outage:
                 reason_to_stop = error.problem
@@ -96,8 +95,9 @@ async def download(
     return files, remarks
 
 
-async def cover(downloads: Downloads, novel: Novel, policy: NovelCover) -> str | None:
-    """The URL of the cover at full size, if it is the author's own picture."""
+async def cover(downloads: Downloads, novel: Novel) -> str | None:
+    """Return the cover's URL at full size, if it is the author's own picture."""
+    policy = downloads.context.config.download.novel_cover
     listed = _on_pixiv(novel.work.cover_url) or _on_pixiv(novel.content.cover_url)
     if listed is None or _STOCK_COVER.search(listed):
         return None
@@ -113,7 +113,7 @@ async def cover(downloads: Downloads, novel: Novel, policy: NovelCover) -> str |
 
 
 def _on_pixiv(address: str | None) -> str | None:
-    """Receivers fetch these URLs, so none may lead elsewhere."""
+    """Keep only a URL on Pixiv's image hosts, since receivers fetch it."""
     try:
         url = parse_url(address) if address else None
     except BadReply:

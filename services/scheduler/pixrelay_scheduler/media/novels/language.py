@@ -34,7 +34,7 @@ _LETTERS_PER_CHARACTER = 8
 
 
 def detect(title: str, text: str) -> str | None:
-    """An ISO 639-3 code, `und` for any other language, or None if there is too little to judge."""
+    """Return an ISO 639-3 code, `und` for any other language, or None for too short a text."""
     words = prose(f"{title}\n{text}")
     if len(re.sub(r"\s+", " ", words).strip()) < SHORTEST_TEXT:
         return None
@@ -52,12 +52,12 @@ def detect(title: str, text: str) -> str | None:
 
 
 def describe(code: str | None) -> str:
-    """Such as `Japanese (jpn)`. Empty if the language has no name here."""
+    """Name a language, as in `Japanese (jpn)`. An unknown one gives an empty text."""
     return f"{_NAMES[code]} ({code})" if code in _NAMES else ""
 
 
 def _judge(sentence: str) -> tuple[str | None, int]:
-    """Its language, or None if it shows no grammar, and how many CJK characters it has."""
+    """Return its language (None if it shows no grammar) and its count of CJK characters."""
     han = "".join(_HAN_RUN.findall(sentence))
     kana, hangul = _KANA_RUN.findall(sentence), _HANGUL_RUN.findall(sentence)
     not_japanese = len(han) - len(han.encode("cp932", "ignore")) // 2

@@ -1,4 +1,4 @@
-"""Pixiv's novel markup. Every pattern is bounded, so an unclosed bracket costs no time."""
+"""Parses Pixiv's novel markup. Every pattern is bounded, so an unclosed bracket costs no time."""
 
 import re
 
@@ -10,6 +10,6 @@ _WORDLESS = re.compile(rf"\[newpage\]|\[jump:\d{{1,9}}\]|{IMAGE.pattern}|https?:
 
 
 def prose(text: str) -> str:
-    """The words that a reader sees, without ruby readings and URLs."""
+    """Keep the words that a reader sees, without ruby readings and URLs."""
     text = _RUBY_OR_LINK.sub(lambda match: match[1].strip(), text)
     return _WORDLESS.sub(" ", _CHAPTER.sub("\\1\n", text))

@@ -1,8 +1,7 @@
-"""Makes the files of a locked novel, and no file that nothing would use."""
+"""Makes those files of a novel that a route or the download directory will use."""
 
 import asyncio
 from collections.abc import Mapping
-from contextlib import AsyncExitStack, suppress
 from functools import partial
 from io import BytesIO
 from typing import BinaryIO
@@ -15,9 +14,6 @@ from pixrelay_scheduler.media.names import file_name
 from pixrelay_scheduler.media.novels import documents, images, language, preview
 from pixrelay_scheduler.media.novels.documents import Novel
 from pixrelay_scheduler.media.novels.images import Image
-from pixrelay_shared.config import MultipartRoute, Route, expand
-from pixrelay_shared.config.telepost_limits import API_PATH
-from pixrelay_shared.config.variables import UnsetVariable
 from pixrelay_shared.events.values import MediaAsset, Parcel, StoredFile
 
 
@@ -25,26 +21,22 @@ async def fetch(downloads: Downloads, novel: Novel) -> Parcel:
     context, work = downloads.context, novel.work
     settings, page = context.config.download, preview.settings_of(context)
     shown, remarks = await asyncio.to_thread(images.embedded, novel.content)
-    cover = None
-    if not context.downloads_only:
-        cover = await images.cover(downloads, novel, settings.novel_cover)
+    cover = None if context.downloads_only else await images.cover(downloads, novel)
     fields = {}
-    async with AsyncExitStack() as stack:
-        files: dict[Image, BinaryIO] = {}
-        if settings.materialization_policy == "eager" and (page or _wants_zip(context)):
-            files, failures = await images.download(downloads, shown, stack)
-            shown, remarks = list(files), remarks + failures
-        text = documents.plain_text(novel, context.target.label)
-        stored = await _store(downloads, novel, text, shown, files)
-        # Last, so that nothing is published for a novel that could not be stored.
-        if page and shown:
-            markdown = await _markdown(text, {image.marker: image.path for image in shown})
-            try:
-                fields[page.field] = await preview.publish(
-                    context, page, work, markdown, shown, files
-                )
-            except preview.NotPublished as error:
-                remarks.append(f"it has no preview page: {error.problem}")
+    files: dict[Image, BinaryIO] = {}
+    if settings.materialization_policy == "eager" and (page or _wants_zip(context)):
+        files, failures = await images.download(downloads, shown)
+        shown, remarks = list(files), remarks + failures
+    text = documents.plain_text(novel, context.target.label)
+    stored = await _store(downloads, novel, text, shown, files)
+    # Last, so that nothing is published for a novel that could not be stored.
+    if page and shown:
+        links = {image.marker: image.path for image in shown}
+        markdown = await asyncio.to_thread(documents.markdown, text, links)
+        try:
+            fields[page.field] = await preview.publish(context, page, work, markdown, shown, files)
+        except preview.NotPublished as error:
+            remarks.append(f"it has no preview page: {error.problem}")
     sources = ({"novelcover": cover} if cover else {}) | {image.id: image.url for image in shown}
     return Parcel(
         files=tuple(stored),
@@ -72,7 +64,7 @@ async def _store(
     if not (shown and _wants_zip(context)):
         return stored
     links = {image.marker: image.path if image in files else image.url for image in shown}
-    markdown = await _markdown(text, links)
+    markdown = await asyncio.to_thread(documents.markdown, text, links)
     by_path = {image.path: file for image, file in files.items()}
     if context.downloads_only:
         stored.append(await downloads.keep(BytesIO(markdown.encode()), f"{stem}.md"))
@@ -86,22 +78,7 @@ async def _store(
     return stored
 
 
-async def _markdown(text: str, links: Mapping[str, str]) -> str:
-    return await asyncio.to_thread(documents.markdown, text, links)
-
-
 def _wants_zip(context: DownloadContext) -> bool:
     routes = (context.config.delivery.targets.get(route.name) for route in context.plan.routes)
-    return context.downloads_only or any(_sends_zip(route, context.env) for route in routes)
-
-
-def _sends_zip(route: Route | None, env: Mapping[str, str]) -> bool:
-    """In doubt, yes: the delivery service leaves out an archive that a route must not get."""
-    if not isinstance(route, MultipartRoute):
-        return True
-    url = route.url
-    with suppress(UnsetVariable):  # perhaps only the delivery service has it
-        url = expand(url, env)
-    return route.archive_delivery == "attach" and not API_PATH.fullmatch(
-        url.strip().partition("?")[0]
-    )
+    takes = (not route or route.takes_archives(context.env) for route in routes)
+    return context.downloads_only or any(takes)

@@ -27,23 +27,20 @@ _OWN_HEADERS = ("content-type", "content-length", "transfer-encoding")
 
 
 class NotPublished(PixrelayError):
-    """Its text never holds the endpoint's URL, a header or the reply."""
+    """Publishing failed. The text never holds the URL, a header or the reply."""
 
 
 class _Reply(msgspec.Struct):
+    """TelePress's answer."""
+
     url: str
 
 
 def settings_of(context: DownloadContext) -> RichNovelPreview | None:
-    """From today's config, because the slot's copy of the target has no secrets."""
+    """Read today's config, because the slot's copy of the target has no secrets."""
     target = context.config.targets_of(None).get(context.plan.target_id)
-    if (
-        context.downloads_only
-        or target is None
-        or context.target.delivery.rich_novel_preview is None
-    ):
-        return None
-    return target.delivery.rich_novel_preview
+    is_wanted = context.target.delivery.rich_novel_preview and not context.downloads_only
+    return target.delivery.rich_novel_preview if target and is_wanted else None
 
 
 async def publish(
@@ -54,7 +51,7 @@ async def publish(
     images: Sequence[Image],
     files: Mapping[Image, BinaryIO],
 ) -> str:
-    """The page's URL. Every failure is logged and raised as `NotPublished`."""
+    """Return the page's URL. Every failure is logged and raised as `NotPublished`."""
     form = {
         "title": " ".join(work.title.split())[:_LONGEST_TITLE] or f"Novel {work.id}",
         "manifest": json.dumps([{"local": image.path, "source": image.url} for image in images]),

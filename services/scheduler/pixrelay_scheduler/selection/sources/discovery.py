@@ -8,7 +8,7 @@ import structlog
 
 from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Search, Tag, Work
-from pixrelay_scheduler.selection import rules, topics
+from pixrelay_scheduler.selection import rules, scoring, topics
 from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.sources.pool import gathered, read
 from pixrelay_shared.events import subjects
@@ -26,7 +26,7 @@ async def tag_space(context: ScanContext) -> topics.TagSpace:
         return topics.tag_space(target, None)
     topic = target.topic_name or ""
     sample = f"{settings.sample_works}{'-r18' if rules.allows_r18(target) else ''}"
-    subject = subjects.tags(target.type, rules.key(topic), sample)
+    subject = subjects.tags(target.type, scoring.normalize(topic), sample)
     known = await context.read_finding(subject, TagsDiscovered)
     good_for = timedelta(days=0 if settings.refresh else settings.cache_days)
     if known and context.now <= known.at + good_for:
@@ -62,7 +62,7 @@ async def _newest(context: ScanContext, word: str, count: int) -> tuple[Work, ..
 
 @contextmanager
 def _tolerating(what: str) -> Iterator[None]:
-    """Discovery can do without any one reply. An outage would fail the searches too."""
+    """Log a failed request and go on. An outage is raised, since the searches would fail too."""
     try:
         yield
     except PixivError as error:

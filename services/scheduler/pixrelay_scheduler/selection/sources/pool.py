@@ -12,20 +12,25 @@ from datetime import date
 from random import Random
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Listing, Work
-from pixrelay_scheduler.selection import rules
+from pixrelay_scheduler.selection import rules, scoring
 from pixrelay_scheduler.selection.context import ScanContext
-from pixrelay_scheduler.selection.failures import skip_for
-from pixrelay_scheduler.selection.ports import DUPLICATE, Skip
+from pixrelay_scheduler.selection.outages import skip_for
+from pixrelay_scheduler.system_errors.skips import Skip
 from pixrelay_shared.events.scan import Candidate
 from pixrelay_shared.events.values import WorkSummary
+
+DUPLICATE = Skip("duplicate", "it has been sent on this route before", free=True)
 
 _RANDOM_TRIES = 50
 
 
 class Page(Struct, frozen=True):
+    """A batch of candidates, usually one page of a listing."""
+
     works: tuple[Work, ...] = ()
     skipped: tuple[tuple[WorkSummary, Skip], ...] = ()
     """Entries that the source itself found unusable."""
@@ -33,6 +38,8 @@ class Page(Struct, frozen=True):
 
 @dataclass(kw_only=True)
 class Pool:
+    """Candidates in the order of their turn, and the limits that the scan counts down."""
+
     source: str
     pages: AsyncIterator[Page]
     window: int
@@ -40,54 +47,54 @@ class Pool:
     tries: int
     """How many more of those that pass the filters are attempted."""
     most_works: int = sys.maxsize
-    score: Callable[[Work], float] = rules.popularity
+    score: Callable[[Work], float] = scoring.popularity
     ranking_date: date | None = None
     day: date | None = None
-    banks: bool = False
+    has_reserve: bool = False
     """Whether the works in the window belong to the target's reserve."""
     set_aside: list[Candidate] = field(default_factory=list)
-    """Works that a topic's collection removed. They are recorded, and are no skips of the scan."""
-    supply: Counter[str] = field(default_factory=Counter)
+    """Works that a topic removed. They are recorded, but do not count as skips."""
+    funnel: Counter[str] = field(default_factory=Counter)
+    """A topic's counts: `fetched`, `selected`, and one for each reason of removal."""
     candidates: list[Candidate] = field(default_factory=list)
-    """Filled in by the scan."""
 
-    @property
-    def has_untried_works(self) -> bool:
-        return any(candidate.fate == "passed_over" for candidate in self.candidates)
+    def candidate(self, work: WorkSummary, score: float) -> Candidate:
+        is_reserved = self.has_reserve and self.window > 0
+        return Candidate(work=work, score=round(score, 4), fate="passed_over", banked=is_reserved)
+
+    def count_pick(self, listed: Candidate) -> Candidate:
+        self.window -= 1
+        self.tries -= 1
+        self.most_works -= 1
+        return replace(listed, fate="picked")
 
 
 def tries(context: ScanContext, most: int = 100) -> int:
-    target = context.target
+    """Say how many of a pool's works may be attempted."""
+    target, allowed = context.target, context.scan_limit
     if target.random:
-        return max(
-            context.limit, context.scan_limit if target.candidate_scan_limit else _RANDOM_TRIES
-        )
-    if target.type == "novel" and target.language_filter:
+        allowed = allowed if target.candidate_scan_limit else _RANDOM_TRIES
+    elif target.type == "novel" and target.language_filter:
         # Most novels fail this filter, so the default scan limit would give up too soon.
-        allowed = (
-            context.scan_limit if context.configured_scan_limit else target.language_candidate_limit
-        )
-        return max(context.limit, min(target.language_candidate_limit, allowed))
-    return max(context.limit, min(most, context.scan_limit))
+        most = target.language_candidate_limit
+        allowed = min(most, allowed) if context.configured_scan_limit else most
+    else:
+        allowed = min(most, allowed)
+    return max(context.limit, allowed)
 
 
 async def read(
     context: ScanContext, listings: AsyncIterator[Listing], depth: int
 ) -> AsyncIterator[Page]:
-    """The first `depth` works, with `download.requestDelay` after a page that cost a request."""
-    requests = context.pixiv.api_requests
+    """Read the first `depth` works, and pause after each page that cost a request."""
+    type, requests = context.target.type, context.pixiv.api_requests
     async for listing in listings:
         was_fetched = context.pixiv.api_requests > requests
-        yield Page(
-            listing.works[:depth],
-            tuple(
-                (
-                    unknown(context, entry.work_id or 0),
-                    Skip("invalid_metadata", entry.reason, free=True),
-                )
-                for entry in listing.malformed
-            ),
+        malformed = tuple(
+            (WorkSummary(id=id or 0, type=type), Skip("invalid_metadata", why, free=True))
+            for id, why in listing.malformed
         )
+        yield Page(listing.works[:depth], malformed)
         depth -= len(listing.works) or len(listing.malformed)
         if depth <= 0 or listing.next_url is None:
             return
@@ -100,12 +107,8 @@ async def pause(context: ScanContext) -> None:
     await context.clock.sleep(context.config.download.request_delay / 1000)
 
 
-def unknown(context: ScanContext, work_id: int) -> WorkSummary:
-    return WorkSummary(id=work_id, type=context.target.type)
-
-
 async def detailed(context: ScanContext, works: Iterable[WorkSummary]) -> AsyncIterator[Page]:
-    """Works known by id, one request each as their turn comes. A duplicate costs none."""
+    """Fetch each work's detail when its turn comes. A duplicate costs no request."""
     for known in works:
         if await context.cell.is_duplicate(known.id):
             yield Page(skipped=((known, DUPLICATE),))
@@ -117,22 +120,19 @@ async def detailed(context: ScanContext, works: Iterable[WorkSummary]) -> AsyncI
             yield Page(skipped=((known, skip_for(error)),))
         else:
             # A placeholder has lost the date by which the reserve would retire it.
-            hidden = None if work.visible else rules.screen(work, context.target, context.dates)
-            yield Page(skipped=((known, hidden),)) if hidden else Page((work,))
+            yield Page((work,)) if work.visible else Page(skipped=((known, rules.HIDDEN),))
 
 
-async def gathered(pages: AsyncIterator[Page]) -> Page:
-    return joined([page async for page in pages])
-
-
-def joined(pages: list[Page]) -> Page:
+async def gathered(*listings: AsyncIterator[Page]) -> Page:
+    """Read the listings to their ends, into one page that has each work once."""
+    pages = [page for listing in listings async for page in listing]
     works = {work.id: work for page in pages for work in page.works}
     return Page(tuple(works.values()), tuple(entry for page in pages for entry in page.skipped))
 
 
 def best_first(context: ScanContext, page: Page) -> Page:
     def rank(work: Work) -> tuple[float, float, int]:
-        return rules.appeal(work, context.target), *age_key(work)
+        return scoring.appeal(work, context.target), *age_key(work)
 
     return Page(tuple(sorted(page.works, key=rank, reverse=True)), page.skipped)
 
@@ -151,7 +151,7 @@ async def chained(first: Page, rest: AsyncIterator[Page] | None = None) -> Async
 async def shuffled(
     context: ScanContext, pages: AsyncIterator[Page], size: int
 ) -> AsyncIterator[Page]:
-    """Shuffles `size` works at a time, the same way at every stage and after a crash."""
+    """Shuffle `size` works at a time, the same way at every stage and after a crash."""
     random = Random(f"{context.slot.slot_id}/{context.plan.target_id}")
     held: list[Work] = []
     async for page in pages:

@@ -1,4 +1,4 @@
-"""Targets in `ranking` mode."""
+"""Lists the candidates of a target in `ranking` mode."""
 
 from collections.abc import AsyncIterator
 from datetime import date, timedelta
@@ -6,17 +6,10 @@ from functools import partial
 
 from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Search
-from pixrelay_scheduler.selection import rules
+from pixrelay_scheduler.selection import scoring
 from pixrelay_scheduler.selection.context import ScanContext
-from pixrelay_scheduler.selection.sources.pool import (
-    Page,
-    Pool,
-    best_first,
-    chained,
-    gathered,
-    read,
-    tries,
-)
+from pixrelay_scheduler.selection.sources import pool
+from pixrelay_scheduler.selection.sources.pool import Page, Pool
 from pixrelay_shared.config import resolve_date
 
 # Pixiv ranks 500 works at most, and a scan of nothing but duplicates must stop somewhere.
@@ -37,24 +30,25 @@ async def ranking(context: ScanContext) -> Pool:
     return Pool(
         source=source,
         pages=pages,
-        window=tries(context) if is_filtered else max(context.limit, context.scan_limit),
-        tries=tries(context),
-        score=partial(rules.appeal, target=target) if target.filter_tag else rules.popularity,
+        window=pool.tries(context) if is_filtered else max(context.limit, context.scan_limit),
+        tries=pool.tries(context),
+        score=partial(scoring.appeal, target=target) if target.filter_tag else scoring.popularity,
         ranking_date=day,
         day=day,
     )
 
 
 async def _of_one_tag(context: ScanContext, tag: str, day: date) -> AsyncIterator[Page]:
-    """Pixiv's rankings hold few works of any one tag, so the day's works are ranked here."""
+    """Rank the day's works of a tag, since Pixiv's rankings hold few of any one tag."""
     query = Search(tag, context.target.search_target, "date_desc", day, day)
     listings = context.pixiv.search(context.target.type, query)
-    page = await gathered(read(context, listings, max(20 * context.limit, 100)))
-    of_that_day = tuple(work for work in page.works if rules.published_on(work) in (day, None))
-    return chained(best_first(context, Page(of_that_day, page.skipped)))
+    page = await pool.gathered(pool.read(context, listings, max(20 * context.limit, 100)))
+    of_that_day = tuple(work for work in page.works if work.day in (day, None))
+    return pool.chained(pool.best_first(context, Page(of_that_day, page.skipped)))
 
 
 async def _published(context: ScanContext, asked: date) -> tuple[str, date, AsyncIterator[Page]]:
+    """Find the nearest ranking that Pixiv has. Returns its mode, its day and its pages."""
     mode: str = context.target.ranking_mode
     if context.target.type == "novel" and mode in ("week_original", "week_rookie"):
         mode = "week"
@@ -66,7 +60,7 @@ async def _published(context: ScanContext, asked: date) -> tuple[str, date, Asyn
         choices += [("week", monday), ("day", monday - 7 * _DAY)]
     while True:
         mode, day = choices.pop(0)
-        pages = read(context, context.pixiv.ranking(context.target.type, mode, day), _DEPTH)
+        pages = pool.read(context, context.pixiv.ranking(context.target.type, mode, day), _DEPTH)
         try:
             first = await anext(pages, Page())
         except PixivError as error:
@@ -74,6 +68,6 @@ async def _published(context: ScanContext, asked: date) -> tuple[str, date, Asyn
                 raise
             continue
         if first != Page() or day < yesterday:
-            return mode, day, chained(first, pages)
+            return mode, day, pool.chained(first, pages)
         # A day's ranking appears at noon of the next day, and is an empty list until then.
         choices.insert(0, (mode, day - _DAY))

@@ -1,66 +1,58 @@
-"""Targets in `search` mode."""
+"""Lists the candidates of a target in `search` mode."""
 
 from collections import deque
 from collections.abc import AsyncIterator
 from functools import partial
 
 from pixrelay_scheduler.pixiv.models import Search, Work
-from pixrelay_scheduler.selection import rules
+from pixrelay_scheduler.selection import scoring
 from pixrelay_scheduler.selection.context import ScanContext
-from pixrelay_scheduler.selection.sources.pool import (
-    Page,
-    Pool,
-    age_key,
-    best_first,
-    chained,
-    gathered,
-    joined,
-    read,
-    tries,
-)
+from pixrelay_scheduler.selection.sources import pool
+from pixrelay_scheduler.selection.sources.pool import Page, Pool
+from pixrelay_shared.config import Target
 
 
 async def search(context: ScanContext) -> Pool:
     target, limit = context.target, context.limit
     by_popularity = target.sort == "popular_desc"
     window = 2 * limit if limit > 5 else 100 if by_popularity else 50
-    depth = _depth(window, dated_popularity=by_popularity and any(context.dates))
+    depth = _depth(window, dated_popularity=by_popularity and any(context.criteria.dates))
     text = target.tag or ""
     words = list(dict.fromkeys(text.split())) if target.tag_relation == "or" else [text]
 
     def pages_of(word: str, depth: int) -> AsyncIterator[Page]:
-        query = Search(word, target.search_target, target.sort, *context.dates)
-        return read(context, context.pixiv.search(target.type, query), depth)
+        query = Search(word, target.search_target, target.sort, *context.criteria.dates)
+        return pool.read(context, context.pixiv.search(target.type, query), depth)
 
     is_preferring = bool(target.candidate_selection.preferred_tags)
     if by_popularity and (len(words) > 1 or is_preferring or not await context.pixiv.is_premium()):
         # Pixiv sorts by popularity only for Premium accounts, and only within one search.
         each = window if await context.pixiv.is_premium() else max(window, depth // len(words))
-        everything = joined([await gathered(pages_of(word, each)) for word in words])
-        pages = chained(best_first(context, everything))
+        everything = await pool.gathered(*(pages_of(word, each) for word in words))
+        pages = pool.chained(pool.best_first(context, everything))
     else:
         listings = [pages_of(word, depth) for word in words]
         pages = listings[0] if len(words) == 1 else _merged(listings, target.sort == "date_desc")
         if is_preferring:
-            pages = _preferred_first(context, pages)
+            pages = _preferred_first(pages, target)
     return Pool(
         source=f"search for {' or '.join(map(repr, words))}, {target.sort}",
         pages=pages,
         window=window,
-        tries=tries(context),
-        score=partial(rules.appeal, target=target),
+        tries=pool.tries(context),
+        score=partial(scoring.appeal, target=target),
     )
 
 
 def _depth(window: int, *, dated_popularity: bool) -> int:
-    """How far a search may read."""
+    """Say how many works a search may read to fill its window."""
     if window >= 50:
         return max((3 if dated_popularity else 2) * window, 200)
     return max((10 if dated_popularity else 5) * window, 100)
 
 
 async def _merged(listings: list[AsyncIterator[Page]], newest_first: bool) -> AsyncIterator[Page]:
-    """Merges searches by date. One is read further only when its next work could come next."""
+    """Merge searches by date. One is read further only when its next work could come next."""
     queues: dict[AsyncIterator[Page], deque[Work]] = {listing: deque() for listing in listings}
     first = max if newest_first else min
     while queues:
@@ -72,15 +64,13 @@ async def _merged(listings: list[AsyncIterator[Page]], newest_first: bool) -> As
                 del queues[listing]
         works = []
         while queues and all(queues.values()):
-            works.append(first(queues.values(), key=lambda queue: age_key(queue[0])).popleft())
+            works.append(first(queues.values(), key=lambda queue: pool.age_key(queue[0])).popleft())
         yield Page(tuple(works))
 
 
-async def _preferred_first(context: ScanContext, pages: AsyncIterator[Page]) -> AsyncIterator[Page]:
-    """With no popularity to boost, a preferred tag moves a work to the front of its page."""
-    preferred = context.target.candidate_selection.preferred_tags
+async def _preferred_first(pages: AsyncIterator[Page], target: Target) -> AsyncIterator[Page]:
+    """Move works with a preferred tag to the front of each page, which has no scores to raise."""
+    preferred = target.candidate_selection.preferred_tags
     async for page in pages:
-        works = sorted(
-            page.works, key=lambda w: not rules.has_any_tag(w, preferred, context.target)
-        )
+        works = sorted(page.works, key=lambda w: not scoring.has_any_tag(w, preferred, target))
         yield Page(tuple(works), page.skipped)

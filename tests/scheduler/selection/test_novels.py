@@ -9,10 +9,10 @@ from pixrelay_shared.events.slot import FallbackAdvanced, WorkLocked
 from tests.scheduler.media.novels.steps import (
     ONE_STAGE,
     add,
+    candidate_of,
     novels,
     parcel_of,
     texts_read,
-    verdict_on,
 )
 from tests.scheduler.media.novels.texts import CHINESE, ENGLISH, JAPANESE, KOREAN
 from tests.support.world import TAG
@@ -51,7 +51,7 @@ async def test_without_detection_every_language_is_unknown(world):
     blind = {"languageFilter": "chinese", "detectLanguage": False}
     await world.start(novels(**blind, strictLanguageFilter=True))
     await world.run()
-    assert "detectLanguage is off" in verdict_on(world, work).why
+    assert "detectLanguage is off" in candidate_of(world, work).why
     assert texts_read(world) == []
 
     world.configure(novels(**blind))
@@ -62,7 +62,7 @@ async def test_without_detection_every_language_is_unknown(world):
     assert b"Detected Language" not in world.receiver.submissions[0].files[0].content
 
 
-async def test_a_verdict_spares_the_request_for_seven_days(world):
+async def test_a_saved_language_spares_the_request_for_seven_days(world):
     work = add(world, JAPANESE)
     await world.start(novels(languageFilter="chinese"))
     await world.run()
@@ -72,7 +72,7 @@ async def test_a_verdict_spares_the_request_for_seven_days(world):
     await world.restart()
     outcome = await world.run()
     assert (texts_read(world), outcome.targets[0].status) == ([work.id], "no_candidate")
-    assert verdict_on(world, work).rule == "languageFilter"
+    assert candidate_of(world, work).rule == "languageFilter"
 
     world.clock.advance(DAY)
     await world.run()
@@ -142,8 +142,8 @@ async def test_a_novel_without_a_text_fails_alone_and_once_a_pass(world, fault, 
     await world.run()
     assert bool(world.log.events(FallbackAdvanced)) == (fate == "deleted")
     assert texts_read(world) == [broken.id] * reads
-    assert verdict_on(world, broken).fate == fate
-    assert why in verdict_on(world, broken).why
+    assert candidate_of(world, broken).fate == fate
+    assert why in candidate_of(world, broken).why
     assert (world.log.events(WorkLocked), await world.files.entries()) == ([], [])
 
     sound = add(world, days_ago=1)

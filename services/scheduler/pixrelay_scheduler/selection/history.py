@@ -1,0 +1,43 @@
+"""What selection asks about earlier slots. The projection answers."""
+
+from datetime import date, datetime
+from typing import Protocol
+
+from msgspec import Struct
+
+from pixrelay_shared.events.scan import Fate
+from pixrelay_shared.events.values import WorkSummary, WorkType
+
+
+class ReserveRecord(Struct, frozen=True, kw_only=True):
+    """What one scan recorded about one work of the reserve."""
+
+    slot_id: str
+    at: datetime
+    listed: bool
+    """False when the scan drew it from the reserve."""
+    fate: Fate
+    published: date
+    work: WorkSummary
+
+
+class PastPick(Struct, frozen=True):
+    """A work that an earlier slot picked."""
+
+    id: int
+    type: WorkType
+    author_id: int
+    at: datetime
+
+
+class SelectionHistory(Protocol):
+    """Queries over earlier slots. An answer reflects them all, or the call raises."""
+
+    async def sightings(
+        self, *, topic: str, target_id: str, work_type: WorkType, since: date
+    ) -> list[ReserveRecord]: ...
+
+    async def picks_since(self, moment: datetime) -> list[PastPick]: ...
+
+    async def alike(self, hashed: str, max_distance: int | None) -> list[tuple[int, int]]:
+        """Find stored works with a similar first page, and their distances, nearest first."""

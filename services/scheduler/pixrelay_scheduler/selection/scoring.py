@@ -1,0 +1,43 @@
+"""Compares tags and scores works."""
+
+import unicodedata
+from collections.abc import Iterable
+
+from pixrelay_scheduler.pixiv.models import Work
+from pixrelay_shared.config import Target
+from pixrelay_shared.events.values import WorkSummary
+
+
+def normalize(text: str) -> str:
+    """Remove what comparisons ignore: case, character width and outer space."""
+    return unicodedata.normalize("NFKC", text).strip().lower()
+
+
+def normalize_all(texts: Iterable[str]) -> set[str]:
+    return set(map(normalize, texts))
+
+
+def tag_names(work: Work, *, translated: bool = False) -> set[str]:
+    names = [tag.name for tag in work.tags]
+    if translated:
+        names += [tag.translated_name for tag in work.tags if tag.translated_name]
+    return normalize_all(names)
+
+
+def has_any_tag(work: Work | WorkSummary, wanted: Iterable[str], target: Target) -> bool:
+    if isinstance(work, WorkSummary):  # it keeps no translations
+        own = normalize_all(work.tags)
+    else:
+        own = tag_names(work, translated=target.candidate_selection.match_translated_names)
+    return not own.isdisjoint(map(normalize, wanted))
+
+
+def popularity(work: Work | WorkSummary) -> float:
+    return max(work.bookmarks, 0) + max(work.views, 0) / 1000
+
+
+def appeal(work: Work | WorkSummary, target: Target) -> float:
+    """Score a work by its popularity, raised if it has a preferred tag."""
+    selection = target.candidate_selection
+    is_preferred = has_any_tag(work, selection.preferred_tags, target)
+    return popularity(work) * (1 + selection.preferred_tag_boost * is_preferred)
