@@ -1,13 +1,13 @@
 """Finds the tags that go with a topic, and keeps them in the log for `cacheDays`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable
 from datetime import timedelta
+from typing import TypeVar
 
 import structlog
 
 from pixrelay_scheduler.pixiv.errors import PixivError
-from pixrelay_scheduler.pixiv.models import Search, Tag, Work
+from pixrelay_scheduler.pixiv.models import Search, Work
 from pixrelay_scheduler.selection import rules, scoring, topics
 from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.sources.pool import gathered, read
@@ -15,6 +15,8 @@ from pixrelay_shared.events import subjects
 from pixrelay_shared.events.findings import TagsDiscovered
 
 logger = structlog.get_logger()
+
+T = TypeVar("T")
 
 _BACKGROUND = {"illustration": "イラスト", "novel": "小説"}
 _BACKGROUND_WORKS = 40
@@ -35,37 +37,31 @@ async def tag_space(context: ScanContext) -> topics.TagSpace:
 
 
 async def _discover(context: ScanContext, topic: str, subject: str) -> TagsDiscovered | None:
-    sample: tuple[Work, ...] | None = None
-    suggested: tuple[Tag, ...] | None = None
-    background: tuple[Work, ...] | None = None
-    with _tolerating("its sample"):
-        sample = await _newest(context, topic, context.target.topic_discovery.sample_works)
+    size, usual = context.target.topic_discovery.sample_works, _BACKGROUND[context.target.type]
+    sample = await _or_none(_newest(context, topic, size), "its sample")
     if sample is None:
         return None
-    with _tolerating("its suggestions"):
-        suggested = await context.pixiv.autocomplete(topic)
-    with _tolerating("the background sample"):
-        background = await _newest(context, _BACKGROUND[context.target.type], _BACKGROUND_WORKS)
+    suggested = await _or_none(context.pixiv.autocomplete(topic), "its suggestions")
+    background = await _or_none(_newest(context, usual, _BACKGROUND_WORKS), "the background sample")
     found = topics.discover(topic, sample, background or (), suggested or (), context.now)
     if suggested is not None and background is not None:  # a partial result serves only today
         await context.save_finding(subject, found)
     return found
 
 
-async def _newest(context: ScanContext, word: str, count: int) -> tuple[Work, ...]:
-    page = await gathered(
-        read(context, context.pixiv.search(context.target.type, Search(word)), count)
-    )
+async def _newest(context: ScanContext, word: str, count: int) -> list[Work]:
+    listings = context.pixiv.search(context.target.type, Search(word))
+    page = await gathered(read(context, listings, count))
     with_r18 = rules.allows_r18(context.target)
-    return tuple(work for work in page.works if work.visible and (with_r18 or not work.x_restrict))
+    return [work for work in page.works if work.visible and (with_r18 or not work.x_restrict)]
 
 
-@contextmanager
-def _tolerating(what: str) -> Iterator[None]:
+async def _or_none(request: Awaitable[T], what: str) -> T | None:
     """Log a failed request and go on. An outage is raised, since the searches would fail too."""
     try:
-        yield
+        return await request
     except PixivError as error:
         if error.is_outage:
             raise
         logger.warning(f"the topic's tags lack {what}: {error.problem}")
+        return None
