@@ -3,9 +3,13 @@
 PYTHON ?= python3
 UV ?= uv
 BIN := .venv/bin
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+PYTEST := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest
+# Each of these files records an install. The second adds the development tools.
 INSTALLED := .venv/.installed
+TOOLS := .venv/.tools-installed
 
-.PHONY: help install demo test chaos bench lint constraints
+.PHONY: help install demo quick test chaos bench lint constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -16,24 +20,26 @@ install: $(INSTALLED) ## Install pixrelay in .venv, and a current nats-server an
 demo: install ## Run the whole flow on a simulated Pixiv
 	@$(BIN)/pixrelay demo
 
-test: install ## Run the tests, four at a time since many wait on timers; ARGS goes to pytest
-	@sh scripts/install-browser.sh
-	@$(BIN)/python tests/support/telepost_rig/install.py
-	@$(BIN)/python tests/support/telepress_rig/install.py
-	@sh scripts/install-promtool.sh $(BIN)
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -n 4 --dist worksteal $(ARGS)
+quick: $(TOOLS) ## Run the fast tests that need no server; ARGS goes to pytest
+	@$(PYTEST) --quick -q $(ARGS)
 
-chaos: install ## Run the simulation, real processes under faults (with ARGS), and a three-node cluster
-	@$(BIN)/python tests/support/telepost_rig/install.py
+test: install $(TOOLS) ## Run all tests, four at a time since many wait on timers; ARGS goes to pytest
+	@sh scripts/install-browser.sh
+	@sh scripts/install-promtool.sh $(BIN)
+	@$(BIN)/python -m tests.support.install telepost telepress old-nats
+	@$(PYTEST) -n 4 --dist worksteal $(ARGS)
+
+chaos: install $(TOOLS) ## Run the simulation, real processes under faults (with ARGS), and a three-node cluster
+	@$(BIN)/python -m tests.support.install telepost
 	$(BIN)/python -m tests.simulation 0 999
 	$(BIN)/python -m tests.chaos $(ARGS)
 	$(BIN)/python -m tests.chaos --cluster
 
-bench: install ## Measure speed and memory beside the peers; ARGS names single benchmarks
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev,bench]'
+bench: install $(TOOLS) ## Measure speed and memory beside the peers; ARGS names single benchmarks
+	@$(PIP_INSTALL) -e '.[bench]'
 	$(BIN)/python -m benchmarks $(ARGS)
 
-lint: $(INSTALLED) ## Check style, types and import rules
+lint: $(TOOLS) ## Check style, types and import rules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
@@ -46,5 +52,10 @@ constraints: ## Pin the dependencies again (needs uv); ARGS=--upgrade moves to t
 $(INSTALLED): pyproject.toml constraints.txt
 	@sh scripts/create-venv.sh '$(PYTHON)'
 	@echo "Installing pixrelay and its dependencies in .venv"
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	@$(PIP_INSTALL) -e .
+	@touch $@
+
+$(TOOLS): $(INSTALLED)
+	@echo "Installing the development tools in .venv"
+	@$(PIP_INSTALL) -e '.[dev]'
 	@touch $@

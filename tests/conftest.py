@@ -1,9 +1,10 @@
-"""Fixtures for every test. They are written in tests/support."""
+"""Fixtures and options for every test. They are written in tests/support."""
 
 from tests.support.deployment import deployment, embedded_deployment, pixiv
 from tests.support.isolation import isolated
 from tests.support.receiver import receiver
-from tests.support.servers import database_url, namespace, nats_url
+from tests.support.rules import pytest_addoption, pytest_configure, pytest_runtest_setup
+from tests.support.servers import database_url, namespace, nats_url, old_nats
 from tests.support.telepost import telepost
 from tests.support.world import world
 
@@ -14,7 +15,11 @@ __all__ = [
     "isolated",
     "namespace",
     "nats_url",
+    "old_nats",
     "pixiv",
+    "pytest_addoption",
+    "pytest_configure",
+    "pytest_runtest_setup",
     "receiver",
     "telepost",
     "world",

@@ -3,12 +3,13 @@
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 import yaml
 
-FILE = Path(__file__).parents[2] / "deploy" / "alerts.yaml"
+from tests.support.paths import ROOT
+
+FILE = ROOT / "deploy" / "alerts.yaml"
 RULES = {rule["alert"]: rule for rule in yaml.safe_load(FILE.read_text())["groups"][0]["rules"]}
 METRICS = set(re.findall(r"pixrelay_\w+", " ".join(rule["expr"] for rule in RULES.values())))
 

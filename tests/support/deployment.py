@@ -13,7 +13,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
-import nats
 import psycopg
 import pytest
 from psycopg.rows import dict_row
@@ -28,8 +27,9 @@ from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.positions import own_consumers
-from tests.support.telepost import free_port
-from tests.support.waiting import wait_until
+from tests.support.ports import free_port
+from tests.support.servers import connect_once
+from tests.support.waiting import LIMIT_S, wait_until
 
 TRIGGER_TOKEN = "trigger-token-for-tests"
 INHERITED = ("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONPATH")  # no proxy or token
@@ -68,13 +68,13 @@ class Service:
             except httpx.TransportError:
                 return False
 
-        wait_until(is_healthy, timeout=90)
+        wait_until(is_healthy)
         return self
 
     def send_signal(self, number):
         self.process.send_signal(number)
 
-    def wait(self, timeout=60):
+    def wait(self, timeout=LIMIT_S):
         return self.process.wait(timeout)
 
     def stop(self):
@@ -88,7 +88,7 @@ class Service:
 
 
 class Deployment:
-    """Use it in a `with`, whose end stops all that it started.
+    """A directory in which pixrelay runs. The end of its `with` stops all that it started.
 
     A server that `env` does not name is embedded. `env` is read at each start, and a command's own
     `env` is laid over it; None there unsets a variable. The methods block, also in an async test.
@@ -137,7 +137,11 @@ class Deployment:
         self.config_file.write_text(json.dumps(_merged(base, overrides)))
 
     def cli(self, *args, env=None, **options):
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 90} | options
+        options = {
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "timeout": LIMIT_S,
+        } | options
         return subprocess.run(**self._command(args, env), encoding="utf-8", **options)
 
     def json(self, *args):
@@ -199,7 +203,7 @@ class Deployment:
             if isinstance(record.event, kind) and slot in (None, record.correlation_id)
         ]
 
-    def wait_for(self, kind, slot=None, timeout=60):
+    def wait_for(self, kind, slot=None, timeout=LIMIT_S):
         """The first event of this class."""
         return wait_until(lambda: self.events(kind, slot), timeout)[0]
 
@@ -215,15 +219,15 @@ class Deployment:
             )
 
         outcome = self.wait_for(SlotOutcome, slot)
-        wait_until(lambda: self.on_jetstream(is_drained), timeout=60)
+        wait_until(lambda: self.on_jetstream(is_drained))
         return outcome
 
     def on_jetstream(self, action):
         """The result of `await action(js)`, on a connection of its own."""
 
         async def connected():
-            async with await nats.connect(self.nats_url, allow_reconnect=False) as client:
-                return await action(client.jetstream())
+            async with await connect_once(self.nats_url) as client:
+                return await action(client.jetstream(timeout=LIMIT_S))
 
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(asyncio.run, connected()).result()
@@ -272,7 +276,9 @@ class Deployment:
 
 def _request(method, url, headers=None):
     # Plain HTTP, and loading the certificates would take longer than the request.
-    return httpx.request(method, url, headers=headers, trust_env=False, verify=False, timeout=30)
+    return httpx.request(
+        method, url, headers=headers, trust_env=False, verify=False, timeout=LIMIT_S
+    )
 
 
 def _merged(base, overrides):

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.support.telepost import free_port
+from tests.support.ports import free_port
 
 SUBMISSIONS = "/api/v1/submissions"
 NOTIFICATIONS = "/api/v1/notifications"

@@ -14,6 +14,7 @@ from uuid import uuid4
 import pytest
 
 from tests.support.isolation import GUARD
+from tests.support.waiting import LIMIT_S
 
 NATS_IMAGE = "nats:2.15-alpine"
 POSTGRES_IMAGE = "postgres:17-alpine"
@@ -34,18 +35,33 @@ def docker_answers():
 
 @pytest.fixture(scope="session")
 def nats_url(tmp_path_factory):
-    server = _nats_container() if docker_answers() else _local(tmp_path_factory, "nats_url")
-    with server as _started["nats"]:
-        yield _started["nats"]
-        del _started["nats"]
+    yield from _serve("nats_url", _nats_container, tmp_path_factory)
 
 
 @pytest.fixture(scope="session")
 def database_url(tmp_path_factory):
-    server = _postgres_container() if docker_answers() else _local(tmp_path_factory, "database_url")
-    with server as _started["database"]:
-        yield _started["database"]
-        del _started["database"]
+    yield from _serve("database_url", _postgres_container, tmp_path_factory)
+
+
+def _serve(wanted, container, tmp_path_factory):
+    with container() if docker_answers() else _local(tmp_path_factory, wanted) as _started[wanted]:
+        yield _started[wanted]
+        del _started[wanted]
+
+
+@pytest.fixture
+def old_nats(tmp_path, monkeypatch):
+    """The variables under which pixrelay finds only a nats-server before 2.10."""
+    from pixrelay.servers.binaries import find_nats
+    from pixrelay_shared.jetstream.versions import SYNCS_FROM
+    from tests.support.install import OLD_NATS
+
+    env = {"HOME": str(tmp_path), "PATH": f"{OLD_NATS.parent}:/usr/bin"}
+    with monkeypatch.context() as patch:
+        patch.setenv("HOME", env["HOME"])
+        if not OLD_NATS.exists() or find_nats(env).version >= SYNCS_FROM:
+            pytest.skip("needs a nats-server before 2.10, which `make test` installs on Debian 12")
+    return env
 
 
 @pytest.fixture
@@ -57,19 +73,23 @@ def namespace():
 
 
 def delete_namespace(name):
-    if "nats" in _started:
+    if "nats_url" in _started:
         # In a thread, so that the test's own event loop is left as it is.
         with ThreadPoolExecutor(1) as thread:
-            thread.submit(asyncio.run, _delete_streams(_started["nats"], name)).result()
-    if "database" in _started:
-        _drop_schemas(_started["database"], name)
+            thread.submit(asyncio.run, _delete_streams(_started["nats_url"], name)).result()
+    if "database_url" in _started:
+        _drop_schemas(_started["database_url"], name)
+
+
+async def connect_once(url):
+    import nats
+
+    return await nats.connect(url, allow_reconnect=False, connect_timeout=LIMIT_S)
 
 
 async def _delete_streams(url, namespace):
-    import nats
-
-    async with await nats.connect(url, allow_reconnect=False) as client:
-        jetstream = client.jetstream(timeout=30)
+    async with await connect_once(url) as client:
+        jetstream = client.jetstream(timeout=LIMIT_S)
         for stream in await jetstream.streams_info():
             if stream.config.name.removeprefix("OBJ_").startswith(namespace):
                 await jetstream.delete_stream(stream.config.name)
@@ -79,7 +99,7 @@ def _drop_schemas(url, namespace):
     import psycopg
     from psycopg import sql
 
-    with psycopg.connect(url, autocommit=True, options="-c lock_timeout=20s") as connection:
+    with psycopg.connect(url, autocommit=True, options=f"-c lock_timeout={LIMIT_S}s") as connection:
         query = "SELECT nspname FROM pg_namespace WHERE starts_with(nspname, %s)"
         for (schema,) in connection.execute(query, [namespace]).fetchall():
             connection.execute(sql.SQL("DROP SCHEMA {} CASCADE").format(sql.Identifier(schema)))

@@ -1,20 +1,16 @@
 """Runs the real TelePost against a fake Telegram, and plays the reviewer."""
 
-import os
 import re
-import secrets
-import socket
 import subprocess
 from pathlib import Path
 
 import httpx
 import pytest
 
-from tests.support.isolation import ORIGINAL_ENV
-from tests.support.telepost_rig.install import telepost_python
-from tests.support.waiting import wait_until
+from tests.support import rigs
+from tests.support.ports import free_port
+from tests.support.waiting import LIMIT_S, wait_until
 
-RIG = Path(__file__).with_name("telepost_rig")
 SETTINGS = {
     "TOKEN": "1000:fake-bot-token",
     "OWNER_ID": "42",
@@ -28,12 +24,12 @@ SETTINGS = {
     "SEARCH_ENABLED": "false",
     "PYTHON_DOTENV_DISABLED": "1",
 }
-INHERITED = ("LD_LIBRARY_PATH", "TMPDIR")  # nothing else: no proxy, no real bot token
 
 
 class TelePost:
-    """`stop()` and `kill()` take TelePost down; `start()` brings it back with its ports and state.
+    """The real TelePost with its fake Telegram.
 
+    `stop()` and `kill()` take TelePost down; `start()` brings it back with its ports and state.
     Telegram stays up meanwhile, so its chats can still be read. `close()`, or the end of a `with`
     block, stops both. `env` holds TelePost's settings and is read at each start. `pixrelay_url` is
     where the refetch and recover buttons send their requests.
@@ -55,7 +51,7 @@ class TelePost:
         self.telegram_url = f"http://127.0.0.1:{free_port()}"
         self.token = None
         self._children = {}
-        self._http = httpx.Client(trust_env=False, timeout=30)
+        self._http = httpx.Client(trust_env=False, timeout=LIMIT_S)
 
     def __enter__(self):
         try:
@@ -162,35 +158,16 @@ class TelePost:
     def _launch(self, name, script, ready_url):
         if name in self._children:
             return
-        env = {key: os.environ[key] for key in INHERITED if key in os.environ}
-        env |= SETTINGS | self.env
+        env = SETTINGS | self.env
         env |= {"RIG_TELEGRAM_URL": self.telegram_url, "HEALTH_PORT": str(self.port)}
-        (self.directory / name).mkdir(parents=True, exist_ok=True)
-        log = self.directory / f"{name}.log"
-        with log.open("ab") as output:
-            child = self._children[name] = subprocess.Popen(
-                [telepost_python(ORIGINAL_ENV), "-I", "-u", "-X", "utf8", RIG / script],
-                cwd=self.directory / name,
-                env=env,
-                stdin=subprocess.PIPE,  # it exits when this closes, so it cannot outlive pytest
-                stdout=output,
-                stderr=output,
-            )
-
-        def is_ready():
-            assert child.poll() is None, f"{name} exited:\n{log.read_text('utf-8')[-2000:]}"
-            try:
-                return self._http.get(ready_url).is_success
-            except httpx.TransportError:
-                return False
-
-        wait_until(is_ready, timeout=90)
+        self._children[name] = rigs.launch("telepost", script, self.directory / name, env)
+        rigs.wait_for_status(self._children[name], self.directory / name, ready_url)
 
     def _end(self, name, signal):
         if child := self._children.pop(name, None):
             signal(child)
             try:
-                child.wait(10)
+                child.wait(60)
             except subprocess.TimeoutExpired:
                 child.kill()
                 child.wait()
@@ -200,23 +177,6 @@ class TelePost:
         """Ask the bot for an API token, as an operator does."""
         self.say("/gen_token pixrelay")
         return wait_until(lambda: re.search(r"tp_[\w-]{32}", str(self.messages("admin"))))[0]
-
-
-def free_port():
-    """A port below those that the system hands out, so that it stays free across a restart."""
-    while True:
-        port = 10_000 + secrets.randbelow(10_000)
-        with socket.socket() as probe:
-            if _can_bind(probe, port):
-                return port
-
-
-def _can_bind(probe, port):
-    try:
-        probe.bind(("127.0.0.1", port))
-    except OSError:
-        return False
-    return True
 
 
 @pytest.fixture

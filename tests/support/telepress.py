@@ -1,33 +1,27 @@
 """Runs the real TelePress against a fake Telegraph, which is also its image host."""
 
 import json
-import os
-import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import parse_qsl
 
-import httpx
-
-from tests.support.isolation import ORIGINAL_ENV
+from tests.support import rigs
+from tests.support.ports import free_port
 from tests.support.receiver import Receiver, Reply
-from tests.support.telepost import INHERITED, free_port
-from tests.support.telepress_rig.install import telepress_python
-from tests.support.waiting import wait_until
 
-LAUNCHER = Path(__file__).with_name("telepress_rig") / "launch_telepress.py"
 API_KEY = "telepress-key-for-tests"
 MEDIA_PROXY = "https://media.example"
 
 
 class TelePress:
-    """Use it in a `with`. It has `pages`, each with `url`, `title` and `content`, and `uploads`.
+    """The real TelePress, for use in a `with`.
 
+    It keeps `pages`, each with `url`, `title` and `content`, and `uploads`.
     With `media_proxy` it links Pixiv's images through that proxy; without, it uploads its copies.
     """
 
     def __init__(self, directory, *, media_proxy):
-        self._directory, self._media_proxy = Path(directory), media_proxy
+        self._directory, self._media_proxy = Path(directory) / "telepress", media_proxy
         self._port = free_port()
         self.url = f"http://127.0.0.1:{self._port}/publish/rich-novel"
         self.pages = []
@@ -49,7 +43,7 @@ class TelePress:
         self._running.close()
 
     def _launch(self, telegraph_url, stack):
-        env = {name: os.environ[name] for name in INHERITED if name in os.environ} | {
+        env = {
             "HOME": str(self._directory),
             "RIG_PORT": str(self._port),
             "RIG_TELEGRAPH_URL": telegraph_url,
@@ -60,27 +54,10 @@ class TelePress:
         if self._media_proxy:
             env["TELEPRESS_MEDIA_PROXY_BASE"] = MEDIA_PROXY
             env["TELEPRESS_MEDIA_PROXY_HOSTS"] = "i.pximg.net"
-        log = self._directory / "telepress.log"
-        with log.open("wb") as output:
-            child = subprocess.Popen(
-                [telepress_python(ORIGINAL_ENV), "-I", "-u", "-X", "utf8", LAUNCHER],
-                cwd=self._directory,
-                env=env,
-                stdin=subprocess.PIPE,  # it exits when this closes, so it cannot outlive pytest
-                stdout=output,
-                stderr=output,
-            )
+        child = rigs.launch("telepress", "launch_telepress.py", self._directory, env)
         stack.enter_context(child)
         stack.callback(child.kill)
-
-        def is_listening():
-            assert child.poll() is None, f"TelePress exited:\n{log.read_text('utf-8')[-2000:]}"
-            try:
-                return httpx.get(self.url, trust_env=False).status_code == 405
-            except httpx.TransportError:
-                return False
-
-        wait_until(is_listening, timeout=90)
+        rigs.wait_for_status(child, self._directory, self.url, 405)
 
     def _create_page(self, request):
         form, path = dict(parse_qsl(request.body.decode())), f"page-{len(self.pages) + 1}"

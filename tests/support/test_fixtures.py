@@ -14,7 +14,7 @@ from PIL import Image
 from tests.support.isolation import GUARD, Guard
 from tests.support.relay import Relay
 from tests.support.servers import delete_namespace
-from tests.support.waiting import eventually, wait_until
+from tests.support.waiting import LIMIT_S, eventually, wait_until
 
 
 async def test_deleting_a_namespace_spares_the_others(nats_url, database_url, namespace):
@@ -117,7 +117,7 @@ def test_a_review_survives_a_killed_telepost_and_reaches_the_channel(telepost):
         headers=route["headers"],
         data={"title": "風景", "tags": "landscape", "idempotency_key": "k1"},
         files={"files": ("a.png", picture.getvalue())},
-        timeout=60,
+        timeout=LIMIT_S,
     ).raise_for_status()
     [card] = wait_until(telepost.cards)
 

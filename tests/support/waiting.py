@@ -5,9 +5,11 @@ import inspect
 import time
 
 POLL_S = 0.05
+# How long any wait may take. It bounds a hang, so it allows for a very busy machine.
+LIMIT_S = 180
 
 
-def wait_until(predicate, timeout=30):
+def wait_until(predicate, timeout=LIMIT_S):
     """Return the first truthy value of `predicate()`."""
     deadline = time.monotonic() + timeout
     while not (value := predicate()):
@@ -18,7 +20,7 @@ def wait_until(predicate, timeout=30):
     return value
 
 
-async def eventually(predicate, timeout=30):  # noqa: ASYNC109 - fails the test with the last value
+async def eventually(predicate, timeout=LIMIT_S):  # noqa: ASYNC109 - fails with the last value
     """Return the first truthy value of `predicate()`, which may be sync or async."""
     deadline = time.monotonic() + timeout
     while True:

@@ -5,6 +5,7 @@ import io
 import shutil
 import subprocess
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -21,9 +22,16 @@ from tests.support.waiting import wait_until
 
 MIB = 2**20
 RESERVE = 256 * MIB // 10
+# Ways to a private set of mounts: as root, and in a user namespace, which needs no privilege.
+UNSHARE = (("--mount",), ("--mount", "--map-root-user"))
+MOUNT = 'mount -t tmpfs -o size=256m tmpfs "$0" && echo mounted && exec cat'
+
+pytestmark = pytest.mark.needs_mount
 
 
 class Disk:
+    """A file system of 256 MiB that a test can fill."""
+
     def __init__(self, path):
         self.path, self._ballast = path, path / "ballast"
 
@@ -47,13 +55,16 @@ class Disk:
 
 @pytest.fixture
 def disk(tmp_path):
+    """A child holds the mount until its stdin closes, so a killed run leaves none behind."""
     path = tmp_path / "disk"
     path.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=256m", "tmpfs", path]
-    if subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("this user cannot mount a tmpfs")
-    yield Disk(path)
-    subprocess.run(["umount", "--lazy", path], check=True)
+    for options in UNSHARE if shutil.which("unshare") else ():
+        command = ["unshare", *options, "sh", "-c", MOUNT, path]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+            if holder.stdout.readline():
+                yield Disk(Path(f"/proc/{holder.pid}/root{path}"))
+                return
+    pytest.skip("this system allows neither a mount nor a user namespace")
 
 
 @pytest.fixture
@@ -77,7 +88,7 @@ def test_a_backlog_larger_than_the_free_space_drains_after_a_restart(
     on_disk.configure(receiver.route(), targets=[target(limit=4)])
     scheduler = on_disk.start("scheduler")
     slot = on_disk.trigger()
-    wait_until(lambda: len(on_disk.events(DeliveryRequested)) == 4, timeout=60)
+    wait_until(lambda: len(on_disk.events(DeliveryRequested)) == 4)
     first = next(r.seq for r in on_disk.records() if isinstance(r.event, DeliveryRequested))
     scheduler.stop()
     disk.leave(30 * MIB)
@@ -101,7 +112,7 @@ def test_a_disk_that_was_full_is_named_and_work_resumes_once_there_is_space(
     chunk = f"$O.{on_disk.namespace}.C.orphan"
     with pytest.raises(TimeoutError):
         on_disk.on_jetstream(lambda js: js.publish(chunk, bytes(MIB // 8), 0.5))
-    wait_until(lambda: "is full, so no event can be stored" in service.output, timeout=10)
+    wait_until(lambda: "is full, so no event can be stored" in service.output)
     stuck = on_disk.server_pid("nats")
     disk.make_room()
     wait_until(lambda: on_disk.server_pid("nats") not in (None, stuck))

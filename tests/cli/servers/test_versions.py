@@ -6,15 +6,9 @@ from pathlib import Path
 import pytest
 
 from pixrelay.servers import open_servers
-from pixrelay.servers.binaries import Binary, find_nats, version_of
+from pixrelay.servers.binaries import Binary, find_nats
 from pixrelay.servers.store_version import admit, written_by
 from pixrelay_shared.errors import PixrelayError
-from pixrelay_shared.jetstream.versions import SYNCS_FROM
-
-needs_an_old_server = pytest.mark.skipif(
-    not () < version_of(Path("/usr/sbin/nats-server"), os.environ) < SYNCS_FROM,
-    reason="needs a system nats-server before 2.10, as Debian 12 has",
-)
 
 
 @pytest.fixture
@@ -26,10 +20,6 @@ def own_nats(embedded_deployment, database_url, namespace, pixiv, receiver):
     embedded_deployment.configure(receiver.route())
     pixiv.add_illust()
     return embedded_deployment
-
-
-def only_the_systems(home):
-    return {"HOME": str(home), "PATH": "/usr/bin"}
 
 
 def create_store(data_dir):
@@ -77,12 +67,11 @@ def test_run_warns_of_a_server_older_than_its_store(own_nats):
     assert "does not sync" not in result.stderr
 
 
-@needs_an_old_server
-def test_a_server_that_cannot_read_the_store_never_touches_it(own_nats, tmp_path):
+def test_a_server_that_cannot_read_the_store_never_touches_it(own_nats, old_nats):
     home = create_store(own_nats.data_dir)
     before = {path: path.stat().st_mtime_ns for path in home.rglob("*")}
 
-    result = own_nats.cli("slots", env=only_the_systems(tmp_path))
+    result = own_nats.cli("slots", env=old_nats)
 
     assert result.returncode == 1
     assert "cannot read" in result.stderr
@@ -90,19 +79,17 @@ def test_a_server_that_cannot_read_the_store_never_touches_it(own_nats, tmp_path
     assert {path: path.stat().st_mtime_ns for path in home.rglob("*")} == before
 
 
-@needs_an_old_server
-def test_run_warns_of_an_embedded_server_that_cannot_sync(own_nats, tmp_path):
-    result = own_nats.cli("run", env=only_the_systems(tmp_path))
+def test_run_warns_of_an_embedded_server_that_cannot_sync(own_nats, old_nats):
+    result = own_nats.cli("run", env=old_nats)
 
     assert result.returncode == 0, result.stderr
     assert "does not sync each append" in result.stderr
     assert "pixrelay.servers.install_nats" in result.stderr
 
 
-@needs_an_old_server
-def test_up_warns_of_a_named_server_that_cannot_sync(own_nats, tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    with open_servers(tmp_path / "named", {"PATH": "/usr/bin"}, database=False) as named:
+def test_up_warns_of_a_named_server_that_cannot_sync(own_nats, old_nats, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", old_nats["HOME"])
+    with open_servers(tmp_path / "named", old_nats, database=False) as named:
         service = own_nats.start("up", env={"PIXRELAY_NATS_URL": named.nats_url})
         service.stop()
 

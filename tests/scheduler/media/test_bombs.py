@@ -13,7 +13,10 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap"),
+]
 
 DEEP = 100_000
 ALIASES = "a0: &a0 [x, x]\n" + "".join(
@@ -50,6 +53,8 @@ def png(side):
 
 
 class Bombs(BaseHTTPRequestHandler):
+    """Answers with a body that never ends, or with one that unpacks to a huge size."""
+
     def do_GET(self):
         self.send_response(200)
         if not self.path.startswith("/endless"):
@@ -89,7 +94,7 @@ def output(tmp_path_factory):
         url = f"http://127.0.0.1:{server.server_port}"
         cases += [f"{name}|reply|{url}/{name}" for name in ("endless", "gzip", "layers")]
         program = [sys.executable, Path(__file__).with_name("bombs.py"), *cases]
-        result = subprocess.run(program, capture_output=True, text=True, timeout=120, check=False)
+        result = subprocess.run(program, capture_output=True, text=True, check=False)
         server.shutdown()
     return result.stdout + result.stderr
 

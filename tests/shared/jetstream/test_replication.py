@@ -1,9 +1,9 @@
 import os
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
-from pixrelay.servers.binaries import find_nats
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.events import subjects
@@ -66,9 +66,13 @@ async def test_a_cursor_that_expires_during_the_listing_is_passed_over():
 
 
 @pytest.fixture
-def cluster(tmp_path):
-    with Cluster(tmp_path / "nats") as running:
-        yield running
+def cluster(request, tmp_path):
+    """Three servers, which are old ones if the test also uses `old_nats`."""
+    env = request.getfixturevalue("old_nats") if "old_nats" in request.fixturenames else {}
+    with patch.dict(os.environ, env):
+        cluster = Cluster(tmp_path / "nats")
+    with cluster:
+        yield cluster
 
 
 @pytest.fixture
@@ -83,11 +87,7 @@ def on_cluster(cluster, tmp_path, pixiv, database_url, namespace):
         yield deployment
 
 
-def is_old():
-    return find_nats(os.environ).version < REPLICATES_FROM
-
-
-@pytest.mark.skipif("not is_old()", reason="needs a nats-server before 2.10.27")
+@pytest.mark.usefixtures("old_nats")
 def test_a_command_refuses_a_stream_that_an_old_cluster_replicates(cluster, on_cluster, namespace):
     wait_until(lambda: cluster.ask(lambda js: js.add_stream(name=namespace, num_replicas=3)))
 
@@ -97,8 +97,10 @@ def test_a_command_refuses_a_stream_that_an_old_cluster_replicates(cluster, on_c
     assert f"the stream {namespace} has 3 replicas" in result.stderr
 
 
-@pytest.mark.skipif("is_old()", reason="needs nats-server 2.10.27 or later")
 def test_the_log_and_the_files_get_the_replicas_asked_for(cluster, on_cluster, namespace):
+    if cluster.binary.version < REPLICATES_FROM:
+        pytest.skip("needs nats-server 2.10.27 or later")
+
     result = on_cluster.cli("slots", env={"PIXRELAY_NATS_REPLICAS": "3"})
 
     assert result.returncode == 0, result.stderr

@@ -1,12 +1,10 @@
-"""Start TelePress with its Telegraph client, listener and sockets kept on loopback."""
+"""Runs the script that it is given, with its sockets kept on loopback, until stdin closes."""
 
 import os
+import runpy
 import signal
 import sys
 import threading
-
-import uvicorn
-from telepress import core, server
 
 LOOPBACK = {"127.0.0.1", "::1", "localhost"}
 
@@ -19,16 +17,15 @@ def refuse_outside_hosts(event, args):
     else:
         return
     if (host.decode() if isinstance(host, bytes) else host) not in LOOPBACK:
-        raise PermissionError(f"telepress-rig: {host!r} is not loopback")
+        raise PermissionError(f"a rig stays on loopback, and {host!r} is not on it")
 
 
-def stop_with_rig():
+def stop_when_stdin_closes():
     os.read(0, 1)
     os.kill(os.getpid(), signal.SIGTERM)
 
 
 if __name__ == "__main__":
     sys.addaudithook(refuse_outside_hosts)
-    threading.Thread(target=stop_with_rig, daemon=True).start()
-    core._patch_telegraph_api(os.environ["RIG_TELEGRAPH_URL"])
-    uvicorn.run(server.app, host="127.0.0.1", port=int(os.environ["RIG_PORT"]), loop="asyncio")
+    threading.Thread(target=stop_when_stdin_closes, daemon=True).start()
+    runpy.run_path(sys.argv.pop(1), run_name="__main__")

@@ -12,7 +12,6 @@ import io
 import json
 import os
 import re
-import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -331,12 +330,6 @@ async def make_app() -> web.Application:
     return app
 
 
-def stop_with_rig() -> None:
-    os.read(0, 1)
-    os._exit(0)
-
-
 if __name__ == "__main__":
-    threading.Thread(target=stop_with_rig, daemon=True).start()
     port = urlsplit(os.environ["RIG_TELEGRAM_URL"]).port
     web.run_app(make_app(), host="127.0.0.1", port=port, shutdown_timeout=0.1)
