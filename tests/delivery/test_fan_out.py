@@ -1,18 +1,17 @@
 """One work on several routes, through both services."""
 
-import re
 from base64 import b64decode
 from datetime import timedelta
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
-from pixrelay_shared.config import Pixiv, Schedule, load_config
+from pixrelay_shared.config import expand
 from pixrelay_shared.events.delivery import DeliveryConfirmed
 from tests.support.receiver import Receiver, Reply
+from tests.support.samples import load_sample, run_all_targets, with_configs
 from tests.support.world import target
-
-SAMPLE = Path(__file__).parents[3] / "shared" / "data" / "configs" / "multi-delivery.json"
 
 
 def pages_at(receiver):
@@ -52,31 +51,22 @@ async def test_a_route_that_is_down_delays_no_other_and_its_files_wait_for_it(wo
         assert (world.outcome(slot_id).status, world.files.contents) == ("success", {})
 
 
-@pytest.mark.skipif(not SAMPLE.is_file(), reason="the sample configs are not here")
-async def test_the_sample_with_two_gateways_reaches_all_three_routes(world):
+@with_configs
+async def test_the_sample_with_two_gateways_reaches_all_three_routes(world, configs):
     world.clock.advance(2 * 3600)  # yesterday's ranking comes out at noon in Japan
     receiver, yesterday = world.receiver, world.clock.now() - timedelta(days=1)
+    config = load_sample(world, configs / "multi-delivery.json")
+    ranking, search = config.targets
     for _ in range(6):
         world.pixiv.add_illust(created=yesterday, bookmarks=600)
-        world.pixiv.add_novel(tags=["桜"], created=yesterday)
-    text = re.sub(r"https?://example\.invalid(:\d+)?", receiver.base_url, SAMPLE.read_text("utf-8"))
-    path = world.directory / SAMPLE.name
-    path.write_text(text.replace("/api/bot1/", "/api/"), "utf-8")
-    world.env |= dict.fromkeys(re.findall(r"\$\{(\w+)\}", text), receiver.token) | {
-        "PIXIV_REFRESH_TOKEN": world.pixiv.refresh_token,
-        "PIXIV_CLIENT_ID": Pixiv().client_id,
-        "PIXIV_CLIENT_SECRET": Pixiv().client_secret,
-    }
-    gateways = ["/pixivflow/deliver", f"/open-apis/bot/v2/hook/{receiver.token}"]
+        world.pixiv.add_novel(tags=[search.tag], created=yesterday)
+    _, signed, inline = (config.delivery.targets[name] for name in ranking.routes)
+    gateways = [urlsplit(expand(route.url, world.env)).path for route in (signed, inline)]
     for gateway in gateways:
         receiver.always(Reply(200, {"status": "sent"}), path=gateway)
-    world.runtime.config = load_config(path, world.env).config
-    await world.restart()
 
-    slot = await world.scheduler.triggers.one_off(Schedule(id="all", timeout=86_400_000))
-    await world.consumers.settle()
+    pictures, novels = await run_all_targets(world)
 
-    pictures, novels = world.outcome(slot.slot_id).targets
     assert (pictures.status, novels.status, len(receiver.reviews)) == ("submitted", "submitted", 7)
     for gateway in gateways:
         sent = [int(hook.json["work"]["id"]) for hook in receiver.to(gateway)]

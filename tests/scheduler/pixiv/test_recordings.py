@@ -1,9 +1,9 @@
-"""Replies that others recorded from Pixiv. They are not ours to ship, so they may be absent."""
+"""The client and the simulator agree with real-shaped replies: our own, and others' recordings."""
 
 import json
+import re
 from datetime import timedelta
 from functools import partial
-from pathlib import Path
 
 import httpx
 import pytest
@@ -13,9 +13,11 @@ from pixrelay_scheduler.pixiv import decode, errors
 from pixrelay_scheduler.pixiv.classify import Reply, api_failure, token_failure
 from pixrelay_scheduler.pixiv.oauth import decode_grant
 from tests.scheduler.pixiv.raw import ask_for_token, logged_in
+from tests.scheduler.pixiv.replies import REPLIES
+from tests.support.paths import OUTSIDE_DATA
+from tests.support.samples import own_and_outside, read_json
 
-RECORDINGS = Path(__file__).parents[4] / "shared" / "data" / "pixiv"
-pytestmark = pytest.mark.skipif(not RECORDINGS.is_dir(), reason="the recordings are absent")
+RECORDINGS = OUTSIDE_DATA / "pixiv"
 
 LISTINGS = {
     "illust_ranking": "/v1/illust/ranking?mode=week",
@@ -29,28 +31,41 @@ LISTINGS = {
     "user_illusts": "/v1/user/illusts?user_id=1001",
     "user_novels": "/v1/user/novels?user_id=1001",
 }
-# Each with its path, and a fact that decoding must give.
+# Each with its path, a fact that decoding gives, and that fact in our reply and in the recording.
 OTHERS = {
     "autocomplete": (
         "/v2/search/autocomplete?word=land",
-        lambda b: len(decode.autocomplete(b)) == 8,
+        lambda b: len(decode.autocomplete(b)),
+        2,
+        8,
     ),
-    "illust_detail": ("/v1/illust/detail?illust_id=1", lambda b: illust(b).bookmarks == 2196),
-    "illust_detail_hidden": ("/v1/illust/detail?illust_id=3", lambda b: not illust(b).visible),
-    "ugoira_illust": ("/v1/illust/detail?illust_id=4", lambda b: illust(b).is_ugoira),
+    "illust_detail": ("/v1/illust/detail?illust_id=1", lambda b: illust(b).bookmarks, 640, 2196),
+    "illust_detail_hidden": (
+        "/v1/illust/detail?illust_id=3",
+        lambda b: illust(b).visible,
+        False,
+        False,
+    ),
+    "ugoira_illust": ("/v1/illust/detail?illust_id=4", lambda b: illust(b).is_ugoira, True, True),
     "ugoira_metadata": (
         "/v1/ugoira/metadata?illust_id=4",
-        lambda b: len(decode.ugoira(b).frames) == 16,
+        lambda b: len(decode.ugoira(b).frames),
+        5,
+        16,
     ),
     "novel_detail": (
         "/v2/novel/detail?novel_id=5",
-        lambda b: decode.detail("novel", b).views == 17321,
+        lambda b: decode.detail("novel", b).views,
+        5120,
+        17321,
     ),
     "novel_webview_object": (
         "/webview/v2/novel?id=5",
-        lambda b: list(decode.novel_text(b"novel: " + b).embedded_illusts) == ["116524244"],
+        lambda b: list(decode.novel_text(b"novel: " + b).embedded_illusts),
+        ["501"],
+        ["116524244"],
     ),
-    "oauth_token_2019": ("/auth/token", lambda b: decode_grant(b).expires_in == 3600),
+    "oauth_token_2019": ("/auth/token", lambda b: decode_grant(b).expires_in, 2700, 3600),
 }
 ERRORS = {
     "error_access_restricted": ((400, 403), errors.Forbidden),
@@ -70,19 +85,30 @@ illust = partial(decode.detail, "illustration")
 
 
 def recorded(name):
-    body = json.loads((RECORDINGS / f"{name}.json").read_bytes())
+    body = read_json(RECORDINGS / f"{name}.json")
     return {WRAPPERS[name]: body} if name in WRAPPERS else body
 
 
+with_replies = own_and_outside("reply_of", REPLIES.get, recorded)
+
+
 def shape(value, path=""):
-    """Every key's path with its type. Null, being any type's absence, gives the path alone."""
+    """Return every key's path with its type, and with a note where it is null or empty."""
     found = {path} if value is None else {path, f"{path}: {type(value).__name__}"}
+    if value in (None, [], {}):
+        found.add(f"{path} can be {value}")
     if isinstance(value, list):
         return found.union(*(shape(item, f"{path}[]") for item in value))
     if isinstance(value, dict):
         inner = (shape(item, f"{path}.{'N' if k.isdigit() else k}") for k, item in value.items())
         return found.union(*inner)
     return found
+
+
+def classified(name, status, body):
+    classify = partial(token_failure, credential="token") if "oauth" in name else api_failure
+    headers = httpx.Headers({"server": "cloudflare"})
+    return type(classify(Reply(status, headers, json.dumps(body).encode())))
 
 
 @pytest.fixture
@@ -102,13 +128,23 @@ def http(pixiv, clock):
         yield client
 
 
-def test_every_recording_is_covered():
-    assert {path.stem for path in RECORDINGS.glob("*.json")} == {*LISTINGS, *OTHERS, *ERRORS}
+def test_every_reply_is_covered():
+    assert REPLIES.keys() == {*LISTINGS, *OTHERS, *ERRORS}
 
 
+@pytest.mark.outside_data
+def test_our_replies_have_the_shapes_of_the_recordings():
+    names = [path.stem for path in RECORDINGS.glob("*.json")]
+
+    differences = {name: shape(REPLIES[name]) ^ shape(recorded(name)) for name in names}
+
+    assert differences == {name: set() for name in REPLIES}
+
+
+@with_replies
 @pytest.mark.parametrize("name", LISTINGS)
-def test_a_recorded_listing_decodes_whole(name):
-    body = recorded(name)
+def test_a_listing_decodes_whole(reply_of, name):
+    body = reply_of(name)
     type, key = ("novel", "novels") if "novel" in name else ("illustration", "illusts")
 
     page = decode.listing(type, json.dumps(body).encode())
@@ -119,36 +155,41 @@ def test_a_recorded_listing_decodes_whole(name):
     assert page.next_url == body.get("next_url")
 
 
+@with_replies
 @pytest.mark.parametrize("name", OTHERS)
-def test_a_recorded_reply_decodes(name):
-    body = json.dumps(recorded(name)).encode()
+def test_a_reply_decodes(reply_of, name):
+    _, fact, in_ours, in_recording = OTHERS[name]
+    body = json.dumps(reply_of(name)).encode()
 
     assert api_failure(Reply(200, httpx.Headers(), body)) is None
-    assert OTHERS[name][1](body)
+    assert fact(body) == (in_recording if reply_of is recorded else in_ours)
 
 
+@with_replies
 @pytest.mark.parametrize("name", ERRORS)
-def test_a_recorded_error_is_classified(name):
+def test_an_error_is_classified(reply_of, name):
     statuses, error = ERRORS[name]
-    classify = partial(token_failure, credential="token") if "oauth" in name else api_failure
-    headers, body = httpx.Headers({"server": "cloudflare"}), json.dumps(recorded(name)).encode()
 
-    assert {type(classify(Reply(status, headers, body))) for status in statuses} == {error}
+    assert {classified(name, status, reply_of(name)) for status in statuses} == {error}
 
 
+@with_replies
 @pytest.mark.parametrize("name", [*LISTINGS, *OTHERS])
-def test_the_simulator_sends_every_recorded_key_with_its_type(pixiv, http, name):
+def test_the_simulator_sends_every_key_with_its_type(pixiv, http, reply_of, name):
     path = LISTINGS.get(name) or OTHERS[name][0]
 
     reply = ask_for_token(http, pixiv.refresh_token) if "oauth" in name else http.get(path)
 
     text = reply.text.split("novel: ")[1].split(",\n")[0] if "webview" in name else reply.text
-    missing = shape(recorded(name)) - shape(json.loads(text))
+    missing = shape(reply_of(name)) - shape(json.loads(text))
     # Pixiv itself leaves this key out of most works.
-    assert {key for key in missing if "restriction_attributes" not in key} == set()
+    assert {
+        key for key in missing if not re.search("restriction_attributes| can be ", key)
+    } == set()
 
 
-def test_the_simulator_words_its_errors_as_pixiv_does(pixiv, http):
+@pytest.fixture
+def simulated_errors(pixiv, http):
     replies = {
         "error_no_endpoint": http.get("/v1/novel/text?novel_id=5"),
         "error_not_found": http.get("/v1/illust/detail?illust_id=99"),
@@ -160,5 +201,17 @@ def test_the_simulator_words_its_errors_as_pixiv_does(pixiv, http):
     replies["error_token_expired"] = http.get("/v1/x")
     pixiv.inject(Fault.rate_limit())
     replies["error_rate_limit"] = http.get("/v1/x")
+    return replies
 
-    assert {name: r.json() for name, r in replies.items()} == {n: recorded(n) for n in replies}
+
+def test_the_simulators_errors_have_pixivs_shapes_and_meanings(simulated_errors):
+    for name, reply in simulated_errors.items():
+        assert shape(reply.json()) == shape(REPLIES[name])
+        assert classified(name, reply.status_code, reply.json()) is ERRORS[name][1]
+
+
+@pytest.mark.outside_data
+def test_the_simulator_words_its_errors_as_pixiv_does(simulated_errors):
+    bodies = {name: reply.json() for name, reply in simulated_errors.items()}
+
+    assert bodies == {name: recorded(name) for name in bodies}

@@ -18,18 +18,19 @@ from pixrelay_shared.config import (
 )
 from pixrelay_shared.errors import UsageError
 from tests.shared.config.builders import delivering, search
+from tests.support.samples import OWN_CONFIGS, with_configs
 
-SAMPLES = Path(__file__).parents[4] / "shared/data/configs"
 NO_TOKEN = {"PIXIV_REFRESH_TOKEN": ""}
 
 
-@pytest.mark.skipif(not SAMPLES.is_dir(), reason="the PixivFlow samples are absent")
-def test_pixivflow_configs_load_unchanged():
+@with_configs
+def test_pixivflow_configs_load_unchanged(configs):
     env = {"PIXIV_REFRESH_TOKEN": "0123456789"}
 
-    loaded = [load_config(file, env) for file in sorted(SAMPLES.glob("*.json"))]
+    loaded = [load_config(file, env) for file in sorted(configs.glob("*.json"))]
 
-    assert [len(each.config.targets) for each in loaded] == [12, 5, 2, 4, 8, 4]
+    counts = [12, 3, 2, 3, 4, 2] if configs == OWN_CONFIGS else [12, 5, 2, 4, 8, 4]
+    assert [len(each.config.targets) for each in loaded] == counts
     unknown = {w.path for each in loaded for w in each.warnings if "unknown" in w.message}
     assert {path.rpartition(".")[2] for path in unknown} == {"supportsAlbum"}
 
