@@ -4,7 +4,8 @@ PYTHON ?= python3
 UV ?= uv
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
-PYTEST := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest
+# Without cached bytecode, pytest spends seconds on rewriting the asserts at each start.
+PYTEST := PYTHONDONTWRITEBYTECODE= PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest
 # Each of these files records an install. The second adds the development tools.
 INSTALLED := .venv/.installed
 TOOLS := .venv/.tools-installed
@@ -21,7 +22,7 @@ demo: install ## Run the whole flow on a simulated Pixiv
 	@$(BIN)/pixrelay demo
 
 quick: $(TOOLS) ## Run the fast tests that need no server; ARGS goes to pytest
-	@$(PYTEST) --quick -q $(ARGS)
+	@$(PYTEST) --quick -q -n 2 --dist worksteal -p no:schemathesis -p no:faker $(ARGS)
 
 test: install $(TOOLS) ## Run all tests, four at a time since many wait on timers; ARGS goes to pytest
 	@sh scripts/install-browser.sh

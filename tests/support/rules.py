@@ -7,15 +7,25 @@ import pytest
 
 from tests.support.paths import OUTSIDE_DATA, ROOT
 
-# A test is quick unless it uses one of these fixtures, lies in one of these folders or is marked.
+# A test is quick unless it has one of these fixtures, folders, markers or names in its body.
 SERVER_FIXTURES = {"nats_url", "database_url", "embedded_deployment", "telepost"}
-SERVER_FOLDERS = ("chaos", "cli/servers", "e2e", "packaging")
-NOT_QUICK_MARKERS = ("slow", "outside_data")
+NOT_QUICK_FOLDERS = (
+    "chaos",
+    "cli/servers",
+    "e2e",
+    "packaging",
+    "scheduler/web",
+    "shared/jetstream",
+    "shared/web",
+    "simulation",
+)
+NOT_QUICK_MARKERS = ("slow", "outside_data", "hypothesis")  # Hypothesis marks its own tests
+SERVER_STARTERS = {"TelePost", "TelePress", "open_servers"}
 _STARTS_A_SERVER = re.compile(
     r"(^|/)(nats-server|postgres|initdb|chromium|confine\.py)\b(?!/)|/playwright/driver/"
     r"|pixrelay (demo|up|scheduler|delivery|run)\b"
 )
-_ADVICE = "a quick test needs no server: use a server's fixture in its signature, or mark it slow"
+_ADVICE = "a quick test has no server. Name the server's fixture as an argument, or mark it slow"
 
 
 def pytest_addoption(parser):
@@ -43,8 +53,9 @@ class Quick:
         sys.addaudithook(self._refuse_servers)
 
     def pytest_ignore_collect(self, collection_path):
-        return any(collection_path == ROOT / "tests" / each for each in SERVER_FOLDERS) or None
+        return any(collection_path == ROOT / "tests" / each for each in NOT_QUICK_FOLDERS) or None
 
+    @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config, items):
         config.hook.pytest_deselected(items=[item for item in items if not _is_quick(item)])
         items[:] = filter(_is_quick, items)
@@ -61,8 +72,11 @@ class Quick:
 
 
 def _is_quick(item):
-    is_marked = any(map(item.get_closest_marker, NOT_QUICK_MARKERS))
-    return not is_marked and SERVER_FIXTURES.isdisjoint(item.fixturenames)
+    return (
+        SERVER_FIXTURES.isdisjoint(item.fixturenames)
+        and SERVER_STARTERS.isdisjoint(item.function.__code__.co_names)
+        and not any(map(item.get_closest_marker, NOT_QUICK_MARKERS))
+    )
 
 
 class NoSkips:

@@ -45,6 +45,8 @@ def test_pure(): subprocess.run(["true"])
 
 def test_with_a_server(client): ...
 
+def test_naming_one(): TelePost()
+
 @pytest.mark.slow
 def test_marked(): ...
 
