@@ -25,7 +25,7 @@ _COMMANDS = {
     "explain": ("explain:explain", "Say why a run picked one work and not another."),
     "doctor": ("doctor:doctor", "Check the config, the servers, the tokens and the routes."),
     "stats": ("stats:stats", "Show what reviewers accept, and suggest blocks."),
-    "supply": ("supply:supply", "Show how many works each target has left to pick."),
+    "supply": ("supply:supply", "Show how long each target's new works will last."),
     "replay": ("replay:replay", "Check or rebuild the database, or show a past moment."),
     "backup": ("backup:backup", "Save the event log and the unsent files."),
     "restore": ("backup:restore", "Repair a lost or damaged event log."),
@@ -36,7 +36,7 @@ _COMMANDS = {
 _INTERRUPTED = 130
 
 
-def _app() -> App:
+def _app(arguments: Sequence[str]) -> App:
     app = App(
         name="pixrelay",
         help="Picks works on Pixiv on a schedule and submits them to TelePost.",
@@ -45,17 +45,20 @@ def _app() -> App:
         result_action="return_int_as_exit_code_else_zero",
     )
     for order, (name, (target, summary)) in enumerate(_COMMANDS.items()):
-        app.command(f"pixrelay.commands.{target}", name=name, help=summary, sort_key=order)
+        # A summary would hide the docstring of the command that is called.
+        help = None if name in arguments[:1] else summary
+        app.command(f"pixrelay.commands.{target}", name=name, help=help, sort_key=order)
     config = app.command(App(name="config", help="Check a config.", sort_key=1))
     config.command("pixrelay.commands.config:check", name="check", help="Report all its problems.")
     return app
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # titles, under an ASCII locale
     try:
-        return int(_app()(arguments, exit_on_error=False))
+        return int(_app(arguments)(arguments, exit_on_error=False))
     except CycloptsError:
         return UsageError.exit_code
     except PixrelayError as error:

@@ -42,7 +42,7 @@ def restore(
     accept_loss: bool = False,
     where: Where = ANYWHERE,
 ) -> None:
-    """Repair a lost or damaged event log from a backup and from PostgreSQL's copy of the log.
+    """Repair a lost or damaged event log from a backup and PostgreSQL's copy.
 
     Stop the services first.
 

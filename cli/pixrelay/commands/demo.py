@@ -1,4 +1,4 @@
-"""`pixrelay demo`: the real services and servers, between a simulated Pixiv and a stand-in."""
+"""`pixrelay demo`: the real services, between a simulated Pixiv and TelePost."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""`pixrelay import-pixivflow`: take over what PixivFlow sent, ran and held in reserve."""
+"""`pixrelay import-pixivflow`: import what PixivFlow sent, ran and reserved."""
 
 from pathlib import Path
 

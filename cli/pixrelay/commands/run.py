@@ -21,7 +21,7 @@ def run(
     json: Json = False,
     where: Where = ANYWHERE,
 ) -> int:
-    """Pick and send works for the targets once, wait until that ends, and print the outcome.
+    """Pick and send works for the targets once, and print the outcome.
 
     Exits with 0, with 1 if a target failed, or with 2 for bad usage or a bad config. Finding no
     new work is no failure.
