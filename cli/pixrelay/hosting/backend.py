@@ -41,10 +41,9 @@ class Backend:
 
     @cached_property
     def database(self) -> Database:
-        assert self.servers.database_url, "this command was started without a database"
-        return Database(
-            self.servers.database_url, self.settings.namespace, self.servers.rebuild_advice
-        )
+        url = self.servers.database_url
+        assert url, "this command was started without a database"
+        return Database(url, self.settings.namespace, self.servers.rebuild_advice)
 
     @property
     def projector(self) -> Projector:

@@ -40,14 +40,17 @@ class Host:
     """The services and background loops of one process."""
 
     def __init__(
-        self,
-        backend: Backend,
-        runtime: Runtime,
-        consumers: JetStreamConsumers,
-        resources: AsyncExitStack,
+        self, backend: Backend, consumers: JetStreamConsumers, resources: AsyncExitStack
     ) -> None:
         self.backend = backend
-        self.runtime = runtime
+        self.runtime = Runtime(
+            log=backend.log,
+            files=backend.files,
+            consumers=consumers,
+            clock=backend.clock,
+            config=backend.settings.config,
+            env=backend.settings.env,
+        )
         self._consumers = consumers
         self._resources = resources
         self._after_reload: list[Step] = []
@@ -157,22 +160,12 @@ class Host:
 
 @asynccontextmanager
 async def hosting(backend: Backend) -> AsyncIterator[Host]:
-    settings = backend.settings
-    async with (
-        AsyncExitStack() as resources,  # closed last, when no handler uses them any more
-        JetStreamConsumers.open(
-            backend.servers.nats_url, backend.nats, backend.log, settings.namespace, backend.clock
-        ) as consumers,
-    ):
-        runtime = Runtime(
-            log=backend.log,
-            files=backend.files,
-            consumers=consumers,
-            clock=backend.clock,
-            config=settings.config,
-            env=settings.env,
-        )
-        host = Host(backend, runtime, consumers, resources)
+    """Give a host with no service started yet, and stop all of it at the end of the block."""
+    url, namespace = backend.servers.nats_url, backend.settings.namespace
+    opening = JetStreamConsumers.open(url, backend.nats, backend.log, namespace, backend.clock)
+    # The resources close last, when no handler uses them any more.
+    async with AsyncExitStack() as resources, opening as consumers:
+        host = Host(backend, consumers, resources)
         host.tasks.repeat(host.revive_servers, every=_REVIVE_S)
         try:
             yield host

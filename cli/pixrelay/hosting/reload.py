@@ -18,8 +18,6 @@ _POLL_S = 0.5
 RETRY_S = 2
 _NEED_A_RESTART = ("pixiv", "network", "storage")
 
-Stamp = list[tuple[int, int, int] | None]
-
 
 class Reloader:
     """Watches the config's files, and puts a changed config into effect or refuses it."""
@@ -106,7 +104,7 @@ class Reloader:
         self._runtime.config = _with_the_old_listener(fresh.config, old)
         self.refusal, self._unfinished = "", list(self._steps)
 
-    def _stamp(self) -> Stamp:
+    def _stamp(self) -> list[tuple[int, int, int] | None]:
         # Polling, since Kubernetes swaps a symlink and a bind mount may send no notification.
         return [_stamp_of(file) for file in self._files]
 

@@ -58,9 +58,8 @@ class _Broker(NatsBroker):
     """A broker on our client, since FastStream's own closes for good on most server errors."""
 
     def __init__(self, client: PersistentClient) -> None:
-        super().__init__(
-            graceful_timeout=1, apply_types=False, serializer=None, decoder=_undecoded, logger=None
-        )
+        options: dict[str, Any] = {"apply_types": False, "serializer": None, "logger": None}
+        super().__init__(servers=(), graceful_timeout=1, decoder=_undecoded, **options)
         self.client = client
 
     async def _connect(self) -> Client:

@@ -172,11 +172,11 @@ class JetStreamLog:
 
     async def is_damaged(self, subject: str) -> bool:
         """Whether the subject reads as empty although the server's index lists events on it."""
-        with nats_errors(_READING):
-            return await self._is_listed(subject) and await self.last(subject) is None
+        return await self._is_listed(subject) and await self.last(subject) is None
 
     async def _is_listed(self, subject: str) -> bool:
-        info = await self._js.stream_info(self._stream, subjects_filter=self._prefix + subject)
+        with nats_errors(_READING):
+            info = await self._js.stream_info(self._stream, subjects_filter=self._prefix + subject)
         return bool(info.state.subjects)
 
     async def _has_more(self, subject: str, after: int) -> bool:

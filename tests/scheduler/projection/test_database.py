@@ -8,7 +8,6 @@ import pytest
 
 from pixrelay_scheduler.projection import watchdog
 from pixrelay_scheduler.projection.database import Database, DatabaseUnavailable
-from tests.support.relay import Relay
 
 
 @pytest.fixture(autouse=True)
@@ -16,12 +15,6 @@ def short_waits(monkeypatch):
     waits = {"_QUIET_S": 0.1, "_SECOND_CHECK_S": 0.1, "_ABANDONED_S": 0.5}
     for name, seconds in waits.items():
         monkeypatch.setattr(watchdog, name, seconds)
-
-
-@pytest.fixture
-def relay(database_url):
-    with Relay(database_url) as relay:
-        yield relay
 
 
 @pytest.fixture

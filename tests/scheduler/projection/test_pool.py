@@ -19,12 +19,6 @@ LOCK = "SELECT pg_try_advisory_lock(hashtext(%s)) AS taken"
 
 
 @pytest.fixture
-def relay(database_url):
-    with Relay(database_url) as relay:
-        yield relay
-
-
-@pytest.fixture
 async def database(relay, namespace):
     database = Database(relay.url, namespace)
     async with database.pooled():

@@ -63,10 +63,9 @@ async def rebuild(database: Database, log: EventLog) -> int:
         for table in tables:  # one that was dropped by hand
             create = "CREATE TABLE IF NOT EXISTS {stored} (LIKE {fresh} INCLUDING ALL)"
             await connection.execute(refold.statement(create, database, table))
-        anything = "SELECT FROM {schema}.events UNION ALL SELECT FROM {schema}.slots LIMIT 1"
-        schema = sql.Identifier(database.schema)
-        is_new = not (await connection.execute(sql.SQL(anything).format(schema=schema))).rowcount
-        if not is_new or await _checkpoint(connection, database) != 0:
+        any_row = sql.SQL("SELECT FROM {0}.events UNION ALL SELECT FROM {0}.slots LIMIT 1")
+        found = await connection.execute(any_row.format(sql.Identifier(database.schema)))
+        if found.rowcount or await _checkpoint(connection, database) != 0:
             return await refold.replace_rows(connection, database, log, tables)
     async with Projector(database, log).caught_up() as connection:
         return await _checkpoint(connection, database)
