@@ -191,7 +191,7 @@ def _set_variables(deployment):
 def _ask(service, request, token=None):
     method, path = request.split()
     headers = {"Authorization": f"Bearer {token}"} if token else {}
-    return httpx.request(method, service.url + path, headers=headers, trust_env=False, timeout=120)
+    return httpx.request(method, service.url + path, headers=headers, trust_env=False, timeout=180)
 
 
 def _is_served(services, endpoint):

@@ -1,10 +1,10 @@
-"""A clock that moves only when told to, or when someone sleeps on it."""
-
 import asyncio
 from datetime import UTC, datetime, timedelta
 
 
 class FakeClock:
+    """A clock that moves only when told to, or when someone sleeps on it."""
+
     def __init__(self, now=datetime(2026, 1, 5, 2, 0, tzinfo=UTC)):
         self._now = now
         self.sleeps = []

@@ -27,7 +27,7 @@ def flip_a_bit(data_dir, record, *, of_length=False):
 
 
 def end_nats(data_dir, how=signal.SIGTERM):
-    """After SIGTERM the server trusts its index at the next start. After SIGKILL it rebuilds it."""
+    """Stop the server. Its next start trusts the index after SIGTERM, and else rebuilds it."""
     with closing(Daemon(data_dir / "servers" / "nats.lock")) as daemon:
         os.kill(pid := daemon.pid(), how)
         wait_until(lambda: daemon.pid() != pid)

@@ -78,7 +78,7 @@ class Service:
         return self.process.wait(timeout)
 
     def stop(self):
-        """SIGTERM. Returns the exit code."""
+        """Send SIGTERM, and return the exit code."""
         self.send_signal(signal.SIGTERM)
         return self.wait()
 
@@ -204,7 +204,7 @@ class Deployment:
         ]
 
     def wait_for(self, kind, slot=None, timeout=LIMIT_S):
-        """The first event of this class."""
+        """Wait for the first event of this class, and return it."""
         return wait_until(lambda: self.events(kind, slot), timeout)[0]
 
     def outcome(self, slot=None):
@@ -233,13 +233,13 @@ class Deployment:
             return thread.submit(asyncio.run, connected()).result()
 
     def sql(self, query):
-        """Rows as they are now. A listing command would first bring them up to date."""
+        """Query the tables as they are. A listing command would first bring them up to date."""
         options = {"options": f"-c search_path={self.namespace}", "row_factory": dict_row}
         with psycopg.connect(self.database_url, **options) as connection:
             return connection.execute(query).fetchall()
 
     def server_pid(self, name):
-        """Of the embedded "nats" or "postgres", or None if it is not running."""
+        """Return the pid of the embedded "nats" or "postgres", or None if it is not running."""
         lock = self.data_dir / "servers" / f"{name}.lock"
         if not lock.exists():
             return None
@@ -295,7 +295,7 @@ def pixiv():
 
 @pytest.fixture
 def deployment(tmp_path, pixiv, nats_url, database_url, namespace):
-    """On the servers that the tests share."""
+    """A deployment on the servers that the tests share."""
     env = {
         "PIXRELAY_NATS_URL": nats_url,
         "PIXRELAY_DATABASE_URL": database_url,
@@ -307,6 +307,6 @@ def deployment(tmp_path, pixiv, nats_url, database_url, namespace):
 
 @pytest.fixture
 def embedded_deployment(tmp_path, pixiv):
-    """With servers of its own, which run only while one of its commands does."""
+    """A deployment with servers of its own, which run only while one of its commands does."""
     with Deployment(tmp_path / "embedded", pixiv) as running:
         yield running

@@ -70,7 +70,7 @@ def is_private_setting(name):
 
 @pytest.fixture(autouse=True)
 def isolated():
-    """Fail the test even if the code under test caught the refusal and carried on."""
+    """Hide the developer's settings, and fail a test that tried to leave this machine."""
     # A shell makes background jobs ignore Ctrl-C, and the commands under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.MonkeyPatch.context() as patch:

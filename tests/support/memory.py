@@ -17,6 +17,8 @@ from tests.support.clock import FakeClock
 
 
 class MemoryLog:
+    """The event log as a list."""
+
     def __init__(self, clock):
         self.clock = clock
         self.records = []
@@ -78,6 +80,8 @@ class MemoryLog:
 
 
 class MemoryFiles:
+    """The file store as a dict."""
+
     def __init__(self, clock):
         self.clock = clock
         self.contents = {}
@@ -114,6 +118,8 @@ class MemoryFiles:
 
 @dataclass
 class Queue:
+    """A consumer's position, and when each of its unfinished messages is due."""
+
     consumer: object
     handler: object = None
     read_to: int = 0

@@ -1,4 +1,4 @@
-"""Judges a run by its log and by what TelePost holds. The fault suites all use it."""
+"""Checks that a run lost and doubled nothing, by its log and by what the receivers hold."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ class Seen:
     summaries: list
     """The slot id of each summary that was taken."""
     verdicts: list
-    """The request id of each refetch verdict that was taken."""
+    """The request id of each refetch outcome that was taken."""
     former_names: dict = field(default_factory=dict)
     """The name that `reviews` has for each renamed route."""
     usable_works: frozenset = frozenset()
@@ -30,7 +30,7 @@ class Seen:
 
 
 def violations(records, seen, due_slots):
-    """Each starts with `lost`, `doubled`, `leaked` or `short`. The run must have come to rest."""
+    """List what went wrong in a finished run, as `lost`, `doubled`, `leaked` or `short`."""
     return [
         *_doubled(records, seen),
         *_lost(records, seen, due_slots),
@@ -82,21 +82,21 @@ def _lost(records, seen, due_slots):
             and is_fruitless
             and opened[slot_id].request.key not in seen.verdicts
         ):
-            yield f"lost: {slot_id} has neither a replacement nor a verdict"
+            yield f"lost: {slot_id} has neither a replacement nor a refetch outcome"
     for record in records:
         if isinstance(record.event, Unreadable):
             yield f"lost: event {record.seq} cannot be read"
 
 
 def _leaked(records):
-    """A claim that no stored work stands behind would hide that work for ever."""
-    holders = {}
+    """Find picks that own a work and never stored it, which would hide that work for ever."""
+    owners = {}
     for each in _of(records, work.WorkEvent):
         where = (each.by.route, each.by.work_id)
         if isinstance(each, work.WorkClaimed):
-            holders[where] = each.by
-        elif holders.get(where) == each.by:
-            del holders[where]
+            owners[where] = each.by
+        elif owners.get(where) == each.by:
+            del owners[where]
     plans = _plans(records)
     stored = {
         (record.correlation_id, record.event.target_id, record.event.pick, name)
@@ -105,9 +105,9 @@ def _leaked(records):
         for route in record.event.routes
         for name in plans[record.correlation_id, record.event.target_id].owned_under(route)
     }
-    for by in holders.values():
+    for by in owners.values():
         if by.route and (by.slot_id, by.target_id, by.pick, by.route) not in stored:
-            yield f"leaked: {by.slot_id} holds work {by.work_id} on {by.route}, and never sent it"
+            yield f"leaked: {by.slot_id} owns work {by.work_id} on {by.route}, and never sent it"
 
 
 def _plans(records):
@@ -116,7 +116,7 @@ def _plans(records):
 
 
 def _short(records, seen):
-    """A cell that stays below its limit while works go unused must name an outside fault."""
+    """Find cells that stay below their limit while works go unused, and name no outside fault."""
     plans, stored, attempted = _plans(records), Counter(), {}
     for record in records:
         if isinstance(event := record.event, slot.FilesStored):

@@ -27,6 +27,8 @@ _LISTS = {
 
 @dataclass
 class Part:
+    """One part of a multipart body."""
+
     name: str
     filename: str | None
     content: bytes
@@ -34,6 +36,8 @@ class Part:
 
 @dataclass
 class Received:
+    """A request that the receiver got."""
+
     method: str
     path: str
     headers: dict  # with lower-case names
@@ -63,6 +67,8 @@ class Received:
 
 @dataclass
 class Reply:
+    """An answer for the receiver to give."""
+
     status: int
     body: object = None  # bytes as they are, anything else as JSON
 
@@ -81,6 +87,29 @@ def error(status, code, message=""):
 
 def failure(status, business_status, /, **data):
     return Reply(status, {"ok": False, "data": {"business_status": business_status, **data}})
+
+
+def telepost_route(base_url, token):
+    """Return an httpMultipart route to a TelePost, as a config file spells it."""
+    return {
+        "type": "httpMultipart",
+        "url": base_url + SUBMISSIONS,
+        "notificationUrl": base_url + NOTIFICATIONS,
+        "scheduleOutcomeUrl": base_url + SCHEDULE_OUTCOMES,
+        "refetchOutcomeUrl": base_url + REFETCH_OUTCOMES,
+        "readinessUrl": f"{base_url}/ready",
+        "headers": {"Authorization": f"Bearer {token}"},
+        "fields": {
+            "title": "{{title}}",
+            "tags": ["Pixiv", "{{workTags}}"],
+            "link": "{{link}}",
+            "target_id": "{{targetId}}",
+            "work_type": "{{type}}",
+            "work_id": "{{pixivId}}",
+            "source_ref": "{{slotId}}",
+            "refetch_request_id": "{{refetchRequestId}}",
+        },
+    }
 
 
 class Receiver:
@@ -118,26 +147,7 @@ class Receiver:
             self._server = None
 
     def route(self, **overrides):
-        """An httpMultipart route to this receiver, as a config file spells it."""
-        return {
-            "type": "httpMultipart",
-            "url": self.base_url + SUBMISSIONS,
-            "notificationUrl": self.base_url + NOTIFICATIONS,
-            "scheduleOutcomeUrl": self.base_url + SCHEDULE_OUTCOMES,
-            "refetchOutcomeUrl": self.base_url + REFETCH_OUTCOMES,
-            "readinessUrl": f"{self.base_url}/ready",
-            "headers": {"Authorization": f"Bearer {self.token}"},
-            "fields": {
-                "title": "{{title}}",
-                "tags": ["Pixiv", "{{workTags}}"],
-                "link": "{{link}}",
-                "target_id": "{{targetId}}",
-                "work_type": "{{type}}",
-                "work_id": "{{pixivId}}",
-                "source_ref": "{{slotId}}",
-                "refetch_request_id": "{{refetchRequestId}}",
-            },
-        } | overrides
+        return telepost_route(self.base_url, self.token) | overrides
 
     def webhook(self, **overrides):
         """A webhook route to this receiver, which accepts whatever comes there."""
@@ -276,6 +286,8 @@ def parse_multipart(content_type, body):
 
 
 class _Server(ThreadingHTTPServer):
+    """An HTTP server that can also cut its open connections."""
+
     request_queue_size = 128
 
     def __init__(self, receiver):
@@ -301,6 +313,8 @@ class _Server(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Reads one request and writes the receiver's answer."""
+
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 

@@ -2,6 +2,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 
 class Samples:
+    """The samples of one scrape of /metrics."""
+
     def __init__(self, text):
         self.text = text
         self.all = [s for family in text_string_to_metric_families(text) for s in family.samples]

@@ -9,6 +9,7 @@ import pytest
 
 from tests.support import rigs
 from tests.support.ports import free_port
+from tests.support.receiver import SUBMISSIONS, telepost_route
 from tests.support.waiting import LIMIT_S, wait_until
 
 SETTINGS = {
@@ -43,11 +44,7 @@ class TelePost:
             self.env["PIXIVFLOW_REFETCH_TOKEN"] = pixrelay_token
         self.port = free_port()
         self.base_url = f"http://127.0.0.1:{self.port}"
-        self.submission_url = f"{self.base_url}/api/v1/submissions"
-        self.notification_url = f"{self.base_url}/api/v1/notifications"
-        self.schedule_outcome_url = f"{self.base_url}/api/v1/schedule/outcomes"
-        self.refetch_outcome_url = f"{self.base_url}/api/v1/refetch/outcomes"
-        self.readiness_url = f"{self.base_url}/ready"
+        self.submission_url = self.base_url + SUBMISSIONS
         self.telegram_url = f"http://127.0.0.1:{free_port()}"
         self.token = None
         self._children = {}
@@ -65,7 +62,7 @@ class TelePost:
 
     def start(self):
         self._launch("telegram", "fake_telegram.py", f"{self.telegram_url}/_rig/ready")
-        self._launch("telepost", "launch_telepost.py", self.readiness_url)
+        self._launch("telepost", "launch_telepost.py", f"{self.base_url}/ready")
         self.token = self.token or self._create_token()
         return self
 
@@ -82,28 +79,13 @@ class TelePost:
 
     def route(self, **overrides):
         """An httpMultipart route to this TelePost, as a config file spells it."""
-        return {
-            "type": "httpMultipart",
-            "url": self.submission_url,
-            "notificationUrl": self.notification_url,
-            "scheduleOutcomeUrl": self.schedule_outcome_url,
-            "refetchOutcomeUrl": self.refetch_outcome_url,
-            "readinessUrl": self.readiness_url,
-            "headers": {"Authorization": f"Bearer {self.token}"},
-            "fields": {
-                "title": "{{title}}",
-                "tags": ["Pixiv", "{{workTags}}"],
-                "note": "by {{author}}",
-                "link": "{{link}}",
-                "target_id": "{{targetId}}",
-                "work_type": "{{type}}",
-                "work_id": "{{pixivId}}",
-                "idempotency_key": "{{idempotencyKey}}",
-                "source_ref": "{{slotId}}",
-                "source_label": "{{scheduleId}} {{slotName}}",
-                "refetch_request_id": "{{refetchRequestId}}",
-            },
-        } | overrides
+        route = telepost_route(self.base_url, self.token)
+        route["fields"] |= {
+            "note": "by {{author}}",
+            "idempotency_key": "{{idempotencyKey}}",
+            "source_label": "{{scheduleId}} {{slotName}}",
+        }
+        return route | overrides
 
     def messages(self, chat):
         """The messages now in "review", "channel" or "admin".

@@ -7,7 +7,7 @@ import pytest
 
 from pixrelay.servers import open_servers
 from pixrelay.servers.binaries import Binary, find_nats
-from pixrelay.servers.store_version import admit, written_by
+from pixrelay.servers.store_version import check_and_record, written_by
 from pixrelay_shared.errors import PixrelayError
 
 
@@ -43,16 +43,16 @@ def test_a_store_with_no_record_opens_and_gets_one(tmp_path):
 def test_a_readable_downgrade_does_not_open_the_way_to_an_unreadable_one(tmp_path):
     (tmp_path / "jetstream").mkdir()
     for version in ((2, 9, 10), (2, 15, 1), (2, 9, 22)):
-        admit(tmp_path, server(*version))
+        check_and_record(tmp_path, server(*version))
 
     with pytest.raises(PixrelayError, match=r"written by nats-server 2\.15\.1"):
-        admit(tmp_path, server(2, 9, 21))
+        check_and_record(tmp_path, server(2, 9, 21))
 
 
 def test_a_record_without_a_store_refuses_nothing(tmp_path):
-    admit(tmp_path, server(2, 15, 1))
+    check_and_record(tmp_path, server(2, 15, 1))
 
-    admit(tmp_path, server(2, 9, 10))
+    check_and_record(tmp_path, server(2, 9, 10))
 
     assert (tmp_path / "version").read_text() == "2.9.10\n"
 

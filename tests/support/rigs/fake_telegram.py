@@ -116,6 +116,8 @@ def wire(message: Json) -> Json:
 
 
 class Telegram:
+    """The fake's chats, files, updates and faults, with its request handlers."""
+
     def __init__(self) -> None:
         self.calls: list[Json] = []
         self.messages: dict[int, Json] = {}
