@@ -1,5 +1,6 @@
 """Both services on an in-memory log and clock, between the Pixiv simulator and a receiver."""
 
+import asyncio
 import json
 from contextlib import AsyncExitStack
 from datetime import timedelta
@@ -18,6 +19,7 @@ from pixrelay_scheduler.service import SchedulerService
 from pixrelay_shared.config import load_config
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.scan import CandidatesScanned
+from pixrelay_shared.events.slot import SlotClaimed
 from tests.support.clock import FakeClock
 from tests.support.memory import memory_runtime
 
@@ -106,6 +108,28 @@ class World:
         await self.consumers.settle()
         self.clock.advance(60)
         return self.outcome(slot_id)
+
+    async def time_out(self, gate, seconds):
+        """Run a new slot up to the simulator's gate, and then let its time limit pass."""
+        await self.fire()
+        worker = asyncio.create_task(self.consumers.drain())
+        await asyncio.to_thread(gate.wait)
+        self.clock.advance(seconds)
+        [claimed] = [each for each in self.log.records if isinstance(each.event, SlotClaimed)]
+        await self.consumers.queues["pixrelay-slots"].handler(claimed)
+        await worker
+
+    def crash_after(self, kind):
+        """Raise `SystemError` whenever an event of that kind has been stored."""
+        append = self.log.append
+
+        async def append_and_crash(subject, event, **options):
+            record = await append(subject, event, **options)
+            if isinstance(event, kind):
+                raise SystemError
+            return record
+
+        self.log.append = append_and_crash
 
     def outcome(self, slot_id):
         [outcome] = [each for each in self.log.events(SlotOutcome) if each.slot_id == slot_id]

@@ -153,15 +153,7 @@ async def test_after_a_crash_a_slot_resumes_at_its_stored_stage(world):
         add(world, bookmarks=100 + n, pages=3)
     good = add(world, bookmarks=1)
     await world.start(topic(maxPageCount=1))
-    append = world.log.append
-
-    async def die_after_the_fallback(subject, event, **options):
-        record = await append(subject, event, **options)
-        if isinstance(event, FallbackAdvanced):
-            raise SystemError
-        return record
-
-    world.log.append = die_after_the_fallback
+    world.crash_after(FallbackAdvanced)
     await world.fire()
     with pytest.raises(SystemError):
         await world.consumers.settle()

@@ -1,6 +1,5 @@
 """The system errors that real slots record."""
 
-import asyncio
 from typing import get_args
 
 import pytest
@@ -9,7 +8,7 @@ from pixrelay.simulator import Fault
 from pixrelay_scheduler.system_errors.recording import recording_bugs
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.events.error import ErrorRecorded, ErrorType
-from pixrelay_shared.events.slot import FallbackAdvanced, SlotClaimed
+from pixrelay_shared.events.slot import FallbackAdvanced
 from tests.support.receiver import NOTIFICATIONS, error
 from tests.support.world import TAG, target
 
@@ -127,14 +126,8 @@ async def test_empty_days_and_filters_are_no_errors(world):
 async def test_a_timeout_is_recorded(world):
     gate = world.pixiv.hold()
     await world.start(schedule={"timeout": 5000})
-    await world.fire()
-    worker = asyncio.create_task(world.consumers.drain())
-    await asyncio.to_thread(gate.wait)
 
-    world.clock.advance(5)
-    [claimed] = [record for record in world.log.records if isinstance(record.event, SlotClaimed)]
-    await world.consumers.queues["pixrelay-slots"].handler(claimed)
-    await worker
+    await world.time_out(gate, 5)
 
     assert recorded(world) == [("NETWORK_TIMEOUT", "run", None, True, None)]
 

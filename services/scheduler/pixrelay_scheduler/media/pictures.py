@@ -1,8 +1,8 @@
 """A perceptual hash of a picture, and an index that finds the hashes near one.
 
 Each of the 256 bits says whether one of the picture's lowest 16×16 frequencies is above their
-median. docs/near-duplicates.md has the measurements behind the numbers here. The hash is
-written by hand because imagehash needs NumPy and SciPy, and stored hashes must never change.
+median. docs/internals/performance.md has the measurements. It is written by hand because
+imagehash needs NumPy and SciPy, and a library's update must not change stored hashes.
 """
 
 import math
