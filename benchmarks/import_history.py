@@ -7,10 +7,9 @@ import json
 import os
 import sys
 import time
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from benchmarks.rig import deployed, memory_mib, sink
+from benchmarks.rig import deployed, sink, wait_for_peak_mib
 from tests.scheduler.admin.importing.pixivflow import CURRENT_TABLES, OLD_TABLES, PixivFlow
 from tests.support.deployment import target
 
@@ -40,13 +39,10 @@ def current(old):
 
 def timed(deployment, *arguments):
     """Run a command, and return its JSON, its seconds and its peak RSS in MiB."""
-    output, peak, began = deployment.directory / "output.json", 0, time.monotonic()
+    output, began = deployment.directory / "output.json", time.monotonic()
     with output.open("wb") as file:
         command = deployment.spawn(*arguments, "--json", stdout=file)
-    while command.process.poll() is None:
-        with suppress(OSError, TypeError):  # it has just ended
-            peak = memory_mib(command.process.pid, "VmHWM")
-        time.sleep(0.05)
+    peak = wait_for_peak_mib(command.process)
     if command.process.returncode:
         sys.exit(f"{arguments[0]} failed:\n{command.output}")
     return json.loads(output.read_bytes()), time.monotonic() - began, peak

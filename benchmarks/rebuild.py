@@ -3,22 +3,21 @@
 python -m benchmarks.rebuild [EVENTS]
 """
 
-import os
 import sys
 import time
 
 import psycopg
 
 from benchmarks.large_log import large_deployment
+from benchmarks.rig import wait_for_peak_mib
 
 
 def timed(deployment, events, label, *arguments):
     started = time.monotonic()
     command = deployment.spawn(*arguments)
-    _, status, usage = os.wait4(command.process.pid, 0)
+    peak = wait_for_peak_mib(command.process)
     seconds = time.monotonic() - started
-    assert status == 0, command.output
-    peak = usage.ru_maxrss / 1024
+    assert command.process.returncode == 0, command.output
     rate = events / seconds
     print(f"{label:<36} {seconds:6.1f} s {rate:8,.0f} events/s {peak:5.0f} MiB peak RSS")
 

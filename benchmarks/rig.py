@@ -6,7 +6,7 @@ import multiprocessing
 import os
 import re
 import time
-from contextlib import asynccontextmanager, contextmanager, nullcontext
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -153,6 +153,19 @@ def memory_mib(pid, field, file="status"):
     """Read one of a process's memory figures, which Linux gives in units of 1,024 bytes."""
     text = Path(f"/proc/{pid}/{file}").read_text()
     return int(re.search(rf"^{field}:\s*(\d+)", text, re.M)[1]) / 1024
+
+
+def wait_for_peak_mib(process):
+    """Wait for the process to end, and return its peak RSS.
+
+    `ru_maxrss` would not do: it starts from the size of the parent, which is this benchmark.
+    """
+    peak = 0
+    while process.poll() is None:
+        with suppress(OSError, TypeError):  # it has just ended
+            peak = memory_mib(process.pid, "VmHWM")
+        time.sleep(0.05)
+    return peak
 
 
 def cpu_seconds(pid):
