@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.deployment import INHERITED
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).parents[2]
 OFFLINE = ("--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir")
 
 

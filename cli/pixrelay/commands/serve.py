@@ -19,7 +19,7 @@ from pixrelay.hosting.settings import ANYWHERE, Settings, Where, load_settings
 from pixrelay_delivery.web.app import create_app as create_delivery_app
 from pixrelay_scheduler.web.app import create_app
 from pixrelay_scheduler.web.context import Admin
-from pixrelay_shared.config.advice import silences
+from pixrelay_shared.config.advice import blind_spots
 from pixrelay_shared.jetstream.presence import Service, announce
 from pixrelay_shared.telemetry.logs import configure_logging, current_service
 from pixrelay_shared.web.server import VERSION, listen, serving
@@ -78,7 +78,7 @@ async def _run(
 ) -> None:
     settings = backend.settings
     async with hosting(backend) as host:
-        for warning in (*settings.loaded.warnings, *silences(settings.config, settings.env)):
+        for warning in (*settings.loaded.warnings, *blind_spots(settings.config, settings.env)):
             logger.warning(f"config: {warning}")
         log_server_warnings(backend)
         for name in services:  # first, so that `restore` also sees a service that is starting

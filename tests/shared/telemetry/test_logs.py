@@ -10,7 +10,7 @@ import pytest
 import structlog
 
 from pixrelay_shared.telemetry.logs import configure_logging
-from tests.support.waiting import wait_until
+from tests.support.waiting import LIMIT_S, wait_until
 
 
 @pytest.fixture
@@ -61,7 +61,12 @@ def test_a_full_file_is_gzipped_and_old_archives_go(logging_to, tmp_path):
 
 def test_logging_does_not_wait_for_the_gzip_and_loses_no_line(logging_to, tmp_path, monkeypatch):
     all_logged, copy = threading.Event(), shutil.copyfileobj
-    monkeypatch.setattr(shutil, "copyfileobj", lambda *files: all_logged.wait(5) and copy(*files))
+
+    def copy_later(*files):
+        all_logged.wait(LIMIT_S)
+        copy(*files)
+
+    monkeypatch.setattr(shutil, "copyfileobj", copy_later)
     log, stream = logging_to(PIXIV_LOG_MAX_BYTES="1")
 
     for number in range(20):

@@ -13,6 +13,7 @@ from structlog.testing import capture_logs
 from pixrelay_shared.web import server
 from pixrelay_shared.web.app import new_app
 from tests.support.task_faults import with_code
+from tests.support.waiting import LIMIT_S
 
 IDLE_S = 0.3
 LARGE = 16 * 2**20
@@ -84,7 +85,7 @@ async def test_a_refused_body_that_never_ends_is_cut_off(port):
             await writer.drain()
             await asyncio.sleep(IDLE_S / 10)
 
-    async with asyncio.timeout(10):
+    async with asyncio.timeout(LIMIT_S):
         assert b" 413 " in await reader.readline()
         with closing(writer), pytest.raises(ConnectionError):
             await send_for_ever()
@@ -128,7 +129,7 @@ def test_a_service_works_beside_more_idle_sockets_than_it_has_descriptors(
 
     with ExitStack() as sockets:
         for _ in range(1100):
-            sockets.enter_context(socket.create_connection(("127.0.0.1", up.port), timeout=10))
+            sockets.enter_context(socket.create_connection(("127.0.0.1", up.port), timeout=LIMIT_S))
         health = httpx.get(f"{up.url}/health", timeout=5, trust_env=False, verify=False)
         deployment.outcome(deployment.trigger())
 

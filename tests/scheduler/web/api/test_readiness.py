@@ -18,4 +18,4 @@ def test_both_services_are_ready_while_nats_answers(deployment, receiver, nats_u
         assert (statuses("/ready"), statuses("/health")) == ([503, 503], [200, 200])
 
         relay.up()
-        wait_until(lambda: statuses("/ready") == [200, 200], timeout=30)
+        wait_until(lambda: statuses("/ready") == [200, 200])
