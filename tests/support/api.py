@@ -5,6 +5,17 @@ import httpx
 from pixrelay_scheduler.projection.queries import query
 from pixrelay_scheduler.web.app import create_app
 from pixrelay_scheduler.web.context import Admin
+from pixrelay_shared.web.probes import Monitor
+from pixrelay_shared.web.tokens import admin_guard
+
+
+def monitor_of(check, runtime=None):
+    """A process with no fault and no metrics, which is ready while `check` passes."""
+
+    async def scrape():
+        return b""
+
+    return Monitor(faults=list, check=check, scrape=scrape, guard=admin_guard(runtime))
 
 
 def app_of(world):
@@ -14,7 +25,8 @@ def app_of(world):
 
     scheduler, logs = world.scheduler, world.directory / "logs"
     admin = Admin(query=query_caught_up, history=scheduler.history, log_directory=logs)
-    return create_app(scheduler.runtime, scheduler.triggers, scheduler.jobs, admin, world.log.head)
+    monitor = monitor_of(world.log.head, scheduler.runtime)
+    return create_app(scheduler.runtime, scheduler.triggers, scheduler.jobs, admin, monitor)
 
 
 def served(app):

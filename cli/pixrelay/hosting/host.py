@@ -25,7 +25,7 @@ from pixrelay_shared.jetstream.presence import Process, Service
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.telemetry import metrics
 from pixrelay_shared.telemetry.logs import current_service
-from pixrelay_shared.web.app import Monitor, NotConsuming
+from pixrelay_shared.web.probes import Monitor, NotConsuming
 from pixrelay_shared.web.tokens import admin_guard
 
 _ROUTE_SYNC_S = 30

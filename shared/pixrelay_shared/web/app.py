@@ -1,16 +1,14 @@
-"""What the HTTP apps of both services share: the error body, the body limit and the probes."""
+"""What the HTTP apps of both services share: the error body and the body limit."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, cast
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, cast
 
 import structlog
-from litestar import Litestar, Request, Response, Router, get
+from litestar import Litestar, Request, Response
 from litestar.connection import ASGIConnection
 from litestar.exceptions import HTTPException, InternalServerException, MethodNotAllowedException
 from litestar.openapi import ResponseSpec
-from litestar.types import ControllerRouterHandler, Guard
+from litestar.types import ControllerRouterHandler
 from msgspec import Struct
 
 from pixrelay_shared.errors import PixrelayError
@@ -18,38 +16,9 @@ from pixrelay_shared.errors import PixrelayError
 logger = structlog.get_logger()
 
 MAX_BODY_BYTES = 64 * 1024
-METRICS_TYPE = "text/plain; version=0.0.4"
-# In the OpenAPI document, either of these schemes carries the admin token.
-ADMIN_SECURITY: list[dict[str, list[str]]] = [{"adminToken": []}, {"adminPassword": []}]
-_READY_TIMEOUT_S = 2
 
 AnyRequest = Request[Any, Any, Any]
 AnyConnection = ASGIConnection[Any, Any, Any, Any]
-Check = Callable[[], Awaitable[object]]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Monitor:
-    """The sources of a process's `/health`, `/ready` and `/metrics`."""
-
-    faults: Callable[[], list[str]]
-    """Lists what only a restart can mend. Callers without a token see it."""
-    check: Check
-    """Raises a `PixrelayError` while the service cannot do its work."""
-    scrape: Callable[[], Awaitable[bytes]]
-    guard: Guard
-    """Protects `/metrics`."""
-
-
-ReadyCheck = Check | Monitor
-
-
-class NotConsuming(PixrelayError):
-    """Some consumers have stopped, so the service is not ready."""
-
-    def __init__(self, stalled: Mapping[str, str]) -> None:
-        super().__init__(f"these consumers have stopped: {', '.join(stalled)}")
-        self.stalled = dict(stalled)
 
 
 class ErrorBody(Struct, frozen=True):
@@ -57,14 +26,6 @@ class ErrorBody(Struct, frozen=True):
 
     error: str
     status: str = "error"
-
-
-class Readiness(Struct, frozen=True, omit_defaults=True):
-    """The body of `/ready`."""
-
-    status: Literal["ready", "not_ready"]
-    stalled: dict[str, str] = {}
-    """Why each consumer has stopped. The names hold nothing from the config."""
 
 
 class Refusal(Exception):
@@ -128,36 +89,3 @@ async def _screen(connection: AnyConnection, _: object) -> None:
         await request.body()
     except InternalServerException:  # the caller has gone, which is no failure to log
         raise Refusal(400, "the body was cut short") from None
-
-
-def faults_of(probe: ReadyCheck) -> list[str]:
-    """Return the reasons for which `/health` must fail."""
-    return probe.faults() if isinstance(probe, Monitor) else []
-
-
-def ready_route(probe: ReadyCheck) -> Router:
-    """Serve `/ready`, and for a `Monitor` also `/metrics`."""
-    check = probe.check if isinstance(probe, Monitor) else probe
-    not_ready = answer("NATS does not answer, or a consumer has stopped.", Readiness)
-
-    @get("/ready", responses={503: not_ready})
-    async def ready() -> Response[Readiness]:
-        """Check that NATS answers and that every consumer runs."""
-        try:
-            async with asyncio.timeout(_READY_TIMEOUT_S):
-                await check()
-        except NotConsuming as error:
-            return Response(Readiness("not_ready", error.stalled), status_code=503)
-        except (PixrelayError, TimeoutError):
-            return Response(Readiness("not_ready"), status_code=503)  # no token, so no details
-        return Response(Readiness("ready"))
-
-    if not isinstance(probe, Monitor):
-        return Router("/", route_handlers=[ready])
-
-    @get("/metrics", guards=[probe.guard], security=ADMIN_SECURITY, media_type="text/plain")
-    async def metrics() -> Response[bytes]:
-        """Read the Prometheus metrics, less those of a server that is away."""
-        return Response(await probe.scrape(), media_type=METRICS_TYPE)
-
-    return Router("/", route_handlers=[ready, metrics])

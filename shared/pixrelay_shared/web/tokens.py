@@ -10,6 +10,8 @@ from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.app import AnyConnection, Refusal
 
 ADMIN_TOKEN = "PIXRELAY_ADMIN_TOKEN"
+# In the OpenAPI document, either of these schemes carries the admin token.
+ADMIN_SECURITY: list[dict[str, list[str]]] = [{"adminToken": []}, {"adminPassword": []}]
 CHALLENGE = {"WWW-Authenticate": 'Basic realm="pixrelay", charset="UTF-8"'}
 
 

@@ -19,7 +19,8 @@ from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.stalls import PATIENCE, Worker
-from pixrelay_shared.web.app import NotConsuming
+from pixrelay_shared.web.probes import NotConsuming
+from tests.support.api import monitor_of
 from tests.support.clock import FakeClock
 from tests.support.relay import Relay
 from tests.support.waiting import eventually
@@ -226,7 +227,8 @@ async def test_readiness_names_the_consumer():
     async def check():
         raise NotConsuming({"pixrelay-slots": "deleted"})
 
-    async with httpx.AsyncClient(transport=httpx.ASGITransport(create_app(check))) as client:
+    app = create_app(monitor_of(check))
+    async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as client:
         answer = await client.get("http://127.0.0.1/ready")
 
     assert answer.status_code == 503

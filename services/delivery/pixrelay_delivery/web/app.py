@@ -2,11 +2,12 @@
 
 from litestar import Litestar, Response, get
 
-from pixrelay_shared.web.app import ReadyCheck, faults_of, new_app, ready_route
+from pixrelay_shared.web.app import new_app
+from pixrelay_shared.web.probes import Monitor, probe_endpoints
 from pixrelay_shared.web.server import VERSION
 
 
-def create_app(check_ready: ReadyCheck) -> Litestar:
+def create_app(monitor: Monitor) -> Litestar:
     @get("/health")
     async def health() -> Response[dict[str, object]]:
         body: dict[str, object] = {
@@ -14,8 +15,8 @@ def create_app(check_ready: ReadyCheck) -> Litestar:
             "service": "pixrelay-delivery",
             "version": VERSION,
         }
-        if faults := faults_of(check_ready):
+        if faults := monitor.faults():
             return Response(body | {"status": "failing", "faults": faults}, status_code=503)
         return Response(body)
 
-    return new_app([health, ready_route(check_ready)])
+    return new_app([health, probe_endpoints(monitor)])

@@ -135,7 +135,8 @@ class SlotDriver:
     async def _publish(self, record: Record, finished: SlotFinished) -> None:
         slot = await self._slots.load(record.correlation_id)
         await self._request(record, requests.summaries(slot, finished))
-        await self._request(record, views.verdicts(slot, finished) + views.callbacks(slot, record))
+        outcomes = views.refetch_outcomes(slot, finished)
+        await self._request(record, outcomes + views.callbacks(slot, record))
         if slot.opened.limits:
             await self._count(record, slot, CountEnd(slot.opened, finished, record.seq))
         # Last, so that whoever sees the outcome finds all of the slot's requests in the log.

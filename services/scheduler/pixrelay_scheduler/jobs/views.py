@@ -186,9 +186,6 @@ def refetch_outcomes(slot: Slot, finished: SlotFinished) -> list[NotificationReq
     return [_to_route(slot, "verdict", "verdict", key, body, finished.at)]
 
 
-verdicts = refetch_outcomes
-
-
 def _to_route(
     slot: Slot,
     kind: NotificationKind,

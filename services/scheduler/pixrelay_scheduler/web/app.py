@@ -15,14 +15,15 @@ from pixrelay_scheduler.web.api.targets import target_endpoints
 from pixrelay_scheduler.web.context import Admin
 from pixrelay_scheduler.web.dashboard.router import dashboard_routes
 from pixrelay_shared.runtime import Runtime
-from pixrelay_shared.web.app import ReadyCheck, new_app, ready_route
+from pixrelay_shared.web.app import new_app
+from pixrelay_shared.web.probes import Monitor, probe_endpoints
 
 
 def create_app(
-    runtime: Runtime, triggers: Triggers, jobs: JobStore, admin: Admin, monitor: ReadyCheck
+    runtime: Runtime, triggers: Triggers, jobs: JobStore, admin: Admin, monitor: Monitor
 ) -> Litestar:
-    api: list[ControllerRouterHandler] = [health_endpoint(runtime, monitor), ready_route(monitor)]
-    api.append(admin_endpoints(runtime, admin))
+    api: list[ControllerRouterHandler] = [health_endpoint(runtime, monitor)]
+    api += [probe_endpoints(monitor), admin_endpoints(runtime, admin)]
     settings = runtime.config.scheduler_runtime
     if settings.mode == "external" or settings.trigger.enabled:
         api.append(clock_endpoints(runtime, triggers))

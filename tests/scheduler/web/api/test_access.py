@@ -9,7 +9,7 @@ import pytest
 
 from pixrelay_delivery.web.app import create_app as create_delivery_app
 from pixrelay_shared.web.server import serving
-from tests.support.api import api_client, app_of, served
+from tests.support.api import api_client, app_of, monitor_of, served
 
 TOKENS = {"triggerToken": "trigger-token", "manualToken": "manual-token"}
 TOKENS["adminToken"] = "admin-token"
@@ -93,7 +93,7 @@ async def unfinished(listener, route, framing):
     ids=["counted", "chunked"],
 )
 async def test_a_long_body_is_refused_unread_on_every_route(world, routes, framing):
-    for app in (app_of(world), create_delivery_app(world.log.head)):
+    for app in (app_of(world), create_delivery_app(monitor_of(world.log.head))):
         with socket.create_server(("127.0.0.1", 0)) as listener:
             async with serving(app, listener):
                 statuses = {await unfinished(listener, route, framing) for route in served(app)}

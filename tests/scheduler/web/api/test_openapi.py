@@ -81,8 +81,7 @@ async def documented(world):
 async def test_the_document_has_every_route_and_no_other(world):
     await world.start(schedulerRuntime={"mode": "external"})
 
-    # Only a real process has metrics. The last test here asks one for them.
-    assert await documented(world) == api_routes(world) == set(OPERATIONS) - {"GET /metrics"}
+    assert await documented(world) == api_routes(world) == set(OPERATIONS)
 
 
 async def test_routes_that_the_mode_leaves_out_are_not_described(world):

@@ -20,8 +20,8 @@ from pixrelay_shared.config import LogLevel
 from pixrelay_shared.errors import PixrelayError, UsageError
 from pixrelay_shared.events.error import ErrorStage, ErrorType
 from pixrelay_shared.runtime import Runtime
-from pixrelay_shared.web.app import ADMIN_SECURITY, Refusal, answer
-from pixrelay_shared.web.tokens import admin_guard
+from pixrelay_shared.web.app import Refusal, answer
+from pixrelay_shared.web.tokens import ADMIN_SECURITY, admin_guard
 
 _CATCH_UP_S = 20
 _BAD_FILTER = answer("A filter is malformed.")

@@ -5,7 +5,8 @@ from litestar.handlers import HTTPRouteHandler
 from msgspec import Struct
 
 from pixrelay_shared.runtime import Runtime
-from pixrelay_shared.web.app import ReadyCheck, answer, faults_of
+from pixrelay_shared.web.app import answer
+from pixrelay_shared.web.probes import Monitor
 from pixrelay_shared.web.server import VERSION
 
 
@@ -25,12 +26,12 @@ class Failing(Health, frozen=True, kw_only=True):
     faults: list[str]
 
 
-def health_endpoint(runtime: Runtime, monitor: ReadyCheck) -> HTTPRouteHandler:
+def health_endpoint(runtime: Runtime, monitor: Monitor) -> HTTPRouteHandler:
     @get("/health", responses={503: answer("The process needs a restart.", Failing)})
     async def health() -> Response[Health]:
         """Check that the process needs no restart. A server that is away does not fail this."""
         commit = runtime.env.get("PIXRELAY_COMMIT")
-        if faults := faults_of(monitor):
+        if faults := monitor.faults():
             return Response(Failing(commit=commit, faults=faults), status_code=503)
         return Response(Health(commit=commit))
 

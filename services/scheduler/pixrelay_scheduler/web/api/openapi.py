@@ -15,9 +15,9 @@ from litestar.types import ControllerRouterHandler
 
 from pixrelay_scheduler.web.api import auth
 from pixrelay_shared.runtime import Runtime
-from pixrelay_shared.web.app import ADMIN_SECURITY, MAX_BODY_BYTES
+from pixrelay_shared.web.app import MAX_BODY_BYTES
 from pixrelay_shared.web.server import VERSION
-from pixrelay_shared.web.tokens import guard
+from pixrelay_shared.web.tokens import ADMIN_SECURITY, guard
 
 Json = dict[str, Any]
 
