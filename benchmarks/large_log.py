@@ -108,16 +108,16 @@ def _fill(deployment, events):
     """Replace the log, and move pixrelay's consumers to its end."""
     templates = asyncio.run(_templates())
 
-    async def refill(js):
-        consumers = await positions.read(js, deployment.namespace)
-        await js.delete_stream(deployment.namespace)
-        log = await JetStreamLog.open(js, deployment.namespace, SystemClock())
+    async def refill(client):
+        consumers = await positions.read(client, deployment.namespace)
+        await client.jetstream().delete_stream(deployment.namespace)
+        log = await JetStreamLog.open(client, deployment.namespace, SystemClock())
         copies = islice(_copies(templates, events), events)
         while batch := list(islice(copies, 2000)):
             await log.refill(batch)
         at_the_end = [replace(each, handled_through=events) for each in consumers]
-        await positions.resume(js, deployment.namespace, at_the_end)
+        await positions.resume(client, deployment.namespace, at_the_end)
 
-    deployment.on_jetstream(refill)
+    deployment.on_nats(refill)
     with psycopg.connect(deployment.database_url) as connection:
         connection.execute(f"DROP SCHEMA {deployment.namespace} CASCADE")

@@ -20,7 +20,7 @@ from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.files import JetStreamFiles
 from pixrelay_shared.jetstream.log import JetStreamLog
 from tests.support.deployment import Deployment
-from tests.support.telepost import free_port
+from tests.support.ports import free_port
 
 HOST = "127.0.0.1"
 MIB = 2**20
@@ -46,10 +46,9 @@ def deployed(*, with_servers=True):
 @asynccontextmanager
 async def log_and_files(nats_url):
     async with connect(nats_url) as client:
-        js = client.jetstream()
         yield (
-            await JetStreamLog.open(js, "pixrelay", SystemClock()),
-            await JetStreamFiles.open(js, "pixrelay"),
+            await JetStreamLog.open(client, "pixrelay", SystemClock()),
+            await JetStreamFiles.open(client, "pixrelay"),
         )
 
 

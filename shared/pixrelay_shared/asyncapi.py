@@ -17,9 +17,6 @@ from pixrelay_shared.events.catalogue import EVENT_TYPES, SUBJECTS, On
 
 Json = dict[str, Any]
 
-PUBLIC = {each.pattern: SUBJECTS[each] for each in SUBJECTS if each.is_public}
-INTERNAL = {each.pattern: SUBJECTS[each] for each in SUBJECTS if not each.is_public}
-
 # Schemas are named after classes, and a published name must outlive a class's.
 _PUBLISHED_NAMES = {"ScheduleStatus": "Standing", "Owner": "Claimant"}
 _PARAMETERS = {

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from pixrelay_scheduler.admin.backup.format import from_line
-from pixrelay_shared.events.base import EVENT_TYPES
+from pixrelay_shared.events.catalogue import EVENT_TYPES
 from pixrelay_shared.events.descriptions import describe
 from tests.audit.recordings import RECORDINGS, state_of
 

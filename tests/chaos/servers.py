@@ -14,7 +14,7 @@ from pixrelay.servers.process import Daemon
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.versions import SYNCS_FROM
-from tests.support.telepost import free_port
+from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 
 _CATCH_UP_S = 20

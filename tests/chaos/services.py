@@ -13,24 +13,24 @@ from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.positions import own_consumers
 from tests.support.deployment import Deployment
-from tests.support.telepost import free_port
+from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 
 
 class Site(Deployment):
     """A deployment whose NATS may be a cluster, or away."""
 
-    def on_jetstream(self, action):
+    def on_nats(self, action):
         async def connected():
             async with connect(self.nats_url) as client:
-                return await action(client.jetstream())
+                return await action(client)
 
         return asyncio.run(connected())
 
     def is_drained(self):
         """Reminders of deadlines and looks at reviews stay, and can send nothing."""
         with suppress(LogUnavailable, nats.errors.Error):
-            consumers = self.on_jetstream(lambda js: own_consumers(js, self.namespace))
+            consumers = self.on_nats(lambda client: own_consumers(client, self.namespace))
             return not any(
                 each.num_pending or (each.num_ack_pending and each.name != SLOTS.name)
                 for each in consumers

@@ -4,7 +4,8 @@ import pytest
 
 from pixrelay_shared.events.delivery import DeliveryConfirmed
 from pixrelay_shared.events.job import JobAccepted
-from tests.support.telepost import TelePost, free_port
+from tests.support.ports import free_port
+from tests.support.telepost import TelePost
 from tests.support.waiting import wait_until
 
 TOKEN = "refetch-token-for-tests"

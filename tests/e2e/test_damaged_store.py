@@ -11,7 +11,7 @@ from pixrelay_shared.events.work import WorkClaimed
 from tests.e2e.steps import assert_explained, reviewed
 from tests.support.damage import end_nats, flip_a_bit
 from tests.support.deployment import Deployment
-from tests.support.telepost import free_port
+from tests.support.ports import free_port
 
 CURE = "pixrelay restore --from-postgres"
 

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-from pathlib import Path
 
 import httpx
 
@@ -11,12 +10,13 @@ from pixrelay_shared.eventlog.consumers import route_consumer
 from pixrelay_shared.events.delivery import RoutePaused
 from tests.support.alerts import METRICS, assert_firing, promtool
 from tests.support.deployment import schedule
+from tests.support.paths import ROOT
 from tests.support.receiver import error
 from tests.support.relay import Relay
 from tests.support.scraping import Samples
 from tests.support.waiting import wait_until
 
-DOCS = Path(__file__).parents[2] / "docs/reference/metrics.md"
+DOCS = ROOT / "docs/reference/metrics.md"
 
 
 def documented_metrics():

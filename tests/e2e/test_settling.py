@@ -31,13 +31,13 @@ def test_an_uncertain_dead_letter_is_settled_only_by_its_id(deployment, pixiv, r
 def test_doctor_names_a_held_route_and_a_reload_releases_it(deployment, pixiv, receiver):
     fresh, sent = pixiv.add_illust(), pixiv.add_illust()
 
-    async def own_as_the_first_release_did(js):
-        log = await JetStreamLog.open(js, deployment.namespace, SystemClock())
+    async def own_as_the_first_release_did(client):
+        log = await JetStreamLog.open(client, deployment.namespace, SystemClock())
         where = {"route": "old", "work_type": "illustration", "work_id": sent.id}
         owned = WorkClaimed(Owner(**where, slot_id="old", target_id="art", pick=1))
         await log.append(subjects.work(*where.values()), owned, after=0, cause=Cause("old"))
 
-    deployment.on_jetstream(own_as_the_first_release_did)
+    deployment.on_nats(own_as_the_first_release_did)
     deployment.configure(receiver.route())
     up = deployment.start("up")
     slot = deployment.trigger()

@@ -2,16 +2,16 @@
 
 import ast
 import sys
-from pathlib import Path
 
 from cloudevents.core.formats.json import JSONFormat
 from nats.js.errors import NotFoundError
 
 from pixrelay_shared.events.outcome import DeliveryOutcome, SlotOutcome
 from tests.scheduler.admin.backup.test_restore import lose_nats_data
+from tests.support.paths import ROOT
 from tests.support.waiting import wait_until
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "subscriber.py"
+EXAMPLE = ROOT / "examples" / "subscriber.py"
 
 
 def subscribe(deployment):

@@ -2,11 +2,10 @@
 
 import json
 import re
-from pathlib import Path
 
 from pixrelay.main import main
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).parents[2]
 READMES = sorted(ROOT.glob("README*.md"))
 PAGES = [*READMES, *sorted(ROOT.glob("docs/**/*.md"))]
 _BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)

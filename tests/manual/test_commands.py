@@ -5,7 +5,8 @@ import re
 import pytest
 
 from pixrelay.main import _app
-from tests.manual.pages import PAGES, ROOT, code_blocks, name_of, prose, sections
+from tests.manual.pages import PAGES, code_blocks, name_of, prose, sections
+from tests.support.paths import ROOT
 
 REFERENCE = ROOT / "docs/reference/commands.md"
 _FLAG = r"(?<![\w-])--[a-z][a-z-]*"

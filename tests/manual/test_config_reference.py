@@ -1,13 +1,13 @@
 import re
-from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from pixrelay_shared.config import TEMPLATE_VARIABLES, Config
 from pixrelay_shared.config.environment import OVERRIDES, PROXY_VARIABLES
 from pixrelay_shared.config.reader import keys_of, unwrap
 from pixrelay_shared.config.section import Section
+from tests.support.paths import ROOT
 
-MANUAL = Path(__file__).parents[2] / "docs/reference/configuration.md"
+MANUAL = ROOT / "docs/reference/configuration.md"
 
 
 def key_paths(section, prefix=""):

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from tests.manual.pages import PAGES, ROOT, name_of, prose
+from tests.manual.pages import PAGES, name_of, prose
+from tests.support.paths import ROOT
 
 FOLDERS = ("benchmarks", "cli", "deploy", "examples", "scripts", "services", "shared", "tests")
 OTHER_PAGES = [page for folder in FOLDERS for page in sorted(ROOT.glob(f"{folder}/**/*.md"))]

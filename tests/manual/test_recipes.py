@@ -9,7 +9,8 @@ import pytest
 
 from pixrelay_shared.config import load_config
 from pixrelay_shared.config.cron import cron_of
-from tests.manual.pages import ROOT, code_blocks, paste, sections
+from tests.manual.pages import code_blocks, paste, sections
+from tests.support.paths import ROOT
 from tests.support.receiver import CUT, SUBMISSIONS, WEBHOOK, Receiver, Reply
 
 RECIPES = sections(ROOT / "docs/guides/recipes.md")

@@ -1,16 +1,16 @@
 """The manifests against Kubernetes's schema, and the facts that a schema cannot check."""
 
 from copy import deepcopy
-from pathlib import Path
 
 import kubernetes_validate
 import pytest
 import yaml
 
 from pixrelay_shared.config import load_config
+from tests.support.paths import ROOT
 from tests.support.servers import NATS_IMAGE, POSTGRES_IMAGE
 
-DIRECTORY = Path(__file__).parents[2] / "deploy" / "kubernetes"
+DIRECTORY = ROOT / "deploy" / "kubernetes"
 KUSTOMIZATION = yaml.safe_load((DIRECTORY / "kustomization.yaml").read_text())
 OBJECTS = {
     (each["kind"], each["metadata"]["name"]): each

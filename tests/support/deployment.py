@@ -183,8 +183,8 @@ class Deployment:
     def records(self):
         """The whole log, read from NATS."""
 
-        async def read_on(js):
-            log, known = JetStreamLog(js, self.namespace, SystemClock()), self._records
+        async def read_on(client):
+            log, known = JetStreamLog(client, self.namespace, SystemClock()), self._records
             if known and await log.get(known[-1].seq) != known[-1]:
                 known.clear()  # the log was replaced
             while record := await log.get(len(known) + 1):
@@ -192,7 +192,7 @@ class Deployment:
             return list(known)
 
         try:
-            return self.on_jetstream(read_on)
+            return self.on_nats(read_on)
         except LogUnavailable:  # no command has made the stream yet
             return []
 
@@ -210,24 +210,27 @@ class Deployment:
     def outcome(self, slot=None):
         """The slot's outcome, once no message is left that could still send anything."""
 
-        async def is_drained(js):
+        async def is_drained(client):
             # The slots' consumer keeps reminders of deadlines for a while after the end.
             return not any(
                 info.num_pending or info.num_ack_pending
-                for info in await own_consumers(js, self.namespace)
+                for info in await own_consumers(client, self.namespace)
                 if info.name != SLOTS.name and not follows_reviews(info.name)
             )
 
         outcome = self.wait_for(SlotOutcome, slot)
-        wait_until(lambda: self.on_jetstream(is_drained))
+        wait_until(lambda: self.on_nats(is_drained))
         return outcome
 
     def on_jetstream(self, action):
-        """The result of `await action(js)`, on a connection of its own."""
+        return self.on_nats(lambda client: action(client.jetstream(timeout=LIMIT_S)))
+
+    def on_nats(self, action):
+        """The result of `await action(client)`, on a connection of its own."""
 
         async def connected():
             async with await connect_once(self.nats_url) as client:
-                return await action(client.jetstream(timeout=LIMIT_S))
+                return await action(client)
 
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(asyncio.run, connected()).result()

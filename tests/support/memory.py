@@ -11,7 +11,6 @@ from pixrelay_shared.eventlog.files import FileEntry, FileLost
 from pixrelay_shared.eventlog.log import Conflict, LogUnavailable
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.values import StoredFile
-from pixrelay_shared.jetstream.placement import unreadable_if_misplaced
 from pixrelay_shared.runtime import Runtime
 from tests.support.clock import FakeClock
 
@@ -46,7 +45,7 @@ class MemoryLog:
         return self.append_raw(subject, raw)
 
     def append_raw(self, subject, raw):
-        record = unreadable_if_misplaced(records.decode(len(self.records) + 1, subject, raw))
+        record = records.decode(len(self.records) + 1, subject, raw)
         self.records.append(record)
         self._by_subject.setdefault(subject, []).append(record)
         self._grew.set()

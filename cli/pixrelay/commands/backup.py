@@ -5,7 +5,7 @@ from pathlib import Path
 from pixrelay.commands.output import console, plain
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.host import hosting
-from pixrelay.hosting.settings import ANYWHERE, Where, find_settings
+from pixrelay.hosting.settings import DEFAULT_PATHS, PathOptions, find_settings
 from pixrelay_scheduler.admin.backup import restore as restoring
 from pixrelay_scheduler.admin.backup.format import Manifest
 from pixrelay_scheduler.admin.backup.save import write_backup
@@ -14,7 +14,7 @@ from pixrelay_shared.eventlog.integrity import describe_gaps
 from pixrelay_shared.text import count
 
 
-def backup(file: Path | None = None, /, *, where: Where = ANYWHERE) -> None:
+def backup(file: Path | None = None, /, *, where: PathOptions = DEFAULT_PATHS) -> None:
     """Save the event log and the files of unsent works. The services may run meanwhile.
 
     Parameters
@@ -27,7 +27,7 @@ def backup(file: Path | None = None, /, *, where: Where = ANYWHERE) -> None:
         namespace = backend.settings.namespace
         path = file or Path(f"{namespace}-{backend.clock.now():%Y%m%dT%H%M%SZ}.zip")
         async with hosting(backend) as host:
-            return path, await write_backup(host.runtime, backend.nats.jetstream(), namespace, path)
+            return path, await write_backup(host.runtime, backend.nats, namespace, path)
 
     path, manifest = with_backend(find_settings(where), save, database=False)
     saved = f"{count(manifest.events, 'event')} and {count(len(manifest.files), 'unsent file')}"
@@ -40,7 +40,7 @@ def restore(
     *,
     from_postgres: bool = False,
     accept_loss: bool = False,
-    where: Where = ANYWHERE,
+    where: PathOptions = DEFAULT_PATHS,
 ) -> None:
     """Repair a lost or damaged event log from a backup and PostgreSQL's copy.
 

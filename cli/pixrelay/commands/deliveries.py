@@ -7,7 +7,7 @@ from cyclopts import App, Parameter
 
 from pixrelay.commands.output import console, plain, print_json, print_table, row_limit
 from pixrelay.hosting.backend import Backend, with_backend
-from pixrelay.hosting.settings import ANYWHERE, Json, Limit, Where, find_settings
+from pixrelay.hosting.settings import DEFAULT_PATHS, Json, Limit, PathOptions, find_settings
 from pixrelay_scheduler.admin.deliveries import Action, act_on, choose_dead_letters
 from pixrelay_scheduler.reports.deliveries import (
     DeliveryRow,
@@ -41,7 +41,7 @@ def list_(
     slot: str | None = None,
     limit: Limit = 50,
     json: Json = False,
-    where: Where = ANYWHERE,
+    where: PathOptions = DEFAULT_PATHS,
 ) -> None:
     """List works and notices, newest first, and the routes that are paused.
 
@@ -81,7 +81,9 @@ def _cells(row: DeliveryRow) -> tuple[object, ...]:
 
 
 @app.command
-def retry(*ids: Ids, route: Route = None, everything: All = False, where: Where = ANYWHERE) -> int:
+def retry(
+    *ids: Ids, route: Route = None, everything: All = False, where: PathOptions = DEFAULT_PATHS
+) -> int:
     """Send dead letters again, with their own idempotency keys.
 
     An uncertain one may have arrived, so it is sent again only if its id is given.
@@ -90,7 +92,7 @@ def retry(*ids: Ids, route: Route = None, everything: All = False, where: Where 
 
 
 @app.command
-def confirm(*ids: Ids, where: Where = ANYWHERE) -> int:
+def confirm(*ids: Ids, where: PathOptions = DEFAULT_PATHS) -> int:
     """Say that dead letters did arrive, having seen them at the receiver. Nothing is sent."""
     if not ids:
         raise UsageError("say which deliveries you mean", remedy="Give their ids.")
@@ -99,14 +101,14 @@ def confirm(*ids: Ids, where: Where = ANYWHERE) -> int:
 
 @app.command
 def discard(
-    *ids: Ids, route: Route = None, everything: All = False, where: Where = ANYWHERE
+    *ids: Ids, route: Route = None, everything: All = False, where: PathOptions = DEFAULT_PATHS
 ) -> int:
     """Give up dead letters or waiting deliveries. A work that never arrived can be picked again."""
     return _act("discard", ids, route, everything, where)
 
 
 def _act(
-    action: Action, ids: Sequence[int], route: str | None, everything: bool, where: Where
+    action: Action, ids: Sequence[int], route: str | None, everything: bool, where: PathOptions
 ) -> int:
     if bool(ids) == bool(route or everything):
         raise UsageError(

@@ -11,7 +11,7 @@ from pixrelay.doctor.findings import Finding, Section
 from pixrelay.doctor.local import check_config, check_disks, check_pixiv
 from pixrelay.doctor.routes import check_routes
 from pixrelay.doctor.servers import ServerCheck
-from pixrelay.hosting.settings import ANYWHERE, Json, Settings, Where, load_settings
+from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, Settings, load_settings
 from pixrelay_shared.config import ConfigError
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.telemetry.logs import configure_logging
@@ -20,7 +20,7 @@ from pixrelay_shared.text import count, printable
 _COLOURS = {"ok": "green", "unknown": "dim", "warning": "yellow", "failure": "red"}
 
 
-def doctor(*, json: Json = False, where: Where = ANYWHERE) -> int:
+def doctor(*, json: Json = False, where: PathOptions = DEFAULT_PATHS) -> int:
     """Check the config, both servers, the services, the Pixiv token and each route.
 
     Submits nothing. Exits with 0, or 1 if a check fails, or 2 if the config cannot be used.

@@ -6,7 +6,7 @@ from cyclopts import App, Parameter
 
 from pixrelay.commands.output import print_json, print_table, row_limit
 from pixrelay.hosting.backend import with_backend
-from pixrelay.hosting.settings import ANYWHERE, Json, Limit, Where, find_settings
+from pixrelay.hosting.settings import DEFAULT_PATHS, Json, Limit, PathOptions, find_settings
 from pixrelay_scheduler.admin.errors import resolve_errors
 from pixrelay_scheduler.reports.errors import ErrorFilter, SystemErrorRow, list_errors
 from pixrelay_scheduler.reports.moments import parse_moment
@@ -30,7 +30,7 @@ def list_(
     until: Annotated[str | None, Parameter(name="--to")] = None,
     limit: Limit = 50,
     json: Json = False,
-    where: Where = ANYWHERE,
+    where: PathOptions = DEFAULT_PATHS,
 ) -> None:
     """List system errors, newest first.
 
@@ -73,7 +73,7 @@ def _cells(row: SystemErrorRow) -> tuple[object, ...]:
 
 
 @app.command
-def resolve(*ids: Ids, where: Where = ANYWHERE) -> None:
+def resolve(*ids: Ids, where: PathOptions = DEFAULT_PATHS) -> None:
     """Mark errors as dealt with. Nothing is retried, and repeating this changes nothing."""
     if not ids:
         raise UsageError("say which errors you mean", remedy="`pixrelay errors` lists their ids.")

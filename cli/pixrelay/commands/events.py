@@ -12,7 +12,7 @@ from rich.text import Text
 
 from pixrelay.commands.output import console, plain, print_bytes, row_limit, timeline_line
 from pixrelay.hosting.backend import Backend, Stopped, with_backend
-from pixrelay.hosting.settings import ANYWHERE, Json, Where, find_settings
+from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, find_settings
 from pixrelay_scheduler.reports.events import EventFilter, read_events
 from pixrelay_scheduler.reports.moments import parse_moment
 from pixrelay_scheduler.reports.slot_history import optional_query
@@ -37,7 +37,7 @@ def events(
     limit: int = 0,
     follow: bool = False,
     json: Json = False,
-    where: Where = ANYWHERE,
+    where: PathOptions = DEFAULT_PATHS,
 ) -> None:
     """Print the log, oldest first. With --json, each line is one CloudEvent as it is stored.
 

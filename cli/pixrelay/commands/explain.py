@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pixrelay.commands.candidates import in_words, print_candidates, reason
 from pixrelay.commands.output import console, plain, print_json
 from pixrelay.hosting.backend import Backend, with_backend
-from pixrelay.hosting.settings import ANYWHERE, Json, Where, find_settings
+from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, find_settings
 from pixrelay_scheduler.reports.explain import (
     Explanation,
     PastOwner,
@@ -19,7 +19,7 @@ from pixrelay_shared.text import count, printable
 
 
 def explain(
-    slot: str, work: str | None = None, /, *, json: Json = False, where: Where = ANYWHERE
+    slot: str, work: str | None = None, /, *, json: Json = False, where: PathOptions = DEFAULT_PATHS
 ) -> None:
     """Say why a slot picked its works, or what it made of one work. Pixiv is not asked.
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pixrelay.commands.output import console, plain, print_json, print_table
 from pixrelay.hosting.backend import Backend, Stopped, with_backend
-from pixrelay.hosting.settings import ANYWHERE, Json, Where, load_settings
+from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, load_settings
 from pixrelay_scheduler.admin.importing.importer import import_history
 from pixrelay_scheduler.admin.importing.report import ImportReport
 from pixrelay_scheduler.admin.importing.source import open_source
@@ -12,7 +12,12 @@ from pixrelay_shared.text import printable
 
 
 def import_pixivflow(
-    db: Path | None = None, /, *, dry_run: bool = False, json: Json = False, where: Where = ANYWHERE
+    db: Path | None = None,
+    /,
+    *,
+    dry_run: bool = False,
+    json: Json = False,
+    where: PathOptions = DEFAULT_PATHS,
 ) -> None:
     """Take over PixivFlow's history, so that nothing it sent is sent again. Safe to repeat.
 

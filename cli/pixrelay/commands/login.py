@@ -4,7 +4,7 @@ import asyncio
 import sys
 
 from pixrelay.hosting.data_dir import read_token, save_token
-from pixrelay.hosting.settings import ANYWHERE, Settings, Where, find_settings
+from pixrelay.hosting.settings import DEFAULT_PATHS, PathOptions, Settings, find_settings
 from pixrelay_scheduler.pixiv.oauth import Login
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.clock import SystemClock
@@ -20,7 +20,7 @@ _STEPS = """\
 """
 
 
-def login(*, save: bool = False, where: Where = ANYWHERE) -> None:
+def login(*, save: bool = False, where: PathOptions = DEFAULT_PATHS) -> None:
     """Log in to Pixiv in your browser, and print the refresh token.
 
     Only the token goes to standard output. pixrelay never sees your password.

@@ -27,4 +27,4 @@ async def run_with_progress(
         out.print(plain(f"warning: {warning.message}\n  {warning.remedy}"))
     with out.status("Running. Ctrl-C leaves the slot to be resumed."):
         async with hosting(backend) as host:
-            return await host.until(OneOff(host, on_event, on_pause).run(schedule))
+            return await host.tasks.until(OneOff(host, on_event, on_pause).run(schedule))

@@ -9,7 +9,14 @@ from pixrelay.commands.deliveries import print_deliveries
 from pixrelay.commands.output import console, plain, print_json, row_limit
 from pixrelay.commands.slots import print_slots
 from pixrelay.hosting.backend import with_backend
-from pixrelay.hosting.settings import ANYWHERE, Json, Limit, Settings, Where, find_settings
+from pixrelay.hosting.settings import (
+    DEFAULT_PATHS,
+    Json,
+    Limit,
+    PathOptions,
+    Settings,
+    find_settings,
+)
 from pixrelay_scheduler.admin.replay import rebuild_tables, state_at
 from pixrelay_scheduler.projection import replay as replays
 from pixrelay_scheduler.reports.moments import parse_moment
@@ -26,7 +33,7 @@ def replay(
     until: str | None = None,
     limit: Limit = 50,
     json: Json = False,
-    where: Where = ANYWHERE,
+    where: PathOptions = DEFAULT_PATHS,
 ) -> None:
     """Replay the event log, to check or rebuild the PostgreSQL tables or to see a past moment.
 
@@ -39,7 +46,8 @@ def replay(
     rebuild
         Replace the tables' rows.
     until
-        Show the slots, undelivered items and paused routes as they were at this time.
+        Show the slots, undelivered items and paused routes as they were at this time. A date
+        means the start of that day.
     """
     moment = parse_moment(until, name="--until", zone=None)
     if (moment is None) != (verify or rebuild):

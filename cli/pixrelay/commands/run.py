@@ -5,7 +5,7 @@ from pixrelay.commands.output import console, plain, print_json, print_table
 from pixrelay.commands.progress import run_with_progress
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.host import hosting
-from pixrelay.hosting.settings import ANYWHERE, Json, Where, find_schedule, load_settings
+from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, find_schedule, load_settings
 from pixrelay_scheduler.admin.preview import Preview, preview
 from pixrelay_scheduler.projection.history import ProjectedHistory
 from pixrelay_shared.config import Config, Schedule
@@ -19,7 +19,7 @@ def run(
     schedule: str | None = None,
     dry_run: bool = False,
     json: Json = False,
-    where: Where = ANYWHERE,
+    where: PathOptions = DEFAULT_PATHS,
 ) -> int:
     """Pick and send works for the targets once, and print the outcome.
 

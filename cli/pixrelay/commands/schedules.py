@@ -7,7 +7,7 @@ from cyclopts import App, Parameter
 
 from pixrelay.commands.output import console, plain, print_json, print_table
 from pixrelay.hosting.backend import Backend, with_backend
-from pixrelay.hosting.settings import ANYWHERE, Json, Where, find_schedule, load_settings
+from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, find_schedule, load_settings
 from pixrelay_scheduler.admin import schedules
 from pixrelay_scheduler.reports.schedules import ScheduleRow, list_schedules
 from pixrelay_shared.config import Schedule
@@ -21,7 +21,7 @@ Id = Annotated[str, Parameter(help="The schedule's id.")]
 
 @app.default
 @app.command(name="list")
-def list_(*, json: Json = False, where: Where = ANYWHERE) -> None:
+def list_(*, json: Json = False, where: PathOptions = DEFAULT_PATHS) -> None:
     """List the schedules with their next fires, failures in a row and missed fires."""
 
     async def read(backend: Backend) -> list[ScheduleRow]:
@@ -43,19 +43,22 @@ def _cells(row: ScheduleRow) -> tuple[object, ...]:
 
 
 @app.command
-def pause(id: Id, /, *, where: Where = ANYWHERE) -> None:
+def pause(id: Id, /, *, where: PathOptions = DEFAULT_PATHS) -> None:
     """Open no more slots until it is resumed. Open slots finish, and reviewers' buttons work."""
     _change(id, where, schedules.pause, "is paused")
 
 
 @app.command
-def resume(id: Id, /, *, where: Where = ANYWHERE) -> None:
+def resume(id: Id, /, *, where: PathOptions = DEFAULT_PATHS) -> None:
     """End a pause, or a stop by maxExecutions or maxConsecutiveFailures."""
     _change(id, where, schedules.resume, "fires again from now on")
 
 
 def _change(
-    id: str, where: Where, change: Callable[[EventLog, Schedule], Awaitable[None]], result: str
+    id: str,
+    where: PathOptions,
+    change: Callable[[EventLog, Schedule], Awaitable[None]],
+    result: str,
 ) -> None:
     settings = load_settings(where)
     schedule = find_schedule(settings.config, id)
@@ -64,7 +67,7 @@ def _change(
 
 
 @app.command
-def trigger(id: Id, /, *, json: Json = False, where: Where = ANYWHERE) -> None:
+def trigger(id: Id, /, *, json: Json = False, where: PathOptions = DEFAULT_PATHS) -> None:
     """Open an extra slot now, for the running services, and print its id. Does not wait."""
     settings = load_settings(where)
     schedule = find_schedule(settings.config, id)

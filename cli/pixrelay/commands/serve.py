@@ -15,7 +15,7 @@ from pixrelay.doctor.durability import log_server_warnings
 from pixrelay.hosting.backend import Backend, Stopped, with_backend
 from pixrelay.hosting.host import hosting
 from pixrelay.hosting.idle import until_idle
-from pixrelay.hosting.settings import ANYWHERE, Settings, Where, load_settings
+from pixrelay.hosting.settings import DEFAULT_PATHS, PathOptions, Settings, load_settings
 from pixrelay_delivery.web.app import create_app as create_delivery_app
 from pixrelay_scheduler.web.app import create_app
 from pixrelay_scheduler.web.context import Admin
@@ -27,22 +27,22 @@ from pixrelay_shared.web.server import VERSION, listen, serving
 logger = structlog.get_logger()
 
 
-def up(*, where: Where = ANYWHERE) -> None:
+def up(*, where: PathOptions = DEFAULT_PATHS) -> None:
     """Run the scheduler and the delivery service in one process, until stopped."""
     _serve(where, ("scheduler", "delivery"))
 
 
-def scheduler(*, where: Where = ANYWHERE) -> None:
+def scheduler(*, where: PathOptions = DEFAULT_PATHS) -> None:
     """Run the scheduler: the clock, selection on Pixiv, the HTTP API and the projection."""
     _serve(where, ("scheduler",))
 
 
-def delivery(*, where: Where = ANYWHERE) -> None:
+def delivery(*, where: PathOptions = DEFAULT_PATHS) -> None:
     """Run the delivery service, which sends works and notices to the routes."""
     _serve(where, ("delivery",))
 
 
-def _serve(where: Where, services: tuple[Service, ...]) -> None:
+def _serve(where: PathOptions, services: tuple[Service, ...]) -> None:
     load = partial(load_settings, where, needs_pixiv="scheduler" in services)
     settings = load()
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
@@ -87,7 +87,7 @@ async def _run(
             await host.start_delivery()
         if "scheduler" in services:
             service = await host.start_scheduler()
-            host.start_clock(service)
+            service.start_clock(host.tasks)
             logs = _log_directory(settings)
             admin = Admin(query=backend.query, history=service.history, log_directory=logs)
             monitor = host.start_monitoring(services)
@@ -100,6 +100,6 @@ async def _run(
             port = listener.getsockname()[1]
             logger.info("pixrelay is ready", services=services, port=port, version=VERSION)
             if "scheduler" in services:
-                logger.info(f"exiting: {await host.until(until_idle(host.runtime))}")
+                logger.info(f"exiting: {await host.tasks.until(until_idle(host.runtime))}")
             else:  # no request could wake a delivery service, so it never exits by itself
-                await host.until(asyncio.Event().wait())
+                await host.tasks.until(asyncio.Event().wait())

@@ -13,7 +13,7 @@ from pixrelay.commands.output import (
     timeline_line,
 )
 from pixrelay.hosting.backend import Backend, with_backend
-from pixrelay.hosting.settings import ANYWHERE, Json, Limit, Where, find_settings
+from pixrelay.hosting.settings import DEFAULT_PATHS, Json, Limit, PathOptions, find_settings
 from pixrelay_scheduler.reports.slot_history import optional_query, slot_timeline
 from pixrelay_scheduler.reports.slots import (
     CellRow,
@@ -38,7 +38,7 @@ def list_(
     status: Literal["pending", "running", "success", "partial", "failed"] | None = None,
     limit: Limit = 50,
     json: Json = False,
-    where: Where = ANYWHERE,
+    where: PathOptions = DEFAULT_PATHS,
 ) -> None:
     """List slots, newest first.
 
@@ -75,7 +75,7 @@ def _cell(cell: CellRow | CellSummary) -> str:
 
 
 @app.command
-def show(id: str, /, *, json: Json = False, where: Where = ANYWHERE) -> None:
+def show(id: str, /, *, json: Json = False, where: PathOptions = DEFAULT_PATHS) -> None:
     """Show one slot's timeline across both services, with the route pauses that held it.
 
     Parameters

@@ -2,7 +2,7 @@
 
 from pixrelay.commands.output import console, plain, print_json, print_table, row_limit
 from pixrelay.hosting.backend import Backend, with_backend
-from pixrelay.hosting.settings import ANYWHERE, Json, Where, load_settings
+from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, load_settings
 from pixrelay_scheduler.reports.acceptance import (
     Scope,
     Stats,
@@ -22,7 +22,7 @@ def stats(
     route: str | None = None,
     limit: int = 20,
     json: Json = False,
-    where: Where = ANYWHERE,
+    where: PathOptions = DEFAULT_PATHS,
 ) -> None:
     """Show the reviewers' acceptance by target, tag and artist, and suggest blocks.
 

@@ -2,7 +2,7 @@
 
 from pixrelay.commands.output import print_json, print_table
 from pixrelay.hosting.backend import Backend, with_backend
-from pixrelay.hosting.settings import ANYWHERE, Json, Where, load_settings
+from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, load_settings
 from pixrelay_scheduler.projection.history import ProjectedHistory
 from pixrelay_scheduler.reports.supply import forecast_supply
 from pixrelay_scheduler.selection.forecast import Forecast
@@ -10,7 +10,7 @@ from pixrelay_scheduler.selection.forecast import Forecast
 _BARS = "▁▂▃▄▅▆▇█"
 
 
-def supply(*, json: Json = False, where: Where = ANYWHERE) -> None:
+def supply(*, json: Json = False, where: PathOptions = DEFAULT_PATHS) -> None:
     """Show each target's usable works a day, its demand, its reserve and when it runs dry.
 
     The figures come from recorded scans. Pixiv is not asked.

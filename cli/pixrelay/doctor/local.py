@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pixrelay.doctor.findings import Section
 from pixrelay.hosting.settings import Settings
-from pixrelay_shared.config.advice import silences
+from pixrelay_shared.config.advice import blind_spots
 from pixrelay_shared.eventlog.clock import SystemClock
 from pixrelay_shared.text import count
 from pixrelay_shared.web.tokens import ADMIN_TOKEN
@@ -25,8 +25,8 @@ def check_config(settings: Settings) -> Section:
     section.ok(f"{path} is valid: {count(targets, 'target')}, {count(routes, 'route')}")
     for warning in settings.loaded.warnings:
         section.warn(str(warning), f"Correct it in {path.name}, or in .env for a variable.")
-    for silence in silences(config, settings.env):
-        section.warn(str(silence), "Change that in the config or .env, unless it is intended.")
+    for problem in blind_spots(config, settings.env):
+        section.warn(str(problem), "Change that in the config or .env, unless it is intended.")
     if not settings.env.get(ADMIN_TOKEN, "").strip():
         section.warn(
             f"{ADMIN_TOKEN} is not set, so the metrics and the dashboard are off",

@@ -90,7 +90,7 @@ class ServerCheck:
             self._has_no_log = True
             self._deliveries.ok("there is no event log, so no route is paused")
             return
-        self._log = JetStreamLog(js, namespace, SystemClock())
+        self._log = JetStreamLog(client, namespace, SystemClock())
         with suppress(NotFoundError):
             files = await js.stream_info(f"OBJ_{namespace}")
             durability.check_stream(section, files.config, version)

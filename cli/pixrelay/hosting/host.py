@@ -59,7 +59,6 @@ class Host:
         self._is_healing = False
         self._connections = (backend.nats, consumers.connection)
         self.tasks = Supervisor(fatal=(LogRewound,))
-        self.until = self.tasks.until
 
     async def start_scheduler(self) -> SchedulerService:
         account = self.backend.settings.pixiv_account(self.runtime.clock)
@@ -70,9 +69,6 @@ class Host:
         self._after_reload.append(scheduler.start)
         self._start_healing()
         return scheduler
-
-    def start_clock(self, scheduler: SchedulerService) -> None:
-        scheduler.start_clock(self.tasks)
 
     async def start_delivery(self) -> DeliveryService:
         outer = current_service.set("delivery")

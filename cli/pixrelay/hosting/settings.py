@@ -30,7 +30,7 @@ Limit = Annotated[int, Parameter(help="How many of the newest to show; 0 for all
 
 @Parameter(name="*")
 @dataclass(frozen=True)
-class Where:
+class PathOptions:
     """The options that locate the config and the data directory."""
 
     config: Path | None = None
@@ -39,7 +39,7 @@ class Where:
     """For embedded servers and logs. Default: PIXRELAY_DATA_DIR, else beside the config's state."""
 
 
-ANYWHERE = Where()
+DEFAULT_PATHS = PathOptions()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +97,7 @@ class Settings:
         return int(text)
 
 
-def load_settings(where: Where, *, needs_pixiv: bool = False) -> Settings:
+def load_settings(where: PathOptions, *, needs_pixiv: bool = False) -> Settings:
     path = find_config(where.config, os.environ)
     env = read_environment(path)
     saved_token = partial(saved_token_for, where.data_dir, env)
@@ -106,7 +106,7 @@ def load_settings(where: Where, *, needs_pixiv: bool = False) -> Settings:
     )
 
 
-def find_settings(where: Where, *, needs_servers: bool = True) -> Settings:
+def find_settings(where: PathOptions, *, needs_servers: bool = True) -> Settings:
     """Load the settings, with no config if the servers or their directory are named."""
     path = find_config(where.config, os.environ)
     env = read_environment(path)
@@ -126,7 +126,7 @@ def find_schedule(config: Config, id: str) -> Schedule:
     raise UsageError(f"there is no schedule {id!r}", remedy=remedy)
 
 
-def _settings(where: Where, loaded: LoadedConfig, env: dict[str, str]) -> Settings:
+def _settings(where: PathOptions, loaded: LoadedConfig, env: dict[str, str]) -> Settings:
     data_dir = find_data_dir(where.data_dir, env, loaded.config)
     return Settings(loaded=loaded, env=env, data_dir=data_dir)
 

@@ -40,6 +40,3 @@ def check_and_record(home: Path, binary: Binary) -> None:
         )
     if binary.version > writer:
         write_private(home / _RECORD, f"{dotted(binary.version)}\n".encode())
-
-
-admit = check_and_record

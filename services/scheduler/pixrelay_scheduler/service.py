@@ -19,8 +19,7 @@ from pixrelay_scheduler.schedules.ticker import LONGEST_SLEEP_S, Ticker
 from pixrelay_scheduler.schedules.triggers import Triggers
 from pixrelay_scheduler.schedules.uptime import BEAT_S, Uptime
 from pixrelay_scheduler.selection.forecast_inputs import SupplyHistory
-from pixrelay_scheduler.selection.ports import Selector
-from pixrelay_scheduler.selection.selector import PixivSelection
+from pixrelay_scheduler.selection.selector import PixivSelection, Selector
 from pixrelay_scheduler.slots.imports import ensure_imports_finished
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.slots.store import Slots, WorkOwners

@@ -15,7 +15,6 @@ from pixrelay_shared.config.model import (
 )
 from pixrelay_shared.config.problems import ConfigError
 from pixrelay_shared.config.routes import Route
-from pixrelay_shared.config.routes.multipart import MultipartRoute
 from pixrelay_shared.config.targets import Blocklist, Inventory, Target
 from pixrelay_shared.config.templates import TEMPLATE_VARIABLES
 from pixrelay_shared.config.variables import UnsetVariable, expand
@@ -31,7 +30,6 @@ __all__ = [
     "Inventory",
     "LoadedConfig",
     "LogLevel",
-    "MultipartRoute",
     "Network",
     "Pixiv",
     "Proxy",

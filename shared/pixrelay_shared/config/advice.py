@@ -96,6 +96,3 @@ def blind_spots(config: Config, env: Mapping[str, str]) -> Iterator[Problem]:
             yield Problem("schedulerRuntime.trigger.enabled", f"is false, so {_NO_BUTTONS}")
         elif not env.get("PIXIVFLOW_REFETCH_TOKEN", "").strip():
             yield Problem("PIXIVFLOW_REFETCH_TOKEN", f"is not set, so {_NO_BUTTONS}")
-
-
-silences = blind_spots

@@ -2,11 +2,10 @@
 
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
-from typing import Protocol, TypeVar, cast
+from typing import Protocol, TypeVar
 
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.records import Cause, Record
-from pixrelay_shared.events.base import Event
 from pixrelay_shared.events.catalogue import AnyEvent
 
 E = TypeVar("E", bound=AnyEvent)
@@ -82,10 +81,10 @@ async def update_last(
             )
 
 
-async def append_last(log: EventLog, subject: str, event: Event, cause: Cause) -> None:
+async def append_last(log: EventLog, subject: str, event: AnyEvent, cause: Cause) -> None:
     """Append an observation, which depends on nothing that the subject already holds."""
 
     async def always(_: Record | None) -> AnyEvent:
-        return cast(AnyEvent, event)
+        return event
 
     await update_last(log, subject, always, cause)

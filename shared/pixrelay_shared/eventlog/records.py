@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Raw, Struct
 
 from pixrelay_shared.errors import PixrelayError
-from pixrelay_shared.events.base import Event, Unreadable, short_name
+from pixrelay_shared.events.base import Unreadable, short_name
 from pixrelay_shared.events.catalogue import EVENT_TYPES, TYPES_BY_KIND, AnyEvent
 
 
@@ -81,7 +81,7 @@ def _decoder(stored_as: str) -> msgspec.json.Decoder[AnyEvent]:
 
 
 def encode(
-    event: Event, *, event_id: str, source: str, subject: str, time: datetime, cause: Cause
+    event: AnyEvent, *, event_id: str, source: str, subject: str, time: datetime, cause: Cause
 ) -> bytes:
     return _encode(
         _Envelope(

@@ -1,10 +1,8 @@
 """The base class of all events."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from msgspec import Struct
-
-EVENT_TYPES: dict[str, Any] = {}
 
 
 class Event(Struct, frozen=True):

@@ -22,7 +22,6 @@ from pixrelay_shared.events import (
     supply,
     work,
 )
-from pixrelay_shared.events.base import EVENT_TYPES as EVENT_TYPES
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ SUBJECTS: dict[On, tuple[type[AnyEvent], ...]] = {
 }
 """The event types of each pattern."""
 
-EVENT_TYPES.update({each.stored_as: each for types in SUBJECTS.values() for each in types})
+EVENT_TYPES = {each.stored_as: each for types in SUBJECTS.values() for each in types}
 """The class of each stored type name."""
 
 TYPES_BY_KIND = {

@@ -36,7 +36,6 @@ from pixrelay_shared.eventlog.integrity import LogRewound
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.values import Lane
 from pixrelay_shared.jetstream.client import PersistentClient
-from pixrelay_shared.jetstream.compat import AnyClient, client_of
 from pixrelay_shared.jetstream.connection import connect, nats_errors
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.positions import own_consumers
@@ -73,10 +72,10 @@ class JetStreamConsumers:
     """The `Consumers` of one process, which it also watches and heals."""
 
     def __init__(
-        self, broker: _Broker, client: AnyClient, log: JetStreamLog, namespace: str, clock: Clock
+        self, broker: _Broker, client: Client, log: JetStreamLog, namespace: str, clock: Clock
     ) -> None:
         self._broker = broker
-        self._client = client_of(client)
+        self._client = client
         self._log = log
         self._stream = namespace
         self._clock = clock
@@ -89,7 +88,7 @@ class JetStreamConsumers:
     @classmethod
     @asynccontextmanager
     async def open(
-        cls, url: str, client: AnyClient, log: JetStreamLog, namespace: str, clock: Clock
+        cls, url: str, client: Client, log: JetStreamLog, namespace: str, clock: Clock
     ) -> AsyncIterator[Self]:
         """Open a second connection for the workers. `client` manages the consumers."""
         async with connect(url, name="pixrelay-consumers") as second:

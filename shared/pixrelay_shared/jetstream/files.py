@@ -22,7 +22,6 @@ from nats.js.object_store import ObjectStore
 from pixrelay_shared.background import cancel
 from pixrelay_shared.eventlog.files import FileEntry, FileLost
 from pixrelay_shared.events.values import StoredFile
-from pixrelay_shared.jetstream.compat import AnyClient, client_of
 from pixrelay_shared.jetstream.connection import nats_errors
 from pixrelay_shared.jetstream.headroom import Headroom
 from pixrelay_shared.jetstream.raw_api import StoredMessage, get_message
@@ -48,9 +47,9 @@ class JetStreamFiles:
 
     @classmethod
     async def open(
-        cls, client: AnyClient, bucket: str, *, replicas: int = 1, headroom: Headroom | None = None
+        cls, client: Client, bucket: str, *, replicas: int = 1, headroom: Headroom | None = None
     ) -> Self:
-        js = client_of(client).jetstream()
+        js = client.jetstream()
         with nats_errors("opening the file store"):
             try:
                 objects = await js.object_store(bucket)
@@ -58,7 +57,7 @@ class JetStreamFiles:
                 objects = await js.create_object_store(
                     bucket, storage=api.StorageType.FILE, replicas=replicas
                 )
-        return cls(client_of(client), bucket, objects, headroom)
+        return cls(client, bucket, objects, headroom)
 
     async def put(
         self, source: BinaryIO, *, name: str, slot_id: str, key: str | None = None

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Self
 from uuid import uuid4
 
+from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js import api
 from nats.js.errors import APIError, NoStreamResponseError, NotFoundError
@@ -18,7 +19,6 @@ from pixrelay_shared.eventlog.log import Conflict, LogUnavailable
 from pixrelay_shared.eventlog.records import Cause, Record
 from pixrelay_shared.events.catalogue import AnyEvent
 from pixrelay_shared.jetstream.client import CONTENT_TYPE
-from pixrelay_shared.jetstream.compat import AnyClient, client_of
 from pixrelay_shared.jetstream.connection import nats_errors
 from pixrelay_shared.jetstream.cursor import Cursor, CursorLost
 from pixrelay_shared.jetstream.raw_api import get_message
@@ -33,8 +33,8 @@ _READING = "reading the event log"
 class JetStreamLog:
     """An `EventLog` whose stream is named after the namespace."""
 
-    def __init__(self, client: AnyClient, namespace: str, clock: Clock) -> None:
-        self._client = client_of(client)
+    def __init__(self, client: Client, namespace: str, clock: Clock) -> None:
+        self._client = client
         self._js = self._client.jetstream()
         self._stream = namespace
         self._prefix = f"{namespace}."
@@ -47,11 +47,9 @@ class JetStreamLog:
         """Set while the latest append has failed. A server may fail them all and still read."""
 
     @classmethod
-    async def open(
-        cls, client: AnyClient, namespace: str, clock: Clock, *, replicas: int = 1
-    ) -> Self:
+    async def open(cls, client: Client, namespace: str, clock: Clock, *, replicas: int = 1) -> Self:
         """Create the stream unless it exists. An existing one keeps its operator's settings."""
-        js = client_of(client).jetstream()
+        js = client.jetstream()
         with nats_errors("opening the event log"):
             try:
                 await js.stream_info(namespace)

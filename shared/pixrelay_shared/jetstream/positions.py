@@ -4,13 +4,13 @@ from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
+from nats.aio.client import Client
 from nats.js import api
 
 from pixrelay_shared.eventlog.consumers import PREFIX
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.events import subjects
 from pixrelay_shared.jetstream import high_water
-from pixrelay_shared.jetstream.compat import AnyClient, client_of
 from pixrelay_shared.jetstream.connection import nats_errors
 from pixrelay_shared.jetstream.raw_api import request
 
@@ -36,12 +36,12 @@ class Position(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self
 
 
-async def own_consumers(client: AnyClient, stream: str) -> list[api.ConsumerInfo]:
+async def own_consumers(client: Client, stream: str) -> list[api.ConsumerInfo]:
     """List pixrelay's consumers, without those of subscribers."""
     return [info for info in await _consumers(client, stream) if info.name.startswith(PREFIX)]
 
 
-async def _consumers(client: AnyClient, stream: str) -> list[api.ConsumerInfo]:
+async def _consumers(client: Client, stream: str) -> list[api.ConsumerInfo]:
     listed: list[dict[str, Any] | None] = []  # None is a consumer that is being deleted
     while True:
         with nats_errors("listing consumers"):
@@ -58,7 +58,7 @@ async def _consumers(client: AnyClient, stream: str) -> list[api.ConsumerInfo]:
         listed += page["consumers"]
 
 
-async def read(client: AnyClient, stream: str, *, subscribers: bool = False) -> list[Position]:
+async def read(client: Client, stream: str, *, subscribers: bool = False) -> list[Position]:
     return [
         Position(
             name=info.name,
@@ -79,13 +79,13 @@ def _handled_through(info: api.ConsumerInfo) -> int:
     return max(reached.stream_seq if reached else 0, (info.config.opt_start_seq or 1) - 1)
 
 
-async def resume(client: AnyClient, stream: str, positions: list[Position]) -> None:
+async def resume(client: Client, stream: str, positions: list[Position]) -> None:
     """Create those of the consumers that do not exist, each at its position."""
     existing = {info.name for info in await _consumers(client, stream)}
     for position in positions:
         if position.name not in existing:
             with nats_errors(f"restoring the consumer {position.name}"):
-                await client_of(client).jetstream().add_consumer(stream, _config(stream, position))
+                await client.jetstream().add_consumer(stream, _config(stream, position))
 
 
 def _config(stream: str, position: Position) -> api.ConsumerConfig:

@@ -14,8 +14,6 @@ from nats.errors import NoRespondersError
 from nats.js.api import DEFAULT_PREFIX
 from nats.js.errors import APIError, ServiceUnavailableError
 
-from pixrelay_shared.jetstream.compat import AnyClient
-
 _NO_MESSAGE = 10037
 
 
@@ -39,10 +37,8 @@ _decode = msgspec.json.Decoder(_MessageReply).decode
 
 
 async def request(
-    client: AnyClient, endpoint: str, body: object = None, *, wait_s: float = 5
+    client: Client, endpoint: str, body: object = None, *, wait_s: float = 5
 ) -> dict[str, Any]:
-    if not isinstance(client, Client):
-        return await client._api_request(f"$JS.API.{endpoint}", msgspec.json.encode(body) if body else b"", timeout=wait_s)  # noqa: E501 # fmt: skip
     reply: dict[str, Any] = msgspec.json.decode((await _send(client, endpoint, body, wait_s)).data)
     if "error" in reply:
         raise APIError.from_error(reply["error"])

@@ -9,7 +9,7 @@ import pytest
 
 from pixrelay.main import main
 from pixrelay_shared.jetstream.log import JetStreamLog
-from tests.support.telepost import free_port
+from tests.support.ports import free_port
 
 
 class Commands:
@@ -28,7 +28,7 @@ class Commands:
     async def copy_log(self):
         async with await nats.connect(self._deployment.nats_url) as client:
             namespace, world = self._deployment.namespace, self._world
-            log = await JetStreamLog.open(client.jetstream(), namespace, world.clock)
+            log = await JetStreamLog.open(client, namespace, world.clock)
             await log.refill(world.log.records[await log.head() :])
 
     def lose_postgres(self):

@@ -19,10 +19,9 @@ from tests.support.waiting import eventually
 async def bench(nats_url, namespace, receiver):
     clock = SystemClock()
     async with connect(nats_url) as client:
-        js = client.jetstream()
-        log = await JetStreamLog.open(js, namespace, clock)
-        files = await JetStreamFiles.open(js, namespace)
-        async with JetStreamConsumers.open(nats_url, js, log, namespace, clock) as consumers:
+        log = await JetStreamLog.open(client, namespace, clock)
+        files = await JetStreamFiles.open(client, namespace)
+        async with JetStreamConsumers.open(nats_url, client, log, namespace, clock) as consumers:
             bench = Bench(Runtime(log, files, consumers, clock, config_with(receiver.route()), {}))
             await bench.restart()
             yield bench

@@ -138,7 +138,7 @@ async def test_on_nats_too_a_followed_review_leaves_the_host_idle(nats_url, name
     async with await nats.connect(nats_url) as client:
         js = client.jetstream()
         await js.add_stream(name=namespace, subjects=[f"{namespace}.>"])
-        consumers = JetStreamConsumers(None, js, None, namespace, SystemClock())
+        consumers = JetStreamConsumers(None, client, None, namespace, SystemClock())
         await consumers.declare(review_consumer("bot"))
         await consumers.declare(SLOTS)
 

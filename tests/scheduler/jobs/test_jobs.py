@@ -212,15 +212,8 @@ async def test_a_passed_deadline_expires_the_job_with_an_outcome(world, client):
 
 
 async def test_a_job_whose_admission_was_cut_short_still_runs(world, client):
-    work, append = world.add(), world.log.append
-
-    async def die_after_admission(subject, event, **options):
-        record = await append(subject, event, **options)
-        if isinstance(event, JobAccepted):
-            raise SystemError
-        return record
-
-    world.log.append = die_after_admission
+    work = world.add()
+    world.crash_after(JobAccepted)
     assert (await client.post("/jobs", json=task())).json()["error"]["code"] == "internal_error"
 
     await world.consumers.settle()

@@ -1,4 +1,5 @@
 import asyncio
+from functools import partial
 
 import pytest
 
@@ -6,6 +7,9 @@ from pixrelay_scheduler.projection import replay
 from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_scheduler.projection.queries import query
+from pixrelay_scheduler.reports.deliveries import (
+    list_deliveries,
+)
 from pixrelay_shared.background import cancel
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.integrity import LogRewound
@@ -40,14 +44,12 @@ async def test_the_tables_show_a_slot_its_cells_and_its_deliveries(world, databa
 
     async with Projector(database, world.log).caught_up() as connection:
         [slot] = await query(connection, "slots", schedule=None, status=None, limit=None)
-        [dead] = await query(
-            connection, "deliveries", route="bot", status="dead", slot=None, limit=5
-        )
+        [dead] = await list_deliveries(partial(query, connection), "dead", route="bot")
 
     assert (slot["status"], slot["pixiv_requests"]) == ("failed", 2)
     cells = [(cell["status"], cell["stage"], cell["reason"]) for cell in slot["cells"]]
     assert cells == [("failed", 0, "telepost_rejected"), ("no_candidate", 2, "no_candidate")]
-    assert (dead["title"], dead["http_status"], dead["code"]) == (work.title, 400, "invalid_tags")
+    assert (dead.title, dead.http_status, dead.code) == (work.title, 400, "invalid_tags")
 
 
 async def test_the_size_of_a_batch_changes_no_row(world, database):

@@ -1,10 +1,14 @@
 import asyncio
+from functools import partial
 
 import pytest
 
 from pixrelay_scheduler.projection import replay
 from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.projection.queries import query
+from pixrelay_scheduler.reports.deliveries import (
+    list_deliveries,
+)
 from pixrelay_shared.eventlog.integrity import LogRewound
 from pixrelay_shared.events.delivery import AttemptFailed
 from tests.support.memory import MemoryLog
@@ -134,9 +138,7 @@ async def test_a_past_moment_shows_the_slot_as_it_then_was(world, database):
 
     async with replay.as_of(database, world.log, failed.time) as connection:
         [slot] = await query(connection, "slots", schedule=None, status=None, limit=None)
-        waiting = await query(
-            connection, "deliveries", route=None, status="waiting", slot=None, limit=9
-        )
+        waiting = await list_deliveries(partial(query, connection), "waiting")
 
     assert (slot["status"], slot["cells"][0]["status"]) == ("running", "delivery_pending")
-    assert [row["code"] for row in waiting] == ["recovery_in_progress"]
+    assert [row.code for row in waiting] == ["recovery_in_progress"]

@@ -67,14 +67,8 @@ async def test_a_timeout_stops_the_run_and_is_told(world):
     world.add()
     gate = world.pixiv.hold(path="/img-original/")
     await world.start(schedule={"timeout": 5000})
-    await world.fire()
-    worker = asyncio.create_task(world.consumers.drain())
-    await asyncio.to_thread(gate.wait)
 
-    world.clock.advance(5)
-    [claimed] = [record for record in world.log.records if isinstance(record.event, SlotClaimed)]
-    await world.consumers.queues["pixrelay-slots"].handler(claimed)
-    await worker
+    await world.time_out(gate, 5)
 
     assert world.outcome(SLOT).targets[0].failure.reason == "execution_timeout"
     assert notice_keys(world) == [

@@ -5,7 +5,7 @@ from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.slot import FilesStored
 from tests.support.artwork import encoded, original, reupload
-from tests.support.telepost import free_port
+from tests.support.ports import free_port
 from tests.support.world import target
 
 ON = {"enabled": True}

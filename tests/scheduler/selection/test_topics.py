@@ -10,7 +10,7 @@ from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_shared.events.findings import TagsDiscovered
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.slot import FallbackAdvanced
-from tests.support.telepost import free_port
+from tests.support.ports import free_port
 from tests.support.world import TAG, target
 
 DAY = 86400

@@ -59,7 +59,7 @@ async def test_the_longest_text_of_pixivs_fits(world):
 @pytest.mark.parametrize("length", [MAX_PAYLOAD - 400, 2 * MAX_PAYLOAD])
 async def test_an_event_past_the_limit_is_refused_at_once(nats_url, namespace, length):
     async with connect(nats_url) as client:
-        log = await JetStreamLog.open(client.jetstream(), namespace, SystemClock())
+        log = await JetStreamLog.open(client, namespace, SystemClock())
         large = RunRequested(slot_id="x" * length, pass_number=1)
 
         with pytest.raises(EventTooLarge, match="max_payload is 1,048,576"):

@@ -237,18 +237,18 @@ class TestInMemory(LogContract, FilesContract):
 
 class TestOnJetStream(LogContract, FilesContract):
     @pytest.fixture
-    async def js(self, nats_url):
+    async def client(self, nats_url):
         async with connect(nats_url) as client:
-            yield client.jetstream()
+            yield client
 
     @pytest.fixture
-    async def log(self, js, namespace):
-        return await JetStreamLog.open(js, namespace, FakeClock())
+    async def log(self, client, namespace):
+        return await JetStreamLog.open(client, namespace, FakeClock())
 
     @pytest.fixture
-    def publish(self, js, namespace):
-        return lambda subject, raw: js.publish(f"{namespace}.{subject}", raw)
+    def publish(self, client, namespace):
+        return lambda subject, raw: client.jetstream().publish(f"{namespace}.{subject}", raw)
 
     @pytest.fixture
-    async def files(self, js, namespace):
-        return await JetStreamFiles.open(js, namespace)
+    async def files(self, client, namespace):
+        return await JetStreamFiles.open(client, namespace)

@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import Path
 
 from jsonschema import Draft7Validator
 
@@ -11,9 +10,10 @@ from pixrelay_shared.deliveries import actions
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.catalogue import EVENT_TYPES, SUBJECTS
 from pixrelay_shared.events.delivery import DeliveryDeadLettered
+from tests.support.paths import ROOT
 from tests.support.receiver import error
 
-COMMITTED = (Path(__file__).parents[3] / "docs" / "asyncapi.json").read_text("utf-8")
+COMMITTED = (ROOT / "docs" / "asyncapi.json").read_text("utf-8")
 DOCUMENT = json.loads(COMMITTED)
 MESSAGES = DOCUMENT["components"]["messages"]
 

@@ -13,9 +13,9 @@ from pixrelay.servers.binaries import find_nats
 from pixrelay_shared.jetstream import connection
 from pixrelay_shared.jetstream.client import CONTENT_TYPE
 from pixrelay_shared.jetstream.connection import connect
+from tests.support.ports import free_port
 from tests.support.relay import Relay
 from tests.support.task_faults import with_code
-from tests.support.telepost import free_port
 from tests.support.waiting import eventually, wait_until
 
 

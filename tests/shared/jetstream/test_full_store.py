@@ -16,7 +16,7 @@ from pixrelay_shared.events.slot import SlotOpened
 from pixrelay_shared.jetstream.connection import StoreFull, connect
 from pixrelay_shared.jetstream.replication import open_stores
 from tests.support.deployment import TRIGGER_TOKEN, Deployment, schedule
-from tests.support.telepost import free_port
+from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 
 MIB = 2**20

@@ -9,7 +9,7 @@ import pytest
 
 from pixrelay.doctor.findings import Section
 from pixrelay.doctor.services import check_services
-from pixrelay.hosting.settings import Where, load_settings
+from pixrelay.hosting.settings import PathOptions, load_settings
 from pixrelay_shared.jetstream.connection import connect
 from tests.support.deployment import schedule
 from tests.support.scraping import Samples
@@ -46,7 +46,7 @@ async def test_the_doctor_tells_a_frozen_and_an_older_service_from_a_stopped_one
     async with connect(deployment.nats_url) as client:
         await client.subscribe(f"_PIXRELAY.{deployment.namespace}.scheduler", cb=hear)
 
-        await check_services(section, client, load_settings(Where(deployment.config_file)))
+        await check_services(section, client, load_settings(PathOptions(deployment.config_file)))
 
     scheduler, delivery = section.findings
     assert (scheduler.status, words in scheduler.message) == (status, True)

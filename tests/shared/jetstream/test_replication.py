@@ -1,3 +1,4 @@
+import json
 import os
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -51,9 +52,9 @@ def listing(**first_page):
     pages = iter([first_page, {"consumers": []}])
 
     async def request(*_, **__):
-        return next(pages)
+        return SimpleNamespace(data=json.dumps(next(pages)))
 
-    return SimpleNamespace(_prefix="$JS.API", _timeout=5, _api_request=request)
+    return SimpleNamespace(request=request)
 
 
 async def test_a_consumer_without_a_leader_is_an_outage_and_not_a_deletion():

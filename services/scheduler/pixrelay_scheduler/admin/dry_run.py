@@ -16,7 +16,7 @@ from pixrelay_shared.eventlog.clock import Clock
 from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.eventlog.records import Cause, Record
 from pixrelay_shared.events import subjects
-from pixrelay_shared.events.base import Event
+from pixrelay_shared.events.catalogue import AnyEvent
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.slot import RunRequested
 from pixrelay_shared.runtime import Runtime
@@ -51,7 +51,7 @@ class _ScratchLog:
         self.get, self.head, self.batches = real.get, real.head, real.batches
         self.scratch: list[Record] = []
 
-    async def append(self, subject: str, event: Event, *, after: int, cause: Cause) -> Record:
+    async def append(self, subject: str, event: AnyEvent, *, after: int, cause: Cause) -> Record:
         seq, now = _FIRST_SCRATCH_SEQ + len(self.scratch), self._clock.now()
         raw = records.encode(
             event, event_id=str(seq), source="", subject=subject, time=now, cause=cause

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from pixrelay_scheduler.admin.dry_run import dry_run
 from pixrelay_scheduler.pixiv.account import PixivAccount
-from pixrelay_scheduler.selection.ports import SelectionHistory
+from pixrelay_scheduler.selection.history import SelectionHistory
 from pixrelay_shared.config import Schedule
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.values import Failure, WorkSummary

@@ -4,10 +4,11 @@ from datetime import date
 
 from msgspec.structs import replace
 
-from pixrelay_scheduler.selection.ports import ScanResult, Skip
+from pixrelay_scheduler.selection.scan import ScanResult
 from pixrelay_scheduler.slots.commands import Drop, EndScan, Lock, Store, WorkerCommand
 from pixrelay_scheduler.slots.state import Cell, Pick, Slot
 from pixrelay_scheduler.slots.store import Slots, WorkOwners
+from pixrelay_scheduler.system_errors.skips import Skip
 from pixrelay_shared.eventlog.log import append_last
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events import subjects

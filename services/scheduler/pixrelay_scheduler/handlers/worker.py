@@ -12,7 +12,8 @@ from structlog.contextvars import bound_contextvars
 
 from pixrelay_scheduler.handlers.claimed_cell import ClaimedCell, ClaimLost
 from pixrelay_scheduler.schedules.uptime import Uptime
-from pixrelay_scheduler.selection.ports import ScanResult, Selector
+from pixrelay_scheduler.selection.scan import ScanResult
+from pixrelay_scheduler.selection.selector import Selector
 from pixrelay_scheduler.slots.commands import Claim, Interrupt
 from pixrelay_scheduler.slots.deadlines import deadline
 from pixrelay_scheduler.slots.state import Slot

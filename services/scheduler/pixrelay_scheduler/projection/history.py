@@ -9,8 +9,8 @@ from psycopg.rows import DictRow
 from pixrelay_scheduler.media.pictures import PictureIndex
 from pixrelay_scheduler.projection.database import DatabaseUnavailable
 from pixrelay_scheduler.projection.projector import Projector
-from pixrelay_scheduler.selection.observations import Observed
-from pixrelay_scheduler.selection.ports import PastPick, Sighting
+from pixrelay_scheduler.selection.history import PastPick, ReserveRecord
+from pixrelay_scheduler.selection.observations import CountedScan
 from pixrelay_shared.events.values import WorkType
 
 _CATCH_UP_S = 60
@@ -25,17 +25,17 @@ class ProjectedHistory:
         self._pictures = PictureIndex()
         self._indexed_through = 0
 
-    async def sightings(
+    async def reserve_records(
         self, *, topic: str, target_id: str, work_type: WorkType, since: date
-    ) -> list[Sighting]:
+    ) -> list[ReserveRecord]:
         owner = {"topic": topic, "target_id": target_id, "work_type": work_type}
         rows = await self._query("sightings", since=since, **owner)
-        return msgspec.convert([row | {"work": row} for row in rows], list[Sighting])
+        return msgspec.convert([row | {"work": row} for row in rows], list[ReserveRecord])
 
     async def picks_since(self, moment: datetime) -> list[PastPick]:
         return msgspec.convert(await self._query("picks_since", since=moment), list[PastPick])
 
-    async def alike(self, hashed: str, max_distance: int | None) -> list[tuple[int, int]]:
+    async def similar(self, hashed: str, max_distance: int | None) -> list[tuple[int, int]]:
         while True:
             rows = await self._query("hashes", after=self._indexed_through, limit=_HASHES_AT_ONCE)
             for row in rows:
@@ -45,9 +45,9 @@ class ProjectedHistory:
             if len(rows) < _HASHES_AT_ONCE:
                 return self._pictures.near(hashed, max_distance)
 
-    async def scans_since(self, moment: datetime, target_ids: list[str]) -> list[Observed]:
+    async def scans_since(self, moment: datetime, target_ids: list[str]) -> list[CountedScan]:
         rows = await self._query("scans_since", since=moment, target_ids=target_ids)
-        return msgspec.convert(rows, list[Observed])
+        return msgspec.convert(rows, list[CountedScan])
 
     async def _query(self, name: str, /, **parameters: object) -> list[DictRow]:
         try:

@@ -27,17 +27,6 @@ SELECT seq, subject, raw FROM events WHERE correlation_id = %(slot)s
  ORDER BY seq;
 
 -- name: deliveries
-SELECT id, route, lane, slot_id, target_id, item, work_id, title, idempotency_key, status,
-       attempts, requested_at, retry_at, settled_at, http_status, code, message, remedy, remote_id,
-       uncertain
-  FROM deliveries
- WHERE (%(route)s::text IS NULL OR route = %(route)s)
-   AND (%(status)s::text IS NULL OR status = %(status)s)
-   AND (%(slot)s::text IS NULL OR slot_id = %(slot)s)
- ORDER BY id DESC
- LIMIT %(limit)s;
-
--- name: delivery_rows
 SELECT *
   FROM deliveries
  WHERE (%(statuses)s::text[] IS NULL OR status = ANY (%(statuses)s))

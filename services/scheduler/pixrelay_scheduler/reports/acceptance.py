@@ -11,8 +11,8 @@ from msgspec import Struct, convert
 from msgspec.structs import asdict
 
 from pixrelay_scheduler.projection.queries import Query
-from pixrelay_scheduler.selection.blocklists import combined
-from pixrelay_scheduler.selection.rules import key
+from pixrelay_scheduler.selection.rules import combined
+from pixrelay_scheduler.selection.scoring import normalize
 from pixrelay_shared.config import Blocklist, Config, Target
 
 _LOW = 0.3
@@ -106,7 +106,7 @@ def summarise(counts: Counts, scope: Scope, config: Config, *, limit: int | None
     totals = _tallies(("", "", verdict, n) for _, _, verdict, n in counts.targets)
     total = totals[0] if totals else _tally("", "", Counter())
     # Spellings that one block would match count together.
-    tags, artists = _tallies(counts.tags, same=key), _tallies(counts.artists)
+    tags, artists = _tallies(counts.tags, same=normalize), _tallies(counts.artists)
     return Stats(
         scope=scope,
         total=total,
@@ -143,11 +143,13 @@ def _suggest(
     known = config.targets_of(None)
     targets = [target for id, target in known.items() if scope.target in (None, id)]
     blocks = combined(config.blocklist, *(target.blocklist for target in targets))
-    spared_tags = blocks.tags | {key(tag) for target in targets for tag in _sought(target)}
+    spared_tags = blocks.tags | {normalize(tag) for target in targets for tag in _sought(target)}
     spared_artists = blocks.artists | {str(target.user_id) for target in targets if target.user_id}
     artists = [t for t in artists if t.upper_bound < under]
-    artists = _ranked([t for t in artists if spared_artists.isdisjoint((t.id, key(t.name)))])
-    tags = _ranked([t for t in tags if t.upper_bound < under and key(t.id) not in spared_tags])
+    artists = _ranked([t for t in artists if spared_artists.isdisjoint((t.id, normalize(t.name)))])
+    tags = _ranked(
+        [t for t in tags if t.upper_bound < under and normalize(t.id) not in spared_tags]
+    )
     current = targets[0].blocklist if scope.target and targets else config.blocklist
     snippet = _snippet(current, artists, tags) if artists or tags else None
     return Suggestions(rule=RULE, artists=artists, tags=tags, snippet=snippet)

@@ -54,7 +54,7 @@ async def list_deliveries(
 ) -> list[DeliveryRow]:
     """List deliveries of these statuses, or of any, newest first and with ids below `before`."""
     wanted = {"statuses": list(statuses) or None, "route": route, "slot": slot, "before": before}
-    return convert(await query("delivery_rows", limit=limit, **wanted), list[DeliveryRow])
+    return convert(await query("deliveries", limit=limit, **wanted), list[DeliveryRow])
 
 
 async def list_pauses(query: Query) -> list[PauseRow]:

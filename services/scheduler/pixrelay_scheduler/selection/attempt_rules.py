@@ -100,7 +100,7 @@ async def _lookalike(context: ScanContext, page: FirstPage) -> Skip | None:
 
 async def _find_original(context: ScanContext, work_id: int, hashed: str) -> LookalikeFound | None:
     most = context.config.near_duplicates.max_distance
-    for other, distance in await context.history.alike(hashed, most):
+    for other, distance in await context.history.similar(hashed, most):
         # A pick owns its work whatever the verdict, so a rejected work counts too.
         if other != work_id and await context.cell.has_had("illustration", other):
             return LookalikeFound(

@@ -15,6 +15,7 @@ from pixrelay_shared.config import resolve_range
 from pixrelay_shared.eventlog.log import EventLog, append_last
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.base import Event
+from pixrelay_shared.events.catalogue import AnyEvent
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.values import Parcel, WorkSummary, WorkType
 
@@ -88,5 +89,5 @@ class ScanContext(DownloadContext):
         record = await self.log.last(subject)
         return record.event if record and isinstance(record.event, kind) else None
 
-    async def save_finding(self, subject: str, finding: Event) -> None:
+    async def save_finding(self, subject: str, finding: AnyEvent) -> None:
         await append_last(self.log, subject, finding, self.cause)

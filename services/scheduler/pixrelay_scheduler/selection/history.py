@@ -33,11 +33,11 @@ class PastPick(Struct, frozen=True):
 class SelectionHistory(Protocol):
     """Queries over earlier slots. An answer reflects them all, or the call raises."""
 
-    async def sightings(
+    async def reserve_records(
         self, *, topic: str, target_id: str, work_type: WorkType, since: date
     ) -> list[ReserveRecord]: ...
 
     async def picks_since(self, moment: datetime) -> list[PastPick]: ...
 
-    async def alike(self, hashed: str, max_distance: int | None) -> list[tuple[int, int]]:
+    async def similar(self, hashed: str, max_distance: int | None) -> list[tuple[int, int]]:
         """Find stored works with a similar first page, and their distances, nearest first."""

@@ -36,9 +36,6 @@ class CountedScan(Struct, frozen=True, kw_only=True):
     counts: FateCounts
 
 
-Observed = CountedScan  # alias
-
-
 def is_of_the_reserve(scan: CandidatesScanned) -> bool:
     return scan.topic is not None and scan.day is None
 

@@ -36,7 +36,7 @@ async def load(
     if (settings := settings_of(target)) is None:
         return []
     today = resolve_date("TODAY", now)
-    records = await history.sightings(
+    records = await history.reserve_records(
         topic=normalize(target.topic_name or ""),
         target_id=target_id,
         work_type=target.type,

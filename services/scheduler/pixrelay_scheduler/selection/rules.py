@@ -17,8 +17,6 @@ from pixrelay_shared.config import Blocklist, Target
 from pixrelay_shared.events.slot import CellPlan
 from pixrelay_shared.events.values import SkipCode
 
-key = normalize  # alias
-
 HIDDEN = Skip("access_denied", "Pixiv hides it from this account", free=True)
 COOLDOWN_RULE = "blocklist.artistCooldownDays"
 RELEVANCE_RULE = "minMetadataScore"

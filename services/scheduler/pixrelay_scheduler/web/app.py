@@ -13,7 +13,7 @@ from pixrelay_scheduler.web.api.openapi import openapi_endpoint
 from pixrelay_scheduler.web.api.schedules import clock_endpoints
 from pixrelay_scheduler.web.api.targets import target_endpoints
 from pixrelay_scheduler.web.context import Admin
-from pixrelay_scheduler.web.dashboard.router import dashboard_routes
+from pixrelay_scheduler.web.dashboard.router import dashboard_pages
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.app import new_app
 from pixrelay_shared.web.probes import Monitor, probe_endpoints
@@ -28,5 +28,5 @@ def create_app(
     if settings.mode == "external" or settings.trigger.enabled:
         api.append(clock_endpoints(runtime, triggers))
         api += [target_endpoints(runtime, jobs), job_endpoints(runtime, jobs)]
-    dashboard = dashboard_routes(runtime, admin.query, admin.history)
+    dashboard = dashboard_pages(runtime, admin.query, admin.history)
     return new_app([*api, openapi_endpoint(runtime, api), dashboard], api_error_response)

@@ -93,7 +93,7 @@ class Store:
     async def back_up(self):
         runtime, path = memory_runtime(None), self.directory / "backup.zip"
         runtime.log = self.log
-        await write_backup(runtime, self.js, self.name, path)
+        await write_backup(runtime, self.client, self.name, path)
         return path
 
     async def restore(self, backup=None, **options):

@@ -5,7 +5,7 @@ from nats.js.errors import NotFoundError
 
 from pixrelay_shared.events.history import WorkImported
 from tests.scheduler.admin.importing.pixivflow import PixivFlow
-from tests.support.telepost import free_port
+from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 
 SECRET = "a-refresh-token-that-pixivflow-kept"

@@ -15,8 +15,8 @@ from pixrelay_shared.events import subjects
 from pixrelay_shared.events.delivery import RoutePaused, RouteResumed
 from pixrelay_shared.events.schedule import OccurrenceMissed
 from tests.support.api import api_client, app_of
+from tests.support.ports import free_port
 from tests.support.receiver import error
-from tests.support.telepost import free_port
 
 
 @pytest.fixture

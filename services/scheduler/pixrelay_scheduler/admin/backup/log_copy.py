@@ -17,7 +17,6 @@ from pixrelay_shared.events import subjects
 from pixrelay_shared.events.error import Diagnosis, ErrorRecorded
 from pixrelay_shared.events.routes import RoutesRecorded
 from pixrelay_shared.events.schedule import ClockStarted
-from pixrelay_shared.jetstream.placement import unreadable_if_misplaced
 
 BATCH = 1000
 _ON_STARTING = (RoutesRecorded, ClockStarted)
@@ -94,7 +93,7 @@ async def add(connection: Connection, batch: Sequence[Record], *, whose: str) ->
                 remedy="Check the backup and PIXRELAY_NAMESPACE. To give up the present log, save "
                 "it with `pixrelay events --json` and delete its stream. Nothing was changed.",
             )
-    if new := [unreadable_if_misplaced(record) for record in batch if record.seq not in copied]:
+    if new := [record for record in batch if record.seq not in copied]:
         await writer.copy_events(connection, new)
         await connection.execute(_MARK_AS_SKIPPED, [[record.seq for record in new]])
 

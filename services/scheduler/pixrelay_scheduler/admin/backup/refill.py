@@ -5,7 +5,7 @@ A damaged stream must be deleted first. Its settings and consumers are saved in 
 """
 
 import msgspec
-from nats.js import JetStreamContext
+from nats.aio.client import Client
 
 from pixrelay_scheduler.admin.backup import log_copy
 from pixrelay_scheduler.projection.database import Connection
@@ -25,7 +25,7 @@ class _Setup(msgspec.Struct):
 
 async def refill(
     connection: Connection,
-    js: JetStreamContext,
+    client: Client,
     stream: str,
     log: JetStreamLog,
     *,
@@ -37,27 +37,28 @@ async def refill(
     setup = await _load(connection)
     if recreate:
         setup = setup or _Setup(
-            await refilling.read_settings(js, stream),
-            await positions.read(js, stream, subscribers=True),
+            await refilling.read_settings(client, stream),
+            await positions.read(client, stream, subscribers=True),
         )
         await _save(connection, setup, gaps)
     # If a run was killed just after deleting the stream, this is an unmarked, default one.
-    if setup and (recreate or not await _is_marked(js, stream)):
-        await refilling.start_anew(js, stream, setup.settings)
+    if setup and (recreate or not await _is_marked(client, stream)):
+        await refilling.start_anew(client, stream, setup.settings)
     else:
-        await refilling.mark(js, stream, incomplete=True)
+        await refilling.mark(client, stream, incomplete=True)
     async for batch in log_copy.batches(connection, after=await log.head()):
         await log.refill(batch)
-    await positions.resume(js, stream, setup.consumers if setup else [])
-    await positions.resume(js, stream, from_backup)
+    await positions.resume(client, stream, setup.consumers if setup else [])
+    await positions.resume(client, stream, from_backup)
     async with log_copy.transaction(connection):
         await connection.execute("DROP TABLE IF EXISTS unfinished_restore")
-    await refilling.mark(js, stream, incomplete=False)
+    await refilling.mark(client, stream, incomplete=False)
 
 
-async def _is_marked(js: JetStreamContext, stream: str) -> bool:
+async def _is_marked(client: Client, stream: str) -> bool:
     with nats_errors("restoring the event log"):
-        return refilling.is_being_refilled((await js.stream_info(stream)).config)
+        info = await client.jetstream().stream_info(stream)
+    return refilling.is_being_refilled(info.config)
 
 
 async def _load(connection: Connection) -> _Setup | None:

@@ -51,19 +51,19 @@ async def restore(
     accept_loss: bool = False,
 ) -> Restored:
     """Restore the log. With `accept_loss`, a system error replaces an event that no copy has."""
-    namespace, js = database.schema, nats.jetstream()
+    namespace = database.schema
     for service in ("scheduler", "delivery"):
         if await is_running(nats, namespace, service):
             raise PixrelayError(
                 f"the {service} service is running",
                 remedy="Stop it first. If its machine is gone, NATS notices within minutes.",
             )
-    log = JetStreamLog(js, namespace, clock)
+    log = JetStreamLog(nats, namespace, clock)
     with open_backup(backup) if backup else nullcontext((None, None)) as (archive, manifest):
         async with database.connect() as connection:
             await migrate(connection, namespace)
             known, head = await log_copy.last_seq(connection), await log.head()
-            reached = max(head, await high_water.read(js, namespace))
+            reached = max(head, await high_water.read(nats.jetstream(), namespace))
             if not (backup or known or reached):
                 raise PixrelayError(
                     f"the schema {namespace} holds no events to restore from",
@@ -87,10 +87,10 @@ async def restore(
             recreate = bool(gaps) or (head < events and reached > 0)
             handled = manifest.handled if manifest else []
             await refill(
-                connection, js, namespace, log, recreate=recreate, gaps=gaps, from_backup=handled
+                connection, nats, namespace, log, recreate=recreate, gaps=gaps, from_backup=handled
             )
     # A new reader, which remembers nothing of the replaced stream.
-    await LogGuard(nats, namespace, JetStreamLog(js, namespace, clock)).ensure_whole()
+    await LogGuard(nats, namespace, JetStreamLog(nats, namespace, clock)).ensure_whole()
     saved = manifest.events if manifest else 0
     return Restored(
         events=events,

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import msgspec
-from nats.js import JetStreamContext
+from nats.aio.client import Client
 
 from pixrelay_scheduler.admin.backup import format
 from pixrelay_scheduler.admin.backup.format import Manifest, UnsentFile
@@ -21,9 +21,9 @@ from pixrelay_shared.jetstream import positions
 from pixrelay_shared.runtime import Runtime
 
 
-async def write_backup(runtime: Runtime, js: JetStreamContext, stream: str, path: Path) -> Manifest:
+async def write_backup(runtime: Runtime, client: Client, stream: str, path: Path) -> Manifest:
     # Read first, so that no consumer's position lies beyond the saved events.
-    handled = await positions.read(js, stream)
+    handled = await positions.read(client, stream)
     if (saved := format.events_in(path)) > (head := await runtime.log.head()):
         # With PostgreSQL stopped, nothing else tells a lost log from a new one.
         raise PixrelayError(

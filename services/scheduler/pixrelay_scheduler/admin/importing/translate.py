@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from pixrelay_scheduler.pixiv import lenient
 from pixrelay_scheduler.pixiv.errors import BadReply
-from pixrelay_scheduler.selection.rules import key
+from pixrelay_scheduler.selection.scoring import normalize
 from pixrelay_shared.config import TOKYO, Target
 from pixrelay_shared.events.history import ReserveImported, SlotImported
 from pixrelay_shared.events.slot import DISK, SlotStatus
@@ -119,7 +119,10 @@ def reserve(
         raise LeftOut("no target of the config keeps a reserve of this id, type and topic")
     events = [
         ReserveImported(
-            target_id=id, topic=key(targets[id].topic_name or ""), work=work, first_seen=first_seen
+            target_id=id,
+            topic=normalize(targets[id].topic_name or ""),
+            work=work,
+            first_seen=first_seen,
         )
         for id, max_age in ages.items()
         if today - first_seen <= max_age
@@ -140,9 +143,9 @@ def _max_ages(
         if not (profile and profile.inventory.enabled and target.type == work_type):
             continue
         # For a target with no id, PixivFlow wrote either of these in its place.
-        topics = {key(name) for name in (target.topic, *profile.primary[:1]) if name}
-        is_meant = target.id == row.target_id if is_id else key(row.target_id) in topics
-        if is_meant and key(row.topic) in topics:
+        topics = {normalize(name) for name in (target.topic, *profile.primary[:1]) if name}
+        is_meant = target.id == row.target_id if is_id else normalize(row.target_id) in topics
+        if is_meant and normalize(row.topic) in topics:
             ages[id] = timedelta(days=profile.inventory.max_age_days)
     return ages
 

@@ -10,7 +10,7 @@ from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.tokens import admin_guard
 
 
-def dashboard_routes(runtime: Runtime, query: Query, history: SupplyHistory) -> Router:
+def dashboard_pages(runtime: Runtime, query: Query, history: SupplyHistory) -> Router:
     site = Site(runtime, query)
     handlers = [*overview.pages(site), *calendar.pages(site), *slot.pages(site)]
     handlers += [*supply_chart.pages(site, history), *acceptance.pages(site)]

@@ -1,1 +1,0 @@
-from pixrelay_scheduler.selection.rules import combined as combined  # alias
