@@ -47,7 +47,7 @@ class Bot(TelePost):
                 for _ in range(max(len(messages) - restored[review], 1))
             ],
             summaries=[key.removeprefix("schedule-outcome:") for (key,) in sent],
-            verdicts=[key for (key,) in self.sql(ended)],
+            refetch_outcomes=[key for (key,) in self.sql(ended)],
         )
 
     def restored_cards(self):

@@ -94,7 +94,7 @@ class Cluster:
         self._running[name] = subprocess.Popen(command, cwd=self._directory)
 
     def kill(self):
-        self._kill(wait_until(self._leader_of_current_replicas, timeout=60))
+        self._kill(wait_until(self._leader_of_current_replicas))
 
     def ask(self, action):
         """The result of `await action(js)`, or None while the cluster cannot answer."""

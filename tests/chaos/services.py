@@ -61,7 +61,7 @@ class Replica:
         self.wait_until_serving()
 
     def wait_until_serving(self):
-        wait_until(self._is_serving, timeout=90)
+        wait_until(self._is_serving)
 
     def kill(self):
         self.wait_until_serving()

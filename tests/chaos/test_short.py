@@ -1,12 +1,9 @@
 from random import Random
 
-import pytest
-
 from tests.chaos import plan, report
 from tests.chaos.run import run
 
 
-@pytest.mark.timeout(360)
 def test_nothing_is_lost_or_doubled_when_each_kind_of_fault_strikes_once(tmp_path):
     result = run(tmp_path, seed=1, slots=12, faults=len(plan.KINDS))
 

@@ -4,6 +4,7 @@ import socket
 import threading
 
 from tests.support.relay import Relay
+from tests.support.waiting import LIMIT_S
 
 
 class Hold:
@@ -16,11 +17,11 @@ class Hold:
     def __call__(self, request):
         reply = self._receiver.like_telepost(request)
         self._reached.set()
-        self._released.wait(120)
+        self._released.wait(LIMIT_S)
         return reply
 
     def wait(self):
-        assert self._reached.wait(60), "no request came"
+        assert self._reached.wait(LIMIT_S), "no request came"
 
     def release(self):
         self._released.set()
@@ -42,7 +43,7 @@ class Bottleneck(Relay):
                 relay._bytes_left -= len(data)
                 if relay._bytes_left < 0:
                     relay.reached.set()
-                    relay.opened.wait(120)
+                    relay.opened.wait(LIMIT_S)
                 super().sendall(data)
 
         return Upstream(fileno=super()._connect().detach())

@@ -1,13 +1,13 @@
 import re
 import subprocess
 
-from tests.support.waiting import wait_until
+from tests.support.waiting import LIMIT_S, wait_until
 
 
 def log_in(deployment, pixiv, *flags, paste=None):
     login = deployment.spawn("login", *flags, stdin=subprocess.PIPE)
     url = wait_until(lambda: re.search(r"https://\S+code_challenge\S+", login.output))[0]
-    login.process.communicate(f"{paste or pixiv.log_in(url)}\n".encode(), timeout=60)
+    login.process.communicate(f"{paste or pixiv.log_in(url)}\n".encode(), timeout=LIMIT_S)
     return login
 
 

@@ -14,7 +14,7 @@ from tests.support.paths import ROOT
 from tests.support.receiver import error
 from tests.support.relay import Relay
 from tests.support.scraping import Samples
-from tests.support.waiting import wait_until
+from tests.support.waiting import LIMIT_S, wait_until
 
 DOCS = ROOT / "docs/reference/metrics.md"
 
@@ -33,7 +33,7 @@ def test_an_outage_of_the_receiver_and_then_of_postgres(deployment, receiver, pi
     def ready(service):
         return client.get(f"{service.url}/ready").json()
 
-    with Relay(deployment.database_url) as postgres, httpx.Client(timeout=30) as client:
+    with Relay(deployment.database_url) as postgres, httpx.Client(timeout=LIMIT_S) as client:
         direct = deployment.database_url
         for _ in range(2):
             pixiv.add_illust()

@@ -10,7 +10,7 @@ from pixrelay_shared.events.delivery import AttemptStarted, RoutePaused
 from pixrelay_shared.events.slot import OutcomeApplied, SlotClaimed, SlotOpened
 from tests.e2e.steps import Bottleneck, assert_explained
 from tests.support.deployment import schedule, target
-from tests.support.waiting import wait_until
+from tests.support.waiting import LIMIT_S, wait_until
 
 TITLE = "雨上がりの空"
 
@@ -105,7 +105,7 @@ def test_a_delivery_service_killed_during_uploads_gives_one_review_each(
         )
         _, delivery = deployment.start_all("scheduler", "delivery")
         deployment.trigger()
-        assert narrow.reached.wait(60)
+        assert narrow.reached.wait(LIMIT_S)
         wait_until(lambda: has_review(telepost, 1))
 
         delivery.kill()

@@ -273,7 +273,9 @@ class _World:
                 for review in bot.reviews
             ],
             summaries=[body["slot_id"] for path, body in told if path == SCHEDULE_OUTCOMES],
-            verdicts=[body["request_id"] for path, body in told if path == REFETCH_OUTCOMES],
+            refetch_outcomes=[
+                body["request_id"] for path, body in told if path == REFETCH_OUTCOMES
+            ],
             former_names={RENAMED: "one"},
             usable_works=frozenset(work.id for work in WORKS),
         )

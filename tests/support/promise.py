@@ -21,7 +21,7 @@ class Seen:
     """(route, work id) for each review that was ever opened."""
     summaries: list
     """The slot id of each summary that was taken."""
-    verdicts: list
+    refetch_outcomes: list
     """The request id of each refetch outcome that was taken."""
     former_names: dict = field(default_factory=dict)
     """The name that `reviews` has for each renamed route."""
@@ -80,7 +80,7 @@ def _lost(records, seen, due_slots):
         if (
             outcome.kind == "refetch"
             and is_fruitless
-            and opened[slot_id].request.key not in seen.verdicts
+            and opened[slot_id].request.key not in seen.refetch_outcomes
         ):
             yield f"lost: {slot_id} has neither a replacement nor a refetch outcome"
     for record in records:

@@ -186,7 +186,7 @@ class Receiver:
         return [request.json for request in self.to(SCHEDULE_OUTCOMES)]
 
     @property
-    def verdicts(self):
+    def refetch_outcomes(self):
         return [request.json for request in self.to(REFETCH_OUTCOMES)]
 
     def like_telepost(self, request):

@@ -7,7 +7,7 @@ import pytest
 from nats.js.api import DiscardPolicy
 
 from tests.support.task_faults import with_code
-from tests.support.waiting import wait_until
+from tests.support.waiting import LIMIT_S, wait_until
 
 CANCEL_ON_SIGUSR1 = """
     import asyncio, signal
@@ -42,13 +42,13 @@ def test_a_service_exits_with_an_error_when_a_task_dies(
 
     delivery.send_signal(signal.SIGUSR1)
 
-    assert delivery.wait(timeout=20) == 1
+    assert delivery.wait() == 1
     assert f"error: {named}" in delivery.output
 
 
 def test_a_consumer_that_cannot_be_healed_fails_liveness(deployment, receiver, tmp_path):
     def failing_health(service):
-        answer = httpx.get(f"{service.url}/health", trust_env=False, verify=False, timeout=30)
+        answer = httpx.get(f"{service.url}/health", trust_env=False, verify=False, timeout=LIMIT_S)
         return answer.status_code == 503 and answer.json()
 
     deployment.configure(receiver.route())
@@ -57,7 +57,7 @@ def test_a_consumer_that_cannot_be_healed_fails_liveness(deployment, receiver, t
     wait_until(lambda: all("pixrelay is ready" in service.output for service in services), 90)
 
     for service, consumer in zip(services, ("pixrelay-slots", "pixrelay-work-"), strict=True):
-        health = wait_until(lambda service=service: failing_health(service), timeout=20)
+        health = wait_until(lambda service=service: failing_health(service))
         assert health["status"] == "failing"
         assert any(consumer in fault for fault in health["faults"])
 

@@ -35,7 +35,7 @@ def test_a_step_that_fails_after_a_reload_is_run_again(deployment, receiver, pix
     added = {"targets": {"added": receiver.route()}}
     deployment.configure(receiver.route(), delivery=added, targets=[target(route="added")])
 
-    wait_until(lambda: "the config was reloaded" in up.output, timeout=15)
+    wait_until(lambda: "the config was reloaded" in up.output)
     assert "NATS was away" in up.output
     deployment.outcome(deployment.trigger())
     assert reviewed(receiver) == [work.id]

@@ -7,7 +7,7 @@ from pixrelay_shared.eventlog.consumers import DONE, Later, route_consumer
 from pixrelay_shared.events.delivery import RouteEvent
 from tests.support.api import api_client
 from tests.support.receiver import CUT, WEBHOOK, Receiver, Reply
-from tests.support.waiting import eventually
+from tests.support.waiting import LIMIT_S, eventually
 
 
 @pytest.fixture
@@ -99,7 +99,7 @@ async def test_a_paused_lane_holds_back_only_callbacks_to_its_own_origin(bench, 
 
 async def test_an_event_waits_for_the_first_attempt_of_the_one_before(bench, caller):
     release = threading.Event()
-    caller.answer(lambda _: release.wait(30) and Reply(503), path=WEBHOOK)
+    caller.answer(lambda _: release.wait(LIMIT_S) and Reply(503), path=WEBHOOK)
     first, second = await callback(bench, caller), await callback(bench, caller)
     assert isinstance(await handle(bench, second), Later)
     sending = asyncio.create_task(handle(bench, first))
@@ -114,7 +114,7 @@ async def test_an_event_waits_for_the_first_attempt_of_the_one_before(bench, cal
 
 async def test_callbacks_that_hang_take_at_most_half_of_the_workers(bench, caller):
     release = threading.Event()
-    caller.always(lambda _: release.wait(30) and Reply(200), path=WEBHOOK)
+    caller.always(lambda _: release.wait(LIMIT_S) and Reply(200), path=WEBHOOK)
     *two, third = [await callback(bench, caller, slot=f"job-{n}") for n in range(3)]
     hanging = asyncio.gather(*(handle(bench, delivery) for delivery in two))
     await eventually(lambda: len(caller.hooks) == 2)

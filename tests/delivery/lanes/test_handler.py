@@ -12,7 +12,7 @@ from pixrelay_shared.eventlog.consumers import DONE, Superseded, route_consumer
 from pixrelay_shared.events.delivery import AttemptFailed, AttemptStarted, DeliveryDiscarded
 from tests.delivery.bench import ImpatientTransport
 from tests.support.receiver import CUT, Received, Reply, error, failure, ok
-from tests.support.waiting import eventually
+from tests.support.waiting import LIMIT_S, eventually
 
 HOUR = 3600
 
@@ -57,7 +57,7 @@ async def test_each_kind_of_notification_goes_to_its_own_url(bench, receiver):
 
     assert receiver.notices == [{"text": "何もない", "idempotency_key": "key-notice-101"}]
     assert receiver.outcomes == [{"slot_id": "s"}]
-    assert receiver.verdicts == [{"disposition": "failed"}]
+    assert receiver.refetch_outcomes == [{"disposition": "failed"}]
     assert await bench.consumers.idle()
 
 
@@ -96,7 +96,7 @@ async def test_the_config_sets_the_backoff_and_twelve_failures_end_it(start, rec
 
 async def test_a_receiver_that_never_answers_meets_the_timeout(bench, receiver):
     release = threading.Event()
-    receiver.answer(lambda _: release.wait(30) and CUT)
+    receiver.answer(lambda _: release.wait(LIMIT_S) and CUT)
     await bench.restart(transport=ImpatientTransport(bench.runtime, 0.05))
     delivery = await bench.work()
 
@@ -134,8 +134,8 @@ async def test_nothing_is_sent_until_the_attempt_is_in_the_log(bench, receiver):
 async def test_a_worker_that_overslept_leaves_the_message_to_its_successor(bench, receiver):
     first, second = threading.Event(), threading.Event()
     receiver.answer(
-        lambda _: first.wait(30) and CUT,
-        lambda request: second.wait(30) and receiver.like_telepost(request),
+        lambda _: first.wait(LIMIT_S) and CUT,
+        lambda request: second.wait(LIMIT_S) and receiver.like_telepost(request),
     )
     delivery = await bench.work()
     message, old_service = bench.requests[0], bench.service

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from pixrelay_shared.eventlog.consumers import Later, route_consumer
 from tests.support.api import api_client
 from tests.support.receiver import error
-from tests.support.waiting import eventually
+from tests.support.waiting import LIMIT_S, eventually
 
 KEY = "6f1c2b9e-3a4d-4e5f-8a6b-7c8d9e0f1a2b"
 
@@ -52,7 +52,9 @@ async def test_a_waiting_or_dead_delivery_is_discarded_at_once(
 
 async def test_a_withdrawal_during_the_probe_stops_the_attempt(bench, receiver):
     release = threading.Event()
-    receiver.answer(lambda ask: release.wait(30) and receiver.like_telepost(ask), path="/ready")
+    receiver.answer(
+        lambda ask: release.wait(LIMIT_S) and receiver.like_telepost(ask), path="/ready"
+    )
     delivery = await bench.work(withdrawable=True)
     probing = asyncio.create_task(bench.consumers.step())
     await eventually(lambda: receiver.requests)
@@ -67,7 +69,7 @@ async def test_a_withdrawal_during_the_probe_stops_the_attempt(bench, receiver):
 @pytest.mark.parametrize(("reply", "status"), [(None, "confirmed"), (error(503, ""), "discarded")])
 async def test_an_attempt_under_way_ends_first(bench, receiver, reply, status):
     release = threading.Event()
-    receiver.answer(lambda sent: release.wait(30) and (reply or receiver.like_telepost(sent)))
+    receiver.answer(lambda sent: release.wait(LIMIT_S) and (reply or receiver.like_telepost(sent)))
     delivery = await bench.work(withdrawable=True)
     sending = asyncio.create_task(bench.consumers.step())
     await eventually(lambda: receiver.submissions)

@@ -31,7 +31,7 @@ async def until_confirmed(bench, delivery):
         await bench.run(5)
         return await bench.status(delivery) == "confirmed"
 
-    await eventually(is_confirmed, timeout=60)
+    await eventually(is_confirmed)
 
 
 async def test_bytes_and_names_arrive_and_a_resend_is_a_replay(bench, telepost):

@@ -17,6 +17,7 @@ from pixrelay_shared.events.values import MediaAsset, StoredFile
 from tests.delivery.bench import SLOT
 from tests.support.clock import FakeClock
 from tests.support.receiver import CUT, WEBHOOK, Reply
+from tests.support.waiting import LIMIT_S
 
 LINK = "https://www.pixiv.net/artworks/101"
 DAY = 86400
@@ -158,7 +159,7 @@ async def test_a_fault_of_the_route_pauses_it_and_spends_no_attempt(bench, recei
 
 async def test_timeout_ms_bounds_the_wait_for_an_answer(start, receiver):
     bench, release = await start(receiver.webhook(timeoutMs=100)), threading.Event()
-    receiver.answer(lambda _: release.wait(30) and CUT, path=WEBHOOK)
+    receiver.answer(lambda _: release.wait(LIMIT_S) and CUT, path=WEBHOOK)
     delivery = await bench.work()
 
     await bench.run()

@@ -59,7 +59,7 @@ async def test_a_refetch_sends_one_work_with_its_id_and_nothing_else(world, clie
         {"by": "猫"},
     )
     assert job["result"]["candidates"][0]["work_id"] == str(work.id)
-    assert (world.receiver.verdicts, world.receiver.outcomes) == ([], [])
+    assert (world.receiver.refetch_outcomes, world.receiver.outcomes) == ([], [])
 
 
 async def test_a_job_runs_with_a_fresh_heartbeat_until_its_work_is_confirmed(world, client):
@@ -183,7 +183,7 @@ async def test_nothing_new_is_no_alternative(world, client):
 
     job = await finished(world, client)
 
-    [outcome] = world.receiver.verdicts
+    [outcome] = world.receiver.refetch_outcomes
     assert (job["status"], job["error"]["detail"]) == (
         "failed",
         {"internal_code": "duplicate_exhausted"},
@@ -198,7 +198,7 @@ async def test_a_dead_letter_is_a_failed_outcome(world, client):
 
     await finished(world, client)
 
-    [outcome] = world.receiver.verdicts
+    [outcome] = world.receiver.refetch_outcomes
     assert (outcome["disposition"], outcome["reason_code"]) == ("failed", "delivery_rejected")
 
 
@@ -208,7 +208,9 @@ async def test_a_passed_deadline_expires_the_job_with_an_outcome(world, client):
     job = await finished(world, client, deadline_ms=20_000)
 
     assert (job["status"], job["deadline_at"] - job["created_at"]) == ("expired", 20_000)
-    assert [outcome["reason_code"] for outcome in world.receiver.verdicts] == ["deadline_exceeded"]
+    assert [outcome["reason_code"] for outcome in world.receiver.refetch_outcomes] == [
+        "deadline_exceeded"
+    ]
 
 
 async def test_a_job_whose_admission_was_cut_short_still_runs(world, client):
@@ -228,7 +230,7 @@ async def test_a_job_cancelled_in_the_queue_never_runs(world, client):
     await world.consumers.settle()
 
     assert (job["status"], job["error"]["code"]) == ("cancelled", "cancelled_by_consumer")
-    assert (world.pixiv.requests, world.receiver.verdicts) == ([], [])
+    assert (world.pixiv.requests, world.receiver.refetch_outcomes) == ([], [])
 
 
 async def test_an_ended_job_is_not_changed_by_a_cancel(world, client):

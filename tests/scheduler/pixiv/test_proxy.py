@@ -8,6 +8,7 @@ from pixrelay_scheduler.pixiv.errors import Unreachable
 from pixrelay_shared.config import Proxy
 from pixrelay_shared.web.client import is_exempt, new_client
 from tests.scheduler.pixiv.proxy import LoopbackProxy
+from tests.support.waiting import LIMIT_S
 
 
 def through(port, protocol="http"):
@@ -102,7 +103,7 @@ async def test_a_silent_socks_proxy_times_out(pixiv, protocol):
 async def test_redirects_are_not_followed(pixiv):
     pixiv.inject(Fault.raw("", status=302, headers={"Location": "/elsewhere"}), path="/moved")
 
-    async with new_client(Proxy(), {}, timeout=10) as client:
+    async with new_client(Proxy(), {}, timeout=LIMIT_S) as client:
         response = await client.get(f"{pixiv.url}/moved")
 
     assert response.status_code == 302

@@ -13,7 +13,7 @@ from pixrelay_shared.errors import UsageError
 from tests.support.clock import FakeClock
 from tests.support.memory import MemoryLog
 from tests.support.relay import Relay
-from tests.support.waiting import eventually
+from tests.support.waiting import LIMIT_S, eventually
 
 LOCK = "SELECT pg_try_advisory_lock(hashtext(%s)) AS taken"
 
@@ -52,7 +52,7 @@ async def test_many_queries_use_few_connections_and_migrate_once(patient, databa
     await session_of(projector.caught_up())
     await outsider.execute("SELECT pg_advisory_lock(hashtext(%s))", [database.schema])
 
-    async with asyncio.timeout(60):  # a second migration would wait for that lock
+    async with asyncio.timeout(LIMIT_S):  # a second migration would wait for that lock
         sessions = await asyncio.gather(*(session_of(projector.caught_up()) for _ in range(100)))
 
     assert len(set(sessions)) <= 5

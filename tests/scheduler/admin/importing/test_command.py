@@ -57,7 +57,7 @@ def test_after_a_killed_import_nothing_runs_until_it_is_finished(deployment, pix
         with suppress(NotFoundError):
             return await js.get_last_msg(deployment.namespace, f"{deployment.namespace}.import.*")
 
-    wait_until(lambda: deployment.on_jetstream(has_started), timeout=90)
+    wait_until(lambda: deployment.on_jetstream(has_started))
     importing.kill()
 
     for command in ("up", "run", "doctor"):

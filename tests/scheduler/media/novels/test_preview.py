@@ -9,6 +9,7 @@ from tests.scheduler.media.novels.steps import ILLUSTRATED, add, files_fetched, 
 from tests.scheduler.media.novels.texts import CHINESE
 from tests.support.receiver import CUT, Reply
 from tests.support.telepress import API_KEY, MEDIA_PROXY, TelePress, pictures_in, words_in
+from tests.support.waiting import LIMIT_S
 
 PATH = "/publish/rich-novel"
 
@@ -127,7 +128,7 @@ async def test_a_failure_is_logged_without_secrets_and_never_blocks(world, reply
 
 async def test_a_silent_telepress_is_given_up_at_its_timeout(world):
     work, run_ended = add(world, ILLUSTRATED), threading.Event()
-    world.receiver.always(lambda _: run_ended.wait(30) and CUT, PATH)
+    world.receiver.always(lambda _: run_ended.wait(LIMIT_S) and CUT, PATH)
     await world.start(previewed(world.receiver.base_url + PATH, timeoutMs=100))
 
     await world.run()

@@ -13,6 +13,7 @@ from pixrelay_scheduler.slots.store import Slots
 from tests.scheduler.web.dashboard import story
 from tests.support.receiver import error
 from tests.support.servers import delete_namespace
+from tests.support.waiting import LIMIT_S
 from tests.support.world import target
 
 pytestmark = [
@@ -71,7 +72,7 @@ async def odd_origin(tmp_path, database_url, namespace):
 @asynccontextmanager
 async def tab(browser, origin, **options):
     async with await story.signed_in(browser, origin, **options) as context:
-        context.set_default_timeout(20_000)
+        context.set_default_timeout(LIMIT_S * 1000)
         yield await context.new_page()
 
 
