@@ -9,8 +9,9 @@ PYTEST := PYTHONDONTWRITEBYTECODE= PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest
 # Each of these files records an install. The second adds the development tools.
 INSTALLED := .venv/.installed
 TOOLS := .venv/.tools-installed
+LOWEST := .venv/lowest
 
-.PHONY: help install demo quick test chaos bench lint constraints
+.PHONY: help install demo quick test chaos bench lint lowest constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -45,6 +46,14 @@ lint: $(TOOLS) ## Check style, types and import rules
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+# The development tools come in a second step, since they have no lower bounds.
+lowest: install ## Run the demo and the tests on the lowest versions allowed (needs uv); ARGS goes to pytest
+	$(UV) venv --quiet --clear --seed --python $(BIN)/python $(LOWEST)
+	$(UV) pip install --quiet --python $(LOWEST) --resolution lowest-direct -e .
+	$(UV) pip freeze --quiet --python $(LOWEST) --exclude-editable > $(LOWEST)/lowest.txt
+	$(UV) pip install --quiet --python $(LOWEST) -c $(LOWEST)/lowest.txt -e '.[dev]'
+	$(MAKE) demo test BIN=$(LOWEST)/bin -o $(TOOLS)
 
 constraints: ## Pin the dependencies again (needs uv); ARGS=--upgrade moves to the newest
 	$(UV) pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate \

@@ -25,7 +25,7 @@ def flags_by_command(app, path=()):
 
 @pytest.fixture(scope="module")
 def commands():
-    return flags_by_command(_app())
+    return flags_by_command(_app([]))
 
 
 def shown_in(text):

@@ -34,7 +34,6 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "needs_mount: skips, even in CI, where none is allowed")
     if config.getoption("quick"):
         config.pluginmanager.register(Quick())
     if config.getoption("no_skips"):
