@@ -6,7 +6,7 @@ import resource
 import socket
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from typing import NoReturn, cast
 
@@ -127,6 +127,10 @@ class _Server:
                 raise ListenerLost(problem, remedy="Start pixrelay again.") from error
             remedy = "Check the limit on open files (`ulimit -n`). pixrelay keeps trying."
             raise PixrelayError(problem, remedy=remedy) from error
+        # Without this a body waits 40 ms for the ack of its headers. asyncio would set it only
+        # if the listener named its protocol. It fails on macOS once the client has gone.
+        with suppress(OSError):
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         try:
             while not self._make_room():  # noqa: ASYNC110 - connections also age into idleness
                 await asyncio.sleep(_GRACE_S / 5)

@@ -1,4 +1,4 @@
-"""Clients that hold connections and send nothing cannot starve a service."""
+"""The server answers without delay, and clients that hold connections cannot starve it."""
 
 import asyncio
 import resource
@@ -108,6 +108,26 @@ async def test_a_client_that_does_not_take_its_answer_makes_way(port):
         answer = await client.get(f"http://127.0.0.1:{port}/large")
 
     assert len(answer.content) == LARGE
+
+
+async def test_an_accepted_socket_sends_small_writes_at_once(monkeypatch):
+    accepted, transports = server._Connection.connection_made, []
+
+    def noting(connection, transport):
+        transports.append(transport)
+        accepted(connection, transport)
+
+    monkeypatch.setattr(server._Connection, "connection_made", noting)
+    listener = server.listen("127.0.0.1", 0, setting="PORT")
+    request = b"GET /none HTTP/1.1\r\nHost: x\r\n\r\n"
+    async with (
+        having_sent(listener.getsockname()[1], request) as reader,  # before anything serves
+        server.serving(new_app([]), listener),
+    ):
+        await reader.readline()
+        [client] = [transport.get_extra_info("socket") for transport in transports]
+
+        assert client.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 @pytest.fixture
