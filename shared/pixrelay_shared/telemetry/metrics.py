@@ -157,6 +157,7 @@ async def route_metrics(runtime: Runtime) -> list[Metric]:
     lanes: set[tuple[str, Lane]] = {(route, lane) for route in routes for lane in LANES}
     for route, lane in sorted(lanes | await runtime.consumers.declared_routes()):
         last = await runtime.log.last(subjects.route(route, lane))
+        # Not `pauses.paused`, which raises on an unreadable event.
         is_paused = last is not None and isinstance(last.event, RoutePaused)
         paused.raise_to(is_paused, bounded(route, routes), lane)
     return [paused]

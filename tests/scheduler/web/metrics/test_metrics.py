@@ -12,6 +12,7 @@ from pixrelay_scheduler.schedules.store import ScheduleStatuses
 from pixrelay_scheduler.web.metrics.schedules import ScheduleGauges
 from pixrelay_scheduler.web.metrics.tables import table_metrics
 from pixrelay_shared.eventlog.records import Cause
+from pixrelay_shared.events import subjects
 from pixrelay_shared.telemetry import metrics
 from tests.support.alerts import assert_firing
 from tests.support.receiver import error
@@ -163,6 +164,19 @@ async def test_a_schedule_that_has_left_the_config_loses_its_label(world, monito
 
     assert "daily" not in samples.text
     assert samples("slots_total", schedule="(other)") == 1
+
+
+@pytest.mark.parametrize("subject", [subjects.route("bot", "work"), subjects.schedule("daily")])
+async def test_an_unreadable_event_costs_a_scrape_no_metric(world, monitor, subject):
+    await world.start()
+    scrape = monitor()
+    before = await scrape()
+    world.log.append_raw(subject, b"no event")
+
+    after = await scrape()
+
+    assert (after("nats_up"), after("unreadable_events")) == (1, 1)
+    assert after.series == before.series
 
 
 async def test_a_silent_server_costs_a_scrape_only_its_own_metrics(monkeypatch):

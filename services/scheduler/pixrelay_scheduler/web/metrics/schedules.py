@@ -10,6 +10,7 @@ from pixrelay_shared.config import Schedule
 from pixrelay_shared.config.cron import cron_of
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import subjects
+from pixrelay_shared.events.base import Unreadable
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.schedule import ClockStarted, OccurrenceMissed, ScheduleResumed
 from pixrelay_shared.runtime import Runtime
@@ -40,6 +41,8 @@ class ScheduleGauges:
         self._known_since = {s.id: self._known_since.get(s.id, now) for s in self._enabled()}
         for schedule in self._enabled():
             last = await self._runtime.log.last(subjects.schedule(schedule.id))
+            if last and isinstance(last.event, Unreadable):
+                last = None  # it has a metric of its own, and must not pass for an outage of NATS
             status = status_in(last)
             paused.add(status.paused, schedule.id)
             reached = status.stopped if is_stopped(status, schedule, token) else None
