@@ -269,6 +269,14 @@ async def test_a_scheduled_slot_is_no_job(world, client):
     assert (await client.post(f"/jobs/{slot_id}/cancel")).status_code == 404
 
 
+async def test_an_ack_for_an_unknown_job_says_so_whatever_its_body(client):
+    for body in (b"", b"{}", b'{"ack_through": "evt-1-1"}'):
+        reply = await client.post(f"{JOB}/events/ack", content=body)
+
+        assert reply.status_code == 404
+        assert reply.json()["error"]["detail"] == {"reason": "unknown_job"}
+
+
 async def test_the_two_tokens_are_not_interchangeable(world, client):
     async with api_client(world, "trigger-token") as clock:
         refused = await clock.get("/capabilities")

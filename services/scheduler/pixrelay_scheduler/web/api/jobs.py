@@ -14,7 +14,7 @@ from pixrelay_scheduler.web.api.auth import MANUAL_SECURITY, require_manual_toke
 from pixrelay_scheduler.web.api.errors import job_error_response
 from pixrelay_scheduler.web.params import BadRequest
 from pixrelay_shared.runtime import Runtime
-from pixrelay_shared.web.app import answer
+from pixrelay_shared.web.app import AnyConnection, answer
 from pixrelay_shared.web.tokens import guard
 
 _ANY = {500: answer("`internal_error`.", JobErrorBody)}
@@ -77,9 +77,13 @@ def job_endpoints(runtime: Runtime, jobs: JobStore) -> Router:
         """Read a job's events, oldest first."""
         return await jobs.events(job_id, after=after, only_unacked=unacked)
 
+    async def require_job(connection: AnyConnection, _: object) -> None:
+        await jobs.load(connection.path_params["job_id"])
+
     @post(
         "/jobs/{job_id:str}/events/ack",
         status_code=200,
+        guards=[require_job],  # so that an unknown job is reported before a malformed body
         request_class=params.body_of(Ack),
         responses=_ONE_JOB | _MALFORMED,
     )
