@@ -5,9 +5,9 @@ from structlog.testing import capture_logs
 
 from pixrelay.simulator import Fault, PixivSimulator
 from pixrelay_scheduler.pixiv import errors
+from pixrelay_scheduler.pixiv.account import Pacer
 from pixrelay_scheduler.pixiv.models import Search
 from pixrelay_scheduler.pixiv.oauth import Login
-from pixrelay_scheduler.pixiv.pacing import Pacer
 from pixrelay_scheduler.pixiv.transport import MAX_REPLY_BYTES
 from pixrelay_shared.errors import UsageError
 

@@ -5,8 +5,8 @@ import pytest
 
 from pixrelay.simulator import JST, Fault, PixivSimulator
 from pixrelay_scheduler.pixiv import errors
-from pixrelay_scheduler.pixiv.cache import ReplyCache
 from pixrelay_scheduler.pixiv.models import Frame, Search, Tag
+from pixrelay_scheduler.pixiv.session import ReplyCache
 from pixrelay_scheduler.pixiv.transport import api_url
 
 LANDSCAPE = Search("landscape")
@@ -69,7 +69,7 @@ async def test_a_works_unusable_reply_is_remembered_and_a_listings_is_not(pixiv,
     assert len(pixiv.api_requests) == 3
 
 
-def test_a_full_memo_forgets_the_least_recently_used():
+def test_a_full_cache_forgets_the_least_recently_used():
     cache = ReplyCache(capacity=10)
     cache.put("a", 1, size=4)
     cache.put("b", 2, size=4)

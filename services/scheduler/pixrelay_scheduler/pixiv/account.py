@@ -1,6 +1,9 @@
 """One Pixiv account: the token, the pace and the retries that all its runs share."""
 
+import asyncio
+import random
 from collections.abc import Awaitable, Callable, Mapping
+from datetime import timedelta
 from typing import Self, TypeVar
 
 import httpx
@@ -9,7 +12,6 @@ import structlog
 from pixrelay_scheduler.pixiv.classify import api_failure
 from pixrelay_scheduler.pixiv.errors import RateLimited, TokenRejected, Transient, Unreachable
 from pixrelay_scheduler.pixiv.oauth import Login, Tokens
-from pixrelay_scheduler.pixiv.pacing import Pacer
 from pixrelay_scheduler.pixiv.session import PixivSession
 from pixrelay_scheduler.pixiv.transport import Transport
 from pixrelay_shared.config import Network, Pixiv
@@ -21,6 +23,8 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 _LONGEST_RETRY_DELAY = 60.0
+_FIRST_PAUSE = 60.0
+_LONGEST_PAUSE = 15 * 60.0
 
 
 class PixivAccount:
@@ -55,7 +59,7 @@ class PixivAccount:
 
     async def finish_login(self, login: Login, pasted: str) -> str:
         """Trade the code of a PKCE login for a refresh token. One try: a code works once."""
-        return (await self._tokens.redeem(login, pasted)).refresh_token
+        return await self._tokens.redeem(login, pasted)
 
     async def is_premium(self) -> bool:
         """Answer from the latest token, at no API request."""
@@ -73,10 +77,9 @@ class PixivAccount:
             bearer = {"Authorization": f"Bearer {grant.access_token}"}
             reply = await self._transport.call(url, headers=bearer)
             redact = Redactor({}, urls=[self._network.proxy.url], headers=bearer.values())
-            failure = api_failure(reply, redact)
-            if isinstance(failure, TokenRejected):
-                self._tokens.discard(grant)
-            if failure:
+            if failure := api_failure(reply, redact):
+                if isinstance(failure, TokenRejected):
+                    self._tokens.discard(grant)
                 raise failure
             return reply.body
 
@@ -112,6 +115,49 @@ class PixivAccount:
 
 def _may_pass(error: Transient | Unreachable) -> bool:
     """Whether a retry may succeed, which it cannot if Pixiv finds the request wrong."""
-    if isinstance(error, Unreachable) or error.status is None:
-        return True
-    return error.status == 408 or error.status >= 500
+    status = error.status
+    return isinstance(error, Unreachable) or status is None or status == 408 or status >= 500
+
+
+class Pacer:
+    """Starts API requests `gap` seconds apart, plus up to 25%.
+
+    A rate limit pauses them for 60 s, doubling to 15 min until a request gets through.
+    """
+
+    def __init__(self, clock: Clock, *, gap: float) -> None:
+        self._clock = clock
+        self._gap = gap
+        self._queue = asyncio.Lock()
+        self._not_before = clock.now()
+        self._longest_wait = 0.0  # bounds a wait even if the system's clock is set back
+        self._next_pause = _FIRST_PAUSE
+        self._pauses = 0
+
+    async def take_turn(self) -> int:
+        """Wait until a request may start. Returns the number of the latest pause, for reports."""
+        async with self._queue:
+            pause = None
+            while pause != self._pauses:  # a request in flight may start a pause meanwhile
+                pause = self._pauses
+                due_in = (self._not_before - self._clock.now()).total_seconds()
+                if (wait := min(due_in, self._longest_wait)) > 0:
+                    await self._clock.sleep(wait)
+            self._hold(self._gap * random.uniform(1, 1.25))
+            return self._pauses
+
+    def limited(self, pause: int) -> None:
+        if pause != self._pauses:
+            return  # it left before the latest pause began, so that pause answers it too
+        log.warning("pixiv_rate_limited", pause_seconds=self._next_pause)
+        self._hold(max(self._next_pause, self._gap))
+        self._pauses += 1
+        self._next_pause = min(self._next_pause * 2, _LONGEST_PAUSE)
+
+    def got_through(self, pause: int) -> None:
+        if pause == self._pauses:
+            self._next_pause = _FIRST_PAUSE
+
+    def _hold(self, seconds: float) -> None:
+        self._not_before = self._clock.now() + timedelta(seconds=seconds)
+        self._longest_wait = seconds

@@ -1,10 +1,7 @@
-"""Decides what a failure means, from its type, its status and Pixiv's error body."""
+"""Decides what a failed reply means, from its status and Pixiv's error body."""
 
-import asyncio
 import re
-import ssl
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 
 import httpx
 from msgspec import Struct
@@ -77,7 +74,7 @@ def token_failure(reply: Reply, *, credential: str) -> PixivError | None:
     body = _json(reply)
     if _RATE_LIMIT.match(text(fields(body.get("error")).get("message"))):
         return RateLimited("Pixiv is limiting this account's logins", status=status)
-    # Only Pixiv's own JSON condemns a token. A 403 page comes from whatever stands in front.
+    # Only Pixiv's own JSON proves a token invalid. A 403 page comes from whatever stands in front.
     blocked = _is_block_page(reply) or (status == 403 and not body)
     if trouble := _host_trouble("Pixiv's login server", reply, blocked=blocked):
         return trouble
@@ -98,29 +95,6 @@ def file_failure(reply: Reply) -> PixivError:
     if status in (404, 410):
         return NotFound(problem, status=status, cdn=True)
     return Transient(problem, status=status)
-
-
-@asynccontextmanager
-async def classified(
-    url: httpx.URL, redact: Callable[[str], str], *, seconds: float
-) -> AsyncIterator[None]:
-    """Bound a whole exchange in time, and turn network errors into `PixivError`s."""
-    host = url.netloc.decode()
-    try:
-        async with asyncio.timeout(seconds):
-            yield
-    except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-        cause = redact(str(error)) or type(error).__name__
-        raise Unreachable(f"cannot connect to Pixiv at {host}: {cause}") from None
-    except (TimeoutError, httpx.TimeoutException):
-        raise Transient(f"Pixiv at {host} took over {seconds:g} s", timed_out=True) from None
-    except httpx.DecodingError:
-        raise BadReply(f"the reply from {host} cannot be decompressed") from None
-    except (httpx.HTTPError, OSError) as error:
-        if isinstance(error, OSError) and not isinstance(error, ssl.SSLError):
-            raise  # the caller's own disk, not the network
-        # The type only: the text of a protocol error can quote a header, and so a token.
-        raise Transient(f"the connection to {host} broke ({type(error).__name__})") from None
 
 
 def _host_trouble(host: str, reply: Reply, *, blocked: bool) -> PixivError | None:

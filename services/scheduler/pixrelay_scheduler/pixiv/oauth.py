@@ -5,11 +5,11 @@ import base64
 import hashlib
 import re
 import secrets
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from urllib.parse import unquote, urlencode
 
 import httpx
-from msgspec import Struct
 
 from pixrelay_scheduler.pixiv.classify import token_failure
 from pixrelay_scheduler.pixiv.errors import AuthFailed, BadReply
@@ -23,19 +23,18 @@ _HASH_SALT = "28c1fdd170a5204386cb1313c7077b34f83e4aaf4aa829ce78c231e05b0bae2c" 
 _REFUSAL_STANDS = timedelta(seconds=60)
 
 
-class Grant(Struct, frozen=True):
-    """The login server's answer."""
+@dataclass(frozen=True, repr=False)
+class Grant:
+    """The login server's answer. Its tokens are secret, so it has no `repr`."""
 
     access_token: str
     refresh_token: str
     expires_in: int
     is_premium: bool
 
-    def __repr__(self) -> str:
-        return "Grant(<secret>)"
 
-
-class Login(Struct, frozen=True):
+@dataclass(frozen=True, repr=False)
+class Login:
     """One PKCE login: the user opens `url` and brings back a code."""
 
     verifier: str
@@ -53,9 +52,6 @@ class Login(Struct, frozen=True):
             "client": "pixiv-android",
         }
         return f"{API_ORIGIN}/web/v1/login?{urlencode(query)}"
-
-    def __repr__(self) -> str:
-        return "Login(<secret>)"
 
 
 def decode_grant(body: bytes) -> Grant:
@@ -106,8 +102,8 @@ class Tokens:
         if self._held and self._held[0] is grant:
             self._held = None
 
-    async def redeem(self, login: Login, pasted: str) -> Grant:
-        """End a login. `pasted` is the code, or the callback URL that holds it."""
+    async def redeem(self, login: Login, pasted: str) -> str:
+        """Return a refresh token. `pasted` is the code, or the callback URL that holds it."""
         in_url = re.search(r"[?&]code=([^&#\s]+)", pasted)
         form = {
             "grant_type": "authorization_code",
@@ -123,7 +119,7 @@ class Tokens:
             raise AuthFailed(refusal.problem, status=refusal.status, remedy=remedy) from None
         if not grant.refresh_token:
             raise BadReply("Pixiv's login server sent no refresh token")
-        return grant
+        return grant.refresh_token
 
     async def _refresh(self) -> Grant:
         if not self._refresh_token:

@@ -1,6 +1,7 @@
 """Pixiv's endpoints as methods. Each raises `PixivError`, and listings fetch pages on demand."""
 
 import asyncio
+from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable
 from datetime import date, timedelta
 from functools import partial
@@ -9,7 +10,6 @@ from typing import BinaryIO, Protocol, TypeVar, cast
 import httpx
 
 from pixrelay_scheduler.pixiv import decode
-from pixrelay_scheduler.pixiv.cache import ReplyCache
 from pixrelay_scheduler.pixiv.decode import NOUN
 from pixrelay_scheduler.pixiv.errors import BadReply, Forbidden, NotFound, OffsetLimit, PixivError
 from pixrelay_scheduler.pixiv.lenient import natural
@@ -32,6 +32,31 @@ class Api(Protocol):
     async def get(self, url: httpx.URL, *, on_request: Callable[[], None]) -> bytes: ...
 
     async def is_premium(self) -> bool: ...
+
+
+class ReplyCache:
+    """An LRU cache of decoded replies, whose capacity is in bytes."""
+
+    def __init__(self, *, capacity: int) -> None:
+        self._free = capacity
+        self._entries: OrderedDict[str, tuple[object, int]] = OrderedDict()
+
+    def get(self, key: str) -> object | None:
+        if key not in self._entries:
+            return None
+        self._entries.move_to_end(key)
+        return self._entries[key][0]
+
+    def put(self, key: str, value: object, *, size: int) -> None:
+        """Add a key that is not in the cache."""
+        self._entries[key] = value, size
+        self._free -= size
+        while self._free < 0:
+            self.forget(next(iter(self._entries)))
+
+    def forget(self, key: str) -> None:
+        _, freed = self._entries.pop(key, (None, 0))
+        self._free += freed
 
 
 class PixivSession:

@@ -1,15 +1,17 @@
 """Makes single requests to Pixiv's hosts, and bounds how much of an answer is read."""
 
+import asyncio
 import re
+import ssl
 import zlib
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import BinaryIO
 
 import httpx
 
-from pixrelay_scheduler.pixiv.classify import Reply, classified, file_failure
-from pixrelay_scheduler.pixiv.errors import BadReply, Corrupted, TooLarge
+from pixrelay_scheduler.pixiv.classify import Reply, file_failure
+from pixrelay_scheduler.pixiv.errors import BadReply, Corrupted, TooLarge, Transient, Unreachable
 from pixrelay_shared.config import Network
 from pixrelay_shared.config.secrets import Redactor
 from pixrelay_shared.errors import UsageError
@@ -73,6 +75,7 @@ class Transport:
         form: Mapping[str, str] | None,
         seconds: float,
     ) -> AsyncIterator[httpx.Response]:
+        """Bound a whole exchange in time, and turn network errors into `PixivError`s."""
         if self._base:
             url = self._base.copy_with(raw_path=self._base.raw_path.rstrip(b"/") + url.raw_path)
         request = self._client.stream(
@@ -83,17 +86,27 @@ class Transport:
             # Connecting gives up before the deadline, so a dead host is an outage, not a timeout.
             timeout=httpx.Timeout(seconds, connect=min(seconds, self._timeout) / 2),
         )
-        async with classified(url, self._redact, seconds=seconds), request as response:
-            yield response
+        host = url.netloc.decode()
+        try:
+            async with asyncio.timeout(seconds), request as response:
+                yield response
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            cause = self._redact(str(error)) or type(error).__name__
+            raise Unreachable(f"cannot connect to Pixiv at {host}: {cause}") from None
+        except (TimeoutError, httpx.TimeoutException):
+            raise Transient(f"Pixiv at {host} took over {seconds:g} s", timed_out=True) from None
+        except httpx.DecodingError:
+            raise BadReply(f"the reply from {host} cannot be decompressed") from None
+        except (httpx.HTTPError, OSError) as error:
+            if isinstance(error, OSError) and not isinstance(error, ssl.SSLError):
+                raise  # the caller's own disk, not the network
+            kind = type(error).__name__  # not the text, which can quote a header, and so a token
+            raise Transient(f"the connection to {host} broke ({kind})") from None
 
 
 def is_image_url(url: httpx.URL) -> bool:
-    return (
-        url.scheme == "https"
-        and url.raw_host.endswith(b".pximg.net")
-        and url.port is None
-        and not url.userinfo
-    )
+    is_plain_https = url.scheme == "https" and url.port is None and not url.userinfo
+    return is_plain_https and url.raw_host.endswith(b".pximg.net")
 
 
 def api_url(address: str) -> httpx.URL:
@@ -102,23 +115,19 @@ def api_url(address: str) -> httpx.URL:
 
 
 def parse_url(address: str) -> httpx.URL:
-    try:
+    with suppress(httpx.InvalidURL, ValueError):
         url = httpx.URL(address)
         if url.raw_path.startswith(b"/"):
             return url
-    except (httpx.InvalidURL, ValueError):
-        pass
     raise BadReply(f"Pixiv named an invalid URL: {address[:200]!r}")
 
 
 def _parse_base(base_url: str) -> httpx.URL:
-    try:
+    with suppress(httpx.InvalidURL, ValueError):
         url = httpx.URL(base_url)
         valid_port = 0 < (url.port or 80) < 2**16
         if url.scheme in ("http", "https") and url.host and valid_port and b"?" not in url.raw_path:
             return url
-    except (httpx.InvalidURL, ValueError):
-        pass
     raise UsageError(
         "PIXRELAY_PIXIV_BASE_URL is not an http or https URL",
         remedy="Set it to an origin such as https://mirror.example, or unset it to use Pixiv.",
