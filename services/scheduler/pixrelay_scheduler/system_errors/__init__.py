@@ -1,1 +1,1 @@
-"""Classes and records system errors."""
+"""Classifies and records system errors."""

@@ -1,6 +1,7 @@
 """Records system errors. An error's subject comes from its cause, so a repeat adds nothing."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from hashlib import sha256
 
 import msgspec
@@ -17,25 +18,25 @@ from pixrelay_shared.events.error import Diagnosis, ErrorRecorded, Origin
 logger = structlog.get_logger()
 
 
+@dataclass
 class CellErrors:
     """Records each of a cell's errors once, though later stages and passes may meet it again."""
 
-    def __init__(self, log: EventLog, origin: Origin, cause: Cause) -> None:
-        self._log = log
-        self._origin = origin
-        self._cause = cause
-        self._latest: Exception | None = None
+    log: EventLog
+    origin: Origin
+    cause: Cause
+    _latest: Exception | None = None
 
     async def record(self, error: Exception, pixiv_id: int | None = None) -> None:
         if error is self._latest:  # an outage, on its way from a work up to the scan
             return
         self._latest = error
         diagnosis = taxonomy.of_exception(error)
-        entry = ErrorRecorded(origin=self._origin, diagnosis=diagnosis, pixiv_id=pixiv_id)
+        entry = ErrorRecorded(origin=self.origin, diagnosis=diagnosis, pixiv_id=pixiv_id)
         kind = (diagnosis.error_type, type(error).__name__, diagnosis.http_status)
-        identity = (self._origin.slot_id, self._origin.target_id, pixiv_id, *kind)
+        identity = (self.origin.slot_id, self.origin.target_id, pixiv_id, *kind)
         unforeseen = diagnosis.error_type == "INTERNAL_ERROR"
-        await _append(self._log, identity, entry, self._cause, error if unforeseen else None)
+        await _append(self.log, identity, entry, self.cause, error if unforeseen else None)
 
 
 async def record_for(

@@ -1,4 +1,4 @@
-"""Classes a failure by its type, its status or its reason code. No message is ever read."""
+"""Classifies a failure by its type, its status or its reason code. No message is ever read."""
 
 from pixrelay_scheduler.pixiv import errors
 from pixrelay_scheduler.system_errors.skips import ImageProcessingFailed
@@ -68,19 +68,16 @@ def _words_for(error: Exception) -> tuple[str, str]:
 def _diagnosis(
     error_type: ErrorType, stage: ErrorStage, message: str, remedy: str, status: int | None
 ) -> Diagnosis:
+    retryable = error_type not in _FINAL
+    if error_type == "PIXIV_AUTH_FAILED":
+        retryable = status == 401
+    elif error_type == "IMAGE_PROCESS_FAILED":
+        retryable = stage == "image_process"
     return Diagnosis(
         error_type=error_type,
         stage=stage,
-        retryable=_is_retryable(error_type, stage, status),
+        retryable=retryable,
         message=message[:_LONGEST_MESSAGE],
         remedy=remedy,
         http_status=status,
     )
-
-
-def _is_retryable(error_type: ErrorType, stage: ErrorStage, status: int | None) -> bool:
-    if error_type == "PIXIV_AUTH_FAILED":
-        return status == 401
-    if error_type == "IMAGE_PROCESS_FAILED":
-        return stage == "image_process"
-    return error_type not in _FINAL
