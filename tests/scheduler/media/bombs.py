@@ -4,6 +4,7 @@ import asyncio
 import io
 import resource
 import sys
+import threading
 from pathlib import Path
 
 import httpx
@@ -39,7 +40,7 @@ READERS = {
     "page": lambda path: picture_hash(opened(path)),
     "preview": lambda path: _check_preview(opened(path)),
     "ugoira": lambda path: write_gif(
-        opened(path), [Frame("0.png", 100)], io.BytesIO(), should_stop=lambda: False
+        opened(path), [Frame("0.png", 100)], io.BytesIO(), threading.Event()
     ),
 }
 

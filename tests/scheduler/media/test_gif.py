@@ -39,9 +39,9 @@ def claiming(size, content):
     return io.BytesIO(data)
 
 
-def gif_of(archive, frames, **limits):
+def gif_of(archive, frames):
     into = io.BytesIO()
-    write_gif(archive, frames, into, should_stop=lambda: False, **limits)
+    write_gif(archive, frames, into, threading.Event())
     return Image.open(into)
 
 
@@ -137,9 +137,11 @@ def test_a_frame_that_understates_its_size_is_not_unpacked():
     assert peak < 10 * 2**20
 
 
-def test_a_gif_that_grows_too_large_fails_and_is_not_shortened():
+def test_a_gif_that_grows_too_large_fails_and_is_not_shortened(monkeypatch):
+    monkeypatch.setattr("pixrelay_scheduler.media.gif._MAX_GIF_BYTES", 2000)
+
     with pytest.raises(ImageProcessingFailed, match="its GIF exceeds"):
-        gif_of(zipped({"0.png": SMALL}), ONE * 100, max_bytes=2000)
+        gif_of(zipped({"0.png": SMALL}), ONE * 100)
 
 
 class Watched(io.BytesIO):
@@ -168,6 +170,8 @@ async def test_cancelling_stops_the_thread():
     assert 0 < into.writes < len(LONG.frames)
 
 
-async def test_a_conversion_that_takes_too_long_fails():
+async def test_a_conversion_that_takes_too_long_fails(monkeypatch):
+    monkeypatch.setattr("pixrelay_scheduler.media.ugoira._LONGEST_CONVERSION_S", 0.01)
+
     with pytest.raises(ImageProcessingFailed, match="took over"):
-        await convert(zipped({"0.png": SMALL}), LONG, io.BytesIO(), seconds=0.01)
+        await convert(zipped({"0.png": SMALL}), LONG, io.BytesIO())

@@ -11,6 +11,8 @@ from PIL import ExifTags, Image, ImageDraw, ImageOps
 from pixrelay_scheduler.media.pictures import DEFAULT_DISTANCE, PictureIndex, picture_hash
 from tests.support.artwork import CHANGES, KINDS, PAGE, encoded, original, reupload
 
+pytestmark = pytest.mark.slow
+
 PAINTING = original("paintings", 0)
 DRAWING = original("line art", 0)
 

@@ -1,15 +1,13 @@
 """What a download needs to know about the cell that it serves."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from pixrelay_scheduler.pixiv.session import PixivSession
 from pixrelay_shared.config import Config, Target
 from pixrelay_shared.config.routes import upload_limits
 from pixrelay_shared.config.routes.base import UploadLimits
-from pixrelay_shared.eventlog.clock import Clock
-from pixrelay_shared.eventlog.files import FileStore
 from pixrelay_shared.events.slot import CellPlan, SlotOpened
+from pixrelay_shared.runtime import Runtime
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,9 +19,7 @@ class DownloadContext:
     target: Target
     config: Config
     pixiv: PixivSession
-    files: FileStore
-    clock: Clock
-    env: Mapping[str, str] = field(repr=False)
+    runtime: Runtime
 
     @property
     def downloads_only(self) -> bool:

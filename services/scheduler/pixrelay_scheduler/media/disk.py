@@ -7,7 +7,8 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TypeVar
+from threading import Event
+from typing import TYPE_CHECKING, BinaryIO, TypeVar, TypeVarTuple
 
 from pixrelay_shared.disk import fits
 from pixrelay_shared.errors import UsageError
@@ -16,18 +17,20 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 _NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 _NO_ACCESS = {errno.EROFS, errno.EACCES, errno.EPERM, errno.ENOENT, errno.ENOTDIR, errno.EIO}
 
 
-async def in_thread(work: Callable[[], T], *, stop: Callable[[], None] = lambda: None) -> T:
-    """Run `work` in a thread. If cancelled, call `stop` and wait, as its files will be removed."""
-    thread = asyncio.ensure_future(asyncio.to_thread(work))
+async def in_thread(work: Callable[[*Ts], T], *args: *Ts, stop: Event | None = None) -> T:
+    """Run `work` in a thread. If cancelled, set `stop` and wait, as its files will be removed."""
+    thread = asyncio.ensure_future(asyncio.to_thread(work, *args))
     try:
         return await asyncio.shield(thread)
     except asyncio.CancelledError:
-        stop()
+        if stop:
+            stop.set()
         await asyncio.gather(thread, return_exceptions=True)
         raise
 

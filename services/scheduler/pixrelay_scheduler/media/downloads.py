@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import partial
 from typing import BinaryIO, TypeVar
 
 import structlog
@@ -13,13 +12,7 @@ from pixrelay_scheduler.media.context import DownloadContext
 from pixrelay_scheduler.media.disk import in_thread, temporary_file
 from pixrelay_scheduler.media.library import Staging
 from pixrelay_scheduler.media.names import sent_name
-from pixrelay_scheduler.pixiv.errors import (
-    Corrupted,
-    PixivError,
-    RateLimited,
-    Transient,
-    Unreachable,
-)
+from pixrelay_scheduler.pixiv import errors
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_shared.events.values import Parcel, StoredFile
 
@@ -28,6 +21,7 @@ logger = structlog.get_logger()
 T = TypeVar("T")
 
 _MOST_BACKOFF = 4  # times `retryDelay`
+_RETRIED = (errors.Transient, errors.Corrupted, errors.RateLimited, errors.Unreachable)
 
 
 class Downloads:
@@ -68,10 +62,9 @@ class Downloads:
     async def keep(self, file: BinaryIO, name: str) -> StoredFile:
         """Stage a file for the download directory, or put it in the file store."""
         if self._staging:
-            return await in_thread(partial(self._staging.add, file, name))
-        return await self.context.files.put(
-            file, name=sent_name(name), slot_id=self.context.slot.slot_id
-        )
+            return await in_thread(self._staging.add, file, name)
+        files, slot = self.context.runtime.files, self.context.slot
+        return await files.put(file, name=sent_name(name), slot_id=slot.slot_id)
 
     async def each(self, fetches: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
         """Run a few at a time, and return the results in order. An error stops them all."""
@@ -87,31 +80,30 @@ class Downloads:
             async with asyncio.TaskGroup() as group:
                 for number in range(self._concurrency):
                     group.create_task(worker(number))
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        except ExceptionGroup as failed:
+            raise failed.exceptions[0] from None
         return [results[index] for index in range(len(fetches))]
 
     async def _download(self, url: str, file: BinaryIO, max_bytes: int | None) -> None:
         attempts, seconds = max(self._settings.max_retries, 1), self._settings.timeout / 1000
+        pixiv = self.context.pixiv
         for attempt in range(1, attempts + 1):
             log = self._log.bind(attempt=attempt)
             log.info("download_started")
             try:
-                size = await self.context.pixiv.download(
-                    url, file, seconds=seconds, max_bytes=max_bytes
-                )
-            except PixivError as error:
+                size = await pixiv.download(url, file, seconds=seconds, max_bytes=max_bytes)
+            except errors.PixivError as error:
                 log = log.bind(http_status=error.status, error=error.problem)
-                may_pass = isinstance(error, Transient | Corrupted | RateLimited | Unreachable)
+                may_pass = isinstance(error, _RETRIED)
                 if not may_pass or attempt == attempts:
                     refused = error.status and not may_pass
                     log.warning("download_http_failed" if refused else "download_failed")
                     raise
-                if isinstance(error, RateLimited):
+                if isinstance(error, errors.RateLimited):
                     self._slow_down()
                 delay = self._settings.retry_delay * min(2 ** (attempt - 1), _MOST_BACKOFF)
                 log.warning("download_retry", retry_delay_ms=delay)
-                await self.context.clock.sleep(delay / 1000)
+                await self.context.runtime.clock.sleep(delay / 1000)
             else:
                 log.info("download_completed", bytes=size)
                 return

@@ -8,7 +8,8 @@ from __future__ import annotations
 import io
 import re
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from threading import Event
 from typing import TYPE_CHECKING, BinaryIO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
@@ -49,24 +50,17 @@ def check_frames(frames: Sequence[Frame]) -> None:
         raise ImageProcessingFailed(f"it lasts over {_MAX_DURATION_MS // 60_000} minutes")
 
 
-def write_gif(
-    archive: BinaryIO,
-    frames: Sequence[Frame],
-    into: BinaryIO,
-    *,
-    should_stop: Callable[[], bool],
-    max_bytes: int = _MAX_GIF_BYTES,
-) -> None:
-    """Write the whole animation, or raise. This blocks, and asks `should_stop` at each frame."""
+def write_gif(archive: BinaryIO, frames: Sequence[Frame], into: BinaryIO, stop: Event) -> None:
+    """Write the whole animation, or raise. This blocks, and checks `stop` at each frame."""
     check_frames(frames)
     try:
         _check_index(archive)
         with ZipFile(archive) as zipped:
             for block in _blocks(zipped, frames):
                 into.write(block)
-                if into.tell() > max_bytes:
-                    raise ImageProcessingFailed(f"its GIF exceeds {max_bytes / 2**20:g} MiB")
-                if should_stop():
+                if into.tell() > _MAX_GIF_BYTES:
+                    raise ImageProcessingFailed(f"its GIF exceeds {_MAX_GIF_BYTES >> 20} MiB")
+                if stop.is_set():
                     raise ImageProcessingFailed("its conversion was stopped")
     except Exception as error:  # zipfile and Pillow report damaged input with many types
         if isinstance(error, ImageProcessingFailed) or is_disk_error(error):

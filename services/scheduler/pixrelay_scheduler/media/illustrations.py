@@ -79,7 +79,7 @@ async def _fetch_page(
 async def _fetch_previews(downloads: Downloads, pages: list[_Page]) -> list[StoredFile]:
     async def keep(page: _Page, url: str) -> StoredFile:
         async with downloads.open(url, max_bytes=telepost_limits.MAX_FILE_BYTES) as file:
-            await in_thread(partial(_check_preview, file))
+            await in_thread(_check_preview, file)
             return await downloads.keep(file, page.file.name + PREVIEW)
 
     wanted = [

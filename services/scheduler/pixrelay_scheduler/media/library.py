@@ -5,6 +5,7 @@ A work's files gather in a hidden directory, and get their names only when all h
 
 import filecmp
 import hashlib
+import json
 import os
 import re
 import shutil
@@ -21,8 +22,8 @@ from zipfile import BadZipFile, ZipFile
 from pixrelay_scheduler.media import names
 from pixrelay_scheduler.media.context import DownloadContext
 from pixrelay_scheduler.media.disk import ensure_room, writing_to
-from pixrelay_scheduler.media.metadata import metadata_files
 from pixrelay_scheduler.pixiv.models import Work
+from pixrelay_scheduler.slots.variables import link
 from pixrelay_shared.config.model import Storage
 from pixrelay_shared.events.values import StoredFile
 
@@ -101,7 +102,7 @@ class Staging:
         for relative in sorted(self._staged, key=lambda path: -len(path.parts)):
             staged, wanted = self._staged[relative], self._home / relative
             if wanted.suffix == ".md":
-                linked = _LINK.sub(lambda link: final.get(link[0], link[0]), staged.read_bytes())
+                linked = _LINK.sub(lambda old: final.get(old[0], old[0]), staged.read_bytes())
                 staged.write_bytes(linked)
             wanted.parent.mkdir(parents=True, exist_ok=True)
             path = _place_for(staged, wanted)
@@ -131,6 +132,37 @@ class Staging:
 
     def _key(self, path: Path) -> str:
         return os.path.relpath(path, self._storage.download_directory)
+
+
+def metadata_files(work: Work, label: str) -> dict[str, bytes]:
+    """Describe a work with PixivFlow's names and keys: a file for each page, or for a novel."""
+    facts = {
+        "pixiv_id": work.id,
+        "title": work.title,
+        "author": {"id": str(work.author_id), "name": work.author},
+        "tags": [
+            {"name": tag.name}
+            | ({"translated_name": tag.translated_name} if tag.translated_name else {})
+            for tag in work.tags
+        ],
+        "original_url": link(work.type, work.id),
+        "create_date": work.created.isoformat() if work.created else None,
+        "download_tag": label,
+        "type": work.type,
+        "total_bookmarks": work.bookmarks,
+        "total_view": work.views,
+    }
+    stem, pages = f"{work.id}_{work.type}", len(work.pages)
+    if pages <= 1:
+        return {f"{stem}.json": as_json(facts)}
+    return {
+        f"{stem}_p{number}.json": as_json(facts | {"page_number": number, "total_pages": pages})
+        for number in range(1, pages + 1)
+    }
+
+
+def as_json(value: object) -> bytes:
+    return json.dumps(value, ensure_ascii=False, indent=2).encode() + b"\n"
 
 
 def _place_for(staged: Path, wanted: Path) -> Path:

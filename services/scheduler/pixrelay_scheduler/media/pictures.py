@@ -112,10 +112,6 @@ class PictureIndex:
         return (int.from_bytes(wanted) ^ int.from_bytes(other)).bit_count()
 
 
-class _TooLarge(Exception):
-    """The header promises more pixels than may be decoded."""
-
-
 def _parse(hashed: str) -> bytes | None:
     match = _HASH.fullmatch(hashed)
     return bytes.fromhex(match[1]) if match else None
@@ -129,7 +125,7 @@ def _thumbnail(file: BinaryIO) -> list[float]:
         # Before the draft, since a progressive JPEG takes memory for its full size regardless.
         most = _MAX_WEBP_PIXELS if picture.format == "WEBP" else MAX_PIXELS
         if picture.width * picture.height > most or max(picture.size) > MAX_SIDE:
-            raise _TooLarge
+            raise Image.DecompressionBombError
         picture.draft("L", _DRAFT_SIZE)
         small = _shrunk(picture)
         orientation = ExifTags.Base.Orientation

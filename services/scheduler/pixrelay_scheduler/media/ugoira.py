@@ -9,7 +9,7 @@ from typing import BinaryIO
 from pixrelay_scheduler.media import gif
 from pixrelay_scheduler.media.disk import in_thread, temporary_file
 from pixrelay_scheduler.media.downloads import Downloads
-from pixrelay_scheduler.media.metadata import as_json
+from pixrelay_scheduler.media.library import as_json
 from pixrelay_scheduler.media.names import file_name
 from pixrelay_scheduler.pixiv.errors import Corrupted, Forbidden, NotFound, TooLarge, Transient
 from pixrelay_scheduler.pixiv.models import Ugoira
@@ -19,17 +19,14 @@ from pixrelay_shared.events.values import Parcel
 _LONGEST_CONVERSION_S = 240
 
 
-async def convert(
-    archive: BinaryIO, ugoira: Ugoira, into: BinaryIO, *, seconds: float = _LONGEST_CONVERSION_S
-) -> None:
+async def convert(archive: BinaryIO, ugoira: Ugoira, into: BinaryIO) -> None:
     """Write the GIF in a thread, which stops at its next frame if this is cancelled."""
     stop = threading.Event()
-    write = partial(gif.write_gif, archive, ugoira.frames, into, should_stop=stop.is_set)
     try:
-        async with asyncio.timeout(seconds):
-            await in_thread(write, stop=stop.set)
+        async with asyncio.timeout(_LONGEST_CONVERSION_S):
+            await in_thread(gif.write_gif, archive, ugoira.frames, into, stop, stop=stop)
     except TimeoutError:
-        raise ImageProcessingFailed(f"its conversion took over {seconds:g} s") from None
+        raise ImageProcessingFailed(f"its conversion took over {_LONGEST_CONVERSION_S} s") from None
 
 
 async def fetch(downloads: Downloads, ugoira: Ugoira) -> Parcel:

@@ -7,7 +7,6 @@ Filters that need only the listing are in `rules.py`.
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import partial
 from typing import BinaryIO, Generic, TypeVar
 
 from pixrelay_scheduler.media.disk import in_thread
@@ -91,7 +90,7 @@ async def _known_lookalike(context: ScanContext, work: Work) -> Skip | None:
 
 
 async def _lookalike(context: ScanContext, page: FirstPage) -> Skip | None:
-    hashed = page.picture_hash = await in_thread(partial(picture_hash, page.file))
+    hashed = page.picture_hash = await in_thread(picture_hash, page.file)
     if hashed and (found := await _find_original(context, page.work.id, hashed)):
         await context.save_finding(subjects.lookalike(page.work.id), found)
         return _lookalike_skip(found, free=False)

@@ -9,10 +9,11 @@ from pixrelay_scheduler.media.context import DownloadContext
 from pixrelay_scheduler.selection.history import SelectionHistory
 from pixrelay_scheduler.selection.rules import Criteria, combined
 from pixrelay_scheduler.slots.state import Cell
+from pixrelay_scheduler.system_errors import origins
 from pixrelay_scheduler.system_errors.recording import CellErrors
 from pixrelay_scheduler.system_errors.skips import Skip
 from pixrelay_shared.config import resolve_range
-from pixrelay_shared.eventlog.log import EventLog, append_last
+from pixrelay_shared.eventlog.log import append_last
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.base import Event
 from pixrelay_shared.events.catalogue import AnyEvent
@@ -51,14 +52,11 @@ class ScannedCell(Protocol):
 class ScanContext(DownloadContext):
     """A download's context, plus what it takes to choose the work."""
 
-    stage: int
     now: datetime
     """When the pass began. `TODAY` stays one day even if the pass runs past midnight."""
-    log: EventLog
     cause: Cause
     history: SelectionHistory
     cell: ScannedCell
-    errors: CellErrors
     is_dry_run: bool
 
     @property
@@ -76,8 +74,12 @@ class ScanContext(DownloadContext):
 
     @property
     def scan_limit(self) -> int:
-        factor = (self.stage + 1) * self.plan.scan_factor
+        factor = (self.cell.state.stage + 1) * self.plan.scan_factor
         return min((self.configured_scan_limit or _USUAL_SCAN) * factor, _WIDEST_SCAN)
+
+    @cached_property
+    def errors(self) -> CellErrors:
+        return CellErrors(self.runtime.log, origins.of_cell(self.slot, self.plan), self.cause)
 
     @cached_property
     def criteria(self) -> Criteria:
@@ -86,8 +88,9 @@ class ScanContext(DownloadContext):
         return Criteria(self.target, self.plan, blocked, dates)
 
     async def read_finding(self, subject: str, kind: type[E]) -> E | None:
-        record = await self.log.last(subject)
+        """Return the subject's latest finding. An unreadable one counts as none."""
+        record = await self.runtime.log.last(subject)
         return record.event if record and isinstance(record.event, kind) else None
 
     async def save_finding(self, subject: str, finding: AnyEvent) -> None:
-        await append_last(self.log, subject, finding, self.cause)
+        await append_last(self.runtime.log, subject, finding, self.cause)

@@ -11,6 +11,13 @@ from pixrelay_shared.events.values import Failure, Reason
 
 _MOST_PROBES = 3
 _PROBE_BYTES = 64 * 1024
+_REASONS: dict[type[PixrelayError], Reason] = {
+    errors.AuthFailed: "auth_failed",
+    errors.RateLimited: "rate_limited",
+    errors.Unreachable: "network_error",
+    errors.BadReply: "metadata_failed",
+    UsageError: "configuration_error",
+}
 
 
 class OutageCheck:
@@ -25,13 +32,18 @@ class OutageCheck:
         self._ambiguous: dict[int, errors.PixivError] = {}
 
     def note_fault(self, work_id: int, error: errors.PixivError) -> None:
-        self._ambiguous[work_id] = error
+        """Note an error that left a work `unavailable`."""
+        # The image host answers 403 alike for one file and for a blocked address. An unreadable
+        # reply may be one broken work, or a change in the API.
+        if isinstance(error, errors.BadReply | errors.Refused):
+            self._ambiguous[work_id] = error
+        else:
+            self.transient = failure_for(error, downloading=True)
 
     async def failure(self) -> Failure | None:
         """Say what kept the cell from being filled, unless each fault was its work's own."""
         if self.fates == {"invalid_metadata"}:
-            problem = "none of the works that Pixiv listed can be read"
-            return failure_for(errors.BadReply(problem))
+            return failure_for(errors.BadReply("none of the works that Pixiv listed can be read"))
         if self.transient or not self._ambiguous:
             return self.transient
         error = list(self._ambiguous.values())[-1]
@@ -81,27 +93,12 @@ def failure_for(error: PixrelayError, *, downloading: bool = False) -> Failure:
     return Failure(_reason(error, downloading), error.problem, error.remedy)
 
 
-def is_ambiguous(error: errors.PixivError) -> bool:
-    # The image host answers 403 alike for one file and for a blocked address. An unreadable
-    # reply may be one broken work, or a change in the API.
-    return isinstance(error, errors.BadReply) or (isinstance(error, errors.Refused) and error.cdn)
-
-
 def _reason(error: PixrelayError, downloading: bool) -> Reason:
-    match error:
-        case errors.AuthFailed():
-            return "auth_failed"
-        case errors.RateLimited():
-            return "rate_limited"
-        case errors.Unreachable():
-            return "network_error"
-        case errors.BadReply():
-            return "metadata_failed"
-        case errors.Transient(timed_out=True):
-            return "download_timeout" if downloading else "network_error"
-        case errors.PixivError():
-            return "download_failed" if downloading else "remote_http_error"
-        case UsageError():
-            return "configuration_error"
-        case _:
-            return "network_error"  # our own database
+    for kind, reason in _REASONS.items():
+        if isinstance(error, kind):
+            return reason
+    if isinstance(error, errors.Transient) and error.timed_out:
+        return "download_timeout" if downloading else "network_error"
+    if isinstance(error, errors.PixivError):
+        return "download_failed" if downloading else "remote_http_error"
+    return "network_error"  # our own database

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import date
+from datetime import date, timedelta
 
 from msgspec import Struct, json
 from msgspec.structs import replace
@@ -13,8 +13,8 @@ from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.selection import attempts, reserve, rules, scoring
 from pixrelay_scheduler.selection.context import ScanContext
-from pixrelay_scheduler.selection.cooldown import Cooldown
-from pixrelay_scheduler.selection.outages import OutageCheck, failure_for, is_ambiguous, skip_for
+from pixrelay_scheduler.selection.history import PastPick
+from pixrelay_scheduler.selection.outages import OutageCheck, failure_for, skip_for
 from pixrelay_scheduler.selection.sources import pools
 from pixrelay_scheduler.selection.sources.pool import DUPLICATE, Pool, shuffled
 from pixrelay_scheduler.slots.imports import ensure_imports_finished
@@ -46,18 +46,18 @@ class Scan:
     def __init__(self, context: ScanContext) -> None:
         self._context = context
         self._cell = context.cell
-        self._cooldown = Cooldown(context)
         self._outages = OutageCheck(context)
         self._seen: set[int] = set()
         self._skipped: Counter[SkipCode] = Counter()
         self._funnel: Counter[str] = Counter()
         self._attempted = 0
+        self._recent: list[PastPick] | None = None  # queried at most once
 
     async def run(self) -> ScanResult:
         context, pixiv = self._context, self._context.pixiv
         requests, downloads = pixiv.api_requests, pixiv.downloads
         try:
-            await ensure_imports_finished(context.log)
+            await ensure_imports_finished(context.runtime.log)
             for pick in self._cell.state.picks:
                 if pick.is_open:
                     await self._resume(pick)
@@ -137,7 +137,7 @@ class Scan:
             pool.window -= 1
             is_needed = pool.tries <= 0 < self._context.wanted
             return replace(listed, why="no attempt was left" if is_needed else "it was not needed")
-        if why := await self._cooldown.check(work):
+        if why := await self._cooldown(work):
             # It may be sent another day, so the reserve keeps it.
             skip = Skip("filtered", why, rules.COOLDOWN_RULE)
             return self._skipping(replace(listed, banked=False), skip)
@@ -158,6 +158,23 @@ class Scan:
         except UnreadableEvent as error:  # the work waits, and the slot takes another
             await self._context.errors.record(error, work.id)
             return Skip("unavailable", error.problem, free=True)
+
+    async def _cooldown(self, work: Work) -> str | None:
+        """Say why the work must wait, if its artist was picked lately for the same route."""
+        context = self._context
+        own = context.target.blocklist.artist_cooldown_days
+        days = context.config.blocklist.artist_cooldown_days if own is None else own
+        if not (days and work.author_id):
+            return None
+        if self._recent is None:
+            self._recent = await context.history.picks_since(context.now - timedelta(days=days))
+        for pick in self._cell.state.sent:
+            if pick.work.author_id == work.author_id and not pick.is_duplicate:
+                return f"{pick.work.id} of the same artist is in this slot"
+        for past in self._recent:
+            if past.author_id == work.author_id and await self._cell.has_had(past.type, past.id):
+                return f"{past.id} of the same artist was picked on {past.at:%Y-%m-%d}"
+        return None
 
     async def _attempt(self, work: Work, ranking_date: date | None) -> Skip | None:
         """Lock, download and store a work. An outage leaves it locked for the next pass."""
@@ -186,10 +203,8 @@ class Scan:
         if isinstance(error, Unusable):
             return error.skip
         skip = skip_for(error)
-        if is_ambiguous(error):
+        if skip.code == "unavailable":
             self._outages.note_fault(work_id, error)
-        elif skip.code == "unavailable":
-            self._outages.transient = failure_for(error, downloading=True)
         return skip
 
     def _skipping(self, listed: Candidate, skip: Skip) -> Candidate:
@@ -204,7 +219,7 @@ class Scan:
             scanned = CandidatesScanned(
                 slot_id=context.slot.slot_id,
                 target_id=context.plan.target_id,
-                stage=context.stage,
+                stage=self._cell.state.stage,
                 source=pool.source,
                 candidates=candidates,
                 day=pool.day,
@@ -231,9 +246,7 @@ class Scan:
         settings = reserve.settings_of(target)
         if settings and (context.wanted == context.limit or target.type == "novel"):
             with suppress(PixrelayError):  # with PostgreSQL away, the slot does without it
-                rows = await reserve.load(
-                    context.history, context.plan.target_id, target, context.now
-                )
+                rows = await reserve.load(context.history, self._cell.state.id, target, context.now)
                 unsent = [row for row in rows if not await self._cell.is_duplicate(row.work.id)]
                 return Inventory(
                     pending_count=len(unsent),

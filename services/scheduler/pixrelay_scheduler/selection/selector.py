@@ -10,8 +10,6 @@ from pixrelay_scheduler.selection.history import SelectionHistory
 from pixrelay_scheduler.selection.scan import Scan, ScanResult
 from pixrelay_scheduler.slots.plan import target_of
 from pixrelay_scheduler.slots.state import Slot
-from pixrelay_scheduler.system_errors import origins
-from pixrelay_scheduler.system_errors.recording import CellErrors
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.runtime import Runtime
 
@@ -31,27 +29,20 @@ class PixivSelection:
     _sessions: dict[str, PixivSession] = field(default_factory=dict)
 
     def for_pass(self, slot: Slot, cause: Cause) -> Selector:
-        runtime = self.runtime
-        config, now, pixiv = runtime.config, runtime.clock.now(), self._session(slot.id)
+        config, now, pixiv = self.runtime.config, self.runtime.clock.now(), self._session(slot.id)
 
         async def select(cell: ScannedCell) -> ScanResult:
-            origin = origins.of_cell(slot.opened, cell.state.plan)
             context = ScanContext(
                 slot=slot.opened,
                 plan=cell.state.plan,
                 target=target_of(cell.state.plan),
-                stage=cell.state.stage,
                 config=config,
                 now=now,
                 pixiv=pixiv,
-                files=runtime.files,
-                clock=runtime.clock,
-                log=runtime.log,
+                runtime=self.runtime,
                 cause=cause,
                 history=self.history,
                 cell=cell,
-                errors=CellErrors(runtime.log, origin, cause),
-                env=runtime.env,
                 is_dry_run=self.is_dry_run,
             )
             return await Scan(context).run()

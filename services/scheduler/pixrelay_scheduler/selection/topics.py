@@ -42,7 +42,7 @@ class TagSpace(Struct, frozen=True, kw_only=True):
 
     def matching(self, tags: Iterable[ScoredTag], work: Work) -> list[ScoredTag]:
         own = tag_names(work, translated=self.translated)
-        return [tag for tag in tags if not own.isdisjoint(self._names(tag))]
+        return [tag for tag in tags if own & self._names(tag)]
 
     def _names(self, tag: ScoredTag) -> set[str]:
         names = (tag.name, tag.translated_name if self.translated else None)

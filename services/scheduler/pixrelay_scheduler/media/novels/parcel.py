@@ -2,14 +2,13 @@
 
 import asyncio
 from collections.abc import Mapping
-from functools import partial
 from io import BytesIO
 from typing import BinaryIO
 
 from pixrelay_scheduler.media.context import DownloadContext
 from pixrelay_scheduler.media.disk import in_thread, temporary_file
 from pixrelay_scheduler.media.downloads import Downloads
-from pixrelay_scheduler.media.metadata import metadata_files
+from pixrelay_scheduler.media.library import metadata_files
 from pixrelay_scheduler.media.names import file_name
 from pixrelay_scheduler.media.novels import documents, images, language, preview
 from pixrelay_scheduler.media.novels.documents import Novel
@@ -73,12 +72,12 @@ async def _store(
         [facts] = metadata_files(novel.work, context.target.label).values()
         texts = {f"{stem}.txt": text, f"{stem}.md": markdown, f"{stem}.txt.json": facts.decode()}
         with temporary_file() as archive:
-            await in_thread(partial(documents.write_zip, archive, texts, by_path))
+            await in_thread(documents.write_zip, archive, texts, by_path)
             stored.append(await downloads.keep(archive, f"{stem}.zip"))
     return stored
 
 
 def _wants_zip(context: DownloadContext) -> bool:
     routes = (context.config.delivery.targets.get(route.name) for route in context.plan.routes)
-    takes = (not route or route.takes_archives(context.env) for route in routes)
+    takes = (not route or route.takes_archives(context.runtime.env) for route in routes)
     return context.downloads_only or any(takes)

@@ -60,32 +60,29 @@ async def publish(
         ("md", (f"{work.id}.md", markdown.encode(), "text/markdown")),
         *(("images", (image.path, file, None)) for image, file in files.items()),
     ]
-    seconds = settings.timeout_ms / 1000
+    env, seconds = context.runtime.env, settings.timeout_ms / 1000
     try:
+        url = expand(settings.url, env).strip()
+        headers = {
+            name: expand(value, env).strip()
+            for name, value in settings.headers.items()
+            if name.lower() not in _OWN_HEADERS
+        }
         async with (
             asyncio.timeout(seconds),
-            new_client(context.config.network.proxy, context.env, timeout=seconds) as client,
-            client.stream(
-                "POST",
-                expand(settings.url, context.env).strip(),
-                headers=_headers(settings, context.env),
-                data=form,
-                files=parts,
-            ) as response,
+            new_client(context.config.network.proxy, env, timeout=seconds) as client,
+            client.stream("POST", url, headers=headers, data=form, files=parts) as response,
         ):
             return await _page_url(response)
+    except PixrelayError as error:
+        problem = error.problem
+    except (TimeoutError, httpx.TimeoutException):
+        problem = f"TelePress did not answer within {seconds:g} s"
     except Exception as error:  # whatever it is, the novel goes without its link
-        problem = _problem(error, seconds)
+        kind = type(error).__name__  # not the message, which may quote the URL or a header
+        problem = f"the request failed ({kind}); check richNovelPreview.url and its headers"
     logger.warning("novel_preview_failed", pixiv_id=work.id, error=problem)
     raise NotPublished(problem)
-
-
-def _headers(settings: RichNovelPreview, env: Mapping[str, str]) -> dict[str, str]:
-    return {
-        name: expand(value, env).strip()
-        for name, value in settings.headers.items()
-        if name.lower() not in _OWN_HEADERS
-    }
 
 
 async def _page_url(response: httpx.Response) -> str:
@@ -104,15 +101,3 @@ async def _page_url(response: httpx.Response) -> str:
     if not _PAGE_URL.fullmatch(url):
         raise NotPublished("TelePress's reply has no http or https `url`")
     return url
-
-
-def _problem(error: Exception, seconds: float) -> str:
-    match error:
-        case PixrelayError():
-            return error.problem
-        case TimeoutError() | httpx.TimeoutException():
-            return f"TelePress did not answer within {seconds:g} s"
-        case _:
-            # Only the type: a library's message may quote the URL or a header.
-            kind = type(error).__name__
-            return f"the request failed ({kind}); check richNovelPreview.url and its headers"

@@ -22,7 +22,7 @@ async def pools(context: ScanContext) -> AsyncIterator[Pool]:
         source = f"series {target.series_id}, in its order"
         yield Pool(source=source, pages=pages, window=_LONGEST_SERIES, tries=tries(context))
     elif target.user_id:
-        newest = target.limit or _ONE_PAGE  # so a schedule follows the user, and does not dig
+        newest = target.limit or _ONE_PAGE  # a schedule follows new works, not the backlog
         pages = read(context, pixiv.user_works(target.type, target.user_id), newest)
         source = f"the newest {newest} of user {target.user_id}"
         yield Pool(source=source, pages=pages, window=newest, tries=tries(context))

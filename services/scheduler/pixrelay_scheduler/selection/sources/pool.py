@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pixrelay_scheduler.pixiv.errors import PixivError
-from pixrelay_scheduler.pixiv.models import Listing, Work
+from pixrelay_scheduler.pixiv.models import Listing, Search, Work
 from pixrelay_scheduler.selection import rules, scoring
 from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.outages import skip_for
@@ -103,8 +103,12 @@ async def read(
         requests = context.pixiv.api_requests
 
 
+def search(context: ScanContext, query: Search, depth: int) -> AsyncIterator[Page]:
+    return read(context, context.pixiv.search(context.target.type, query), depth)
+
+
 async def pause(context: ScanContext) -> None:
-    await context.clock.sleep(context.config.download.request_delay / 1000)
+    await context.runtime.clock.sleep(context.config.download.request_delay / 1000)
 
 
 async def detailed(context: ScanContext, works: Iterable[WorkSummary]) -> AsyncIterator[Page]:

@@ -41,8 +41,7 @@ async def ranking(context: ScanContext) -> Pool:
 async def _of_one_tag(context: ScanContext, tag: str, day: date) -> AsyncIterator[Page]:
     """Rank the day's works of a tag, since Pixiv's rankings hold few of any one tag."""
     query = Search(tag, context.target.search_target, "date_desc", day, day)
-    listings = context.pixiv.search(context.target.type, query)
-    page = await pool.gathered(pool.read(context, listings, max(20 * context.limit, 100)))
+    page = await pool.gathered(pool.search(context, query, max(20 * context.limit, 100)))
     of_that_day = tuple(work for work in page.works if work.day in (day, None))
     return pool.chained(pool.best_first(context, Page(of_that_day, page.skipped)))
 

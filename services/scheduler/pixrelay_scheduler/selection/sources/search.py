@@ -22,7 +22,7 @@ async def search(context: ScanContext) -> Pool:
 
     def pages_of(word: str, depth: int) -> AsyncIterator[Page]:
         query = Search(word, target.search_target, target.sort, *context.criteria.dates)
-        return pool.read(context, context.pixiv.search(target.type, query), depth)
+        return pool.search(context, query, depth)
 
     is_preferring = bool(target.candidate_selection.preferred_tags)
     if by_popularity and (len(words) > 1 or is_preferring or not await context.pixiv.is_premium()):

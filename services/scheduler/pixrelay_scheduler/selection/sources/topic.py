@@ -1,25 +1,38 @@
 """Lists the candidates of a target in `topic` mode: the day's, earlier days', then the reserve."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Sequence
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import partial
+from typing import TypeVar
 
+import structlog
+
+from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Search, Work
 from pixrelay_scheduler.selection import reserve, rules, scoring, topics
 from pixrelay_scheduler.selection.context import ScanContext
-from pixrelay_scheduler.selection.sources import discovery, pool
+from pixrelay_scheduler.selection.sources import pool
 from pixrelay_scheduler.selection.sources.pool import Page, Pool
 from pixrelay_shared.config import resolve_date
-from pixrelay_shared.events.findings import ScoredTag
+from pixrelay_shared.events import subjects
+from pixrelay_shared.events.findings import ScoredTag, TagsDiscovered
 from pixrelay_shared.events.scan import Candidate
 
+logger = structlog.get_logger()
+
+T = TypeVar("T")
+
+_BACKGROUND = {"illustration": "イラスト", "novel": "小説"}
+_BACKGROUND_WORKS = 40
 _MOST_TRIES = 20
 _FUNNEL_CODES = {"excludeAI": "ai_filtered", "requiredTags": "required_tag_filtered"}
 
 
 async def pools(context: ScanContext) -> AsyncIterator[Pool]:
-    target, space = context.target, await discovery.tag_space(context)
+    target = context.target
+    space = topics.tag_space(target, await _discovered(context))
     newest = resolve_date(target.date, context.now)
     for back in range(target.no_match_policy.lookback_days + 1):
         day = _Day(context, space, newest - timedelta(days=back), is_lookback=back > 0)
@@ -45,21 +58,19 @@ async def pools(context: ScanContext) -> AsyncIterator[Pool]:
         )
 
 
+@dataclass
 class _Day:
     """Collects one day's works. Repeats and `maxCandidates` are counted across its searches."""
 
-    def __init__(
-        self, context: ScanContext, space: topics.TagSpace, day: date, *, is_lookback: bool
-    ) -> None:
-        self._context = context
-        self._space = space
-        self._day = day
-        self._is_lookback = is_lookback
-        self._seen: set[int] = set()
-        self._room = context.target.candidate_collection.max_candidates
+    context: ScanContext
+    space: topics.TagSpace
+    day: date
+    is_lookback: bool
+    _seen: set[int] = field(default_factory=set)
+    _collected: int = 0
 
     async def collect(self, tags: Sequence[ScoredTag]) -> Pool:
-        context, target = self._context, self._context.target
+        context, target = self.context, self.context.target
         pages = [page for tag in tags async for page in self._search(tag)]
         funnel = Counter(fetched=0)
         set_aside: list[Candidate] = []
@@ -83,20 +94,20 @@ class _Day:
             else:
                 kept.append(work)
         window = topics.window(target, context.limit)
-        accepted = topics.relevant(kept, self._space, target, window)
+        accepted = topics.relevant(kept, self.space, target, window)
         for work in (work for work in kept if work not in accepted):
-            why = f"its relevance is {topics.relevance(work, self._space):g}"
+            why = f"its relevance is {topics.relevance(work, self.space):g}"
             remove(work, "metadata_filtered", rules.RELEVANCE_RULE, why)
         malformed = tuple(entry for _, page in pages for entry in page.skipped)
         funnel["fetched"] += len(malformed)
         funnel["selected"] += len(accepted) + len(malformed)  # the scan takes off what it skips
         return Pool(
-            source=f"{', '.join(repr(tag.name) for tag in tags)} on {self._day}",
-            pages=pool.chained(Page(tuple(topics.rank(accepted, self._space, target)), malformed)),
+            source=f"{', '.join(repr(tag.name) for tag in tags)} on {self.day}",
+            pages=pool.chained(Page(tuple(topics.rank(accepted, self.space, target)), malformed)),
             window=window,
             tries=pool.tries(context, _MOST_TRIES),
             score=partial(scoring.appeal, target=target),
-            day=self._day,
+            day=self.day,
             has_reserve=reserve.settings_of(target) is not None,
             set_aside=set_aside,
             funnel=funnel,
@@ -104,28 +115,68 @@ class _Day:
 
     async def _search(self, tag: ScoredTag) -> AsyncIterator[tuple[list[tuple[Work, bool]], Page]]:
         """Yield each page with its works of the day, marking those that another tag found."""
-        context, requests = self._context, self._context.pixiv.api_requests
-        query = Search(tag.name, start_date=self._day, end_date=self._day)
-        depth = context.target.candidate_collection.max_per_tag
-        pages = pool.read(context, context.pixiv.search(context.target.type, query), depth)
-        while self._room > 0 and (page := await anext(pages, None)):
-            works = [work for work in page.works if work.day in (self._day, None)]
+        context, requests = self.context, self.context.pixiv.api_requests
+        query = Search(tag.name, start_date=self.day, end_date=self.day)
+        limits = context.target.candidate_collection
+        pages = pool.search(context, query, limits.max_per_tag)
+        while self._collected < limits.max_candidates and (page := await anext(pages, None)):
+            works = [work for work in page.works if work.day in (self.day, None)]
             entries = [(work, work.id in self._seen) for work in works]
             fresh = [work for work, is_repeat in entries if not is_repeat]
             self._seen.update(work.id for work in fresh)
-            self._room -= len(fresh)
+            self._collected += len(fresh)
             yield entries, page
             # Looking back multiplies every request by the days. There, a related tag whose
             # first page holds nothing to send is not worth its second.
-            if self._is_lookback and tag in self._space.related and not await self._any_new(fresh):
+            if self.is_lookback and tag in self.space.related and not await self._any_new(fresh):
                 break
         if context.pixiv.api_requests > requests:
             await pool.pause(context)
 
     async def _any_new(self, works: list[Work]) -> bool:
-        target = self._context.target
-        for work in topics.relevant(works, self._space, target, 0):
-            is_wanted = rules.screen(work, self._context.criteria) is None
-            if is_wanted and not await self._context.cell.is_duplicate(work.id):
+        for work in topics.relevant(works, self.space, self.context.target, 0):
+            is_wanted = rules.screen(work, self.context.criteria) is None
+            if is_wanted and not await self.context.cell.is_duplicate(work.id):
                 return True
         return False
+
+
+async def _discovered(context: ScanContext) -> TagsDiscovered | None:
+    """Find the tags that go with the topic, and keep them in the log for `cacheDays`."""
+    target, settings = context.target, context.target.topic_discovery
+    if settings.related_tags == "never":
+        return None
+    topic = target.topic_name or ""
+    variant = f"{settings.sample_works}{'-r18' if rules.allows_r18(target) else ''}"
+    subject = subjects.tags(target.type, scoring.normalize(topic), variant)
+    known = await context.read_finding(subject, TagsDiscovered)
+    good_for = timedelta(days=0 if settings.refresh else settings.cache_days)
+    if known and context.now <= known.at + good_for:
+        return known
+    size, usual = settings.sample_works, _BACKGROUND[target.type]
+    sample = await _or_none(_newest(context, topic, size), "its sample")
+    if sample is None:
+        return known
+    suggested = await _or_none(context.pixiv.autocomplete(topic), "its suggestions")
+    background = await _or_none(_newest(context, usual, _BACKGROUND_WORKS), "the background sample")
+    found = topics.discover(topic, sample, background or (), suggested or (), context.now)
+    if suggested is not None and background is not None:  # a partial result serves only today
+        await context.save_finding(subject, found)
+    return found
+
+
+async def _newest(context: ScanContext, word: str, count: int) -> list[Work]:
+    page = await pool.gathered(pool.search(context, Search(word), count))
+    with_r18 = rules.allows_r18(context.target)
+    return [work for work in page.works if work.visible and (with_r18 or not work.x_restrict)]
+
+
+async def _or_none(request: Awaitable[T], what: str) -> T | None:
+    """Log a failed request and go on. An outage is raised, since the searches would fail too."""
+    try:
+        return await request
+    except PixivError as error:
+        if error.is_outage:
+            raise
+        logger.warning(f"the topic's tags lack {what}: {error.problem}")
+        return None
