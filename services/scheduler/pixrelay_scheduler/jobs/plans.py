@@ -14,24 +14,22 @@ from pixrelay_shared.events.slot import ManualRequest, SlotOpened
 JobKind = Literal["refetch", "recovery"]
 
 _MOST_WORKS = 100
-_LONGEST_DEADLINE = timedelta(days=30)
+_LONGEST_DEADLINE_MS = 30 * 24 * 3600 * 1000
 _RELAXED_FACTOR = 3
 _RECOVERY_NAMES = {"normal": "手动恢复（再试一次）", "relaxed": "手动恢复（放宽条件重试）"}
 
 
 def plan_refetch(
-    config: Config,
     request: ManualRequest,
     params: CandidateSearchParams,
     deadline_ms: int | None,
+    config: Config,
     now: datetime,
 ) -> SlotOpened:
     if params.source.account not in (None, config.pixiv.account_id, "default"):
         raise _invalid(400, "account_unavailable", "this service uses another Pixiv account")
     target_id = params.target_id or _only_wired_target(config)
-    schedule, target = _find(config, target_id)
-    if missing := _missing_wiring(config, target, "refetch"):
-        raise missing
+    schedule, target = _find(config, target_id, "refetch")
     constraints = params.constraints
     if constraints.work_types and target.type not in constraints.work_types:
         raise _invalid(400, "work_type_not_available", f"the target's works are {target.type}s")
@@ -59,19 +57,15 @@ def plan_refetch(
     )
     rules = slot.rules
     if deadline_ms:
-        longest_ms = _LONGEST_DEADLINE // timedelta(milliseconds=1)
-        rules = replace(
-            rules, deadline_at=now + timedelta(milliseconds=min(deadline_ms, longest_ms))
-        )
+        allowed = timedelta(milliseconds=min(deadline_ms, _LONGEST_DEADLINE_MS))
+        rules = replace(rules, deadline_at=now + allowed)
     return replace(slot, request=request, cells=(cell,), rules=rules, not_before=now)
 
 
 def plan_recovery(
-    config: Config, request: ManualRequest, target_id: str, now: datetime
+    request: ManualRequest, target_id: str, config: Config, now: datetime
 ) -> SlotOpened:
-    schedule, target = _find(config, target_id)
-    if missing := _missing_wiring(config, target, "recovery"):
-        raise missing
+    schedule, target = _find(config, target_id, "recovery")
     is_relaxed = request.retry_mode == "relaxed"
     slot = plan_slot(
         config,
@@ -125,13 +119,16 @@ def _scheduled(config: Config) -> list[tuple[Schedule, str, Target]]:
     ]
 
 
-def _find(config: Config, target_id: str) -> tuple[Schedule, Target]:
+def _find(config: Config, target_id: str, kind: JobKind) -> tuple[Schedule, Target]:
     found = [(schedule, target) for schedule, id, target in _scheduled(config) if id == target_id]
     if not found:
         raise _invalid(404, "unknown_target", "no enabled schedule has this target")
     if len(found) > 1:
         raise _invalid(409, "ambiguous_target", "several enabled schedules have this target")
-    return found[0]
+    schedule, target = found[0]
+    if missing := _missing_wiring(config, target, kind):
+        raise missing
+    return schedule, target
 
 
 def _only_wired_target(config: Config) -> str:

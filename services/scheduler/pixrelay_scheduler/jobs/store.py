@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -69,15 +70,11 @@ class JobStore:
     async def refetch(
         self, request: ManualRequest, params: CandidateSearchParams, deadline_ms: int | None = None
     ) -> Admission:
-        def plan(config: Config, now: datetime) -> SlotOpened:
-            return plan_refetch(config, request, params, deadline_ms, now)
-
+        plan = partial(plan_refetch, request, params, deadline_ms)
         return await self._admit("refetch", request.key, params.target_id, _as_stored(params), plan)
 
     async def recover(self, request: ManualRequest, target_id: str) -> Admission:
-        def plan(config: Config, now: datetime) -> SlotOpened:
-            return plan_recovery(config, request, target_id, now)
-
+        plan = partial(plan_recovery, request, target_id)
         return await self._admit("recovery", request.key, target_id, {}, plan)
 
     async def find(self, kind: JobKind, key: str) -> Slot | None:
@@ -139,9 +136,8 @@ class JobStore:
         return Admission(await self._slot_of(accepted), is_new, accepted.params)
 
     async def _events(self, job_id: str) -> tuple[Slot, list[JobEvent]]:
-        await self.load(job_id)
         records = await self._runtime.log.read(subjects.slot(job_id))
-        slot = await self._slots.load(job_id)  # again, so that it is no older than the records
+        slot = await self.load(job_id)  # second, so that it is no older than the records
         return slot, [event for record in records if (event := views.job_event(slot, record))]
 
     async def _accepted(self, kind: JobKind, key: str) -> JobAccepted | None:

@@ -61,9 +61,7 @@ def job(slot: Slot, now: datetime) -> protocol.Job:
     opened, request, cell = slot.opened, request_of(slot), _cell_of(slot)
     status, activity = _status(slot, cell)
     updated_at = slot.finished.at if slot.finished else slot.progress_at
-    deadline = opened.rules.deadline_at or opened.at + timedelta(
-        milliseconds=opened.rules.timeout_ms
-    )
+    timeout_at = opened.at + timedelta(milliseconds=opened.rules.timeout_ms)
     return protocol.Job(
         protocol_version=protocol.VERSION,
         job_id=slot.id,
@@ -76,7 +74,7 @@ def job(slot: Slot, now: datetime) -> protocol.Job:
         updated_at=epoch_ms(updated_at),
         started_at=epoch_ms(slot.started_at) if slot.started_at else None,
         heartbeat_at=epoch_ms(updated_at if slot.finished else now),
-        deadline_at=epoch_ms(deadline),
+        deadline_at=epoch_ms(opened.rules.deadline_at or timeout_at),
         lease_active=slot.claim is not None,
         lease_expires_at=epoch_ms(now + _LEASE) if slot.claim else None,
         attempt=slot.claims,
@@ -104,14 +102,9 @@ def _status(slot: Slot, cell: Cell) -> tuple[protocol.JobStatus, str]:
 
 def _result(cell: Cell) -> protocol.Result:
     ids = [str(pick.work.id) for pick in cell.sent if pick.is_submitted]
-    supply = cell.scan and cell.scan.supply
-    return protocol.Result(
-        [
-            protocol.FoundWork(candidate_id=id, work_id=id, work_type=cell.plan.work_type)
-            for id in ids
-        ],
-        scanned=supply.fetched if supply else len(ids),
-    )
+    work_type, supply = cell.plan.work_type, cell.scan and cell.scan.supply
+    works = [protocol.FoundWork(candidate_id=id, work_id=id, work_type=work_type) for id in ids]
+    return protocol.Result(works, scanned=supply.fetched if supply else len(works))
 
 
 def _error(cell: Cell) -> protocol.JobError | None:
@@ -132,9 +125,8 @@ def job_event(slot: Slot, record: Record) -> protocol.JobEvent | None:
         case SlotFinished():
             ended = job(slot, event.at)
             name = ended.status
-            payload = {"job": ended} | (
-                {"result": ended.result} if ended.result else {"error": ended.error}
-            )
+            payload["job"] = ended
+            payload |= {"result": ended.result} if ended.result else {"error": ended.error}
         case _:
             return None
     return protocol.JobEvent(
@@ -153,10 +145,8 @@ def callbacks(slot: Slot, record: Record) -> list[NotificationRequested]:
     url = slot.opened.request and slot.opened.request.callback_url
     if not url or (event := job_event(slot, record)) is None:
         return []
-    key = f"job-event:{slot.id}:{event.event_id}"
-    return [
-        _to_route(slot, "job_event", event.type, key, msgspec.to_builtins(event), record.time, url)
-    ]
+    key, body = f"job-event:{slot.id}:{event.event_id}", msgspec.to_builtins(event)
+    return [_to_route(slot, "job_event", event.type, key, body, record.time, url)]
 
 
 def refetch_outcomes(slot: Slot, finished: SlotFinished) -> list[NotificationRequested]:

@@ -57,7 +57,8 @@ def changes(record: Record) -> Iterator[Change]:
             yield from _slot_changes(record, event)
         case CandidatesScanned():
             yield from _sightings(record, event)
-            yield from _scan(record, event)
+            if not observations.is_of_the_reserve(event):
+                yield _scan(record, event)
         case history.ReserveImported():
             yield _imported_sighting(record, event)
         case SlotOutcome():
@@ -156,9 +157,8 @@ def _slot_changes(record: Record, event: slot.SlotEvent) -> Iterator[Change]:
         case slot.SelectionDeferred():
             yield cell(event.target_id, **_failure(event.failure))
         case slot.FallbackAdvanced():
-            yield cell(
-                event.target_id, status="pending", stage=event.stage, **_failure(event.because)
-            )
+            failure = _failure(event.because)
+            yield cell(event.target_id, status="pending", stage=event.stage, **failure)
         case slot.OutcomeApplied():
             work_ids, failure = list(event.work_ids), _failure(event.failure)
             yield cell(event.target_id, status=event.status, work_ids=work_ids, **failure)
@@ -169,11 +169,10 @@ def _slot_changes(record: Record, event: slot.SlotEvent) -> Iterator[Change]:
             _ignore(event)
 
 
-def _scan(record: Record, scan: CandidatesScanned) -> Iterator[Insert]:
-    if not observations.is_of_the_reserve(scan):
-        values = _fields(scan, "slot_id", "target_id", "stage", "day") | {"at": record.time}
-        values["counts"] = msgspec.json.encode(observations.count(scan)).decode()
-        yield Insert("scans", {"seq": record.seq}, values)
+def _scan(record: Record, scan: CandidatesScanned) -> Insert:
+    values = _fields(scan, "slot_id", "target_id", "stage", "day") | {"at": record.time}
+    values["counts"] = msgspec.json.encode(observations.count(scan)).decode()
+    return Insert("scans", {"seq": record.seq}, values)
 
 
 def _sightings(record: Record, scan: CandidatesScanned) -> Iterator[Insert]:

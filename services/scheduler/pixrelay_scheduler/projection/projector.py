@@ -44,7 +44,7 @@ class Projector:
     @asynccontextmanager
     async def caught_up(self) -> AsyncIterator[Connection]:
         """Lend a connection whose tables reflect every event appended before this call."""
-        async with self._connect() as connection:
+        async with self._database.connect() as connection:
             await self._advance(connection, follow=False)
             yield connection
 
@@ -53,17 +53,12 @@ class Projector:
             return await query(connection, name, **parameters)
 
     async def follow(self) -> None:
-        async with self._connect() as connection:
+        async with self._database.connect() as connection:
             await self._advance(connection, follow=True)
 
-    @asynccontextmanager
-    async def _connect(self) -> AsyncIterator[Connection]:
-        async with self._database.connect() as connection:
-            await migrate(connection, self._database.schema)
-            await ensure_not_rewound(connection, self._log)
-            yield connection
-
     async def _advance(self, connection: Connection, *, follow: bool) -> None:
+        await migrate(connection, self._database.schema)
+        await ensure_not_rewound(connection, self._log)
         head = await self._log.head()
         while True:
             position, _ = await _position(connection)

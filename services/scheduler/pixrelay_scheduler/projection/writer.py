@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import TypeVar, cast
+from typing import Any
 
 from psycopg import sql
 
@@ -11,7 +11,6 @@ from pixrelay_scheduler.projection.database import Connection
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.base import Unreadable
 
-T = TypeVar("T")
 _Columns = tuple[str, ...]
 
 _COPY_EVENTS = """
@@ -87,12 +86,12 @@ def _has_nul(record: Record) -> bool:
     return b"\\u0000" in record.raw or "\0" in record.subject
 
 
-def _storable(value: T) -> T:
+def _storable(value: Any) -> Any:
     match value:
         case str():
-            return cast(T, value.replace("\0", "\ufffd"))
+            return value.replace("\0", "\ufffd")
         case list():
-            return cast(T, [_storable(item) for item in value])
+            return [_storable(item) for item in value]
         case dict():
-            return cast(T, {name: _storable(item) for name, item in value.items()})
+            return {name: _storable(item) for name, item in value.items()}
     return value
