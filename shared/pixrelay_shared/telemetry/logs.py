@@ -11,6 +11,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -36,7 +37,7 @@ def configure_logging(
         processors=[
             structlog.contextvars.merge_contextvars,
             structlog.processors.format_exc_info,
-            _as_json if as_json else _as_text,
+            partial(_render, as_json=as_json),
         ],
         wrapper_class=structlog.make_filtering_bound_logger(_LEVELS[level]),
         logger_factory=lambda *_: _Output(stream, files),
@@ -52,29 +53,21 @@ def _positive(text: str | None, default: float) -> float:
     return default
 
 
-def _head(method: str, fields: EventDict) -> tuple[str, str, str]:
-    """Return the time, level and message. A one-word message stays in `fields`, as `event`."""
+def _render(_: WrappedLogger, method: str, fields: EventDict, *, as_json: bool) -> str:
+    timestamp = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    level = {"warning": "warn", "exception": "error"}.get(method, method)
     message = str(fields["event"])
-    if " " in message:
+    if " " in message:  # a one-word message stays among the fields too
         del fields["event"]
-    now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    return now, {"warning": "warn", "exception": "error"}.get(method, method), message
+    if as_json:
+        return _dumps({"timestamp": timestamp, "level": level, "message": message, **fields})
+    # A message may quote Pixiv or TelePost, whose text must not start a line of its own.
+    line = f"[{timestamp}] [{level.upper()}] {' '.join(message.split())}"
+    return f"{line} {_dumps(fields)}" if fields else line
 
 
 def _dumps(fields: EventDict) -> str:
     return json.dumps(fields, ensure_ascii=False, default=str)
-
-
-def _as_json(_: WrappedLogger, method: str, fields: EventDict) -> str:
-    timestamp, level, message = _head(method, fields)
-    return _dumps({"timestamp": timestamp, "level": level, "message": message, **fields})
-
-
-def _as_text(_: WrappedLogger, method: str, fields: EventDict) -> str:
-    timestamp, level, message = _head(method, fields)
-    # A message may quote Pixiv or TelePost, whose text must not start a line of its own.
-    line = f"[{timestamp}] [{level.upper()}] {' '.join(message.split())}"
-    return f"{line} {_dumps(fields)}" if fields else line
 
 
 @dataclass(frozen=True)
@@ -102,11 +95,11 @@ class _RotatedFiles:
                     threading.Thread(target=self._archive, args=(service, full)).start()
 
     def _archive(self, service: str, full: Path) -> None:
-        partial = Path(f"{full}.gz.part")  # which no reader lists
+        unfinished = Path(f"{full}.gz.part")  # which no reader lists
         with suppress(OSError):
-            with full.open("rb") as plain, gzip.open(partial, "wb", compresslevel=1) as packed:
+            with full.open("rb") as plain, gzip.open(unfinished, "wb", compresslevel=1) as packed:
                 shutil.copyfileobj(plain, packed)
-            partial.rename(f"{full}.gz")
+            unfinished.rename(f"{full}.gz")
             full.unlink()
             for archive in self.directory.glob(f"{service}-*.log*"):
                 if archive.stat().st_mtime < time.time() - self.retention_s:
@@ -134,6 +127,5 @@ class _Forward(logging.Handler):
     """Passes the libraries' log records to structlog."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        structlog.get_logger().error(
-            f"{record.name}: {record.getMessage()}", exc_info=record.exc_info or False
-        )
+        message = f"{record.name}: {record.getMessage()}"
+        structlog.get_logger().error(message, exc_info=record.exc_info or False)

@@ -4,7 +4,7 @@ Labels hold names from a config and fixed words, never a slot, a work or a subje
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -43,6 +43,16 @@ class Metric:
     def raise_to(self, value: float, *labels: str) -> None:
         self.samples[labels] = max(self.samples.get(labels, 0), value)
 
+    def collect(self) -> list["Family"]:
+        """Present it to prometheus_client, which takes any object with this method."""
+        from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+        kind = CounterMetricFamily if self.name.endswith("_total") else GaugeMetricFamily
+        family = kind(f"pixrelay_{self.name}", self.help, labels=self.labels)
+        for labels, value in self.samples.items():
+            family.add_metric(labels, float(value))
+        return [family]
+
 
 Collect = Callable[[], Awaitable[list[Metric]]]
 
@@ -56,34 +66,30 @@ def bounded(name: str, known: Collection[str]) -> str:
     return name if name in known else _OTHER
 
 
+@dataclass
 class Scraper:
     """Gathers the metrics. A server that is away or slow costs only those that come from it."""
 
-    def __init__(
-        self,
-        services: Collection[str],
-        sources: Mapping[str, Sequence[Collect]],
-        own: Callable[[], list[Metric]] = list,
-    ) -> None:
-        """Group `sources` by the server that they ask. `own` gives the metrics that need none."""
-        self._services = services
-        self._own = own
-        self._sources = sources
-        self._running: set[asyncio.Task[list[Metric]]] = set()
+    services: Collection[str]
+    sources: Mapping[str, Sequence[Collect]]
+    """Grouped by the server that they ask."""
+    own: Callable[[], list[Metric]] = list
+    """Gives the metrics that need no server."""
+    _running: set[asyncio.Task[list[Metric]]] = field(default_factory=set, init=False)
 
     async def scrape(self) -> bytes:
         # Imported here, so that a service that nobody scrapes does without it.
         from prometheus_client import generate_latest
 
         info = Metric("build_info", "1 for each service in this process.", ("component", "version"))
-        for service in self._services:
+        for service in self.services:
             info.add(1, service, VERSION)
-        groups = await asyncio.gather(*map(self._from_server, self._sources))
+        groups = await asyncio.gather(*map(self._from_server, self.sources))
         from_servers = [each for group in groups for each in group]
-        return generate_latest(_Collector([info, *self._own(), *from_servers]))
+        return b"".join(map(generate_latest, [info, *self.own(), *from_servers]))
 
     async def _from_server(self, server: str) -> list[Metric]:
-        results = await asyncio.gather(*map(self._in_time, self._sources[server]))
+        results = await asyncio.gather(*map(self._in_time, self.sources[server]))
         up = single(f"{server}_up", "1 if the server answered this scrape.", None not in results)
         return [up, *(metric for result in results for metric in result or ())]
 
@@ -106,33 +112,14 @@ async def _or_nothing(collect: Collect) -> list[Metric]:
         return []
 
 
-@dataclass(frozen=True)
-class _Collector:
-    """Presents metrics to prometheus_client."""
-
-    metrics: list[Metric]
-
-    def collect(self) -> Iterator["Family"]:
-        from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
-
-        for metric in self.metrics:
-            kind = CounterMetricFamily if metric.name.endswith("_total") else GaugeMetricFamily
-            family = kind(f"pixrelay_{metric.name}", metric.help, labels=metric.labels)
-            for labels, value in metric.samples.items():
-                family.add_metric(labels, float(value))
-            yield family
-
-
 def process_metrics(process: Process) -> list[Metric]:
     info = Metric("config_info", "1 for the config that this process runs on.", ("digest",))
     info.add(1, process.config_digest)
-    is_refused = bool(process.refused_reload)
+    is_refused, is_failing = bool(process.refused_reload), process.cannot_append
     return [
         info,
         single("config_reload_refused", "1 if the last reload was refused.", is_refused),
-        single(
-            "append_failing", "1 if the latest append to the log failed.", process.cannot_append
-        ),
+        single("append_failing", "1 if the latest append to the log failed.", is_failing),
     ]
 
 
