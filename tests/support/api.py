@@ -2,7 +2,6 @@
 
 import httpx
 
-from pixrelay_scheduler.projection.queries import query
 from pixrelay_scheduler.web.app import create_app
 from pixrelay_scheduler.web.context import Admin
 from pixrelay_shared.web.probes import Monitor
@@ -19,12 +18,11 @@ def monitor_of(check, runtime=None):
 
 
 def app_of(world):
-    async def query_caught_up(name, /, **parameters):
-        async with world.projector.caught_up() as connection:
-            return await query(connection, name, **parameters)
+    async def query(name, /, **parameters):  # a test may replace the projector later
+        return await world.projector.query(name, **parameters)
 
     scheduler, logs = world.scheduler, world.directory / "logs"
-    admin = Admin(query=query_caught_up, history=scheduler.history, log_directory=logs)
+    admin = Admin(query=query, history=scheduler.history, log_directory=logs)
     monitor = monitor_of(world.log.head, scheduler.runtime)
     return create_app(scheduler.runtime, scheduler.triggers, scheduler.jobs, admin, monitor)
 

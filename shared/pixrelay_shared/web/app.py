@@ -1,6 +1,7 @@
 """What the HTTP apps of both services share: the error body and the body limit."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, cast
 
 import structlog
@@ -28,14 +29,13 @@ class ErrorBody(Struct, frozen=True):
     status: str = "error"
 
 
+@dataclass(eq=False)
 class Refusal(Exception):
     """Ends a request with a status and a message that is safe to show the caller."""
 
-    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
-        super().__init__(message)
-        self.status = status
-        self.message = message
-        self.headers = headers
+    status: int
+    message: str
+    headers: Mapping[str, str] | None = None
 
     def response(self) -> Response[object]:
         return Response(ErrorBody(self.message), status_code=self.status, headers=self.headers)

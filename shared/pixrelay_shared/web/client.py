@@ -59,10 +59,8 @@ def _proxy_transport(url: httpx.URL) -> httpx.AsyncHTTPTransport:
         from pixrelay_shared.web.socks import SocksTransport  # few processes need it
 
         return SocksTransport(url, _ssl_context())
-    to_proxy = _ssl_context() if url.scheme == "https" else None
-    return httpx.AsyncHTTPTransport(
-        verify=_ssl_context(), proxy=httpx.Proxy(url, ssl_context=to_proxy)
-    )
+    proxy = httpx.Proxy(url, ssl_context=_ssl_context() if url.scheme == "https" else None)
+    return httpx.AsyncHTTPTransport(verify=_ssl_context(), proxy=proxy)
 
 
 @dataclass(kw_only=True)

@@ -7,6 +7,7 @@ import socket
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from importlib.metadata import version
 from typing import NoReturn, cast
 
@@ -99,11 +100,12 @@ class _Server:
     """
 
     def __init__(self, app: Litestar, listener: socket.socket) -> None:
-        self._config = uvicorn.Config(
+        config = uvicorn.Config(
             app, lifespan="off", ws="none", log_config=None, access_log=False, server_header=False
         )
-        self._config.load()
+        config.load()
         self._state = ServerState()
+        self._new_connection = partial(_Connection, config, self._state, app_state={})
         self._connections = cast(set[_Connection], self._state.connections)
         self._listener = listener
         descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -139,9 +141,6 @@ class _Server:
             client.close()
             raise
         return 0
-
-    def _new_connection(self) -> _Connection:
-        return _Connection(self._config, self._state, app_state={})
 
     def _make_room(self) -> bool:
         """At the limit, close the connection idle longest. Return whether there is room."""

@@ -1,13 +1,13 @@
-"""Assembles the scheduler's HTTP app."""
+"""Assembles the scheduler's HTTP app, and answers its liveness probe."""
 
-from litestar import Litestar
+from litestar import Litestar, Response, get
 from litestar.types import ControllerRouterHandler
+from msgspec import Struct
 
 from pixrelay_scheduler.jobs.store import JobStore
 from pixrelay_scheduler.schedules.triggers import Triggers
 from pixrelay_scheduler.web.api.admin import admin_endpoints
 from pixrelay_scheduler.web.api.errors import api_error_response
-from pixrelay_scheduler.web.api.health import health_endpoint
 from pixrelay_scheduler.web.api.jobs import job_endpoints
 from pixrelay_scheduler.web.api.openapi import openapi_endpoint
 from pixrelay_scheduler.web.api.schedules import clock_endpoints
@@ -15,15 +15,40 @@ from pixrelay_scheduler.web.api.targets import target_endpoints
 from pixrelay_scheduler.web.context import Admin
 from pixrelay_scheduler.web.dashboard.router import dashboard_pages
 from pixrelay_shared.runtime import Runtime
-from pixrelay_shared.web.app import new_app
+from pixrelay_shared.web.app import answer, new_app
 from pixrelay_shared.web.probes import Monitor, probe_endpoints
+from pixrelay_shared.web.server import VERSION
+
+
+class Health(Struct, frozen=True, kw_only=True):
+    """The body of `/health`."""
+
+    status: str = "ok"
+    service: str = "pixivflow-scheduler-trigger"  # the name that PixivFlow's probes expect
+    version: str = VERSION
+    commit: str | None
+
+
+class Failing(Health, frozen=True, kw_only=True):
+    """The body of `/health` when the process needs a restart."""
+
+    status: str = "failing"
+    faults: list[str]
 
 
 def create_app(
     runtime: Runtime, triggers: Triggers, jobs: JobStore, admin: Admin, monitor: Monitor
 ) -> Litestar:
-    api: list[ControllerRouterHandler] = [health_endpoint(runtime, monitor)]
-    api += [probe_endpoints(monitor), admin_endpoints(runtime, admin)]
+    @get("/health", responses={503: answer("The process needs a restart.", Failing)})
+    async def health() -> Response[Health]:
+        """Check that the process needs no restart. A server that is away does not fail this."""
+        commit = runtime.env.get("PIXRELAY_COMMIT")
+        if faults := monitor.faults():
+            return Response(Failing(commit=commit, faults=faults), status_code=503)
+        return Response(Health(commit=commit))
+
+    api: list[ControllerRouterHandler] = [health, probe_endpoints(monitor)]
+    api.append(admin_endpoints(runtime, admin))
     settings = runtime.config.scheduler_runtime
     if settings.mode == "external" or settings.trigger.enabled:
         api.append(clock_endpoints(runtime, triggers))

@@ -1,39 +1,23 @@
 """Reads a request's query and JSON body into types. Unknown fields are ignored."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-from litestar.params import QueryParameter
 from msgspec import Meta, Struct
 
-from pixrelay_scheduler.reports.moments import parse_moment
-from pixrelay_shared.errors import UsageError
 from pixrelay_shared.web.app import AnyRequest
 
 T = TypeVar("T")
 
 NOT_AN_OBJECT = "the body must be a JSON object"
 NO_NUL = r"^[^\x00]*$"  # PostgreSQL refuses a NUL in text
-_MOMENT = "An ISO 8601 date or time; UTC if it has no offset."
 
 Text = Annotated[str, Meta(pattern=NO_NUL)]
-Period = tuple[datetime | None, datetime | None]
-_Since = Annotated[str | None, QueryParameter(name="from", description=_MOMENT)]
-_Until = Annotated[str | None, QueryParameter(name="to", description=_MOMENT)]
 
 
 class BadRequest(Exception):
     """A parameter or the body is malformed. The message names the field and its fault."""
-
-
-def read_period(since: _Since = None, until: _Until = None) -> Period:
-    """Parse the query parameters `from` and `to`, as a Litestar dependency."""
-    try:
-        return parse_moment(since, name="from", zone=UTC), parse_moment(until, name="to", zone=UTC)
-    except UsageError as error:
-        raise BadRequest(f"{error.problem}. {error.remedy}") from None
 
 
 def read_params(request: AnyRequest, kind: type[T]) -> T:

@@ -1,7 +1,7 @@
 """The operator's endpoints: the system errors and the log files."""
 
 import asyncio
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated
 
 from litestar import Router, get, post
@@ -14,8 +14,9 @@ from pixrelay_scheduler.admin.errors import resolve_errors
 from pixrelay_scheduler.reports import log_files
 from pixrelay_scheduler.reports.errors import ErrorFilter, SystemErrorRow, list_errors
 from pixrelay_scheduler.reports.log_files import LineFilter, LogFile
+from pixrelay_scheduler.reports.moments import parse_moment
 from pixrelay_scheduler.web.context import Admin
-from pixrelay_scheduler.web.params import NO_NUL, Period, drop_empty_params, read_period
+from pixrelay_scheduler.web.params import NO_NUL, BadRequest, drop_empty_params
 from pixrelay_shared.config import LogLevel
 from pixrelay_shared.errors import PixrelayError, UsageError
 from pixrelay_shared.events.error import ErrorStage, ErrorType
@@ -25,6 +26,12 @@ from pixrelay_shared.web.tokens import ADMIN_SECURITY, admin_guard
 
 _CATCH_UP_S = 20
 _BAD_FILTER = answer("A filter is malformed.")
+_AWAY = answer("PostgreSQL is away, or cannot catch up with the log.")
+_UNKNOWN = answer("No system error has this id.")
+_MOMENT = "An ISO 8601 date or time; UTC if it has no offset."
+_Since = Annotated[str | None, QueryParameter(name="from", description=_MOMENT)]
+_Until = Annotated[str | None, QueryParameter(name="to", description=_MOMENT)]
+_Period = tuple[datetime | None, datetime | None]
 
 
 class SystemErrors(Struct, frozen=True):
@@ -47,11 +54,9 @@ class LogFiles(Struct, frozen=True):
 
 
 def admin_endpoints(runtime: Runtime, admin: Admin) -> Router:
-    away = answer("PostgreSQL is away, or cannot catch up with the log.")
-
-    @get("/system-errors", responses={400: _BAD_FILTER, 503: away})
+    @get("/system-errors", responses={400: _BAD_FILTER, 503: _AWAY})
     async def list_system_errors(
-        period: NamedDependency[Period],
+        period: NamedDependency[_Period],
         error_type: FromQuery[ErrorType | None] = None,
         bot_id: Annotated[str | None, QueryParameter(pattern=NO_NUL)] = None,
         stage: FromQuery[ErrorStage | None] = None,
@@ -77,9 +82,7 @@ def admin_endpoints(runtime: Runtime, admin: Admin) -> Router:
         except PixrelayError as error:
             raise Refusal(503, error.problem) from None
 
-    unknown = answer("No system error has this id.")
-
-    @post("/system-errors/{id:int}/resolve", status_code=200, responses={404: unknown})
+    @post("/system-errors/{id:int}/resolve", status_code=200, responses={404: _UNKNOWN})
     async def resolve_system_error(id: FromPath[int]) -> Resolved:
         """Mark a system error as dealt with. This is safe to repeat."""
         try:
@@ -99,7 +102,7 @@ def admin_endpoints(runtime: Runtime, admin: Admin) -> Router:
         responses={400: _BAD_FILTER, 404: answer("No log file has this name.")},
     )
     def download_logs(
-        period: NamedDependency[Period],
+        period: NamedDependency[_Period],
         service: FromQuery[str | None] = None,
         bot_id: FromQuery[str | None] = None,
         level: FromQuery[LogLevel | None] = None,
@@ -124,5 +127,12 @@ def admin_endpoints(runtime: Runtime, admin: Admin) -> Router:
         guards=[admin_guard(runtime)],
         security=ADMIN_SECURITY,
         before_request=drop_empty_params,
-        dependencies={"period": Provide(read_period, sync_to_thread=False)},
+        dependencies={"period": Provide(_read_period)},
     )
+
+
+async def _read_period(since: _Since = None, until: _Until = None) -> _Period:
+    try:
+        return parse_moment(since, name="from", zone=UTC), parse_moment(until, name="to", zone=UTC)
+    except UsageError as error:
+        raise BadRequest(f"{error.problem}. {error.remedy}") from None

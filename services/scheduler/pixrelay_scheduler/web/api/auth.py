@@ -1,8 +1,9 @@
 """The trigger token and the manual token, and how the OpenAPI document names all three."""
 
 from collections.abc import Mapping
+from functools import partial
 
-from litestar.openapi.spec import Components, SecurityRequirement, SecurityScheme
+from litestar.openapi.spec import Reference, SecurityRequirement, SecurityScheme
 
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.app import Refusal
@@ -13,21 +14,13 @@ _MANUAL_TOKEN = "PIXIVFLOW_REFETCH_TOKEN"
 
 TRIGGER_SECURITY: list[SecurityRequirement] = [{"triggerToken": []}]
 MANUAL_SECURITY: list[SecurityRequirement] = [{"manualToken": []}]
-
-
-def security_schemes() -> Components:
-    schemes = [
-        ("triggerToken", "bearer", f"`trigger.token`, else {_TRIGGER_TOKEN}."),
-        ("manualToken", "bearer", f"{_MANUAL_TOKEN}."),
-        ("adminToken", "bearer", f"{ADMIN_TOKEN}."),
-        ("adminPassword", "basic", f"{ADMIN_TOKEN} as the password of any user."),
-    ]
-    return Components(
-        security_schemes={
-            name: SecurityScheme("http", description, scheme=scheme)
-            for name, scheme, description in schemes
-        }
-    )
+_scheme = partial(SecurityScheme, "http", scheme="bearer")
+SECURITY_SCHEMES: dict[str, SecurityScheme | Reference] = {
+    "triggerToken": _scheme(f"`trigger.token`, else {_TRIGGER_TOKEN}."),
+    "manualToken": _scheme(f"{_MANUAL_TOKEN}."),
+    "adminToken": _scheme(f"{ADMIN_TOKEN}."),
+    "adminPassword": _scheme(f"{ADMIN_TOKEN} as the password of any user.", scheme="basic"),
+}
 
 
 def require_trigger_token(headers: Mapping[str, str], runtime: Runtime) -> None:

@@ -12,7 +12,7 @@ from pixrelay_scheduler.jobs.store import JobStore
 from pixrelay_scheduler.web import params
 from pixrelay_scheduler.web.api.auth import MANUAL_SECURITY, require_manual_token
 from pixrelay_scheduler.web.api.errors import job_error_response
-from pixrelay_scheduler.web.params import BadRequest
+from pixrelay_scheduler.web.params import BadRequest, body_reader
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.app import AnyConnection, answer
 from pixrelay_shared.web.tokens import guard
@@ -39,9 +39,7 @@ def job_endpoints(runtime: Runtime, jobs: JobStore) -> Router:
         """Read the protocol's versions and job types, with the time limits of the config."""
         return views.capabilities(runtime.config, now())
 
-    task_reader = params.body_reader(_read_task)
-
-    @post("/jobs", status_code=202, request_class=task_reader, responses=_SUBMISSION)
+    @post("/jobs", status_code=202, request_class=body_reader(_read_task), responses=_SUBMISSION)
     async def submit_job(data: JSONBody[Task]) -> Response[Submitted]:
         """Start a refetch. Repeating a key gives its job again."""
         admission = await jobs.submit(data)

@@ -11,6 +11,7 @@ from typing import Any
 from litestar import Litestar, get
 from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import OpenAPIConfig
+from litestar.openapi.spec import Components
 from litestar.types import ControllerRouterHandler
 
 from pixrelay_scheduler.web.api import auth
@@ -44,17 +45,17 @@ def openapi_endpoint(runtime: Runtime, api: Sequence[ControllerRouterHandler]) -
     return openapi
 
 
-def camel_case(name: str) -> str:
-    return re.sub(r"_(.)", lambda match: match[1].upper(), name)
+def _operation_id(handler: HTTPRouteHandler, *_: object) -> str:
+    return re.sub(r"_(.)", lambda match: match[1].upper(), handler.handler_name)
 
 
 def _generate(api: Sequence[ControllerRouterHandler]) -> Json:
     config = OpenAPIConfig(
         "pixrelay",
         VERSION,
-        components=auth.security_schemes(),
+        components=Components(security_schemes=auth.SECURITY_SCHEMES),
         use_handler_docstrings=True,
-        operation_id_creator=lambda handler, *_: camel_case(handler.handler_name),
+        operation_id_creator=_operation_id,
     )
     # This app is never served, because with a config Litestar adds open pages under /schema.
     document = Litestar(api, openapi_config=config, logging_config=None).openapi_schema.to_schema()

@@ -139,10 +139,8 @@ def clock_endpoints(runtime: Runtime, triggers: Triggers) -> Router:
         log.info("schedule.trigger_received")
 
         def log_end(name: str, status: int, **fields: object) -> None:
-            elapsed_ms = round((time.monotonic() - started) * 1000)
-            log.info(
-                f"schedule.trigger_{name}", http_status=status, elapsed_ms=elapsed_ms, **fields
-            )
+            took_ms = round((time.monotonic() - started) * 1000)
+            log.info(f"schedule.trigger_{name}", http_status=status, elapsed_ms=took_ms, **fields)
 
         try:
             require_trigger_token(request.headers, runtime)  # not in a guard, so that it is logged

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from litestar import Router, get, post
 from litestar.params import FromPath, JSONBody, PathParameter
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from pixrelay_scheduler.jobs import views
 from pixrelay_scheduler.jobs.plans import JobKind
@@ -14,7 +14,6 @@ from pixrelay_scheduler.jobs.store import Admission, JobStore
 from pixrelay_scheduler.slots.reasons import MEANINGS
 from pixrelay_scheduler.slots.state import Cell, Slot
 from pixrelay_scheduler.web.api.auth import MANUAL_SECURITY, require_manual_token
-from pixrelay_scheduler.web.api.openapi import camel_case
 from pixrelay_scheduler.web.params import BadRequest, body_of
 from pixrelay_shared.events.slot import ManualRequest
 from pixrelay_shared.runtime import Runtime
@@ -89,11 +88,7 @@ class RefetchStatus(Struct, frozen=True, kw_only=True, rename="camel"):
     correlation_id: str | None
 
 
-def _camel_but_business_state(name: str) -> str:
-    return name if name == "business_state" else camel_case(name)
-
-
-class RecoveryStatus(Struct, frozen=True, kw_only=True, rename=_camel_but_business_state):
+class RecoveryStatus(Struct, frozen=True, kw_only=True, rename="camel"):
     """The state of a recovery."""
 
     request_id: str
@@ -102,7 +97,7 @@ class RecoveryStatus(Struct, frozen=True, kw_only=True, rename=_camel_but_busine
     schedule_id: str
     state: str
     slot_status: str
-    business_state: BusinessState
+    business_state: BusinessState = field(name="business_state")
     error_code: str | None
     message: str
 
