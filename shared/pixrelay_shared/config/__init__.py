@@ -3,16 +3,7 @@
 from pixrelay_shared.config.dates import TOKYO, resolve_date, resolve_range
 from pixrelay_shared.config.environment import read_environment
 from pixrelay_shared.config.loading import DEFAULT_PATH, LoadedConfig, find_config, load_config
-from pixrelay_shared.config.model import (
-    Config,
-    Download,
-    LogLevel,
-    Network,
-    Pixiv,
-    Proxy,
-    Schedule,
-    Trigger,
-)
+from pixrelay_shared.config.model import Config, LogLevel, Network, Pixiv, Proxy, Schedule, Trigger
 from pixrelay_shared.config.problems import ConfigError
 from pixrelay_shared.config.routes import Route
 from pixrelay_shared.config.targets import Blocklist, Inventory, Target
@@ -26,7 +17,6 @@ __all__ = [
     "Blocklist",
     "Config",
     "ConfigError",
-    "Download",
     "Inventory",
     "LoadedConfig",
     "LogLevel",

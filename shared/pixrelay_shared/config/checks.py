@@ -8,9 +8,9 @@ import msgspec
 
 from pixrelay_shared.config.cron import Cron, InvalidCron, UnknownZone, load_zone
 from pixrelay_shared.config.dates import is_span, stated_days
-from pixrelay_shared.config.headers import check_headers
 from pixrelay_shared.config.model import Config, Proxy, Schedule, Storage
 from pixrelay_shared.config.problems import Findings, did_you_mean, quoted
+from pixrelay_shared.config.section import check_headers
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.config.templates import check_templates
 
@@ -22,8 +22,7 @@ _PLAN_BYTES = 250  # what that event adds for each target, and for each of its r
 
 def check(config: Config, findings: Findings) -> None:
     _check_proxy(config.network.proxy, findings)
-    if config.download.min_concurrency > config.download.concurrency:
-        concurrency = config.download.concurrency
+    if config.download.min_concurrency > (concurrency := config.download.concurrency):
         findings.warn("download.minConcurrency", f"is over concurrency; {concurrency} is used")
     if config.storage.database_path != Storage().database_path:
         findings.warn("storage.databasePath", "only its directory is used, for pixrelay's state")
@@ -31,8 +30,7 @@ def check(config: Config, findings: Findings) -> None:
     mode_is_known = not findings.refused("schedulerRuntime.mode")
     if runtime.exit_when_idle and runtime.mode != "external" and mode_is_known:
         findings.error("schedulerRuntime.exitWhenIdle", 'needs "mode": "external"')
-    if config.delivery.outbox_retry_max_ms < config.delivery.outbox_retry_base_ms:
-        base = config.delivery.outbox_retry_base_ms
+    if config.delivery.outbox_retry_max_ms < (base := config.delivery.outbox_retry_base_ms):
         findings.error("delivery.outboxRetryMaxMs", f"must be at least outboxRetryBaseMs ({base})")
 
     for name, route in config.delivery.targets.items():

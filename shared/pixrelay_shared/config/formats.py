@@ -1,6 +1,5 @@
 """Reads JSON, YAML or TOML into one kind of tree, leaving the types of scalars to the model."""
 
-import codecs
 import json
 import re
 import tomllib
@@ -54,7 +53,7 @@ def read_text(path: Path) -> str:
         raise Unreadable(f"is larger than {MAX_BYTES // 2**20} MiB")
     encoding = json.detect_encoding(data)
     try:
-        text = codecs.decode(data, encoding)
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
         before = data[: error.start].decode(encoding, "replace")
         raise Unreadable(f"{_position(before)}: not UTF-8; save the file as UTF-8") from None

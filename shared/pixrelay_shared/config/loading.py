@@ -11,8 +11,7 @@ from pixrelay_shared.config.advice import advise
 from pixrelay_shared.config.checks import check, check_clock
 from pixrelay_shared.config.environment import Document, apply_environment, proxy_from
 from pixrelay_shared.config.formats import Unreadable, parse, read_text
-from pixrelay_shared.config.model import Config, LegacyScheduler, Proxy, Schedule
-from pixrelay_shared.config.paths import resolve_storage
+from pixrelay_shared.config.model import Config, LegacyScheduler, Proxy, Schedule, Storage
 from pixrelay_shared.config.problems import ConfigError, Findings, Problem
 from pixrelay_shared.config.reader import Reader
 from pixrelay_shared.config.targets import Target
@@ -51,8 +50,7 @@ def load_config(
     findings = Findings()
     apply_environment(document, env, findings)
 
-    config = _read_config(document, env, findings)
-    config = _normalise(config, file)
+    config = _normalise(_read_config(document, env, findings), file)
     token = _real_token(config.pixiv.refresh_token)
     if token is None and saved_token is not None:
         token = _real_token(saved_token(config))
@@ -62,11 +60,11 @@ def load_config(
             "is missing or a placeholder; set PIXIV_REFRESH_TOKEN in the environment or in .env",
         )
     if findings.errors:
-        raise ConfigError(file, findings.errors, findings.warnings)
+        raise ConfigError(file, findings.errors.values(), findings.warnings)
 
     config = replace(config, pixiv=replace(config.pixiv, refresh_token=token))
     advise(config, env, findings)
-    return LoadedConfig(config, file, findings.warnings)
+    return LoadedConfig(config, file, tuple(findings.warnings))
 
 
 def _read_document(file: Path) -> Document:
@@ -85,8 +83,7 @@ def _read_document(file: Path) -> Document:
 
 def _read_config(document: Document, env: Mapping[str, str], findings: Findings) -> Config:
     reader = Reader(findings)
-    legacy_block = document.pop("scheduler", None)
-    legacy = reader.section(LegacyScheduler, legacy_block or {}, "scheduler")
+    legacy = reader.section(LegacyScheduler, document.pop("scheduler", None) or {}, "scheduler")
     config = reader.section(Config, document, "")
 
     if not config.network.proxy.enabled and (block := proxy_from(env, findings)):
@@ -125,7 +122,7 @@ def _normalise(config: Config, file: Path) -> Config:
     return replace(
         config,
         download=download,
-        storage=resolve_storage(config.storage, file),
+        storage=_resolve_storage(config.storage, file),
         schedules=tuple(replace(s, name=s.name.strip() or s.id) for s in config.schedules),
         scheduler_runtime=replace(runtime, trigger=trigger),
     )
@@ -134,3 +131,38 @@ def _normalise(config: Config, file: Path) -> Config:
 def _real_token(token: str | None) -> str | None:
     token = (token or "").strip()
     return token if len(token) >= 10 and token != "YOUR_REFRESH_TOKEN" else None
+
+
+def _resolve_storage(storage: Storage, config_file: Path) -> Storage:
+    """Resolve the paths by PixivFlow's rules, so that its files stay where they are."""
+    base = config_file.parent
+    downloads = _at_home(storage.download_directory)
+    stays_inside = _join(base.parent, downloads).is_relative_to(base.parent)
+    if base.name == "config" and not downloads.is_absolute() and stays_inside:
+        base = base.parent
+    downloads = _join(base, downloads)
+    return replace(
+        storage,
+        database_path=_join(base, _at_home(storage.database_path)),
+        download_directory=downloads,
+        illustration_directory=_under(downloads, _at_home(storage.illustration_directory)),
+        novel_directory=_under(downloads, _at_home(storage.novel_directory)),
+    )
+
+
+def _under(downloads: Path, directory: Path) -> Path:
+    if directory.is_absolute():
+        directory = _join(downloads, directory)
+        return directory if directory.is_relative_to(downloads) else downloads / directory.name
+    if len(directory.parts) > 1 and directory.parts[0] == "downloads":
+        directory = directory.relative_to("downloads")
+    return _join(downloads, directory)
+
+
+def _at_home(path: Path) -> Path:
+    return path.expanduser() if path.parts[:1] == ("~",) else path
+
+
+def _join(base: Path, path: Path) -> Path:
+    # Not `resolve`: a mounted config is often a symlink into a directory that is later replaced.
+    return Path(normpath(base / path))

@@ -36,7 +36,6 @@ Organization = Literal[
     "byDownloadDayAndAuthor",
 ]
 
-_PORT = Within(1, 65535)
 _RUN_TIMEOUT = Within(1000, None, "keep", floor=1)
 _NAMESPACE = Shape(
     re.compile(r"[a-z0-9][a-z0-9-]{0,31}").fullmatch,
@@ -165,7 +164,7 @@ class Trigger(Section, frozen=True, kw_only=True):
 
     enabled: bool = False
     host: Text = "0.0.0.0"
-    port: Annotated[int, _PORT] = 8090
+    port: Annotated[int, Within(1, 65535)] = 8090
     token: Annotated[str | None, SECRET] = None
     grace_minutes: Positive = 90
 

@@ -32,7 +32,6 @@ class ConfigError(UsageError):
         *,
         remedy: str = "",
     ) -> None:
-        self.file = file
         self.problems = tuple(problems)
         self.warnings = tuple(warnings)
         lines = [f"cannot use the config {file}", *(f"  {problem}" for problem in self.problems)]
@@ -49,29 +48,21 @@ class Findings:
     """
 
     def __init__(self) -> None:
-        self._errors: dict[str, Problem] = {}
-        self._warnings: dict[Problem, None] = {}
-
-    @property
-    def errors(self) -> tuple[Problem, ...]:
-        return tuple(self._errors.values())
-
-    @property
-    def warnings(self) -> tuple[Problem, ...]:
-        return tuple(self._warnings)
+        self.errors: dict[str, Problem] = {}
+        self.warnings: dict[Problem, None] = {}  # an ordered set
 
     def error(self, path: str, message: str) -> None:
         if not self.refused(path):
-            self._errors[path] = Problem(path, message)
+            self.errors[path] = Problem(path, message)
 
     def warn(self, path: str, message: str) -> None:
         if not self.refused(path):
-            self._warnings[Problem(path, message)] = None
+            self.warnings[Problem(path, message)] = None
 
     def refused(self, path: str) -> bool:
         """Whether `path`, or a block around it, has an error."""
         blocks = (path[:end] for end, character in enumerate(path) if character in ".[")
-        return path in self._errors or any(block in self._errors for block in blocks)
+        return path in self.errors or any(block in self.errors for block in blocks)
 
 
 def quoted(text: str) -> str:

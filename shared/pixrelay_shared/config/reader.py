@@ -5,7 +5,6 @@ reports every mistake, and always returns a whole model, with stand-ins for refu
 """
 
 import re
-from collections.abc import Mapping
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
@@ -45,11 +44,6 @@ _NO_EFFECT: dict[str, type[Section]] = {
 }
 
 
-def _entries(block: Mapping[str, object]) -> dict[str, object]:
-    """Drop the unset keys, and the comments, which are the keys that start with `_`."""
-    return {key: value for key, value in block.items() if key[:1] != "_" and value is not None}
-
-
 @cache
 def keys_of(section: type[Section]) -> dict[str, structs.FieldInfo]:
     return {field.encode_name: field for field in structs.fields(section)}
@@ -71,10 +65,9 @@ class Reader:
         self.findings = findings
 
     def section(self, section: type[S], raw: object, path: str) -> S:
-        given = self._block(raw, path)
         keys = keys_of(section)
         values: dict[str, object] = {}
-        for key, value in given.items():
+        for key, value in self._block(raw, path).items():
             where = f"{path}.{key}" if path else key
             if key not in keys:
                 self._unknown_key(section, key, where)
@@ -94,7 +87,8 @@ class Reader:
             if not key.startswith("_"):
                 where = f"{path}.{key}" if path else key
                 self.findings.warn(where, "is given more than once; the last value is used")
-        return _entries(raw)
+        # A key that starts with `_` is a comment.
+        return {key: value for key, value in raw.items() if key[:1] != "_" and value is not None}
 
     def _unknown_key(self, section: type[Section], key: str, path: str) -> None:
         if issubclass(section, _NO_EFFECT.get(key, ())):
@@ -173,20 +167,20 @@ class Reader:
             if choice.lower() == text:
                 return choice
         hint = did_you_mean(text, choices)
-        self._refuse(path, f"one of {', '.join(choices)}", raw, (), hint)
+        self._refuse(path, f"one of {', '.join(choices)}", raw, hint=hint)
         return None
 
     def _boolean(self, raw: object, path: str) -> object:
         value = _BOOLEANS.get((as_text(raw) or "").strip().lower())
-        return self._refuse(path, "true or false", raw, ()) if value is None else value
+        return self._refuse(path, "true or false", raw) if value is None else value
 
     def _number(self, raw: object, path: str, rules: Rules, *, whole: bool) -> object:
         text = (as_text(raw) or "").strip()
         exact = Decimal(text) if _NUMBER.fullmatch(text) else None
         if exact is not None and exact.copy_abs() > LARGEST_NUMBER:
-            return self._refuse(path, f"at most {LARGEST_NUMBER:,} in size", raw, ())
+            return self._refuse(path, f"at most {LARGEST_NUMBER:,} in size", raw)
         if exact is None or (whole and exact != int(exact)):
-            return self._refuse(path, "a whole number" if whole else "a number", raw, ())
+            return self._refuse(path, "a whole number" if whole else "a number", raw)
         number: float | None = int(exact) if whole else float(exact)
         for rule in rules:
             if isinstance(rule, Within) and number is not None:
@@ -236,7 +230,7 @@ class Reader:
         return text
 
     def _refuse(
-        self, path: str, expected: str, raw: object, rules: Rules, hint: str = ""
+        self, path: str, expected: str, raw: object, rules: Rules = (), hint: str = ""
     ) -> object:
         if (text := as_text(raw)) is None:
             found = {list: ", not a list", NoneType: ", not null"}.get(type(raw), ", not a block")

@@ -5,7 +5,7 @@ valid when it was stored in an event stays readable after a rule has been tighte
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Literal, get_args, get_origin
@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct, structs
 
+from pixrelay_shared.config.problems import Findings
 from pixrelay_shared.config.variables import references
 
 
@@ -67,6 +68,18 @@ Fraction = Annotated[float, Within(0, 1)]
 Url = Annotated[str, URL, SECRET]
 OptionalUrl = Annotated[str | None, URL, SECRET]
 Headers = Annotated[dict[str, str], SECRET]
+
+HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+HEADER_VALUE = re.compile(r"[\t -~]*")
+
+
+def check_headers(headers: Mapping[str, str], path: str, findings: Findings) -> None:
+    for name, value in headers.items():
+        if not HEADER_NAME.fullmatch(name):
+            # Not named: a whole "Authorization: Bearer …" line is easily pasted as the name.
+            findings.error(path, "a header's name cannot hold spaces, colons or non-ASCII text")
+        elif not HEADER_VALUE.fullmatch(value):
+            findings.error(f"{path}.{name}", "must be ASCII text on one line")
 
 
 class Section(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):

@@ -6,7 +6,6 @@ import pytest
 from rich.pretty import pretty_repr
 
 from pixrelay_shared.config import (
-    Download,
     Pixiv,
     Target,
     UnsetVariable,
@@ -16,6 +15,7 @@ from pixrelay_shared.config import (
     read_environment,
     resolve_range,
 )
+from pixrelay_shared.config.model import Download
 from pixrelay_shared.errors import UsageError
 from tests.shared.config.builders import delivering, search
 from tests.support.samples import OWN_CONFIGS, with_configs

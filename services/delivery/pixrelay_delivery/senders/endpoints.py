@@ -10,8 +10,8 @@ import httpx
 
 from pixrelay_delivery.senders.transport import Setup
 from pixrelay_shared.config import Route, expand
-from pixrelay_shared.config.headers import HEADER_NAME, HEADER_VALUE
 from pixrelay_shared.config.secrets import Redactor
+from pixrelay_shared.config.section import HEADER_NAME, HEADER_VALUE
 from pixrelay_shared.config.variables import references
 from pixrelay_shared.errors import PixrelayError
 

@@ -5,9 +5,8 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Struct
 
-from pixrelay_shared.config.headers import check_headers
 from pixrelay_shared.config.problems import Findings, Problem
-from pixrelay_shared.config.section import NOT_BLANK, Limit, Section, Within
+from pixrelay_shared.config.section import NOT_BLANK, Limit, Section, Within, check_headers
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.events.request import NotificationKind
 from pixrelay_shared.events.values import Failure, FieldValue
