@@ -3,7 +3,7 @@
 import asyncio
 from datetime import timedelta
 
-from pixrelay_delivery.senders.transport import NoReply, Reply
+from pixrelay_delivery.senders.replies import NoReply, Reply
 from pixrelay_scheduler.pixiv import errors
 from pixrelay_scheduler.pixiv.models import Listing, PageUrls, Tag, Work
 from tests.simulation.virtual_time import START

@@ -7,6 +7,7 @@ from random import Random
 from pixrelay_delivery.lanes.breaker import CircuitBreaker
 from pixrelay_delivery.lanes.callbacks import Callbacks
 from pixrelay_delivery.lanes.handler import LaneHandler
+from pixrelay_delivery.lanes.pacing import Pacer
 from pixrelay_delivery.reviews.follower import ReviewFollower
 from pixrelay_delivery.senders.lookup import RouteLookup
 from pixrelay_delivery.senders.transport import Transport
@@ -71,6 +72,6 @@ class DeliveryService:
         runtime = self._runtime
         store = DeliveryStore(runtime, self._random)
         # Callbacks that hang must leave workers for the route's own notifications.
-        callbacks = Callbacks(runtime, store, self._transport, at_once=max(self._workers // 2, 1))
+        callbacks = Callbacks(runtime, store, self._transport, free=max(self._workers // 2, 1))
         breaker = CircuitBreaker(runtime, route, lane, self._probing[route])
-        return LaneHandler(runtime, store, breaker, callbacks, self._routes)
+        return LaneHandler(runtime, store, breaker, Pacer(runtime.clock), callbacks, self._routes)

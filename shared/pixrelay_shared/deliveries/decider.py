@@ -229,8 +229,13 @@ def decide(state: Delivery, command: Command) -> list[DeliveryEvent]:
             is_meant = state.status == "dead" and state.dead_letters == command.dead_letter
             retried = DeliveryRetried(delivery=command.delivery, at=command.now)
             return [retried] if is_meant and not state.final else []
+        case Discard() if state.is_under_way(command.now):
+            raise PixrelayError(
+                f"attempt {state.attempt} of this delivery is under way, and may yet arrive",
+                remedy="Try again when it has ended, which takes at most 6 minutes.",
+            )
         case Discard():
-            return _discard(state, command)
+            return _end(state, command.delivery, Unwanted(command.why))
         case Withdraw():
             is_sending = state.is_under_way(command.now)
             return [] if is_sending else _end(state, command.delivery, WITHDRAWN)
@@ -320,15 +325,6 @@ def uncertain(answer: Answer) -> Rejected:
         "if not, `pixrelay deliveries retry ID`."
     )
     return Rejected(Failure("delivery_failed", detail, remedy), answer, uncertain=True)
-
-
-def _discard(state: Delivery, command: Discard) -> list[DeliveryEvent]:
-    if state.is_under_way(command.now):
-        raise PixrelayError(
-            f"attempt {state.attempt} of this delivery is under way, and may yet arrive",
-            remedy="Try again when it has ended, which takes at most 6 minutes.",
-        )
-    return _end(state, command.delivery, Unwanted(command.why))
 
 
 DECIDER: Decider[Delivery, Command, DeliveryEvent] = Decider(Delivery(), evolve, decide)

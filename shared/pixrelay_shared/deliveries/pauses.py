@@ -1,7 +1,6 @@
 """Reads whether a lane of a route is paused. Only the last event of its subject matters."""
 
-from pixrelay_shared.eventlog.log import EventLog
-from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.eventlog.log import EventLog, last_event
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.delivery import RoutePaused
 from pixrelay_shared.events.values import Lane
@@ -9,9 +8,4 @@ from pixrelay_shared.events.values import Lane
 
 async def paused(log: EventLog, route: str, lane: Lane) -> RoutePaused | None:
     """Return the lane's pause. Raises `UnreadableEvent` if a newer version wrote the last event."""
-    return pause_in(await log.last(subjects.route(route, lane)))
-
-
-def pause_in(record: Record | None) -> RoutePaused | None:
-    event = record.readable() if record else None
-    return event if isinstance(event, RoutePaused) else None
+    return await last_event(log, subjects.route(route, lane), RoutePaused)

@@ -3,10 +3,8 @@
 from msgspec import Struct
 
 from pixrelay_shared.errors import PixrelayError
-from pixrelay_shared.eventlog.files import FileLost
-from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.events.delivery import Answer, PauseCause
-from pixrelay_shared.events.values import Failure
+from pixrelay_shared.events.values import Failure, Reason
 
 
 class Confirmed(Struct, frozen=True):
@@ -36,7 +34,7 @@ class Failed(Struct, frozen=True):
     """False when the fault was pixrelay's own, which costs the delivery no attempt."""
 
 
-class Blocked(Struct, frozen=True, kw_only=True):
+class Blocked(Struct, frozen=True):
     """The route takes nothing at present, through no fault of this delivery. Nothing arrived."""
 
     cause: PauseCause
@@ -68,16 +66,14 @@ ReviewResult = Confirmed | Preparing | Blocked
 
 
 def misconfigured(error: PixrelayError) -> Blocked:
-    return Blocked(cause="misconfigured", problem=error.problem, remedy=error.remedy)
+    return Blocked("misconfigured", error.problem, error.remedy)
 
 
-def without_files(error: FileLost | LogUnavailable) -> Rejected | Failed:
-    """Classify a fault of the file store. The request was cut short, so nothing arrived."""
-    if isinstance(error, FileLost):
-        remedy = "Discard the delivery, so that a later slot can download the work again."
-        return Rejected(Failure("delivery_failed", error.problem, remedy))
-    answer = Answer(code="files_unavailable", message=error.problem)
-    return Failed(answer, may_have_arrived=False, spent=False)
+def rejected(
+    what: str, answer: Answer, remedy: str, reason: Reason = "delivery_failed"
+) -> Rejected:
+    """Make a rejection whose detail is `what` happened, followed by the answer."""
+    return Rejected(Failure(reason, f"{what} ({describe(answer)})", remedy), answer)
 
 
 def describe(answer: Answer) -> str:

@@ -117,10 +117,9 @@ class DeliveryStore:
         while True:
             try:
                 reported = await self.execute(queued, report)
+                return Attempt(reported.state, result, bool(reported.appended))
             except LogUnavailable:
                 await clock.sleep(_REPORT_AGAIN_S)
-            else:
-                return Attempt(reported.state, result, bool(reported.appended))
 
     async def conclude(
         self, queued: QueuedRequest, state: Delivery, result: Confirmed | Rejected | Unwanted

@@ -1,7 +1,7 @@
 import pytest
 
 from pixrelay_delivery.senders.multipart.answers import Classifier
-from pixrelay_delivery.senders.transport import NoReply, Reply
+from pixrelay_delivery.senders.replies import NoReply, Reply
 from pixrelay_shared.config.routes.multipart import Ack
 from pixrelay_shared.deliveries.results import (
     Blocked,

@@ -7,7 +7,8 @@ from hashlib import sha256
 import pytest
 from PIL import Image
 
-from pixrelay_delivery.senders.transport import NoReply, Transport
+from pixrelay_delivery.senders.replies import NoReply
+from pixrelay_delivery.senders.transport import Transport
 from pixrelay_shared.deliveries import actions
 from pixrelay_shared.events.delivery import AttemptFailed
 from tests.delivery.bench import SLOT, ImpatientTransport

@@ -220,13 +220,16 @@ async def test_base64_is_continuous_across_chunks():
 async def test_a_32_mib_file_is_signed_and_sent_in_under_4_mib_of_memory():
     tracemalloc.start()
     try:
-        async with spooled(encoded(chunks=256), secret="secret", now=FakeClock().now()) as body:
-            sent = sum([len(chunk) async for chunk in body.chunks(partial(asyncio.sleep, 0))])
+        signed = spooled(
+            encoded(chunks=256), partial(asyncio.sleep, 0), secret="secret", now=FakeClock().now()
+        )
+        async with signed as (headers, body):
+            sent = sum([len(chunk) async for chunk in body])
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
 
-    assert sent == int(body.headers["Content-Length"]) > 2**25 * 4 / 3
+    assert sent == int(headers["Content-Length"]) > 2**25 * 4 / 3
     assert peak < 4 * 2**20
 
 

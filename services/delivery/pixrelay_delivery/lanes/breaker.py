@@ -1,7 +1,7 @@
 """Pauses a lane when its route is at fault, and resumes it when the fault has gone."""
 
 import asyncio
-from bisect import bisect_left, insort
+from bisect import bisect_left
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 import structlog
 
-from pixrelay_shared.deliveries.pauses import pause_in, paused
+from pixrelay_shared.deliveries.pauses import paused
 from pixrelay_shared.deliveries.results import Blocked
 from pixrelay_shared.eventlog.consumers import Later
 from pixrelay_shared.eventlog.log import update_last
@@ -56,6 +56,7 @@ class CircuitBreaker:
     def __init__(self, runtime: Runtime, route: str, lane: Lane, probing: asyncio.Lock) -> None:
         self._runtime = runtime
         self.route, self.lane = route, lane
+        self._subject = subjects.route(route, lane)
         self._probing = probing
         self._config = runtime.config
         self._trusted_until = self._next_try = _LONG_AGO
@@ -105,7 +106,7 @@ class CircuitBreaker:
         """Say when to come back: just after the next probe, behind the older requests."""
         place = bisect_left(self._waiting, record.seq)
         if self._waiting[place : place + 1] != [record.seq]:
-            insort(self._waiting, record.seq)
+            self._waiting.insert(place, record.seq)
         now = self._runtime.clock.now()
         turn = self._next_try if self._next_try > now else now + timedelta(seconds=_FIRST_DELAY_S)
         recheck = now + timedelta(seconds=max(_RECHECK_S, len(self._waiting) / _RECHECKS_PER_S))
@@ -118,8 +119,8 @@ class CircuitBreaker:
         async with self._probing:
             if self._on_trial or self._runtime.clock.now() < self._expected_at + _OVERDUE:
                 return
-            last = await self._runtime.log.last(subjects.route(self.route, self.lane))
-            if last is None or pause_in(last) is None:
+            last = await self._runtime.log.last(self._subject)
+            if last is None or not isinstance(last.readable(), RoutePaused):
                 return
             if fault := await probe():
                 self._probe_failed = True
@@ -181,17 +182,16 @@ class CircuitBreaker:
 
     async def _append(self, record: Record, event: RouteEvent) -> bool:
         async def if_changed(last: Record | None) -> RouteEvent | None:
-            return event if _changes(event, pause_in(last)) else None
+            return event if _changes(event, last.readable() if last else None) else None
 
-        subject = subjects.route(self.route, self.lane)
-        before, after = await update_last(self._runtime.log, subject, if_changed, record.as_cause)
-        return after is not before
+        old, new = await update_last(self._runtime.log, self._subject, if_changed, record.as_cause)
+        return new is not old
 
 
-def _changes(event: RouteEvent, pause: RoutePaused | None) -> bool:
-    if isinstance(event, RouteResumed):
-        return pause is not None
-    if pause is None or pause.cause != event.cause:
+def _changes(event: RouteEvent, last: object) -> bool:
+    if not isinstance(last, RoutePaused):
+        return isinstance(event, RoutePaused)
+    if isinstance(event, RouteResumed) or last.cause != event.cause:
         return True
     # An outage's changing symptoms are not recorded, but each config mistake has its own remedy.
-    return event.cause == "misconfigured" and pause.problem != event.problem
+    return event.cause == "misconfigured" and last.problem != event.problem

@@ -5,26 +5,21 @@ caller's URL says nothing about the route.
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
 import httpx
 import msgspec
 
-from pixrelay_delivery.senders.endpoints import (
-    delivery_headers,
-    http_url,
-    merged,
-    resolve_headers,
-    resolve_url,
-)
-from pixrelay_delivery.senders.replies import Redact, error_message, reports_failure, text_at
-from pixrelay_delivery.senders.transport import NoReply, Reply, Transport
+from pixrelay_delivery.senders import endpoints
+from pixrelay_delivery.senders.replies import NoReply, Redact, Reply
+from pixrelay_delivery.senders.transport import Transport
 from pixrelay_shared.config import Route
 from pixrelay_shared.config.secrets import Redactor
 from pixrelay_shared.deliveries.decider import Delivery
 from pixrelay_shared.deliveries.pauses import paused
-from pixrelay_shared.deliveries.results import Confirmed, Failed, Rejected, Result, describe
+from pixrelay_shared.deliveries.results import Confirmed, Failed, Rejected, Result, rejected
 from pixrelay_shared.deliveries.store import DeliveryStore, QueuedRequest
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.consumers import Handled, Later
@@ -40,16 +35,15 @@ _NEXT_TURN = timedelta(milliseconds=250)
 _PAUSE_RECHECK = timedelta(seconds=5)
 
 
+@dataclass
 class Callbacks:
-    """Sends one lane's callbacks, at most `at_once` at a time."""
+    """Sends one lane's callbacks."""
 
-    def __init__(
-        self, runtime: Runtime, store: DeliveryStore, transport: Transport, *, at_once: int
-    ) -> None:
-        self._runtime = runtime
-        self._store = store
-        self._transport = transport
-        self._free = at_once
+    runtime: Runtime
+    store: DeliveryStore
+    transport: Transport
+    free: int
+    """How many more may be under way at once."""
 
     async def advance(
         self,
@@ -60,29 +54,29 @@ class Callbacks:
     ) -> Handled:
         """Attempt the callback if it is its turn. `own` is the route of its job."""
         # The caller's text is no template: a `${NAME}` in it must not read our environment.
-        if (url := http_url(request.url or "")) is None:
+        if (url := endpoints.http_url(request.url or "")) is None:
             failure = Failure("delivery_failed", "its callback_url is no usable URL", "Discard it.")
-            return await self._store.conclude(queued, state, Rejected(failure))
-        headers, now = self._headers_for(url, own), self._runtime.clock.now()
+            return await self.store.conclude(queued, state, Rejected(failure))
+        headers, now = self._headers_for(url, own), self.runtime.clock.now()
         # The route's own receiver is known to be down or to refuse its token. Save the attempts.
-        if headers is not None and await paused(self._runtime.log, queued.id.route, queued.id.lane):
+        if headers is not None and await paused(self.runtime.log, queued.id.route, queued.id.lane):
             return Later(now + _PAUSE_RECHECK)
-        if await self._would_overtake(queued) or not self._free:
+        if await self._would_overtake(queued) or not self.free:
             return Later(now + _NEXT_TURN)
-        self._free -= 1
+        self.free -= 1
         try:
             post = partial(self._post, request, url, headers or {})
-            attempt = await self._store.attempt(queued, state, post, max_attempts=MAX_ATTEMPTS)
+            attempt = await self.store.attempt(queued, state, post, max_attempts=MAX_ATTEMPTS)
         finally:
-            self._free += 1
-        return await self._store.ack_or_defer(queued, attempt.state)
+            self.free += 1
+        return await self.store.ack_or_defer(queued, attempt.state)
 
     def _headers_for(self, url: httpx.URL, route: Route | None) -> Mapping[str, str] | None:
         """Return the route's headers if the URL has its origin. No other host may see its token."""
         if route is None:
             return None
         try:
-            own = resolve_url("url", route.address, self._runtime.env)
+            own = endpoints.resolve_url("url", route.address, self.runtime.env)
         except PixrelayError:
             return None
         return route.headers if _origin(own) == _origin(url) else None
@@ -91,12 +85,12 @@ class Callbacks:
         """Whether an earlier event of the job has yet to end its first attempt."""
         id = queued.id
         notices = subjects.under("request", id.route, id.lane, id.slot_id)
-        for record in await self._runtime.log.read(notices):
+        for record in await self.runtime.log.read(notices):
             earlier = record.event
             if record.seq >= queued.record.seq:
                 break
             if isinstance(earlier, NotificationRequested) and earlier.kind == "job_event":
-                state = await self._store.load(earlier.delivery)
+                state = await self.store.load(earlier.delivery)
                 if (state.status, state.attempt) in (("waiting", 0), ("sending", 1)):
                     return True
         return False
@@ -104,17 +98,18 @@ class Callbacks:
     async def _post(
         self, request: NotificationRequested, url: httpx.URL, templates: Mapping[str, str]
     ) -> Result:
-        env = self._runtime.env
+        env = self.runtime.env
         try:
-            headers = resolve_headers(templates, env)
+            headers = endpoints.resolve_headers(templates, env)
         except PixrelayError as error:
             answer = Answer(code="misconfigured", message=error.problem)
             return Failed(answer, may_have_arrived=False)
-        proxy = self._runtime.config.network.proxy
-        reply = await self._transport.exchange(
+        own = endpoints.delivery_headers("job-event", request.idempotency_key)
+        proxy = self.runtime.config.network.proxy
+        reply = await self.transport.exchange(
             "POST",
             url,
-            headers=merged(headers, delivery_headers("job-event", request.idempotency_key)),
+            headers=endpoints.merged(headers, own),
             content=msgspec.json.encode(request.body),
             timeout_s=TIMEOUT_S,
         )
@@ -129,12 +124,11 @@ def _result(reply: Reply | NoReply, redact: Redact) -> Result:
     if isinstance(reply, NoReply):
         answer = Answer(code=reply.code, message=redact(reply.message))
         return Failed(answer, may_have_arrived=reply.connected)
-    code, message = redact(text_at(reply.json, "error.code")), redact(error_message(reply))
+    code, message = redact(reply.text("error.code")), redact(reply.error_message)
     answer = Answer(http_status=reply.status, code=code, message=message)
-    if (reply.is_success and not reports_failure(reply)) or reply.status == 409:
+    if (reply.is_success and not reply.reports_failure) or reply.status == 409:
         return Confirmed(answer)
     if reply.status == 429 or reply.status >= 500:
         return Failed(answer, may_have_arrived=reply.status != 429)
-    detail = f"the job's callback_url refused it ({describe(answer)})"
     remedy = "Mend the cause and retry, or discard it: the caller can still poll the job's events."
-    return Rejected(Failure("delivery_failed", detail, remedy), answer)
+    return rejected("the job's callback_url refused it", answer, remedy)

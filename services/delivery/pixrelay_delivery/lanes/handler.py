@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable
+from dataclasses import dataclass, field
 from datetime import timedelta
 from weakref import WeakValueDictionary
 
@@ -28,7 +29,6 @@ from pixrelay_shared.deliveries.results import (
     Result,
     describe,
     misconfigured,
-    without_files,
 )
 from pixrelay_shared.deliveries.store import DeliveryStore, QueuedRequest
 from pixrelay_shared.errors import PixrelayError
@@ -55,24 +55,17 @@ class _Overtaken(Exception):
     """Another worker took the delivery while this attempt was stalled, so it is broken off."""
 
 
+@dataclass(eq=False)
 class LaneHandler:
     """Handles the messages of one lane of one route."""
 
-    def __init__(
-        self,
-        runtime: Runtime,
-        store: DeliveryStore,
-        breaker: CircuitBreaker,
-        callbacks: Callbacks,
-        routes: RouteLookup,
-    ) -> None:
-        self._runtime = runtime
-        self._store = store
-        self._breaker = breaker
-        self._callbacks = callbacks
-        self._routes = routes
-        self._pacer = Pacer(runtime.clock)
-        self._slots: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+    runtime: Runtime
+    store: DeliveryStore
+    breaker: CircuitBreaker
+    pacer: Pacer
+    callbacks: Callbacks
+    routes: RouteLookup
+    _slots: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     async def __call__(self, record: Record) -> Handled:
         event = record.readable()
@@ -82,9 +75,9 @@ class LaneHandler:
             if (request := await self._request_of(event.delivery)) is None:
                 raise _unexpected(event.delivery.request_subject)
             queued = QueuedRequest(record, request, event.dead_letter)
-            now = self._runtime.clock.now()
+            now = self.runtime.clock.now()
             retry = Retry(delivery=queued.id, dead_letter=queued.retries, now=now)
-            await self._store.execute(queued, retry)
+            await self.store.execute(queued, retry)
         elif isinstance(event, Request):
             queued = QueuedRequest(record, event)
         else:
@@ -97,27 +90,27 @@ class LaneHandler:
 
     async def probe_if_idle(self) -> None:
         async def probe() -> Blocked | None:
-            route = await self._routes.find(self._breaker.route)
+            route = await self.routes.find(self.breaker.route)
             # A missing or held route is no fault while nothing is meant for it.
             if isinstance(route, Blocked):
                 return None
-            return await _probed(self._routes.sender(route).probe_lane(route, self._breaker.lane))
+            return await _probed(self.routes.sender(route).probe_lane(route, self.breaker.lane))
 
-        await self._breaker.probe_if_idle(probe)
+        await self.breaker.probe_if_idle(probe)
 
     async def _withdraw(self, record: Record, delivery: DeliveryId) -> Handled:
         request = await self._request_of(delivery)
         # A request that is yet to come finds the withdrawal by itself.
         if request is None or not _is_withdrawable(request):
             return DONE
-        now = self._runtime.clock.now()
+        now = self.runtime.clock.now()
         withdraw = Withdraw(delivery=delivery, now=now)
-        decision = await self._store.execute(QueuedRequest(record, request), withdraw)
+        decision = await self.store.execute(QueuedRequest(record, request), withdraw)
         return DONE if decision.state.is_settled else Later(now + _WITHDRAWAL_RECHECK)
 
     async def _advance(self, queued: QueuedRequest) -> Handled:
-        store, request = self._store, queued.request
-        state, now = await store.load(queued.id), self._runtime.clock.now()
+        store, request = self.store, queued.request
+        state, now = await store.load(queued.id), self.runtime.clock.now()
         if not queued.drives(state):
             return await store.ack_or_defer(queued, state)
         if await self._is_withdrawn(request):
@@ -126,35 +119,35 @@ class LaneHandler:
             return await store.conclude(queued, state, await self._abandonment(queued, state))
         if state.retry_at and now < state.retry_at:
             return await store.ack_or_defer(queued, state)
-        route = await self._routes.find(queued.id.route)
+        route = await self.routes.find(queued.id.route)
         if isinstance(request, NotificationRequested) and request.kind == "job_event":
             own = None if isinstance(route, Blocked) else route
-            return await self._callbacks.advance(queued, request, state, own)
+            return await self.callbacks.advance(queued, request, state, own)
         if isinstance(route, Blocked):
-            return await self._breaker.hold_back(queued.record, route)
+            return await self.breaker.hold_back(queued.record, route)
         return await self._deliver(queued, state, route)
 
     async def _deliver(self, queued: QueuedRequest, state: Delivery, route: Route) -> Handled:
-        sender = self._routes.sender(route)
+        sender = self.routes.sender(route)
         try:
             objection = sender.check(queued.request, route)
         except PixrelayError as error:
             objection = misconfigured(error)
         if isinstance(objection, Blocked):
-            return await self._breaker.hold_back(queued.record, objection)
+            return await self.breaker.hold_back(queued.record, objection)
         # An earlier attempt's review comes first: the work may have arrived after all.
         may_have_a_review = state.in_doubt and queued.id.lane == "work"
         if objection and not may_have_a_review:
-            return await self._store.conclude(queued, state, objection)
+            return await self.store.conclude(queued, state, objection)
 
         async def probe(is_paused: bool) -> Blocked | None:
             return await _probed(sender.probe(queued.request, route, paused=is_paused))
 
-        async with self._breaker.enter(queued.record, probe) as admission:
+        async with self.breaker.enter(queued.record, probe) as admission:
             if may_have_a_review and (end := await self._look_up(queued, state, route, admission)):
                 return end
             if objection:
-                return await self._store.conclude(queued, state, objection)
+                return await self.store.conclude(queued, state, objection)
             if isinstance(admission, Later):
                 return admission
             return await self._attempt(queued, state, route, admission)
@@ -168,72 +161,75 @@ class LaneHandler:
         """
         if isinstance(admission, Later):
             # A limit on submissions does not apply to a look-up.
-            pause = await paused(self._runtime.log, queued.id.route, queued.id.lane)
+            pause = await paused(self.runtime.log, queued.id.route, queued.id.lane)
             if pause is None or pause.cause != "rate_limited":
                 return admission
-        sender, since = self._routes.sender(route), state.first_started_at or queued.request.at
+        sender, since = self.routes.sender(route), state.first_started_at or queued.request.at
         match found := await sender.look_up(queued.request, route, state.remote_id, since):
             case None:
                 return None
             case Confirmed():
                 if isinstance(admission, Permit):
-                    await self._breaker.answered(queued.record, admission)
-                return await self._store.conclude(queued, state, found)
+                    await self.breaker.answered(queued.record, admission)
+                return await self.store.conclude(queued, state, found)
             case Preparing():
-                now = self._runtime.clock.now()
+                now = self.runtime.clock.now()
                 waited = (now - (state.retried_at or state.started_at or now)).total_seconds()
                 return Later(now + timedelta(seconds=min(max(waited / 4, 1), 30)))
             case Blocked():
                 if isinstance(admission, Permit):
-                    await self._breaker.blocked(queued.record, found, admission)
-                return self._breaker.wait(queued.record)
+                    await self.breaker.blocked(queued.record, found, admission)
+                return self.breaker.wait(queued.record)
 
     async def _attempt(
         self, queued: QueuedRequest, state: Delivery, route: Route, permit: Permit
     ) -> Handled:
         # Checked again, since waiting for the permit can take seconds.
         if await self._is_withdrawn(queued.request):
-            return await self._store.conclude(queued, state, WITHDRAWN)
+            return await self.store.conclude(queued, state, WITHDRAWN)
         interval_ms = route.capabilities.min_send_interval_ms if queued.id.lane == "work" else 0
-        if turn := self._pacer.wait(queued.record.seq, interval_ms or 0):
+        if turn := self.pacer.wait(queued.record.seq, interval_ms or 0):
             return Later(turn)
 
-        began = self._runtime.clock.now()
+        sender, began = self.routes.sender(route), self.runtime.clock.now()
 
         async def raise_if_overtaken() -> None:
-            if self._runtime.clock.now() - began > _TOO_SOON_TO_BE_OVERTAKEN:
-                current = await self._store.load(queued.id)
+            if self.runtime.clock.now() - began > _TOO_SOON_TO_BE_OVERTAKEN:
+                current = await self.store.load(queued.id)
                 if (current.status, current.attempt) != ("sending", state.attempt + 1):
                     raise _Overtaken
 
         async def send() -> Result:
             try:
-                sender = self._routes.sender(route)
                 return await sender.send(queued.request, route, raise_if_overtaken)
             except _Overtaken:
                 return Failed(Answer(code="overtaken"), may_have_arrived=False, spent=False)
-            except (FileLost, LogUnavailable) as error:
-                return without_files(error)
+            except FileLost as error:
+                remedy = "Discard the delivery, so that a later slot can download the work again."
+                return Rejected(Failure("delivery_failed", error.problem, remedy))
+            except LogUnavailable as error:  # the request was cut short, so nothing arrived
+                answer = Answer(code="files_unavailable", message=error.problem)
+                return Failed(answer, may_have_arrived=False, spent=False)
 
-        attempt = await self._store.attempt(queued, state, send, deduplicates=route.deduplicates)
+        attempt = await self.store.attempt(queued, state, send, deduplicates=route.deduplicates)
 
-        self._pacer.restart()
+        self.pacer.restart()
         if isinstance(attempt.result, Blocked):
             if attempt.is_recorded:
-                await self._breaker.blocked(queued.record, attempt.result, permit)
-                return self._breaker.wait(queued.record)
+                await self.breaker.blocked(queued.record, attempt.result, permit)
+                return self.breaker.wait(queued.record)
         elif attempt.result:
-            await self._breaker.answered(queued.record, permit)
+            await self.breaker.answered(queued.record, permit)
         if isinstance(attempt.result, Failed):
-            self._breaker.require_probe()
-        return await self._store.ack_or_defer(queued, attempt.state)
+            self.breaker.require_probe()
+        return await self.store.ack_or_defer(queued, attempt.state)
 
     async def _abandonment(self, queued: QueuedRequest, state: Delivery) -> Rejected:
         """Explain why a delivery has run out of time."""
-        route = await self._routes.find(queued.id.route)
+        route = await self.routes.find(queued.id.route)
         if state.newest_in_doubt and not (isinstance(route, Blocked) or route.deduplicates):
             return uncertain(state.last_answer)
-        pause = await paused(self._runtime.log, queued.id.route, queued.id.lane)
+        pause = await paused(self.runtime.log, queued.id.route, queued.id.lane)
         why = pause.problem if pause else describe(state.answer) or "it was never attempted"
         detail = f"not delivered in {LONGEST_WAIT // timedelta(hours=1)} hours: {why}"
         remedy = f"{pause.remedy} Then retry the delivery." if pause else "Retry the delivery."
@@ -241,10 +237,10 @@ class LaneHandler:
 
     async def _is_withdrawn(self, request: Request) -> bool:
         subject = request.delivery.withdrawal_subject
-        return _is_withdrawable(request) and await self._runtime.log.last(subject) is not None
+        return _is_withdrawable(request) and await self.runtime.log.last(subject) is not None
 
     async def _request_of(self, delivery: DeliveryId) -> Request | None:
-        if (record := await self._runtime.log.last(delivery.request_subject)) is None:
+        if (record := await self.runtime.log.last(delivery.request_subject)) is None:
             return None
         if isinstance(request := record.readable(), Request):
             return request

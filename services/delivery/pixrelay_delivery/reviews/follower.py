@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 import structlog
 
 from pixrelay_delivery.senders.lookup import RouteLookup
-from pixrelay_delivery.senders.review_status import ReviewStatus, Unanswered, conclude, next_look
+from pixrelay_delivery.senders.review_status import Unanswered, conclude, next_look
 from pixrelay_shared.deliveries.results import Blocked
 from pixrelay_shared.eventlog.consumers import DONE, Handled, Later
 from pixrelay_shared.eventlog.log import append_once
@@ -57,7 +57,9 @@ class ReviewFollower:
         if await log.last(subject):
             return True
         status = await self._routes.sender(route).review_status(route, review_id)
-        self._warn_once(sent.route, status)
+        if isinstance(status, Unanswered) and not self._is_unanswered:
+            logger.warning("verdicts are delayed", route=sent.route, why=status.why)
+        self._is_unanswered = isinstance(status, Unanswered)
         now = self._runtime.clock.now()
         ending = conclude(status, now - sent.settled_at, route.follow_days)
         if ending is None:
@@ -77,11 +79,6 @@ class ReviewFollower:
         )
         await append_once(log, subject, outcome, record.as_cause)
         return True
-
-    def _warn_once(self, route: str, status: ReviewStatus) -> None:
-        if isinstance(status, Unanswered) and not self._is_unanswered:
-            logger.warning("verdicts are delayed", route=route, why=status.why)
-        self._is_unanswered = isinstance(status, Unanswered)
 
     def _forget(self, seq: int, now: datetime) -> None:
         """Forget this review, and those long overdue, which another replica has ended."""

@@ -6,8 +6,8 @@ from typing import Literal
 
 import httpx
 
-from pixrelay_delivery.senders.replies import Redact, reachability
-from pixrelay_delivery.senders.transport import NoReply, Reply, Setup, Transport
+from pixrelay_delivery.senders.replies import NoReply, Redact, Reply, reachability
+from pixrelay_delivery.senders.transport import Setup, Transport
 from pixrelay_shared.deliveries.results import Blocked
 
 _TIMEOUT_S = 5

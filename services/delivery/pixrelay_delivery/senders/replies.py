@@ -1,55 +1,71 @@
-"""Reads replies in the ways that all types of route share."""
+"""What comes back from a receiver, read in the ways that all types of route share."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
-from pixrelay_delivery.senders.transport import NoReply, Reply
 from pixrelay_shared.deliveries.results import Blocked, Failed
 from pixrelay_shared.events.delivery import Answer
 
 Redact = Callable[[str], str]
 
 
-def no_answer(reply: NoReply, redact: Redact) -> Blocked | Failed:
-    if not reply.connected:
-        return unreachable(reply, redact)
-    return Failed(Answer(code=reply.code, message=reply.message), may_have_arrived=True)
+@dataclass(frozen=True)
+class Reply:
+    """A receiver's HTTP response. A path into its JSON is written as `error.code`."""
+
+    status: int
+    json: object = None
+    """None if the body is too long, or is not JSON."""
+
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def reports_failure(self) -> bool:
+        """Whether the body reports a failure, as chat gateways do even with a 2xx."""
+        return self.value("ok") is False or self.text("errcode").strip() not in ("", "0")
+
+    @property
+    def error_message(self) -> str:
+        return self.text("error.message", "error", "message", "reason", "errmsg", "description")
+
+    def value(self, path: str) -> object:
+        found = self.json
+        for key in filter(None, path.split(".")):
+            found = found.get(key) if isinstance(found, dict) else None
+        return found
+
+    def text(self, *paths: str) -> str:
+        """Return the first text or whole number at these paths, or "" if there is none."""
+        values = map(self.value, paths)
+        return next((str(each) for each in values if type(each) in (str, int) and each != ""), "")
+
+
+@dataclass(frozen=True)
+class NoReply:
+    """A request that got no response."""
+
+    code: str
+    message: str
+    connected: bool
+    """If not, no byte of the request left."""
+
+    def as_result(self, redact: Redact) -> Blocked | Failed:
+        if not self.connected:
+            return self.as_fault(redact)
+        return Failed(Answer(code=self.code, message=self.message), may_have_arrived=True)
+
+    def as_fault(self, redact: Redact) -> Blocked:
+        answer = Answer(code=self.code, message=redact(self.message))
+        return not_ready(f"the receiver does not answer ({answer.message})", answer)
 
 
 def reachability(reply: Reply | NoReply, redact: Redact) -> Blocked | None:
     """Judge a probe that only tests the connection."""
-    if isinstance(reply, NoReply) and not reply.connected:
-        return unreachable(reply, redact)
-    return None
-
-
-def unreachable(reply: NoReply, redact: Redact) -> Blocked:
-    answer = Answer(code=reply.code, message=redact(reply.message))
-    return not_ready(f"the receiver does not answer ({answer.message})", answer)
+    return reply.as_fault(redact) if isinstance(reply, NoReply) and not reply.connected else None
 
 
 def not_ready(problem: str, answer: Answer) -> Blocked:
     remedy = "Start the receiver, or correct the route's URLs. The route resumes by itself."
-    return Blocked(cause="not_ready", problem=problem, remedy=remedy, answer=answer)
-
-
-def reports_failure(reply: Reply) -> bool:
-    """Whether the body reports a failure, as chat gateways do even with a 2xx."""
-    code = text_at(reply.json, "errcode").strip()
-    return value_at(reply.json, "ok") is False or code not in ("", "0")
-
-
-def error_message(reply: Reply) -> str:
-    """Find the receiver's error message in the usual places."""
-    places = ("error.message", "error", "message", "reason", "errmsg", "description")
-    return next(filter(None, (text_at(reply.json, place) for place in places)), "")
-
-
-def value_at(json: object, path: str) -> object:
-    for key in filter(None, path.split(".")):
-        json = json.get(key) if isinstance(json, dict) else None
-    return json
-
-
-def text_at(json: object, path: str) -> str:
-    value = value_at(json, path)
-    return str(value) if isinstance(value, str | int) and not isinstance(value, bool) else ""
+    return Blocked("not_ready", problem, remedy, answer)

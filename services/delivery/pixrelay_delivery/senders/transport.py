@@ -4,41 +4,18 @@ import asyncio
 import logging
 from collections.abc import AsyncIterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Protocol
 
 import httpx
 import msgspec
 
+from pixrelay_delivery.senders.replies import NoReply, Reply
 from pixrelay_shared.config import Config, Proxy
 from pixrelay_shared.web.client import new_client
 
 MAX_REPLY_BYTES = 1024 * 1024
 PROBE_TIMEOUT_S = 3
 _CONNECT_TIMEOUT_S = 10
-
-
-@dataclass(frozen=True)
-class Reply:
-    """A receiver's HTTP response."""
-
-    status: int
-    json: object = None
-    """None if the body is too long, or is not JSON."""
-
-    @property
-    def is_success(self) -> bool:
-        return 200 <= self.status < 300
-
-
-@dataclass(frozen=True)
-class NoReply:
-    """A request that got no response."""
-
-    code: str
-    message: str
-    connected: bool
-    """If not, no byte of the request left."""
 
 
 class Setup(Protocol):

@@ -10,13 +10,9 @@ from pixrelay_shared.web.server import VERSION
 def create_app(monitor: Monitor) -> Litestar:
     @get("/health")
     async def health() -> Response[dict[str, object]]:
-        body: dict[str, object] = {
-            "status": "ok",
-            "service": "pixrelay-delivery",
-            "version": VERSION,
-        }
+        about = {"service": "pixrelay-delivery", "version": VERSION}
         if faults := monitor.faults():
-            return Response(body | {"status": "failing", "faults": faults}, status_code=503)
-        return Response(body)
+            return Response({"status": "failing", **about, "faults": faults}, status_code=503)
+        return Response({"status": "ok", **about})
 
     return new_app([health, probe_endpoints(monitor)])

@@ -5,18 +5,8 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from pixrelay_delivery.senders.replies import (
-    Redact,
-    error_message,
-    no_answer,
-    not_ready,
-    reports_failure,
-    text_at,
-    unreachable,
-    value_at,
-)
+from pixrelay_delivery.senders.replies import NoReply, Redact, Reply, not_ready
 from pixrelay_delivery.senders.review_status import Gone, ReviewStatus, Unanswered
-from pixrelay_delivery.senders.transport import NoReply, Reply
 from pixrelay_shared.config.routes.multipart import Ack
 from pixrelay_shared.deliveries.results import (
     Blocked,
@@ -28,6 +18,7 @@ from pixrelay_shared.deliveries.results import (
     Result,
     ReviewResult,
     describe,
+    rejected,
 )
 from pixrelay_shared.events.delivery import Answer
 from pixrelay_shared.events.values import Failure
@@ -70,21 +61,21 @@ class Classifier:
 
     def submission(self, reply: Reply | NoReply, key: str) -> Result:
         if isinstance(reply, NoReply):
-            return no_answer(reply, self.redact)
-        data, answer = value_at(reply.json, self.ack.data_path), self._answer(reply)
-        business, status = text_at(data, "business_status"), text_at(data, self.ack.status_field)
+            return reply.as_result(self.redact)
+        data, answer = self._data(reply), self._answer(reply)
+        business, status = data.text("business_status"), data.text(self.ack.status_field)
         if not reply.is_success:
             if business != "permanent_failure":
                 return self._refusal(reply, answer)
-            if text_at(data, "reason").startswith(_REFETCH_IS_OVER):
+            if data.text("reason").startswith(_REFETCH_IS_OVER):
                 failure = Failure("telepost_rejected", f"the refetch is over ({answer.message})")
                 return Rejected(failure, answer, final=True)
             return _telegram_failed(answer)
-        if not self.is_telepost and (reports_failure(reply) or status in _FAILED):
+        if not self.is_telepost and (reply.reports_failure or status in _FAILED):
             return self._reported_failure(reply, answer)
         if status in _FAILED:
             return _telegram_failed(answer)
-        if reports_failure(reply):
+        if reply.reports_failure:
             return _unconfirmed(answer)
         if business == "duplicate_existing" or self._is_another_keys(data, key):
             return Duplicate(answer)
@@ -97,17 +88,18 @@ class Classifier:
     def notification(self, reply: Reply | NoReply) -> Result:
         """Read the answer to a notice, or to a schedule's or a refetch's outcome."""
         if isinstance(reply, NoReply):
-            return no_answer(reply, self.redact)
+            return reply.as_result(self.redact)
         answer = replace(self._answer(reply), remote_id=None)
         if not reply.is_success:
             return self._refusal(reply, answer)
-        data = value_at(reply.json, self.ack.data_path)
-        signs = [value_at(reply.json, "ok"), value_at(data, "delivered")]
-        is_named = text_at(data, self.ack.status_field) in ("notified", "duplicate")
-        has_failed = reports_failure(reply) or signs[1] is False
+        data = self._data(reply)
+        delivered = data.value("delivered")
+        is_named = data.text(self.ack.status_field) in ("notified", "duplicate")
+        has_failed = reply.reports_failure or delivered is False
         if has_failed and not self.is_telepost:
             return self._reported_failure(reply, answer)
-        has_envelope = True in signs or is_named or text_at(data, "attempt_state")
+        says_yes = True in (reply.value("ok"), delivered)
+        has_envelope = says_yes or is_named or data.text("attempt_state")
         if not has_failed and (has_envelope or not self.needs_envelope):
             return Confirmed(answer)
         return _unconfirmed(answer)
@@ -115,9 +107,9 @@ class Classifier:
     def review(self, reply: Reply | NoReply, id: str) -> ReviewResult | None:
         """Read `GET /reviews/{id}`. None: it failed or is gone, so send again."""
         if isinstance(reply, NoReply):
-            return unreachable(reply, self.redact)
-        status = text_at(reply.json, "data.status") if reply.is_success else ""
-        if status == "failed" or text_at(reply.json, "error.code") == "review_not_found":
+            return reply.as_fault(self.redact)
+        status = reply.text("data.status") if reply.is_success else ""
+        if status == "failed" or reply.text("error.code") == "review_not_found":
             return None
         answer = Answer(http_status=reply.status, code=self.redact(status), remote_id=id)
         # Whatever a reviewer has since done with the card, the work arrived.
@@ -128,16 +120,16 @@ class Classifier:
     def status(self, reply: Reply | NoReply) -> ReviewStatus:
         """Read `GET /reviews/{id}`, for following a review that is known to exist."""
         if isinstance(reply, NoReply):
-            return Unanswered(unreachable(reply, self.redact).problem)
-        if reply.is_success and (status := text_at(reply.json, "data.status")):
+            return Unanswered(reply.as_fault(self.redact).problem)
+        if reply.is_success and (status := reply.text("data.status")):
             return self.redact(status)
-        if text_at(reply.json, "error.code") == "review_not_found":
+        if reply.text("error.code") == "review_not_found":
             return Gone()
         return Unanswered(f"TelePost tells no status ({describe(self._answer(reply))})")
 
     def readiness(self, reply: Reply | NoReply) -> Blocked | None:
         if isinstance(reply, NoReply):
-            return unreachable(reply, self.redact)
+            return reply.as_fault(self.redact)
         if reply.is_success:
             return None
         return not_ready(f"its readinessUrl answers {reply.status}", self._answer(reply))
@@ -145,41 +137,36 @@ class Classifier:
     def account(self, reply: Reply | NoReply, *, submitting: bool) -> Blocked | None:
         """Read `GET /me`, which does not count against the limit or prolong it."""
         if isinstance(reply, NoReply):
-            return unreachable(reply, self.redact)
-        used = value_at(reply.json, "data.submissions_last_hour")
-        limit = value_at(reply.json, "data.rate_limit_per_hour")
-        if submitting and isinstance(used, int) and isinstance(limit, int) and 0 < limit <= used:
+            return reply.as_fault(self.redact)
+        used, limit = hourly_quota(reply) or (0, 0)
+        if submitting and 0 < limit <= used:
             return _rate_limited(Answer(code="rate_limited", message=f"{limit} an hour"))
         return self._route_fault(reply)
 
     def unanswered(self, reply: Reply | NoReply) -> Blocked | None:
         """Say why a query about reviews failed. None for data, and for "no such thing"."""
         if isinstance(reply, NoReply):
-            return unreachable(reply, self.redact)
-        if reply.status in _NO_SUCH_THING or (reply.is_success and value_at(reply.json, "data")):
+            return reply.as_fault(self.redact)
+        if reply.status in _NO_SUCH_THING or (reply.is_success and reply.value("data")):
             return None
         if reply.status == 401:
             return self._route_fault(reply)
-        return Blocked(
-            cause="not_ready",
-            problem=f"its reviews cannot be read ({reply.status}), so a resend could be a repeat",
-            remedy="Let GET requests to /reviews reach TelePost. The route resumes by itself.",
-            answer=self._answer(reply),
-        )
+        problem = f"its reviews cannot be read ({reply.status}), so a resend could be a repeat"
+        remedy = "Let GET requests to /reviews reach TelePost. The route resumes by itself."
+        return Blocked("not_ready", problem, remedy, self._answer(reply))
 
     def _reported_failure(self, reply: Reply, answer: Answer) -> Rejected:
-        code = answer.code or self.redact(text_at(reply.json, "errcode"))
-        message = answer.message or self.redact(error_message(reply))
+        code = answer.code or self.redact(reply.text("errcode"))
+        message = answer.message or self.redact(reply.error_message)
         answer = replace(answer, code=code, message=message, remote_id=None)
-        detail = f"the receiver says that it failed ({describe(answer)})"
-        return Rejected(Failure("delivery_failed", detail, _MEND), answer)
+        return rejected("the receiver says that it failed", answer, _MEND)
 
-    def _is_another_keys(self, data: object, key: str) -> bool:
-        if reason := text_at(data, self.ack.reason_field):
+    def _is_another_keys(self, data: Reply, key: str) -> bool:
+        if reason := data.text(self.ack.reason_field):
             return reason == "duplicate_existing"
         # TelePost echoes a key behind a prefix of its own.
-        matched = text_at(data, self.ack.key_field)
-        return value_at(data, self.ack.reused_field) is True and not (matched or key).endswith(key)
+        matched = data.text(self.ack.key_field)
+        return data.value(self.ack.reused_field) is True and not (matched or key).endswith(key)
 
     def _refusal(self, reply: Reply, answer: Answer) -> Blocked | Failed | Rejected:
         if fault := self._route_fault(reply):
@@ -190,40 +177,32 @@ class Classifier:
         remedy = _REMEDIES.get(answer.code, _MEND)
         if not answer.code and (reply.status < 400 or reply.status in (404, 405)):
             remedy = "Correct the route's URLs (no redirect is followed), then retry the delivery."
-        detail = f"the receiver refused it ({describe(answer)})"
-        return Rejected(Failure("telepost_rejected", detail, remedy), answer)
+        return rejected("the receiver refused it", answer, remedy, "telepost_rejected")
 
     def _route_fault(self, reply: Reply) -> Blocked | None:
         answer = self._answer(reply)
         label = describe(replace(answer, message=""))
         if reply.status in (401, 403):
             new_token = "Send /gen_token to the bot. " if self.is_telepost else ""
-            return Blocked(
-                cause="unauthorized",
-                problem=f"the receiver refused its token ({label})",
-                remedy=f"{new_token}{self.token_remedy} Waiting deliveries then go by themselves.",
-                answer=answer,
-            )
-        if text_at(reply.json, "error.code") == "review_chat_not_configured":
-            return Blocked(
-                cause="misconfigured",
-                problem=f"TelePost has no review chat ({label})",
-                remedy="Set REVIEW_CHAT_ID for TelePost and restart it.",
-                answer=answer,
-            )
+            remedy = f"{new_token}{self.token_remedy} Waiting deliveries then go by themselves."
+            problem = f"the receiver refused its token ({label})"
+            return Blocked("unauthorized", problem, remedy, answer)
+        if reply.text("error.code") == "review_chat_not_configured":
+            problem = f"TelePost has no review chat ({label})"
+            remedy = "Set REVIEW_CHAT_ID for TelePost and restart it."
+            return Blocked("misconfigured", problem, remedy, answer)
         return _rate_limited(answer) if reply.status == 429 else None
 
+    def _data(self, reply: Reply) -> Reply:
+        """Narrow the reply to the part that the route's `ack` describes."""
+        return Reply(reply.status, reply.value(self.ack.data_path))
+
     def _answer(self, reply: Reply) -> Answer:
-        body, data = reply.json, value_at(reply.json, self.ack.data_path)
-        code = text_at(body, "error.code") or text_at(data, "business_status")
-        message = (
-            text_at(body, "error.message")
-            or text_at(body, "error")
-            or text_at(data, "reason")
-            or text_at(data, self.ack.status_field)
-        )
+        data = self._data(reply)
+        code = reply.text("error.code") or data.text("business_status")
+        message = reply.text("error.message", "error") or data.text("reason", self.ack.status_field)
         # The id goes into a URL.
-        id = text_at(data, self.ack.id_field)
+        id = data.text(self.ack.id_field)
         is_id = _REMOTE_ID.fullmatch(id) and (id.isdigit() or self.redact(id) == id)
         return Answer(
             http_status=reply.status,
@@ -233,12 +212,18 @@ class Classifier:
         )
 
 
+def hourly_quota(reply: Reply) -> tuple[int, int] | None:
+    """Return the submissions used and the limit, from an answer to `GET /me`."""
+    used, limit = reply.value("data.submissions_last_hour"), reply.value("data.rate_limit_per_hour")
+    return (used, limit) if isinstance(used, int) and isinstance(limit, int) else None
+
+
 def _telegram_failed(answer: Answer) -> Rejected:
-    detail, remedy = f"Telegram refused it ({describe(answer)})", _REMEDIES["permanent_failure"]
+    what, remedy = "Telegram refused it", _REMEDIES["permanent_failure"]
     if answer.remote_id:
-        detail = f"review {answer.remote_id} failed in TelePost ({describe(answer)})"
+        what = f"review {answer.remote_id} failed in TelePost"
         remedy = "Retry the delivery: that looks at the review first, which TelePost may revive."
-    return Rejected(Failure("telegram_failed", detail, remedy), answer)
+    return rejected(what, answer, remedy, "telegram_failed")
 
 
 def _unconfirmed(answer: Answer) -> Failed:
@@ -248,9 +233,6 @@ def _unconfirmed(answer: Answer) -> Failed:
 
 
 def _rate_limited(answer: Answer) -> Blocked:
-    return Blocked(
-        cause="rate_limited",
-        problem=f"the receiver's limit is reached ({describe(answer)})",
-        remedy="It resumes by itself. To send more, raise TelePost's SUBMIT_LIMIT_PER_HOUR.",
-        answer=answer,
-    )
+    problem = f"the receiver's limit is reached ({describe(answer)})"
+    remedy = "It resumes by itself. To send more, raise TelePost's SUBMIT_LIMIT_PER_HOUR."
+    return Blocked("rate_limited", problem, remedy, answer)

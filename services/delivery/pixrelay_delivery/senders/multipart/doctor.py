@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 import httpx
 
 from pixrelay_delivery.senders.checkup import Checkup
+from pixrelay_delivery.senders.multipart.answers import hourly_quota
 from pixrelay_delivery.senders.multipart.endpoint import Endpoint, resolve_urls
-from pixrelay_delivery.senders.replies import value_at
-from pixrelay_delivery.senders.transport import Reply
+from pixrelay_delivery.senders.replies import Reply
 from pixrelay_shared.config import Target
 from pixrelay_shared.config.routes.multipart import MultipartRoute
 
@@ -21,7 +21,7 @@ _REFETCH_FIELDS = {"refetch_request_id": "{{refetchRequestId}}", "target_id": "{
 
 async def examine(route: MultipartRoute, checkup: Checkup) -> None:
     urls = resolve_urls(route, route.urls(), checkup.setup.env)
-    endpoint = Endpoint(route, "url", urls, checkup.setup)
+    endpoint = Endpoint(route, "url", checkup.setup)
     classifier = endpoint.classifier
     if ready := endpoint.readiness_url:
         checkup.passes(classifier.readiness(await checkup.ask("GET", ready)), "it is ready")
@@ -41,17 +41,16 @@ async def examine(route: MultipartRoute, checkup: Checkup) -> None:
 
 
 def _report_quota(reply: Reply, checkup: Checkup) -> None:
-    used = value_at(reply.json, "data.submissions_last_hour")
-    limit = value_at(reply.json, "data.rate_limit_per_hour")
-    if not (reply.is_success and isinstance(used, int) and isinstance(limit, int)):
+    if not (reply.is_success and (quota := hourly_quota(reply))):
         checkup.report(
             "failure",
             f"GET /me is answered with {reply.status}, and not as TelePost answers it",
             "Correct the route's url. Behind the multi-bot router it has /api/<bot>/v1.",
         )
         return
-    quota = f"{used} of {limit} submissions used this hour" if limit > 0 else "no hourly limit"
-    checkup.report("ok", f"TelePost accepts its token: {quota}", "")
+    used, limit = quota
+    usage = f"{used} of {limit} submissions used this hour" if limit > 0 else "no hourly limit"
+    checkup.report("ok", f"TelePost accepts its token: {usage}", "")
     config = checkup.setup.config
     for schedule in config.schedules:
         targets = config.targets_of(schedule).values()
@@ -76,11 +75,8 @@ def _wiring_faults(
         elif urls[key].copy_with(query=None) != endpoint.beside(path).copy_with(query=None):
             yield f"its {key} is not that of the TelePost that gets the works", remedy
     for field, value in _REFETCH_FIELDS.items() if "refetchOutcomeUrl" in urls else ():
-        if any(
-            route.fields_for(target).get(field)
-            not in (value, target.id if field == "target_id" else value)
-            for target in targets
-        ):
+        given = ((target.id, route.fields_for(target).get(field)) for target in targets)
+        if not all(text == value or (field == "target_id" and text == id) for id, text in given):
             yield (
                 f"its field {field} is missing or wrong, so the refetch button does not work",
                 f'Add "{field}": "{value}" to the route\'s fields.',

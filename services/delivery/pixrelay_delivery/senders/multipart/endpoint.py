@@ -5,18 +5,14 @@ from contextlib import suppress
 
 import httpx
 
-from pixrelay_delivery.senders.endpoints import (
-    redactor_for,
-    resolve_headers,
-    resolve_url,
-    token_remedy,
-)
+from pixrelay_delivery.senders import endpoints
 from pixrelay_delivery.senders.multipart.answers import Classifier
 from pixrelay_delivery.senders.transport import Setup
 from pixrelay_shared.config import expand
-from pixrelay_shared.config.routes.multipart import Ack, MultipartRoute
+from pixrelay_shared.config.routes.multipart import NOTIFICATION_URLS, Ack, MultipartRoute
 from pixrelay_shared.config.telepost_limits import API_PATH
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.events.values import Lane
 
 READINESS = "readinessUrl"
 
@@ -27,25 +23,30 @@ def resolve_urls(
     """Expand those of `keys` that are set. An empty variable switches an optional URL off."""
     templates = route.urls()
     return {
-        key: resolve_url(key, templates[key], env)
+        key: endpoints.resolve_url(key, templates[key], env)
         for key in keys
         if key == "url" or expand(templates.get(key, ""), env).strip()
     }
 
 
-class Endpoint:
-    """One of the route's expanded `urls`, with its headers and the way to read its answers."""
+def lane_urls(route: MultipartRoute, lane: Lane, env: Mapping[str, str]) -> dict[str, httpx.URL]:
+    """Expand all the lane's URLs: if only some requests met a bad one, the pause would flap."""
+    keys = ["url", READINESS] if lane == "work" else [READINESS, *NOTIFICATION_URLS.values()]
+    return resolve_urls(route, keys, env)
 
-    def __init__(
-        self, route: MultipartRoute, key: str, urls: Mapping[str, httpx.URL], setup: Setup
-    ) -> None:
+
+class Endpoint:
+    """The route's URL that has this `key`, with its headers and the way to read its answers."""
+
+    def __init__(self, route: MultipartRoute, key: str, setup: Setup) -> None:
+        urls = lane_urls(route, "work" if key == "url" else "notice", setup.env)
         self.url, self.readiness_url = urls[key], urls.get(READINESS)
-        self.headers = resolve_headers(route.headers, setup.env)
+        self.headers = endpoints.resolve_headers(route.headers, setup.env)
         self.is_telepost = API_PATH.fullmatch(self.url.path) is not None
         self.classifier = Classifier(
             route.ack or Ack(),
-            redactor_for(route, setup),
-            token_remedy(route.headers.values()),
+            endpoints.redactor_for(route, setup),
+            endpoints.token_remedy(route.headers.values()),
             needs_envelope=self.is_telepost or self._has_ack(route, setup.env),
             is_telepost=self.is_telepost,
         )
@@ -60,5 +61,5 @@ class Endpoint:
         if route.ack is None:
             return False
         with suppress(PixrelayError):
-            return resolve_url("url", route.url, env).netloc == self.url.netloc
+            return endpoints.resolve_url("url", route.url, env).netloc == self.url.netloc
         return True

@@ -14,15 +14,13 @@ import structlog
 from msgspec import Meta, Struct
 
 from pixrelay_delivery.senders.multipart.form import Form
-from pixrelay_delivery.senders.replies import value_at
-from pixrelay_delivery.senders.transport import Reply
 from pixrelay_shared.config.telepost_limits import REVIEW_MARKS
 
 logger = structlog.get_logger()
 
 T = TypeVar("T")
-Get = Callable[[str, Mapping[str, str]], Awaitable[Reply]]
-"""Asks for a path of TelePost's API, with a query."""
+Get = Callable[[str, Mapping[str, str]], Awaitable[object]]
+"""Returns the `data` at a path of TelePost's API, given a query."""
 
 _Time = Annotated[datetime, Meta(tz=True)]
 _MOST_PAGES = 20
@@ -63,10 +61,10 @@ async def find_review(get: Get, marks: Mapping[str, str], since: datetime) -> st
     newer = {entry.review_id for entry in listed} - older
     found = None
     async for id, review in _reviews(get, newer, after=max(older, default=0)):
-        created = _converted(value_at(review, "created_at"), _Time)
-        is_marked = all(value_at(review, name) == mark for name, mark in marks.items())
-        if is_marked and created and created >= since:
-            found = str(id)
+        if isinstance(review, dict) and marks.items() <= review.items():
+            created = _converted(review.get("created_at"), _Time)
+            if created and created >= since:
+                found = str(id)
     return found
 
 
@@ -80,7 +78,7 @@ async def _reviews(get: Get, listed: set[int], *, after: int) -> AsyncIterator[t
         waiting.remove(id := min(waiting))
         unlisted += id not in listed
         if id in listed or unlisted <= _MOST_UNLISTED:
-            review = value_at((await get(f"reviews/{id}", {})).json, "data")
+            review = await get(f"reviews/{id}", {})
             if review:
                 waiting |= _following(id) if id > after else set()
                 yield id, review
@@ -95,7 +93,7 @@ async def _entries(get: Get, path: str, since: datetime) -> list[_Entry]:
     entries: list[_Entry] = []
     query = {"limit": "100"}
     for _ in range(_MOST_PAGES):
-        page = _converted(value_at((await get(path, query)).json, "data"), _Page)
+        page = _converted(await get(path, query), _Page)
         if page is None:
             logger.warning(f"TelePost has no {path}, so the review of a lost answer may be missed")
         items = ({k: v for k, v in item.items() if v} for item in page.items) if page else ()

@@ -3,16 +3,15 @@ from contextlib import aclosing
 from datetime import datetime
 from functools import partial
 
-import httpx
 import msgspec
 
 from pixrelay_delivery.senders.attachments import log_dropped
 from pixrelay_delivery.senders.base import BeforeEnd, Sender
 from pixrelay_delivery.senders.multipart import doctor, form, limits, search
-from pixrelay_delivery.senders.multipart.endpoint import READINESS, Endpoint, resolve_urls
-from pixrelay_delivery.senders.replies import reachability
+from pixrelay_delivery.senders.multipart.endpoint import READINESS, Endpoint, lane_urls
+from pixrelay_delivery.senders.replies import NoReply, Reply, reachability
 from pixrelay_delivery.senders.review_status import ReviewStatus, Unanswered
-from pixrelay_delivery.senders.transport import PROBE_TIMEOUT_S, NoReply, Reply
+from pixrelay_delivery.senders.transport import PROBE_TIMEOUT_S
 from pixrelay_shared.config.routes.multipart import NOTIFICATION_URLS, MultipartRoute
 from pixrelay_shared.deliveries.results import (
     Blocked,
@@ -46,21 +45,92 @@ class MultipartSender(Sender[MultipartRoute]):
     examine = staticmethod(doctor.examine)
 
     def check(self, request: Request, route: MultipartRoute) -> Rejected | Unwanted | None:
-        key, urls = _url_key(request), self._urls(route, request.delivery.lane)
-        if key not in urls:
+        key = _url_key(request)
+        if key not in lane_urls(route, request.delivery.lane, self.runtime.env):
             return Unwanted(f"the route no longer has a {key}")
-        endpoint = Endpoint(route, key, urls, self.runtime)
+        endpoint = Endpoint(route, key, self.runtime)
         if isinstance(request, NotificationRequested):
             return None
         failure = limits.objection(_form(request, route, endpoint), telepost=endpoint.is_telepost)
         return Rejected(failure) if failure else None
 
     async def send(self, request: Request, route: MultipartRoute, before_end: BeforeEnd) -> Result:
-        endpoint = self._endpoint(request, route)
-        if isinstance(request, DeliveryRequested):
-            return await self._submit(request, route, endpoint, before_end)
+        endpoint = Endpoint(route, _url_key(request), self.runtime)
+        if isinstance(request, NotificationRequested):
+            await before_end()
+            return await self._notify(request, endpoint)
+        submission = _form(request, route, endpoint)
+        for file in (*submission.files, *submission.previews):
+            # A broken-off upload would count against the hourly limit.
+            if not await self.runtime.files.exists(file.key):
+                raise FileLost(f"the file {file.name!r} is missing from the file store")
+        log_dropped(submission.dropped, request)
+        body = form.FormBody(submission, route)
+        async with aclosing(body.chunks(self.runtime.files, before_end)) as chunks:
+            reply = await self.transport.exchange(
+                route.method,
+                endpoint.url,
+                headers=endpoint.headers | body.headers,
+                content=chunks,
+                timeout_s=_SUBMISSION_TIMEOUT_S,
+            )
+        result = endpoint.classifier.submission(reply, request.idempotency_key)
+        if isinstance(result, Preparing) and not endpoint.is_telepost:
+            return Failed(result.answer, may_have_arrived=True)  # there is nowhere to ask
+        return result
+
+    async def probe(
+        self, request: Request, route: MultipartRoute, *, paused: bool
+    ) -> Blocked | None:
+        if not paused and not route.readiness_url:
+            return None
+        endpoint = Endpoint(route, _url_key(request), self.runtime)
+        return await self._probe(endpoint, request.delivery.lane, paused=paused)
+
+    async def probe_lane(self, route: MultipartRoute, lane: Lane) -> Blocked | None:
+        urls = lane_urls(route, lane, self.runtime.env)
+        for endpoint in (Endpoint(route, key, self.runtime) for key in urls if key != READINESS):
+            if fault := await self._probe(endpoint, lane, paused=True):
+                return fault
+        return None
+
+    async def look_up(
+        self, request: Request, route: MultipartRoute, remote_id: str | None, since: datetime
+    ) -> ReviewResult | None:
+        endpoint = Endpoint(route, _url_key(request), self.runtime)
+        if not (endpoint.is_telepost and isinstance(request, DeliveryRequested)):
+            return None
+
+        async def review(id: str) -> ReviewResult | None:
+            return endpoint.classifier.review(await self._get(endpoint, f"reviews/{id}"), id)
+
+        async def get(path: str, query: Mapping[str, str]) -> object:
+            reply = await self._get(endpoint, path, query)
+            if fault := endpoint.classifier.unanswered(reply):
+                raise _CannotSearch(fault)
+            assert isinstance(reply, Reply)
+            return reply.value("data")
+
+        if remote_id and (known := await review(remote_id)):
+            return known
+        marks = search.marks_of(_form(request, route, endpoint), request.work.id)
+        try:
+            found = await search.find_review(get, marks, since) if marks else None
+        except _CannotSearch as error:
+            return error.fault
+        return await review(found) if found else None
+
+    async def review_status(self, route: MultipartRoute, review_id: str) -> ReviewStatus:
+        try:
+            endpoint = Endpoint(route, "url", self.runtime)
+        except PixrelayError as error:
+            return Unanswered(error.problem)
+        if not endpoint.is_telepost:
+            return Unanswered("the route's url is not that of TelePost's API")
+        return endpoint.classifier.status(await self._get(endpoint, f"reviews/{review_id}"))
+
+    async def _notify(self, request: NotificationRequested, endpoint: Endpoint) -> Result:
         key = {form.KEY_FIELD: request.idempotency_key} if request.kind == "notice" else {}
-        await before_end()
         reply = await self.transport.exchange(
             "POST",
             endpoint.url,
@@ -69,57 +139,6 @@ class MultipartSender(Sender[MultipartRoute]):
             timeout_s=_NOTIFICATION_TIMEOUT_S,
         )
         return endpoint.classifier.notification(reply)
-
-    async def probe(
-        self, request: Request, route: MultipartRoute, *, paused: bool
-    ) -> Blocked | None:
-        if not paused and not route.readiness_url:
-            return None
-        endpoint = self._endpoint(request, route)
-        return await self._probe(endpoint, request.delivery.lane, paused=paused)
-
-    async def probe_lane(self, route: MultipartRoute, lane: Lane) -> Blocked | None:
-        urls = self._urls(route, lane)
-        for endpoint in (Endpoint(route, k, urls, self.runtime) for k in urls if k != READINESS):
-            if fault := await self._probe(endpoint, lane, paused=True):
-                return fault
-        return None
-
-    async def look_up(
-        self, request: Request, route: MultipartRoute, remote_id: str | None, since: datetime
-    ) -> ReviewResult | None:
-        endpoint = self._endpoint(request, route)
-        if not (endpoint.is_telepost and isinstance(request, DeliveryRequested)):
-            return None
-
-        async def review(id: str | None) -> ReviewResult | None:
-            if id is None:
-                return None
-            return endpoint.classifier.review(await self._get(endpoint, f"reviews/{id}"), id)
-
-        async def get(path: str, query: Mapping[str, str]) -> Reply:
-            reply = await self._get(endpoint, path, query)
-            if fault := endpoint.classifier.unanswered(reply):
-                raise _CannotSearch(fault)
-            assert isinstance(reply, Reply)
-            return reply
-
-        if known := await review(remote_id):
-            return known
-        marks = search.marks_of(_form(request, route, endpoint), request.work.id)
-        try:
-            return await review(await search.find_review(get, marks, since)) if marks else None
-        except _CannotSearch as error:
-            return error.fault
-
-    async def review_status(self, route: MultipartRoute, review_id: str) -> ReviewStatus:
-        try:
-            endpoint = Endpoint(route, "url", self._urls(route, "work"), self.runtime)
-        except PixrelayError as error:
-            return Unanswered(error.problem)
-        if not endpoint.is_telepost:
-            return Unanswered("the route's url is not that of TelePost's API")
-        return endpoint.classifier.status(await self._get(endpoint, f"reviews/{review_id}"))
 
     async def _get(
         self, endpoint: Endpoint, path: str, query: Mapping[str, str] | None = None
@@ -141,42 +160,6 @@ class MultipartSender(Sender[MultipartRoute]):
             return reachability(await ask("HEAD", endpoint.url), classifier.redact)
         reply = await ask("GET", endpoint.beside("me"), headers=endpoint.headers)
         return classifier.account(reply, submitting=lane == "work")
-
-    async def _submit(
-        self,
-        request: DeliveryRequested,
-        route: MultipartRoute,
-        endpoint: Endpoint,
-        before_end: BeforeEnd,
-    ) -> Result:
-        submission = _form(request, route, endpoint)
-        for file in (*submission.files, *submission.previews):
-            # A broken-off upload would count against the hourly limit.
-            if not await self.runtime.files.exists(file.key):
-                raise FileLost(f"the file {file.name!r} is missing from the file store")
-        log_dropped(submission.dropped, request)
-        body = form.FormBody(submission, route)
-        async with aclosing(body.chunks(self.runtime.files, before_end)) as chunks:
-            reply = await self.transport.exchange(
-                route.method,
-                endpoint.url,
-                headers=endpoint.headers | body.headers,
-                content=chunks,
-                timeout_s=_SUBMISSION_TIMEOUT_S,
-            )
-        result = endpoint.classifier.submission(reply, request.idempotency_key)
-        if isinstance(result, Preparing) and not endpoint.is_telepost:
-            return Failed(result.answer, may_have_arrived=True)  # there is nowhere to ask
-        return result
-
-    def _urls(self, route: MultipartRoute, lane: Lane) -> dict[str, httpx.URL]:
-        """Expand all the lane's URLs: if only some requests met a bad one, the pause would flap."""
-        keys = ["url", READINESS] if lane == "work" else [READINESS, *NOTIFICATION_URLS.values()]
-        return resolve_urls(route, keys, self.runtime.env)
-
-    def _endpoint(self, request: Request, route: MultipartRoute) -> Endpoint:
-        urls = self._urls(route, request.delivery.lane)
-        return Endpoint(route, _url_key(request), urls, self.runtime)
 
 
 def _url_key(request: Request) -> str:

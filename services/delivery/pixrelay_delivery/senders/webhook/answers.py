@@ -2,15 +2,7 @@
 
 from msgspec.structs import replace
 
-from pixrelay_delivery.senders.replies import (
-    Redact,
-    error_message,
-    no_answer,
-    reports_failure,
-    text_at,
-    value_at,
-)
-from pixrelay_delivery.senders.transport import NoReply, Reply
+from pixrelay_delivery.senders.replies import NoReply, Redact, Reply
 from pixrelay_shared.deliveries.results import (
     Blocked,
     Confirmed,
@@ -19,9 +11,9 @@ from pixrelay_shared.deliveries.results import (
     Rejected,
     Result,
     describe,
+    rejected,
 )
 from pixrelay_shared.events.delivery import Answer
-from pixrelay_shared.events.values import Failure
 
 _FAILED = ("failed", "rejected", "invalid", "expired", "blocked")
 _DUPLICATE = ("duplicate", "duplicate_existing", "already_exists", "replayed")
@@ -31,29 +23,29 @@ _ACCEPTED = ("", "accepted", "ok", "success", "published", "sent", "delivered")
 
 def classify(reply: Reply | NoReply, redact: Redact, token_remedy: str) -> Result:
     if isinstance(reply, NoReply):
-        return no_answer(reply, redact)
-    status = value_at(reply.json, "status")
+        return reply.as_result(redact)
+    status = reply.value("status")
     word = status.strip().lower() if isinstance(status, str) else ""
     answer = Answer(
-        http_status=reply.status, code=redact(word), message=redact(error_message(reply))
+        http_status=reply.status, code=redact(word), message=redact(reply.error_message)
     )
-    id = redact(text_at(reply.json, "id") or text_at(reply.json, "message_id"))
+    id = redact(reply.text("id", "message_id"))
     # These two concern the route, whatever the body says about the work.
     if reply.status == 401:
         problem = f"the receiver refused its token or signature ({describe(answer)})"
         remedy = f"{token_remedy} Check the signingSecret too, if the route has one."
-        return Blocked(cause="unauthorized", problem=problem, remedy=remedy, answer=answer)
+        return Blocked("unauthorized", problem, remedy, answer)
     if reply.status == 429:
         problem = f"the receiver's limit is reached ({describe(answer)})"
         remedy = "It resumes by itself. To send more slowly, set capabilities.minSendIntervalMs."
-        return Blocked(cause="rate_limited", problem=problem, remedy=remedy, answer=answer)
+        return Blocked("rate_limited", problem, remedy, answer)
     if word in _FAILED:
         return _refused(answer)
     if word in _DUPLICATE or reply.status == 409:
         return Duplicate(replace(answer, remote_id=id or None))
-    if (word in _PENDING and not reports_failure(reply)) or reply.status >= 500:
+    if (word in _PENDING and not reply.reports_failure) or reply.status >= 500:
         return Failed(answer, may_have_arrived=True)
-    if not reply.is_success or reports_failure(reply):
+    if not reply.is_success or reply.reports_failure:
         return _refused(answer)
     if word in _ACCEPTED:
         return Confirmed(replace(answer, remote_id=id or None))
@@ -64,5 +56,4 @@ def _refused(answer: Answer) -> Rejected:
     remedy = "Mend the cause and retry, or discard the delivery."
     if answer.http_status in (*range(300, 400), 404, 405):
         remedy = "Correct the route's url (no redirect is followed), then retry the delivery."
-    detail = f"the receiver refused it ({describe(answer)})"
-    return Rejected(Failure("delivery_failed", detail, remedy), answer)
+    return rejected("the receiver refused it", answer, remedy)

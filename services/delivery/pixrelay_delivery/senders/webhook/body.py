@@ -7,9 +7,7 @@ import secrets
 from base64 import b64encode
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass
 from datetime import datetime
-from os import SEEK_END
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
@@ -51,27 +49,11 @@ class Encoder:
             yield b64encode(held) + text
 
 
-@dataclass(frozen=True)
-class SignedBody:
-    """A body in a temporary file, with its length and signature as headers."""
-
-    headers: dict[str, str]
-    _spool: IO[bytes]
-
-    async def chunks(self, before_end: BeforeEnd) -> AsyncIterator[bytes]:
-        size = self._spool.seek(0, SEEK_END)
-        self._spool.seek(0)
-        while chunk := await asyncio.to_thread(self._spool.read, _CHUNK_BYTES):
-            if self._spool.tell() == size:
-                await before_end()
-            yield chunk
-
-
 @asynccontextmanager
 async def spooled(
-    chunks: AsyncGenerator[bytes, None], *, secret: str, now: datetime
-) -> AsyncIterator[SignedBody]:
-    """Write the whole body to a temporary file, since its signature must be sent first."""
+    chunks: AsyncGenerator[bytes, None], before_end: BeforeEnd, *, secret: str, now: datetime
+) -> AsyncIterator[tuple[dict[str, str], AsyncIterator[bytes]]]:
+    """Yield the body's headers and content. It waits in a file, since its signature goes first."""
     timestamp = str(int(now.timestamp()))
     key = secret.encode(errors="surrogateescape")
     signature = hmac.new(key, f"{timestamp}.".encode(), "sha256")
@@ -84,4 +66,13 @@ async def spooled(
         if secret:
             headers["X-Webhook-Timestamp"] = timestamp
             headers["X-Webhook-Signature"] = f"sha256={signature.hexdigest()}"
-        yield SignedBody(headers, spool)
+        yield headers, _replayed(spool, before_end)
+
+
+async def _replayed(spool: IO[bytes], before_end: BeforeEnd) -> AsyncIterator[bytes]:
+    size = spool.tell()
+    spool.seek(0)
+    while chunk := await asyncio.to_thread(spool.read, _CHUNK_BYTES):
+        if spool.tell() == size:
+            await before_end()
+        yield chunk

@@ -1,17 +1,10 @@
 from collections.abc import AsyncGenerator
 from tempfile import gettempdir
 
+from pixrelay_delivery.senders import endpoints
 from pixrelay_delivery.senders.attachments import log_dropped
 from pixrelay_delivery.senders.base import BeforeEnd, Sender
 from pixrelay_delivery.senders.checkup import Checkup
-from pixrelay_delivery.senders.endpoints import (
-    delivery_headers,
-    merged,
-    redactor_for,
-    resolve_headers,
-    resolve_url,
-    token_remedy,
-)
 from pixrelay_delivery.senders.replies import reachability
 from pixrelay_delivery.senders.transport import PROBE_TIMEOUT_S, Setup, Transport
 from pixrelay_delivery.senders.webhook.answers import classify
@@ -36,10 +29,10 @@ class _Endpoint:
         env, token = setup.env, route.token or ""
         # An empty variable switches the token or the signature off.
         bearer = {"Authorization": f"Bearer {token}"} if expand(token, env).strip() else {}
-        self.url = resolve_url("url", route.url, env)
-        self.headers = merged(resolve_headers(route.headers, env), resolve_headers(bearer, env))
+        self.url = endpoints.resolve_url("url", route.url, env)
+        self.header_layers = [endpoints.resolve_headers(h, env) for h in (route.headers, bearer)]
         self.secret = expand(route.signing_secret or "", env)
-        self.redact = redactor_for(route, setup)
+        self.redact = endpoints.redactor_for(route, setup)
 
 
 class WebhookSender(Sender[WebhookRoute]):
@@ -63,21 +56,22 @@ class WebhookSender(Sender[WebhookRoute]):
             endpoint = _Endpoint(route, self.runtime)
         except PixrelayError as error:  # a reload has changed a variable since `check`
             return misconfigured(error)
-        own = delivery_headers(request.delivery.route, request.idempotency_key)
+        own = endpoints.delivery_headers(request.delivery.route, request.idempotency_key)
         try:
             chunks, now = await self._chunks(request, route), self.runtime.clock.now()
-            async with spooled(chunks, secret=endpoint.secret, now=now) as body:
+            spool = spooled(chunks, before_end, secret=endpoint.secret, now=now)
+            async with spool as (body_headers, body):
                 reply = await self.transport.exchange(
                     "POST",
                     endpoint.url,
-                    headers=merged(endpoint.headers, own, body.headers),
-                    content=body.chunks(before_end),
+                    headers=endpoints.merged(*endpoint.header_layers, own, body_headers),
+                    content=body,
                     timeout_s=route.timeout_ms / 1000,
                 )
         except OSError as error:
             return self._disk_fault(route, error)
         credentials = [route.token] if route.token else route.headers.values()
-        return classify(reply, endpoint.redact, token_remedy(credentials))
+        return classify(reply, endpoint.redact, endpoints.token_remedy(credentials))
 
     @staticmethod
     async def examine(route: WebhookRoute, checkup: Checkup) -> None:
@@ -108,8 +102,6 @@ class WebhookSender(Sender[WebhookRoute]):
 
     def _disk_fault(self, route: WebhookRoute, error: OSError) -> Blocked:
         place = self._copies.directory if route.media_transport == "reference" else gettempdir()
-        return Blocked(
-            cause="misconfigured",
-            problem=f"its files cannot be written to {place} ({error.strerror})",
-            remedy="Make room there, and let pixrelay write to it. The route resumes by itself.",
-        )
+        problem = f"its files cannot be written to {place} ({error.strerror})"
+        remedy = "Make room there, and let pixrelay write to it. The route resumes by itself."
+        return Blocked("misconfigured", problem, remedy)
