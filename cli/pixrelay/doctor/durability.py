@@ -9,7 +9,7 @@ from nats.js import api
 from pixrelay.doctor.findings import Finding, Section
 from pixrelay.hosting.backend import Backend
 from pixrelay.servers.binaries import install_nats_command
-from pixrelay.servers.store_version import written_by
+from pixrelay.servers.nats import written_by
 from pixrelay_shared.jetstream import versions
 from pixrelay_shared.jetstream.versions import Version, dotted
 

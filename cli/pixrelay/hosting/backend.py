@@ -18,8 +18,7 @@ from pixrelay_shared.background import cancel
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.clock import Clock, SystemClock
 from pixrelay_shared.eventlog.integrity import LogRewound
-from pixrelay_shared.jetstream.client import PersistentClient
-from pixrelay_shared.jetstream.connection import connect
+from pixrelay_shared.jetstream.connection import PersistentClient, connect
 from pixrelay_shared.jetstream.files import JetStreamFiles
 from pixrelay_shared.jetstream.guard import LogGuard
 from pixrelay_shared.jetstream.log import JetStreamLog

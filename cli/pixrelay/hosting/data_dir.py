@@ -1,10 +1,9 @@
 """Finds the data directory, and keeps the refresh token of `login --save` in it."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
+from pixrelay.servers.endpoint import write_private
 from pixrelay_shared.config import Config
 from pixrelay_shared.errors import PixrelayError
 
@@ -33,14 +32,9 @@ def read_token(data_dir: Path) -> str | None:
 
 
 def save_token(data_dir: Path, token: str) -> Path:
-    """Write the token with mode 0600, and rename it into place so it is never half written."""
     try:
         data_dir.mkdir(parents=True, exist_ok=True)
-        with NamedTemporaryFile("w", encoding="utf-8", dir=data_dir, delete=False) as file:
-            file.write(f"{token}\n")
-            file.flush()
-            os.fsync(file.fileno())
-        return Path(file.name).replace(data_dir / _NAME)
+        return write_private(data_dir / _NAME, f"{token}\n".encode())
     except OSError as error:
         raise PixrelayError(
             f"cannot save the token in {data_dir}: {error.strerror}",

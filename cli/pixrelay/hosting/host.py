@@ -14,10 +14,11 @@ from pixrelay.hosting.reload import RETRY_S, Reloader
 from pixrelay.hosting.settings import Settings
 from pixrelay_delivery.service import DeliveryService
 from pixrelay_delivery.web.metrics import AttemptCounter
-from pixrelay_scheduler.service import SchedulerService, running_scheduler, scheduler_metrics
+from pixrelay_scheduler.service import SchedulerService, running_scheduler
+from pixrelay_scheduler.web.metrics.schedules import ScheduleGauges
+from pixrelay_scheduler.web.metrics.tables import table_metrics
 from pixrelay_shared.background import Step, Supervisor
 from pixrelay_shared.config.digest import config_digest
-from pixrelay_shared.config.environment import dotenv_files
 from pixrelay_shared.eventlog.integrity import LogRewound
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.jetstream.consumers import HEAL_S, JetStreamConsumers
@@ -115,8 +116,8 @@ class Host:
         if "delivery" in services:
             from_log.append(AttemptCounter(runtime).collect)
         if "scheduler" in services:
-            for server, collect in scheduler_metrics(runtime, self.backend.database).items():
-                sources.setdefault(server, []).append(collect)
+            from_log.append(ScheduleGauges(runtime).collect)
+            sources["postgres"] = [partial(table_metrics, runtime, self.backend.database)]
         scraper = metrics.Scraper(
             services, sources, own=lambda: metrics.process_metrics(self.describe())
         )
@@ -147,9 +148,7 @@ class Host:
             raise NotConsuming(stalls)
 
     def start_reloading(self, load: Callable[[], Settings]) -> None:
-        settings = self.backend.settings
-        files = [settings.loaded.path, *dotenv_files(settings.loaded.path)]
-        self._reloader = Reloader(self.runtime, settings.env, load, files, self._after_reload)
+        self._reloader = Reloader(self.runtime, self.backend.settings, load, self._after_reload)
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._reloader.request)
         self.tasks.repeat(self._reloader.poll, every=RETRY_S)
 

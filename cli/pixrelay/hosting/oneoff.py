@@ -1,4 +1,4 @@
-"""Opens a one-off slot and waits for its end. It starts any service that is not running."""
+"""Runs a one-off slot, and starts any service that it needs."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -17,7 +17,7 @@ from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import delivery, request
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.values import DeliveryId
-from pixrelay_shared.jetstream.presence import Service, answers
+from pixrelay_shared.jetstream.presence import Service, processes
 
 _CHECK_S = 0.5
 # A pause from an earlier run is probed at once, and may be over by then.
@@ -90,7 +90,7 @@ class OneOff:
         """
         backend = self._host.backend
         for service in list(self._not_started):
-            if not await answers(backend.nats, backend.settings.namespace, service):
+            if not await processes(backend.nats, backend.settings.namespace, service, most=1):
                 await self._not_started.pop(service)()
 
     async def _check_pauses(self) -> None:

@@ -1,6 +1,6 @@
 """Reloads the config when its file changes, and on SIGHUP."""
 
-from collections.abc import Callable, MutableMapping, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import structlog
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from pixrelay.hosting.settings import Settings
 from pixrelay_shared.background import Step
 from pixrelay_shared.config import Config
+from pixrelay_shared.config.environment import dotenv_files
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.runtime import Runtime
 
@@ -23,21 +24,13 @@ class Reloader:
     """Watches the config's files, and puts a changed config into effect or refuses it."""
 
     def __init__(
-        self,
-        runtime: Runtime,
-        env: MutableMapping[str, str],
-        load: Callable[[], Settings],
-        files: list[Path],
-        steps: Sequence[Step],
+        self, runtime: Runtime, settings: Settings, load: Callable[[], Settings], steps: list[Step]
     ) -> None:
-        """`env` is the mapping that the services read, which is updated in place.
-
-        `steps` put a new config into effect, and must be safe to repeat.
-        """
+        """`steps` put a new config into effect, and must be safe to repeat."""
         self._runtime = runtime
-        self._env = env
+        self._env = settings.env  # the services read this mapping, so it is updated in place
         self._load = load
-        self._files = files
+        self._files = [settings.loaded.path, *dotenv_files(settings.loaded.path)]
         self._steps = steps
         self._unfinished: list[Step] = []
         self._loaded = self._seen = self._stamp()
@@ -78,30 +71,26 @@ class Reloader:
         if errors:
             raise errors[0]
 
-    def _refuse(self, problem: str, remedy: str) -> None:
-        self.refusal = problem
-        logger.error(f"the config was not reloaded: {problem}", remedy=remedy)
-
     def _reload(self) -> None:
         old = self._runtime.config
         try:
             fresh = self._load()
+            new = fresh.config
+            if changed := [n for n in _NEED_A_RESTART if getattr(new, n) != getattr(old, n)]:
+                remedy = "Restart the service. Nothing is lost."
+                raise PixrelayError(f"{' and '.join(changed)} changed", remedy=remedy)
         except PixrelayError as error:
-            self._refuse(error.problem, error.remedy)
+            self.refusal = error.problem
+            logger.error(f"the config was not reloaded: {error.problem}", remedy=error.remedy)
             return
         except Exception:
             self.refusal = "loading it failed unexpectedly"
             raise
-        if changed := [n for n in _NEED_A_RESTART if getattr(fresh.config, n) != getattr(old, n)]:
-            self._refuse(
-                f"{' and '.join(changed)} changed", "Restart the service. Nothing is lost."
-            )
-            return
         for warning in fresh.loaded.warnings:
             logger.warning(f"config: {warning}")
         self._env.clear()
         self._env.update(fresh.env)
-        self._runtime.config = _with_the_old_listener(fresh.config, old)
+        self._runtime.config = _with_the_old_listener(new, old)
         self.refusal, self._unfinished = "", list(self._steps)
 
     def _stamp(self) -> list[tuple[int, int, int] | None]:

@@ -101,9 +101,8 @@ def load_settings(where: PathOptions, *, needs_pixiv: bool = False) -> Settings:
     path = find_config(where.config, os.environ)
     env = read_environment(path)
     saved_token = partial(saved_token_for, where.data_dir, env)
-    return _settings(
-        where, load_config(path, env, needs_pixiv=needs_pixiv, saved_token=saved_token), env
-    )
+    loaded = load_config(path, env, needs_pixiv=needs_pixiv, saved_token=saved_token)
+    return _settings(where, loaded, env)
 
 
 def find_settings(where: PathOptions, *, needs_servers: bool = True) -> Settings:

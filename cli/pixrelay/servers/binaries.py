@@ -19,7 +19,7 @@ CURRENT_NATS: Version = (2, 15, 1)
 USER_PLACE = "~/.local/share/pixrelay/bin"
 _HOMEBREW = ("opt/homebrew", "usr/local", "home/linuxbrew/.linuxbrew")
 # Globs under / or ~, searched after PATH. Packages keep servers off an ordinary user's PATH.
-USUAL_PLACES = (
+_USUAL_PLACES = (
     USER_PLACE,
     "usr/sbin",
     "usr/bin",
@@ -44,7 +44,7 @@ class Binary(Struct, frozen=True):
     version: Version
 
 
-def find_nats(env: Mapping[str, str], places: Sequence[str] = USUAL_PLACES) -> Binary:
+def find_nats(env: Mapping[str, str], places: Sequence[str] = _USUAL_PLACES) -> Binary:
     """Find the newest nats-server, since the system's own is often too old to sync its appends."""
     installed = _installed("nats-server", env, places, account=None)
     newest = max(installed, key=lambda binary: binary.version, default=None)
@@ -65,7 +65,7 @@ def install_nats_command() -> str:
 
 def find_postgres(
     env: Mapping[str, str],
-    places: Sequence[str] = USUAL_PLACES,
+    places: Sequence[str] = _USUAL_PLACES,
     *,
     major: int | None = None,
     account: Account | None = None,

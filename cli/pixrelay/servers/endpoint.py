@@ -47,11 +47,12 @@ def is_free(port: int) -> bool:
         return True
 
 
-def write_private(path: Path, content: bytes) -> None:
+def write_private(path: Path, content: bytes) -> Path:
     """Replace `path` in one step with a file of mode 0600."""
     draft = path.with_suffix(".new")
-    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    draft.unlink(missing_ok=True)  # a leftover would keep its own mode
+    with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
-    draft.replace(path)
+    return draft.replace(path)

@@ -1,20 +1,25 @@
 """The embedded nats-server."""
 
 import socket
+from pathlib import Path
 
 import msgspec
 
-from pixrelay.servers import full_disk, store_version
-from pixrelay.servers.binaries import Binary, find_nats
+from pixrelay.servers import full_disk
+from pixrelay.servers.binaries import Binary, find_nats, install_nats_command
 from pixrelay.servers.endpoint import HOST, USER, Endpoint, write_private
 from pixrelay.servers.process import Command
 from pixrelay.servers.server import Server
 from pixrelay_shared.errors import PixrelayError
-from pixrelay_shared.jetstream.versions import SYNCS_FROM
+from pixrelay_shared.jetstream.versions import SYNCS_FROM, Version, dotted
 
 # The default limit follows the free space at each start. It can fall below what is already stored,
 # and then every append is refused. The file store watches the disk instead.
 _NO_LIMIT = "1000TB"
+# A server before 2.9.22 opens a store of 2.10 or later without complaint, and loses messages.
+_NEW_FORMAT_FROM = (2, 10)
+_READS_NEW_FORMAT_FROM = (2, 9, 22)
+_VERSION_FILE = "version"
 
 
 class Nats(Server):
@@ -30,7 +35,7 @@ class Nats(Server):
 
     def prepare(self, endpoint: Endpoint, *, new_password: bool) -> Command:
         binary = find_nats(self.env)
-        store_version.check_and_record(self.home, binary)
+        check_and_record(self.home, binary)
         write_private(self.home / "nats.conf", nats_config(endpoint, binary).encode())
         return Command(
             [str(binary.path), "--config", "nats.conf"],
@@ -87,3 +92,30 @@ def nats_config(endpoint: Endpoint, binary: Binary) -> str:
         f'authorization {{ user: "{USER}", password: "{endpoint.password}", timeout: 30 }}\n'
         f'jetstream {{ store_dir: ".", max_file_store: {_NO_LIMIT}{sync} }}\n'
     )
+
+
+def written_by(home: Path) -> Version:
+    """Return the newest version that has run on the store, which is empty without a record."""
+    if not (home / "jetstream").exists():
+        return ()
+    try:
+        return tuple(map(int, (home / _VERSION_FILE).read_bytes().split(b".")))
+    except (FileNotFoundError, ValueError):
+        return ()
+
+
+def check_and_record(home: Path, binary: Binary) -> None:
+    """Refuse a server that cannot read the store, and otherwise record it before it starts.
+
+    The record never goes back, because what the newer server wrote stays in the store.
+    """
+    writer = written_by(home)
+    if writer >= _NEW_FORMAT_FROM and binary.version < _READS_NEW_FORMAT_FROM:
+        raise PixrelayError(
+            f"the event log in {home} was written by nats-server {dotted(writer)}, "
+            f"which {binary.path} ({dotted(binary.version)}) cannot read",
+            remedy="The log is untouched. Install a current nats-server, as this user:\n\n"
+            f"  {install_nats_command()}",
+        )
+    if binary.version > writer:
+        write_private(home / _VERSION_FILE, f"{dotted(binary.version)}\n".encode())

@@ -141,11 +141,12 @@ class Postgres(Server):
 
     def _hand_over(self, account: Account) -> None:
         """Give the server's directory, and nothing above it, to the account that runs it."""
-        if self.home.stat().st_uid != account.uid:
+        uid, gid = account.pw_uid, account.pw_gid
+        if self.home.stat().st_uid != uid:
             for _, directories, files, fd in os.fwalk(self.home):
                 for name in directories + files:
-                    os.chown(name, account.uid, account.gid, dir_fd=fd, follow_symlinks=False)
-            os.chown(self.home, account.uid, account.gid)
+                    os.chown(name, uid, gid, dir_fd=fd, follow_symlinks=False)
+            os.chown(self.home, uid, gid)
         self._close_home()
         self._home_fd = os.open(self.home, os.O_RDONLY | os.O_DIRECTORY)
 
@@ -175,8 +176,7 @@ def _unprivileged_account() -> Account | None:
         return None
     for name in ("postgres", "nobody") if sys.platform == "linux" else ():
         with suppress(KeyError):
-            user = pwd.getpwnam(name)
-            return Account(user.pw_uid, user.pw_gid)
+            return pwd.getpwnam(name)
     raise PixrelayError(
         "PostgreSQL refuses to run as root",
         remedy="Run pixrelay as an ordinary user, or set PIXRELAY_DATABASE_URL.",

@@ -6,6 +6,7 @@ pid that has passed to another program is never signalled.
 
 import fcntl
 import os
+import pwd
 import struct
 import subprocess
 import sys
@@ -16,14 +17,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+Account = pwd.struct_passwd
 _LAUNCHER = Path(__file__).with_name("launcher.py")
-
-
-class Account(Struct, frozen=True):
-    """A user of the operating system."""
-
-    uid: int
-    gid: int
 
 
 class Command(Struct, frozen=True):
@@ -41,8 +36,8 @@ class Command(Struct, frozen=True):
             self.argv,
             env=self.env,
             cwd=self.cwd,
-            user=self.account.uid if self.account else None,
-            group=self.account.gid if self.account else None,
+            user=self.account.pw_uid if self.account else None,
+            group=self.account.pw_gid if self.account else None,
             extra_groups=[] if self.account else None,
             pass_fds=self.pass_fds,
             input=stdin,
@@ -66,7 +61,16 @@ class Daemon:
 
     def pid(self) -> int | None:
         """Return None if it is not running, and 0 if it runs in another container."""
-        return _lock_holder(self._pid_lock.fileno())
+        # Linux orders the fields of `struct flock` differently from macOS and the BSDs.
+        if sys.platform == "linux":
+            kind, _, _, _, pid = self._get_lock("hhqqi4x", fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
+        else:
+            _, _, pid, kind, _ = self._get_lock("qqihh8x", 0, 0, 0, fcntl.F_WRLCK, os.SEEK_SET)
+        return None if kind == fcntl.F_UNLCK else pid
+
+    def _get_lock(self, layout: str, *query: int) -> tuple[int, ...]:
+        answer = fcntl.fcntl(self._pid_lock, fcntl.F_GETLK, struct.pack(layout, *query))
+        return struct.unpack(layout, answer)
 
     def signal(self, number: int) -> None:
         if (pid := self.pid()) and pid > 0:
@@ -74,7 +78,7 @@ class Daemon:
                 os.kill(pid, number)
 
     def start(self, command: Command, log: Path) -> subprocess.Popen[bytes]:
-        account = f"{command.account.uid}:{command.account.gid}" if command.account else ""
+        account = f"{command.account.pw_uid}:{command.account.pw_gid}" if command.account else ""
         with self._workers_lock.open("ab") as workers_lock, log.open("ab") as output:
             locks = (self._pid_lock.fileno(), workers_lock.fileno())
             child = subprocess.Popen(
@@ -89,18 +93,3 @@ class Daemon:
             )
         threading.Thread(target=child.wait, name="reap server", daemon=True).start()
         return child
-
-
-def _lock_holder(fd: int) -> int | None:
-    # Linux orders the fields of `struct flock` differently from macOS and the BSDs.
-    if sys.platform == "linux":
-        layout, query = "hhqqi4x", (fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
-        kind, _, _, _, pid = _ask(fd, layout, query)
-    else:
-        layout, query = "qqihh8x", (0, 0, 0, fcntl.F_WRLCK, os.SEEK_SET)
-        _, _, pid, kind, _ = _ask(fd, layout, query)
-    return None if kind == fcntl.F_UNLCK else pid
-
-
-def _ask(fd: int, layout: str, query: Sequence[int]) -> tuple[int, ...]:
-    return struct.unpack(layout, fcntl.fcntl(fd, fcntl.F_GETLK, struct.pack(layout, *query)))

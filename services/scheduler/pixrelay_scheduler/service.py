@@ -12,7 +12,6 @@ from pixrelay_scheduler.handlers.sweeper import Sweeper
 from pixrelay_scheduler.handlers.worker import RunWorker
 from pixrelay_scheduler.jobs.store import JobStore
 from pixrelay_scheduler.pixiv.account import PixivAccount
-from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.projection.history import ProjectedHistory
 from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_scheduler.schedules.ticker import LONGEST_SLEEP_S, Ticker
@@ -24,8 +23,6 @@ from pixrelay_scheduler.slots.imports import ensure_imports_finished
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.slots.store import Slots, WorkOwners
 from pixrelay_scheduler.system_errors.recording import recording_bugs
-from pixrelay_scheduler.web.metrics.schedules import ScheduleGauges
-from pixrelay_scheduler.web.metrics.tables import table_metrics
 from pixrelay_shared.background import Supervisor
 from pixrelay_shared.destinations.store import record_routes
 from pixrelay_shared.errors import PixrelayError
@@ -40,7 +37,6 @@ from pixrelay_shared.eventlog.consumers import (
 )
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.runtime import Runtime
-from pixrelay_shared.telemetry.metrics import Collect
 
 _SWEEP_S = 600
 _PROJECTOR_RETRY_S = 2
@@ -122,11 +118,3 @@ async def running_scheduler(
             with suppress(PixrelayError, TimeoutError):
                 async with asyncio.timeout(_LAST_PROJECTION_S), projector.caught_up():
                     pass
-
-
-def scheduler_metrics(runtime: Runtime, database: Database) -> dict[str, Collect]:
-    """Return the scheduler's sources of metrics, by the server that each one needs."""
-    return {
-        "nats": ScheduleGauges(runtime).collect,
-        "postgres": partial(table_metrics, runtime, database),
-    }

@@ -35,8 +35,7 @@ from pixrelay_shared.eventlog.consumers import (
 from pixrelay_shared.eventlog.integrity import LogRewound
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.values import Lane
-from pixrelay_shared.jetstream.client import PersistentClient
-from pixrelay_shared.jetstream.connection import connect, nats_errors
+from pixrelay_shared.jetstream.connection import PersistentClient, connect, nats_errors
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.positions import own_consumers
 from pixrelay_shared.jetstream.stalls import ServedConsumer, Stall, Worker
@@ -137,8 +136,6 @@ class JetStreamConsumers:
 
     async def serve(self, consumer: Consumer, handler: Handler, *, workers: int = 1) -> None:
         await self.declare(consumer)
-        if consumer.max_in_flight < 0:  # under a limit, a waiting message would block the rest
-            handler = _readable_only(handler)
         served = self._served.setdefault(consumer.name, ServedConsumer(consumer, handler))
         served.consumer, served.handler = consumer, handler
         served.wanted_workers = max(served.wanted_workers, workers)
@@ -240,16 +237,16 @@ class JetStreamConsumers:
     def _receiver(self, worker: Worker, served: ServedConsumer) -> Callable[[Msg], Awaitable[None]]:
         async def receive(message: Msg) -> None:
             with worker.busy():
-                await self._receive(message, served.handler)
+                await self._receive(message, served)
 
         return receive
 
-    async def _receive(self, message: Msg, handler: Handler) -> None:
+    async def _receive(self, message: Msg, served: ServedConsumer) -> None:
         with suppress(nats.errors.Error):  # with no answer from us, the message returns
             if self._stopping:
                 await message.nak(delay=1)
                 return
-            task = asyncio.create_task(self._handle(message, handler))
+            task = asyncio.create_task(self._handle(message, served))
             self._handling.add(task)
             task.add_done_callback(self._handling.discard)
             while not (await asyncio.wait([task], timeout=_BEAT_S))[0]:
@@ -262,10 +259,13 @@ class JetStreamConsumers:
                     wait = (at - self._clock.now()).total_seconds()
                     await message.nak(delay=min(max(wait, 0.01), _LONGEST_NAK_S))
 
-    async def _handle(self, message: Msg, handler: Handler) -> Handled:
+    async def _handle(self, message: Msg, served: ServedConsumer) -> Handled:
         record = self._log.record_of(message)
         try:
-            return await handler(record)
+            # An unreadable event waits, but not under a limit, where it would block the rest.
+            if served.consumer.max_in_flight < 0:
+                record.readable()
+            return await served.handler(record)
         except PixrelayError as error:
             logger.error(error.problem, remedy=error.remedy, subject=record.subject)
         except Exception:
@@ -277,14 +277,6 @@ class JetStreamConsumers:
 async def _undecoded(message: NatsMessage) -> Msg:
     """Pass the raw message on, since FastStream skips the handler if it fails to decode one."""
     return message.raw_message
-
-
-def _readable_only(handler: Handler) -> Handler:
-    async def handle(record: Record) -> Handled:
-        record.readable()
-        return await handler(record)
-
-    return handle
 
 
 async def _shut_down(stopping: Coroutine[Any, Any, None]) -> None:

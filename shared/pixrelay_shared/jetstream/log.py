@@ -18,8 +18,7 @@ from pixrelay_shared.eventlog.integrity import gaps_in
 from pixrelay_shared.eventlog.log import Conflict, LogUnavailable
 from pixrelay_shared.eventlog.records import Cause, Record
 from pixrelay_shared.events.catalogue import AnyEvent
-from pixrelay_shared.jetstream.client import CONTENT_TYPE
-from pixrelay_shared.jetstream.connection import nats_errors
+from pixrelay_shared.jetstream.connection import CONTENT_TYPE, nats_errors
 from pixrelay_shared.jetstream.cursor import Cursor, CursorLost
 from pixrelay_shared.jetstream.raw_api import get_message
 
@@ -35,7 +34,7 @@ class JetStreamLog:
 
     def __init__(self, client: Client, namespace: str, clock: Clock) -> None:
         self._client = client
-        self._js = self._client.jetstream()
+        self._js = client.jetstream()
         self._stream = namespace
         self._prefix = f"{namespace}."
         self._clock = clock

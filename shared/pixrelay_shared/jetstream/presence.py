@@ -30,7 +30,7 @@ class Process(Struct, frozen=True, kw_only=True):
 
 
 async def announce(
-    client: Client, namespace: str, service: Service, describe: Callable[[], Process] = Process
+    client: Client, namespace: str, service: Service, describe: Callable[[], Process]
 ) -> None:
     async def answer(message: Msg) -> None:
         await message.respond(msgspec.json.encode(describe()))
@@ -45,11 +45,6 @@ async def is_running(client: Client, namespace: str, service: Service) -> bool:
     One that gives no answer may be slow or suspended, and can write again at any moment.
     """
     return await processes(client, namespace, service, most=1) is not None
-
-
-async def answers(client: Client, namespace: str, service: Service) -> bool:
-    """Return whether the service is running and answers in time."""
-    return bool(await processes(client, namespace, service, most=1))
 
 
 async def processes(

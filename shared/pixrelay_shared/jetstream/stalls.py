@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext, api
@@ -21,18 +21,10 @@ PATIENCE = timedelta(seconds=30)
 _LEAST_FAILED_PULL_S = 1
 
 
-class Subscriber(Protocol):
-    """The parts of a FastStream subscriber that a worker uses."""
-
-    subscription: Any
-
-    async def stop(self) -> None: ...
-
-
 class Worker:
     """Wraps the subscription of one FastStream pull loop, to watch and to pace that loop."""
 
-    subscriber: Subscriber
+    subscriber: Any
     subscription: JetStreamContext.PullSubscription
 
     def __init__(self, clock: Clock) -> None:
@@ -41,7 +33,7 @@ class Worker:
         self._pull_loop: asyncio.Task[object] | None = None
         self.is_busy = False
 
-    def take_over(self, subscriber: Subscriber) -> None:
+    def take_over(self, subscriber: Any) -> None:
         # FastStream has no hook in its pull loop, and does not document `subscription`.
         # test_a_pull_loop_that_has_died_is_replaced guards it.
         self.subscriber, self.subscription = subscriber, subscriber.subscription

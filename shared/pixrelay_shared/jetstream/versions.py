@@ -1,7 +1,5 @@
 """The oldest versions of nats-server that sync appends and replicate them safely."""
 
-from collections.abc import Sequence
-
 from nats.aio.client import Client
 
 Version = tuple[int, ...]
@@ -15,5 +13,5 @@ def server_version(client: Client) -> Version:
     return version.major, version.minor, version.patch
 
 
-def dotted(version: Sequence[int]) -> str:
+def dotted(version: Version) -> str:
     return ".".join(map(str, version))

@@ -7,7 +7,7 @@ import pytest
 
 from pixrelay.servers import open_servers
 from pixrelay.servers.binaries import Binary, find_nats
-from pixrelay.servers.store_version import check_and_record, written_by
+from pixrelay.servers.nats import check_and_record, written_by
 from pixrelay_shared.errors import PixrelayError
 
 

@@ -11,8 +11,7 @@ import pytest
 
 from pixrelay.servers.binaries import find_nats
 from pixrelay_shared.jetstream import connection
-from pixrelay_shared.jetstream.client import CONTENT_TYPE
-from pixrelay_shared.jetstream.connection import connect
+from pixrelay_shared.jetstream.connection import CONTENT_TYPE, connect
 from tests.support.ports import free_port
 from tests.support.relay import Relay
 from tests.support.task_faults import with_code
