@@ -18,7 +18,7 @@ def work_body(work: SimulatedWork) -> Json:
     return {key: value for key, value in {**body, **work.raw_overrides}.items() if value is not ...}
 
 
-def user_body(id: int, name: str | None = None) -> Json:
+def user_body(id: int, name: str | None) -> Json:
     return {
         "id": id,
         "name": f"Artist {id}" if name is None else name,

@@ -57,8 +57,15 @@ class _Handler(BaseHTTPRequestHandler):
         response = self.server.respond(self._read_request())
         if response is None or response.cut_at is not None:
             self.close_connection = True
-        if response is not None:
-            self._write(response)
+        if response is None:
+            return
+        self.send_response_only(response.status)
+        self.send_header("Content-Type", response.content_type)
+        self.send_header("Content-Length", str(len(response.body)))
+        for name, value in response.headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(memoryview(response.body)[: response.cut_at])
 
     do_POST = do_GET  # noqa: N815
 
@@ -76,12 +83,3 @@ class _Handler(BaseHTTPRequestHandler):
             form=dict(parse_qsl(body.decode(errors="replace"))),
             body=body,
         )
-
-    def _write(self, response: Response) -> None:
-        self.send_response_only(response.status)
-        self.send_header("Content-Type", response.content_type)
-        self.send_header("Content-Length", str(len(response.body)))
-        for name, value in response.headers.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(memoryview(response.body)[: response.cut_at])

@@ -8,9 +8,10 @@ import asyncio
 import base64
 import io
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from datetime import datetime
 from hashlib import sha256
+from pathlib import Path
 from typing import BinaryIO, Self, cast
 from uuid import uuid4
 
@@ -23,7 +24,7 @@ from pixrelay_shared.background import cancel
 from pixrelay_shared.eventlog.files import FileEntry, FileLost
 from pixrelay_shared.events.values import StoredFile
 from pixrelay_shared.jetstream.connection import nats_errors
-from pixrelay_shared.jetstream.headroom import Headroom
+from pixrelay_shared.jetstream.headroom import DiskHeadroom, Headroom, ProbedHeadroom
 from pixrelay_shared.jetstream.raw_api import StoredMessage, get_message
 
 _CHUNK_BYTES = 512 * 1024
@@ -32,10 +33,8 @@ _CHUNK_BYTES = 512 * 1024
 class JetStreamFiles:
     """A `FileStore` whose bucket is named after the namespace."""
 
-    def __init__(
-        self, client: Client, bucket: str, objects: ObjectStore, headroom: Headroom | None
-    ) -> None:
-        self._headroom = headroom
+    def __init__(self, client: Client, bucket: str, objects: ObjectStore, room: Headroom) -> None:
+        self._headroom = room
         self._bytes_in_flight = 0
         self._client, self._js = client, client.jetstream()
         self._objects = objects
@@ -47,7 +46,7 @@ class JetStreamFiles:
 
     @classmethod
     async def open(
-        cls, client: Client, bucket: str, *, replicas: int = 1, headroom: Headroom | None = None
+        cls, client: Client, bucket: str, *, replicas: int = 1, disk: Path | None = None
     ) -> Self:
         js = client.jetstream()
         with nats_errors("opening the file store"):
@@ -57,7 +56,8 @@ class JetStreamFiles:
                 objects = await js.create_object_store(
                     bucket, storage=api.StorageType.FILE, replicas=replicas
                 )
-        return cls(client, bucket, objects, headroom)
+        room = DiskHeadroom(disk) if disk else ProbedHeadroom(js, bucket, replicas)
+        return cls(client, bucket, objects, room)
 
     async def put(
         self, source: BinaryIO, *, name: str, slot_id: str, key: str | None = None
@@ -73,10 +73,9 @@ class JetStreamFiles:
         size = source.seek(0, io.SEEK_END)
         source.seek(0)
         self._bytes_in_flight += size
-        room = self._headroom and self._headroom.taking(size, in_flight=self._bytes_in_flight)
         try:
             with nats_errors("storing a file"):
-                async with room or nullcontext():
+                async with self._headroom.taking(size, in_flight=self._bytes_in_flight):
                     info = await self._objects.put(key, cast(io.BufferedIOBase, source), meta)
         finally:
             self._bytes_in_flight -= size

@@ -17,7 +17,6 @@ from pixrelay_shared.eventlog.clock import Clock
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.jetstream.connection import nats_errors
 from pixrelay_shared.jetstream.files import JetStreamFiles
-from pixrelay_shared.jetstream.headroom import DiskHeadroom, ProbedHeadroom
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.versions import REPLICATES_FROM, Version, dotted, server_version
 
@@ -46,10 +45,9 @@ async def open_stores(
                 remedy=f"Run `nats stream edit {stream} --replicas {replicas}`.",
             )
     copies = existing.get(f"OBJ_{namespace}", replicas)
-    headroom = DiskHeadroom(disk) if disk else ProbedHeadroom(js, namespace, copies)
     try:
         log = await JetStreamLog.open(client, namespace, clock, replicas=replicas)
-        files = await JetStreamFiles.open(client, namespace, replicas=replicas, headroom=headroom)
+        files = await JetStreamFiles.open(client, namespace, replicas=copies, disk=disk)
     except LogUnavailable as error:
         if isinstance(error.__cause__, APIError) and error.__cause__.err_code == _NOT_CLUSTERED:
             raise UsageError(
