@@ -43,7 +43,8 @@ def import_pixivflow(
         with open_source(path) as source:
             report = with_backend(settings, run, database=False)
     except Stopped:
-        stderr.print("The import is incomplete. Repeat it before you start pixrelay.")
+        if not dry_run:
+            stderr.print("The import is incomplete. Repeat it before you start pixrelay.")
         raise
     print_json(report) if json else _print(report)
     for warning in report.warnings:

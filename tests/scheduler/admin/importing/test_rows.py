@@ -133,6 +133,23 @@ async def test_an_interrupted_import_is_finished_by_the_next(world, old, run_imp
     assert sorted(each.work_id for each in imported(world)) == list(range(1, 201))
 
 
+async def test_an_outage_in_a_dry_run_leaves_no_import_to_finish(world, old, run_import):
+    old.downloaded(1)
+    await run_import()
+    last = world.log.last
+
+    async def fail_on_a_work(subject):
+        if subject.startswith("history.work."):
+            raise LogUnavailable("NATS is away", remedy="Start it.")
+        return await last(subject)
+
+    world.log.last = fail_on_a_work
+    with pytest.raises(PixrelayError, match="NATS is away") as raised:
+        await run_import(dry_run=True)
+
+    assert raised.value.remedy == "Start it."
+
+
 async def test_only_ended_occurrences_are_taken(world, old, run_import):
     for name, status in enumerate(["partial", "expired", "odd", "running", "pending"]):
         old.ran(FIRE, status, f"s{name}")

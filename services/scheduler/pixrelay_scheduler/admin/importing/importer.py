@@ -102,7 +102,7 @@ async def _append_new(
                 workers.create_task(work())
     except ExceptionGroup as group:
         error = group.exceptions[0]
-        if isinstance(error, LogUnavailable):
+        if isinstance(error, LogUnavailable) and not dry_run:
             remedy = "The import is incomplete. Check the server and its disk, then repeat it."
             raise PixrelayError(error.problem, remedy=remedy) from error
         raise error from None
