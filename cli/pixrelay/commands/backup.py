@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pixrelay.commands.output import console, plain
+from pixrelay.commands.output import console, plain, say
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.host import hosting
 from pixrelay.hosting.settings import DEFAULT_PATHS, PathOptions, find_settings
@@ -31,7 +31,7 @@ def backup(file: Path | None = None, /, *, where: PathOptions = DEFAULT_PATHS) -
 
     path, manifest = with_backend(find_settings(where), save, database=False)
     saved = f"{count(manifest.events, 'event')} and {count(len(manifest.files), 'unsent file')}"
-    console().print(plain(f"Saved {saved} in {path}"))
+    say(f"Saved {saved} in {path}")
 
 
 def restore(

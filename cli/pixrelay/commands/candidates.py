@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from pixrelay.commands.output import console, plain, print_table
+from pixrelay.commands.output import print_table, say
 from pixrelay_scheduler.reports.scans import tally
 from pixrelay_shared.events.scan import Candidate, CandidatesScanned
 
@@ -17,14 +17,13 @@ def reason(candidate: Candidate) -> str:
 
 def print_scans(scans: Iterable[CandidatesScanned]) -> None:
     """Print each scan's candidates up to its last pick and a few more, and count the rest."""
-    out = console()
     for scan in scans:
-        out.print(plain(f"\n{scan.target_id}, stage {scan.stage}: {scan.source}"), style="bold")
+        say(f"\n{scan.target_id}, stage {scan.stage}: {scan.source}", style="bold")
         picked = (n for n, each in enumerate(scan.candidates, start=1) if each.fate == "picked")
         shown = max(picked, default=0) + _RUNNERS_UP
         print_candidates(scan.candidates[:shown])
         if rest := scan.candidates[shown:]:
-            out.print(plain(f"and {len(rest)} more: {in_words(tally(rest))}"))
+            say(f"and {len(rest)} more: {in_words(tally(rest))}")
 
 
 def print_candidates(candidates: Iterable[Candidate]) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
-from pixrelay.commands.output import console, plain, print_json, print_table, row_limit
+from pixrelay.commands.output import print_json, print_table, row_limit, say
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, Limit, PathOptions, find_settings
 from pixrelay_scheduler.admin.deliveries import Action, act_on, choose_dead_letters
@@ -71,7 +71,7 @@ def print_deliveries(deliveries: list[DeliveryRow], pauses: list[PauseRow]) -> N
     headings = ("Id", "Route", "Slot", "Item", "Status", "Tries", "Last answer")
     print_table(headings, map(_cells, deliveries), empty="No deliveries.")
     for pause in pauses:
-        console().print(plain(f"\npaused: {pause.problem}\n  {pause.remedy}"))
+        say(f"\npaused: {pause.problem}\n  {pause.remedy}")
 
 
 def _cells(row: DeliveryRow) -> tuple[object, ...]:
@@ -94,8 +94,6 @@ def retry(
 @app.command
 def confirm(*ids: Ids, where: PathOptions = DEFAULT_PATHS) -> int:
     """Say that dead letters did arrive, having seen them at the receiver. Nothing is sent."""
-    if not ids:
-        raise UsageError("say which deliveries you mean", remedy="Give their ids.")
     return _act("confirm", ids, None, False, where)
 
 
@@ -111,25 +109,19 @@ def _act(
     action: Action, ids: Sequence[int], route: str | None, everything: bool, where: PathOptions
 ) -> int:
     if bool(ids) == bool(route or everything):
-        raise UsageError(
-            "say which deliveries you mean", remedy="Give their ids, or --route NAME, or --all."
-        )
-
+        in_bulk = "" if action == "confirm" else ", or --route NAME, or --all"
+        raise UsageError("say which deliveries you mean", remedy=f"Give their ids{in_bulk}.")
     settings, (done, refused) = find_settings(where), _RESULTS[action]
 
     async def run(backend: Backend) -> int:
-        chosen, skipped = (
-            (ids, [])
-            if ids
-            else await choose_dead_letters(
-                backend.log, backend.query, settings.config, settings.env, action, route
-            )
-        )
+        log, query, config, env = backend.log, backend.query, settings.config, settings.env
+        chosen, skipped = list(ids), list[int]()
+        if not ids:
+            chosen, skipped = await choose_dead_letters(log, query, config, env, action, route)
         is_complete = not skipped
-        async for each in act_on(backend.log, backend.clock, action, chosen):
-            name = f"{each.id} ({each.delivery.item} to {each.delivery.route})"
-            console().print(plain(f"{name} {done if each.is_done else refused}"))
-            is_complete &= each.is_done
+        async for id, delivery, is_done in act_on(log, backend.clock, action, chosen):
+            say(f"{id} ({delivery.item} to {delivery.route}) {done if is_done else refused}")
+            is_complete &= is_done
         for id in skipped:
             print(f"{id} may have arrived and is left. Look, then retry or confirm it by its id.")
         if not (chosen or skipped):

@@ -6,8 +6,8 @@ from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pixrelay.commands.output import console, plain, print_table
-from pixrelay.commands.progress import run_with_progress
+from pixrelay.commands.output import console, print_table, say
+from pixrelay.commands.run import run_with_progress
 from pixrelay.demo import scene
 from pixrelay.demo.inbox import Inbox
 from pixrelay.hosting.backend import Backend, with_backend
@@ -30,8 +30,8 @@ def demo(*, data_dir: Path | None = None) -> int:
     data_dir
         Keep the demo's log and tables here, for `pixrelay events --data-dir` and the like.
     """
-    out, inbox = console(), Inbox()
-    out.print("Starting nats-server, PostgreSQL, a simulated Pixiv and a stand-in for TelePost.\n")
+    inbox = Inbox()
+    say("Starting nats-server, PostgreSQL, a simulated Pixiv and a stand-in for TelePost.\n")
     with (
         TemporaryDirectory(prefix="pixrelay-demo-") as scratch,
         PixivSimulator() as pixiv,
@@ -48,26 +48,25 @@ def demo(*, data_dir: Path | None = None) -> int:
 
         async def play(backend: Backend) -> tuple[SlotOutcome, list[DeliveryRow]]:
             schedule = find_schedule(settings.config, "demo")
-            outcome = await run_with_progress(backend, schedule, out, timeline=True)
+            outcome = await run_with_progress(backend, schedule, console(), timeline=True)
             return outcome, await list_deliveries(backend.query, slot=outcome.slot_id)
 
         outcome, deliveries = with_backend(settings, play)
 
     _print_inbox(inbox)
-    out.print("\nPostgreSQL shows:\n", style="bold")
+    say("\nPostgreSQL shows:\n", style="bold")
     columns = ("route", "item", "status", "attempts", "http_status")
-    print_table(columns, map(attrgetter(*columns), reversed(deliveries)), empty="")
-    out.print("\nNext: `pixrelay init` writes a config for your own account and TelePost.")
+    print_table(columns, map(attrgetter(*columns), reversed(deliveries)))
+    say("\nNext: `pixrelay init` writes a config for your own account and TelePost.")
     return 1 if outcome.alertable else 0
 
 
 def _print_inbox(inbox: Inbox) -> None:
-    out = console()
-    out.print("\nThe stand-in for TelePost received:\n", style="bold")
+    say("\nThe stand-in for TelePost received:\n", style="bold")
     for name, content in inbox.files.items():
-        out.print(plain(f"  {'file':<16} {name} ({len(content):,} bytes)"))
+        say(f"  {'file':<16} {name} ({len(content):,} bytes)")
     for name, value in inbox.fields.items():
         if name != "media_assets":
-            out.print(plain(f"  {name:<16} {value}"))
+            say(f"  {name:<16} {value}")
     for summary in inbox.outcomes:
-        out.print(plain(f"  {'outcome':<16} {summary['slot_id']}: {summary['status']}"))
+        say(f"  {'outcome':<16} {summary['slot_id']}: {summary['status']}")

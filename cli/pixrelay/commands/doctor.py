@@ -6,7 +6,7 @@ from collections import Counter
 
 from rich.text import Text
 
-from pixrelay.commands.output import console, print_json
+from pixrelay.commands.output import console, present
 from pixrelay.doctor.findings import Finding, Section
 from pixrelay.doctor.local import check_config, check_disks, check_pixiv
 from pixrelay.doctor.routes import check_routes
@@ -30,7 +30,8 @@ def doctor(*, json: Json = False, where: PathOptions = DEFAULT_PATHS) -> int:
         _ = settings.namespace, settings.delivery_port
     except UsageError as error:
         problems = error.problems if isinstance(error, ConfigError) else [error.problem]
-        _report([Finding("config", "failure", str(each), error.remedy) for each in problems], json)
+        findings = [Finding("config", "failure", str(each), error.remedy) for each in problems]
+        present(findings, _print, json)
         return error.exit_code
     configure_logging("error", settings.env, stream=None, directory=None)
     # SIGTERM must unwind too, or it would leave embedded servers running.
@@ -40,7 +41,7 @@ def doctor(*, json: Json = False, where: PathOptions = DEFAULT_PATHS) -> int:
     finally:
         signal.signal(signal.SIGTERM, previous)
     findings = [finding for section in sections for finding in section.findings]
-    _report(findings, json)
+    present(findings, _print, json)
     return int(any(finding.status == "failure" for finding in findings))
 
 
@@ -51,10 +52,7 @@ async def _run_checks(settings: Settings) -> list[Section]:
     return [*local, *servers, pixiv, *routes]
 
 
-def _report(findings: list[Finding], json: bool) -> None:
-    if json:
-        print_json(findings)
-        return
+def _print(findings: list[Finding]) -> None:
     out, check = console(), None
     for finding in findings:
         if finding.check != check:

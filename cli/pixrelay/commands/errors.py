@@ -54,8 +54,8 @@ def list_(
         bot_id=bot_id,
         stage=stage,
         resolved=resolved,
-        since=parse_moment(since, name="--from", zone=None),
-        until=parse_moment(until, name="--to", zone=None),
+        since=parse_moment(since, name="--from"),
+        until=parse_moment(until, name="--to"),
         limit=row_limit(limit),
     )
     rows = with_backend(find_settings(where), lambda backend: list_errors(backend.query, wanted))

@@ -10,7 +10,7 @@ import msgspec
 from cyclopts import Parameter
 from rich.text import Text
 
-from pixrelay.commands.output import console, plain, print_bytes, row_limit, timeline_line
+from pixrelay.commands.output import console, print_bytes, row_limit, say, timeline_line
 from pixrelay.hosting.backend import Backend, Stopped, with_backend
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, find_settings
 from pixrelay_scheduler.reports.events import EventFilter, read_events
@@ -65,8 +65,8 @@ def events(
         subject=None if subject is None else _subject_filter(subject, settings.namespace),
         types=frozenset(map(_stored_type, types)),
         slot=slot,
-        since=parse_moment(since, name="--since", zone=None),
-        until=parse_moment(until, name="--until", zone=None),
+        since=parse_moment(since, name="--since"),
+        until=parse_moment(until, name="--until"),
         after=after,
     )
     most = row_limit(limit) or sys.maxsize
@@ -92,7 +92,7 @@ def events(
 
     with suppress(*[Stopped] if follow else []):
         if not with_backend(settings, show, database=False, checks_log=False) and not json:
-            console(stderr=True).print(plain(f"No events match{_hint(wanted.subject)}"))
+            say(f"No events match{_hint(wanted.subject)}", stderr=True)
 
 
 def _subject_filter(text: str, namespace: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pixrelay.commands.candidates import in_words, print_candidates, reason
-from pixrelay.commands.output import console, plain, print_json
+from pixrelay.commands.output import plain, present, say
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, find_settings
 from pixrelay_scheduler.reports.explain import (
@@ -37,10 +37,7 @@ def explain(
         return await explain_slot(backend.log, found, work_type, work_id)
 
     explanation = with_backend(find_settings(where), read, database=False, checks_log=False)
-    if json:
-        print_json(explanation)
-    else:
-        _print(explanation)
+    present(explanation, _print, json)
 
 
 def _print(explanation: Explanation) -> None:
@@ -107,4 +104,4 @@ def _name(work: WorkSummary) -> str:
 def _say(text: str, style: str = "") -> None:
     """Print one line. A newline that does not lead comes from Pixiv or a user, and is escaped."""
     gap = "\n" if text.startswith("\n") else ""
-    console().print(plain(gap + printable(text.removeprefix(gap))), style=style)
+    say(gap + printable(text.removeprefix(gap)), style=style)

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from pixrelay.commands.output import console, plain, print_json, print_table
+from pixrelay.commands.output import console, present, print_table, say
 from pixrelay.hosting.backend import Backend, Stopped, with_backend
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, load_settings
 from pixrelay_scheduler.admin.importing.importer import import_history
-from pixrelay_scheduler.admin.importing.report import ImportReport
+from pixrelay_scheduler.admin.importing.report import ImportReport, Note
 from pixrelay_scheduler.admin.importing.source import open_source
 from pixrelay_shared.text import printable
 
@@ -30,47 +30,39 @@ def import_pixivflow(
     """
     settings = load_settings(where)
     path = (db or settings.config.storage.database_path).expanduser().absolute()
-    stderr = console(stderr=True)
 
     async def run(backend: Backend) -> ImportReport:
-        with stderr.status("Comparing with the log" if dry_run else "Importing"):
-            log, now = backend.log, backend.clock.now()
-            return await import_history(
-                source, log, settings.config, settings.env, now, dry_run=dry_run
-            )
+        config, env, now = settings.config, settings.env, backend.clock.now()
+        with console(stderr=True).status("Comparing with the log" if dry_run else "Importing"):
+            return await import_history(source, backend.log, config, env, now, dry_run=dry_run)
 
     try:
         with open_source(path) as source:
             report = with_backend(settings, run, database=False)
     except Stopped:
         if not dry_run:
-            stderr.print("The import is incomplete. Repeat it before you start pixrelay.")
+            say("The import is incomplete. Repeat it before you start pixrelay.", stderr=True)
         raise
-    print_json(report) if json else _print(report)
+    present(report, _print, json)
     for warning in report.warnings:
-        stderr.print(plain(f"warning: {printable(warning)}"))
+        say(f"warning: {printable(warning)}", stderr=True)
 
 
 def _print(report: ImportReport) -> None:
-    out = console()
-    out.print(plain(f"{report.database}\n"))
+    say(f"{report.database}\n")
     tables = [(name, f"{rows.taken:,}", f"{rows.left:,}") for name, rows in report.tables.items()]
     print_table(("Table", "Rows taken", "Rows left"), tables, empty="It holds no history.")
     if report.notes:
-        out.print()
-        rows = [
-            (
-                note.table,
-                f"{note.rows:,} {'taken' if note.taken else 'left'}",
-                note.reason,
-                printable(", ".join(note.examples)),
-            )
-            for note in report.notes
-        ]
-        print_table(("Table", "Rows", "Remark", "For example"), rows, empty="")
-    out.print()
+        print()
+        print_table(("Table", "Rows", "Remark", "For example"), map(_cells, report.notes))
+    print()
     events = [(name, f"{each.new:,}", f"{each.known:,}") for name, each in report.events.items()]
     new = "Would be new" if report.dry_run else "New"
-    print_table(("History", new, "Imported before"), events, empty="")
+    print_table(("History", new, "Imported before"), events)
     if report.dry_run:
-        out.print("\nThis was a dry run. Nothing was imported.")
+        say("\nThis was a dry run. Nothing was imported.")
+
+
+def _cells(note: Note) -> tuple[str, ...]:
+    rows = f"{note.rows:,} {'taken' if note.taken else 'left'}"
+    return (note.table, rows, note.reason, printable(", ".join(note.examples)))

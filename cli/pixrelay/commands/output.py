@@ -1,8 +1,9 @@
 """Prints tables and JSON. What comes from Pixiv or a user is never taken for markup."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from typing import TypeVar
 
 import msgspec
 from rich import box
@@ -14,6 +15,8 @@ from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.descriptions import describe
 from pixrelay_shared.text import printable
+
+T = TypeVar("T")
 
 _COLOURS = {
     "green": ("success", "submitted", "confirmed"),
@@ -36,7 +39,18 @@ def plain(value: object) -> Text:
     return Text("\n".join(map(printable, text.split("\n"))), style=_STYLES.get(text, ""))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, empty: str) -> None:
+def say(text: str, *, stderr: bool = False, style: str = "") -> None:
+    console(stderr=stderr).print(plain(text), style=style)
+
+
+def present(result: T, print_text: Callable[[T], None], json: bool) -> None:
+    if json:
+        print_json(result)
+    else:
+        print_text(result)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for heading in headings:
         table.add_column(heading, overflow="fold")

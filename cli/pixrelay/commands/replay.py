@@ -1,14 +1,13 @@
 """`pixrelay replay`: recompute the tables from the log. It sends and appends nothing."""
 
 import time
-from datetime import datetime
 
 import msgspec
 
 from pixrelay.commands.deliveries import print_deliveries
-from pixrelay.commands.output import console, plain, print_json, row_limit
+from pixrelay.commands.output import present, print_json, row_limit, say
 from pixrelay.commands.slots import print_slots
-from pixrelay.hosting.backend import with_backend
+from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import (
     DEFAULT_PATHS,
     Json,
@@ -17,7 +16,7 @@ from pixrelay.hosting.settings import (
     Settings,
     find_settings,
 )
-from pixrelay_scheduler.admin.replay import rebuild_tables, state_at
+from pixrelay_scheduler.admin.replay import PastState, rebuild_tables, state_at
 from pixrelay_scheduler.projection import replay as replays
 from pixrelay_scheduler.reports.moments import parse_moment
 from pixrelay_shared.errors import PixrelayError, UsageError
@@ -49,14 +48,19 @@ def replay(
         Show the slots, undelivered items and paused routes as they were at this time. A date
         means the start of that day.
     """
-    moment = parse_moment(until, name="--until", zone=None)
+    moment = parse_moment(until, name="--until")
     if (moment is None) != (verify or rebuild):
         raise UsageError(
             "say what to do", remedy="Give --verify, --rebuild, both, or --until TIME."
         )
     settings = find_settings(where)
     if moment:
-        _show_past(settings, moment, row_limit(limit), json=json)
+        most = row_limit(limit)
+
+        async def read(backend: Backend) -> PastState:
+            return await state_at(backend.database, backend.log, moment, most)
+
+        present(with_backend(settings, read, checks_log=False), _print_past, json)
     if rebuild:
         _rebuild(settings, json=json and not verify)
     if verify:
@@ -74,9 +78,7 @@ def _rebuild(settings: Settings, *, json: bool) -> None:
         print_json({"events": events})
     else:
         took = time.monotonic() - started
-        console(stderr=True).print(
-            f"Rebuilt the tables from {count(events, 'event')} in {took:.1f} s."
-        )
+        say(f"Rebuilt the tables from {count(events, 'event')} in {took:.1f} s.", stderr=True)
 
 
 def _verify(settings: Settings, *, json: bool) -> None:
@@ -106,15 +108,7 @@ def _describe(difference: replays.Difference) -> str:
     )
 
 
-def _show_past(settings: Settings, moment: datetime, limit: int | None, *, json: bool) -> None:
-    state = with_backend(
-        settings,
-        lambda backend: state_at(backend.database, backend.log, moment, limit),
-        checks_log=False,
-    )
-    if json:
-        print_json(state)
-        return
+def _print_past(state: PastState) -> None:
     print_slots(state.slots)
-    console().print(plain("\nUnsettled:\n"))
+    say("\nUnsettled:\n")
     print_deliveries(state.unsettled_deliveries, state.paused_routes)

@@ -1,14 +1,19 @@
 """`pixrelay run`: run the targets once."""
 
+from rich.console import Console
+
 from pixrelay.commands.candidates import print_scans
-from pixrelay.commands.output import console, plain, print_json, print_table
-from pixrelay.commands.progress import run_with_progress
+from pixrelay.commands.output import console, plain, print_json, print_table, say, timeline_line
+from pixrelay.doctor.durability import server_warnings
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.host import hosting
+from pixrelay.hosting.oneoff import OneOff
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, find_schedule, load_settings
-from pixrelay_scheduler.admin.preview import Preview, preview
+from pixrelay_scheduler.admin.dry_run import Preview, preview
 from pixrelay_scheduler.projection.history import ProjectedHistory
 from pixrelay_shared.config import Config, Schedule
+from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.events.delivery import RoutePaused
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.telemetry.logs import configure_logging
 from pixrelay_shared.text import count
@@ -37,7 +42,7 @@ def run(
     chosen = find_schedule(settings.config, schedule) if schedule else _all_targets(settings.config)
     progress = console(stderr=True)
     for warning in settings.loaded.warnings:
-        progress.print(plain(f"warning: {warning}"))
+        say(f"warning: {warning}", stderr=True)
     logs = None if dry_run else settings.data_dir / "logs"
     configure_logging(settings.config.log_level, settings.env, stream=None, directory=logs)
 
@@ -58,8 +63,27 @@ def run(
         _print_outcome(result)
     failed = [target for target in result.targets if target.status == "failed"]
     for failure in dict.fromkeys(target.failure for target in failed if target.failure):
-        progress.print(plain(f"\nerror: {failure.detail}\n\n  {failure.remedy}".rstrip()))
+        say(f"\nerror: {failure.detail}\n\n  {failure.remedy}".rstrip(), stderr=True)
     return 1 if failed else 0
+
+
+async def run_with_progress(
+    backend: Backend, schedule: Schedule, out: Console, *, timeline: bool
+) -> SlotOutcome:
+    """Run a one-off slot. Print what holds it up and, with `timeline`, each of its events."""
+
+    def on_event(record: Record) -> None:
+        if timeline:
+            out.print(timeline_line(record))
+
+    def on_pause(pause: RoutePaused) -> None:
+        out.print(plain(f"waiting: {pause.problem}\n  {pause.remedy}"))
+
+    for warning in server_warnings(backend):
+        out.print(plain(f"warning: {warning.message}\n  {warning.remedy}"))
+    with out.status("Running. Ctrl-C leaves the slot to be resumed."):
+        async with hosting(backend) as host:
+            return await host.tasks.until(OneOff(host, on_event, on_pause).run(schedule))
 
 
 def _all_targets(config: Config) -> Schedule:
@@ -73,7 +97,7 @@ def _print_preview(found: Preview) -> None:
         last_stage = max((scan.stage for scan in target.scans), default=0)
         print_scans(scan for scan in target.scans if scan.stage == last_stage)
     cost = count(found.pixiv_requests, "Pixiv request")
-    console().print(plain(f"\nDry run: {cost}. Nothing was claimed, stored or sent.\n"))
+    say(f"\nDry run: {cost}. Nothing was claimed, stored or sent.\n")
     rows = [
         (
             target.target_id,
@@ -82,7 +106,7 @@ def _print_preview(found: Preview) -> None:
         )
         for target in found.targets
     ]
-    print_table(("Target", "Would pick", "Reason"), rows, empty="")
+    print_table(("Target", "Would pick", "Reason"), rows)
 
 
 def _print_outcome(outcome: SlotOutcome) -> None:
@@ -96,4 +120,4 @@ def _print_outcome(outcome: SlotOutcome) -> None:
         )
         for target in outcome.targets
     ]
-    print_table(("Target", "Status", "Works", "Reason"), rows, empty="")
+    print_table(("Target", "Status", "Works", "Reason"), rows)

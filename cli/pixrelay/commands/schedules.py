@@ -1,17 +1,15 @@
 """`pixrelay schedules`: list, pause, resume or trigger schedules."""
 
-from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from pixrelay.commands.output import console, plain, print_json, print_table
+from pixrelay.commands.output import print_json, print_table, say
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, find_schedule, load_settings
 from pixrelay_scheduler.admin import schedules
 from pixrelay_scheduler.reports.schedules import ScheduleRow, list_schedules
-from pixrelay_shared.config import Schedule
-from pixrelay_shared.eventlog.log import EventLog
+from pixrelay_scheduler.schedules.decider import Pause, Resume
 from pixrelay_shared.jetstream.presence import is_running
 
 app = App(name="schedules", help="List, pause, resume or trigger schedules.")
@@ -45,25 +43,20 @@ def _cells(row: ScheduleRow) -> tuple[object, ...]:
 @app.command
 def pause(id: Id, /, *, where: PathOptions = DEFAULT_PATHS) -> None:
     """Open no more slots until it is resumed. Open slots finish, and reviewers' buttons work."""
-    _change(id, where, schedules.pause, "is paused")
+    _change(id, where, Pause(), "is paused")
 
 
 @app.command
 def resume(id: Id, /, *, where: PathOptions = DEFAULT_PATHS) -> None:
     """End a pause, or a stop by maxExecutions or maxConsecutiveFailures."""
-    _change(id, where, schedules.resume, "fires again from now on")
+    _change(id, where, Resume(), "fires again from now on")
 
 
-def _change(
-    id: str,
-    where: PathOptions,
-    change: Callable[[EventLog, Schedule], Awaitable[None]],
-    result: str,
-) -> None:
+def _change(id: str, where: PathOptions, command: Pause | Resume, result: str) -> None:
     settings = load_settings(where)
     schedule = find_schedule(settings.config, id)
-    with_backend(settings, lambda backend: change(backend.log, schedule))
-    console().print(plain(f"{id} {result if schedule.enabled else 'is disabled in the config'}"))
+    with_backend(settings, lambda backend: schedules.change(backend.log, schedule, command))
+    say(f"{id} {result if schedule.enabled else 'is disabled in the config'}")
 
 
 @app.command
@@ -78,6 +71,6 @@ def trigger(id: Id, /, *, json: Json = False, where: PathOptions = DEFAULT_PATHS
         return slot_id, await is_running(backend.nats, settings.namespace, "scheduler")
 
     slot_id, is_served = with_backend(settings, open_slot)
-    print_json({"slot_id": slot_id}) if json else console().print(plain(slot_id))
+    print_json({"slot_id": slot_id}) if json else say(slot_id)
     if not is_served:
-        console(stderr=True).print("No scheduler is running. The slot waits for `pixrelay up`.")
+        say("No scheduler is running. The slot waits for `pixrelay up`.", stderr=True)

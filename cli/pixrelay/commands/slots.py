@@ -7,9 +7,11 @@ from cyclopts import App
 from pixrelay.commands.output import (
     console,
     plain,
+    present,
     print_json,
     print_table,
     row_limit,
+    say,
     timeline_line,
 )
 from pixrelay.hosting.backend import Backend, with_backend
@@ -54,10 +56,7 @@ def list_(
         find_settings(where),
         lambda backend: list_slots(backend.query, schedule=schedule, status=status, limit=most),
     )
-    if json:
-        print_json(slots)
-    else:
-        print_slots(slots)
+    present(slots, print_slots, json)
 
 
 def print_slots(slots: list[SlotRow]) -> None:
@@ -126,14 +125,14 @@ def _entry(record: Record) -> dict[str, object]:
 
 
 def _print_slot(slot: Slot, timeline: list[Record]) -> None:
-    out, opened = console(), slot.opened
-    out.print(plain(slot.id) + "  " + plain(slot.status), style="bold")
+    opened = slot.opened
+    console().print(plain(slot.id) + "  " + plain(slot.status), style="bold")
     due = f"due {plain(opened.occurrence_at)}, opened by {opened.trigger}"
-    out.print(plain(f"Schedule {opened.schedule_id} ({opened.kind}), {due}"))
+    say(f"Schedule {opened.schedule_id} ({opened.kind}), {due}")
     for cell in summarise_cells(slot):
-        out.print(plain(_cell(cell)))
+        say(_cell(cell))
     day = None
     for record in timeline:
         if day != (day := record.time.astimezone().date()):
-            out.print(f"\n{day}", style="bold")
-        out.print(timeline_line(record))
+            say(f"\n{day}", style="bold")
+        console().print(timeline_line(record))

@@ -1,6 +1,6 @@
 """`pixrelay stats`: what the reviewers accept, and which blocks would save their time."""
 
-from pixrelay.commands.output import console, plain, print_json, print_table, row_limit
+from pixrelay.commands.output import console, plain, print_json, print_table, row_limit, say
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, load_settings
 from pixrelay_scheduler.reports.acceptance import (
@@ -37,7 +37,7 @@ def stats(
     limit
         The most tags and artists to list, or 0 for all.
     """
-    start, most = parse_moment(since, name="--since", zone=None), row_limit(limit)
+    start, most = parse_moment(since, name="--since"), row_limit(limit)
     settings = load_settings(where)
 
     async def read(backend: Backend) -> Stats:
@@ -62,7 +62,7 @@ def _print(found: Stats) -> None:
     _table("Artist", found.artists)
     _table("Artist to block", suggested.artists)
     _table("Tag to block", suggested.tags)
-    console().print(plain(suggested.rule))
+    say(suggested.rule)
     if suggested.snippet:
         print(f"Paste this {'into the target' if found.scope.target else 'into the config'}:\n")
         console().print(plain(suggested.snippet), soft_wrap=True)
@@ -72,7 +72,7 @@ def _print(found: Stats) -> None:
 
 def _table(heading: str, tallies: list[Tally]) -> None:
     if tallies:
-        print_table((heading, *_COLUMNS), map(_row, tallies), empty="")
+        print_table((heading, *_COLUMNS), map(_row, tallies))
         print()
 
 

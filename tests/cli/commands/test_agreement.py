@@ -6,6 +6,7 @@ import re
 import pytest
 
 from pixrelay_scheduler.admin import schedules
+from pixrelay_scheduler.schedules.decider import Pause
 from tests.support.api import api_client
 from tests.support.receiver import error
 from tests.support.world import target
@@ -56,7 +57,7 @@ async def test_a_slot_has_one_timeline_and_one_list_of_candidates(cli, slots, fi
 
 async def test_the_same_things_need_attention(world, deployment, receiver, cli, slots, find):
     deployment.configure(receiver.route())
-    await schedules.pause(world.log, world.runtime.config.schedules[0])
+    await schedules.change(world.log, world.runtime.config.schedules[0], Pause())
 
     [dead] = await cli.json("deliveries", "--status", "dead")
     waiting = await cli.json("deliveries", "--status", "waiting")

@@ -1,4 +1,4 @@
-from pixrelay_scheduler.admin.dry_run import dry_run
+from pixrelay_scheduler.admin.dry_run import preview
 from pixrelay_scheduler.projection.history import ProjectedHistory
 from tests.support.world import target
 
@@ -14,10 +14,10 @@ async def test_a_dry_run_shows_what_the_next_run_picks_and_keeps_nothing(world):
         ProjectedHistory(world.projector),
     )
 
-    slot, scans = await dry_run(world.runtime, world.account, history, schedule)
+    found = await preview(world.runtime, world.account, history, schedule)
 
-    picks = [pick.work.id for cell in slot.cells.values() for pick in cell.sent]
-    fates = {each.work.id: each.fate for each in scans[0].candidates}
+    picks = [work.id for each in found.targets for work in each.works]
+    fates = {each.work.id: each.fate for each in found.targets[0].scans[0].candidates}
     assert picks == [first.id, second.id]
     assert (fates[sent.id], fates[long.id]) == ("duplicate", "filtered")
     assert (len(world.log.records), world.files.contents) == (events, {})

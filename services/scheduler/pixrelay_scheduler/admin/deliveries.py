@@ -3,8 +3,6 @@
 from collections.abc import AsyncIterator, Iterable, Mapping
 from typing import Literal
 
-from msgspec import Struct
-
 from pixrelay_scheduler.projection.queries import Query
 from pixrelay_scheduler.reports.deliveries import list_deliveries
 from pixrelay_shared.config import Config
@@ -19,18 +17,10 @@ from pixrelay_shared.events.values import DeliveryId
 Action = Literal["retry", "confirm", "discard"]
 
 
-class ActionResult(Struct, frozen=True):
-    """What an action did to one delivery. It is not done if the delivery's status forbids it."""
-
-    id: int
-    delivery: DeliveryId
-    is_done: bool
-
-
 async def act_on(
     log: EventLog, clock: Clock, action: Action, ids: Iterable[int]
-) -> AsyncIterator[ActionResult]:
-    """Yield each result as it is stored. If an id is unknown, raise and change nothing."""
+) -> AsyncIterator[tuple[int, DeliveryId, bool]]:
+    """Yield each delivery and whether the action was done. If an id is unknown, do nothing."""
     for id, delivery in {id: await _find(log, id) for id in ids}.items():
         match action:
             case "retry":
@@ -40,7 +30,7 @@ async def act_on(
             case "discard":
                 why = "an operator discarded it"
                 is_done = await actions.discard(log, delivery, why, clock.now())
-        yield ActionResult(id, delivery, is_done)
+        yield id, delivery, is_done
 
 
 async def choose_dead_letters(

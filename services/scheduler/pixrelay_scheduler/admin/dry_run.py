@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
+from msgspec import Struct
+
 from pixrelay_scheduler.handlers.worker import RunWorker
 from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_scheduler.schedules.triggers import Triggers
 from pixrelay_scheduler.schedules.uptime import Uptime
 from pixrelay_scheduler.selection.history import SelectionHistory
 from pixrelay_scheduler.selection.selector import PixivSelection
-from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.slots.store import Slots, WorkOwners
 from pixrelay_shared.config import Schedule
 from pixrelay_shared.eventlog import records
@@ -19,16 +20,35 @@ from pixrelay_shared.events import subjects
 from pixrelay_shared.events.catalogue import AnyEvent
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.slot import RunRequested
+from pixrelay_shared.events.values import Failure, WorkSummary
 from pixrelay_shared.runtime import Runtime
 
 # Beyond any real sequence, so that a scratch event always comes after a stored one.
 _FIRST_SCRATCH_SEQ = 2**62
 
 
-async def dry_run(
+class TargetPreview(Struct, frozen=True, kw_only=True):
+    """What one target would pick, and the scans that led to it."""
+
+    target_id: str
+    status: str
+    works: list[WorkSummary]
+    failure: Failure | None
+    scans: list[CandidatesScanned]
+
+
+class Preview(Struct, frozen=True, kw_only=True):
+    """The result of a dry run."""
+
+    dry_run: bool = True
+    pixiv_requests: int
+    targets: list[TargetPreview]
+
+
+async def preview(
     runtime: Runtime, account: PixivAccount, history: SelectionHistory, schedule: Schedule
-) -> tuple[Slot, list[CandidatesScanned]]:
-    """Return the slot as its first pass would leave it, and its scans. Nothing is downloaded."""
+) -> Preview:
+    """Report what each target would pick in the slot's first pass. Nothing is downloaded."""
     log = _ScratchLog(runtime.log, runtime.clock)
     runtime, slots = replace(runtime, log=log), Slots(log)
     slot_id = (await Triggers(runtime, slots).one_off(schedule)).slot_id
@@ -39,7 +59,18 @@ async def dry_run(
     worker = RunWorker(runtime, slots, WorkOwners(log), selection.for_pass, "dry-run", uptime)
     await worker.handle(queued)
     scans = [each.event for each in log.scratch if isinstance(each.event, CandidatesScanned)]
-    return await slots.load(slot_id), scans
+    slot = await slots.load(slot_id)
+    targets = [
+        TargetPreview(
+            target_id=cell.id,
+            status="would_pick" if cell.sent else cell.state,
+            works=[pick.work for pick in cell.sent],
+            failure=cell.outcome.failure if cell.outcome else None,
+            scans=[scan for scan in scans if scan.target_id == cell.id],
+        )
+        for cell in slot.cells.values()
+    ]
+    return Preview(pixiv_requests=slot.pixiv_requests, targets=targets)
 
 
 class _ScratchLog:

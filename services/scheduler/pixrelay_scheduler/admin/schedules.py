@@ -12,12 +12,8 @@ from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.eventlog.records import Cause
 
 
-async def pause(log: EventLog, schedule: Schedule) -> None:
-    await ScheduleStatuses(log).execute(schedule.id, Pause(), Cause(schedule.id))
-
-
-async def resume(log: EventLog, schedule: Schedule) -> None:
-    await ScheduleStatuses(log).execute(schedule.id, Resume(), Cause(schedule.id))
+async def change(log: EventLog, schedule: Schedule, command: Pause | Resume) -> None:
+    await ScheduleStatuses(log).execute(schedule.id, command, Cause(schedule.id))
 
 
 async def trigger(

@@ -1,10 +1,7 @@
 -- name: slots
 -- Newest first, each with its cells.
-SELECT s.slot_id, s.schedule_id, s.kind, s.trigger, s.name, s.occurrence_at, s.opened_at,
-       s.started_at, s.finished_at, s.status, s.business_status, s.pixiv_requests,
-       (SELECT coalesce(jsonb_agg(to_jsonb(c) - 'slot_id' - 'position' ORDER BY c.position), '[]')
-          FROM cells c
-         WHERE c.slot_id = s.slot_id) AS cells
+SELECT s.*,
+       ARRAY(SELECT to_jsonb(c) FROM cells c WHERE c.slot_id = s.slot_id ORDER BY position) AS cells
   FROM slots s
  WHERE (%(schedule)s::text IS NULL OR s.schedule_id = %(schedule)s)
    AND (%(status)s::text IS NULL OR s.status = %(status)s)

@@ -8,7 +8,7 @@ from pixrelay_shared.errors import UsageError
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
-def parse_moment(text: str | None, *, name: str, zone: tzinfo | None) -> datetime | None:
+def parse_moment(text: str | None, *, name: str, zone: tzinfo | None = None) -> datetime | None:
     """Parse ISO 8601, or a time ago such as `90m`.
 
     A date means its start. A time with no offset is in `zone`, or local if that is None.
