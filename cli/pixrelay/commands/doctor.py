@@ -7,7 +7,7 @@ from collections import Counter
 from rich.text import Text
 
 from pixrelay.commands.output import console, present
-from pixrelay.doctor.findings import Finding, Section
+from pixrelay.doctor.findings import Finding
 from pixrelay.doctor.local import check_config, check_disks, check_pixiv
 from pixrelay.doctor.routes import check_routes
 from pixrelay.doctor.servers import ServerCheck
@@ -37,19 +37,18 @@ def doctor(*, json: Json = False, where: PathOptions = DEFAULT_PATHS) -> int:
     # SIGTERM must unwind too, or it would leave embedded servers running.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        sections = asyncio.run(_run_checks(settings))
+        findings = asyncio.run(_run_checks(settings))
     finally:
         signal.signal(signal.SIGTERM, previous)
-    findings = [finding for section in sections for finding in section.findings]
     present(findings, _print, json)
     return int(any(finding.status == "failure" for finding in findings))
 
 
-async def _run_checks(settings: Settings) -> list[Section]:
+async def _run_checks(settings: Settings) -> list[Finding]:
     local = [check_config(settings), check_disks(settings)]
     servers = await ServerCheck(settings).run()  # alone, since starting a server blocks the loop
     pixiv, routes = await asyncio.gather(check_pixiv(settings), check_routes(settings))
-    return [*local, *servers, pixiv, *routes]
+    return [each for section in (*local, *servers, pixiv, *routes) for each in section.findings]
 
 
 def _print(findings: list[Finding]) -> None:

@@ -28,6 +28,13 @@ PIXIVFLOW_REFETCH_TOKEN={refetch_token}
 # For an outside clock that calls POST /internal/schedules/ID/run.
 SCHEDULER_TRIGGER_TOKEN={trigger_token}
 """
+_NEXT_STEPS = """
+Next:
+  1. In {dotenv}, set PIXIV_REFRESH_TOKEN, TELEPOST_API_BASE_URL and TELEPOST_TOKEN.
+  2. In {config_file}, choose your tag and time.
+  3. Check both:        pixrelay config check{option}
+  4. Submit one work:   pixrelay run{option}
+  5. Run the schedule:  pixrelay up{option}"""
 
 
 def init(directory: Path = Path(), /, *, config: Path | None = None, force: bool = False) -> int:
@@ -70,7 +77,9 @@ def init(directory: Path = Path(), /, *, config: Path | None = None, force: bool
 
     print(f"Wrote {config_file}")
     print(f"Kept {dotenv}, which already exists" if keep_dotenv else f"Wrote {dotenv}")
-    print(_next_steps(config_file, dotenv))
+    is_default = find_config(config_file, {}) == find_config(None, os.environ)
+    option = "" if is_default else f" --config {shlex.quote(str(config_file))}"
+    print(_NEXT_STEPS.format(dotenv=dotenv, config_file=config_file, option=option))
     return 0
 
 
@@ -86,15 +95,3 @@ def _write_private(path: Path, text: str) -> None:
     path.touch(mode=0o600)
     path.write_text(text, encoding="utf-8")
     path.chmod(0o600)
-
-
-def _next_steps(config_file: Path, dotenv: Path) -> str:
-    is_default = find_config(config_file, {}) == find_config(None, os.environ)
-    option = "" if is_default else f" --config {shlex.quote(str(config_file))}"
-    return f"""
-Next:
-  1. In {dotenv}, set PIXIV_REFRESH_TOKEN, TELEPOST_API_BASE_URL and TELEPOST_TOKEN.
-  2. In {config_file}, choose your tag and time.
-  3. Check both:        pixrelay config check{option}
-  4. Submit one work:   pixrelay run{option}
-  5. Run the schedule:  pixrelay up{option}"""

@@ -57,23 +57,18 @@ def stats(
 
 def _print(found: Stats) -> None:
     suggested = found.suggestions
-    _table("Target", found.targets)
-    _table("Tag", found.tags)
-    _table("Artist", found.artists)
-    _table("Artist to block", suggested.artists)
-    _table("Tag to block", suggested.tags)
+    tables = {"Target": found.targets, "Tag": found.tags, "Artist": found.artists}
+    tables |= {"Artist to block": suggested.artists, "Tag to block": suggested.tags}
+    for heading, tallies in tables.items():
+        if tallies:
+            print_table((heading, *_COLUMNS), map(_row, tallies))
+            print()
     say(suggested.rule)
     if suggested.snippet:
         print(f"Paste this {'into the target' if found.scope.target else 'into the config'}:\n")
         console().print(plain(suggested.snippet), soft_wrap=True)
     else:
         print("Nothing meets that rule.")
-
-
-def _table(heading: str, tallies: list[Tally]) -> None:
-    if tallies:
-        print_table((heading, *_COLUMNS), map(_row, tallies))
-        print()
 
 
 def _row(tally: Tally) -> tuple[object, ...]:

@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-import msgspec
-from msgspec import Struct
+from msgspec import Struct, convert
+from msgspec.structs import asdict
 
 from pixrelay_scheduler.projection.queries import Query
 from pixrelay_shared.events.error import ErrorStage, ErrorType
@@ -45,5 +45,4 @@ class ErrorFilter(Struct, frozen=True, kw_only=True):
 
 
 async def list_errors(query: Query, wanted: ErrorFilter) -> list[SystemErrorRow]:
-    rows = await query("errors", **msgspec.structs.asdict(wanted))
-    return msgspec.convert(rows, list[SystemErrorRow])
+    return convert(await query("errors", **asdict(wanted)), list[SystemErrorRow])

@@ -104,15 +104,13 @@ class Explanation(Struct, frozen=True):
 
 
 async def explain_slot(
-    log: EventLog, slot: Slot, work_type: str | None = None, work_id: int | None = None
+    log: EventLog, slot: Slot, work_type: str | None, work_id: int | None
 ) -> Explanation:
     """Explain each target's picks and, if one is given, what it made of that work."""
-    targets = [
-        await _explain_cell(
-            log, slot, cell, work_id if work_type in (None, cell.plan.work_type) else None
-        )
-        for cell in slot.cells.values()
-    ]
+    targets = []
+    for cell in slot.cells.values():
+        asked = work_id if work_type in (None, cell.plan.work_type) else None
+        targets.append(await _explain_cell(log, slot, cell, asked))
     return Explanation(slot.id, slot.status, work_id, targets)
 
 

@@ -9,7 +9,7 @@ import pytest
 from pixrelay_scheduler.projection import schema
 from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.projection.projector import Projector
-from pixrelay_scheduler.web.dashboard import calendar, overview
+from pixrelay_scheduler.web.dashboard import router
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.delivery import RoutePaused, RouteResumed
@@ -149,8 +149,8 @@ async def test_a_stopped_schedule_names_its_limit_and_its_last_slot(world, clien
 
 
 async def test_long_lists_come_in_pages_that_lose_nothing(world, client, monkeypatch):
-    monkeypatch.setattr(calendar, "PAGE_SIZE", 2)
-    monkeypatch.setattr(overview, "PAGE_SIZE", 3)
+    monkeypatch.setattr(router, "SLOTS_PER_PAGE", 2)
+    monkeypatch.setattr(router, "ROWS_PER_PAGE", 3)
     world.receiver.always(error(400, "invalid_tags"))
     slots = []
     for _ in range(4):

@@ -81,9 +81,7 @@ class TableReader:
 
     async def _reserve(self, today: date) -> None:
         targets = self._config.targets_of(None)
-        async for values in self._rows(
-            "candidate_inventory", *translate.ReserveRow.__struct_fields__
-        ):
+        async for values in self._rows("candidate_inventory", *translate.ReserveRow._fields):
             row = translate.ReserveRow(*values)
             example = (row.work_type, row.pixiv_id, row.target_id)
             with self._counted("candidate_inventory", *example) as remarks:

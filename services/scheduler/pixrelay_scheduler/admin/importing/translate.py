@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -38,7 +39,7 @@ class LeftOut(Exception):
     """The row is not imported, for this reason."""
 
 
-class WorkMention(Struct, frozen=True, kw_only=True):
+class WorkMention(Struct, frozen=True):
     """A row's evidence that a work was downloaded, or was meant for a route."""
 
     work_types: tuple[WorkType, ...]
@@ -50,7 +51,7 @@ class WorkMention(Struct, frozen=True, kw_only=True):
 
 def download(pixiv_id: str, kind: str, remarks: list[str]) -> WorkMention:
     work_id = _work_id(pixiv_id, remarks)
-    return WorkMention(work_types=_work_types(kind, remarks), work_id=work_id, route=DISK)
+    return WorkMention(_work_types(kind, remarks), work_id, route=DISK)
 
 
 def delivery(
@@ -60,16 +61,14 @@ def delivery(
     if status.lower() == "failed":
         if remarks:  # it must not free a downloaded work that it may not be about
             raise LeftOut("it failed, and does not say clearly which work it was")
-        return WorkMention(work_types=work_types, work_id=work_id, route=None, arrived=False)
+        return WorkMention(work_types, work_id, route=None, arrived=False)
     if status.lower() == "pending":
         remarks.append("it is pending and may have arrived, so it counts as sent")
     elif status.lower() not in ("delivered", "duplicate"):
         remarks.append("its status is unknown, so it counts as sent")
     if route not in routes:
         remarks.append("its route is not in the config, so the work is blocked on every route")
-    return WorkMention(
-        work_types=work_types, work_id=work_id, route=route if route in routes else None
-    )
+    return WorkMention(work_types, work_id, route if route in routes else None)
 
 
 def slot(slot_id: str, occurrence_at: str, status: str, remarks: list[str]) -> SlotImported:
@@ -88,7 +87,7 @@ def slot(slot_id: str, occurrence_at: str, status: str, remarks: list[str]) -> S
     )
 
 
-class ReserveRow(Struct, frozen=True):
+class ReserveRow(NamedTuple):
     """A row of `candidate_inventory`, by the names of its columns."""
 
     pixiv_id: str

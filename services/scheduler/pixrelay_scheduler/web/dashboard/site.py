@@ -16,10 +16,12 @@ from psycopg.rows import DictRow
 
 from pixrelay_scheduler.projection.database import DatabaseUnavailable
 from pixrelay_scheduler.projection.queries import Query
+from pixrelay_scheduler.selection.forecast_inputs import SupplyHistory
 from pixrelay_scheduler.web.dashboard import words
 from pixrelay_scheduler.web.params import BadRequest
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.log import LogUnavailable
+from pixrelay_shared.events.descriptions import describe
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.text import count
 from pixrelay_shared.web.app import AnyRequest, Refusal
@@ -55,8 +57,9 @@ def link(page: str = "", /, **parameters: object) -> str:
 class Site:
     """What the pages read from and render with."""
 
-    def __init__(self, runtime: Runtime, query: Query) -> None:
+    def __init__(self, runtime: Runtime, query: Query, history: SupplyHistory) -> None:
         self.runtime = runtime
+        self.history = history
         self._query = query
         self._templates = Environment(
             loader=PackageLoader(__package__),
@@ -66,8 +69,8 @@ class Site:
             lstrip_blocks=True,
             auto_reload=False,
         )
-        self._templates.globals |= {"link": link, "count": count, "words": words}
-        self._templates.globals |= {"nav": _NAV, "style": _STYLE, "zone_of": self.zone_of}
+        functions = {"link": link, "count": count, "describe": describe, "zone_of": self.zone_of}
+        self._templates.globals |= {"nav": _NAV, "style": _STYLE, "words": words, **functions}
 
     async def query(self, name: str, /, **parameters: object) -> list[DictRow]:
         """Run a statement, unless the projection takes longer to catch up than a page may."""

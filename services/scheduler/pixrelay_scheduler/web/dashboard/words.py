@@ -1,6 +1,11 @@
-"""What the pages call each stored code, and which mark goes with it."""
+"""What the pages call each stored code and event, and which mark goes with it."""
 
+import re
 from typing import Literal, NamedTuple
+
+from pixrelay_shared.events import delivery, slot
+from pixrelay_shared.events.base import Event, Unreadable
+from pixrelay_shared.events.error import ErrorRecorded
 
 # Each has a shape of its own, so that none is told by colour alone.
 Mark = Literal["good", "partial", "empty", "bad", "open", "missed", "paused"]
@@ -59,9 +64,32 @@ def fate(code: str) -> Label:
     return Label(marks.get(code, "missed"), spelled(code))
 
 
+def event_mark(event: Event) -> Mark | None:
+    match event:
+        case slot.SlotFinished():
+            return SLOTS[event.business_status].mark
+        case delivery.DeliveryConfirmed():
+            return "good"
+        case delivery.RoutePaused():
+            return "paused"
+        case delivery.AttemptFailed() | slot.SelectionDeferred() | slot.FallbackAdvanced():
+            return "partial"
+        case delivery.DeliveryDeadLettered() | slot.SlotInterrupted():
+            return "bad"
+        case ErrorRecorded() | Unreadable():
+            return "bad"
+        case _:
+            return None
+
+
+def service_of(event: Event) -> str:
+    is_delivery = isinstance(event, delivery.DeliveryEvent | delivery.RouteEvent)
+    return "delivery" if is_delivery else "scheduler"
+
+
 def spelled(code: str) -> str:
-    """Return `Passed over` for `passed_over`."""
-    return code.replace("_", " ").capitalize()
+    """Return `Passed over` for `passed_over` or `PassedOver`."""
+    return re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", code).capitalize()
 
 
 def sentence(text: str) -> str:
