@@ -7,7 +7,6 @@ from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import urlsplit
 
 from cyclopts import Parameter
 
@@ -21,6 +20,7 @@ from pixrelay_shared.config import (
     load_config,
     read_environment,
 )
+from pixrelay_shared.config.section import is_http_url
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.clock import Clock
 
@@ -79,7 +79,7 @@ class Settings:
 
     def pixiv_account(self, clock: Clock) -> PixivAccount:
         url = self._variable("PIXRELAY_PIXIV_BASE_URL")
-        if url and not _is_origin(url):
+        if url and not is_http_url(url):
             raise UsageError(
                 "PIXRELAY_PIXIV_BASE_URL is not an http(s) URL",
                 remedy="Write it as http://host:port, or unset it to use Pixiv itself.",
@@ -128,11 +128,3 @@ def find_schedule(config: Config, id: str) -> Schedule:
 def _settings(where: PathOptions, loaded: LoadedConfig, env: dict[str, str]) -> Settings:
     data_dir = find_data_dir(where.data_dir, env, loaded.config)
     return Settings(loaded=loaded, env=env, data_dir=data_dir)
-
-
-def _is_origin(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False

@@ -17,11 +17,11 @@ from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_scheduler.schedules.ticker import LONGEST_SLEEP_S, Ticker
 from pixrelay_scheduler.schedules.triggers import Triggers
 from pixrelay_scheduler.schedules.uptime import BEAT_S, Uptime
-from pixrelay_scheduler.selection.forecast_inputs import SupplyHistory
+from pixrelay_scheduler.selection.history import SelectionHistory
 from pixrelay_scheduler.selection.selector import PixivSelection, Selector
 from pixrelay_scheduler.slots.imports import ensure_imports_finished
 from pixrelay_scheduler.slots.state import Slot
-from pixrelay_scheduler.slots.store import Slots, WorkOwners
+from pixrelay_scheduler.slots.store import Slots
 from pixrelay_scheduler.system_errors.recording import recording_bugs
 from pixrelay_shared.background import Supervisor
 from pixrelay_shared.destinations.store import record_routes
@@ -50,7 +50,7 @@ class SchedulerService:
         self,
         runtime: Runtime,
         selector_for: Callable[[Slot, Cause], Selector],
-        history: SupplyHistory,
+        history: SelectionHistory,
         *,
         name: str,
     ) -> None:
@@ -64,12 +64,9 @@ class SchedulerService:
         self.history = history
         self._has_started = False
         self._supply = SupplyWatch(runtime, self.slots, history)
-        owners = WorkOwners(runtime.log)
-        self._driver = SlotDriver(runtime.log, runtime.clock, self.slots, owners, self.uptime)
-        self._worker = RunWorker(runtime, self.slots, owners, selector_for, name, self.uptime)
-        self._settlements = Settlements(
-            runtime.log, runtime.clock, self.slots, owners, self.sweeper
-        )
+        self._driver = SlotDriver(runtime, self.slots, self.uptime)
+        self._worker = RunWorker(runtime, self.slots, selector_for, name, self.uptime)
+        self._settlements = Settlements(runtime, self.slots, self.sweeper)
 
     async def start(self) -> None:
         """Record the routes and serve the consumers. Call it again after a reload."""

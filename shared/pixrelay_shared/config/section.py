@@ -40,9 +40,7 @@ class Shape:
     tidy: Callable[[str], str] = str
 
 
-def _is_url(text: str) -> bool:
-    if references(text):
-        return True
+def is_http_url(text: str) -> bool:
     try:
         url = urlsplit(text)
         return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
@@ -57,7 +55,11 @@ IDENTIFIER = Shape(
     re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}").fullmatch,
     "1 to 64 ASCII letters, digits, _ or -, starting with a letter or digit",
 )
-URL = Shape(_is_url, "an http:// or https:// URL, or hold a ${VARIABLE}", str.strip)
+URL = Shape(
+    lambda text: references(text) or is_http_url(text),
+    "an http:// or https:// URL, or hold a ${VARIABLE}",
+    str.strip,
+)
 
 Text = Annotated[str, NOT_BLANK]
 NonNegative = Annotated[int, Within(0)]

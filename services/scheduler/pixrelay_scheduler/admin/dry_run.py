@@ -10,7 +10,7 @@ from pixrelay_scheduler.schedules.triggers import Triggers
 from pixrelay_scheduler.schedules.uptime import Uptime
 from pixrelay_scheduler.selection.history import SelectionHistory
 from pixrelay_scheduler.selection.selector import PixivSelection
-from pixrelay_scheduler.slots.store import Slots, WorkOwners
+from pixrelay_scheduler.slots.store import Slots
 from pixrelay_shared.config import Schedule
 from pixrelay_shared.eventlog import records
 from pixrelay_shared.eventlog.clock import Clock
@@ -56,7 +56,7 @@ async def preview(
     run = RunRequested(slot_id=slot_id, pass_number=1)
     queued = await log.append(subjects.run(slot_id, 1), run, after=0, cause=Cause(slot_id))
     uptime = Uptime(runtime.clock)
-    worker = RunWorker(runtime, slots, WorkOwners(log), selection.for_pass, "dry-run", uptime)
+    worker = RunWorker(runtime, slots, selection.for_pass, "dry-run", uptime)
     await worker.handle(queued)
     scans = [each.event for each in log.scratch if isinstance(each.event, CandidatesScanned)]
     slot = await slots.load(slot_id)

@@ -5,8 +5,7 @@ from datetime import datetime
 
 from pixrelay_scheduler.schedules.decider import Pause, Resume
 from pixrelay_scheduler.schedules.store import ScheduleStatuses
-from pixrelay_scheduler.schedules.triggers import plan_one_off
-from pixrelay_scheduler.slots.store import Slots, with_recorded_routes
+from pixrelay_scheduler.schedules.triggers import open_one_off
 from pixrelay_shared.config import Config, Schedule
 from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.eventlog.records import Cause
@@ -20,6 +19,4 @@ async def trigger(
     log: EventLog, schedule: Schedule, config: Config, env: Mapping[str, str], now: datetime
 ) -> str:
     """Open an extra slot, and return its id."""
-    plan = plan_one_off(config, schedule, now)
-    await Slots(log).open(await with_recorded_routes(plan, log, config, env))
-    return plan.slot_id
+    return (await open_one_off(log, schedule, config, env, now)).slot_id

@@ -1,13 +1,15 @@
 """Turns what a scan does with its cell into commands for the slot."""
 
+from dataclasses import dataclass
 from datetime import date
+from functools import partial
 
 from msgspec.structs import replace
 
 from pixrelay_scheduler.selection.scan import ScanResult
 from pixrelay_scheduler.slots.commands import Drop, EndScan, Lock, Store, WorkerCommand
 from pixrelay_scheduler.slots.state import Cell, Pick, Slot
-from pixrelay_scheduler.slots.store import Slots, WorkOwners
+from pixrelay_scheduler.slots.store import Slots
 from pixrelay_scheduler.system_errors.skips import Skip
 from pixrelay_shared.eventlog.log import append_last
 from pixrelay_shared.eventlog.records import Cause
@@ -21,74 +23,58 @@ class ClaimLost(Exception):
     """A later claim or an interruption has taken the slot from this worker."""
 
 
+@dataclass
 class ClaimedCell:
     """One cell of a slot that this worker has claimed. It raises `ClaimLost` once that ends."""
 
-    def __init__(
-        self,
-        runtime: Runtime,
-        slots: Slots,
-        owners: WorkOwners,
-        slot: Slot,
-        target_id: str,
-        worker: str,
-        cause: Cause,
-    ) -> None:
-        self._log = runtime.log
-        self._clock = runtime.clock
-        self._slots = slots
-        self._owners = owners
-        self._slot = slot
-        self._id = target_id
-        self._worker = worker
-        self._cause = cause
-        self._routes_won: tuple[str, ...] = ()
+    runtime: Runtime
+    slots: Slots
+    slot: Slot
+    target_id: str
+    worker: str
+    cause: Cause
+    routes_won: tuple[str, ...] = ()
 
     @property
     def state(self) -> Cell:
-        return self._slot.cells[self._id]
+        return self.slot.cells[self.target_id]
 
     async def is_duplicate(self, work_id: int) -> bool:
-        plan = self.state.plan
+        plan, owners = self.state.plan, self.slots.owners
         for route in plan.route_names:
-            if not await self._owners.is_taken(plan.history_of(route), plan.work_type, work_id):
+            if not await owners.is_taken(plan.history_of(route), plan.work_type, work_id):
                 return False
         return True
 
     async def has_had(self, work_type: WorkType, work_id: int) -> bool:
         plan = self.state.plan
         names = (name for route in plan.route_names for name in plan.history_of(route))
-        return await self._owners.is_taken(names, work_type, work_id)
+        return await self.slots.owners.is_taken(names, work_type, work_id)
 
     async def lock(self, work: WorkSummary, ranking_date: date | None) -> bool:
         if not any(pick.is_open for pick in self.state.picks):
             await self._execute(
                 Lock(
-                    at=self._clock.now(),
-                    worker=self._worker,
-                    target_id=self._id,
+                    at=self.runtime.clock.now(),
+                    worker=self.worker,
+                    target_id=self.target_id,
                     pick=len(self.state.picks) + 1,
                     work=work,
                     ranking_date=ranking_date,
                 )
             )
-        self._routes_won = tuple(
-            [
-                route
-                for route in self.state.plan.route_names
-                if await self._owners.take(self._slot, self.state, self._pick, route, self._cause)
-            ]
-        )
-        return bool(self._routes_won)
+        take = partial(self.slots.owners.take, self.slot, self.state, self._pick, cause=self.cause)
+        self.routes_won = tuple([name for name in self.state.plan.route_names if await take(name)])
+        return bool(self.routes_won)
 
     async def store(self, parcel: Parcel) -> None:
         await self._execute(
             Store(
-                at=self._clock.now(),
-                worker=self._worker,
-                target_id=self._id,
+                at=self.runtime.clock.now(),
+                worker=self.worker,
+                target_id=self.target_id,
                 pick=self._pick.number,
-                routes=self._routes_won if self.state.plan.routes else (),
+                routes=self.routes_won if self.state.plan.routes else (),
                 parcel=parcel,
             )
         )
@@ -96,9 +82,9 @@ class ClaimedCell:
     async def drop(self, skip: Skip) -> None:
         await self._execute(
             Drop(
-                at=self._clock.now(),
-                worker=self._worker,
-                target_id=self._id,
+                at=self.runtime.clock.now(),
+                worker=self.worker,
+                target_id=self.target_id,
                 pick=self._pick.number,
                 code=skip.code,
                 why=skip.why,
@@ -106,30 +92,30 @@ class ClaimedCell:
             )
         )
         # The slot's consumer does this too, but the scan may want the work again before then.
-        await self._owners.release_all(self._slot, self.state, self._pick, self._cause)
+        await self.slots.owners.release_all(self.slot, self.state, self._pick, self.cause)
 
     async def record(self, scanned: CandidatesScanned) -> None:
         subject = subjects.scan(scanned.slot_id, scanned.target_id, scanned.stage)
         for start in range(0, len(scanned.candidates) or 1, CANDIDATES_PER_EVENT):
-            part = scanned.candidates[start : start + CANDIDATES_PER_EVENT]
-            await append_last(self._log, subject, replace(scanned, candidates=part), self._cause)
+            part = replace(scanned, candidates=scanned.candidates[start:][:CANDIDATES_PER_EVENT])
+            await append_last(self.runtime.log, subject, part, self.cause)
 
     async def end(self, result: ScanResult) -> Slot:
         command = EndScan(
-            at=self._clock.now(),
-            worker=self._worker,
-            target_id=self._id,
+            at=self.runtime.clock.now(),
+            worker=self.worker,
+            target_id=self.target_id,
             stage=self.state.stage,
             scan=result.summary,
             failure=result.failure,
         )
-        return await self._slots.execute(self._slot.id, command, self._cause)
+        return await self.slots.execute(self.slot.id, command, self.cause)
 
     @property
     def _pick(self) -> Pick:
         return self.state.picks[-1]
 
     async def _execute(self, command: WorkerCommand) -> None:
-        self._slot = await self._slots.execute(self._slot.id, command, self._cause)
-        if not self._slot.is_held_by(self._worker) or not self.state.selecting:
+        self.slot = await self.slots.execute(self.slot.id, command, self.cause)
+        if not self.slot.is_held_by(self.worker) or not self.state.selecting:
             raise ClaimLost

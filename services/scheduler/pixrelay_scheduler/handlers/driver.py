@@ -1,6 +1,7 @@
 """Turns what a slot has recorded into passes, requests, notices and its public outcome."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from pixrelay_scheduler.handlers.outcome_log import (
@@ -18,12 +19,11 @@ from pixrelay_scheduler.slots import notices, requests
 from pixrelay_scheduler.slots.commands import Reconcile
 from pixrelay_scheduler.slots.deadlines import deadline
 from pixrelay_scheduler.slots.state import Slot
-from pixrelay_scheduler.slots.store import Slots, WorkOwners, request_once
+from pixrelay_scheduler.slots.store import Slots, request_once
 from pixrelay_scheduler.system_errors import origins, taxonomy
 from pixrelay_scheduler.system_errors.recording import record_for
-from pixrelay_shared.eventlog.clock import Clock
 from pixrelay_shared.eventlog.consumers import DONE, Handled, Later
-from pixrelay_shared.eventlog.log import EventLog, append_once
+from pixrelay_shared.eventlog.log import append_once
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.outcome import SlotOutcome
@@ -41,25 +41,21 @@ from pixrelay_shared.events.slot import (
     WorkDropped,
 )
 from pixrelay_shared.events.values import Failure
+from pixrelay_shared.runtime import Runtime
 
 _FIRST_LOOK = timedelta(seconds=4)
 
 
+@dataclass
 class SlotDriver:
     """Handles each event of a slot, by doing what the event calls for."""
 
-    def __init__(
-        self, log: EventLog, clock: Clock, slots: Slots, owners: WorkOwners, uptime: Uptime
-    ) -> None:
-        self._log = log
-        self._clock = clock
-        self._slots = slots
-        self._owners = owners
-        self._statuses = ScheduleStatuses(log)
-        self._uptime = uptime
+    runtime: Runtime
+    slots: Slots
+    uptime: Uptime
 
     async def handle(self, record: Record) -> Handled:
-        now = self._clock.now()
+        now = self.runtime.clock.now()
         match event := record.event:
             case SlotOpened():
                 await self._record_refusals(record, event)
@@ -71,7 +67,7 @@ class SlotDriver:
             case SlotClaimed():
                 slot = await self._reconcile(record)
                 await self._request(record, views.callbacks(slot, record))
-                limit = deadline(slot, self._uptime.since)
+                limit = deadline(slot, self.uptime.since)
                 if limit and slot.claim == event:
                     return await self._watch_until(limit.at, record, slot)
             case FallbackAdvanced():
@@ -88,7 +84,7 @@ class SlotDriver:
             case WorkDropped():
                 await self._release(record, event)
             case FilesStored():
-                slot = await self._slots.load(record.correlation_id)
+                slot = await self.slots.load(record.correlation_id)
                 await self._request(record, requests.deliveries(slot, event, now))
             case OutcomeApplied():
                 slot = await self._reconcile(record)
@@ -102,38 +98,39 @@ class SlotDriver:
         for cell in opened.cells:
             if cell.refusal:
                 diagnosis = taxonomy.of_failure(cell.refusal, "config")
-                await record_for(self._log, record, origins.of_cell(opened, cell), diagnosis)
+                await record_for(self.runtime.log, record, origins.of_cell(opened, cell), diagnosis)
 
     async def _record_interruption(self, record: Record, slot: Slot, failure: Failure) -> None:
         if failure.reason != "cancelled_by_consumer":
             diagnosis = taxonomy.of_failure(failure, "run")
-            await record_for(self._log, record, origins.of_slot(slot.opened), diagnosis)
+            await record_for(self.runtime.log, record, origins.of_slot(slot.opened), diagnosis)
 
     async def _queue_pass(self, record: Record, slot: Slot) -> Handled:
         """Request the slot's next pass, and keep the message to enforce the queue's time limit."""
-        limit = deadline(slot, self._uptime.since)
+        limit = deadline(slot, self.uptime.since)
         if limit is None or slot.claim:
             return DONE
-        if slot.due_at > self._clock.now():
+        if slot.due_at > self.runtime.clock.now():
             return Later(slot.due_at)
         run = RunRequested(slot_id=slot.id, pass_number=slot.pass_number)
-        await append_once(self._log, subjects.run(slot.id, run.pass_number), run, record.as_cause)
+        subject = subjects.run(slot.id, run.pass_number)
+        await append_once(self.runtime.log, subject, run, record.as_cause)
         return await self._watch_until(limit.at, record, slot)
 
     async def _watch_until(self, limit: datetime, record: Record, slot: Slot) -> Later:
         """Look again at doubling intervals, so that a quick slot soon leaves the system idle."""
-        now = self._clock.now()
+        now = self.runtime.clock.now()
         if now - record.time >= _FIRST_LOOK:
-            await request_again(self._log, slot, record.as_cause)
+            await request_again(self.runtime.log, slot, record.as_cause)
         return Later(min(limit, now + max(now - record.time, _FIRST_LOOK)))
 
     async def _release(self, record: Record, dropped: WorkDropped) -> None:
-        slot = await self._slots.load(record.correlation_id)
+        slot = await self.slots.load(record.correlation_id)
         cell = slot.cells[dropped.target_id]
-        await self._owners.release_all(slot, cell, cell.pick(dropped.pick), record.as_cause)
+        await self.slots.owners.release_all(slot, cell, cell.pick(dropped.pick), record.as_cause)
 
     async def _publish(self, record: Record, finished: SlotFinished) -> None:
-        slot = await self._slots.load(record.correlation_id)
+        slot = await self.slots.load(record.correlation_id)
         await self._request(record, requests.summaries(slot, finished))
         outcomes = views.refetch_outcomes(slot, finished)
         await self._request(record, outcomes + views.callbacks(slot, record))
@@ -142,32 +139,32 @@ class SlotDriver:
         # Last, so that whoever sees the outcome finds all of the slot's requests in the log.
         outcome = requests.outcome(slot, finished)
         subject = subjects.outcome(outcome.schedule_id, slot.id)
-        if await append_once(self._log, subject, outcome, record.as_cause):
+        if await append_once(self.runtime.log, subject, outcome, record.as_cause):
             log_outcome(outcome)
 
     async def _count(self, record: Record, slot: Slot, count: CountOpening | CountEnd) -> None:
-        schedule_id = slot.opened.schedule_id
+        schedule_id, statuses = slot.opened.schedule_id, ScheduleStatuses(self.runtime.log)
         if isinstance(count, CountEnd) and await self._is_before_a_success(count):
-            status = await self._statuses.load(schedule_id)
+            status = await statuses.load(schedule_id)
         else:
-            status = await self._statuses.execute(schedule_id, count, record.as_cause)
+            status = await statuses.execute(schedule_id, count, record.as_cause)
         if isinstance(count, CountEnd):
-            await self._request(record, notices.of_schedule(slot, status, self._clock.now()))
+            await self._request(record, notices.of_schedule(slot, status, self.runtime.clock.now()))
             log_stop(slot, status)
 
     async def _is_before_a_success(self, end: CountEnd) -> bool:
         """Tell a failure that is handled after a later success, which left no trace."""
         if end.finished.business_status != "failed":
             return False
-        last = await self._log.last(subjects.under("outcome", end.slot.schedule_id))
+        last = await self.runtime.log.last(subjects.under("outcome", end.slot.schedule_id))
         if not (last and isinstance(later := last.event, SlotOutcome)):
             return False
         is_later = later.kind == "scheduled" and later.finished_at > end.finished.at
         return is_later and later.business_status != "failed"
 
     async def _request(self, record: Record, wanted: Iterable[Request | RequestWithdrawn]) -> None:
-        await request_once(self._log, wanted, record.as_cause)
+        await request_once(self.runtime.log, wanted, record.as_cause)
 
     async def _reconcile(self, record: Record) -> Slot:
-        review = Reconcile(at=self._clock.now(), awake_since=self._uptime.since)
-        return await self._slots.execute(record.correlation_id, review, record.as_cause)
+        command = Reconcile(at=self.runtime.clock.now(), awake_since=self.uptime.since)
+        return await self.slots.execute(record.correlation_id, command, record.as_cause)

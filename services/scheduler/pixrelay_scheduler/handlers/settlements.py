@@ -1,16 +1,17 @@
 """Carries the end of each delivery back to its slot, and publishes it."""
 
+from dataclasses import dataclass
+
 from pixrelay_scheduler.handlers.sweeper import Sweeper
 from pixrelay_scheduler.slots import notices
 from pixrelay_scheduler.slots.commands import Settle
 from pixrelay_scheduler.slots.requests import pick_of
 from pixrelay_scheduler.slots.state import Slot
-from pixrelay_scheduler.slots.store import Slots, WorkOwners, request_once
+from pixrelay_scheduler.slots.store import Slots, request_once
 from pixrelay_scheduler.system_errors import origins, taxonomy
 from pixrelay_scheduler.system_errors.recording import record_for
-from pixrelay_shared.eventlog.clock import Clock
 from pixrelay_shared.eventlog.consumers import DONE, Handled
-from pixrelay_shared.eventlog.log import EventLog, append_once
+from pixrelay_shared.eventlog.log import append_once
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.delivery import (
@@ -24,6 +25,7 @@ from pixrelay_shared.events.delivery import (
 from pixrelay_shared.events.outcome import DeliveryOutcome, DeliveryResult
 from pixrelay_shared.events.slot import Settlement
 from pixrelay_shared.events.values import Failure, WorkSummary
+from pixrelay_shared.runtime import Runtime
 
 Ending = DeliveryConfirmed | DeliveryDuplicate | DeliveryDeadLettered | DeliveryDiscarded
 _Answered = AttemptFailed | DeliveryConfirmed | DeliveryDuplicate | DeliveryDeadLettered
@@ -36,17 +38,13 @@ _FOR_THE_SLOT: dict[DeliveryResult, Settlement] = {
 }
 
 
+@dataclass
 class Settlements:
     """Handles the events of deliveries: it settles the pick, and frees its work and its files."""
 
-    def __init__(
-        self, log: EventLog, clock: Clock, slots: Slots, owners: WorkOwners, sweeper: Sweeper
-    ) -> None:
-        self._log = log
-        self._clock = clock
-        self._slots = slots
-        self._owners = owners
-        self._sweeper = sweeper
+    runtime: Runtime
+    slots: Slots
+    sweeper: Sweeper
 
     async def handle(self, record: Record) -> Handled:
         ending = record.event
@@ -55,12 +53,12 @@ class Settlements:
         if not isinstance(ending, Ending) or ending.delivery.lane != "work":
             return DONE
         delivery = ending.delivery
-        slot = await self._slots.load(delivery.slot_id)
+        slot = await self.slots.load(delivery.slot_id)
         cell = slot.cells[delivery.target_id]
         pick = pick_of(cell, delivery)
         result, failure = _result(ending)
         settle = Settle(
-            at=self._clock.now(),
+            at=self.runtime.clock.now(),
             target_id=cell.id,
             pick=pick.number,
             route=delivery.route,
@@ -69,18 +67,18 @@ class Settlements:
         )
         if isinstance(ending, DeliveryDeadLettered):
             told = notices.of_dead_letter(slot, ending, settle.at)
-            await request_once(self._log, told, record.as_cause)
+            await request_once(self.runtime.log, told, record.as_cause)
         # Before the slot hears of it, so that a slot's outcome follows those of its deliveries.
         await self._publish(record, ending, slot, pick.work)
-        await self._slots.execute(slot.id, settle, record.as_cause)
+        await self.slots.execute(slot.id, settle, record.as_cause)
         if isinstance(ending, DeliveryDiscarded) and not ending.may_have_arrived:
-            await self._owners.release(slot, cell, pick, delivery.route, record.as_cause)
-        await self._sweeper.after_settlement(slot, cell, pick)
+            await self.slots.owners.release(slot, cell, pick, delivery.route, record.as_cause)
+        await self.sweeper.after_settlement(slot, cell, pick)
         return DONE
 
     async def _publish(self, record: Record, ending: Ending, slot: Slot, work: WorkSummary) -> None:
         """Publish the outcome as of this ending, so that a repeat names the same subject."""
-        stored = await self._log.read(record.subject)
+        stored = await self.runtime.log.read(record.subject)
         history = [each.readable() for each in stored if each.seq <= record.seq]
         remote_ids = [each.answer.remote_id for each in history if isinstance(each, _Answered)]
         delivery = ending.delivery
@@ -102,18 +100,18 @@ class Settlements:
         subject = subjects.settled(
             delivery.route, slot.id, delivery.target_id, delivery.item, outcome.number
         )
-        await append_once(self._log, subject, outcome, record.as_cause)
+        await append_once(self.runtime.log, subject, outcome, record.as_cause)
 
     async def _record_dead_letter(self, record: Record, dead: DeliveryDeadLettered) -> None:
         delivery = dead.delivery
-        slot = await self._slots.load(delivery.slot_id)
+        slot = await self.slots.load(delivery.slot_id)
         cell = slot.cells.get(delivery.target_id)
         origin = origins.of_cell(slot.opened, cell.plan) if cell else origins.of_slot(slot.opened)
         work_id = pick_of(cell, delivery).work.id if cell and delivery.lane == "work" else None
         detail = f"{delivery.item} to {delivery.route}: {dead.failure.detail}"
         failure = Failure(dead.failure.reason, detail, dead.failure.remedy)
         diagnosis = taxonomy.of_failure(failure, "delivery", dead.answer.http_status)
-        await record_for(self._log, record, origin, diagnosis, work_id)
+        await record_for(self.runtime.log, record, origin, diagnosis, work_id)
 
 
 def _result(ending: Ending) -> tuple[DeliveryResult, Failure | None]:

@@ -6,7 +6,8 @@ import structlog
 
 from pixrelay_scheduler.projection.database import DatabaseUnavailable
 from pixrelay_scheduler.selection.forecast import Forecast
-from pixrelay_scheduler.selection.forecast_inputs import SupplyHistory, forecasts
+from pixrelay_scheduler.selection.forecast_inputs import forecasts
+from pixrelay_scheduler.selection.history import SelectionHistory
 from pixrelay_scheduler.slots import notices
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.slots.store import Slots, request_once
@@ -34,7 +35,7 @@ def threshold(config: Config, target: Target) -> int:
 class SupplyWatch:
     """Handles slots' outcomes: it forecasts their targets' supply, and warns of a low one."""
 
-    def __init__(self, runtime: Runtime, slots: Slots, history: SupplyHistory) -> None:
+    def __init__(self, runtime: Runtime, slots: Slots, history: SelectionHistory) -> None:
         self._runtime = runtime
         self._slots = slots
         self._history = history

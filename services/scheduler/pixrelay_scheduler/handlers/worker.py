@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import timedelta
 from itertools import count
 from uuid import uuid4
@@ -17,7 +18,7 @@ from pixrelay_scheduler.selection.selector import Selector
 from pixrelay_scheduler.slots.commands import Claim, Interrupt
 from pixrelay_scheduler.slots.deadlines import deadline
 from pixrelay_scheduler.slots.state import Slot
-from pixrelay_scheduler.slots.store import Slots, WorkOwners
+from pixrelay_scheduler.slots.store import Slots
 from pixrelay_scheduler.system_errors import origins
 from pixrelay_scheduler.system_errors.recording import CellErrors
 from pixrelay_shared.background import cancel
@@ -57,24 +58,15 @@ def _parked(run: RunRequested) -> str:
     return subjects.join("parked", run.slot_id, run.pass_number)
 
 
+@dataclass
 class RunWorker:
     """Handles the run queue: it claims a slot and scans Pixiv for each of its cells."""
 
-    def __init__(
-        self,
-        runtime: Runtime,
-        slots: Slots,
-        owners: WorkOwners,
-        selector_for: Callable[[Slot, Cause], Selector],
-        name: str,
-        uptime: Uptime,
-    ) -> None:
-        self._runtime = runtime
-        self._slots = slots
-        self._owners = owners
-        self._selector_for = selector_for
-        self._name = name
-        self._uptime = uptime
+    runtime: Runtime
+    slots: Slots
+    selector_for: Callable[[Slot, Cause], Selector]
+    name: str
+    uptime: Uptime
 
     async def handle(self, record: Record) -> Handled:
         """Claim the requested pass, and select works for its cells.
@@ -95,19 +87,19 @@ class RunWorker:
             raise
         except PixrelayError as error:
             logger.error(error.problem, remedy=error.remedy, subject=record.subject)
-            await append_last(self._runtime.log, _parked(run), run, record.as_cause)
+            await append_last(self.runtime.log, _parked(run), run, record.as_cause)
             return DONE
 
     async def _run(self, run: RunRequested, record: Record) -> Handled:
         # Unique per message, since this very process may receive the pass a second time.
-        worker = f"{self._name}/{uuid4().hex[:8]}"
-        claim = Claim(at=self._runtime.clock.now(), pass_number=run.pass_number, worker=worker)
-        slot = await self._slots.execute(run.slot_id, claim, record.as_cause)
+        worker = f"{self.name}/{uuid4().hex[:8]}"
+        claim = Claim(at=self.runtime.clock.now(), pass_number=run.pass_number, worker=worker)
+        slot = await self.slots.execute(run.slot_id, claim, record.as_cause)
         if slot.is_held_by(worker):
             context = origins.context(origins.of_slot(slot.opened))
             with bound_contextvars(**context), suppress(ClaimLost):
                 await self._work_while_held(slot, worker, record.as_cause)
-            slot = await self._slots.load(slot.id)
+            slot = await self.slots.load(slot.id)
         is_still_open = slot.pass_number == run.pass_number and slot.to_select
         return Superseded() if is_still_open else DONE
 
@@ -117,7 +109,7 @@ class RunWorker:
         try:
             while not (await asyncio.wait([work], timeout=_CLAIM_CHECK_S))[0]:
                 with suppress(LogUnavailable):
-                    if not (await self._slots.load(slot.id)).is_held_by(worker):
+                    if not (await self.slots.load(slot.id)).is_held_by(worker):
                         return
             work.result()
         finally:
@@ -125,7 +117,7 @@ class RunWorker:
 
     async def _select_when_there_is_room(self, slot: Slot, worker: str, cause: Cause) -> None:
         """Select, and wait out a full store under one claim, since new claims count as deaths."""
-        clock = self._runtime.clock
+        clock = self.runtime.clock
         for tries in count():
             try:
                 return await self._select(slot, worker, cause)
@@ -134,33 +126,31 @@ class RunWorker:
                 failure = Failure("download_failed", error.problem, error.remedy)
             slot = await self._delete_unused_files(slot.id, worker)
             wait = timedelta(seconds=min(2**tries, _LONGEST_WAIT_S))
-            limit = deadline(slot, self._uptime.since)
+            limit = deadline(slot, self.uptime.since)
             if limit and slot.is_held_by(worker) and clock.now() + wait + _MARGIN > limit.at:
                 with suppress(StoreFull):
-                    await self._slots.execute(
+                    await self.slots.execute(
                         slot.id, Interrupt(at=clock.now(), failure=failure), cause
                     )
                     return None
             await clock.sleep(wait.total_seconds())
-            slot = await self._slots.load(slot.id)
+            slot = await self.slots.load(slot.id)
         return None
 
     async def _delete_unused_files(self, slot_id: str, worker: str) -> Slot:
         """Delete the pages of a failed try, which would otherwise fill any room that is made."""
         # Listed before the claim is checked, so that no successor's file is among them.
-        keys = {each.key for each in await self._runtime.files.entries() if each.slot_id == slot_id}
-        slot = await self._slots.load(slot_id)
+        keys = {each.key for each in await self.runtime.files.entries() if each.slot_id == slot_id}
+        slot = await self.slots.load(slot_id)
         if slot.is_held_by(worker):
             for key in keys - slot.file_keys:
-                await self._runtime.files.delete(key)
+                await self.runtime.files.delete(key)
         return slot
 
     async def _select(self, slot: Slot, worker: str, cause: Cause) -> None:
-        select = self._selector_for(slot, cause)
+        select = self.selector_for(slot, cause)
         while slot.is_held_by(worker) and slot.to_select:
-            cell = ClaimedCell(
-                self._runtime, self._slots, self._owners, slot, slot.to_select[0].id, worker, cause
-            )
+            cell = ClaimedCell(self.runtime, self.slots, slot, slot.to_select[0].id, worker, cause)
             origin = origins.of_cell(slot.opened, cell.state.plan)
             try:
                 with bound_contextvars(**origins.context(origin), stage="candidate_selection"):
@@ -169,7 +159,7 @@ class RunWorker:
                 raise
             except Exception as error:
                 # One target's bug must cost neither its siblings nor the queue behind it.
-                await CellErrors(self._runtime.log, origin, cause).record(error)
+                await CellErrors(self.runtime.log, origin, cause).record(error)
                 result = ScanResult(ScanSummary(), _internal_failure(error))
             slot = await cell.end(result)
 

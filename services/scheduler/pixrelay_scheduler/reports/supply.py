@@ -4,7 +4,8 @@ from datetime import datetime
 
 from pixrelay_scheduler.handlers.supply_warnings import threshold
 from pixrelay_scheduler.selection.forecast import Forecast
-from pixrelay_scheduler.selection.forecast_inputs import SupplyHistory, forecasts
+from pixrelay_scheduler.selection.forecast_inputs import forecasts
+from pixrelay_scheduler.selection.history import SelectionHistory
 from pixrelay_shared.config import Config
 from pixrelay_shared.eventlog.log import EventLog
 
@@ -12,7 +13,7 @@ _DEFAULT_LOW_DAYS = 7
 
 
 async def forecast_supply(
-    log: EventLog, history: SupplyHistory, config: Config, now: datetime
+    log: EventLog, history: SelectionHistory, config: Config, now: datetime
 ) -> list[Forecast]:
     return await forecasts(config, config.targets_of(None), log, history, now)
 

@@ -1,5 +1,6 @@
 """Opens slots: for a fire of a schedule, for an outside clock, and for a one-off run."""
 
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from secrets import token_hex
 from zoneinfo import ZoneInfo
@@ -19,6 +20,7 @@ from pixrelay_scheduler.slots.store import ImportedHistory, Slots, with_recorded
 from pixrelay_shared.config import Config, Schedule
 from pixrelay_shared.config.cron import cron_of
 from pixrelay_shared.errors import UsageError
+from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.history import SlotImported
 from pixrelay_shared.events.schedule import MissCause
@@ -86,20 +88,21 @@ class Triggers:
         return await self._slots.load(slot_id)
 
     async def one_off(self, schedule: Schedule) -> SlotOpened:
-        runtime, config = self._runtime, self._runtime.config
-        plan = plan_one_off(config, schedule, runtime.clock.now())
-        plan = await with_recorded_routes(plan, runtime.log, config, runtime.env)
-        await self._slots.open(plan)
-        return plan
+        runtime = self._runtime
+        return await open_one_off(
+            runtime.log, schedule, runtime.config, runtime.env, runtime.clock.now()
+        )
 
 
-def plan_one_off(config: Config, schedule: Schedule, now: datetime) -> SlotOpened:
-    """Plan a slot that belongs to no occurrence, so it uses none up and meets no limit."""
+async def open_one_off(
+    log: EventLog, schedule: Schedule, config: Config, env: Mapping[str, str], now: datetime
+) -> SlotOpened:
+    """Open a slot that belongs to no occurrence, so it uses none up and meets no limit."""
     if not config.targets_of(schedule):
         raise UsageError("there is no target to run", remedy="Add one to `targets`.")
     local = now.astimezone(ZoneInfo(schedule.timezone))
     slot_id = f"{schedule.id}@run-{local:%Y%m%dT%H%M%S}-{token_hex(3)}"
-    return plan_slot(
+    plan = plan_slot(
         config,
         schedule,
         slot_id=slot_id,
@@ -108,3 +111,6 @@ def plan_one_off(config: Config, schedule: Schedule, now: datetime) -> SlotOpene
         occurrence_at=now,
         now=now,
     )
+    plan = await with_recorded_routes(plan, log, config, env)
+    await Slots(log).open(plan)
+    return plan

@@ -1,12 +1,10 @@
 """Gathers what each target's forecast needs."""
 
 from datetime import datetime, timedelta
-from typing import Protocol
 
 from pixrelay_scheduler.selection import reserve
 from pixrelay_scheduler.selection.forecast import Forecast, forecast
 from pixrelay_scheduler.selection.history import SelectionHistory
-from pixrelay_scheduler.selection.observations import CountedScan
 from pixrelay_scheduler.slots.plan import limit_of
 from pixrelay_scheduler.slots.store import WorkOwners
 from pixrelay_shared.config import Config, Schedule, Target, resolve_date
@@ -19,17 +17,11 @@ _WEEK = timedelta(days=7)
 _MOST_FIRES_COUNTED = 200
 
 
-class SupplyHistory(SelectionHistory, Protocol):
-    """Adds the query that only the forecast needs."""
-
-    async def scans_since(self, moment: datetime, target_ids: list[str]) -> list[CountedScan]: ...
-
-
 async def forecasts(
     config: Config,
     targets: dict[str, Target],
     log: EventLog,
-    history: SupplyHistory,
+    history: SelectionHistory,
     now: datetime,
 ) -> list[Forecast]:
     window = timedelta(days=config.supply_forecast.window_days)

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from pixrelay_scheduler.selection.observations import CountedScan
 from pixrelay_shared.events.scan import Fate
 from pixrelay_shared.events.values import WorkSummary, WorkType
 
@@ -38,6 +39,8 @@ class SelectionHistory(Protocol):
     ) -> list[ReserveRecord]: ...
 
     async def picks_since(self, moment: datetime) -> list[PastPick]: ...
+
+    async def scans_since(self, moment: datetime, target_ids: list[str]) -> list[CountedScan]: ...
 
     async def similar(self, hashed: str, max_distance: int | None) -> list[tuple[int, int]]:
         """Find stored works with a similar first page, and their distances, nearest first."""

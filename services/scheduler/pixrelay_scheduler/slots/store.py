@@ -28,6 +28,7 @@ class Slots:
     def __init__(self, log: EventLog) -> None:
         self._log = log
         self._slots = Aggregates(log, SLOT)
+        self.owners = WorkOwners(log)
 
     async def open(self, plan: SlotOpened) -> bool:
         """Open the slot, and return False if someone already has."""

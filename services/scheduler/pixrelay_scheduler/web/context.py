@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pixrelay_scheduler.projection.queries import Query
-from pixrelay_scheduler.selection.forecast_inputs import SupplyHistory
+from pixrelay_scheduler.selection.history import SelectionHistory
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,5 +12,5 @@ class Admin:
     """The sources of the endpoints and pages behind the admin token."""
 
     query: Query
-    history: SupplyHistory
+    history: SelectionHistory
     log_directory: Path

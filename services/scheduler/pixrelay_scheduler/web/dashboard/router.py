@@ -20,7 +20,7 @@ from pixrelay_scheduler.reports.scans import whole_scans
 from pixrelay_scheduler.reports.slot_history import slot_timeline
 from pixrelay_scheduler.reports.slots import list_slots, slot_details
 from pixrelay_scheduler.reports.supply import forecast_supply
-from pixrelay_scheduler.selection.forecast_inputs import SupplyHistory
+from pixrelay_scheduler.selection.history import SelectionHistory
 from pixrelay_scheduler.web.dashboard import words
 from pixrelay_scheduler.web.dashboard.site import ROOT, Page, Site
 from pixrelay_scheduler.web.dashboard.supply_chart import chart
@@ -40,7 +40,7 @@ _DAY = timedelta(days=1)
 _Site = NamedDependency[Site]
 
 
-def dashboard_pages(runtime: Runtime, query: Query, history: SupplyHistory) -> Router:
+def dashboard_pages(runtime: Runtime, query: Query, history: SelectionHistory) -> Router:
     site = Site(runtime, query, history)
     backlogs = map(_backlog_page, get_args(Backlog))
     return Router(

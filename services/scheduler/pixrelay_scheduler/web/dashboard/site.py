@@ -16,7 +16,7 @@ from psycopg.rows import DictRow
 
 from pixrelay_scheduler.projection.database import DatabaseUnavailable
 from pixrelay_scheduler.projection.queries import Query
-from pixrelay_scheduler.selection.forecast_inputs import SupplyHistory
+from pixrelay_scheduler.selection.history import SelectionHistory
 from pixrelay_scheduler.web.dashboard import words
 from pixrelay_scheduler.web.params import BadRequest
 from pixrelay_shared.errors import PixrelayError
@@ -57,7 +57,7 @@ def link(page: str = "", /, **parameters: object) -> str:
 class Site:
     """What the pages read from and render with."""
 
-    def __init__(self, runtime: Runtime, query: Query, history: SupplyHistory) -> None:
+    def __init__(self, runtime: Runtime, query: Query, history: SelectionHistory) -> None:
         self.runtime = runtime
         self.history = history
         self._query = query
