@@ -15,7 +15,7 @@ from pixrelay_shared.jetstream.connection import CONTENT_TYPE, connect
 from tests.support.ports import free_port
 from tests.support.relay import Relay
 from tests.support.task_faults import with_code
-from tests.support.waiting import eventually, wait_until
+from tests.support.waiting import LIMIT_S, eventually, wait_until
 
 
 class SecuredNats:
@@ -105,6 +105,12 @@ def test_a_slot_runs_within_30_s_of_every_connection_going_silent(deployment, re
         assert "Traceback" not in up.output
 
 
+async def until_subscribed(client, inbox):
+    """Wait for a round trip. `flush` would not do, since its ping can overtake the subscription."""
+    await client.publish(inbox.subject)
+    await inbox.next_msg(LIMIT_S)
+
+
 async def send_until_stuck(client):
     """Start to publish more than the buffers on the way can hold."""
 
@@ -122,15 +128,15 @@ async def test_a_silent_connection_is_replaced_in_the_middle_of_an_upload(nats_u
     with Relay(nats_url) as relay:
         async with connect(relay.url) as client, await nats.connect(nats_url) as other:
             inbox = await client.subscribe(client.new_inbox())
-            await client.flush()
+            await until_subscribed(client, inbox)
             relay.silence()
             sending = await send_until_stuck(client)
 
             await eventually(lambda: client.stats["reconnects"] and sending.done(), timeout=15)
 
-            await client.flush()
+            await until_subscribed(client, inbox)
             await other.publish(inbox.subject, b"heard")
-            assert (await inbox.next_msg(5)).data == b"heard"
+            assert (await inbox.next_msg(LIMIT_S)).data == b"heard"
 
 
 async def test_a_slow_download_is_not_taken_for_silence(nats_url, monkeypatch):
@@ -138,13 +144,13 @@ async def test_a_slow_download_is_not_taken_for_silence(nats_url, monkeypatch):
     with Relay(nats_url, bytes_per_s=2**20) as relay:
         async with connect(relay.url) as client, await nats.connect(nats_url) as other:
             inbox = await client.subscribe(client.new_inbox())
-            await client.flush()
+            await until_subscribed(client, inbox)
 
             for _ in range(80):
                 await other.publish(inbox.subject, bytes(2**16))
             await other.flush()
             for _ in range(80):
-                await inbox.next_msg(30)
+                await inbox.next_msg(LIMIT_S)
 
             assert client.stats["reconnects"] == 0
 
