@@ -18,7 +18,7 @@ from pixrelay_shared.events.catalogue import EVENT_TYPES, SUBJECTS, On
 Json = dict[str, Any]
 
 # Schemas are named after classes, and a published name must outlive a class's.
-_PUBLISHED_NAMES = {"ScheduleStatus": "Standing", "Owner": "Claimant"}
+_PUBLISHED_NAMES = {"ScheduleStatus": "Standing", "Owner": "Claimant", "ReserveReport": "Inventory"}
 _PARAMETERS = {
     "namespace": "PIXRELAY_NAMESPACE, which is also the name of the stream.",
     "schedule": "A schedule's id.",

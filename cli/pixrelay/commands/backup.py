@@ -71,7 +71,7 @@ def restore(
     if restored.given_up:
         console(stderr=True).print(
             f"warning: the log goes on without {describe_gaps(restored.given_up)}. A work that was "
-            "claimed there may be reviewed again. `pixrelay errors` lists each lost event."
+            "picked there may be reviewed again. `pixrelay errors` lists each lost event."
         )
     if since := restored.unknown_since:
         console(stderr=True).print(

@@ -22,8 +22,6 @@ from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.clock import SystemClock
 from pixrelay_shared.text import count, printable
 
-FIRES_SHOWN = 3
-
 
 def check(
     file: Path | None = None, /, *, config: Path | None = None, data_dir: Path | None = None
@@ -81,11 +79,9 @@ def describe_schedules(config: Config, now: datetime) -> Iterator[str]:
         cron = clocks[schedule.id] = Cron(schedule.cron, schedule.timezone)
         targets = count(len(config.targets_of(schedule)), "target")
         yield f'Schedule {title} runs {targets} at "{schedule.cron}", next:'
-        fire = now
-        for _ in range(FIRES_SHOWN):
-            fire = cron.next_after(fire)
+        for fire in cron.upcoming(now):
             clock = "%H:%M:%S" if fire.second else "%H:%M"
-            yield f"  {fire.astimezone(cron.zone):%a %Y-%m-%d {clock}} {schedule.timezone}"
+            yield f"  {fire:%a %Y-%m-%d {clock}} {schedule.timezone}"
 
     if not clocks:
         yield from ("", "No schedule is enabled, so targets run only with: pixrelay run")

@@ -1,7 +1,7 @@
 """`pixrelay deliveries`: list, retry, confirm or discard deliveries."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import App, Parameter
 
@@ -15,13 +15,13 @@ from pixrelay_scheduler.reports.deliveries import (
     list_deliveries,
     list_pauses,
 )
+from pixrelay_shared.deliveries.decider import Status
 from pixrelay_shared.errors import UsageError
 
 app = App(name="deliveries", help="List, retry, confirm or discard deliveries.")
 
-Status = Literal["waiting", "sending", "confirmed", "duplicate", "dead", "discarded"]
 Ids = Annotated[int, Parameter(help="Deliveries, by the id in the list.")]
-Route = Annotated[str | None, Parameter(help="Every dead letter of this route.")]
+RouteFlag = Annotated[str | None, Parameter(help="Every dead letter of this route.")]
 All = Annotated[bool, Parameter(name="--all", help="Every dead letter.")]
 
 # What to say of a delivery if the action is done, and if it is refused.
@@ -82,7 +82,7 @@ def _cells(row: DeliveryRow) -> tuple[object, ...]:
 
 @app.command
 def retry(
-    *ids: Ids, route: Route = None, everything: All = False, where: PathOptions = DEFAULT_PATHS
+    *ids: Ids, route: RouteFlag = None, everything: All = False, where: PathOptions = DEFAULT_PATHS
 ) -> int:
     """Send dead letters again, with their own idempotency keys.
 
@@ -99,7 +99,7 @@ def confirm(*ids: Ids, where: PathOptions = DEFAULT_PATHS) -> int:
 
 @app.command
 def discard(
-    *ids: Ids, route: Route = None, everything: All = False, where: PathOptions = DEFAULT_PATHS
+    *ids: Ids, route: RouteFlag = None, everything: All = False, where: PathOptions = DEFAULT_PATHS
 ) -> int:
     """Give up dead letters or waiting deliveries. A work that never arrived can be picked again."""
     return _act("discard", ids, route, everything, where)

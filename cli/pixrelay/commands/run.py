@@ -11,7 +11,8 @@ from pixrelay.hosting.oneoff import OneOff
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, find_schedule, load_settings
 from pixrelay_scheduler.admin.dry_run import Preview, preview
 from pixrelay_scheduler.projection.history import ProjectedHistory
-from pixrelay_shared.config import Config, Schedule
+from pixrelay_scheduler.schedules.triggers import schedule_for_all
+from pixrelay_shared.config import Schedule
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.delivery import RoutePaused
 from pixrelay_shared.events.outcome import SlotOutcome
@@ -39,7 +40,9 @@ def run(
         Show what each target would pick and why. It asks Pixiv, but stores and sends nothing.
     """
     settings = load_settings(where, needs_pixiv=True)
-    chosen = find_schedule(settings.config, schedule) if schedule else _all_targets(settings.config)
+    chosen = (
+        find_schedule(settings.config, schedule) if schedule else schedule_for_all(settings.config)
+    )
     progress = console(stderr=True)
     for warning in settings.loaded.warnings:
         say(f"warning: {warning}", stderr=True)
@@ -86,18 +89,12 @@ async def run_with_progress(
             return await host.tasks.until(OneOff(host, on_event, on_pause).run(schedule))
 
 
-def _all_targets(config: Config) -> Schedule:
-    """Prefer a configured schedule, since TelePost expects daily outcomes for each id it sees."""
-    complete = (s for s in config.schedules if len(config.targets_of(s)) == len(config.targets))
-    return next(complete, Schedule(id="adhoc"))
-
-
 def _print_preview(found: Preview) -> None:
     for target in found.targets:
         last_stage = max((scan.stage for scan in target.scans), default=0)
         print_scans(scan for scan in target.scans if scan.stage == last_stage)
     cost = count(found.pixiv_requests, "Pixiv request")
-    say(f"\nDry run: {cost}. Nothing was claimed, stored or sent.\n")
+    say(f"\nDry run: {cost}. Nothing was stored or sent.\n")
     rows = [
         (
             target.target_id,

@@ -18,8 +18,8 @@ from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, Limit, PathOptions, find_settings
 from pixrelay_scheduler.reports.slot_history import optional_query, slot_timeline
 from pixrelay_scheduler.reports.slots import (
+    CellReport,
     CellRow,
-    CellSummary,
     SlotRow,
     find_slot,
     list_slots,
@@ -67,7 +67,7 @@ def print_slots(slots: list[SlotRow]) -> None:
     print_table(("Slot", "Opened", "Status", "Targets"), rows, empty="No slots.")
 
 
-def _cell(cell: CellRow | CellSummary) -> str:
+def _cell(cell: CellRow | CellReport) -> str:
     works = ", ".join(map(str, cell.work_ids or ()))
     reason = cell.reason and f"({cell.reason})"
     return " ".join(filter(None, (f"{cell.target_id}:", cell.status, works, reason)))

@@ -4,9 +4,9 @@ from pixrelay.commands.output import console, plain, print_json, print_table, ro
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, load_settings
 from pixrelay_scheduler.reports.acceptance import (
+    Acceptance,
     Scope,
     Stats,
-    Tally,
     default_since,
     read_acceptance,
 )
@@ -71,7 +71,7 @@ def _print(found: Stats) -> None:
         print("Nothing meets that rule.")
 
 
-def _row(tally: Tally) -> tuple[object, ...]:
+def _row(tally: Acceptance) -> tuple[object, ...]:
     return (
         tally.name if tally.name == tally.id else f"{tally.name} ({tally.id})",
         f"{tally.published} of {tally.decided}",

@@ -6,7 +6,7 @@ from pixrelay_shared.config.loading import DEFAULT_PATH, LoadedConfig, find_conf
 from pixrelay_shared.config.model import Config, LogLevel, Network, Pixiv, Proxy, Schedule, Trigger
 from pixrelay_shared.config.problems import ConfigError
 from pixrelay_shared.config.routes import Route
-from pixrelay_shared.config.targets import Blocklist, Inventory, Target
+from pixrelay_shared.config.targets import Blocklist, ReserveSettings, Target
 from pixrelay_shared.config.templates import TEMPLATE_VARIABLES
 from pixrelay_shared.config.variables import UnsetVariable, expand
 
@@ -17,12 +17,12 @@ __all__ = [
     "Blocklist",
     "Config",
     "ConfigError",
-    "Inventory",
     "LoadedConfig",
     "LogLevel",
     "Network",
     "Pixiv",
     "Proxy",
+    "ReserveSettings",
     "Route",
     "Schedule",
     "Target",

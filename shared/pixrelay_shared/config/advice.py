@@ -8,6 +8,7 @@ from pixrelay_shared.config.routes import Route
 from pixrelay_shared.config.section import Section
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.config.telepost_limits import MAX_OUTCOME_TARGETS
+from pixrelay_shared.events.request import REFETCH_OUTCOME
 
 _NO_BUTTONS = "TelePost's refetch and recover buttons do not work"
 
@@ -84,14 +85,14 @@ def blind_spots(config: Config, env: Mapping[str, str]) -> Iterator[Problem]:
         if not route.takes("notice"):
             yield Problem(
                 f"delivery.targets.{name}",
-                "has no notificationUrl, so notices of failures, dead letters and a stopped "
-                "schedule reach only the log",
+                f"{route.why_no_notices}, so notices of failures, dead letters and a stopped "
+                "schedule reach only the log files",
             )
     if enabled and runtime.mode == "external":
         yield Problem(
             "schedulerRuntime.mode", "is external, so nothing runs without an outside clock"
         )
-    if any(route.takes("verdict") for route in routes.values()):
+    if any(route.takes(REFETCH_OUTCOME) for route in routes.values()):
         if not (runtime.mode == "external" or runtime.trigger.enabled):
             yield Problem("schedulerRuntime.trigger.enabled", f"is false, so {_NO_BUTTONS}")
         elif not env.get("PIXIVFLOW_REFETCH_TOKEN", "").strip():

@@ -70,6 +70,10 @@ class Cron:
         walls = CronSim(self._fields, self._latest_wall(moment))
         return next(fire for fire in self._fires(walls) if fire > moment)
 
+    def upcoming(self, moment: datetime) -> list[datetime]:
+        """The next three fires, in the cron's own zone, for people to check it by."""
+        return [moment := self.next_after(moment).astimezone(self.zone) for _ in range(3)]
+
     def last_at_or_before(self, moment: datetime) -> datetime | None:
         """The latest fire that is not after `moment`, within 50 years."""
         walls = CronSim(self._fields, self._latest_wall(moment) + _SECOND, reverse=True)

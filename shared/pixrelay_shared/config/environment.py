@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from dotenv.parser import parse_stream
 
-from pixrelay_shared.config.formats import Unreadable, read_text
+from pixrelay_shared.config.formats import BadFile, read_text
 from pixrelay_shared.config.problems import Findings
 from pixrelay_shared.config.variables import UnsetVariable, expand, references
 from pixrelay_shared.errors import UsageError
@@ -59,7 +59,7 @@ def _read_dotenv(path: Path) -> dict[str, str]:
     except OSError as error:
         problem = f"cannot read {path}: {error.strerror}"
         raise UsageError(problem, remedy="Let the user that runs pixrelay read it.") from None
-    except Unreadable as error:
+    except BadFile as error:
         raise UsageError(f"cannot read {path}: {error}") from None
     for binding in bindings:
         if binding.error:

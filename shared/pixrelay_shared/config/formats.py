@@ -20,7 +20,7 @@ _TOO_MANY = f"holds more than {MAX_VALUES:,} values"
 _LINE_START = re.compile(r"^[^\S\n]*+(?:-[^\S\n]++)?(?:\w++[^\S\n]*+[:=][^\S\n]*)?", re.MULTILINE)
 
 
-class Unreadable(Exception):
+class BadFile(Exception):
     """The file breaks its format. The message never quotes the line, which may hold a secret."""
 
 
@@ -50,28 +50,28 @@ def read_text(path: Path) -> str:
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
-        raise Unreadable(f"is larger than {MAX_BYTES // 2**20} MiB")
+        raise BadFile(f"is larger than {MAX_BYTES // 2**20} MiB")
     encoding = json.detect_encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
         before = data[: error.start].decode(encoding, "replace")
-        raise Unreadable(f"{_position(before)}: not UTF-8; save the file as UTF-8") from None
+        raise BadFile(f"{_position(before)}: not UTF-8; save the file as UTF-8") from None
     return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff"))
 
 
 def parse(text: str, suffix: str) -> dict[str, object]:
     """Parse by the file's suffix. One that names neither YAML nor TOML means JSON."""
     if not text.strip():
-        raise Unreadable("is empty")
+        raise BadFile("is empty")
     text = _LINE_START.sub(lambda match: re.sub(r"[\xa0\u3000]", " ", match[0]), text)
     parsers = {".yaml": _parse_yaml, ".yml": _parse_yaml, ".toml": _parse_toml}
     try:
         document = parsers.get(suffix.lower(), _parse_json)(text)
     except RecursionError:
-        raise Unreadable(_TOO_DEEP) from None
+        raise BadFile(_TOO_DEEP) from None
     if not isinstance(document, dict):
-        raise Unreadable("must hold one block of keys, such as `targets`")
+        raise BadFile("must hold one block of keys, such as `targets`")
     _check_size(document, 1, count(1))
     return document
 
@@ -96,11 +96,11 @@ def _position(text_before: str) -> str:
 
 def _check_size(value: object, depth: int, values: Iterator[int]) -> None:
     if depth > MAX_DEPTH:
-        raise Unreadable(_TOO_DEEP)
+        raise BadFile(_TOO_DEEP)
     if next(values) > MAX_VALUES:
-        raise Unreadable(_TOO_MANY)
+        raise BadFile(_TOO_MANY)
     if isinstance(value, int) and value.bit_length() > 64:
-        raise Unreadable("holds a number of more than 64 bits")
+        raise BadFile("holds a number of more than 64 bits")
     if isinstance(value, dict | list):
         for child in value.values() if isinstance(value, dict) else value:
             _check_size(child, depth + 1, values)
@@ -131,7 +131,7 @@ def _parse_json(text: str) -> object:
         if error.pos >= len(text.rstrip()):
             problem, hints = "the file ends early", []
         where = _position(text[: error.pos])
-        raise Unreadable("; ".join([f"{where}: not valid JSON: {problem}", *hints])) from None
+        raise BadFile("; ".join([f"{where}: not valid JSON: {problem}", *hints])) from None
 
 
 _TOML_KEY = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
@@ -140,14 +140,14 @@ _DEEP_TOML_KEY = re.compile(rf"(?m)(?:^|[{{,\[])(?:[ \t]*+{_TOML_KEY}[ \t]*+\.){
 
 def _parse_toml(text: str) -> object:
     if _DEEP_TOML_KEY.search(text):  # tomllib's time and memory grow with the square of its dots
-        raise Unreadable(_TOO_DEEP)
+        raise BadFile(_TOO_DEEP)
     try:
         return tomllib.loads(text, parse_float=Bare)
     except ValueError as error:
         problem = str(error).replace("end of document", _position(text))
         if match := re.fullmatch(r"(.*) \(at (line \d+, column \d+)\)", problem):
-            raise Unreadable(f"{match[2]}: not valid TOML: {match[1]}") from None
-        raise Unreadable(f"not valid TOML: {problem}") from None
+            raise BadFile(f"{match[2]}: not valid TOML: {match[1]}") from None
+        raise BadFile(f"not valid TOML: {problem}") from None
 
 
 _YAML_TAG = "tag:yaml.org,2002:"
@@ -162,7 +162,7 @@ class _CountingLoader(yaml.SafeLoader):
     def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         self._nodes += not (isinstance(parent, yaml.MappingNode) and index is None)  # not a key
         if self._nodes > MAX_VALUES:
-            raise Unreadable(_TOO_MANY)
+            raise BadFile(_TOO_MANY)
         return super().compose_node(parent, index)
 
 
@@ -170,21 +170,21 @@ def _parse_yaml(text: str) -> object:
     try:
         nodes = [node for node in yaml.compose_all(text, _CountingLoader) if node.value != ""]
     except yaml.reader.ReaderError as error:
-        raise Unreadable(f"{_position(text[: error.position])}: a control character") from None
+        raise BadFile(f"{_position(text[: error.position])}: a control character") from None
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         where = _position(text[: mark.index] if mark else text)
         problem = re.sub(r"(alias|handle) '.*", r"\1", error.problem or "")
         hint = "indent with spaces, not tabs" if r"'\t'" in problem else _QUOTE_IT
-        raise Unreadable(f"{where}: not valid YAML: {problem}; {hint}") from None
+        raise BadFile(f"{where}: not valid YAML: {problem}; {hint}") from None
     if len(nodes) > 1:
         raise _at(nodes[1], "a second YAML document starts here; keep one")
     return _from_yaml(nodes[0], 1, count(1)) if nodes else None
 
 
-def _at(node: yaml.Node, problem: str) -> Unreadable:
+def _at(node: yaml.Node, problem: str) -> BadFile:
     mark = node.start_mark
-    return Unreadable(f"line {mark.line + 1}, column {mark.column + 1}: {problem}")
+    return BadFile(f"line {mark.line + 1}, column {mark.column + 1}: {problem}")
 
 
 def _from_yaml(node: yaml.Node, depth: int, values: Iterator[int]) -> object:

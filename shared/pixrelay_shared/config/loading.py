@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 from pixrelay_shared.config.advice import advise
 from pixrelay_shared.config.checks import check, check_clock
 from pixrelay_shared.config.environment import Document, apply_environment, proxy_from
-from pixrelay_shared.config.formats import Unreadable, parse, read_text
+from pixrelay_shared.config.formats import BadFile, parse, read_text
 from pixrelay_shared.config.model import Config, LegacyScheduler, Proxy, Schedule, Storage
 from pixrelay_shared.config.problems import ConfigError, Findings, Problem
 from pixrelay_shared.config.reader import Reader
@@ -76,7 +76,7 @@ def _read_document(file: Path) -> Document:
     except OSError as error:
         problem = error.strerror or "cannot be read"
         remedy = "Name a file that the user who runs pixrelay can read."
-    except Unreadable as error:
+    except BadFile as error:
         problem, remedy = str(error), ""
     raise ConfigError(file, [Problem("", problem)], remedy=remedy)
 

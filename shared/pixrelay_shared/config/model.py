@@ -169,7 +169,7 @@ class Trigger(Section, frozen=True, kw_only=True):
     grace_minutes: Positive = 90
 
 
-class PixivAccount(Section, frozen=True, kw_only=True):
+class AccountLimits(Section, frozen=True, kw_only=True):
     """The limits of one Pixiv account."""
 
     max_concurrency: Annotated[int, Within(1, 16)] = 1
@@ -178,7 +178,7 @@ class PixivAccount(Section, frozen=True, kw_only=True):
 class ResourceGovernance(Section, frozen=True, kw_only=True):
     """The limits of the Pixiv accounts, by account id."""
 
-    pixiv_accounts: dict[str, PixivAccount] = field(default_factory=dict)
+    pixiv_accounts: dict[str, AccountLimits] = field(default_factory=dict)
 
 
 class SchedulerRuntime(Section, frozen=True, kw_only=True):
@@ -261,4 +261,4 @@ class Config(Section, frozen=True, kw_only=True):
     def pixiv_concurrency(self) -> int:
         """How many runs may use the Pixiv account at once."""
         accounts = self.scheduler_runtime.resource_governance.pixiv_accounts
-        return accounts.get(self.pixiv.account_id, PixivAccount()).max_concurrency
+        return accounts.get(self.pixiv.account_id, AccountLimits()).max_concurrency

@@ -1,4 +1,7 @@
-"""Targets are stored in events with their defaults omitted, so never change a default here."""
+"""The config's targets: what to pick, and where it goes.
+
+Targets are stored in events with their defaults omitted, so never change a default here.
+"""
 
 import re
 from typing import Annotated, Literal, Self
@@ -104,7 +107,7 @@ class Strategy(Section, frozen=True, kw_only=True):
     popularity_weight: Fraction = 0.3
 
 
-class Inventory(Section, frozen=True, kw_only=True):
+class ReserveSettings(Section, frozen=True, kw_only=True):
     """The settings of the reserve, which keeps spare works for later slots."""
 
     enabled: bool = False
@@ -119,7 +122,7 @@ class TopicProfile(Section, frozen=True, kw_only=True):
     primary: Annotated[tuple[Text, ...], NOT_EMPTY] = ()
     related: tuple[Text, ...] = ()
     strategy: Strategy | None = None
-    inventory: Inventory = Inventory()
+    inventory: ReserveSettings = ReserveSettings()
 
 
 class RichNovelPreview(Section, frozen=True, kw_only=True):

@@ -38,7 +38,7 @@ LONGEST_WAIT = timedelta(hours=72)
 LONGEST_ATTEMPT = timedelta(minutes=6)
 _AFTER_OUR_OWN_FAULT = timedelta(seconds=5)
 
-Status = Literal["waiting", "sending", "dead", "confirmed", "duplicate", "discarded"]
+Status = Literal["waiting", "sending", "confirmed", "duplicate", "dead", "discarded"]
 
 
 class Delivery(Struct, frozen=True, kw_only=True):

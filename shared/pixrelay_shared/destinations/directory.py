@@ -1,6 +1,6 @@
 """Decides which destination each route of a config is. No I/O.
 
-The directory only gains knowledge, so replicas on different configs never undo each other.
+Names and addresses are only ever added, so replicas on different configs never undo each other.
 """
 
 from collections.abc import Iterable, Mapping
@@ -50,7 +50,7 @@ class Directory:
         return next((each for each in names if each in self._routes), next(renamed, None))
 
     def scope(self, name: str) -> Destination:
-        """Return the labels under which a pick for this route owns works and looks for repeats.
+        """Return the route's destination, widened by the former routes that it may be.
 
         An undecided route counts as each one that it may be, so any answer finds it consistent.
         """
@@ -81,7 +81,7 @@ class Directory:
             label = (self._unused_label(name),)
             history = _union((name,), label)
             self._all.append(
-                Destination(names=(name,), claims=label, history=history, is_undecided=True)
+                Destination(names=(name,), owned_under=label, history=history, is_undecided=True)
             )
         if address:
             own = self._of(name)
@@ -97,7 +97,7 @@ class Directory:
             self._put(replace(own, history=_union(own.history, old.history)), own)
 
     def _decide(self, name: str) -> bool:
-        """Decide an undecided route if that can be done. Returns whether anything changed."""
+        """Work out whether a route is new or renamed, and return whether anything changed."""
         own = self._of(name)
         if not own.is_undecided:
             return False
@@ -133,7 +133,9 @@ class Directory:
     def _merge(self, old: Destination, own: Destination) -> None:
         merged = _joined(old, own)
         # Whatever an undecided route has picked is found through `history`.
-        self._put(replace(merged, claims=old.claims) if own.is_undecided else merged, old, own)
+        self._put(
+            replace(merged, owned_under=old.owned_under) if own.is_undecided else merged, old, own
+        )
 
     def _separate(self, shared: Destination) -> None:
         """Split a destination that the config has under several names. They share its past."""
@@ -144,7 +146,9 @@ class Directory:
         for name in present:
             label = (self._unused_label(name),)
             history = _union(shared.history, label)
-            self._all.append(replace(shared, names=(*former, name), claims=label, history=history))
+            self._all.append(
+                replace(shared, names=(*former, name), owned_under=label, history=history)
+            )
             former = ()
         self._all.remove(shared)
 
@@ -162,7 +166,7 @@ def _joined(first: Destination, *others: Destination) -> Destination:
     return replace(
         first,
         names=_union(*(each.names for each in parts)),
-        claims=_union(*(each.claims for each in parts)),
+        owned_under=_union(*(each.owned_under for each in parts)),
         history=_union(*(each.history for each in parts)),
         addresses=_union(*(each.addresses for each in parts)),
     )

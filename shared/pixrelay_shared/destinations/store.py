@@ -38,7 +38,7 @@ async def _known(log: EventLog, last: Record | None) -> tuple[Destination, ...]:
     if last and isinstance(event := last.readable(), RoutesRecorded):
         return event.destinations
     return tuple(
-        Destination(names=(name,), claims=(name,), history=(name,), is_legacy=True)
+        Destination(names=(name,), owned_under=(name,), history=(name,), is_legacy=True)
         for name in sorted(await _names_with_history(log))
     )
 

@@ -69,7 +69,7 @@ class Aggregates(Generic[State, Command, E]):
     def _guess(self, subject: str, command: Command) -> tuple[State, int, Sequence[E]] | None:
         """Decide on the cached fold without a read, since the fence refuses a stale decision.
 
-        Doing nothing and raising meet no fence, so they count only after a read.
+        No fence checks a decision that has no events or raises, so that is made again after a read.
         """
         if subject in self._folds:
             state, seq = self._folds[subject]

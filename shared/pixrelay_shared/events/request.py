@@ -4,7 +4,7 @@ A request only names its route. URLs and headers come from the config at the tim
 """
 
 from datetime import datetime
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Final, Literal
 
 from pixrelay_shared.events.base import Event
 from pixrelay_shared.events.values import DeliveryId, FieldValue, Parcel, WorkSummary
@@ -12,6 +12,7 @@ from pixrelay_shared.events.values import DeliveryId, FieldValue, Parcel, WorkSu
 # Which of the route's URLs takes it: notificationUrl, scheduleOutcomeUrl or refetchOutcomeUrl.
 # A job's event goes to the URL that its caller gave.
 NotificationKind = Literal["notice", "summary", "verdict", "job_event"]
+REFETCH_OUTCOME: Final = "verdict"  # its stored name; it is no reviewer's verdict
 
 
 class DeliveryRequested(Event, frozen=True, kw_only=True):

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from pixrelay_shared.events.base import Event
 
@@ -11,7 +11,7 @@ class Destination(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A place that works go to, whatever its route has been called."""
 
     names: tuple[str, ...]
-    claims: tuple[str, ...]
+    owned_under: tuple[str, ...] = field(name="claims")
     """The names on whose `work.…` subjects a pick must own a work. Usually its first name."""
     history: tuple[str, ...]
     """Every name under which an earlier pick or an import counts for it."""

@@ -7,7 +7,7 @@ locked, numbered from 1. A pass is one turn of the slot on the Pixiv account.
 from datetime import date, datetime
 from typing import Any, ClassVar, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from pixrelay_shared.events.base import Event
 from pixrelay_shared.events.values import (
@@ -40,7 +40,7 @@ class RoutePlan(Struct, frozen=True, kw_only=True):
     key_template: str
     takes_notices: bool = False
     takes_summaries: bool = False
-    claims: tuple[str, ...] = ()
+    owned_under: tuple[str, ...] = field(default=(), name="claims")
     history: tuple[str, ...] = ()
     """Both as in its `Destination`. Empty stands for its own name."""
 
@@ -70,7 +70,9 @@ class CellPlan(Struct, frozen=True, kw_only=True):
 
     def owned_under(self, route: str) -> tuple[str, ...]:
         """Return the names under which a pick must own a work to send it on that route."""
-        return next((each.claims for each in self.routes if each.name == route), ()) or (route,)
+        return next((each.owned_under for each in self.routes if each.name == route), ()) or (
+            route,
+        )
 
     def history_of(self, route: str) -> tuple[str, ...]:
         """Return the names under which that route may have had a work."""
@@ -118,8 +120,8 @@ class ReasonCount(Struct, frozen=True):
     count: int
 
 
-class Inventory(Struct, frozen=True, kw_only=True, rename="camel"):
-    """The size of a target's reserve, under the name that TelePost reads."""
+class ReserveReport(Struct, frozen=True, kw_only=True, rename="camel"):
+    """The size of a target's reserve, in the spelling that TelePost reads."""
 
     pending_count: int
     reserve_size: int
@@ -134,7 +136,7 @@ class SupplyReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
     selected: int
     rejected: int
     reasons: tuple[ReasonCount, ...]
-    inventory: Inventory | None = None
+    inventory: ReserveReport | None = None
 
 
 class ScanSummary(Struct, frozen=True, kw_only=True):

@@ -11,7 +11,7 @@ from nats.js import JetStreamContext
 from pixrelay_shared.disk import fits
 from pixrelay_shared.jetstream.connection import StoreFull
 
-# About a thousand events, where one delivery and the deletion of its files take a dozen.
+# Room for about 1,000 events. A delivery and the deletion of its files need about 12.
 _HEADROOM_BYTES = 2**20
 _PADDING = bytes(256 * 1024)
 

@@ -1,7 +1,7 @@
 """Opens the log and the file store with replicas, on servers that keep fences when they replicate.
 
 On 2.9.10, several appends with one fence can all win in a replicated stream, so two slots can
-claim one work. 2.10.27 is the oldest version that was measured to have no such fault.
+own one work. 2.10.27 is the oldest version that was measured to have no such fault.
 """
 
 from collections.abc import Mapping

@@ -21,8 +21,8 @@ class SocksTransport(httpx.AsyncHTTPTransport):
 
     def __init__(self, proxy: httpx.URL, ssl_context: ssl.SSLContext) -> None:
         super().__init__(verify=ssl_context)
-        # httpx has no public way to choose how it connects. The tests in test_proxy.py fail if
-        # this private attribute stops working.
+        # httpx has no public way to choose how it connects. If this private attribute stops
+        # working, tests/scheduler/pixiv/test_proxy.py fails.
         self._pool = httpcore.AsyncConnectionPool(
             ssl_context=ssl_context,
             max_connections=100,

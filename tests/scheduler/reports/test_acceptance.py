@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pixrelay_scheduler.reports.acceptance import Counts, Scope, Tally, summarise
+from pixrelay_scheduler.reports.acceptance import Acceptance, Counts, Scope, summarise
 from tests.support.world import TAG, target
 
 HOSTILE = '<script>"[/b]'
@@ -22,7 +22,7 @@ def suggested(world, *, tags=(), artists=(), overall=(50, 50)):
 
 def test_the_bound_is_wilsons():
     # Newcombe (1998), table II: 81 of 263 gives 0.2553 to 0.3662.
-    tally = Tally(id="", name="", decided=263, published=81, acceptance=None)
+    tally = Acceptance(id="", name="", decided=263, published=81, acceptance=None)
 
     assert tally.upper_bound == pytest.approx(0.3662, abs=1e-4)
 

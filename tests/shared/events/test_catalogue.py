@@ -17,8 +17,8 @@ from pixrelay_shared.events.catalogue import EVENT_TYPES, TYPES_BY_KIND
 from pixrelay_shared.events.supply import SupplyRecovered
 
 NEW_EVENT = """
-class SupplyDoubled(Event, frozen=True):
-    stored_as: ClassVar[str] = "pixrelay.SupplyDoubled.v1"
+class SupplyTripled(Event, frozen=True):
+    stored_as: ClassVar[str] = "pixrelay.SupplyTripled.v1"
 """
 APPENDS_IT = """
 from pixrelay_shared.eventlog.log import EventLog, append_once
@@ -26,7 +26,7 @@ from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events import descriptions, supply
 
 async def append(log: EventLog) -> None:
-    await append_once(log, "supply.art", supply.SupplyDoubled(), Cause("test"))
+    await append_once(log, "supply.art", supply.SupplyTripled(), Cause("test"))
 """
 
 
@@ -66,7 +66,7 @@ def test_mypy_reports_a_new_event_that_the_catalogue_and_then_the_descriptions_m
     assert files_with_errors() == {"handler.py"}
 
     catalogue = copy / "events/catalogue.py"
-    listed = "supply.SupplyRecovered | supply.SupplyDoubled"
+    listed = "supply.SupplyRecovered | supply.SupplyTripled"
     catalogue.write_text(catalogue.read_text().replace("supply.SupplyRecovered", listed))
 
     assert files_with_errors() == {"pixrelay_shared/events/descriptions.py"}

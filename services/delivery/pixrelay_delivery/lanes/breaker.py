@@ -26,7 +26,7 @@ _LONGEST_PROBE_DELAY_S = 30
 # A trial costs an upload and two events, where a probe costs one small request.
 _LONGEST_TRIAL_DELAY_S = 300
 _TRUSTED_FOR = timedelta(seconds=2)
-# A waiting message cannot be called back, so it returns this often to notice a restart or reload.
+# NATS cannot redeliver a delayed message early, so it returns this often to notice a reload.
 _RECHECK_S = 5
 _RECHECKS_PER_S = 20
 _SPACING_S = 0.02

@@ -9,6 +9,7 @@ from pixrelay_scheduler.jobs.protocol import CandidateSearchParams, JobRefused
 from pixrelay_scheduler.selection.rules import allows_r18
 from pixrelay_scheduler.slots.plan import plan_slot
 from pixrelay_shared.config import Config, Schedule, Target
+from pixrelay_shared.events.request import REFETCH_OUTCOME
 from pixrelay_shared.events.slot import ManualRequest, SlotOpened
 
 JobKind = Literal["refetch", "recovery"]
@@ -144,7 +145,7 @@ def _only_wired_target(config: Config) -> str:
 def _missing_wiring(config: Config, target: Target, kind: JobKind) -> JobRefused | None:
     route = config.delivery.targets[target.routes[0]] if target.routes else None
     key = "refetchOutcomeUrl" if kind == "refetch" else "scheduleOutcomeUrl"
-    if not (route and route.takes("verdict" if kind == "refetch" else "summary")):
+    if not (route and route.takes(REFETCH_OUTCOME if kind == "refetch" else "summary")):
         message = f"the target's first route must be httpMultipart with a {key}"
         return JobRefused(500, "internal_error", message, reason="delivery_outcome_not_configured")
     field = route.fields_for(target).get("refetch_request_id")

@@ -12,7 +12,7 @@ from pixrelay_scheduler.slots.state import Cell, Slot
 from pixrelay_scheduler.slots.variables import canonical_uuid
 from pixrelay_shared.config import Config
 from pixrelay_shared.eventlog.records import Record
-from pixrelay_shared.events.request import NotificationKind, NotificationRequested
+from pixrelay_shared.events.request import REFETCH_OUTCOME, NotificationKind, NotificationRequested
 from pixrelay_shared.events.slot import (
     ManualRequest,
     ScanSummary,
@@ -173,7 +173,7 @@ def refetch_outcomes(slot: Slot, finished: SlotFinished) -> list[NotificationReq
     }
     key = f"refetch-outcome:{slot.id}:{cell.id}"
     # Stored events call this kind of notification a verdict.
-    return [_to_route(slot, "verdict", "verdict", key, body, finished.at)]
+    return [_to_route(slot, REFETCH_OUTCOME, REFETCH_OUTCOME, key, body, finished.at)]
 
 
 def _to_route(

@@ -41,7 +41,7 @@ class Counts(Struct, frozen=True):
     artists: list[_Count]
 
 
-class Tally(Struct, frozen=True, kw_only=True):
+class Acceptance(Struct, frozen=True, kw_only=True):
     """The reviewers' verdicts on one target, tag or artist."""
 
     id: str
@@ -73,8 +73,8 @@ class Suggestions(Struct, frozen=True, kw_only=True):
     """The artists and tags that are worth blocking."""
 
     rule: str
-    artists: list[Tally]
-    tags: list[Tally]
+    artists: list[Acceptance]
+    tags: list[Acceptance]
     snippet: str | None
     """The `blocklist` of the scope's target, else the global one, with these added."""
 
@@ -83,10 +83,10 @@ class Stats(Struct, frozen=True, kw_only=True):
     """The report of acceptance."""
 
     scope: Scope
-    total: Tally
-    targets: list[Tally]
-    tags: list[Tally]
-    artists: list[Tally]
+    total: Acceptance
+    targets: list[Acceptance]
+    tags: list[Acceptance]
+    artists: list[Acceptance]
     suggestions: Suggestions
 
 
@@ -102,7 +102,7 @@ async def read_acceptance(
 
 
 def summarise(counts: Counts, scope: Scope, config: Config, *, limit: int | None) -> Stats:
-    """Tally the counts. `limit` cuts the tags and artists, but not the suggestions."""
+    """Acceptance the counts. `limit` cuts the tags and artists, but not the suggestions."""
     totals = _tallies(("", "", verdict, n) for _, _, verdict, n in counts.targets)
     total = totals[0] if totals else _tally("", "", Counter())
     # Spellings that one block would match count together.
@@ -117,7 +117,7 @@ def summarise(counts: Counts, scope: Scope, config: Config, *, limit: int | None
     )
 
 
-def _tallies(counts: Iterable[_Count], same: Callable[[str], str] = str) -> list[Tally]:
+def _tallies(counts: Iterable[_Count], same: Callable[[str], str] = str) -> list[Acceptance]:
     verdicts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     names: dict[str, tuple[str, str]] = {}
     for id, name, verdict, reviews in counts:
@@ -127,18 +127,18 @@ def _tallies(counts: Iterable[_Count], same: Callable[[str], str] = str) -> list
     return [_tally(*names[group], each) for group, each in verdicts.items()]
 
 
-def _tally(id: str, name: str, verdicts: Counter[str]) -> Tally:
+def _tally(id: str, name: str, verdicts: Counter[str]) -> Acceptance:
     decided = verdicts["published"] + verdicts["rejected"] + verdicts["refetched"]
     acceptance = verdicts["published"] / decided if decided else None
-    return Tally(id=id, name=name, decided=decided, acceptance=acceptance, **verdicts)
+    return Acceptance(id=id, name=name, decided=decided, acceptance=acceptance, **verdicts)
 
 
-def _ranked(tallies: list[Tally], limit: int | None = None) -> list[Tally]:
+def _ranked(tallies: list[Acceptance], limit: int | None = None) -> list[Acceptance]:
     return nsmallest(limit or len(tallies), tallies, lambda t: (-t.decided, -t.pending, t.id))
 
 
 def _suggest(
-    artists: list[Tally], tags: list[Tally], under: float, scope: Scope, config: Config
+    artists: list[Acceptance], tags: list[Acceptance], under: float, scope: Scope, config: Config
 ) -> Suggestions:
     known = config.targets_of(None)
     targets = [target for id, target in known.items() if scope.target in (None, id)]
@@ -168,7 +168,7 @@ def _sought(target: Target) -> list[str]:
     ]
 
 
-def _snippet(current: Blocklist, artists: list[Tally], tags: list[Tally]) -> str:
+def _snippet(current: Blocklist, artists: list[Acceptance], tags: list[Acceptance]) -> str:
     """Write the whole blocklist, so that pasting it over the old one loses no entry."""
     entries = {
         "artists": [*current.artists, *(each.id for each in artists)],

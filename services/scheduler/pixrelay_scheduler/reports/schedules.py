@@ -14,8 +14,6 @@ from pixrelay_shared.config.cron import cron_of
 from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.events.schedule import ScheduleStatus
 
-_FIRES_SHOWN = 3
-
 
 class ScheduleRow(Struct, frozen=True):
     """A schedule in a list. `stopped_by` names the limit that it has reached."""
@@ -48,7 +46,7 @@ async def list_schedules(
             cron=schedule.cron,
             timezone=schedule.timezone,
             targets=list(config.targets_of(schedule)),
-            next_fires=_next_fires(schedule, now) if schedule.enabled else [],
+            next_fires=cron_of(schedule).upcoming(now) if schedule.enabled else [],
             consecutive_failures=status.failures,
             missed=missed.get(schedule.id, 0),
         )
@@ -74,8 +72,3 @@ def _is_stopped(config: Config, schedule: Schedule, status: ScheduleStatus) -> b
     # A new token lifts a stop. With none at hand, as beside the delivery service, the stop holds.
     token = credentials(config) if config.pixiv.refresh_token else status.credentials
     return is_stopped(status, schedule, token)
-
-
-def _next_fires(schedule: Schedule, now: datetime) -> list[datetime]:
-    cron, fire = cron_of(schedule), now
-    return [fire := cron.next_after(fire).astimezone(cron.zone) for _ in range(_FIRES_SHOWN)]

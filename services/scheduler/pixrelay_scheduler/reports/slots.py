@@ -28,7 +28,7 @@ class CellRow(Struct, frozen=True):
     work_type: str
 
 
-class CellSummary(Struct, frozen=True):
+class CellReport(Struct, frozen=True):
     """One target in one slot, as the log gives it."""
 
     target_id: str
@@ -102,9 +102,9 @@ async def find_slot(log: EventLog, id: str, nats: Client, namespace: str) -> Slo
     raise UsageError(f"there is no slot {id!r}", remedy=f"{guess}`pixrelay slots` lists them.")
 
 
-def summarise_cells(slot: Slot) -> list[CellSummary]:
+def summarise_cells(slot: Slot) -> list[CellReport]:
     return [
-        CellSummary(
+        CellReport(
             target_id=cell.id,
             status=cell.state,
             stage=cell.stage,

@@ -11,7 +11,7 @@ from datetime import datetime
 import structlog
 
 from pixrelay_scheduler.schedules.occurrences import LATENESS, source_of
-from pixrelay_scheduler.schedules.triggers import Refused, Triggers
+from pixrelay_scheduler.schedules.triggers import NotOpened, Triggers
 from pixrelay_scheduler.schedules.uptime import Uptime
 from pixrelay_scheduler.slots.plan import scheduled_slot_id
 from pixrelay_scheduler.slots.store import ImportedHistory, Slots
@@ -185,7 +185,7 @@ class Ticker:
                     break
                 # The slot first: after a crash in between, the next tick finds it open.
                 result = await self._triggers.fire(schedule, fire, source or "cron")
-                if not isinstance(result, Refused):
+                if not isinstance(result, NotOpened):
                     return OccurrenceFired(
                         schedule_id=schedule.id,
                         cron=cron.expression,

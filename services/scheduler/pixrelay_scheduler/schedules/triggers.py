@@ -28,7 +28,7 @@ from pixrelay_shared.events.slot import SlotOpened, TriggerSource
 from pixrelay_shared.runtime import Runtime
 
 
-class Refused(Struct, frozen=True):
+class NotOpened(Struct, frozen=True):
     """The schedule may not open this slot."""
 
     slot_id: str
@@ -58,7 +58,7 @@ class Triggers:
 
     async def fire(
         self, schedule: Schedule, fire: datetime, source: TriggerSource, label: str | None = None
-    ) -> Slot | SlotImported | Refused:
+    ) -> Slot | SlotImported | NotOpened:
         """Return the occurrence's slot, whether this call, another or PixivFlow opened it."""
         slot_id = scheduled_slot_id(schedule, fire)
         if slot := await self._slots.find(slot_id) or await self._imported.slot(slot_id):
@@ -68,7 +68,7 @@ class Triggers:
         status = await self._statuses.execute(schedule.id, reconsider, Cause(schedule.id))
         if why := refusal(status, schedule, fire):
             # Another replica may have opened this very slot, and been counted, since we looked.
-            return await self._slots.find(slot_id) or Refused(slot_id, why)
+            return await self._slots.find(slot_id) or NotOpened(slot_id, why)
         plan = plan_slot(
             config,
             schedule,
@@ -81,7 +81,7 @@ class Triggers:
             earliest_start=earliest_start(status, schedule),
         )
         if not plan.cells:
-            return Refused(slot_id, "no_targets")
+            return NotOpened(slot_id, "no_targets")
         await self._slots.open(
             await with_recorded_routes(plan, self._runtime.log, config, self._runtime.env)
         )
@@ -114,3 +114,9 @@ async def open_one_off(
     plan = await with_recorded_routes(plan, log, config, env)
     await Slots(log).open(plan)
     return plan
+
+
+def schedule_for_all(config: Config) -> Schedule:
+    """Return a schedule of all targets: a configured one, since TelePost expects each id daily."""
+    complete = (s for s in config.schedules if len(config.targets_of(s)) == len(config.targets))
+    return next(complete, Schedule(id="adhoc"))

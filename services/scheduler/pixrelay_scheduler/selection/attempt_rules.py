@@ -36,11 +36,11 @@ _GENERATOR_MARKERS = (
 
 @dataclass(frozen=True)
 class AttemptRule(Generic[Content]):
-    """A filter that judges a work before its content is fetched, or after, or both."""
+    """A filter that, where `is_on` is true, judges a work before its download, after, or both."""
 
     is_on: Callable[[ScanContext], object]
     before: Callable[[ScanContext, Work], Awaitable[Skip | None]] | None = None
-    """Often repeats what `after` found in an earlier scan, which saves the request."""
+    """It runs before the download, and may reuse what `after` saved in an earlier scan."""
     after: Callable[[ScanContext, Content], Awaitable[Skip | None]] | None = None
 
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from pixrelay_scheduler.selection.history import ReserveRecord, SelectionHistory
 from pixrelay_scheduler.selection.scoring import appeal, has_any_tag, normalize
-from pixrelay_shared.config import TOKYO, Inventory, Target, resolve_date
+from pixrelay_shared.config import TOKYO, ReserveSettings, Target, resolve_date
 from pixrelay_shared.events.values import WorkSummary
 
 
@@ -24,7 +24,7 @@ class ReservedWork(Struct, frozen=True):
     times_listed: int
 
 
-def settings_of(target: Target) -> Inventory | None:
+def settings_of(target: Target) -> ReserveSettings | None:
     profile = target.topic_profile
     return profile.inventory if profile and profile.inventory.enabled else None
 
@@ -51,7 +51,7 @@ async def load(
 
 
 def _fold(
-    records: Sequence[ReserveRecord], target: Target, settings: Inventory
+    records: Sequence[ReserveRecord], target: Target, settings: ReserveSettings
 ) -> Iterable[ReservedWork]:
     """Replay the scans slot by slot. A work that was used or crowded out never comes back."""
     pending: dict[int, ReservedWork] = {}
@@ -74,7 +74,7 @@ def _fold(
 
 
 def _best(
-    rows: Iterable[ReservedWork], target: Target, settings: Inventory, today: date
+    rows: Iterable[ReservedWork], target: Target, settings: ReserveSettings, today: date
 ) -> list[ReservedWork]:
     """Keep the best that fit, less those that are too old or lack a required tag."""
     rows = [row for row in rows if (today - row.published).days <= settings.max_age_days]

@@ -26,7 +26,7 @@ _TAG_PUNCTUATION = re.compile(r"[\s\-_()（）【】\[\]・、]")
 _DECLARED_AI = 2
 
 
-class Blocked(Struct, frozen=True):
+class MergedBlocklist(Struct, frozen=True):
     """The entries of several blocklists, normalized."""
 
     artists: set[str]
@@ -35,8 +35,8 @@ class Blocked(Struct, frozen=True):
     works: set[str]
 
 
-def combined(*lists: Blocklist) -> Blocked:
-    return Blocked(
+def combined(*lists: Blocklist) -> MergedBlocklist:
+    return MergedBlocklist(
         artists=normalize_all(artist for each in lists for artist in each.artists),
         tags=normalize_all(tag for each in lists for tag in each.tags),
         title_words=[normalize(word) for each in lists for word in each.title_words],
@@ -49,7 +49,7 @@ class Criteria(Struct, frozen=True):
 
     target: Target
     plan: CellPlan | None = None
-    blocked: Blocked = field(default_factory=combined)
+    blocked: MergedBlocklist = field(default_factory=combined)
     dates: tuple[date | None, date | None] = (None, None)
 
 
@@ -59,7 +59,7 @@ class _Rule(Struct, frozen=True):
     name: str
     check: Callable[[Work, Criteria], str | None]
     is_ban: bool = False
-    """It also binds a work or series named by id, and its skips are free."""
+    """A ban also applies to a work named by id, and its skips use up none of the scan's limit."""
     code: SkipCode = "filtered"
 
 
@@ -74,7 +74,7 @@ def screen(work: Work, criteria: Criteria) -> Skip | None:
 
 
 def needs_attempt(rule: str) -> bool:
-    """Whether a recorded name is that of an attempt's rule, which an untried work may yet fail."""
+    """Tell a rule of `attempt_rules.py`, which only the works that were tried have met."""
     return rule not in ("", COOLDOWN_RULE, RELEVANCE_RULE, *(each.name for each in _RULES))
 
 

@@ -25,7 +25,7 @@ from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.eventlog.records import UnreadableEvent
 from pixrelay_shared.events.scan import Candidate, CandidatesScanned
-from pixrelay_shared.events.slot import Inventory, ReasonCount, ScanSummary, SupplyReport
+from pixrelay_shared.events.slot import ReasonCount, ReserveReport, ScanSummary, SupplyReport
 from pixrelay_shared.events.values import Failure, SkipCode
 
 _CANDIDATE_BYTES_PER_EVENT = 512 * 1024
@@ -241,14 +241,14 @@ class Scan:
             inventory=await self._reserve_report(),
         )
 
-    async def _reserve_report(self) -> Inventory | None:
+    async def _reserve_report(self) -> ReserveReport | None:
         context, target = self._context, self._context.target
         settings = reserve.settings_of(target)
         if settings and (context.wanted == context.limit or target.type == "novel"):
             with suppress(PixrelayError):  # with PostgreSQL away, the slot does without it
                 rows = await reserve.load(context.history, self._cell.state.id, target, context.now)
                 unsent = [row for row in rows if not await self._cell.is_duplicate(row.work.id)]
-                return Inventory(
+                return ReserveReport(
                     pending_count=len(unsent),
                     reserve_size=settings.reserve_size,
                     max_age_days=settings.max_age_days,

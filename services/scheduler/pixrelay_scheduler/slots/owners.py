@@ -38,8 +38,8 @@ class Release(Struct, frozen=True):
 
 
 def decide(work: WorkOnRoute, command: Take | Release) -> list[WorkEvent]:
-    # A release is stored even with no `WorkClaimed` before it. Otherwise a worker that overslept
-    # could take the work for a pick that its successor has dropped, and own it for ever.
+    # A release is stored even with no `WorkClaimed` before it. Otherwise a worker whose lease
+    # has expired could take the work for a pick that its successor has dropped, for ever.
     if command.by in work.released:
         return []
     match command:

@@ -68,7 +68,7 @@ def with_destinations(slot: SlotOpened, directory: Directory) -> SlotOpened:
         scope = directory.scope(route.name)
         if scope.history == (route.name,):
             return route
-        return replace(route, claims=scope.claims, history=scope.history)
+        return replace(route, owned_under=scope.owned_under, history=scope.history)
 
     cells = (replace(cell, routes=tuple(map(placed, cell.routes))) for cell in slot.cells)
     return replace(slot, cells=tuple(cells))

@@ -12,7 +12,7 @@ class Skip(Struct, frozen=True):
     why: str
     rule: str = ""
     free: bool = False
-    """The work uses up neither an attempt nor a place in the scan's window."""
+    """The work does not count against the candidates that a scan may look at or try."""
 
 
 class Unusable(Exception):

@@ -50,6 +50,7 @@ class BaseRoute(Section, frozen=True, kw_only=True):
     """
 
     limits: ClassVar[UploadLimits | None] = None
+    why_no_notices: ClassVar[str] = "is of a type that takes no notices"
 
     renamed_from: Annotated[str | None, NOT_BLANK] = None
     new: bool = False
@@ -65,7 +66,7 @@ class BaseRoute(Section, frozen=True, kw_only=True):
 
     @property
     def deduplicates(self) -> bool:
-        """Whether a resend is harmless. If not, an attempt that may have arrived is the last."""
+        """Whether a resend is harmless. Else an attempt that may have arrived is not retried."""
         return False
 
     @property

@@ -23,13 +23,13 @@ from pixrelay_shared.config.section import (
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.config.templates import PLACEHOLDER, check_templates
 from pixrelay_shared.config.variables import UnsetVariable, expand, references
-from pixrelay_shared.events.request import NotificationKind
+from pixrelay_shared.events.request import REFETCH_OUTCOME, NotificationKind
 from pixrelay_shared.events.values import FieldValue
 
 NOTIFICATION_URLS = {
     "notice": "notificationUrl",
     "summary": "scheduleOutcomeUrl",
-    "verdict": "refetchOutcomeUrl",
+    REFETCH_OUTCOME: "refetchOutcomeUrl",
 }
 _WORK_VARIABLES = {"idempotencyKey", "workId", "pixivId", "link"}
 _USUAL_MARKS = {"link": "{{link}}", "source_ref": "{{slotId}}", "target_id": "{{targetId}}"}
@@ -62,6 +62,7 @@ class MultipartRoute(BaseRoute, frozen=True, kw_only=True, tag="httpMultipart"):
         max_file_bytes=telepost.MAX_FILE_BYTES,
         max_total_bytes=telepost.MAX_REQUEST_BYTES,
     )
+    why_no_notices: ClassVar[str] = "has no notificationUrl"
 
     url: Url
     method: Literal["POST", "PUT"] = "POST"

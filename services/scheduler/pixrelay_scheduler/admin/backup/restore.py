@@ -106,7 +106,7 @@ def _no_copy_has(lost: list[range]) -> PixrelayError:
     return PixrelayError(
         f"no copy has {describe_gaps(lost)}, which the log has lost",
         remedy="Nothing was changed. Name a backup from before the damage and after those events. "
-        "If there is none, add --accept-loss: a work that they claimed may then be reviewed again. "
+        "If there is none, add --accept-loss: a work picked in them may then be reviewed again. "
         "nats-server 2.9 also leaves a gap for an append that it refused, which loses nothing.",
     )
 

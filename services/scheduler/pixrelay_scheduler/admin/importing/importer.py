@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pixrelay_scheduler.admin.importing.report import EventCounts, ImportReport
 from pixrelay_scheduler.admin.importing.source import Source
-from pixrelay_scheduler.admin.importing.staging import Imported, Staging, subject_of
+from pixrelay_scheduler.admin.importing.staging import EventSpool, Imported, subject_of
 from pixrelay_scheduler.admin.importing.tables import TableReader
 from pixrelay_scheduler.slots.imports import CAUSE, end_import, identify, start_import
 from pixrelay_shared.config import Config, resolve_date
@@ -41,7 +41,7 @@ async def import_history(
     if not dry_run:
         await record_routes(log, config, env)
         is_first_try = not await start_import(log, origin)
-    with closing(Staging()) as staging:
+    with closing(EventSpool()) as staging:
         try:
             await TableReader(source, config, staging, report).run(resolve_date("TODAY", now))
         except (PixrelayError, sqlite3.DatabaseError):

@@ -30,7 +30,7 @@ def subject_of(event: Imported) -> str:
             return subjects.join("history", "reserve", target_id, topic, work.type, work.id)
 
 
-class Staging:
+class EventSpool:
     """A temporary database that merges all mentions of a work into one event."""
 
     def __init__(self) -> None:

@@ -9,7 +9,7 @@ from datetime import date
 from pixrelay_scheduler.admin.importing import translate
 from pixrelay_scheduler.admin.importing.report import ImportReport
 from pixrelay_scheduler.admin.importing.source import Source
-from pixrelay_scheduler.admin.importing.staging import Staging
+from pixrelay_scheduler.admin.importing.staging import EventSpool
 from pixrelay_shared.config import Config
 from pixrelay_shared.config.problems import quoted
 
@@ -21,7 +21,7 @@ class TableReader:
     """Translates every row of `source`, and puts the result in `staging`."""
 
     def __init__(
-        self, source: Source, config: Config, staging: Staging, report: ImportReport
+        self, source: Source, config: Config, staging: EventSpool, report: ImportReport
     ) -> None:
         self._source, self._config = source, config
         self._staging, self._report = staging, report

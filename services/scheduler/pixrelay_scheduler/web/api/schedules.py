@@ -13,7 +13,7 @@ from litestar.params import FromPath, HeaderParameter, JSONBody
 from msgspec import Struct
 
 from pixrelay_scheduler.admin.drain import Tally, drain
-from pixrelay_scheduler.schedules.triggers import Expired, Refused, Triggers
+from pixrelay_scheduler.schedules.triggers import Expired, NotOpened, Triggers
 from pixrelay_scheduler.slots.plan import scheduled_slot_id
 from pixrelay_scheduler.slots.state import Cell, Slot
 from pixrelay_scheduler.web.api.auth import TRIGGER_SECURITY, require_trigger_token
@@ -179,8 +179,8 @@ def _occurrence(
     return schedule, fire
 
 
-def _slot_summary(schedule: Schedule, slot: Slot | SlotImported | Refused) -> SlotSummary:
-    if isinstance(slot, Refused):
+def _slot_summary(schedule: Schedule, slot: Slot | SlotImported | NotOpened) -> SlotSummary:
+    if isinstance(slot, NotOpened):
         return SlotSummary(schedule.id, slot.slot_id, "rejected", slot.why)
     if isinstance(slot, SlotImported):
         return SlotSummary(schedule.id, slot.slot_id, "already_completed", slot.status, True, [])

@@ -16,7 +16,7 @@ from pixrelay_scheduler.reports.attention import MOST_COUNTED, Backlog, attentio
 from pixrelay_scheduler.reports.calendar import Days, read_days
 from pixrelay_scheduler.reports.deliveries import list_deliveries
 from pixrelay_scheduler.reports.moments import parse_moment
-from pixrelay_scheduler.reports.scans import whole_scans
+from pixrelay_scheduler.reports.scans import tally, whole_scans
 from pixrelay_scheduler.reports.slot_history import slot_timeline
 from pixrelay_scheduler.reports.slots import list_slots, slot_details
 from pixrelay_scheduler.reports.supply import forecast_supply
@@ -170,7 +170,7 @@ async def slot(site: _Site, request: AnyRequest) -> Page:
         slot=found[0],
         deliveries=await list_deliveries(site.query, slot=slot_id),
         timeline=timeline,
-        scans=[(scan, Counter(each.fate for each in scan.candidates)) for _, scan in scans],
+        scans=[(scan, tally(scan.candidates)) for _, scan in scans],
     )
 
 

@@ -1,0 +1,3 @@
+from tests.scheduler.pixiv.conftest import clock, pixiv
+
+__all__ = ["clock", "pixiv"]
