@@ -29,6 +29,7 @@ async def database(relay, namespace):
 def patient(monkeypatch):
     """Keep a busy machine from passing for a pool that has no connection."""
     monkeypatch.setattr(pooling, "_POOL_WAIT_S", 30)
+    monkeypatch.setattr(pooling, "_POOL_IDLE_S", 600)
     monkeypatch.setattr("pixrelay_scheduler.projection.watchdog._RESET_TIMEOUT_S", 30)
 
 
@@ -110,6 +111,27 @@ async def test_a_long_query_is_not_cut(database, monkeypatch):
 
     async with database.connect() as connection:
         assert (await connection.execute("SELECT pg_sleep(1.5)")).rowcount == 1
+
+
+async def test_the_server_ends_a_session_that_a_silence_strands_but_not_one_that_is_lent(
+    patient, relay, database, outsider, monkeypatch
+):
+    await session_of(database.connect())
+    await until_returned(database)
+    monkeypatch.setattr("pixrelay_scheduler.projection.watchdog._STRANDED_AFTER_S", 2)
+    async with database.connect() as lent:
+        limit = await (await lent.execute("SHOW idle_session_timeout")).fetchone()
+        session = lent.info.backend_pid
+    await until_returned(database)
+
+    relay.silence()
+
+    async def has_ended():
+        found = await outsider.execute("SELECT FROM pg_stat_activity WHERE pid = %s", [session])
+        return not found.rowcount
+
+    await eventually(has_ended)
+    assert limit == {"idle_session_timeout": "0"}
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import logging
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -32,7 +33,7 @@ _SETUP = """
     SET idle_in_transaction_session_timeout TO '30s'
 """
 _POOL_WAIT_S = 0.5
-_POOL_IDLE_S = 60
+_POOL_IDLE_S = 5  # one unused connection is closed this often, to leave room for other processes
 
 # The pool warns of every failed attempt. `connect` reports the cause, with a remedy.
 logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
@@ -62,7 +63,7 @@ class Database:
             max_size=5,
             max_idle=_POOL_IDLE_S,
             check=WatchedConnection.reset,
-            reset=WatchedConnection.reset,
+            reset=partial(WatchedConnection.reset, to_idle=True),
             reconnect_timeout=0,  # callers retry, and the pool's backoff would outlast the outage
             open=False,
         )

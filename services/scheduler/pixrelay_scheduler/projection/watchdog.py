@@ -25,6 +25,7 @@ _QUIET_S = 5.0
 _CHECK_TIMEOUT_S = 5
 _SECOND_CHECK_S = 1.0
 _ABANDONED_S = 20.0
+_STRANDED_AFTER_S = 60  # the pool itself closes all of its idle connections sooner
 _RESET_TIMEOUT_S = 1.0
 
 # A session whose client is lost keeps its locks, and no timeout ends it in the middle of a COPY.
@@ -40,6 +41,10 @@ _END_ABANDONED_BLOCKERS = """
 _IS_WORKING = """
     SELECT FROM pg_stat_activity
     WHERE application_name = %s AND wait_event_type IS DISTINCT FROM 'Client'
+"""
+# PostgreSQL 13 lacks the setting, and so has no row for it.
+_END_WHEN_IDLE = """
+    SELECT set_config(name, %s, false) FROM pg_settings WHERE name = 'idle_session_timeout'
 """
 _END = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = %s"
 
@@ -57,11 +62,17 @@ class WatchedConnection(psycopg.AsyncConnection[DictRow]):
         with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(self.fileno())) as copy:
             copy.shutdown(socket.SHUT_RDWR)
 
-    async def reset(self) -> None:
-        """Drop the session's temporary tables, locks and settings, or fail within a second."""
+    async def reset(self, *, to_idle: bool = False) -> None:
+        """Drop the session's temporary tables, locks and settings, or fail within a second.
+
+        With `to_idle`, the server is told to end the session if it is never used again, since a
+        cut of a silent connection does not reach the server.
+        """
         deadline = asyncio.get_running_loop().call_later(_RESET_TIMEOUT_S, self.cut)
         try:
             await self.execute("DISCARD ALL", prepare=False)
+            if to_idle:
+                await self.execute(_END_WHEN_IDLE, [f"{_STRANDED_AFTER_S}s"], prepare=False)
         finally:
             deadline.cancel()
         if self.is_cut:  # just as the answer came
