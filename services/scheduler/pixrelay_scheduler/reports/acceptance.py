@@ -102,7 +102,7 @@ async def read_acceptance(
 
 
 def summarise(counts: Counts, scope: Scope, config: Config, *, limit: int | None) -> Stats:
-    """Acceptance the counts. `limit` cuts the tags and artists, but not the suggestions."""
+    """Add the counts up. `limit` cuts the tags and artists, but not the suggestions."""
     totals = _tallies(("", "", verdict, n) for _, _, verdict, n in counts.targets)
     total = totals[0] if totals else _tally("", "", Counter())
     # Spellings that one block would match count together.

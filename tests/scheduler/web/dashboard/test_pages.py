@@ -4,8 +4,6 @@ import html
 import re
 from datetime import UTC, datetime
 
-import pytest
-
 from pixrelay_scheduler.projection import schema
 from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.projection.projector import Projector
@@ -19,24 +17,16 @@ from tests.support.ports import free_port
 from tests.support.receiver import error
 
 
-@pytest.fixture
-async def client(world):
-    world.env["PIXRELAY_ADMIN_TOKEN"] = "admin-token"
-    await world.start()
-    async with api_client(world, "admin-token") as opened:
-        yield opened
-
-
 def text(answer):
     body = answer.text.partition("<main>")[2]
     return " ".join(html.unescape(re.sub("<[^>]*>", " ", body)).split())
 
 
-async def follow(client, path):
+async def follow(admin, path):
     """A list's pages, by their `next` links."""
-    pages = [await client.get(path)]
+    pages = [await admin.get(path)]
     while found := re.search(r'rel="next" href="(.*?)"', pages[-1].text):
-        pages.append(await client.get(html.unescape(found[1])))
+        pages.append(await admin.get(html.unescape(found[1])))
     return pages
 
 
@@ -54,55 +44,55 @@ async def miss_three_nights(world):
     await world.log.append(subjects.single_clock("daily"), missed, after=0, cause=Cause("daily"))
 
 
-async def test_every_page_needs_the_token(world, client):
+async def test_every_page_needs_the_token(world, admin):
     paths = [route.path for route in app_of(world).routes if route.path.startswith("/dashboard")]
 
     async with api_client(world) as stranger:
         asked = [await stranger.get(path) for path in paths]
     del world.env["PIXRELAY_ADMIN_TOKEN"]
-    off = [await client.get(path) for path in paths]
+    off = [await admin.get(path) for path in paths]
 
     assert {(a.status_code, a.headers["www-authenticate"][:5]) for a in asked} == {(401, "Basic")}
     assert {answer.status_code for answer in off} == {503}
     assert "until PIXRELAY_ADMIN_TOKEN is set" in text(off[0])
 
 
-async def test_a_new_deployment_says_what_is_not_there_yet(client):
-    assert "Nothing needs attention" in text(await client.get("/dashboard"))
-    assert "No slot yet" in text(await client.get("/dashboard"))
-    assert "No slot and no missed fire" in text(await client.get("/dashboard/calendar"))
-    assert "A quiet day" in text(await client.get("/dashboard/day?date=2026-01-05"))
+async def test_a_new_deployment_says_what_is_not_there_yet(admin):
+    assert "Nothing needs attention" in text(await admin.get("/dashboard"))
+    assert "No slot yet" in text(await admin.get("/dashboard"))
+    assert "No slot and no missed fire" in text(await admin.get("/dashboard/calendar"))
+    assert "A quiet day" in text(await admin.get("/dashboard/day?date=2026-01-05"))
 
 
-async def test_without_postgresql_a_page_says_so_and_hides_the_password(world, client):
+async def test_without_postgresql_a_page_says_so_and_hides_the_password(world, admin):
     away = Database(f"postgresql://pixrelay:hunter2@127.0.0.1:{free_port()}/db", "pixrelay")
     world.projector = Projector(away, world.log)
 
-    answer = await client.get("/dashboard/calendar")
+    answer = await admin.get("/dashboard/calendar")
 
     assert answer.status_code == 503
     assert re.match("PostgreSQL is away.*Slots run and deliver without it", text(answer))
     assert "hunter2" not in answer.text
 
 
-async def test_a_bad_address_gets_a_page_that_says_so(client):
+async def test_a_bad_address_gets_a_page_that_says_so(admin):
     wanted = {"slot?id=none": 404, "slot?id=%00": 404, "slot": 400, "day": 400}
     wanted |= dict.fromkeys(["calendar?month=2026-13", "calendar?month=2026-01%0A"], 400)
     wanted |= dict.fromkeys(["day?date=0001-01-01", "day?date=2026-01-05&page=0"], 400)
     wanted |= dict.fromkeys(["calendar?schedule=%00", f"dead?before={2**63}"], 400)
 
-    answers = {path: await client.get(f"/dashboard/{path}") for path in wanted}
+    answers = {path: await admin.get(f"/dashboard/{path}") for path in wanted}
 
     assert {path: answer.status_code for path, answer in answers.items()} == wanted
     assert all("<h1>" in answer.text for answer in answers.values())
 
 
-async def test_each_missed_fire_is_on_its_own_local_day(world, client):
+async def test_each_missed_fire_is_on_its_own_local_day(world, admin):
     await miss_three_nights(world)
 
-    december = text(await client.get("/dashboard/calendar?month=2025-12"))
-    january = text(await client.get("/dashboard/calendar?month=2026-01"))
-    day = text(await client.get("/dashboard/day?date=2026-01-01"))
+    december = text(await admin.get("/dashboard/calendar?month=2025-12"))
+    january = text(await admin.get("/dashboard/calendar?month=2026-01"))
+    day = text(await admin.get("/dashboard/day?date=2026-01-01"))
 
     assert " 30 31 1 missed As of" in december
     assert "Sun 1 2 missed 2 1 missed 3 4 " in january
@@ -125,7 +115,7 @@ async def test_the_migration_gives_older_missed_fires_what_a_replay_would(world)
         assert await (await connection.execute(select)).fetchall() == replayed != []
 
 
-async def test_only_a_route_whose_last_change_is_a_pause_is_listed(world, client):
+async def test_only_a_route_whose_last_change_is_a_pause_is_listed(world, admin):
     last = {}
     for route, is_paused in [("a", 1), ("b", 1), ("c", 1), ("b", 0), ("a", 0), ("a", 1)]:
         lane = {"route": route, "lane": "work"}
@@ -136,19 +126,19 @@ async def test_only_a_route_whose_last_change_is_a_pause_is_listed(world, client
         subject, after = f"route.{route}.work", last.get(route, 0)
         last[route] = (await world.log.append(subject, event, after=after, cause=Cause(route))).seq
 
-    assert re.findall(r"(\w) is down", text(await client.get("/dashboard"))) == ["a", "c"]
+    assert re.findall(r"(\w) is down", text(await admin.get("/dashboard"))) == ["a", "c"]
 
 
-async def test_a_stopped_schedule_names_its_limit_and_its_last_slot(world, client):
+async def test_a_stopped_schedule_names_its_limit_and_its_last_slot(world, admin):
     world.configure(schedule={"maxExecutions": 1})
 
     outcome = await world.run()
 
-    page = text(await client.get("/dashboard"))
+    page = text(await admin.get("/dashboard"))
     assert f"Stopped by maxExecutions, after 1 slot · {outcome.slot_id}" in page
 
 
-async def test_long_lists_come_in_pages_that_lose_nothing(world, client, monkeypatch):
+async def test_long_lists_come_in_pages_that_lose_nothing(world, admin, monkeypatch):
     monkeypatch.setattr(router, "SLOTS_PER_PAGE", 2)
     monkeypatch.setattr(router, "ROWS_PER_PAGE", 3)
     world.receiver.always(error(400, "invalid_tags"))
@@ -157,18 +147,18 @@ async def test_long_lists_come_in_pages_that_lose_nothing(world, client, monkeyp
         world.add(size=(32, 32))
         slots.append((await world.run()).slot_id)
 
-    day = await follow(client, "/dashboard/day?date=2026-01-05")
-    dead = await follow(client, "/dashboard/dead")
+    day = await follow(admin, "/dashboard/day?date=2026-01-05")
+    dead = await follow(admin, "/dashboard/dead")
 
     assert [re.findall(r'slot\?id=(.*?)"', page.text) for page in day] == [slots[:2], slots[2:]]
     assert [re.findall(r"daily@\S+", text(page)) for page in dead] == [slots[:0:-1], slots[:1]]
-    assert "Dead letters All 4" in text(await client.get("/dashboard"))
+    assert "Dead letters All 4" in text(await admin.get("/dashboard"))
 
 
-async def test_a_slots_page_takes_its_events_from_postgresql(world, client, monkeypatch):
+async def test_a_slots_page_takes_its_events_from_postgresql(world, admin, monkeypatch):
     world.add(size=(32, 32))
     path = f"/dashboard/slot?id={(await world.run()).slot_id}"
-    await client.get(path)
+    await admin.get(path)
     batches, starts = world.log.batches, set()
 
     def watched(subject=">", *, after=0, follow=False):
@@ -178,13 +168,13 @@ async def test_a_slots_page_takes_its_events_from_postgresql(world, client, monk
 
     monkeypatch.setattr(world.log, "batches", watched)
 
-    assert "Delivery confirmed" in text(await client.get(path))
+    assert "Delivery confirmed" in text(await admin.get(path))
     assert starts <= {await world.log.head()}
 
 
-async def test_a_slot_with_an_unreadable_event_still_has_its_page(world, client):
+async def test_a_slot_with_an_unreadable_event_still_has_its_page(world, admin):
     slot_id = (await world.run()).slot_id
     last = await world.log.last(subjects.slot(slot_id))
     world.log.append_raw(last.subject, last.raw.replace(b".v1", b".v9"))
 
-    assert "does not know the type" in text(await client.get(f"/dashboard/slot?id={slot_id}"))
+    assert "does not know the type" in text(await admin.get(f"/dashboard/slot?id={slot_id}"))
