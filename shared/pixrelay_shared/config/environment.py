@@ -8,8 +8,9 @@ from urllib.parse import unquote, urlsplit
 
 from dotenv.parser import parse_stream
 
-from pixrelay_shared.config.formats import BadFile, read_text
+from pixrelay_shared.config.formats import BadFile, parse, read_text
 from pixrelay_shared.config.problems import Findings
+from pixrelay_shared.config.secret_files import read_secret, secret_files
 from pixrelay_shared.config.variables import UnsetVariable, expand, references
 from pixrelay_shared.errors import UsageError
 
@@ -46,9 +47,18 @@ def dotenv_files(config_path: Path) -> list[Path]:
 
 
 def read_environment(config_path: Path) -> dict[str, str]:
-    """Merge the `.env` files with the process's variables, which win."""
+    """Merge the `.env` files, the process's variables and the secret files. The later ones win."""
     from_files = (_read_dotenv(file) for file in dotenv_files(config_path))
-    return {name: value for each in from_files for name, value in each.items()} | dict(os.environ)
+    env = {name: value for each in from_files for name, value in each.items()} | dict(os.environ)
+    files = secret_files(env, _variables_in(config_path))
+    return env | {name: read_secret(name, file) for name, file in files.items()}
+
+
+def _variables_in(config_path: Path) -> list[str]:
+    try:
+        return references(repr(parse(read_text(config_path), config_path.suffix)))
+    except (OSError, BadFile):
+        return []  # loading the config reports it
 
 
 def _read_dotenv(path: Path) -> dict[str, str]:

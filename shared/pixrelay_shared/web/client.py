@@ -4,22 +4,23 @@ import ipaddress
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 
 import httpx
 
 from pixrelay_shared.config import Proxy
+from pixrelay_shared.tls import tls_context
 
 
 def new_client(proxy: Proxy, env: Mapping[str, str], *, timeout: float) -> httpx.AsyncClient:
-    """Build a client that follows no redirect and takes only `NO_PROXY` from the environment.
+    """Build a client that follows no redirect. Of `env` it reads `NO_PROXY` and `SSL_CERT_FILE`.
 
     `timeout` bounds each connect, read and write, not the request as a whole.
     """
-    transport: httpx.AsyncBaseTransport = httpx.AsyncHTTPTransport(verify=_ssl_context())
+    tls = tls_context(env)
+    transport: httpx.AsyncBaseTransport = httpx.AsyncHTTPTransport(verify=tls)
     if proxy.url is not None:
         transport = _ProxyUnlessExempt(
-            proxied=_proxy_transport(httpx.URL(proxy.url)),
+            proxied=_proxy_transport(httpx.URL(proxy.url), tls),
             direct=transport,
             no_proxy=f"{env.get('no_proxy', '')},{env.get('NO_PROXY', '')}",
         )
@@ -48,19 +49,13 @@ def _matches(entry: str, url: httpx.URL) -> bool:
     return False
 
 
-@cache
-def _ssl_context() -> ssl.SSLContext:
-    # Loading the certificate bundle takes about 20 ms, and the result can be shared.
-    return httpx.create_ssl_context(trust_env=False)
-
-
-def _proxy_transport(url: httpx.URL) -> httpx.AsyncHTTPTransport:
+def _proxy_transport(url: httpx.URL, tls: ssl.SSLContext) -> httpx.AsyncHTTPTransport:
     if url.scheme in ("socks4", "socks5"):
         from pixrelay_shared.web.socks import SocksTransport  # few processes need it
 
-        return SocksTransport(url, _ssl_context())
-    proxy = httpx.Proxy(url, ssl_context=_ssl_context() if url.scheme == "https" else None)
-    return httpx.AsyncHTTPTransport(verify=_ssl_context(), proxy=proxy)
+        return SocksTransport(url, tls)
+    proxy = httpx.Proxy(url, ssl_context=tls if url.scheme == "https" else None)
+    return httpx.AsyncHTTPTransport(verify=tls, proxy=proxy)
 
 
 @dataclass(kw_only=True)
