@@ -55,10 +55,14 @@ _ENVELOPE: Json = {
         "datacontenttype": {"const": "application/json"},
         "correlationid": {"type": "string", "description": "The slot's id, where there is one."},
         "causationid": {"type": "string", "description": "The id of the event that led to it."},
+        "actor": {"type": "string", "description": "Who acted, if it was no service."},
+        "actorvia": {"type": "string", "description": "`command line`, or the request's token."},
+        "reason": {"type": "string", "description": "Why the actor did it, in their words."},
         "data": {"type": "object"},
     },
 }
-_ENVELOPE["required"] = [name for name in _ENVELOPE["properties"] if name != "causationid"]
+_OPTIONAL = ("causationid", "actor", "actorvia", "reason")
+_ENVELOPE["required"] = [name for name in _ENVELOPE["properties"] if name not in _OPTIONAL]
 
 
 def document() -> Json:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from pixrelay.commands.output import console, plain, say
+from pixrelay.hosting.actor import Reason, operator
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.host import hosting
 from pixrelay.hosting.settings import DEFAULT_PATHS, PathOptions, find_settings
@@ -10,6 +11,7 @@ from pixrelay_scheduler.admin.backup import restore as restoring
 from pixrelay_scheduler.admin.backup.format import Manifest
 from pixrelay_scheduler.admin.backup.save import write_backup
 from pixrelay_shared.errors import UsageError
+from pixrelay_shared.eventlog.actors import acting
 from pixrelay_shared.eventlog.integrity import describe_gaps
 from pixrelay_shared.text import count
 
@@ -40,6 +42,7 @@ def restore(
     *,
     from_postgres: bool = False,
     accept_loss: bool = False,
+    reason: Reason = None,
     where: PathOptions = DEFAULT_PATHS,
 ) -> None:
     """Repair a lost or damaged event log from a backup and PostgreSQL's copy.
@@ -62,7 +65,9 @@ def restore(
         stores = (backend.database, backend.nats, backend.files)
         return await restoring.restore(*stores, backend.clock, file, accept_loss=accept_loss)
 
-    restored = with_backend(find_settings(where), repair, checks_log=False)
+    settings = find_settings(where)
+    with acting(operator(settings, reason)):
+        restored = with_backend(settings, repair, checks_log=False)
     print(f"Restored {count(restored.appended, 'event')}. The log now has {restored.events}.")
     if file:
         newer = count(restored.newer_than_backup, "newer event")

@@ -6,6 +6,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from pixrelay.commands.output import print_json, print_table, row_limit, say
+from pixrelay.hosting.actor import Reason, operator
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, Limit, PathOptions, find_settings
 from pixrelay_scheduler.admin.deliveries import Action, act_on, choose_dead_letters
@@ -17,6 +18,7 @@ from pixrelay_scheduler.reports.deliveries import (
 )
 from pixrelay_shared.deliveries.decider import Status
 from pixrelay_shared.errors import UsageError
+from pixrelay_shared.eventlog.actors import acting
 
 app = App(name="deliveries", help="List, retry, confirm or discard deliveries.")
 
@@ -82,31 +84,44 @@ def _cells(row: DeliveryRow) -> tuple[object, ...]:
 
 @app.command
 def retry(
-    *ids: Ids, route: RouteFlag = None, everything: All = False, where: PathOptions = DEFAULT_PATHS
+    *ids: Ids,
+    route: RouteFlag = None,
+    everything: All = False,
+    reason: Reason = None,
+    where: PathOptions = DEFAULT_PATHS,
 ) -> int:
     """Send dead letters again, with their own idempotency keys.
 
     An uncertain one may have arrived, so it is sent again only if its id is given.
     """
-    return _act("retry", ids, route, everything, where)
+    return _act("retry", ids, route, everything, reason, where)
 
 
 @app.command
-def confirm(*ids: Ids, where: PathOptions = DEFAULT_PATHS) -> int:
+def confirm(*ids: Ids, reason: Reason = None, where: PathOptions = DEFAULT_PATHS) -> int:
     """Say that dead letters did arrive, having seen them at the receiver. Nothing is sent."""
-    return _act("confirm", ids, None, False, where)
+    return _act("confirm", ids, None, False, reason, where)
 
 
 @app.command
 def discard(
-    *ids: Ids, route: RouteFlag = None, everything: All = False, where: PathOptions = DEFAULT_PATHS
+    *ids: Ids,
+    route: RouteFlag = None,
+    everything: All = False,
+    reason: Reason = None,
+    where: PathOptions = DEFAULT_PATHS,
 ) -> int:
     """Give up dead letters or waiting deliveries. A work that never arrived can be picked again."""
-    return _act("discard", ids, route, everything, where)
+    return _act("discard", ids, route, everything, reason, where)
 
 
 def _act(
-    action: Action, ids: Sequence[int], route: str | None, everything: bool, where: PathOptions
+    action: Action,
+    ids: Sequence[int],
+    route: str | None,
+    everything: bool,
+    reason: str | None,
+    where: PathOptions,
 ) -> int:
     if bool(ids) == bool(route or everything):
         in_bulk = "" if action == "confirm" else ", or --route NAME, or --all"
@@ -128,4 +143,5 @@ def _act(
             print("No dead letters.")
         return 0 if is_complete else 1
 
-    return with_backend(settings, run)
+    with acting(operator(settings, reason)):
+        return with_backend(settings, run)

@@ -10,6 +10,7 @@ from pixrelay.commands.output import console, print_table, say
 from pixrelay.commands.run import run_with_progress
 from pixrelay.demo import scene
 from pixrelay.demo.inbox import Inbox
+from pixrelay.hosting.actor import operator
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import Settings, find_schedule
 from pixrelay.simulator import PixivSimulator
@@ -47,8 +48,8 @@ def demo(*, data_dir: Path | None = None) -> int:
         configure_logging("info", env, stream=None, directory=directory / "logs")
 
         async def play(backend: Backend) -> tuple[SlotOutcome, list[DeliveryRow]]:
-            schedule = find_schedule(settings.config, "demo")
-            outcome = await run_with_progress(backend, schedule, console(), timeline=True)
+            schedule, actor = find_schedule(settings.config, "demo"), operator(settings, None)
+            outcome = await run_with_progress(backend, schedule, actor, console(), timeline=True)
             return outcome, await list_deliveries(backend.query, slot=outcome.slot_id)
 
         outcome, deliveries = with_backend(settings, play)

@@ -3,11 +3,13 @@
 from pathlib import Path
 
 from pixrelay.commands.output import console, present, print_table, say
+from pixrelay.hosting.actor import Reason, operator
 from pixrelay.hosting.backend import Backend, Stopped, with_backend
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, load_settings
 from pixrelay_scheduler.admin.importing.importer import import_history
 from pixrelay_scheduler.admin.importing.report import ImportReport, Note
 from pixrelay_scheduler.admin.importing.source import open_source
+from pixrelay_shared.eventlog.actors import acting
 from pixrelay_shared.text import printable
 
 
@@ -16,6 +18,7 @@ def import_pixivflow(
     /,
     *,
     dry_run: bool = False,
+    reason: Reason = None,
     json: Json = False,
     where: PathOptions = DEFAULT_PATHS,
 ) -> None:
@@ -37,7 +40,7 @@ def import_pixivflow(
             return await import_history(source, backend.log, config, env, now, dry_run=dry_run)
 
     try:
-        with open_source(path) as source:
+        with acting(operator(settings, reason)), open_source(path) as source:
             report = with_backend(settings, run, database=False)
     except Stopped:
         if not dry_run:

@@ -79,6 +79,7 @@ def row_limit(limit: int) -> int | None:
 def timeline_line(record: Record, *, with_date: bool = False) -> Text:
     local = record.time.astimezone()
     time = f"{local:%Y-%m-%d %H:%M:%S}" if with_date else f"{local:%H:%M:%S.%f}"[:-3]
+    name, by = f"{printable(record.name):<21}", f"  by {record.actor}" if record.actor else ""
     return Text.assemble(
-        (time, "dim"), "  ", (f"{printable(record.name):<21}", "cyan"), " ", describe(record.event)
+        (time, "dim"), "  ", (name, "cyan"), " ", describe(record.event), (by, "yellow")
     )

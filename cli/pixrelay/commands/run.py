@@ -5,6 +5,7 @@ from rich.console import Console
 from pixrelay.commands.candidates import print_scans
 from pixrelay.commands.output import console, plain, print_json, print_table, say, timeline_line
 from pixrelay.doctor.durability import server_warnings
+from pixrelay.hosting.actor import Reason, operator
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.host import hosting
 from pixrelay.hosting.oneoff import OneOff
@@ -13,6 +14,7 @@ from pixrelay_scheduler.admin.dry_run import Preview, preview
 from pixrelay_scheduler.projection.history import ProjectedHistory
 from pixrelay_scheduler.schedules.triggers import schedule_for_all
 from pixrelay_shared.config import Schedule
+from pixrelay_shared.eventlog.actors import Actor
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.delivery import RoutePaused
 from pixrelay_shared.events.outcome import SlotOutcome
@@ -24,6 +26,7 @@ def run(
     *,
     schedule: str | None = None,
     dry_run: bool = False,
+    reason: Reason = None,
     json: Json = False,
     where: PathOptions = DEFAULT_PATHS,
 ) -> int:
@@ -43,7 +46,7 @@ def run(
     chosen = (
         find_schedule(settings.config, schedule) if schedule else schedule_for_all(settings.config)
     )
-    progress = console(stderr=True)
+    actor, progress = operator(settings, reason), console(stderr=True)
     for warning in settings.loaded.warnings:
         say(f"warning: {warning}", stderr=True)
     logs = None if dry_run else settings.data_dir / "logs"
@@ -51,7 +54,8 @@ def run(
 
     async def execute(backend: Backend) -> Preview | SlotOutcome:
         if not dry_run:
-            return await run_with_progress(backend, chosen, progress, timeline=progress.is_terminal)
+            timeline = progress.is_terminal
+            return await run_with_progress(backend, chosen, actor, progress, timeline=timeline)
         async with hosting(backend) as host, settings.pixiv_account(backend.clock) as account:
             with progress.status("Asking Pixiv"):
                 history = ProjectedHistory(backend.projector)
@@ -71,7 +75,7 @@ def run(
 
 
 async def run_with_progress(
-    backend: Backend, schedule: Schedule, out: Console, *, timeline: bool
+    backend: Backend, schedule: Schedule, actor: Actor, out: Console, *, timeline: bool
 ) -> SlotOutcome:
     """Run a one-off slot. Print what holds it up and, with `timeline`, each of its events."""
 
@@ -86,7 +90,7 @@ async def run_with_progress(
         out.print(plain(f"warning: {warning.message}\n  {warning.remedy}"))
     with out.status("Running. Ctrl-C leaves the slot to be resumed."):
         async with hosting(backend) as host:
-            return await host.tasks.until(OneOff(host, on_event, on_pause).run(schedule))
+            return await host.tasks.until(OneOff(host, on_event, on_pause).run(schedule, actor))
 
 
 def _print_preview(found: Preview) -> None:

@@ -5,11 +5,13 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from pixrelay.commands.output import print_json, print_table, say
+from pixrelay.hosting.actor import Reason, operator
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, find_schedule, load_settings
 from pixrelay_scheduler.admin import schedules
 from pixrelay_scheduler.reports.schedules import ScheduleRow, list_schedules
 from pixrelay_scheduler.schedules.decider import Pause, Resume
+from pixrelay_shared.eventlog.actors import acting
 from pixrelay_shared.jetstream.presence import is_running
 
 app = App(name="schedules", help="List, pause, resume or trigger schedules.")
@@ -41,26 +43,31 @@ def _cells(row: ScheduleRow) -> tuple[object, ...]:
 
 
 @app.command
-def pause(id: Id, /, *, where: PathOptions = DEFAULT_PATHS) -> None:
+def pause(id: Id, /, *, reason: Reason = None, where: PathOptions = DEFAULT_PATHS) -> None:
     """Open no more slots until it is resumed. Open slots finish, and reviewers' buttons work."""
-    _change(id, where, Pause(), "is paused")
+    _change(id, reason, where, Pause(), "is paused")
 
 
 @app.command
-def resume(id: Id, /, *, where: PathOptions = DEFAULT_PATHS) -> None:
+def resume(id: Id, /, *, reason: Reason = None, where: PathOptions = DEFAULT_PATHS) -> None:
     """End a pause, or a stop by maxExecutions or maxConsecutiveFailures."""
-    _change(id, where, Resume(), "fires again from now on")
+    _change(id, reason, where, Resume(), "fires again from now on")
 
 
-def _change(id: str, where: PathOptions, command: Pause | Resume, result: str) -> None:
+def _change(
+    id: str, reason: str | None, where: PathOptions, command: Pause | Resume, result: str
+) -> None:
     settings = load_settings(where)
     schedule = find_schedule(settings.config, id)
-    with_backend(settings, lambda backend: schedules.change(backend.log, schedule, command))
+    with acting(operator(settings, reason)):
+        with_backend(settings, lambda backend: schedules.change(backend.log, schedule, command))
     say(f"{id} {result if schedule.enabled else 'is disabled in the config'}")
 
 
 @app.command
-def trigger(id: Id, /, *, json: Json = False, where: PathOptions = DEFAULT_PATHS) -> None:
+def trigger(
+    id: Id, /, *, reason: Reason = None, json: Json = False, where: PathOptions = DEFAULT_PATHS
+) -> None:
     """Open an extra slot now, for the running services, and print its id. Does not wait."""
     settings = load_settings(where)
     schedule = find_schedule(settings.config, id)
@@ -70,7 +77,8 @@ def trigger(id: Id, /, *, json: Json = False, where: PathOptions = DEFAULT_PATHS
         slot_id = await schedules.trigger(backend.log, schedule, settings.config, settings.env, now)
         return slot_id, await is_running(backend.nats, settings.namespace, "scheduler")
 
-    slot_id, is_served = with_backend(settings, open_slot)
+    with acting(operator(settings, reason)):
+        slot_id, is_served = with_backend(settings, open_slot)
     print_json({"slot_id": slot_id}) if json else say(slot_id)
     if not is_served:
         say("No scheduler is running. The slot waits for `pixrelay up`.", stderr=True)

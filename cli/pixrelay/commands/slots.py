@@ -120,6 +120,7 @@ def _entry(record: Record) -> dict[str, object]:
         "type": record.type,
         "subject": record.subject,
         "summary": describe(record.event),
+        "actor": record.actor,
         "data": record.event,
     }
 

@@ -13,6 +13,7 @@ from pixrelay_shared.background import cancel, result_of
 from pixrelay_shared.config import Schedule
 from pixrelay_shared.deliveries.pauses import paused
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.eventlog.actors import Actor, acting
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import delivery, request
 from pixrelay_shared.events.outcome import SlotOutcome
@@ -44,10 +45,11 @@ class OneOff:
         self._reported: set[delivery.RoutePaused] = set()
         self._outcome: SlotOutcome | None = None
 
-    async def run(self, schedule: Schedule) -> SlotOutcome:
+    async def run(self, schedule: Schedule, actor: Actor) -> SlotOutcome:
         await self._start_missing_services()
         head = await self._log.head()
-        opened = await Triggers(self._host.runtime, Slots(self._log)).one_off(schedule)
+        with acting(actor):  # no further, since what the services then do is not the actor's
+            opened = await Triggers(self._host.runtime, Slots(self._log)).one_off(schedule)
         following = asyncio.create_task(
             self._follow(opened.slot_id, after=head), name="the task that follows the slot"
         )

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta, Raw, Struct
 
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.eventlog.actors import Actor, current_actor
 from pixrelay_shared.events.base import Unreadable, short_name
 from pixrelay_shared.events.catalogue import EVENT_TYPES, TYPES_BY_KIND, AnyEvent
 
@@ -32,6 +33,8 @@ class Record(Struct, frozen=True, kw_only=True):
     causation_id: str | None
     event: AnyEvent | Unreadable
     raw: bytes
+    actor: Actor | None = None
+    """Who made it happen, unless a service did so by itself."""
 
     @property
     def as_cause(self) -> Cause:
@@ -67,6 +70,9 @@ class _Envelope(Struct, kw_only=True, omit_defaults=True):
     datacontenttype: str
     correlationid: str
     causationid: str | None = None
+    actor: str | None = None
+    actorvia: str | None = None
+    reason: str | None = None
     data: Raw
 
 
@@ -83,6 +89,7 @@ def _decoder(stored_as: str) -> msgspec.json.Decoder[AnyEvent]:
 def encode(
     event: AnyEvent, *, event_id: str, source: str, subject: str, time: datetime, cause: Cause
 ) -> bytes:
+    actor = current_actor()
     return _encode(
         _Envelope(
             specversion="1.0",
@@ -94,6 +101,9 @@ def encode(
             datacontenttype="application/json",
             correlationid=cause.correlation_id,
             causationid=cause.causation_id,
+            actor=actor.name if actor else None,
+            actorvia=actor.via if actor else None,
+            reason=actor.reason if actor else None,
             data=Raw(_encode(event)),
         )
     )
@@ -125,7 +135,13 @@ def decode(seq: int, subject: str, raw: bytes) -> Record:
         causation_id=envelope.causationid,
         event=_event_in(envelope, subject),
         raw=raw,
+        actor=_actor_in(envelope),
     )
+
+
+def _actor_in(envelope: _Envelope) -> Actor | None:
+    name, via = envelope.actor, envelope.actorvia
+    return Actor(name, via, envelope.reason) if name and via else None
 
 
 def _event_in(envelope: _Envelope, subject: str) -> AnyEvent | Unreadable:

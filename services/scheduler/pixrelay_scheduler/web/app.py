@@ -1,11 +1,12 @@
 """Assembles the scheduler's HTTP app, and answers its liveness probe."""
 
-from litestar import Litestar, Response, get
+from litestar import Litestar, Response, Router, get
 from litestar.types import ControllerRouterHandler
 from msgspec import Struct
 
 from pixrelay_scheduler.jobs.store import JobStore
 from pixrelay_scheduler.schedules.triggers import Triggers
+from pixrelay_scheduler.web.actors import record_actors
 from pixrelay_scheduler.web.api.admin import admin_endpoints
 from pixrelay_scheduler.web.api.errors import api_error_response
 from pixrelay_scheduler.web.api.jobs import job_endpoints
@@ -54,4 +55,6 @@ def create_app(
         api.append(clock_endpoints(runtime, triggers))
         api += [target_endpoints(runtime, jobs), job_endpoints(runtime, jobs)]
     dashboard = dashboard_pages(runtime, admin.query, admin.history)
-    return new_app([*api, openapi_endpoint(runtime, api), dashboard], api_error_response)
+    served = [*api, openapi_endpoint(runtime, api), dashboard]
+    root = Router("/", route_handlers=served, middleware=[record_actors])
+    return new_app([root], api_error_response)
