@@ -5,12 +5,14 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from pixrelay.commands.output import print_json, print_table, row_limit
+from pixrelay.hosting.actor import Reason, operator
 from pixrelay.hosting.backend import with_backend
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, Limit, PathOptions, find_settings
 from pixrelay_scheduler.admin.errors import resolve_errors
 from pixrelay_scheduler.reports.errors import ErrorFilter, SystemErrorRow, list_errors
 from pixrelay_scheduler.reports.moments import parse_moment
 from pixrelay_shared.errors import UsageError
+from pixrelay_shared.eventlog.actors import acting
 from pixrelay_shared.events.error import ErrorStage, ErrorType
 
 app = App(name="errors", help="List or resolve system errors.")
@@ -73,12 +75,13 @@ def _cells(row: SystemErrorRow) -> tuple[object, ...]:
 
 
 @app.command
-def resolve(*ids: Ids, where: PathOptions = DEFAULT_PATHS) -> None:
+def resolve(*ids: Ids, reason: Reason = None, where: PathOptions = DEFAULT_PATHS) -> None:
     """Mark errors as dealt with. Nothing is retried, and repeating this changes nothing."""
     if not ids:
         raise UsageError("say which errors you mean", remedy="`pixrelay errors` lists their ids.")
 
     settings = find_settings(where)
-    with_backend(settings, lambda backend: resolve_errors(backend.log, *ids), database=False)
+    with acting(operator(settings, reason)):
+        with_backend(settings, lambda backend: resolve_errors(backend.log, *ids), database=False)
     for id in ids:
         print(f"{id} is resolved")
