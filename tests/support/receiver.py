@@ -71,6 +71,7 @@ class Reply:
 
     status: int
     body: object = None  # bytes as they are, anything else as JSON
+    headers: dict = field(default_factory=dict)
 
 
 CUT = Reply(0)
@@ -335,8 +336,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         payload = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
-        self.send_response(reply.status)
-        self.send_header("Content-Type", "application/json")
+        self.send_response_only(reply.status)
+        for name, value in ({"Content-Type": "application/json"} | reply.headers).items():
+            self.send_header(name, value)
         self.send_header("Content-Length", str(len(payload)))
         self.end_headers()
         if self.command != "HEAD":

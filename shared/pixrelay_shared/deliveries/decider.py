@@ -29,6 +29,7 @@ from pixrelay_shared.events.delivery import (
     DeliveryDuplicate,
     DeliveryEvent,
     DeliveryRetried,
+    Sent,
 )
 from pixrelay_shared.events.values import DeliveryId, Failure
 
@@ -60,6 +61,10 @@ class Delivery(Struct, frozen=True, kw_only=True):
     """One of the attempts that have ended may have arrived."""
     newest_in_doubt: bool = False
     """The newest attempt may have arrived, and no person has since said otherwise."""
+    sent: Sent | None = None
+    """What the newest attempt sent, unless it cannot have arrived."""
+    sent_in_doubt: Sent | None = None
+    """What was sent by the newest of the earlier attempts that may have arrived."""
     dead_letters: int = 0
     final: bool = False
     retries: int = 0
@@ -103,11 +108,14 @@ def evolve(state: Delivery, event: DeliveryEvent) -> Delivery:
                 newest_in_doubt=True,
                 retry_at=None,
                 may_have_arrived=state.in_doubt,
+                sent=event.sent,
+                sent_in_doubt=state.sent or state.sent_in_doubt,
             )
         case AttemptFailed():
             spent = state.spent if event.spent else state.spent - 1
             state = replace(state, status="waiting", spent=spent, retry_at=event.retry_at)
             state = replace(state, newest_in_doubt=event.spent and event.may_have_arrived)
+            state = state if state.newest_in_doubt else replace(state, sent=None)
             return _with_answer(state, event)
         case DeliveryDeadLettered():
             state = replace(state, status="dead", dead_letters=state.dead_letters + 1)
@@ -157,6 +165,7 @@ class StartAttempt(Struct, frozen=True, kw_only=True):
     now: datetime
     max_attempts: int = MAX_ATTEMPTS
     deduplicates: bool = True
+    sent: Sent | None = None
 
 
 class EndAttempt(Struct, frozen=True, kw_only=True):
@@ -169,6 +178,7 @@ class EndAttempt(Struct, frozen=True, kw_only=True):
     backoff: Backoff
     max_attempts: int = MAX_ATTEMPTS
     deduplicates: bool = True
+    sent: Sent | None = None
 
 
 class Conclude(Struct, frozen=True, kw_only=True):
@@ -213,11 +223,10 @@ def decide(state: Delivery, command: Command) -> list[DeliveryEvent]:
     match command:
         case StartAttempt():
             return _start_attempt(state, command)
-        case (
-            EndAttempt(result=Confirmed() | Duplicate() as result)
-            | Conclude(result=Confirmed() as result)
-        ):
-            # An arrival counts whichever attempt learned of it, and however late.
+        # An arrival counts whichever attempt learned of it, and however late.
+        case EndAttempt(result=Confirmed() | Duplicate() as result):
+            return _end(replace(state, sent=command.sent), command.delivery, result)
+        case Conclude(result=Confirmed() as result):
             return _end(state, command.delivery, result)
         case EndAttempt():
             is_newest = state.status == "sending" and state.attempt == command.attempt
@@ -250,18 +259,20 @@ def _start_attempt(state: Delivery, command: StartAttempt) -> list[DeliveryEvent
         return _end(state, command.delivery, uncertain(state.last_answer))
     if state.spent >= command.max_attempts:
         return _end(state, command.delivery, _exhausted(state, state.last_answer))
-    return [AttemptStarted(delivery=command.delivery, attempt=state.attempt + 1, at=command.now)]
+    delivery, attempt = command.delivery, state.attempt + 1
+    return [AttemptStarted(delivery=delivery, attempt=attempt, at=command.now, sent=command.sent)]
 
 
 def _end_attempt(state: Delivery, command: EndAttempt) -> list[DeliveryEvent]:
     def failed(answer: Answer, *, spent: bool, arrived: bool, wait: timedelta) -> AttemptFailed:
+        asked = timedelta(seconds=answer.retry_after_s or 0)
         return AttemptFailed(
             delivery=command.delivery,
             attempt=command.attempt,
             answer=answer,
             spent=spent,
             may_have_arrived=state.may_have_arrived or arrived,
-            retry_at=command.now + wait,
+            retry_at=command.now + max(wait, asked),
         )
 
     match result := command.result:
@@ -292,7 +303,8 @@ def _end(
 ) -> list[DeliveryEvent]:
     match result:
         case Confirmed(answer):
-            return [DeliveryConfirmed(delivery=delivery, answer=answer)]
+            sent = state.sent or state.sent_in_doubt
+            return [DeliveryConfirmed(delivery=delivery, answer=answer, sent=sent)]
         case Duplicate(answer):
             return [DeliveryDuplicate(delivery=delivery, answer=answer)]
         case Unwanted(why):

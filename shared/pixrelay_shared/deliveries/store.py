@@ -82,6 +82,7 @@ class DeliveryStore:
         state: Delivery,
         send: Callable[[], Awaitable[Result]],
         *,
+        sent: events.Sent,
         max_attempts: int = MAX_ATTEMPTS,
         deduplicates: bool = True,
     ) -> Attempt:
@@ -93,6 +94,7 @@ class DeliveryStore:
             now=clock.now(),
             max_attempts=max_attempts,
             deduplicates=deduplicates,
+            sent=sent,
         )
         begun = await self.execute(queued, begin)
         if not begun.appended or begun.state.status != "sending":
@@ -112,6 +114,7 @@ class DeliveryStore:
             ),
             max_attempts=max_attempts,
             deduplicates=deduplicates,
+            sent=sent,
         )
         # Only this worker knows the result. Without it, the attempt would count as a crash.
         while True:

@@ -1,7 +1,7 @@
 """Events on `delivery.…` and `route.…`: the attempts at each request, and the pauses of lanes."""
 
 from datetime import datetime
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
@@ -19,6 +19,19 @@ class Answer(Struct, frozen=True, kw_only=True):
     message: str = ""
     remote_id: str | None = None
     """TelePost's review id."""
+    retry_after_s: int | None = None
+    """How long the receiver asked to be left alone."""
+
+
+class Sent(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Where an attempt went and what it said, with every secret masked."""
+
+    origin: str
+    """The scheme, host and port of the URL. Its login, path and query may be secrets."""
+    fields: dict[str, Any] = {}
+    """A work's form fields, or its JSON. Any other message is in the log as it is sent."""
+    files: tuple[str, ...] = ()
+    """The names of those of the request's files that went along."""
 
 
 class AttemptStarted(Event, frozen=True, kw_only=True):
@@ -28,6 +41,7 @@ class AttemptStarted(Event, frozen=True, kw_only=True):
     delivery: DeliveryId
     attempt: int
     at: datetime
+    sent: Sent | None = None
 
 
 class AttemptFailed(Event, frozen=True, kw_only=True):
@@ -50,6 +64,8 @@ class DeliveryConfirmed(Event, frozen=True, kw_only=True):
     stored_as: ClassVar[str] = "pixrelay.DeliveryConfirmed.v1"
     delivery: DeliveryId
     answer: Answer
+    sent: Sent | None = None
+    """Of the attempt that was answered, or else of the newest one that may have arrived."""
 
 
 class DeliveryDuplicate(Event, frozen=True, kw_only=True):
@@ -112,6 +128,8 @@ class RoutePaused(Event, frozen=True, kw_only=True):
     problem: str
     remedy: str
     at: datetime
+    until: datetime | None = None
+    """The receiver asked for no request before then. A new such wish keeps the earlier `at`."""
 
 
 class RouteResumed(Event, frozen=True, kw_only=True):

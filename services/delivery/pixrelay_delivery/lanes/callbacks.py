@@ -14,6 +14,7 @@ import msgspec
 
 from pixrelay_delivery.senders import endpoints
 from pixrelay_delivery.senders.replies import NoReply, Redact, Reply
+from pixrelay_delivery.senders.sent import origin, sent_to
 from pixrelay_delivery.senders.transport import Transport
 from pixrelay_shared.config import Route
 from pixrelay_shared.config.secrets import Redactor
@@ -66,7 +67,9 @@ class Callbacks:
         self.free -= 1
         try:
             post = partial(self._post, request, url, headers or {})
-            attempt = await self.store.attempt(queued, state, post, max_attempts=MAX_ATTEMPTS)
+            attempt = await self.store.attempt(
+                queued, state, post, sent=sent_to(url), max_attempts=MAX_ATTEMPTS
+            )
         finally:
             self.free += 1
         return await self.store.ack_or_defer(queued, attempt.state)
@@ -79,11 +82,11 @@ class Callbacks:
             own = endpoints.resolve_url("url", route.address, self.runtime.env)
         except PixrelayError:
             return None
-        return route.headers if _origin(own) == _origin(url) else None
+        return route.headers if origin(own) == origin(url) else None
 
     async def _would_overtake(self, queued: QueuedRequest) -> bool:
-        """Whether an earlier event of the job has yet to end its first attempt."""
-        id = queued.id
+        """Whether an earlier event of the job has yet to end its first attempt, or must wait."""
+        id, now = queued.id, self.runtime.clock.now()
         notices = subjects.under("request", id.route, id.lane, id.slot_id)
         for record in await self.runtime.log.read(notices):
             earlier = record.event
@@ -92,6 +95,9 @@ class Callbacks:
             if isinstance(earlier, NotificationRequested) and earlier.kind == "job_event":
                 state = await self.store.load(earlier.delivery)
                 if (state.status, state.attempt) in (("waiting", 0), ("sending", 1)):
+                    return True
+                # The receiver's `Retry-After` holds for the job's later events too.
+                if state.answer.retry_after_s and state.is_open and now < (state.retry_at or now):
                     return True
         return False
 
@@ -116,19 +122,15 @@ class Callbacks:
         return _result(reply, Redactor(env, urls=[str(url), proxy.url], headers=templates.values()))
 
 
-def _origin(url: httpx.URL) -> tuple[str, str, int]:
-    return url.scheme, url.host, url.port or (443 if url.scheme == "https" else 80)
-
-
 def _result(reply: Reply | NoReply, redact: Redact) -> Result:
     if isinstance(reply, NoReply):
         answer = Answer(code=reply.code, message=redact(reply.message))
         return Failed(answer, may_have_arrived=reply.connected)
     code, message = redact(reply.text("error.code")), redact(reply.error_message)
-    answer = Answer(http_status=reply.status, code=code, message=message)
+    answer = reply.answer(code, message)
     if (reply.is_success and not reply.reports_failure) or reply.status == 409:
         return Confirmed(answer)
-    if reply.status == 429 or reply.status >= 500:
+    if reply.status == 429 or reply.is_temporary:
         return Failed(answer, may_have_arrived=reply.status != 429)
     remedy = "Mend the cause and retry, or discard it: the caller can still poll the job's events."
     return rejected("the job's callback_url refused it", answer, remedy)

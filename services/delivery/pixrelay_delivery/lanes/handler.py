@@ -3,13 +3,15 @@
 import asyncio
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import partial
 from weakref import WeakValueDictionary
 
 from pixrelay_delivery.lanes.breaker import CircuitBreaker, Permit
 from pixrelay_delivery.lanes.callbacks import Callbacks
 from pixrelay_delivery.lanes.pacing import Pacer
 from pixrelay_delivery.senders.lookup import RouteLookup
+from pixrelay_delivery.senders.replies import busy
 from pixrelay_shared.config import Route
 from pixrelay_shared.deliveries.decider import (
     LONGEST_WAIT,
@@ -47,7 +49,7 @@ from pixrelay_shared.events.request import (
 from pixrelay_shared.events.values import DeliveryId, Failure
 from pixrelay_shared.runtime import Runtime
 
-_WITHDRAWAL_RECHECK = timedelta(seconds=1)
+_RECHECK = timedelta(seconds=1)
 _TOO_SOON_TO_BE_OVERTAKEN = timedelta(seconds=2)
 
 
@@ -106,7 +108,7 @@ class LaneHandler:
         now = self.runtime.clock.now()
         withdraw = Withdraw(delivery=delivery, now=now)
         decision = await self.store.execute(QueuedRequest(record, request), withdraw)
-        return DONE if decision.state.is_settled else Later(now + _WITHDRAWAL_RECHECK)
+        return DONE if decision.state.is_settled else Later(now + _RECHECK)
 
     async def _advance(self, queued: QueuedRequest) -> Handled:
         store, request = self.store, queued.request
@@ -160,9 +162,9 @@ class LaneHandler:
         Return None if the work must be sent again.
         """
         if isinstance(admission, Later):
-            # A limit on submissions does not apply to a look-up.
+            # A limit on submissions does not apply to a look-up, but a `Retry-After` does.
             pause = await paused(self.runtime.log, queued.id.route, queued.id.lane)
-            if pause is None or pause.cause != "rate_limited":
+            if pause is None or pause.cause != "rate_limited" or pause.until:
                 return admission
         sender, since = self.routes.sender(route), state.first_started_at or queued.request.at
         match found := await sender.look_up(queued.request, route, state.remote_id, since):
@@ -191,38 +193,48 @@ class LaneHandler:
         if turn := self.pacer.wait(queued.record.seq, interval_ms or 0):
             return Later(turn)
 
-        sender, began = self.routes.sender(route), self.runtime.clock.now()
+        try:
+            sent = self.routes.sender(route).describe(queued.request, route)
+        except PixrelayError:  # a reload has changed a variable since `check`, which will say so
+            return Later(self.runtime.clock.now() + _RECHECK)
 
-        async def raise_if_overtaken() -> None:
-            if self.runtime.clock.now() - began > _TOO_SOON_TO_BE_OVERTAKEN:
-                current = await self.store.load(queued.id)
-                if (current.status, current.attempt) != ("sending", state.attempt + 1):
-                    raise _Overtaken
-
-        async def send() -> Result:
-            try:
-                return await sender.send(queued.request, route, raise_if_overtaken)
-            except _Overtaken:
-                return Failed(Answer(code="overtaken"), may_have_arrived=False, spent=False)
-            except FileLost as error:
-                remedy = "Discard the delivery, so that a later slot can download the work again."
-                return Rejected(Failure("delivery_failed", error.problem, remedy))
-            except LogUnavailable as error:  # the request was cut short, so nothing arrived
-                answer = Answer(code="files_unavailable", message=error.problem)
-                return Failed(answer, may_have_arrived=False, spent=False)
-
-        attempt = await self.store.attempt(queued, state, send, deduplicates=route.deduplicates)
+        send = partial(self._send, queued, route, state.attempt + 1, self.runtime.clock.now())
+        attempt = await self.store.attempt(
+            queued, state, send, sent=sent, deduplicates=route.deduplicates
+        )
 
         self.pacer.restart()
         if isinstance(attempt.result, Blocked):
             if attempt.is_recorded:
                 await self.breaker.blocked(queued.record, attempt.result, permit)
                 return self.breaker.wait(queued.record)
+        elif isinstance(attempt.result, Failed) and attempt.result.answer.retry_after_s:
+            await self.breaker.blocked(queued.record, busy(attempt.result.answer), permit)
         elif attempt.result:
             await self.breaker.answered(queued.record, permit)
         if isinstance(attempt.result, Failed):
             self.breaker.require_probe()
         return await self.store.ack_or_defer(queued, attempt.state)
+
+    async def _send(
+        self, queued: QueuedRequest, route: Route, attempt: int, began: datetime
+    ) -> Result:
+        async def raise_if_overtaken() -> None:
+            if self.runtime.clock.now() - began > _TOO_SOON_TO_BE_OVERTAKEN:
+                current = await self.store.load(queued.id)
+                if (current.status, current.attempt) != ("sending", attempt):
+                    raise _Overtaken
+
+        try:
+            return await self.routes.sender(route).send(queued.request, route, raise_if_overtaken)
+        except _Overtaken:
+            return Failed(Answer(code="overtaken"), may_have_arrived=False, spent=False)
+        except FileLost as error:
+            remedy = "Discard the delivery, so that a later slot can download the work again."
+            return Rejected(Failure("delivery_failed", error.problem, remedy))
+        except LogUnavailable as error:  # the request was cut short, so nothing arrived
+            answer = Answer(code="files_unavailable", message=error.problem)
+            return Failed(answer, may_have_arrived=False, spent=False)
 
     async def _abandonment(self, queued: QueuedRequest, state: Delivery) -> Rejected:
         """Explain why a delivery has run out of time."""

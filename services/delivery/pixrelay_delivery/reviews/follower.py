@@ -29,6 +29,7 @@ class ReviewFollower:
         # By sequence. A new process looks once at every review, for the looks it may have missed.
         self._due: dict[int, datetime] = {}
         self._is_unanswered = False
+        self._not_before = runtime.clock.now()
 
     async def __call__(self, record: Record) -> Handled:
         sent = record.event
@@ -38,7 +39,7 @@ class ReviewFollower:
             return DONE
         now = self._runtime.clock.now()
         due = self._due.get(record.seq) or next_look(sent.settled_at, sent.settled_at)
-        if now < due:
+        if now < (due := max(due, self._not_before)):
             return Later(due)
         if await self._look(record, sent, sent.remote_id):
             self._forget(record.seq, now)
@@ -61,6 +62,8 @@ class ReviewFollower:
             logger.warning("verdicts are delayed", route=sent.route, why=status.why)
         self._is_unanswered = isinstance(status, Unanswered)
         now = self._runtime.clock.now()
+        if isinstance(status, Unanswered) and status.retry_after_s:
+            self._not_before = now + timedelta(seconds=status.retry_after_s)
         ending = conclude(status, now - sent.settled_at, route.follow_days)
         if ending is None:
             return False

@@ -7,11 +7,14 @@ from importlib import import_module
 from typing import Any, Generic, TypeVar
 
 from pixrelay_delivery.senders.checkup import Checkup
+from pixrelay_delivery.senders.endpoints import resolve_url
 from pixrelay_delivery.senders.review_status import ReviewStatus, Unanswered
+from pixrelay_delivery.senders.sent import sent_to
 from pixrelay_delivery.senders.transport import Transport
 from pixrelay_shared.config import Route
 from pixrelay_shared.config.routes.base import BaseRoute
 from pixrelay_shared.deliveries.results import Blocked, Objection, Result, ReviewResult
+from pixrelay_shared.events.delivery import Sent
 from pixrelay_shared.events.request import Request
 from pixrelay_shared.events.values import Lane
 from pixrelay_shared.runtime import Runtime
@@ -45,6 +48,10 @@ class Sender(ABC, Generic[R]):
     @abstractmethod
     async def examine(route: R, checkup: Checkup) -> None:
         """Test the route for `pixrelay doctor`, posting nothing. Its variables are all set."""
+
+    def describe(self, request: Request, route: R) -> Sent:
+        """Say, without I/O and with no secret, what `send` would send. The log keeps it."""
+        return sent_to(resolve_url("url", route.address, self.runtime.env))
 
     async def probe(self, request: Request, route: R, *, paused: bool) -> Blocked | None:
         """Ask cheaply, before an attempt, whether the route takes requests."""

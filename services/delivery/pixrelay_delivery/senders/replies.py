@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from pixrelay_shared.deliveries.results import Blocked, Failed
+from pixrelay_shared.deliveries.results import Blocked, Failed, describe
 from pixrelay_shared.events.delivery import Answer
 
 Redact = Callable[[str], str]
@@ -16,10 +16,16 @@ class Reply:
     status: int
     json: object = None
     """None if the body is too long, or is not JSON."""
+    retry_after_s: int | None = None
 
     @property
     def is_success(self) -> bool:
         return 200 <= self.status < 300
+
+    @property
+    def is_temporary(self) -> bool:
+        """Whether the status says that the same request may succeed later."""
+        return self.status == 408 or self.status >= 500
 
     @property
     def reports_failure(self) -> bool:
@@ -29,6 +35,16 @@ class Reply:
     @property
     def error_message(self) -> str:
         return self.text("error.message", "error", "message", "reason", "errmsg", "description")
+
+    def answer(self, code: str, message: str, remote_id: str | None = None) -> Answer:
+        """Make what is stored of this reply. The texts must be redacted already."""
+        return Answer(
+            http_status=self.status,
+            code=code,
+            message=message,
+            remote_id=remote_id,
+            retry_after_s=self.retry_after_s,
+        )
 
     def value(self, path: str) -> object:
         found = self.json
@@ -69,3 +85,9 @@ def reachability(reply: Reply | NoReply, redact: Redact) -> Blocked | None:
 def not_ready(problem: str, answer: Answer) -> Blocked:
     remedy = "Start the receiver, or correct the route's URLs. The route resumes by itself."
     return Blocked("not_ready", problem, remedy, answer)
+
+
+def busy(answer: Answer) -> Blocked:
+    """Make the fault for an answer that asks for a wait, which binds the whole lane."""
+    problem = f"the receiver asks for a wait of {answer.retry_after_s} s ({describe(answer)})"
+    return Blocked("not_ready", problem, "The route resumes by itself.", answer)

@@ -28,6 +28,7 @@ class Unanswered(Struct, frozen=True):
     """The status could not be read."""
 
     why: str
+    retry_after_s: int | None = None
 
 
 ReviewStatus = str | Gone | Unanswered

@@ -10,6 +10,7 @@ import httpx
 import msgspec
 
 from pixrelay_delivery.senders.replies import NoReply, Reply
+from pixrelay_delivery.senders.retry_after import retry_after_s
 from pixrelay_shared.config import Config, Proxy
 from pixrelay_shared.web.client import new_client
 
@@ -64,7 +65,8 @@ class Transport:
                     method, url, headers=all_headers, content=content, timeout=timeout
                 ) as response,
             ):
-                return Reply(response.status_code, await _json_of(response))
+                wait_s = retry_after_s(response.status_code, response.headers)
+                return Reply(response.status_code, await _json_of(response), wait_s)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             return NoReply("unreachable", str(error) or "connecting timed out", connected=False)
         except (TimeoutError, httpx.TimeoutException):

@@ -26,9 +26,7 @@ def classify(reply: Reply | NoReply, redact: Redact, token_remedy: str) -> Resul
         return reply.as_result(redact)
     status = reply.value("status")
     word = status.strip().lower() if isinstance(status, str) else ""
-    answer = Answer(
-        http_status=reply.status, code=redact(word), message=redact(reply.error_message)
-    )
+    answer = reply.answer(redact(word), redact(reply.error_message))
     id = redact(reply.text("id", "message_id"))
     # These two concern the route, whatever the body says about the work.
     if reply.status == 401:
@@ -39,11 +37,14 @@ def classify(reply: Reply | NoReply, redact: Redact, token_remedy: str) -> Resul
         problem = f"the receiver's limit is reached ({describe(answer)})"
         remedy = "It resumes by itself. To send more slowly, set capabilities.minSendIntervalMs."
         return Blocked("rate_limited", problem, remedy, answer)
+    # These ask for the request again, even if the body calls this one failed.
+    if reply.status == 408 or reply.retry_after_s:
+        return Failed(answer, may_have_arrived=True)
     if word in _FAILED:
         return _refused(answer)
     if word in _DUPLICATE or reply.status == 409:
         return Duplicate(replace(answer, remote_id=id or None))
-    if (word in _PENDING and not reply.reports_failure) or reply.status >= 500:
+    if (word in _PENDING and not reply.reports_failure) or reply.is_temporary:
         return Failed(answer, may_have_arrived=True)
     if not reply.is_success or reply.reports_failure:
         return _refused(answer)

@@ -6,6 +6,7 @@ from pixrelay_delivery.senders.attachments import log_dropped
 from pixrelay_delivery.senders.base import BeforeEnd, Sender
 from pixrelay_delivery.senders.checkup import Checkup
 from pixrelay_delivery.senders.replies import reachability
+from pixrelay_delivery.senders.sent import sent_with
 from pixrelay_delivery.senders.transport import PROBE_TIMEOUT_S, Setup, Transport
 from pixrelay_delivery.senders.webhook.answers import classify
 from pixrelay_delivery.senders.webhook.body import Encoder, spooled
@@ -15,6 +16,7 @@ from pixrelay_shared.config import expand
 from pixrelay_shared.config.routes.webhook import WebhookRoute
 from pixrelay_shared.deliveries.results import Blocked, Rejected, Result, Unwanted, misconfigured
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.events.delivery import Sent
 from pixrelay_shared.events.request import DeliveryRequested, Request
 from pixrelay_shared.events.values import Lane
 from pixrelay_shared.runtime import Runtime
@@ -48,6 +50,14 @@ class WebhookSender(Sender[WebhookRoute]):
         _Endpoint(route, self.runtime)
         failure = objection(compose(request, route), route)
         return Rejected(failure) if failure else None
+
+    def describe(self, request: Request, route: WebhookRoute) -> Sent:
+        assert isinstance(request, DeliveryRequested)
+        endpoint, message = _Endpoint(route, self.runtime), compose(request, route)
+        # A file's name stands for its path or its bytes.
+        fields = document(request, route, message, lambda each: each.file.name)
+        files = [each.file for each in message.media]
+        return sent_with(endpoint.url, fields, files, endpoint.redact)
 
     async def send(self, request: Request, route: WebhookRoute, before_end: BeforeEnd) -> Result:
         if not isinstance(request, DeliveryRequested):
