@@ -45,11 +45,12 @@ class Redactor:
         self._urls, self._headers = tuple(filter(None, urls)), tuple(headers)
 
     def __call__(self, text: str) -> str:
-        if not text:
-            return text
         # Before the cut, or part of a secret would stay.
-        masked = _pattern(frozenset(self._secrets())).sub("***", text)
-        return _CONTROL.sub(" ", masked)[:_LONGEST_TEXT]
+        return text and _CONTROL.sub(" ", self.mask(text))[:_LONGEST_TEXT]
+
+    def mask(self, text: str) -> str:
+        """Replace the secrets, and change nothing else."""
+        return _pattern(frozenset(self._secrets())).sub("***", text)
 
     def _secrets(self) -> set[str]:
         names = {name for text in (*self._urls, *self._headers) for name in references(text)}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import structlog
+from msgspec.structs import replace
 
 from pixrelay_shared.deliveries.pauses import paused
 from pixrelay_shared.deliveries.results import Blocked
@@ -59,7 +60,7 @@ class CircuitBreaker:
         self._subject = subjects.route(route, lane)
         self._probing = probing
         self._config = runtime.config
-        self._trusted_until = self._next_try = _LONG_AGO
+        self._trusted_until = self._next_try = self._not_before = _LONG_AGO
         self._delay_s = 0
         self._probe_failed = self._on_trial = False
         self._waiting: list[int] = []
@@ -91,7 +92,7 @@ class CircuitBreaker:
         # Requests that were under way together count as one.
         if permit.trial or self._next_try <= self._runtime.clock.now():
             self._back_off(_LONGEST_TRIAL_DELAY_S)
-        await self._pause(record, fault)
+        await self._pause(record, fault, until=self._honour(fault))
 
     async def answered(self, record: Record, permit: Permit) -> None:
         """Resume the lane if the request, which met no fault of the route, was its trial."""
@@ -122,7 +123,10 @@ class CircuitBreaker:
             last = await self._runtime.log.last(self._subject)
             if last is None or not isinstance(last.readable(), RoutePaused):
                 return
+            if self._runtime.clock.now() < self._asked_until(last.event):
+                return
             if fault := await probe():
+                self._honour(fault)
                 self._probe_failed = True
                 await self._pause(last, fault)
             else:
@@ -137,11 +141,14 @@ class CircuitBreaker:
             self._delay_s = 0
         if now < self._trusted_until:
             return Permit()
-        is_paused = await paused(self._runtime.log, self.route, self.lane) is not None
+        pause = await paused(self._runtime.log, self.route, self.lane)
+        is_paused = pause is not None
+        self._next_try = max(self._next_try, self._asked_until(pause))
         if is_paused and (self._on_trial or now < self._next_try):
             return self.wait(record)
         if fault := await probe(is_paused):
             self._back_off(_LONGEST_PROBE_DELAY_S)
+            self._honour(fault)
             self._probe_failed = True
             await self._pause(record, fault)
             return self.wait(record)
@@ -158,12 +165,25 @@ class CircuitBreaker:
         self._delay_s = min(max(2 * self._delay_s, _FIRST_DELAY_S), longest_s)
         self._next_try = self._runtime.clock.now() + timedelta(seconds=self._delay_s)
 
+    def _honour(self, fault: Blocked) -> datetime | None:
+        """Note the end of the wait that the receiver asked for, if it did, and return it."""
+        if not fault.answer.retry_after_s:
+            return None
+        until = self._runtime.clock.now() + timedelta(seconds=fault.answer.retry_after_s)
+        self._next_try = self._not_before = max(self._not_before, until)
+        return until
+
+    def _asked_until(self, pause: object) -> datetime:
+        """The log carries a receiver's wish to other replicas, and across a restart."""
+        stored = pause.until if isinstance(pause, RoutePaused) else None
+        return max(self._not_before, stored or _LONG_AGO)
+
     def _trust(self) -> None:
         self._trusted_until = self._runtime.clock.now() + _TRUSTED_FOR
         self._next_try, self._delay_s, self._probe_failed = _LONG_AGO, 0, False
         self._waiting.clear()
 
-    async def _pause(self, record: Record, fault: Blocked) -> None:
+    async def _pause(self, record: Record, fault: Blocked, until: datetime | None = None) -> None:
         self.require_probe()
         event = RoutePaused(
             route=self.route,
@@ -172,6 +192,7 @@ class CircuitBreaker:
             problem=f'route "{self.route}" is paused: {fault.problem}',
             remedy=fault.remedy,
             at=self._runtime.clock.now(),
+            until=until,
         )
         if await self._append(record, event):
             logger.error(event.problem, remedy=event.remedy, route=self.route, lane=self.lane)
@@ -182,10 +203,11 @@ class CircuitBreaker:
 
     async def _append(self, record: Record, event: RouteEvent) -> bool:
         async def if_changed(last: Record | None) -> RouteEvent | None:
-            return event if _changes(event, last.readable() if last else None) else None
+            known = last.readable() if last else None
+            return event if _changes(event, known) else _prolonged(event, known)
 
         old, new = await update_last(self._runtime.log, self._subject, if_changed, record.as_cause)
-        return new is not old
+        return new is not old and _changes(event, old and old.event)
 
 
 def _changes(event: RouteEvent, last: object) -> bool:
@@ -195,3 +217,11 @@ def _changes(event: RouteEvent, last: object) -> bool:
         return True
     # An outage's changing symptoms are not recorded, but each config mistake has its own remedy.
     return event.cause == "misconfigured" and last.problem != event.problem
+
+
+def _prolonged(event: RouteEvent, last: object) -> RoutePaused | None:
+    """Return the pause that stands with its new `until`, if the receiver has named a later one."""
+    if isinstance(event, RoutePaused) and isinstance(last, RoutePaused):
+        is_later = (event.until or _LONG_AGO) > (last.until or _LONG_AGO)
+        return replace(event, at=last.at) if is_later else None
+    return None

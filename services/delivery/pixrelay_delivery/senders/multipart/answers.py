@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from pixrelay_delivery.senders.replies import NoReply, Redact, Reply, not_ready
+from pixrelay_delivery.senders.replies import NoReply, Redact, Reply, busy, not_ready
 from pixrelay_delivery.senders.review_status import Gone, ReviewStatus, Unanswered
 from pixrelay_shared.config.routes.multipart import Ack
 from pixrelay_shared.deliveries.results import (
@@ -111,11 +111,11 @@ class Classifier:
         status = reply.text("data.status") if reply.is_success else ""
         if status == "failed" or reply.text("error.code") == "review_not_found":
             return None
-        answer = Answer(http_status=reply.status, code=self.redact(status), remote_id=id)
+        answer = reply.answer(self.redact(status), "", id)
         # Whatever a reviewer has since done with the card, the work arrived.
         if status and status != "preparing":
             return Confirmed(answer)
-        return self._route_fault(reply) or Preparing(answer)
+        return self._route_fault(reply) or _asks_to_wait(answer) or Preparing(answer)
 
     def status(self, reply: Reply | NoReply) -> ReviewStatus:
         """Read `GET /reviews/{id}`, for following a review that is known to exist."""
@@ -125,7 +125,8 @@ class Classifier:
             return self.redact(status)
         if reply.text("error.code") == "review_not_found":
             return Gone()
-        return Unanswered(f"TelePost tells no status ({describe(self._answer(reply))})")
+        why = f"TelePost tells no status ({describe(self._answer(reply))})"
+        return Unanswered(why, reply.retry_after_s)
 
     def readiness(self, reply: Reply | NoReply) -> Blocked | None:
         if isinstance(reply, NoReply):
@@ -141,7 +142,7 @@ class Classifier:
         used, limit = hourly_quota(reply) or (0, 0)
         if submitting and 0 < limit <= used:
             return _rate_limited(Answer(code="rate_limited", message=f"{limit} an hour"))
-        return self._route_fault(reply)
+        return self._route_fault(reply) or _asks_to_wait(self._answer(reply))
 
     def unanswered(self, reply: Reply | NoReply) -> Blocked | None:
         """Say why a query about reviews failed. None for data, and for "no such thing"."""
@@ -171,7 +172,7 @@ class Classifier:
     def _refusal(self, reply: Reply, answer: Answer) -> Blocked | Failed | Rejected:
         if fault := self._route_fault(reply):
             return fault
-        if reply.status >= 500 or reply.status == 408:
+        if reply.is_temporary:
             # Even after a 503, TelePost may keep the review and post its card later.
             return Failed(answer, may_have_arrived=True)
         remedy = _REMEDIES.get(answer.code, _MEND)
@@ -204,12 +205,7 @@ class Classifier:
         # The id goes into a URL.
         id = data.text(self.ack.id_field)
         is_id = _REMOTE_ID.fullmatch(id) and (id.isdigit() or self.redact(id) == id)
-        return Answer(
-            http_status=reply.status,
-            code=self.redact(code),
-            message=self.redact(message),
-            remote_id=id if is_id else None,
-        )
+        return reply.answer(self.redact(code), self.redact(message), id if is_id else None)
 
 
 def hourly_quota(reply: Reply) -> tuple[int, int] | None:
@@ -230,6 +226,10 @@ def _unconfirmed(answer: Answer) -> Failed:
     message = answer.message or "the answer lacks the confirmation that the route's ack describes"
     answer = replace(answer, code=answer.code or "unconfirmed", message=message)
     return Failed(answer, may_have_arrived=True)
+
+
+def _asks_to_wait(answer: Answer) -> Blocked | None:
+    return busy(answer) if answer.retry_after_s else None
 
 
 def _rate_limited(answer: Answer) -> Blocked:

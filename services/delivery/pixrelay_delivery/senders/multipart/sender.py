@@ -7,10 +7,12 @@ import msgspec
 
 from pixrelay_delivery.senders.attachments import log_dropped
 from pixrelay_delivery.senders.base import BeforeEnd, Sender
+from pixrelay_delivery.senders.endpoints import redactor_for
 from pixrelay_delivery.senders.multipart import doctor, form, limits, search
 from pixrelay_delivery.senders.multipart.endpoint import READINESS, Endpoint, lane_urls
 from pixrelay_delivery.senders.replies import NoReply, Reply, reachability
 from pixrelay_delivery.senders.review_status import ReviewStatus, Unanswered
+from pixrelay_delivery.senders.sent import sent_to, sent_with
 from pixrelay_delivery.senders.transport import PROBE_TIMEOUT_S
 from pixrelay_shared.config.routes.multipart import NOTIFICATION_URLS, MultipartRoute
 from pixrelay_shared.deliveries.results import (
@@ -24,6 +26,7 @@ from pixrelay_shared.deliveries.results import (
 )
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.files import FileLost
+from pixrelay_shared.events.delivery import Sent
 from pixrelay_shared.events.request import DeliveryRequested, NotificationRequested, Request
 from pixrelay_shared.events.values import Lane
 
@@ -53,6 +56,17 @@ class MultipartSender(Sender[MultipartRoute]):
             return None
         failure = limits.objection(_form(request, route, endpoint), telepost=endpoint.is_telepost)
         return Rejected(failure) if failure else None
+
+    def describe(self, request: Request, route: MultipartRoute) -> Sent:
+        endpoint = Endpoint(route, _url_key(request), self.runtime)
+        if not isinstance(request, DeliveryRequested):
+            return sent_to(endpoint.url)
+        sent = _form(request, route, endpoint)
+        fields = {
+            name: parts[0] if len(parts) == 1 else parts for name, parts in sent.fields.items()
+        }
+        files = (*sent.files, *sent.previews)
+        return sent_with(endpoint.url, fields, files, redactor_for(route, self.runtime))
 
     async def send(self, request: Request, route: MultipartRoute, before_end: BeforeEnd) -> Result:
         endpoint = Endpoint(route, _url_key(request), self.runtime)
