@@ -13,6 +13,7 @@ from pixrelay_shared.events.base import Event
 from pixrelay_shared.events.values import (
     Failure,
     FieldValue,
+    Language,
     Parcel,
     SkipCode,
     WorkSummary,
@@ -80,7 +81,7 @@ class CellPlan(Struct, frozen=True, kw_only=True):
 
 
 class SlotRules(Struct, frozen=True, kw_only=True):
-    """A slot's limits on fallback, retries and time."""
+    """A slot's limits on fallback, retries and time, and the language of its notices."""
 
     stages: int
     """Fallback stages in all."""
@@ -91,6 +92,7 @@ class SlotRules(Struct, frozen=True, kw_only=True):
     progress_timeout_ms: int | None = None
     deadline_at: datetime | None = None
     """A caller's own limit, which counts queueing and downtime too."""
+    language: Language = "zh"
 
 
 class ScheduleLimits(Struct, frozen=True, kw_only=True):

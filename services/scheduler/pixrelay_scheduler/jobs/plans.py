@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from pixrelay_scheduler.jobs.protocol import CandidateSearchParams, JobRefused
 from pixrelay_scheduler.selection.rules import allows_r18
 from pixrelay_scheduler.slots.plan import plan_slot
+from pixrelay_scheduler.slots.words import Words
 from pixrelay_shared.config import Config, Schedule, Target
 from pixrelay_shared.events.request import REFETCH_OUTCOME
 from pixrelay_shared.events.slot import ManualRequest, SlotOpened
@@ -17,7 +18,11 @@ JobKind = Literal["refetch", "recovery"]
 _MOST_WORKS = 100
 _LONGEST_DEADLINE_MS = 30 * 24 * 3600 * 1000
 _RELAXED_FACTOR = 3
-_RECOVERY_NAMES = {"normal": "手动恢复（再试一次）", "relaxed": "手动恢复（放宽条件重试）"}
+_REFETCH_NAME = Words("审核群重抓", "Refetch from the review chat")
+_RECOVERY_NAMES = {
+    "normal": Words("手动恢复（再试一次）", "Manual recovery (one more try)"),
+    "relaxed": Words("手动恢复（放宽条件重试）", "Manual recovery (relaxed limits)"),
+}
 
 
 def plan_refetch(
@@ -44,7 +49,7 @@ def plan_refetch(
         trigger="manual",
         occurrence_at=now,
         now=now,
-        name="审核群重抓",
+        name=_REFETCH_NAME[config.language],
         targets={target_id: _narrowed(target, params, limit)},
     )
     works = (str(each.id) for each in constraints.exclude if each.kind != "tag")
@@ -76,7 +81,7 @@ def plan_recovery(
         trigger="manual",
         occurrence_at=now,
         now=now,
-        name=_RECOVERY_NAMES[request.retry_mode],
+        name=_RECOVERY_NAMES[request.retry_mode][config.language],
         targets={target_id: _relaxed(target) if is_relaxed else target},
     )
     cell = replace(slot.cells[0], scan_factor=_RELAXED_FACTOR if is_relaxed else 1)

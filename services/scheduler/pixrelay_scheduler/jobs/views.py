@@ -20,7 +20,7 @@ from pixrelay_shared.events.slot import (
     SlotFinished,
     SlotOpened,
 )
-from pixrelay_shared.events.values import DeliveryId, Reason
+from pixrelay_shared.events.values import DeliveryId, Language, Reason
 
 _DEFAULT_DEADLINE_MS = 1_800_000
 # Heartbeats are not events, so a claimed job is always shown with a fresh heartbeat and lease.
@@ -81,7 +81,7 @@ def job(slot: Slot, now: datetime) -> protocol.Job:
         progress=protocol.Progress(activity, epoch_ms(updated_at)),
         events_url=f"/jobs/{quote(slot.id, safe='')}/events",
         result=_result(cell) if status == "succeeded" else None,
-        error=_error(cell),
+        error=_error(cell, opened.rules.language),
     )
 
 
@@ -107,11 +107,12 @@ def _result(cell: Cell) -> protocol.Result:
     return protocol.Result(works, scanned=supply.fetched if supply else len(works))
 
 
-def _error(cell: Cell) -> protocol.JobError | None:
+def _error(cell: Cell, language: Language) -> protocol.JobError | None:
     if (failure := cell.why_not_submitted) is None:
         return None
     meaning = MEANINGS[failure.reason]
-    return protocol.job_error(meaning.protocol_code, meaning.text, internal_code=failure.reason)
+    text = meaning.text[language]
+    return protocol.job_error(meaning.protocol_code, text, internal_code=failure.reason)
 
 
 def job_event(slot: Slot, record: Record) -> protocol.JobEvent | None:
@@ -162,7 +163,7 @@ def refetch_outcomes(slot: Slot, finished: SlotFinished) -> list[NotificationReq
         "request_id": canonical_uuid(key) or key,
         "disposition": "failed" if cell.state == "failed" else "no_alternative",
         "reason_code": meaning.protocol_code,
-        "reason": meaning.text,
+        "reason": meaning.text[slot.opened.rules.language],
         "scanned": scan.attempted,
         "skipped": {
             "total": skips.total(),

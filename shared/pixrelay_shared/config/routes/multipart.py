@@ -11,6 +11,7 @@ from pixrelay_shared.config import telepost_limits as telepost
 from pixrelay_shared.config.problems import Findings, Problem
 from pixrelay_shared.config.routes.base import BaseRoute, Capabilities, UploadLimits
 from pixrelay_shared.config.section import (
+    SECRET,
     Headers,
     NonNegative,
     OptionalUrl,
@@ -19,6 +20,7 @@ from pixrelay_shared.config.section import (
     Text,
     Url,
     Within,
+    check_headers,
 )
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.config.templates import PLACEHOLDER, check_templates
@@ -69,6 +71,7 @@ class MultipartRoute(BaseRoute, frozen=True, kw_only=True, tag="httpMultipart"):
     headers: Headers = field(default_factory=dict)
     readiness_url: OptionalUrl = None
     notification_url: OptionalUrl = None
+    notification_headers: Annotated[dict[str, str] | None, SECRET] = None
     refetch_outcome_url: OptionalUrl = None
     schedule_outcome_url: OptionalUrl = None
     file_field: Text = "files"
@@ -95,6 +98,16 @@ class MultipartRoute(BaseRoute, frozen=True, kw_only=True, tag="httpMultipart"):
     def takes(self, kind: NotificationKind) -> bool:
         return NOTIFICATION_URLS.get(kind) in self.urls()
 
+    def headers_for(self, url_key: str) -> Mapping[str, str]:
+        """Return the unexpanded headers that go to the URL with this key."""
+        own = self.notification_headers if url_key == "notificationUrl" else None
+        return self.headers if own is None else own
+
+    def notifies_elsewhere(self, env: Mapping[str, str]) -> bool:
+        """Whether `notificationUrl` is known to have another origin than `url`."""
+        origins = {_origin(url or "", env) for url in (self.url, self.notification_url)}
+        return len(origins - {None}) == 2
+
     def takes_archives(self, env: Mapping[str, str]) -> bool:
         # TelePost blocks archives unless told otherwise, and one fails the whole request.
         return self.archive_delivery == "attach" and not self._is_telepost(env)
@@ -105,6 +118,7 @@ class MultipartRoute(BaseRoute, frozen=True, kw_only=True, tag="httpMultipart"):
     def check(self, path: str, findings: Findings) -> None:
         super().check(path, findings)
         check_templates(self.fields, f"{path}.fields", findings)
+        check_headers(self.notification_headers or {}, f"{path}.notificationHeaders", findings)
 
     def advise(self, path: str, findings: Findings) -> None:
         can_follow = references(self.url) or telepost.API_PATH.fullmatch(urlsplit(self.url).path)
@@ -146,6 +160,12 @@ class MultipartRoute(BaseRoute, frozen=True, kw_only=True, tag="httpMultipart"):
     def blind_spots(
         self, path: str, targets: Sequence[Target], env: Mapping[str, str]
     ) -> Iterator[Problem]:
+        if self.headers and self.notification_headers is None and self.notifies_elsewhere(env):
+            yield Problem(
+                f"{path}.notificationUrl",
+                "is on another origin, and gets the route's headers with TelePost's token; "
+                'give it its own in "notificationHeaders", or {} for none',
+            )
         lacking = [
             f'"{field}": "{usual}"'
             for field, usual in _USUAL_MARKS.items()
@@ -163,6 +183,16 @@ class MultipartRoute(BaseRoute, frozen=True, kw_only=True, tag="httpMultipart"):
         with suppress(UnsetVariable):  # perhaps only the delivery service has it
             url = expand(url, env)
         return telepost.API_PATH.fullmatch(url.strip().partition("?")[0]) is not None
+
+
+def _origin(template: str, env: Mapping[str, str]) -> tuple[str, str, int] | None:
+    """Return a URL's scheme, host and port, unless a variable in them is not set."""
+    known = {name: env.get(name, "${}") for name in references(template)}
+    with suppress(ValueError):
+        url = urlsplit(expand(template, known).strip())
+        if url.hostname and "${}" not in url.hostname:
+            return url.scheme, url.hostname, url.port or (443 if url.scheme == "https" else 80)
+    return None
 
 
 def _names_the_work(template: FieldValue | None) -> bool:

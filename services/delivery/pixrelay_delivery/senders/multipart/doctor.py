@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping
 
 import httpx
+from msgspec.structs import replace
 
 from pixrelay_delivery.senders.checkup import Checkup
 from pixrelay_delivery.senders.multipart.answers import hourly_quota
 from pixrelay_delivery.senders.multipart.endpoint import Endpoint, resolve_urls
-from pixrelay_delivery.senders.replies import Reply
+from pixrelay_delivery.senders.replies import Reply, reachability
 from pixrelay_shared.config import Target
 from pixrelay_shared.config.routes.multipart import MultipartRoute
 
@@ -25,6 +26,8 @@ async def examine(route: MultipartRoute, checkup: Checkup) -> None:
     classifier = endpoint.classifier
     if ready := endpoint.readiness_url:
         checkup.passes(classifier.readiness(await checkup.ask("GET", ready)), "it is ready")
+    if route.notifies_elsewhere(checkup.setup.env):
+        await _examine_notifier(Endpoint(route, "notificationUrl", checkup.setup), checkup)
     if not endpoint.is_telepost:
         await checkup.connect(endpoint.url, classifier.redact)
         return
@@ -38,6 +41,12 @@ async def examine(route: MultipartRoute, checkup: Checkup) -> None:
             checkup.report("warning", message, remedy)
         if not faults:
             checkup.report("ok", "it is wired for notices, outcomes and refetches", "")
+
+
+async def _examine_notifier(notifier: Endpoint, checkup: Checkup) -> None:
+    fault = reachability(await checkup.ask("HEAD", notifier.url), notifier.classifier.redact)
+    named = fault and replace(fault, problem=f"its notificationUrl: {fault.problem}")
+    checkup.passes(named, "its notificationUrl takes connections")
 
 
 def _report_quota(reply: Reply, checkup: Checkup) -> None:
@@ -72,6 +81,8 @@ def _wiring_faults(
         remedy = f"Set {key} to the route's url, with {path} in place of submissions."
         if key not in urls:
             yield f"it has no {key}, so {loss}", remedy
+        elif key == "notificationUrl" and route.notification_headers is not None:
+            continue  # it is meant for another receiver
         elif urls[key].copy_with(query=None) != endpoint.beside(path).copy_with(query=None):
             yield f"its {key} is not that of the TelePost that gets the works", remedy
     for field, value in _REFETCH_FIELDS.items() if "refetchOutcomeUrl" in urls else ():

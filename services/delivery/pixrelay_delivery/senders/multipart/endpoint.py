@@ -40,13 +40,15 @@ class Endpoint:
 
     def __init__(self, route: MultipartRoute, key: str, setup: Setup) -> None:
         urls = lane_urls(route, "work" if key == "url" else "notice", setup.env)
-        self.url, self.readiness_url = urls[key], urls.get(READINESS)
-        self.headers = endpoints.resolve_headers(route.headers, setup.env)
+        self.url, templates = urls[key], route.headers_for(key)
+        self.is_elsewhere = key == "notificationUrl" and route.notifies_elsewhere(setup.env)
+        self.readiness_url = None if self.is_elsewhere else urls.get(READINESS)
+        self.headers = endpoints.resolve_headers(templates, setup.env)
         self.is_telepost = API_PATH.fullmatch(self.url.path) is not None
         self.classifier = Classifier(
             route.ack or Ack(),
             endpoints.redactor_for(route, setup),
-            endpoints.token_remedy(route.headers.values()),
+            endpoints.token_remedy(templates.values()),
             needs_envelope=self.is_telepost or self._has_ack(route, setup.env),
             is_telepost=self.is_telepost,
         )

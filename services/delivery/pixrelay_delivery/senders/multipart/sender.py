@@ -93,6 +93,12 @@ class MultipartSender(Sender[MultipartRoute]):
             return Failed(result.answer, may_have_arrived=True)  # there is nowhere to ask
         return result
 
+    def bypasses_lane(self, request: Request, route: MultipartRoute) -> bool:
+        # A notifier that has the lane to itself may pause it, which saves its notices' attempts.
+        env = self.runtime.env
+        is_elsewhere = _url_key(request) == "notificationUrl" and route.notifies_elsewhere(env)
+        return is_elsewhere and len(lane_urls(route, "notice", env).keys() - {READINESS}) > 1
+
     async def probe(
         self, request: Request, route: MultipartRoute, *, paused: bool
     ) -> Blocked | None:
@@ -103,7 +109,8 @@ class MultipartSender(Sender[MultipartRoute]):
 
     async def probe_lane(self, route: MultipartRoute, lane: Lane) -> Blocked | None:
         urls = lane_urls(route, lane, self.runtime.env)
-        for endpoint in (Endpoint(route, key, self.runtime) for key in urls if key != READINESS):
+        endpoints = [Endpoint(route, key, self.runtime) for key in urls if key != READINESS]
+        for endpoint in [each for each in endpoints if not each.is_elsewhere] or endpoints:
             if fault := await self._probe(endpoint, lane, paused=True):
                 return fault
         return None

@@ -13,9 +13,11 @@ from pixrelay_scheduler.jobs.protocol import CandidateSearchParams, CorrelationI
 from pixrelay_scheduler.jobs.store import Admission, JobStore
 from pixrelay_scheduler.slots.reasons import MEANINGS
 from pixrelay_scheduler.slots.state import Cell, Slot
+from pixrelay_scheduler.slots.words import Words
 from pixrelay_scheduler.web.api.auth import MANUAL_SECURITY, require_manual_token
 from pixrelay_scheduler.web.params import BadRequest, body_of
 from pixrelay_shared.events.slot import ManualRequest
+from pixrelay_shared.events.values import Language
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.app import Refusal, answer
 from pixrelay_shared.web.tokens import guard
@@ -160,7 +162,7 @@ def target_endpoints(runtime: Runtime, jobs: JobStore) -> Router:
         """Read a recovery."""
         slot = await find("recovery", target_id, request_id)
         cell = slot.cells[target_id]
-        business_state, message = _business_state(cell)
+        business_state, message = _business_state(cell, slot.opened.rules.language)
         return RecoveryStatus(
             request_id=request_id,
             target_id=target_id,
@@ -191,12 +193,12 @@ def _reason(cell: Cell) -> str | None:
     return cell.outcome.failure.reason if cell.outcome and cell.outcome.failure else None
 
 
-def _business_state(cell: Cell) -> tuple[BusinessState, str]:
+def _business_state(cell: Cell, language: Language) -> tuple[BusinessState, str]:
     if cell.outcome is None:
-        return "recovery_running", "正在恢复"
+        return "recovery_running", Words("正在恢复", "Recovering")[language]
     if (failure := cell.why_not_submitted) is None:
-        return "recovery_success", "已投稿"
-    text = MEANINGS[failure.reason].text
+        return "recovery_success", Words("已投稿", "Submitted")[language]
+    text = MEANINGS[failure.reason].text[language]
     if failure.reason == "duplicate_exhausted":
         return "recovery_duplicate_only", text
     return "recovery_failed" if cell.outcome.status == "failed" else "recovery_no_candidate", text
