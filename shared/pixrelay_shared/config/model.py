@@ -19,6 +19,7 @@ from pixrelay_shared.config.section import (
     Within,
 )
 from pixrelay_shared.config.targets import SCAN_LIMIT, Blocklist, SupplyWarning, Target
+from pixrelay_shared.events.values import Language
 
 LogLevel = Literal["debug", "info", "warn", "error"]
 Organization = Literal[
@@ -229,6 +230,7 @@ class Config(Section, frozen=True, kw_only=True):
     """The whole config file."""
 
     log_level: LogLevel = "info"
+    language: Language = "zh"
     initial_delay: NonNegative = 0
     pixiv: Pixiv = Pixiv()
     network: Network = Network()

@@ -8,6 +8,7 @@ from msgspec import Struct
 from pixrelay_shared.events import subjects
 
 WorkType = Literal["illustration", "novel"]
+Language = Literal["zh", "en"]
 FieldValue = str | int | float | bool | tuple[str, ...]
 
 # Works and notices travel apart, so that a submission limit never holds back an outcome.

@@ -141,6 +141,8 @@ class LaneHandler:
         may_have_a_review = state.in_doubt and queued.id.lane == "work"
         if objection and not may_have_a_review:
             return await self.store.conclude(queued, state, objection)
+        if sender.bypasses_lane(queued.request, route):
+            return await self._bypass(queued, state, route)
 
         async def probe(is_paused: bool) -> Blocked | None:
             return await _probed(sender.probe(queued.request, route, paused=is_paused))
@@ -214,6 +216,21 @@ class LaneHandler:
             await self.breaker.answered(queued.record, permit)
         if isinstance(attempt.result, Failed):
             self.breaker.require_probe()
+        return await self.store.ack_or_defer(queued, attempt.state)
+
+    async def _bypass(self, queued: QueuedRequest, state: Delivery, route: Route) -> Handled:
+        """Attempt a notice past the breaker. Nothing pauses, so every fault costs an attempt."""
+
+        async def send() -> Result:
+            result = await self._send(queued, route, state.attempt + 1, self.runtime.clock.now())
+            if isinstance(result, Blocked):
+                return Failed(result.answer, may_have_arrived=False)
+            return result
+
+        sent = self.routes.sender(route).describe(queued.request, route)
+        attempt = await self.store.attempt(
+            queued, state, send, sent=sent, deduplicates=route.deduplicates
+        )
         return await self.store.ack_or_defer(queued, attempt.state)
 
     async def _send(

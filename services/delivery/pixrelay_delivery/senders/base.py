@@ -53,6 +53,10 @@ class Sender(ABC, Generic[R]):
         """Say, without I/O and with no secret, what `send` would send. The log keeps it."""
         return sent_to(resolve_url("url", route.address, self.runtime.env))
 
+    def bypasses_lane(self, request: Request, route: R) -> bool:
+        """Whether it goes to another receiver than the lane's, so that no pause concerns it."""
+        return False
+
     async def probe(self, request: Request, route: R, *, paused: bool) -> Blocked | None:
         """Ask cheaply, before an attempt, whether the route takes requests."""
         return await self.probe_lane(route, request.delivery.lane) if paused else None

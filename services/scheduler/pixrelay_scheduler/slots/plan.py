@@ -101,6 +101,7 @@ def _rules(config: Config, schedule: Schedule, kind: SlotKind) -> SlotRules:
         timeout_ms=schedule.timeout,
         progress_timeout_ms=schedule.progress_timeout_ms,
         queued_timeout_ms=config.scheduler_runtime.queued_timeout_ms,
+        language=config.language,
     )
 
 

@@ -18,7 +18,7 @@ from pixrelay_shared.events.request import (
     RequestWithdrawn,
 )
 from pixrelay_shared.events.slot import FilesStored, RoutePlan, SlotFinished
-from pixrelay_shared.events.values import DeliveryId
+from pixrelay_shared.events.values import DeliveryId, Language
 
 
 def delivery_id(slot: Slot, cell: Cell, pick: Pick, route: str) -> DeliveryId:
@@ -71,7 +71,9 @@ def summaries(slot: Slot, finished: SlotFinished) -> list[NotificationRequested]
         "schedule_id": slot.opened.schedule_id,
         "slot_id": slot.id,
         "status": finished.status,
-        "targets": [_summary_row(target) for target in _target_outcomes(slot)],
+        "targets": [
+            _summary_row(target, slot.opened.rules.language) for target in _target_outcomes(slot)
+        ],
     }
     if request := slot.opened.request:
         body["recovery"] = {"mode": request.retry_mode, "requestId": request.key}
@@ -130,7 +132,7 @@ def _target_outcomes(slot: Slot) -> list[TargetOutcome]:
     ]
 
 
-def _summary_row(target: TargetOutcome) -> dict[str, Any]:
+def _summary_row(target: TargetOutcome, language: Language) -> dict[str, Any]:
     meaning = MEANINGS[target.failure.reason] if target.failure else None
     return {
         "target_id": target.target_id,
@@ -138,10 +140,10 @@ def _summary_row(target: TargetOutcome) -> dict[str, Any]:
         "status": target.status,
         "work_id": str(target.works[0].id) if target.works else None,
         "terminal_reason_code": target.failure.reason if target.failure else None,
-        "reason": meaning and meaning.text,
+        "reason": meaning and meaning.text[language],
         "stage": meaning and meaning.stage,
         "retryable": meaning and meaning.retryable,
-        "operator_hint": meaning and meaning.hint,
+        "operator_hint": meaning and meaning.hint[language],
         "candidate_report": msgspec.to_builtins(target.supply),
     }
 
