@@ -47,6 +47,8 @@ class AiMetadataFound(Event, frozen=True, kw_only=True):
     stored_as: ClassVar[str] = "pixrelay.AiMetadataFound.v1"
     work_id: int
     marker: str
+    rule_version: int = 1
+    """Which rule found it. A finding of an earlier rule is checked again."""
 
 
 class LookalikeFound(Event, frozen=True, kw_only=True):

@@ -4,12 +4,13 @@ import struct
 import threading
 import tracemalloc
 import zipfile
+from random import Random
 
 import pytest
 from PIL import Image, ImageSequence
 
 from pixrelay.simulator.pictures import picture
-from pixrelay_scheduler.media.gif import check_frames, write_gif
+from pixrelay_scheduler.media.gif import check_frames, retimed, write_gif
 from pixrelay_scheduler.media.ugoira import convert
 from pixrelay_scheduler.pixiv.models import Frame, Ugoira
 from pixrelay_scheduler.system_errors.skips import ImageProcessingFailed
@@ -47,7 +48,7 @@ def gif_of(archive, frames):
 
 def test_each_frame_keeps_its_colours_and_its_delay_even_if_it_repeats():
     archive = zipped({"r.png": encoded((8, 8), "red"), "b.png": encoded((8, 8), "blue")})
-    frames = [Frame("r.png", 10), Frame("r.png", 44), Frame("b.png", 45), Frame("r.png", 60_000)]
+    frames = [Frame("r.png", 20), Frame("r.png", 44), Frame("b.png", 45), Frame("r.png", 60_000)]
 
     gif = gif_of(archive, frames)
 
@@ -57,7 +58,45 @@ def test_each_frame_keeps_its_colours_and_its_delay_even_if_it_repeats():
         for frame in ImageSequence.Iterator(gif)
     ]
     red, blue = (255, 0, 0), (0, 0, 255)
-    assert shown == [(red, 10), (red, 40), (blue, 50), (red, 60_000)]
+    assert shown == [(red, 20), (red, 40), (blue, 50), (red, 60_000)]
+
+
+@pytest.mark.parametrize(
+    ("delays", "length", "count"),
+    [
+        ([12] * 30, 360, 18),
+        ([33] * 30, 990, 30),
+        ([17] * 60, 1020, 51),
+        ([25] * 40, 1000, 40),
+        ([1] * 100, 100, 5),
+        ([10, 1000, 10], 1020, 3),
+        ([10] * 5, 50, 2),
+        ([0, 0], 20, 1),
+        ([5], 20, 1),
+        ([90_000, 40], 90_040, 2),
+    ],
+)
+def test_no_frame_is_under_20_ms_and_the_loop_keeps_its_length(delays, length, count):
+    gif = gif_of(zipped({"0.png": SMALL}), [Frame("0.png", delay) for delay in delays])
+
+    shown = [frame.info["duration"] for frame in ImageSequence.Iterator(gif)]
+
+    assert (sum(shown), len(shown)) == (length, count)
+    assert min(shown) >= 20
+
+
+def test_any_delays_keep_their_order_their_length_and_every_frame_that_can_be_seen():
+    random = Random(0)
+    for _ in range(2000):
+        delays = [random.choice((0, 4, 10, 15, 20, 26, 45)) for _ in range(random.randint(1, 12))]
+
+        shown = retimed([Frame(f"{n:02}", delay) for n, delay in enumerate(delays)])
+
+        kept = [int(frame.file) for frame in shown]
+        assert kept == sorted(set(kept))
+        assert {n for n, delay in enumerate(delays) if delay >= 30} <= set(kept)
+        assert all(frame.delay_ms >= 20 and frame.delay_ms % 10 == 0 for frame in shown)
+        assert abs(sum(frame.delay_ms for frame in shown) - max(sum(delays), 20)) <= 5
 
 
 @pytest.mark.parametrize(
@@ -91,8 +130,6 @@ def test_a_frame_of_any_mode_or_size_covers_the_one_before(white):
     [
         ([], "0 frames"),
         ([Frame("0.png", 10)] * 10_001, "10001 frames"),
-        ([Frame("0.png", 9)], "9 ms"),
-        ([Frame("0.png", 60_001)], "60001 ms"),
         ([Frame("0.png", 60_000)] * 10 + [Frame("0.png", 10)], "10 minutes"),
         *[([Frame(name, 100)], "invalid name") for name in ("../0.png", "0.png\n", "0.svg")],
     ],
@@ -155,7 +192,7 @@ class Watched(io.BytesIO):
         return super().write(block)
 
 
-LONG = Ugoira("", (Frame("0.png", 10),) * 10_000)
+LONG = Ugoira("", (Frame("0.png", 20),) * 10_000)
 
 
 async def test_cancelling_stops_the_thread():

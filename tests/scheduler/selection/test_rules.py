@@ -38,3 +38,88 @@ def test_a_rule_that_judges_untried_works_needs_no_attempt(rule):
 @pytest.mark.parametrize("rule", ["maxPageCount", "languageFilter", "nearDuplicates"])
 def test_a_rule_of_the_attempt_needs_one(rule):
     assert needs_attempt(rule)
+
+
+def is_dropped_for(*tag):
+    work = Work(id=1, type="illustration", bookmarks=5, tags=(Tag("風景"), Tag(*tag)))
+    return screen(work, Criteria(TARGET)) is not None
+
+
+@pytest.mark.parametrize(
+    "tag",
+    [
+        *(
+            "AIイラスト",
+            "AI生成",
+            "AI生成作品",
+            "ＡＩ－生成",
+            "生成AI",
+            "画像生成AI",
+            "AI絵",
+            "AI絵師",
+        ),
+        *("ＡＩｲﾗｽﾄ", "AI美少女", "AIで作成", "AIが描いた", "AI加筆", "AI小説", "東方AIイラスト"),
+        *("AIイラスト好きと繋がりたい", "AIイラスト(転載禁止)", "AI生成・加筆なし", "AI生成風景"),
+        *("AI绘画", "AI繪圖", "人工智能生成", "AI그림", "AI-generated", "AIgenerated", "AIart"),
+        *("AI_artwork", "made with AI", "Generative AI", "AI-assisted", "piano AI art"),
+        *("NovelAI", "NovelAIDiffusion", "StableDiffusion", "nijijourney", "DALL·E3"),
+        *("AIGeneratedArt", "AIイラスト1000users入り", "AIのべりすと", "AI生成加筆なし"),
+    ],
+)
+def test_a_tag_that_says_made_with_ai_drops_a_work(tag):
+    assert is_dropped_for(tag)
+    assert is_dropped_for("絵", tag)
+
+
+@pytest.mark.parametrize(
+    "tag",
+    [
+        *(
+            "AI生成禁止",
+            "AI学習禁止",
+            "生成AI使用禁止",
+            "生成AIへの利用禁止",
+            "AI生成・無断転載禁止",
+        ),
+        *(
+            "AI生成ではありません",
+            "AIイラストじゃない",
+            "AI不使用",
+            "AI使用していません",
+            "生成AI反対",
+        ),
+        *("非AI生成", "反生成AI", "AIイラストNG", "AI絵お断り", "AIイラスト風", "NovelAI学習禁止"),
+        *(
+            "禁止AI生成",
+            "不是AI绘画",
+            "拒绝AI绘图",
+            "禁止用于AI生成",
+            "AI그림 아님",
+            "AI使ってない",
+        ),
+        *(
+            "not AI generated",
+            "NoAIart",
+            "non-AI art",
+            "no to AI generated images",
+            "notAIgenerated",
+        ),
+        *("not made with AI", "AI generation prohibited", "anti-AI art", "AI art is not allowed"),
+        *(
+            "AI",
+            "人工知能",
+            "Thai art",
+            "samurai girl",
+            "bonsai生成",
+            "Kizuna AI art",
+            "AI Artoria",
+        ),
+        *("AIの遺電子", "AIR", "maid", "手描き", "生成り", "novel air", "AI加筆なし", "AI生成なし"),
+    ],
+)
+def test_a_denial_or_a_lookalike_does_not(tag):
+    assert not is_dropped_for(tag)
+
+
+def test_a_careless_translation_does_not_undo_a_denial():
+    assert not is_dropped_for("AI生成禁止", "AI-generated")

@@ -22,7 +22,7 @@ async def test_an_entry_logs_one_error_line_and_downloads_share_its_context(worl
     context |= {"slot_id": slot_id, "trace_id": slot_id, "http_status": 404}
     [entry] = await world.log.read("error.*")
     [error] = [line for line in logged() if line["level"] == "error"]
-    [refused] = named(logged(), "download_http_failed")
+    refused, _of_the_copy = named(logged(), "download_http_failed")
     assert error.items() >= (context | {"stage": "pixiv_download", "error_id": entry.seq}).items()
     assert refused.items() >= (context | {"stage": "download", "attempt": 1}).items()
     assert "pixiv_id" not in named(logged(), "schedule.outcome")[0]
@@ -42,6 +42,8 @@ async def test_a_download_logs_each_attempt_and_its_end(world, logged):
         ("download_started", 2, None),
         ("download_failed", 2, 500),
         ("download_started", 1, None),  # the smaller copy
+        ("download_completed", 1, None),
+        ("download_started", 1, None),  # the preview
         ("download_completed", 1, None),
     ]
     assert {(line["pixiv_id"], line["stage"]) for line in lines} == {(work.id, "download")}

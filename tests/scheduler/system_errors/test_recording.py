@@ -86,7 +86,7 @@ async def test_a_failure_is_one_entry_however_often_the_slot_meets_it(
 
 
 async def test_a_failed_conversion_is_not_recorded_again_by_a_wider_scan(world):
-    work = world.pixiv.add_ugoira(tags=[TAG], delays=[5])
+    work = world.pixiv.add_ugoira(tags=[TAG], delays=[600_001])
     await world.start()
 
     await world.run()

@@ -8,6 +8,7 @@ from typing import BinaryIO, TypeVar
 import structlog
 from msgspec.structs import replace
 
+from pixrelay_scheduler.media.containers import flaw
 from pixrelay_scheduler.media.context import DownloadContext
 from pixrelay_scheduler.media.disk import in_thread, temporary_file
 from pixrelay_scheduler.media.library import Staging
@@ -49,15 +50,18 @@ class Downloads:
         return replace(parcel, files=(*files, *placed.values()))
 
     @asynccontextmanager
-    async def open(self, url: str, *, max_bytes: int | None = None) -> AsyncIterator[BinaryIO]:
-        """Download a whole file, and yield it rewound."""
+    async def open(
+        self, url: str, *, max_bytes: int | None = None, is_picture: bool = False
+    ) -> AsyncIterator[BinaryIO]:
+        """Download a whole file, and yield it rewound. A broken picture is a failed attempt."""
         with temporary_file() as file:
-            await self._download(url, file, max_bytes)
+            await self._download(url, file, max_bytes, is_picture)
             yield file
 
-    async def hold(self, url: str, *, max_bytes: int) -> BinaryIO:
+    async def hold(self, url: str, *, max_bytes: int, is_picture: bool = False) -> BinaryIO:
         """Download a file that stays open until `run` ends."""
-        return await self._held.enter_async_context(self.open(url, max_bytes=max_bytes))
+        opened = self.open(url, max_bytes=max_bytes, is_picture=is_picture)
+        return await self._held.enter_async_context(opened)
 
     async def keep(self, file: BinaryIO, name: str) -> StoredFile:
         """Stage a file for the download directory, or put it in the file store."""
@@ -84,7 +88,9 @@ class Downloads:
             raise failed.exceptions[0] from None
         return [results[index] for index in range(len(fetches))]
 
-    async def _download(self, url: str, file: BinaryIO, max_bytes: int | None) -> None:
+    async def _download(
+        self, url: str, file: BinaryIO, max_bytes: int | None, is_picture: bool
+    ) -> None:
         attempts, seconds = max(self._settings.max_retries, 1), self._settings.timeout / 1000
         pixiv = self.context.pixiv
         for attempt in range(1, attempts + 1):
@@ -92,6 +98,8 @@ class Downloads:
             log.info("download_started")
             try:
                 size = await pixiv.download(url, file, seconds=seconds, max_bytes=max_bytes)
+                if is_picture and (why := await in_thread(flaw, file)):
+                    raise errors.Corrupted(why, status=200)
             except errors.PixivError as error:
                 log = log.bind(http_status=error.status, error=error.problem)
                 may_pass = isinstance(error, _RETRIED)

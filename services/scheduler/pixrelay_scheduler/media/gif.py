@@ -9,6 +9,7 @@ import io
 import re
 import struct
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from threading import Event
 from typing import TYPE_CHECKING, BinaryIO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
@@ -23,8 +24,9 @@ if TYPE_CHECKING:
 MAX_UNPACKED_BYTES = 512 * 2**20
 
 _MAX_FRAMES = 10_000
-_MIN_DELAY_MS, _MAX_DELAY_MS = 10, 60_000
-_MAX_DURATION_MS = 600_000
+_MAX_DURATION_MS = 600_000  # less than the longest delay that a GIF can state
+_TICK_MS = 10  # a GIF's unit of time
+_SHORTEST_MS = 20  # browsers show a shorter frame for 100 ms
 _MAX_FRAME_BYTES = 64 * 2**20
 _MAX_FRAME_PIXELS = 4096 * 4096  # Pixiv scales frames to fit 1920x1080
 _MAX_INDEX_BYTES = 4 * 2**20
@@ -43,11 +45,31 @@ def check_frames(frames: Sequence[Frame]) -> None:
     for frame in frames:
         if not _FRAME_NAME.fullmatch(frame.file):
             raise ImageProcessingFailed(f"a frame has the invalid name {frame.file[:60]!r}")
-        if not _MIN_DELAY_MS <= frame.delay_ms <= _MAX_DELAY_MS:
-            allowed = f"{_MIN_DELAY_MS} to {_MAX_DELAY_MS}"
-            raise ImageProcessingFailed(f"a frame lasts {frame.delay_ms} ms, not {allowed}")
     if sum(frame.delay_ms for frame in frames) > _MAX_DURATION_MS:
         raise ImageProcessingFailed(f"it lasts over {_MAX_DURATION_MS // 60_000} minutes")
+
+
+def retimed(frames: Sequence[Frame]) -> list[Frame]:
+    """Fit the delays to what a GIF can show, and keep the loop's length to the nearest 10 ms.
+
+    Each frame's end is rounded, not its delay, so errors do not add up. A frame that is too short
+    takes time from the next, and one whose time is all taken is left out.
+    """
+    shown: list[Frame] = []
+    now = end = 0
+    for frame, exact in zip(frames, accumulate(each.delay_ms for each in frames), strict=True):
+        end = (exact + _TICK_MS // 2) // _TICK_MS * _TICK_MS
+        if end > now:
+            shown.append(Frame(frame.file, max(end - now, _SHORTEST_MS)))
+            now += shown[-1].delay_ms
+    if end < _SHORTEST_MS:
+        return [Frame(frames[0].file, _SHORTEST_MS)]
+    if now > end:  # by one tick, which the latest frame that can spare it gives back
+        if all(frame.delay_ms == _SHORTEST_MS for frame in shown):
+            now -= shown.pop().delay_ms
+        last = max(n for n, each in enumerate(shown) if each.delay_ms + end - now >= _SHORTEST_MS)
+        shown[last] = Frame(shown[last].file, shown[last].delay_ms + end - now)
+    return shown
 
 
 def write_gif(archive: BinaryIO, frames: Sequence[Frame], into: BinaryIO, stop: Event) -> None:
@@ -56,7 +78,7 @@ def write_gif(archive: BinaryIO, frames: Sequence[Frame], into: BinaryIO, stop: 
     try:
         _check_index(archive)
         with ZipFile(archive) as zipped:
-            for block in _blocks(zipped, frames):
+            for block in _blocks(zipped, retimed(frames)):
                 into.write(block)
                 if into.tell() > _MAX_GIF_BYTES:
                     raise ImageProcessingFailed(f"its GIF exceeds {_MAX_GIF_BYTES >> 20} MiB")
@@ -122,9 +144,8 @@ def _picture(zipped: ZipFile, member: ZipInfo) -> Image.Image:
 def _frame_block(picture: Image.Image, delay_ms: int) -> bytes:
     """Encode one frame with its own palette, without a file's header and trailer."""
     file = io.BytesIO()
-    duration = (delay_ms + 5) // 10 * 10
     picture.quantize().save(
-        file, "GIF", duration=duration, include_color_table=True, interlace=False
+        file, "GIF", duration=delay_ms, include_color_table=True, interlace=False
     )
     single = file.getvalue()
     global_palette = 3 * (2 << (single[10] & 0x07)) if single[10] & 0x80 else 0

@@ -10,7 +10,7 @@ from pixrelay_scheduler.media.disk import in_thread
 from pixrelay_scheduler.media.downloads import Downloads
 from pixrelay_scheduler.media.names import PREVIEW, extension, file_name
 from pixrelay_scheduler.media.pictures import measure
-from pixrelay_scheduler.pixiv.errors import Corrupted, PixivError, TooLarge, Transient
+from pixrelay_scheduler.pixiv.errors import Corrupted, PixivError, Refused, TooLarge, Transient
 from pixrelay_scheduler.pixiv.models import PageUrls
 from pixrelay_scheduler.system_errors.skips import Skip, Unusable
 from pixrelay_shared.config import telepost_limits
@@ -60,35 +60,40 @@ async def _fetch_page(
     downloads: Downloads, number: int, urls: PageUrls, check: PageCheck | None = None
 ) -> _Page:
     work, limits = downloads.work, downloads.context.upload_limits
+    max_bytes = limits.max_file_bytes if limits else None
 
     async def keep(url: str, remark: str = "") -> _Page:
         name = file_name(work.id, work.title, f"_{number}{extension(url)}")
-        async with downloads.open(url, max_bytes=limits.max_file_bytes if limits else None) as file:
+        async with downloads.open(url, max_bytes=max_bytes, is_picture=True) as file:
             hashed = await check(file) if check else None
             return _Page(await downloads.keep(file, name), url, hashed, remark)
 
-    best, *copies = urls.best_first
-    try:
-        return await keep(best)
-    except (Transient, Corrupted, TooLarge) as error:
-        if not copies:
-            raise
-        return await keep(copies[0], f"page {number} is Pixiv's smaller copy: {error.problem}")
+    problem = "Pixiv lists no original"
+    if urls.original:
+        try:
+            return await keep(urls.original)
+        except (Refused, Transient, Corrupted, TooLarge) as error:
+            if not urls.master:
+                raise
+            problem = error.problem
+    assert urls.master  # a decoded page has at least one size
+    return await keep(urls.master, f"page {number} is Pixiv's smaller copy (1200 px): {problem}")
 
 
 async def _fetch_previews(downloads: Downloads, pages: list[_Page]) -> list[StoredFile]:
     async def keep(page: _Page, url: str) -> StoredFile:
-        async with downloads.open(url, max_bytes=telepost_limits.MAX_FILE_BYTES) as file:
+        most = telepost_limits.MAX_FILE_BYTES
+        async with downloads.open(url, max_bytes=most, is_picture=True) as file:
             await in_thread(_check_preview, file)
             return await downloads.keep(file, page.file.name + PREVIEW)
 
-    wanted = [
-        partial(keep, page, url)
-        for page, urls in zip(pages, downloads.work.pages, strict=True)
-        if (url := urls.large or urls.medium) and url != page.url
-    ]
+    urls = [each.large or each.medium for each in downloads.work.pages]
+    if not all(urls) or urls == [page.url for page in pages]:
+        return []
     try:
-        return await downloads.each(wanted) if len(wanted) == len(pages) else []
+        return await downloads.each(
+            [partial(keep, page, url) for page, url in zip(pages, urls, strict=True) if url]
+        )
     except (PixivError, Unusable):
         return []  # reviewers then see the pages themselves
 

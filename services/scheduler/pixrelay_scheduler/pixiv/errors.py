@@ -72,7 +72,7 @@ class BadReply(PixivError):
 
 
 class Corrupted(PixivError):
-    """A download was cut short, was empty or was a web page."""
+    """A download was cut short, was empty, or was not the kind of file that was asked for."""
 
 
 class TooLarge(PixivError):

@@ -1,5 +1,6 @@
 """What Pixiv says, in the shape that the rest of the scheduler uses."""
 
+import re
 from collections.abc import Mapping
 from datetime import date, datetime
 from typing import NamedTuple
@@ -8,6 +9,13 @@ from msgspec import Struct
 
 from pixrelay_shared.config import TOKYO
 from pixrelay_shared.events.values import WorkSummary, WorkType
+
+_RESIZED = re.compile(r"^(https?://[^/]+)/c/[^/]+")
+
+
+def at_full_size(url: str) -> str:
+    """Remove the part of a picture's URL that has the image host shrink it."""
+    return _RESIZED.sub(r"\1", url)
 
 
 class Tag(Struct, frozen=True):
@@ -27,6 +35,12 @@ class PageUrls(Struct, frozen=True):
     @property
     def best_first(self) -> list[str]:
         return [url for url in (self.original, self.large, self.medium) if url]
+
+    @property
+    def master(self) -> str | None:
+        """The copy of up to 1200 px, from which the host makes `large` and `medium`."""
+        listed = self.large or self.medium
+        return listed and at_full_size(listed)
 
 
 class Work(Struct, frozen=True, kw_only=True):

@@ -10,6 +10,7 @@ from datetime import timedelta
 from typing import BinaryIO, Generic, TypeVar
 
 from pixrelay_scheduler.media.disk import in_thread
+from pixrelay_scheduler.media.generators import RULE_VERSION, find_generator
 from pixrelay_scheduler.media.novels import language
 from pixrelay_scheduler.media.novels.documents import Novel
 from pixrelay_scheduler.media.pictures import picture_hash
@@ -23,15 +24,6 @@ from pixrelay_shared.events.findings import AiMetadataFound, LanguageDetected, L
 Content = TypeVar("Content")
 
 _LANGUAGE_KEPT_FOR = timedelta(days=7)
-_METADATA_BYTES = 2 * 2**20
-_GENERATOR_MARKERS = (
-    b"novelai",
-    b"stable diffusion",
-    b"stablediffusion",
-    b"dreamstudio",
-    b"parameters=",
-    b"parameters\0",  # in a PNG text chunk, a NUL ends the keyword
-)
 
 
 @dataclass(frozen=True)
@@ -65,20 +57,20 @@ async def _too_many_pages(context: ScanContext, work: Work) -> Skip | None:
 
 async def _known_generator(context: ScanContext, work: Work) -> Skip | None:
     found = await context.read_finding(subjects.generator(work.id), AiMetadataFound)
-    return _generator_skip(found, free=True) if found else None
+    is_current = found and found.rule_version >= RULE_VERSION
+    return _generator_skip(found, free=True) if found and is_current else None
 
 
 async def _generator(context: ScanContext, page: FirstPage) -> Skip | None:
-    head = page.file.read(_METADATA_BYTES).lower()
-    if marker := next((each for each in _GENERATOR_MARKERS if each in head), None):
-        found = AiMetadataFound(work_id=page.work.id, marker=marker.rstrip(b"=\0").decode())
+    if marker := await in_thread(find_generator, page.file):
+        found = AiMetadataFound(work_id=page.work.id, marker=marker, rule_version=RULE_VERSION)
         await context.save_finding(subjects.generator(page.work.id), found)
         return _generator_skip(found, free=False)
     return None
 
 
 def _generator_skip(found: AiMetadataFound, *, free: bool) -> Skip:
-    why = f"the metadata of its first page has {found.marker!r}, the mark of an image generator"
+    why = f"the metadata of its first page has the mark of an image generator: {found.marker}"
     return Skip("filtered", why, "aiMetadataCheck", free)
 
 

@@ -7,13 +7,16 @@ that need the first page or the text are in `attempt_rules.py`.
 import re
 from collections.abc import Callable
 from datetime import date
+from html import unescape
 
 from msgspec import Struct, field
 
 from pixrelay_scheduler.pixiv.models import Work
+from pixrelay_scheduler.selection.ai_tags import says_made_with_ai
 from pixrelay_scheduler.selection.scoring import has_any_tag, normalize, normalize_all, tag_names
 from pixrelay_scheduler.system_errors.skips import Skip
 from pixrelay_shared.config import Blocklist, Target
+from pixrelay_shared.config.search_terms import parse_search
 from pixrelay_shared.events.slot import CellPlan
 from pixrelay_shared.events.values import SkipCode
 
@@ -21,8 +24,6 @@ HIDDEN = Skip("access_denied", "Pixiv hides it from this account", free=True)
 COOLDOWN_RULE = "blocklist.artistCooldownDays"
 RELEVANCE_RULE = "minMetadataScore"
 
-_AI_WORDS = ("生成ai", "ai生成", "generativeai", "aigenerated")
-_TAG_PUNCTUATION = re.compile(r"[\s\-_()（）【】\[\]・、]")
 _DECLARED_AI = 2
 
 
@@ -112,6 +113,24 @@ def _blocked_title(work: Work, criteria: Criteria) -> str | None:
     return word and f"its title has the blocked {word!r}"
 
 
+def _excluded_word(work: Work, criteria: Criteria) -> str | None:
+    """Check each `-word` of the search here too, since Pixiv is reported to ignore some."""
+    target = criteria.target
+    words = parse_search(target.search_text).excluded
+    if not words:
+        return None
+    whole, parts = tag_names(work, translated=True), tag_names(work)
+    if target.search_target == "exact_match_for_tags":
+        parts = set()
+    elif target.search_target == "title_and_caption":
+        caption = unescape(re.sub(r"<[^<>]*>", " ", work.caption))
+        parts |= normalize_all((work.title, caption))
+    for word, key in zip(words, map(normalize, words), strict=True):
+        if key in whole or any(key in part for part in parts):
+            return f"the search excludes {word!r}"
+    return None
+
+
 def _r18(work: Work, criteria: Criteria) -> str | None:
     return "it is rated R-18" if work.x_restrict and not allows_r18(criteria.target) else None
 
@@ -136,9 +155,10 @@ def _no_required_tag(work: Work, criteria: Criteria) -> str | None:
 def _ai_generated(work: Work, criteria: Criteria) -> str | None:
     if not criteria.target.exclude_ai:
         return None
-    tags = (_TAG_PUNCTUATION.sub("", tag) for tag in tag_names(work, translated=True))
-    is_ai = work.ai_type == _DECLARED_AI or any(word in tag for tag in tags for word in _AI_WORDS)
-    return "it is marked as AI-generated" if is_ai else None
+    if work.ai_type == _DECLARED_AI:
+        return "it is marked as AI-generated"
+    tag = next(filter(says_made_with_ai, work.tags), None)
+    return f"its tag {tag.name!r} marks it as AI-generated" if tag else None
 
 
 _RULES = [
@@ -148,6 +168,7 @@ _RULES = [
     _Rule("blocklist.tags", _blocked_tag, is_ban=True),
     _Rule("blocklist.titleWords", _blocked_title, is_ban=True),
     _Rule("", lambda work, _: None if work.visible else HIDDEN.why, is_ban=True, code=HIDDEN.code),
+    _Rule("tag", _excluded_word, is_ban=True),
     _Rule("r18", _r18, is_ban=True),
     _Rule("minBookmarks", _few_bookmarks),
     _Rule("dates", _wrong_date),

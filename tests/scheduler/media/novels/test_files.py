@@ -158,7 +158,7 @@ async def test_the_zip_holds_the_text_the_markdown_the_facts_and_the_images(worl
 
 
 @pytest.mark.parametrize("fault", [Fault.status(404), Fault.status(500), Fault.cut()])
-async def test_a_failed_image_keeps_its_marker(world, fault):
+async def test_a_failed_image_is_said_to_be_missing(world, fault):
     work = add(world, ILLUSTRATED, title="灯塔", cover=False)
     world.pixiv.inject(fault, path=work.image_path("11"), count=None)
 
@@ -166,7 +166,7 @@ async def test_a_failed_image_keeps_its_marker(world, fault):
 
     entries = unzipped(request.files[1].content)
     markdown = entries[f"{work.id}_灯塔.md"].decode()
-    assert markdown.endswith(f"[uploadedimage:11]\n{CHINESE}![](images/12.png)")
+    assert markdown.endswith(f"(missing picture)\n{CHINESE}![](images/12.png)")
     assert "images/11.png" not in entries
     assert [id for id, _ in assets_of(request)] == [f"pixiv:{work.id}:uploadedimage:12"]
     assert "[uploadedimage:11] is left out" in parcel_of(world).remarks[0]

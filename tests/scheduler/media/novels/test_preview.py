@@ -74,6 +74,53 @@ async def test_the_authors_words_stay_words_on_the_page(world, uploading):
     assert len(pictures_in(content)) == 1
 
 
+def elements(nodes):
+    for node in (node for node in nodes if isinstance(node, dict)):
+        yield node["tag"], words_in([node]), node.get("attrs", {}).get("href")
+        yield from elements(node.get("children", []))
+
+
+async def test_every_code_is_rendered_on_the_page(world, uploading):
+    text = (
+        "[chapter:[[rb:灯台 > とうだい]]の夜]彼女は[[rb:傘>かさ]]をたたんだ。[jump:2][newpage]"
+        "見て![[jumpuri:[[rb:地図>ちず]] > https://example.com/a_(b)?c=1&d=2]]\n"
+        "[uploadedimage:11][uploadedimage:12][pixivimage:404-2]"
+    )
+    add(world, text, images=["11"])
+    await world.start(previewed(uploading.url))
+
+    await world.run()
+
+    content = uploading.pages[-1]["content"]
+    assert [each for each in elements(content) if each[0] not in ("p", "br")] == [
+        ("hr", "", None),  # after the header
+        ("h4", "灯台（とうだい）の夜", None),
+        ("hr", "", None),
+        ("strong", "Page 2", None),
+        ("a", "地図（ちず）", "https://example.com/a_%28b%29?c=1&d=2"),
+        ("img", "", None),
+        ("a", "(picture on Pixiv)", "https://www.pixiv.net/artworks/404"),
+    ]
+    assert "彼女は傘（かさ）をたたんだ。(go to page 2)" in words_in(content)
+    assert "[" not in words_in(content)
+
+
+async def test_words_that_look_like_markdown_stay_words(world, uploading):
+    lines = [
+        *("# 不是标题", "* * *", "===", "---", "1. 第一", "> 引用", "- 你好", "```", "~~~"),
+        *("*叹气* __a__ `b` \\n", "[注]: https://example.com", "[注] &amp; [chapter:未完"),
+        *("a | b", "--|--"),
+    ]
+    add(world, "\n".join(lines) + "\n\n    缩进\n[uploadedimage:11]", title="[newpage] *题*")
+    await world.start(previewed(uploading.url))
+
+    await world.run()
+
+    content = uploading.pages[-1]["content"]
+    assert {tag for tag, _, _ in elements(content)} <= {"p", "br", "hr", "img"}
+    assert [line for line in [*lines, "[newpage] *题*"] if line not in words_in(content)] == []
+
+
 async def test_a_refused_key_costs_only_the_link(world, uploading):
     work = add(world, ILLUSTRATED)
     world.env["TELEPRESS_API_KEY"] = "another-key"

@@ -1,6 +1,5 @@
 """Writes a novel as plain text, as Markdown and as a ZIP."""
 
-import re
 import shutil
 import time
 import zipfile
@@ -13,6 +12,8 @@ from pixrelay_scheduler.media.novels import language, markup
 from pixrelay_scheduler.pixiv.models import NovelText, Tag, Work
 from pixrelay_scheduler.slots.variables import link, utc_millis
 
+_DIVIDER = "\n\n---\n\n"
+
 
 class Novel(Struct, frozen=True):
     """A novel with its text, and the code of its language if that was detected."""
@@ -24,30 +25,13 @@ class Novel(Struct, frozen=True):
 
 def plain_text(novel: Novel, label: str) -> str:
     """Write a header, a dividing line, and the body with its markup intact."""
-    work = novel.work
-    header = {
-        "Title": work.title,
-        "Author": work.author or "Unknown",
-        "Author ID": str(work.author_id or "Unknown"),
-        "Tags": ", ".join(map(_tag, work.tags)) or "None",
-        "Download Tag": label,
-        "Original URL": link(work.type, work.id),
-        "Created": utc_millis(work.created) if work.created else "Unknown",
-    }
-    if detected := language.describe(novel.language):
-        header["Detected Language"] = detected
-    lines = (f"{name}: {' '.join(value.splitlines())}" for name, value in header.items())
-    return "\n".join((*lines, "", "---", "", novel.content.text))
+    return _header(novel, label) + _DIVIDER + novel.content.text
 
 
-def markdown(text: str, links: Mapping[str, str]) -> str:
-    """Turn each marker in `links` into an image. Other markers stay."""
-    # The author's own words must not become HTML, a link or an image: a renderer such as TelePress
-    # would publish whatever local file such an image names.
-    text = re.sub(r"<(?=[A-Za-z/!?])", "&lt;", text).replace("](", "]\\(").replace("![", "&#33;[")
-    return markup.IMAGE.sub(
-        lambda marker: f"![]({links[marker[0]]})" if marker[0] in links else marker[0], text
-    )
+def markdown(novel: Novel, label: str, links: Mapping[str, str]) -> str:
+    """Write the same with its markup rendered. `links` has each image's address, by its marker."""
+    body = markup.as_markdown(novel.content.text, links)
+    return markup.escaped(_header(novel, label)) + _DIVIDER + body
 
 
 def write_zip(into: BinaryIO, texts: Mapping[str, str], images: Mapping[str, BinaryIO]) -> None:
@@ -60,6 +44,22 @@ def write_zip(into: BinaryIO, texts: Mapping[str, str], images: Mapping[str, Bin
             with archive.open(zipfile.ZipInfo(name, time.localtime()[:6]), "w") as entry:
                 shutil.copyfileobj(image, entry)
     into.seek(0)
+
+
+def _header(novel: Novel, label: str) -> str:
+    work = novel.work
+    header = {
+        "Title": work.title,
+        "Author": work.author or "Unknown",
+        "Author ID": str(work.author_id or "Unknown"),
+        "Tags": ", ".join(map(_tag, work.tags)) or "None",
+        "Download Tag": label,
+        "Original URL": link(work.type, work.id),
+        "Created": utc_millis(work.created) if work.created else "Unknown",
+    }
+    if detected := language.describe(novel.language):
+        header["Detected Language"] = detected
+    return "\n".join(f"{name}: {' '.join(value.splitlines())}" for name, value in header.items())
 
 
 def _tag(tag: Tag) -> str:

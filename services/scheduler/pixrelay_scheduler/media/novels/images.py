@@ -13,7 +13,7 @@ from pixrelay_scheduler.media.novels import markup
 from pixrelay_scheduler.media.novels.documents import Novel
 from pixrelay_scheduler.media.pictures import measure
 from pixrelay_scheduler.pixiv.errors import BadReply, PixivError
-from pixrelay_scheduler.pixiv.models import NovelText
+from pixrelay_scheduler.pixiv.models import NovelText, at_full_size
 from pixrelay_scheduler.pixiv.transport import is_image_url, parse_url
 
 MOST_IMAGES = 100
@@ -21,7 +21,6 @@ MOST_BYTES_EACH = 32 * 2**20  # the most that Pixiv lets anyone upload
 MOST_BYTES_IN_ALL = 256 * 2**20
 
 _LONGEST_URL = 2048  # TelePost cuts a longer one
-_RESIZED = re.compile(r"(?<=\.pximg\.net)/c/[^/]+")
 _STOCK_COVER = re.compile(r"novel-cover-(master-)?default|/common/images/")
 _GENERATED_COVER_SIZE = (640, 900)  # Pixiv sets the title on a stock design, under the novel's URL
 
@@ -73,7 +72,7 @@ async def download(
         if reason_to_stop:
             return reason_to_stop
         try:
-            file = await downloads.hold(image.url, max_bytes=MOST_BYTES_EACH)
+            file = await downloads.hold(image.url, max_bytes=MOST_BYTES_EACH, is_picture=True)
         except PixivError as error:
             if error.is_outage:
                 reason_to_stop = error.problem
@@ -101,7 +100,7 @@ async def cover(downloads: Downloads, novel: Novel) -> str | None:
     listed = _on_pixiv(novel.work.cover_url) or _on_pixiv(novel.content.cover_url)
     if listed is None or _STOCK_COVER.search(listed):
         return None
-    url = _RESIZED.sub("", listed, count=1)
+    url = at_full_size(listed)
     try:
         async with downloads.open(url, max_bytes=MOST_BYTES_EACH) as file:
             size = await asyncio.to_thread(measure, file)

@@ -26,12 +26,11 @@ async def fetch(downloads: Downloads, novel: Novel) -> Parcel:
     if settings.materialization_policy == "eager" and (page or _wants_zip(context)):
         files, failures = await images.download(downloads, shown)
         shown, remarks = list(files), remarks + failures
-    text = documents.plain_text(novel, context.target.label)
-    stored = await _store(downloads, novel, text, shown, files)
+    stored = await _store(downloads, novel, shown, files)
     # Last, so that nothing is published for a novel that could not be stored.
     if page and shown:
         links = {image.marker: image.path for image in shown}
-        markdown = await asyncio.to_thread(documents.markdown, text, links)
+        markdown = await asyncio.to_thread(documents.markdown, novel, context.target.label, links)
         try:
             fields[page.field] = await preview.publish(context, page, work, markdown, shown, files)
         except preview.NotPublished as error:
@@ -50,20 +49,17 @@ async def fetch(downloads: Downloads, novel: Novel) -> Parcel:
 
 
 async def _store(
-    downloads: Downloads,
-    novel: Novel,
-    text: str,
-    shown: list[Image],
-    files: Mapping[Image, BinaryIO],
+    downloads: Downloads, novel: Novel, shown: list[Image], files: Mapping[Image, BinaryIO]
 ) -> list[StoredFile]:
     context = downloads.context
+    text = documents.plain_text(novel, context.target.label)
     # Cut for the longest ending, so that all of a novel's files share one stem.
     stem = file_name(novel.work.id, novel.work.title, ".txt.json").removesuffix(".txt.json")
     stored = [await downloads.keep(BytesIO(text.encode()), f"{stem}.txt")]
     if not (shown and _wants_zip(context)):
         return stored
     links = {image.marker: image.path if image in files else image.url for image in shown}
-    markdown = await asyncio.to_thread(documents.markdown, text, links)
+    markdown = await asyncio.to_thread(documents.markdown, novel, context.target.label, links)
     by_path = {image.path: file for image, file in files.items()}
     if context.downloads_only:
         stored.append(await downloads.keep(BytesIO(markdown.encode()), f"{stem}.md"))
