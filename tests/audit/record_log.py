@@ -23,6 +23,7 @@ from pixrelay_shared.events import delivery, history, subjects
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
 from pixrelay_shared.events.values import WorkSummary
 from tests.audit.recordings import RECORDINGS, state_of
+from tests.scheduler.media.files import png
 from tests.support.api import api_client
 from tests.support.receiver import CUT, error, ok
 from tests.support.world import TAG, target
@@ -120,7 +121,7 @@ async def _a_topic(world):
     )
     yesterday = {"tags": ["猫"], "created": world.clock.now() - timedelta(days=1)}
     original = world.add(bookmarks=90, **yesterday)
-    world.add(bookmarks=99, page_bytes=original.page(0) + b"novelai", **yesterday)
+    world.add(bookmarks=99, page_bytes=png(Software="NovelAI"), **yesterday)
     world.pixiv.add_novel(text=CHINESE, **yesterday)
     await world.run()
     copy = io.BytesIO()

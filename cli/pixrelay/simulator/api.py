@@ -11,6 +11,7 @@ from urllib.parse import urlencode
 from pixrelay.simulator import bodies, messages
 from pixrelay.simulator.catalogue import Catalogue
 from pixrelay.simulator.messages import Json, Refusal, Request, Response, api_error
+from pixrelay.simulator.search_words import is_match
 from pixrelay.simulator.works import JST, SimulatedWork
 
 _ORIGIN = "https://app-api.pixiv.net"
@@ -71,7 +72,7 @@ class Api:
         return {f"{noun}s": list(map(bodies.work_body, works)), "search_span_limit": _SPAN_LIMIT}
 
     def _matches(self, noun: str, request: Request) -> list[SimulatedWork]:
-        words = _fold(request.query.get("word", "")).split()
+        words = request.query.get("word", "").strip()
         if not words:
             raise _invalid("word", "word is required")
         targets = ("text", "keyword") if noun == "novel" else ("title_and_caption",)
@@ -82,7 +83,7 @@ class Api:
             work
             for work in self._all(noun)
             if first <= _posted(work) <= last
-            and all(_has(work, word, target, translated=translated) for word in words)
+            and is_match(words, partial(_has, work, target=target, translated=translated))
         ]
 
     def _autocomplete(self, request: Request) -> Json:
@@ -147,6 +148,7 @@ class Api:
 
 
 def _has(work: SimulatedWork, word: str, target: str, *, translated: bool) -> bool:
+    word = _fold(word)
     tags = [tag for pair in work.tag_pairs for tag in (pair if translated else pair[:1]) if tag]
     if target == "exact_match_for_tags":
         return word in map(_fold, tags)

@@ -10,6 +10,7 @@ from pixrelay_shared.config.cron import Cron, InvalidCron, UnknownZone, load_zon
 from pixrelay_shared.config.dates import is_span, stated_days
 from pixrelay_shared.config.model import Config, Proxy, Schedule, Storage
 from pixrelay_shared.config.problems import Findings, did_you_mean, quoted
+from pixrelay_shared.config.search_terms import parse_search
 from pixrelay_shared.config.section import check_headers
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.config.templates import check_templates
@@ -131,6 +132,9 @@ def _check_source(target: Target, path: str, findings: Findings) -> None:
             findings.error(f"{path}.tag", "is required in search mode")
         if target.mode == "topic" and not target.topic_name:
             findings.error(f"{path}.topic", "is required in topic mode")
+    if target.search_text and not parse_search(target.search_text).wanted:
+        key = "tag" if target.mode == "search" else "filterTag"
+        findings.warn(f"{path}.{key}", "has no word to search for; a word after - is left out")
     if target.random and target.candidate_selection.preferred_tags:
         findings.error(f"{path}.candidateSelection.preferredTags", "cannot be used with random")
 

@@ -236,6 +236,13 @@ class Target(Section, frozen=True, kw_only=True):
         return self.topic or next(iter(primary), None)
 
     @property
+    def search_text(self) -> str:
+        """What it types into Pixiv's search. Empty if its works come from elsewhere."""
+        if self.illust_id or self.novel_id or self.series_id or self.user_id:
+            return ""
+        return {"search": self.tag, "ranking": self.filter_tag}.get(self.mode) or ""
+
+    @property
     def label(self) -> str:
         """What it looks for, as directory names and messages show it. May be empty."""
         direct = {"illust": self.illust_id, "novel": self.novel_id, "series": self.series_id}

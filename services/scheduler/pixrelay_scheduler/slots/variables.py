@@ -6,6 +6,7 @@ from uuid import UUID
 
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_shared.config import Target
+from pixrelay_shared.config.search_terms import parse_search
 from pixrelay_shared.events.slot import SlotOpened
 
 _RATINGS = {0: ("all-ages", "AllAges"), 1: ("R-18", "R18"), 2: ("R-18G", "R18G")}
@@ -13,6 +14,8 @@ _RATINGS = {0: ("all-ages", "AllAges"), 1: ("R-18", "R18"), 2: ("R-18G", "R18G")
 
 def slot_variables(slot: SlotOpened, target: Target) -> dict[str, str]:
     tag = target.filter_tag or target.tag or target.topic_name or ""
+    if tag == target.search_text:  # receivers make hashtags of it, and `-3D` or `OR` is none
+        tag = " ".join(parse_search(tag).wanted)
     refetch = slot.request if slot.kind == "refetch" else None
     return {
         "scheduleId": slot.schedule_id,

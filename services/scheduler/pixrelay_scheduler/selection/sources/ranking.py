@@ -11,6 +11,7 @@ from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.sources import pool
 from pixrelay_scheduler.selection.sources.pool import Page, Pool
 from pixrelay_shared.config import resolve_date
+from pixrelay_shared.config.search_terms import parse_search
 
 # Pixiv ranks 500 works at most, and a scan of nothing but duplicates must stop somewhere.
 _DEPTH = 500
@@ -40,8 +41,9 @@ async def ranking(context: ScanContext) -> Pool:
 
 async def _of_one_tag(context: ScanContext, tag: str, day: date) -> AsyncIterator[Page]:
     """Rank the day's works of a tag, since Pixiv's rankings hold few of any one tag."""
-    query = Search(tag, context.target.search_target, "date_desc", day, day)
-    page = await pool.gathered(pool.search(context, query, max(20 * context.limit, 100)))
+    where, depth = context.target.search_target, max(20 * context.limit, 100)
+    queries = (Search(word, where, "date_desc", day, day) for word in parse_search(tag).searches())
+    page = await pool.gathered(*(pool.search(context, query, depth) for query in queries))
     of_that_day = tuple(work for work in page.works if work.day in (day, None))
     return pool.chained(pool.best_first(context, Page(of_that_day, page.skipped)))
 

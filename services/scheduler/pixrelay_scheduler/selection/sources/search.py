@@ -10,6 +10,7 @@ from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.sources import pool
 from pixrelay_scheduler.selection.sources.pool import Page, Pool
 from pixrelay_shared.config import Target
+from pixrelay_shared.config.search_terms import parse_search
 
 
 async def search(context: ScanContext) -> Pool:
@@ -17,8 +18,7 @@ async def search(context: ScanContext) -> Pool:
     by_popularity = target.sort == "popular_desc"
     window = 2 * limit if limit > 5 else 100 if by_popularity else 50
     depth = _depth(window, dated_popularity=by_popularity and any(context.criteria.dates))
-    text = target.tag or ""
-    words = list(dict.fromkeys(text.split())) if target.tag_relation == "or" else [text]
+    words = parse_search(target.search_text).searches(any_word=target.tag_relation == "or")
 
     def pages_of(word: str, depth: int) -> AsyncIterator[Page]:
         query = Search(word, target.search_target, target.sort, *context.criteria.dates)
