@@ -1,6 +1,6 @@
 """The dependencies that a service is given."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from pixrelay_shared.config import Config
@@ -21,3 +21,6 @@ class Runtime:
     config: Config
     """Replaced as a whole on reload, so read it anew for each piece of work."""
     env: Mapping[str, str] = field(repr=False)
+    """Updated in place when `.env` or a secret file changes, so copy no value from it for long."""
+    reread_secrets: Callable[[], None] = lambda: None
+    """Look at the secret files now, where the next poll would come a request too late."""

@@ -4,18 +4,10 @@ import os
 import sys
 from collections.abc import Iterator
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 
-from pixrelay.hosting.data_dir import saved_token_for
-from pixrelay_shared.config import (
-    Config,
-    ConfigError,
-    Trigger,
-    find_config,
-    load_config,
-    read_environment,
-)
+from pixrelay.hosting.settings import PathOptions, load_settings
+from pixrelay_shared.config import Config, ConfigError, Trigger, find_config
 from pixrelay_shared.config.advice import blind_spots
 from pixrelay_shared.config.cron import Cron
 from pixrelay_shared.errors import UsageError
@@ -43,8 +35,7 @@ def check(
         raise UsageError("two configs were named", remedy="Give either FILE or --config.")
     path = find_config(file or config, os.environ)
     try:
-        env = read_environment(path)
-        loaded = load_config(path, env, saved_token=partial(saved_token_for, data_dir, env))
+        settings = load_settings(PathOptions(path, data_dir), needs_pixiv=True)
     except ConfigError as invalid:
         for problem in invalid.problems:
             print(f"error: {problem}", file=sys.stderr)
@@ -54,7 +45,8 @@ def check(
         print(f"\n{path} has {errors}. {invalid.remedy}", file=sys.stderr)
         return invalid.exit_code
 
-    warnings = [*loaded.warnings, *blind_spots(loaded.config, env)]
+    loaded = settings.loaded
+    warnings = [*loaded.warnings, *blind_spots(loaded.config, settings.env)]
     for warning in warnings:
         print(f"warning: {warning}")
     counts = (

@@ -3,7 +3,7 @@
 import asyncio
 import sys
 
-from pixrelay.hosting.data_dir import read_token, save_token
+from pixrelay.hosting.data_dir import TokenFile, read_token, save_token
 from pixrelay.hosting.settings import DEFAULT_PATHS, PathOptions, Settings, find_settings
 from pixrelay_scheduler.pixiv.oauth import Login
 from pixrelay_shared.errors import UsageError
@@ -45,9 +45,12 @@ def login(*, save: bool = False, where: PathOptions = DEFAULT_PATHS) -> None:
     print("Your refresh token, which is as good as your password:", file=sys.stderr)
     print(token, flush=True)
     if not save:
-        print("Put it in PIXIV_REFRESH_TOKEN, and restart the scheduler.", file=sys.stderr)
+        print("Set it as PIXIV_REFRESH_TOKEN, in .env or in its file.", file=sys.stderr)
         return
-    is_overridden = settings.config.pixiv.refresh_token not in (None, read_token(settings.data_dir))
+    configured, saved = settings.config.pixiv.refresh_token, read_token(settings.data_dir)
+    is_overridden = (
+        configured and configured != saved and not TokenFile(settings.data_dir).load(configured)
+    )
     print(f"Saved in {save_token(settings.data_dir, token)}.", file=sys.stderr)
     if is_overridden:
         print(

@@ -2,15 +2,16 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
+from msgspec.structs import replace
 
-from pixrelay.hosting.data_dir import find_data_dir, saved_token_for
+from pixrelay.hosting.data_dir import TokenFile, find_data_dir, read_token
 from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_shared.config import (
     Config,
@@ -20,9 +21,11 @@ from pixrelay_shared.config import (
     load_config,
     read_environment,
 )
+from pixrelay_shared.config.environment import Environment
 from pixrelay_shared.config.section import is_http_url
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.clock import Clock
+from pixrelay_shared.tls import authority_file, tls_context
 
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON.")]
 Limit = Annotated[int, Parameter(help="How many of the newest to show; 0 for all.")]
@@ -47,12 +50,25 @@ class Settings:
     """A command's config, environment and data directory. Variables are checked on use."""
 
     loaded: LoadedConfig
-    env: dict[str, str] = field(repr=False)
+    env: Environment = field(repr=False)
     data_dir: Path
+    where: PathOptions = DEFAULT_PATHS
+    needs_pixiv: bool = False
 
     @property
     def config(self) -> Config:
         return self.loaded.config
+
+    def reloaded(self) -> "Settings":
+        """Read the config and the `.env` files again."""
+        env = read_environment(self.loaded.path, self.env)
+        return _load(self.where, self.loaded.path, env, needs_pixiv=self.needs_pixiv)
+
+    def with_secrets(self, secrets: Mapping[str, str]) -> "Settings":
+        """Apply new secrets to the config as it was read, whatever its file holds by now."""
+        env = Environment({**self.env, **secrets}, self.env.files, self.env.warnings)
+        path, text = self.loaded.path, self.loaded.text
+        return _load(self.where, path, env, needs_pixiv=self.needs_pixiv, text=text)
 
     def _variable(self, name: str) -> str:
         return self.env.get(name, "").strip()
@@ -85,7 +101,10 @@ class Settings:
                 remedy="Write it as http://host:port, or unset it to use Pixiv itself.",
             )
         pixiv, network = self.config.pixiv, self.config.network
-        return PixivAccount(pixiv, network, env=self.env, clock=clock, base_url=url or None)
+        store = TokenFile(self.data_dir)
+        return PixivAccount(
+            pixiv, network, env=self.env, clock=clock, base_url=url or None, store=store
+        )
 
     @property
     def delivery_port(self) -> int:
@@ -99,10 +118,7 @@ class Settings:
 
 def load_settings(where: PathOptions, *, needs_pixiv: bool = False) -> Settings:
     path = find_config(where.config, os.environ)
-    env = read_environment(path)
-    saved_token = partial(saved_token_for, where.data_dir, env)
-    loaded = load_config(path, env, needs_pixiv=needs_pixiv, saved_token=saved_token)
-    return _settings(where, loaded, env)
+    return _load(where, path, read_environment(path), needs_pixiv=needs_pixiv)
 
 
 def find_settings(where: PathOptions, *, needs_servers: bool = True) -> Settings:
@@ -112,8 +128,8 @@ def find_settings(where: PathOptions, *, needs_servers: bool = True) -> Settings
     names_config = where.config or env.get("PIXIV_DOWNLOADER_CONFIG") or path.exists()
     names_data = where.data_dir or env.get("PIXRELAY_DATA_DIR") or env.get("PIXRELAY_NATS_URL")
     if names_config or (needs_servers and not names_data):
-        return load_settings(where)
-    return _settings(where, LoadedConfig(Config(targets=()), path), env)
+        return _load(where, path, env, needs_pixiv=False)
+    return _settings(where, LoadedConfig(Config(targets=()), path), env, needs_pixiv=False)
 
 
 def find_schedule(config: Config, id: str) -> Schedule:
@@ -125,6 +141,25 @@ def find_schedule(config: Config, id: str) -> Schedule:
     raise UsageError(f"there is no schedule {id!r}", remedy=remedy)
 
 
-def _settings(where: PathOptions, loaded: LoadedConfig, env: dict[str, str]) -> Settings:
-    data_dir = find_data_dir(where.data_dir, env, loaded.config)
-    return Settings(loaded=loaded, env=env, data_dir=data_dir)
+def _load(
+    where: PathOptions, path: Path, env: Environment, *, needs_pixiv: bool, text: str | None = None
+) -> Settings:
+    def saved_token(config: Config) -> str | None:
+        return read_token(find_data_dir(where.data_dir, env, config))
+
+    loaded = load_config(path, env, needs_pixiv=needs_pixiv, saved_token=saved_token, text=text)
+    return _settings(where, loaded, env, needs_pixiv=needs_pixiv)
+
+
+def _settings(
+    where: PathOptions, loaded: LoadedConfig, env: Environment, *, needs_pixiv: bool
+) -> Settings:
+    if authority_file(env):
+        tls_context(env)  # a bad file stops the start, not the first request
+    return Settings(
+        loaded=replace(loaded, warnings=(*env.warnings, *loaded.warnings)),
+        env=env,
+        data_dir=find_data_dir(where.data_dir, env, loaded.config),
+        where=where,
+        needs_pixiv=needs_pixiv,
+    )

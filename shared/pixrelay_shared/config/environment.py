@@ -1,7 +1,7 @@
 """What the environment adds to a config file."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from io import StringIO
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from dotenv.parser import parse_stream
 
 from pixrelay_shared.config.formats import BadFile, parse, read_text
-from pixrelay_shared.config.problems import Findings
+from pixrelay_shared.config.problems import Findings, Problem
 from pixrelay_shared.config.secret_files import read_secret, secret_files
 from pixrelay_shared.config.variables import UnsetVariable, expand, references
 from pixrelay_shared.errors import UsageError
@@ -46,12 +46,43 @@ def dotenv_files(config_path: Path) -> list[Path]:
     return [*above, directory / ".env"]
 
 
-def read_environment(config_path: Path) -> dict[str, str]:
-    """Merge the `.env` files, the process's variables and the secret files. The later ones win."""
+class Environment(dict[str, str]):
+    """The variables, with what is known about the secrets among them that come from files."""
+
+    def __init__(
+        self,
+        variables: Mapping[str, str],
+        files: Mapping[str, Path] | None = None,
+        warnings: Iterable[Problem] = (),
+    ) -> None:
+        super().__init__(variables)
+        self.files = dict(files or {})
+        self.warnings = tuple(warnings)
+
+    def become(self, other: "Environment") -> None:
+        """Take the other's contents, never lacking a variable of both, since threads read it."""
+        self.update(other)
+        for name in self.keys() - other.keys():
+            del self[name]
+        self.files, self.warnings = other.files, other.warnings
+
+
+def read_environment(config_path: Path, current: Environment | None = None) -> Environment:
+    """Merge the `.env` files, the process's variables and the secret files. The later ones win.
+
+    A secret file that `current` was read from is not read again, since it may be half replaced.
+    """
     from_files = (_read_dotenv(file) for file in dotenv_files(config_path))
     env = {name: value for each in from_files for name, value in each.items()} | dict(os.environ)
-    files = secret_files(env, _variables_in(config_path))
-    return env | {name: read_secret(name, file) for name, file in files.items()}
+    files, warnings = secret_files(env, _variables_in(config_path)), []
+    for name, file in files.items():
+        if env.get(name, "").strip():
+            warnings.append(Problem(f"${name}", f"is ignored, because {name}_FILE is set too"))
+        if current is not None and current.files.get(name) == file:
+            env[name] = current[name]
+        else:
+            env[name] = read_secret(name, file)
+    return Environment(env, files, warnings)
 
 
 def _variables_in(config_path: Path) -> list[str]:

@@ -25,6 +25,17 @@ class LoadedConfig(Struct, frozen=True):
     config: Config
     path: Path
     warnings: tuple[Problem, ...] = ()
+    text: str = ""
+    """The file as it was read."""
+
+
+class _Unshown(str):
+    """Text that may hold secrets, and so stays out of a `repr`."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return "***"
 
 
 def find_config(path: Path | None, env: Mapping[str, str]) -> Path:
@@ -39,14 +50,15 @@ def load_config(
     *,
     needs_pixiv: bool = True,
     saved_token: Callable[[Config], str | None] | None = None,
+    text: str | None = None,
 ) -> LoadedConfig:
     """Load and validate a config, or raise a `ConfigError` that holds every problem.
 
     `saved_token` is asked when neither the file nor `env` has a refresh token. If there is
-    still none, that is an error only with `needs_pixiv`.
+    still none, that is an error only with `needs_pixiv`. `text` stands in for the file.
     """
     file = find_config(path, env)
-    document = _read_document(file)
+    text, document = _read_document(file, text)
     findings = Findings()
     apply_environment(document, env, findings)
 
@@ -64,12 +76,13 @@ def load_config(
 
     config = replace(config, pixiv=replace(config.pixiv, refresh_token=token))
     advise(config, env, findings)
-    return LoadedConfig(config, file, tuple(findings.warnings))
+    return LoadedConfig(config, file, tuple(findings.warnings), _Unshown(text))
 
 
-def _read_document(file: Path) -> Document:
+def _read_document(file: Path, text: str | None) -> tuple[str, Document]:
     try:
-        return parse(read_text(file), file.suffix)
+        text = read_text(file) if text is None else text
+        return text, parse(text, file.suffix)
     except FileNotFoundError:
         problem = "there is no such file"
         remedy = "Name it with --config or PIXIV_DOWNLOADER_CONFIG, or write one: pixrelay init"

@@ -41,8 +41,10 @@ class Redactor:
         headers: Iterable[str] = (),
     ) -> None:
         """`urls` and `headers` may hold `${NAME}` references. Include the proxy's URL."""
-        self._env = env
         self._urls, self._headers = tuple(filter(None, urls)), tuple(headers)
+        # Read now: an answer may echo a token that is replaced while the request is under way.
+        names = (name for text in (*self._urls, *self._headers) for name in references(text))
+        self._values = {name: env.get(name, "").strip() for name in names}
 
     def __call__(self, text: str) -> str:
         # Before the cut, or part of a secret would stay.
@@ -53,9 +55,8 @@ class Redactor:
         return _pattern(frozenset(self._secrets())).sub("***", text)
 
     def _secrets(self) -> set[str]:
-        names = {name for text in (*self._urls, *self._headers) for name in references(text)}
-        values = {name: self._env.get(name, "").strip() for name in names}
-        found = set(values.values())
+        values = self._values
+        found = {line for value in values.values() for line in (value, *value.splitlines())}
         for template in self._headers:
             value = expand(template, values).strip()
             scheme, _, credential = value.partition(" ")

@@ -18,16 +18,21 @@ CHALLENGE = {"WWW-Authenticate": 'Basic realm="pixrelay", charset="UTF-8"'}
 def require_token(
     headers: Mapping[str, str], expected: str | None, *, setting: str, basic: bool = False
 ) -> None:
-    """Refuse a request without the token. `basic` also takes it as a password, for browsers."""
-    expected = (expected or "").strip()
-    if not expected:
+    """Refuse a request without a token. `basic` also takes it as a password, for browsers.
+
+    `expected` has one token on each line, so that an old and a new one can overlap.
+    """
+    accepted = [token for line in (expected or "").split("\n") if (token := line.strip())]
+    if not accepted:
         raise Refusal(503, f"this route is off until {setting} is set")
-    if not compare_digest(_given(headers, basic), expected.encode(errors="surrogateescape")):
+    given = _given(headers, basic)
+    if not any(compare_digest(given, each.encode(errors="surrogateescape")) for each in accepted):
         message = f"send the token from {setting} as Authorization: Bearer <token>"
         raise Refusal(401, message, CHALLENGE if basic else None)
 
 
 def require_admin_token(headers: Mapping[str, str], runtime: Runtime) -> None:
+    runtime.reread_secrets()
     require_token(headers, runtime.env.get(ADMIN_TOKEN), setting=ADMIN_TOKEN, basic=True)
 
 

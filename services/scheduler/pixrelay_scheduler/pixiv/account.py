@@ -11,10 +11,10 @@ import structlog
 
 from pixrelay_scheduler.pixiv.classify import api_failure
 from pixrelay_scheduler.pixiv.errors import RateLimited, TokenRejected, Transient, Unreachable
-from pixrelay_scheduler.pixiv.oauth import Login, Tokens
+from pixrelay_scheduler.pixiv.oauth import Login, Tokens, TokenStore
 from pixrelay_scheduler.pixiv.session import PixivSession
 from pixrelay_scheduler.pixiv.transport import Transport
-from pixrelay_shared.config import Network, Pixiv
+from pixrelay_shared.config import Config, Network, Pixiv
 from pixrelay_shared.config.secrets import Redactor
 from pixrelay_shared.eventlog.clock import Clock
 
@@ -38,13 +38,14 @@ class PixivAccount:
         env: Mapping[str, str],
         clock: Clock,
         base_url: str | None,
+        store: TokenStore | None = None,
     ) -> None:
         self._network = network
         self._clock = clock
         self._transport = Transport(
             network, user_agent=pixiv.user_agent, env=env, base_url=base_url
         )
-        self._tokens = Tokens(pixiv, self._transport, clock)
+        self._tokens = Tokens(pixiv, self._transport, clock, store)
         self._pacer = Pacer(clock, gap=network.request_pacing_ms / 1000)
         self._premium: bool | None = None
 
@@ -53,6 +54,12 @@ class PixivAccount:
 
     async def __aexit__(self, *_: object) -> None:
         await self._transport.aclose()
+
+    async def reconfigure(self, config: Config) -> None:
+        """Take up a new token or proxy. Requests that are under way finish with the old."""
+        self._network, self._premium = config.network, None
+        self._transport.use_proxy(config.network.proxy)
+        await self._tokens.use(config.pixiv)
 
     def session(self) -> PixivSession:
         return PixivSession(self, self._transport, self._clock)

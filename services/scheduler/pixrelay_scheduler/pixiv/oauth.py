@@ -7,16 +7,21 @@ import re
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Protocol
 from urllib.parse import unquote, urlencode
 
 import httpx
+import structlog
 
 from pixrelay_scheduler.pixiv.classify import token_failure
 from pixrelay_scheduler.pixiv.errors import AuthFailed, BadReply
 from pixrelay_scheduler.pixiv.lenient import fields, natural, parse, text
 from pixrelay_scheduler.pixiv.transport import API_ORIGIN, Transport
 from pixrelay_shared.config import Pixiv
+from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.clock import Clock
+
+log = structlog.get_logger()
 
 _TOKEN_URL = httpx.URL("https://oauth.secure.pixiv.net/auth/token")
 _HASH_SALT = "28c1fdd170a5204386cb1313c7077b34f83e4aaf4aa829ce78c231e05b0bae2c"  # public
@@ -68,17 +73,39 @@ def decode_grant(body: bytes) -> Grant:
     )
 
 
+class TokenStore(Protocol):
+    """Keeps the refresh token that Pixiv gave in place of the configured one."""
+
+    def load(self, configured: str) -> str | None: ...
+
+    def save(self, configured: str, rotated: str) -> None: ...
+
+
 class Tokens:
     """Hands out a valid access token. Callers that arrive together share one refresh."""
 
-    def __init__(self, pixiv: Pixiv, transport: Transport, clock: Clock) -> None:
+    def __init__(
+        self, pixiv: Pixiv, transport: Transport, clock: Clock, store: TokenStore | None
+    ) -> None:
         self._pixiv = pixiv
         self._transport = transport
         self._clock = clock
-        self._refresh_token = pixiv.refresh_token
+        self._store = store
+        self._unsaved: str | None = None  # a rotated token that the store does not have
         self._lock = asyncio.Lock()
         self._held: tuple[Grant, datetime] | None = None  # and when to renew it
         self._refused: tuple[AuthFailed, datetime] | None = None  # and when to ask again
+
+    async def use(self, pixiv: Pixiv) -> None:
+        """Log in with these credentials from the next request on."""
+        async with self._lock:
+            if pixiv.refresh_token != self._pixiv.refresh_token:
+                self._unsaved = None
+                # It may be the one that Pixiv has just rotated, read back from the store.
+                if self._held and self._held[0].refresh_token != pixiv.refresh_token:
+                    self._held = None
+            if pixiv != self._pixiv:
+                self._pixiv, self._refused = pixiv, None
 
     async def current(self) -> Grant:
         async with self._lock:
@@ -94,7 +121,6 @@ class Tokens:
                 self._refused = refusal, now + _REFUSAL_STANDS
                 raise
             self._held = grant, now + timedelta(seconds=grant.expires_in * 0.9)
-            self._refresh_token = grant.refresh_token or self._refresh_token
             return grant
 
     def discard(self, grant: Grant) -> None:
@@ -122,14 +148,28 @@ class Tokens:
         return grant.refresh_token
 
     async def _refresh(self) -> Grant:
-        if not self._refresh_token:
+        if not (configured := self._pixiv.refresh_token):
             raise AuthFailed("no Pixiv refresh token is set")
-        form = {
-            "grant_type": "refresh_token",
-            "refresh_token": self._refresh_token,
-            "get_secure_url": "1",
-        }
-        return await self._request(form, credential="refresh token")
+        token = self._unsaved or (self._store.load(configured) if self._store else None)
+        token = token or configured
+        form = {"grant_type": "refresh_token", "refresh_token": token, "get_secure_url": "1"}
+        grant = await self._request(form, credential="refresh token")
+        if grant.refresh_token not in ("", token):
+            self._keep(configured, grant.refresh_token)
+        return grant
+
+    def _keep(self, configured: str, rotated: str) -> None:
+        self._unsaved = rotated
+        if self._store is None:
+            return
+        try:
+            self._store.save(configured, rotated)
+        except PixrelayError as error:
+            problem = f"Pixiv gave a new refresh token, which a restart will lose: {error.problem}"
+            log.error(problem, remedy=error.remedy)
+        else:
+            self._unsaved = None
+            log.info("Pixiv gave a new refresh token, which is saved in the data directory")
 
     async def _request(self, form: dict[str, str], *, credential: str) -> Grant:
         time = self._clock.now().astimezone(UTC).isoformat(timespec="seconds")

@@ -24,10 +24,12 @@ SECURITY_SCHEMES: dict[str, SecurityScheme | Reference] = {
 
 
 def require_trigger_token(headers: Mapping[str, str], runtime: Runtime) -> None:
+    runtime.reread_secrets()
     require_token(headers, runtime.config.scheduler_runtime.trigger.token, setting=_TRIGGER_TOKEN)
 
 
 def require_manual_token(headers: Mapping[str, str], runtime: Runtime) -> None:
+    runtime.reread_secrets()
     require_token(headers, runtime.env.get(_MANUAL_TOKEN), setting=_MANUAL_TOKEN)
 
 
