@@ -26,7 +26,7 @@ def account(pixiv, tmp_path):
 async def use(account, pixiv):
     """Make a request for which the account must present its refresh token."""
     pixiv.expire_tokens()
-    await account.session().illust(pixiv.add_illust().id)
+    await account.session().detail("illustration", pixiv.add_illust().id)
 
 
 async def test_a_rotated_token_outlives_the_process_and_serves_the_others(account, pixiv, tmp_path):
