@@ -17,6 +17,7 @@ from pixrelay.simulator import PixivSimulator
 from pixrelay.simulator.loopback import LoopbackServer
 from pixrelay_scheduler.reports.deliveries import DeliveryRow, list_deliveries
 from pixrelay_shared.config import load_config
+from pixrelay_shared.config.environment import Environment
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.telemetry.logs import configure_logging
 
@@ -44,7 +45,7 @@ def demo(*, data_dir: Path | None = None) -> int:
         # The user's token, proxy and servers stay out of the demo.
         env = {"PATH": os.environ.get("PATH", ""), "PIXRELAY_PIXIV_BASE_URL": pixiv.url}
         directory = (data_dir or Path(scratch)).absolute()
-        settings = Settings(loaded=load_config(path, env), env=env, data_dir=directory)
+        settings = Settings(loaded=load_config(path, env), env=Environment(env), data_dir=directory)
         configure_logging("info", env, stream=None, directory=directory / "logs")
 
         async def play(backend: Backend) -> tuple[SlotOutcome, list[DeliveryRow]]:

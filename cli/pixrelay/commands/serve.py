@@ -4,7 +4,6 @@ import asyncio
 import signal
 import socket
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -43,8 +42,7 @@ def delivery(*, where: PathOptions = DEFAULT_PATHS) -> None:
 
 
 def _serve(where: PathOptions, services: tuple[Service, ...]) -> None:
-    load = partial(load_settings, where, needs_pixiv="scheduler" in services)
-    settings = load()
+    settings = load_settings(where, needs_pixiv="scheduler" in services)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
     current_service.set(services[0])
     with _listen(settings, services[0]) as listener, suppress(Stopped):
@@ -54,7 +52,7 @@ def _serve(where: PathOptions, services: tuple[Service, ...]) -> None:
             stream=sys.stdout,
             directory=_log_directory(settings),
         )
-        run = partial(_run, services, listener, load)
+        run = partial(_run, services, listener)
         with_backend(settings, run, database="scheduler" in services)
     logger.info("stopped; unfinished work resumes at the next start")
 
@@ -73,7 +71,6 @@ def _listen(settings: Settings, service: Service) -> socket.socket:
 async def _run(
     services: tuple[Service, ...],
     listener: socket.socket,
-    load: Callable[[], Settings],
     backend: Backend,
 ) -> None:
     settings = backend.settings
@@ -94,7 +91,7 @@ async def _run(
             app = create_app(host.runtime, service.triggers, service.jobs, admin, monitor)
         else:
             app = create_delivery_app(host.start_monitoring(services))
-        host.start_reloading(load)
+        host.start_reloading()
         async with serving(app, listener) as server:
             host.tasks.watch(server)
             port = listener.getsockname()[1]

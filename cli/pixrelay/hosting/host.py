@@ -4,14 +4,13 @@ import asyncio
 import os
 import signal
 import socket
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import datetime, timedelta
 from functools import partial
 
 from pixrelay.hosting.backend import Backend
 from pixrelay.hosting.reload import RETRY_S, Reloader
-from pixrelay.hosting.settings import Settings
 from pixrelay_delivery.service import DeliveryService
 from pixrelay_delivery.web.metrics import AttemptCounter
 from pixrelay_scheduler.service import SchedulerService, running_scheduler
@@ -67,6 +66,7 @@ class Host:
             self.runtime, account, self.backend.projector, self.tasks, name=self._name
         )
         scheduler = await self._resources.enter_async_context(running)
+        self._after_reload.append(lambda: account.reconfigure(self.runtime.config))
         self._after_reload.append(scheduler.start)
         self._start_healing()
         return scheduler
@@ -147,8 +147,9 @@ class Host:
         if stalls := await self._consumers.stalls():
             raise NotConsuming(stalls)
 
-    def start_reloading(self, load: Callable[[], Settings]) -> None:
-        self._reloader = Reloader(self.runtime, self.backend.settings, load, self._after_reload)
+    def start_reloading(self) -> None:
+        self._reloader = Reloader(self.runtime, self.backend.settings, self._after_reload)
+        self.runtime.reread_secrets = self._reloader.reread_secrets
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._reloader.request)
         self.tasks.repeat(self._reloader.poll, every=RETRY_S)
 

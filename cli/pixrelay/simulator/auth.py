@@ -20,6 +20,7 @@ class Auth:
 
     def __init__(self, now: Callable[[], datetime], *, premium: bool) -> None:
         self.refresh_token = "simulated-refresh-token"
+        self.rotates = False
         self._now = now
         self._premium = premium
         self.access_tokens: dict[str, datetime] = {}  # and when each expires
@@ -34,6 +35,10 @@ class Auth:
                 f"Error Message: {'invalid_grant' if token else 'invalid_request'}"
             )
             raise Refusal(api_error(400, message=message))
+
+    def renew_refresh_token(self) -> str:
+        self.refresh_token = f"simulated-refresh-{secrets.token_hex(8)}"
+        return self.refresh_token
 
     def log_in(self, challenge: str) -> str:
         """Return the callback URL that a browser reaches after the login."""
@@ -53,6 +58,8 @@ class Auth:
             raise _refusal("The grant type is unauthorized", "unauthorized_client")
         elif form.get("refresh_token") != self.refresh_token:
             raise _refusal("Invalid refresh token")
+        elif self.rotates:
+            self.renew_refresh_token()
 
         token = f"simulated-access-{secrets.token_hex(8)}"
         self.access_tokens[token] = self._now() + _TOKEN_LIFE

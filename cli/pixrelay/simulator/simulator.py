@@ -56,6 +56,14 @@ class PixivSimulator(Catalogue):
         """Expire every access token at once. Each also expires after an hour."""
         self._auth.access_tokens.clear()
 
+    def renew_refresh_token(self) -> str:
+        """Return a new refresh token, and refuse the old one. Access tokens stay valid."""
+        return self._auth.renew_refresh_token()
+
+    def rotate_refresh_tokens(self) -> None:
+        """From now on, answer each use of a refresh token with a new one, which replaces it."""
+        self._auth.rotates = True
+
     def log_in(self, login_url: str) -> str:
         """Act as the user's browser in a PKCE login, and return the URL that they would paste."""
         return self._auth.log_in(parse_qs(urlsplit(login_url).query)["code_challenge"][0])

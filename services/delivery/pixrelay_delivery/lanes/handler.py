@@ -242,8 +242,17 @@ class LaneHandler:
                 if (current.status, current.attempt) != ("sending", attempt):
                     raise _Overtaken
 
+        # A token may just have been replaced, and a reload may have come since `check`. An error
+        # from `send` would leave the attempt in doubt, so nothing is awaited between the two.
+        self.runtime.reread_secrets()
+        sender = self.routes.sender(route)
         try:
-            return await self.routes.sender(route).send(queued.request, route, raise_if_overtaken)
+            if sender.check(queued.request, route):
+                return Failed(Answer(code="reconfigured"), may_have_arrived=False, spent=False)
+        except PixrelayError as error:
+            return misconfigured(error)
+        try:
+            return await sender.send(queued.request, route, raise_if_overtaken)
         except _Overtaken:
             return Failed(Answer(code="overtaken"), may_have_arrived=False, spent=False)
         except FileLost as error:

@@ -24,8 +24,8 @@ class AuthFailed(PixivError):
     """The refresh token is missing or refused. Nothing works until it is replaced."""
 
     default_remedy = (
-        "Get a refresh token with `pixrelay login`, put it in PIXIV_REFRESH_TOKEN "
-        "and restart the scheduler."
+        "Get a refresh token with `pixrelay login`, and set it as PIXIV_REFRESH_TOKEN. "
+        "In .env or in a secret file it needs no restart."
     )
 
 

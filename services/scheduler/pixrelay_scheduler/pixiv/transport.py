@@ -12,7 +12,7 @@ import httpx
 
 from pixrelay_scheduler.pixiv.classify import Reply, file_failure
 from pixrelay_scheduler.pixiv.errors import BadReply, Corrupted, TooLarge, Transient, Unreachable
-from pixrelay_shared.config import Network
+from pixrelay_shared.config import Network, Proxy
 from pixrelay_shared.config.secrets import Redactor
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.web.client import new_client
@@ -35,11 +35,20 @@ class Transport:
         self._base = _parse_base(base_url) if base_url else None
         self._timeout = network.timeout_ms / 1000
         self._app_headers = _app_headers(user_agent)
-        self._redact = Redactor({}, urls=[network.proxy.url])  # a proxy may echo its login
-        self._client = new_client(network.proxy, env, timeout=self._timeout)
+        self._env = env
+        self._clients: dict[Proxy, httpx.AsyncClient] = {}  # an earlier one may still be in use
+        self.use_proxy(network.proxy)
+
+    def use_proxy(self, proxy: Proxy) -> None:
+        if proxy not in self._clients:
+            self._clients[proxy] = new_client(proxy, self._env, timeout=self._timeout)
+        self._client = self._clients[proxy]
+        # A proxy may echo its login.
+        self._redact = Redactor({}, urls=[each.url for each in self._clients])
 
     async def aclose(self) -> None:
-        await self._client.aclose()
+        for client in self._clients.values():
+            await client.aclose()
 
     async def call(
         self, url: httpx.URL, *, headers: Mapping[str, str], form: Mapping[str, str] | None = None

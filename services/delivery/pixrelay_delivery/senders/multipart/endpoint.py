@@ -40,6 +40,8 @@ class Endpoint:
 
     def __init__(self, route: MultipartRoute, key: str, setup: Setup) -> None:
         urls = lane_urls(route, "work" if key == "url" else "notice", setup.env)
+        if key not in urls:  # a reload has emptied its variable since `check`
+            raise PixrelayError(f"it no longer has a {key}")
         self.url, templates = urls[key], route.headers_for(key)
         self.is_elsewhere = key == "notificationUrl" and route.notifies_elsewhere(setup.env)
         self.readiness_url = None if self.is_elsewhere else urls.get(READINESS)

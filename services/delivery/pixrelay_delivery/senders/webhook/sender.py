@@ -14,8 +14,7 @@ from pixrelay_delivery.senders.webhook.copies import FileCopies
 from pixrelay_delivery.senders.webhook.message import compose, document, objection
 from pixrelay_shared.config import expand
 from pixrelay_shared.config.routes.webhook import WebhookRoute
-from pixrelay_shared.deliveries.results import Blocked, Rejected, Result, Unwanted, misconfigured
-from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.deliveries.results import Blocked, Rejected, Result, Unwanted
 from pixrelay_shared.events.delivery import Sent
 from pixrelay_shared.events.request import DeliveryRequested, Request
 from pixrelay_shared.events.values import Lane
@@ -62,10 +61,7 @@ class WebhookSender(Sender[WebhookRoute]):
     async def send(self, request: Request, route: WebhookRoute, before_end: BeforeEnd) -> Result:
         if not isinstance(request, DeliveryRequested):
             return _NO_NOTIFICATIONS
-        try:
-            endpoint = _Endpoint(route, self.runtime)
-        except PixrelayError as error:  # a reload has changed a variable since `check`
-            return misconfigured(error)
+        endpoint = _Endpoint(route, self.runtime)
         own = endpoints.delivery_headers(request.delivery.route, request.idempotency_key)
         try:
             chunks, now = await self._chunks(request, route), self.runtime.clock.now()
