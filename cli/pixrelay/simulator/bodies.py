@@ -46,6 +46,23 @@ def series_body(novels: list[SimulatedWork]) -> Json:
     }
 
 
+def manga_series_body(works: list[SimulatedWork]) -> Json:
+    first = works[0]
+    return {
+        "illust_series_detail": {
+            "id": first.series_id,
+            "title": first.series_title,
+            "caption": "",
+            "cover_image_urls": {"medium": _preview_urls(first, 0)["medium"]},
+            "series_work_count": len(works),
+            "create_date": first.created.astimezone(JST).isoformat(timespec="seconds"),
+            "user": user_body(first.author_id, first.author),
+        },
+        "illust_series_first_illust": work_body(first),
+        "illust_series_latest_illust": work_body(works[-1]),
+    }
+
+
 def ugoira_body(work: SimulatedWork) -> Json:
     return {
         "zip_urls": {"medium": IMAGE_HOST + work.archive_path((600, 600))},

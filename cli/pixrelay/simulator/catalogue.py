@@ -6,10 +6,12 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import Literal, TypedDict, Unpack
+from typing import Literal, NamedTuple, TypedDict, Unpack
 
 from pixrelay.simulator.pictures import Size
 from pixrelay.simulator.works import JST, Kind, SimulatedWork, TagSpec
+
+OWN_USER_ID = 1000  # of the account that logs in
 
 _STORY = (
     "清晨的山谷里起了薄雾，小河绕过村口的老桥，慢慢流向远处的田野。"
@@ -36,6 +38,15 @@ class Details(TypedDict, total=False):
     raw_overrides: Mapping[str, object]
 
 
+class Bookmark(NamedTuple):
+    """A user's bookmark of a work."""
+
+    user_id: int
+    work: SimulatedWork
+    restrict: str
+    labels: Sequence[str]
+
+
 class Catalogue:
     """The simulated works, and the time on the simulated Pixiv."""
 
@@ -44,6 +55,9 @@ class Catalogue:
         self._ids = itertools.count(100_000_001)
         self._series_ids: dict[str, int] = {}
         self._works: dict[tuple[bool, int], SimulatedWork] = {}
+        self.followed: dict[int, str] = {}  # each user's id, with `public` or `private`
+        self.bookmarks: list[Bookmark] = []  # oldest first
+        self.deleted_users: set[int] = set()
 
     @property
     def now(self) -> datetime:
@@ -58,13 +72,17 @@ class Catalogue:
         *,
         pages: int = 1,
         manga: bool = False,
+        series: str | None = None,
         page_sizes: Mapping[int, Size] | None = None,
         page_bytes: int | bytes | Sequence[bytes] | None = None,
         extension: Literal["png", "jpg", "gif"] = "png",
         **details: Unpack[Details],
     ) -> SimulatedWork:
-        """Add an illustration. `page_bytes` is each original's length, or its exact content."""
-        work = self._draft("manga" if manga else "illust", details)
+        """Add an illustration. `page_bytes` is each original's length, or its exact content.
+
+        With a `series` title it is a manga, and shares a `series_id` with the others of that title.
+        """
+        work = self._draft("manga" if manga or series else "illust", details, series)
         work.pages, work.page_sizes = pages, page_sizes or {}
         work.page_bytes, work.extension = page_bytes, extension
         return self._publish(work)
@@ -91,12 +109,9 @@ class Catalogue:
         Each `[uploadedimage:key]` in the text gets a picture, unless `images` lists the keys that
         do. `[pixivimage:id]` resolves if that illustration exists.
         """
-        work = self._draft("novel", details)
+        work = self._draft("novel", details, series)
         work.text, work.has_cover = text, cover
         work.images = re.findall(r"\[uploadedimage:(\w+)\]", text) if images is None else images
-        if series is not None:
-            work.series_id = self._series_ids.setdefault(series, 5001 + len(self._series_ids))
-            work.series_title = series
         return self._publish(work)
 
     def remove(self, id: int) -> None:
@@ -104,6 +119,27 @@ class Catalogue:
         removed = [self._works.pop((novel, id), None) for novel in (False, True)]
         if not any(removed):
             raise KeyError(f"the simulator has no work {id}")
+
+    def remove_user(self, user_id: int, *, suspended: bool = False) -> None:
+        """Remove a user's works. A deleted user's lists are refused, a suspended one's empty."""
+        self._works = {key: work for key, work in self._works.items() if work.author_id != user_id}
+        if not suspended:
+            self.deleted_users.add(user_id)
+
+    def follow(self, *user_ids: int, private: bool = False) -> None:
+        """Put these users' works, the earlier ones too, in the account's feed."""
+        self.followed = self.followed | dict.fromkeys(user_ids, "private" if private else "public")
+
+    def bookmark(
+        self,
+        work: SimulatedWork,
+        *,
+        user_id: int = OWN_USER_ID,
+        labels: Sequence[str] = (),
+        private: bool = False,
+    ) -> None:
+        """Add a work to the front of a user's bookmarks, by default those of the account."""
+        self.bookmarks.append(Bookmark(user_id, work, "private" if private else "public", labels))
 
     def populate(
         self,
@@ -145,13 +181,16 @@ class Catalogue:
     def find(self, id: int, *, novel: bool) -> SimulatedWork | None:
         return self._works.get((novel, id))
 
-    def _draft(self, kind: Kind, details: Details) -> SimulatedWork:
+    def _draft(self, kind: Kind, details: Details, series: str | None = None) -> SimulatedWork:
         number = details.get("id") or next(self._ids)
         work = SimulatedWork(id=number, kind=kind, created=self.now, title=f"Study {number}")
         work = replace(work, **details)
         if work.created.tzinfo is None:
             raise ValueError("`created` needs a time zone, such as pixrelay.simulator.JST")
         work.created = work.created.astimezone(JST).replace(microsecond=0)
+        if series is not None:
+            work.series_id = self._series_ids.setdefault(series, 5001 + len(self._series_ids))
+            work.series_title = series
         return work
 
     def _publish(self, work: SimulatedWork) -> SimulatedWork:

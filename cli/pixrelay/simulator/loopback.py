@@ -78,7 +78,10 @@ class _Handler(BaseHTTPRequestHandler):
         return Request(
             method=self.command,
             path=target.path,
-            query=dict(parse_qsl(target.query)),
+            # Each `name[]` gets an index, so that the values of an array do not replace each other.
+            query={
+                k.replace("[]", f"[{n}]"): v for n, (k, v) in enumerate(parse_qsl(target.query))
+            },
             headers={name.lower(): value for name, value in self.headers.items()},
             form=dict(parse_qsl(body.decode(errors="replace"))),
             body=body,

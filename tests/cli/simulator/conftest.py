@@ -1,3 +1,3 @@
-from tests.scheduler.pixiv.conftest import clock, pixiv
+from tests.scheduler.pixiv.conftest import clock, connect, pixiv, session
 
-__all__ = ["clock", "pixiv"]
+__all__ = ["clock", "connect", "pixiv", "session"]

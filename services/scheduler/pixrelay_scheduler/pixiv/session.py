@@ -86,11 +86,39 @@ class PixivSession:
         url = _url(f"/v1/{NOUN[type]}/ranking", mode=mode, date=day, filter="for_ios")
         return self._pages(type, url, keep=lambda page: not page.is_empty)
 
-    def user_works(self, type: WorkType, user_id: int) -> AsyncIterator[Listing]:
-        return self._pages(type, _url(f"/v1/user/{NOUN[type]}s", user_id=user_id, filter="for_ios"))
+    def user_works(
+        self, type: WorkType, user_id: int, *, manga: bool = True
+    ) -> AsyncIterator[Listing]:
+        """List a user's works, newest first."""
+        only = "illust" if type == "illustration" and not manga else None
+        url = _url(f"/v1/user/{NOUN[type]}s", user_id=user_id, type=only, filter="for_ios")
+        return self._pages(type, url)
+
+    def followed_works(self, type: WorkType) -> AsyncIterator[Listing]:
+        """List the works of all whom the account follows, also privately, newest first."""
+        path = "/v1/novel/follow" if type == "novel" else "/v2/illust/follow"
+        return self._pages(type, _url(path, restrict="all"))
+
+    def bookmarks(
+        self, type: WorkType, user_id: int, *, label: str | None = None, private: bool = False
+    ) -> AsyncIterator[Listing]:
+        """List a user's bookmarks, the latest first. Only the account's own can be private."""
+        path, restrict = f"/v1/user/bookmarks/{NOUN[type]}", "private" if private else "public"
+        url = _url(path, user_id=user_id, restrict=restrict, tag=label, filter="for_ios")
+        return self._pages(type, url)
+
+    def related(self, illust_id: int) -> AsyncIterator[Listing]:
+        url = _url("/v2/illust/related", illust_id=illust_id, filter="for_ios")
+        return self._pages("illustration", url)
 
     def series(self, series_id: int) -> AsyncIterator[Listing]:
+        """List a series of novels, from its first."""
         return self._pages("novel", _url("/v2/novel/series", series_id=series_id))
+
+    def manga_series(self, series_id: int) -> AsyncIterator[Listing]:
+        """List a series of manga, from its latest."""
+        url = _url("/v1/illust/series", illust_series_id=series_id, filter="for_ios")
+        return self._pages("illustration", url)
 
     async def detail(self, type: WorkType, id: int) -> Work:
         return await self._fetch(_detail_url(type, id), partial(decode.detail, type))

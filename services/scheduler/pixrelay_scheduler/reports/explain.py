@@ -9,6 +9,7 @@ from msgspec import Struct
 from pixrelay_scheduler.reports.scans import tally, whole_scans
 from pixrelay_scheduler.slots.requests import delivery_id
 from pixrelay_scheduler.slots.state import Cell, Pick, Slot
+from pixrelay_shared.config.addresses import KIND_NAMES, parse_address
 from pixrelay_shared.deliveries.decider import Delivery, evolve
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.log import EventLog
@@ -19,13 +20,6 @@ from pixrelay_shared.events.history import WorkImported
 from pixrelay_shared.events.scan import Candidate, CandidatesScanned
 from pixrelay_shared.events.values import Failure, WorkSummary, WorkType
 from pixrelay_shared.events.work import WorkClaimed, WorkReleased
-
-_WORK = re.compile(
-    r"(?:(?:https?://)?(?:\w+\.)?pixiv\.net/(?:[a-z]{2}/)?"
-    r"(?:(?P<illustration>artworks/|i/|member_illust\.php\?(?:\S*&)?illust_id=)"
-    r"|(?P<novel>n/|novel/show\.php\?(?:\S*&)?id=)))?"
-    r"(?P<id>[0-9]{1,19})(?:[/?&#]\S*)?"
-)
 
 
 class ScanTotals(Struct, frozen=True, kw_only=True):
@@ -116,12 +110,16 @@ async def explain_slot(
 
 def parse_work(text: str) -> tuple[str | None, int]:
     """Return the type and id of a work. Only a URL tells the type, since the two share ids."""
-    if not (found := _WORK.fullmatch(text.strip())):
+    if re.fullmatch(r"[0-9]{1,19}", text.strip()):
+        return None, int(text)
+    address = parse_address(text)
+    if address is None or address.kind not in ("illustration", "novel"):
+        found = f": it is the address of {KIND_NAMES[address.kind]}" if address else ""
         raise UsageError(
-            f"{text!r} names no work",
+            f"{text!r} names no work{found}",
             remedy="Give its id, or a URL such as https://www.pixiv.net/artworks/123.",
         )
-    return next((kind for kind in ("illustration", "novel") if found[kind]), None), int(found["id"])
+    return address
 
 
 async def _explain_cell(
