@@ -6,19 +6,23 @@ from random import Random
 
 from pixrelay_delivery.lanes.breaker import CircuitBreaker
 from pixrelay_delivery.lanes.callbacks import Callbacks
+from pixrelay_delivery.lanes.feed import Feed
 from pixrelay_delivery.lanes.handler import LaneHandler
 from pixrelay_delivery.lanes.pacing import Pacer
 from pixrelay_delivery.reviews.follower import ReviewFollower
 from pixrelay_delivery.senders.lookup import RouteLookup
 from pixrelay_delivery.senders.transport import Transport
 from pixrelay_shared.deliveries.store import DeliveryStore
-from pixrelay_shared.eventlog.consumers import LANES, review_consumer, route_consumer
-from pixrelay_shared.events.values import Lane
+from pixrelay_shared.deliveries.subscriptions import begin_all
+from pixrelay_shared.eventlog.consumers import review_consumer, route_consumer
+from pixrelay_shared.events.values import ROUTE_LANES, Lane
 from pixrelay_shared.runtime import Runtime
+
+_BETWEEN_TURNS_S = 0.1
 
 
 class DeliveryService:
-    """Serves each lane of each route with a consumer, a circuit breaker and a handler."""
+    """Serves each lane with a consumer, a breaker and a handler, and feeds the subscriptions."""
 
     def __init__(
         self,
@@ -35,6 +39,7 @@ class DeliveryService:
         self._random = random or Random()
         self._workers = workers
         self._handlers: dict[tuple[str, Lane], LaneHandler] = {}
+        self._feeds: defaultdict[str, Feed] = defaultdict(lambda: Feed(runtime))
         self._followed: set[str] = set()
         self._probing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._syncing = asyncio.Lock()
@@ -44,8 +49,10 @@ class DeliveryService:
         runtime = self._runtime
         async with self._syncing:
             config, directory = await self._routes.refresh()
+            await begin_all(runtime.log, config)
             names = [name for each in directory.destinations for name in each.names]
-            lanes = {(route, lane) for route in names for lane in LANES}
+            lanes = {(route, lane) for route in names for lane in ROUTE_LANES}
+            lanes |= {(each.id, "event") for each in config.subscriptions}
             lanes |= await runtime.consumers.declared_routes()
             for route, lane in sorted(lanes - self._handlers.keys()):
                 handler, consumer = self._handler(route, lane), route_consumer(route, lane)
@@ -63,6 +70,19 @@ class DeliveryService:
         await asyncio.gather(*(handler.probe_if_idle() for handler in self._handlers.values()))
         for sender in self._routes.senders.values():
             await sender.clean_up()
+
+    async def feed_subscriptions(self) -> float | None:
+        """Request the subscriptions' new events. Return a short wait if there are more."""
+        if not (subscriptions := self._runtime.config.subscriptions):
+            return None
+        head = await self._runtime.log.head()
+        turns = (self._feeds[each.id].advance(each, head) for each in subscriptions)
+        # All turns end before an error is raised, so that no feed ever has two at once.
+        results = await asyncio.gather(*turns, return_exceptions=True)
+        for result in results:
+            if isinstance(result, BaseException):
+                raise result
+        return _BETWEEN_TURNS_S if any(results) else None
 
     async def close(self) -> None:
         """Close the senders' connections. Stop the consumers first."""

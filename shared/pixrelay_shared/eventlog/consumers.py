@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 from hashlib import sha256
-from typing import Protocol, get_args
+from typing import Protocol
 
 from msgspec import Struct
 
@@ -95,6 +95,3 @@ def follows_reviews(consumer_name: str) -> bool:
 def _digest(route: str) -> str:
     # A consumer's name becomes a directory on the server, so it holds none of the user's text.
     return sha256(subjects.token(route).encode()).hexdigest()[:16]
-
-
-LANES: tuple[Lane, ...] = get_args(Lane)

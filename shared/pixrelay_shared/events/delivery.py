@@ -141,3 +141,8 @@ class RouteResumed(Event, frozen=True, kw_only=True):
 
 
 RouteEvent = RoutePaused | RouteResumed
+
+
+def recipient_name(route: str, lane: str) -> str:
+    """Name a lane's owner in a message, as in `route "bot1"`."""
+    return f'{"subscription" if lane == "event" else "route"} "{route}"'

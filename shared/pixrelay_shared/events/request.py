@@ -43,7 +43,20 @@ class NotificationRequested(Event, frozen=True, kw_only=True):
     url: str | None = None
 
 
-Request = DeliveryRequested | NotificationRequested
+class EventRequested(Event, frozen=True, kw_only=True):
+    """A public event is to be posted to a subscriber, as the log holds it."""
+
+    stored_as: ClassVar[str] = "pixrelay.EventRequested.v1"
+    delivery: DeliveryId
+    idempotency_key: str
+    """The event's own id."""
+    at: datetime
+    event_seq: int
+    move: int
+    """The sequence of the `SubscriptionMoved` from which this request follows."""
+
+
+Request = DeliveryRequested | NotificationRequested | EventRequested
 
 
 class RetryRequested(Event, frozen=True, kw_only=True):

@@ -10,9 +10,9 @@ from weakref import WeakValueDictionary
 from pixrelay_delivery.lanes.breaker import CircuitBreaker, Permit
 from pixrelay_delivery.lanes.callbacks import Callbacks
 from pixrelay_delivery.lanes.pacing import Pacer
+from pixrelay_delivery.senders.base import Recipient
 from pixrelay_delivery.senders.lookup import RouteLookup
 from pixrelay_delivery.senders.replies import busy
-from pixrelay_shared.config import Route
 from pixrelay_shared.deliveries.decider import (
     LONGEST_WAIT,
     WITHDRAWN,
@@ -59,7 +59,7 @@ class _Overtaken(Exception):
 
 @dataclass(eq=False)
 class LaneHandler:
-    """Handles the messages of one lane of one route."""
+    """Handles the messages of one lane of one route or subscription."""
 
     runtime: Runtime
     store: DeliveryStore
@@ -86,13 +86,13 @@ class LaneHandler:
             raise _unexpected(record.subject)
         if queued.id.lane == "notice":
             return await self._advance(queued)
-        # Reviewers see a slot's works in the order in which they were picked.
+        # Reviewers see a slot's works in the order of their picks, and subscribers its events.
         async with self._slots.setdefault(queued.id.slot_id, asyncio.Lock()):
             return await self._advance(queued)
 
     async def probe_if_idle(self) -> None:
         async def probe() -> Blocked | None:
-            route = await self.routes.find(self.breaker.route)
+            route = await self._recipient()
             # A missing or held route is no fault while nothing is meant for it.
             if isinstance(route, Blocked):
                 return None
@@ -121,15 +121,16 @@ class LaneHandler:
             return await store.conclude(queued, state, await self._abandonment(queued, state))
         if state.retry_at and now < state.retry_at:
             return await store.ack_or_defer(queued, state)
-        route = await self.routes.find(queued.id.route)
         if isinstance(request, NotificationRequested) and request.kind == "job_event":
-            own = None if isinstance(route, Blocked) else route
+            found = await self.routes.find(queued.id.route)
+            own = None if isinstance(found, Blocked) else found
             return await self.callbacks.advance(queued, request, state, own)
+        route = await self._recipient()
         if isinstance(route, Blocked):
             return await self.breaker.hold_back(queued.record, route)
         return await self._deliver(queued, state, route)
 
-    async def _deliver(self, queued: QueuedRequest, state: Delivery, route: Route) -> Handled:
+    async def _deliver(self, queued: QueuedRequest, state: Delivery, route: Recipient) -> Handled:
         sender = self.routes.sender(route)
         try:
             objection = sender.check(queued.request, route)
@@ -157,7 +158,7 @@ class LaneHandler:
             return await self._attempt(queued, state, route, admission)
 
     async def _look_up(
-        self, queued: QueuedRequest, state: Delivery, route: Route, admission: Permit | Later
+        self, queued: QueuedRequest, state: Delivery, route: Recipient, admission: Permit | Later
     ) -> Handled | None:
         """Look for an earlier attempt's review, since a resend could open a second one.
 
@@ -186,7 +187,7 @@ class LaneHandler:
                 return self.breaker.wait(queued.record)
 
     async def _attempt(
-        self, queued: QueuedRequest, state: Delivery, route: Route, permit: Permit
+        self, queued: QueuedRequest, state: Delivery, route: Recipient, permit: Permit
     ) -> Handled:
         # Checked again, since waiting for the permit can take seconds.
         if await self._is_withdrawn(queued.request):
@@ -234,7 +235,7 @@ class LaneHandler:
         return await self.store.ack_or_defer(queued, attempt.state)
 
     async def _send(
-        self, queued: QueuedRequest, route: Route, attempt: int, began: datetime
+        self, queued: QueuedRequest, route: Recipient, attempt: int, began: datetime
     ) -> Result:
         async def raise_if_overtaken() -> None:
             if self.runtime.clock.now() - began > _TOO_SOON_TO_BE_OVERTAKEN:
@@ -264,7 +265,7 @@ class LaneHandler:
 
     async def _abandonment(self, queued: QueuedRequest, state: Delivery) -> Rejected:
         """Explain why a delivery has run out of time."""
-        route = await self.routes.find(queued.id.route)
+        route = await self._recipient()
         if state.newest_in_doubt and not (isinstance(route, Blocked) or route.deduplicates):
             return uncertain(state.last_answer)
         pause = await paused(self.runtime.log, queued.id.route, queued.id.lane)
@@ -272,6 +273,9 @@ class LaneHandler:
         detail = f"not delivered in {LONGEST_WAIT // timedelta(hours=1)} hours: {why}"
         remedy = f"{pause.remedy} Then retry the delivery." if pause else "Retry the delivery."
         return Rejected(Failure("delivery_abandoned", detail, remedy), state.answer)
+
+    async def _recipient(self) -> Recipient | Blocked:
+        return await self.routes.recipient(self.breaker.route, self.breaker.lane)
 
     async def _is_withdrawn(self, request: Request) -> bool:
         subject = request.delivery.withdrawal_subject

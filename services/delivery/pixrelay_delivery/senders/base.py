@@ -11,7 +11,7 @@ from pixrelay_delivery.senders.endpoints import resolve_url
 from pixrelay_delivery.senders.review_status import ReviewStatus, Unanswered
 from pixrelay_delivery.senders.sent import sent_to
 from pixrelay_delivery.senders.transport import Transport
-from pixrelay_shared.config import Route
+from pixrelay_shared.config import Route, Subscription
 from pixrelay_shared.config.routes.base import BaseRoute
 from pixrelay_shared.deliveries.results import Blocked, Objection, Result, ReviewResult
 from pixrelay_shared.events.delivery import Sent
@@ -19,7 +19,10 @@ from pixrelay_shared.events.request import Request
 from pixrelay_shared.events.values import Lane
 from pixrelay_shared.runtime import Runtime
 
-R = TypeVar("R", bound=Route)
+Recipient = Route | Subscription
+"""What the config says about the receiver of a lane."""
+
+R = TypeVar("R", bound=Recipient)
 
 BeforeEnd = Callable[[], Awaitable[None]]
 """Await it before a request's last bytes. It raises if another worker has taken the delivery."""
@@ -80,7 +83,7 @@ class Sender(ABC, Generic[R]):
         return
 
 
-def sender_class(route_type: type[BaseRoute]) -> type[Sender[Any]]:
+def sender_class(route_type: type[BaseRoute | Subscription]) -> type[Sender[Any]]:
     """Find a sender by name: `FooRoute` in `foo.py` has `FooSender` in `senders/foo/sender.py`."""
     folder = route_type.__module__.rpartition(".")[2]
     module = import_module(f"{__package__}.{folder}.sender")

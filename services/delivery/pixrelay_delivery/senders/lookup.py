@@ -4,13 +4,15 @@ from typing import Any
 
 import structlog
 
-from pixrelay_delivery.senders.base import Sender, sender_class
+from pixrelay_delivery.senders.base import Recipient, Sender, sender_class
 from pixrelay_delivery.senders.transport import Transport
-from pixrelay_shared.config import Config, Route
+from pixrelay_shared.config import Config, Route, Subscription
 from pixrelay_shared.config.routes import ROUTE_TYPES
+from pixrelay_shared.config.routes.base import BaseRoute
 from pixrelay_shared.deliveries.results import Blocked, misconfigured
 from pixrelay_shared.destinations.directory import Directory
 from pixrelay_shared.destinations.store import record_routes
+from pixrelay_shared.events.values import Lane
 from pixrelay_shared.runtime import Runtime
 
 logger = structlog.get_logger()
@@ -28,11 +30,12 @@ class RouteLookup:
 
     def __init__(self, runtime: Runtime, transport: Transport) -> None:
         self._runtime = runtime
-        self.senders = {t: sender_class(t)(runtime, transport) for t in ROUTE_TYPES.values()}
+        types: list[type[BaseRoute | Subscription]] = [*ROUTE_TYPES.values(), Subscription]
+        self.senders = {each: sender_class(each)(runtime, transport) for each in types}
         self._cached: tuple[Config, Directory] | None = None
         self._held: set[str] = set()
 
-    def sender(self, route: Route) -> Sender[Any]:
+    def sender(self, route: Recipient) -> Sender[Any]:
         return self.senders[type(route)]
 
     async def refresh(self) -> tuple[Config, Directory]:
@@ -46,6 +49,17 @@ class RouteLookup:
             )
         self._cached, self._held = (config, directory), set(holds)
         return self._cached
+
+    async def recipient(self, name: str, lane: Lane) -> Recipient | Blocked:
+        """Return the route or the subscription that a lane belongs to, or why there is none."""
+        if lane != "event":
+            return await self.find(name)
+        return self._runtime.config.subscription(name) or Blocked(
+            cause="misconfigured",
+            problem="the delivery service's config has no such subscription",
+            remedy="Put it back under subscriptions, name it in another one's renamedFrom, or "
+            f"give its events up with `pixrelay subscriptions skip {name}`.",
+        )
 
     async def find(self, name: str) -> Route | Blocked:
         """Return the route that has or had this name, or why nothing can be sent to it."""

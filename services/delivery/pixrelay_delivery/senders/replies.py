@@ -83,11 +83,11 @@ def reachability(reply: Reply | NoReply, redact: Redact) -> Blocked | None:
 
 
 def not_ready(problem: str, answer: Answer) -> Blocked:
-    remedy = "Start the receiver, or correct the route's URLs. The route resumes by itself."
+    remedy = "Start the receiver, or correct its URL in the config. Sending resumes by itself."
     return Blocked("not_ready", problem, remedy, answer)
 
 
 def busy(answer: Answer) -> Blocked:
     """Make the fault for an answer that asks for a wait, which binds the whole lane."""
     problem = f"the receiver asks for a wait of {answer.retry_after_s} s ({describe(answer)})"
-    return Blocked("not_ready", problem, "The route resumes by itself.", answer)
+    return Blocked("not_ready", problem, "Sending resumes by itself.", answer)

@@ -22,9 +22,10 @@ from pixrelay_shared.events.delivery import (
     DeliveryDiscarded,
     DeliveryDuplicate,
 )
+from pixrelay_shared.events.error import Origin
 from pixrelay_shared.events.outcome import DeliveryOutcome, DeliveryResult
 from pixrelay_shared.events.slot import Settlement
-from pixrelay_shared.events.values import Failure, WorkSummary
+from pixrelay_shared.events.values import DeliveryId, Failure, WorkSummary
 from pixrelay_shared.runtime import Runtime
 
 Ending = DeliveryConfirmed | DeliveryDuplicate | DeliveryDeadLettered | DeliveryDiscarded
@@ -104,14 +105,20 @@ class Settlements:
 
     async def _record_dead_letter(self, record: Record, dead: DeliveryDeadLettered) -> None:
         delivery = dead.delivery
-        slot = await self.slots.load(delivery.slot_id)
-        cell = slot.cells.get(delivery.target_id)
-        origin = origins.of_cell(slot.opened, cell.plan) if cell else origins.of_slot(slot.opened)
-        work_id = pick_of(cell, delivery).work.id if cell and delivery.lane == "work" else None
+        origin, work_id = await self._origin_of(delivery)
         detail = f"{delivery.item} to {delivery.route}: {dead.failure.detail}"
         failure = Failure(dead.failure.reason, detail, dead.failure.remedy)
         diagnosis = taxonomy.of_failure(failure, "delivery", dead.answer.http_status)
         await record_for(self.runtime.log, record, origin, diagnosis, work_id)
+
+    async def _origin_of(self, delivery: DeliveryId) -> tuple[Origin, int | None]:
+        """Return where a delivery comes from, and the id of its work if it is one."""
+        if not delivery.slot_id:  # a subscriber's event that belongs to no slot
+            return origins.of_slot_id(""), None
+        slot = await self.slots.load(delivery.slot_id)
+        cell = slot.cells.get(delivery.target_id)
+        origin = origins.of_cell(slot.opened, cell.plan) if cell else origins.of_slot(slot.opened)
+        return origin, pick_of(cell, delivery).work.id if cell and delivery.lane == "work" else None
 
 
 def _result(ending: Ending) -> tuple[DeliveryResult, Failure | None]:

@@ -1,0 +1,1 @@
+"""Posts public events to subscribers, signed as Standard Webhooks specifies."""
