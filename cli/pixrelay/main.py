@@ -22,6 +22,7 @@ _COMMANDS = {
     "schedules": ("schedules:app", "List, pause, resume or trigger schedules."),
     "slots": ("slots:app", "List slots, the runs of a schedule, and how they ended."),
     "deliveries": ("deliveries:app", "List, retry, confirm or discard deliveries."),
+    "subscriptions": ("subscriptions:app", "List subscriptions, or replay their events."),
     "explain": ("explain:explain", "Say why a run picked one work and not another."),
     "doctor": ("doctor:doctor", "Check the config, the servers, the tokens and the routes."),
     "stats": ("stats:stats", "Show what reviewers accept, and suggest blocks."),

@@ -26,6 +26,7 @@ from tests.audit.recordings import RECORDINGS, state_of
 from tests.scheduler.media.files import png
 from tests.support.api import api_client
 from tests.support.receiver import CUT, error, ok
+from tests.support.subscriber import Subscriber
 from tests.support.world import TAG, target
 
 DAY = 86400
@@ -35,7 +36,7 @@ CHINESE = "雨停了以后，我们沿着河边慢慢地走回家，一路上谁
 
 async def test_record(world):
     chapters = (_imported, _the_clock, _a_troubled_delivery, _a_topic, _jobs, _a_rename, _a_stop)
-    for chapter in chapters:
+    for chapter in (*chapters, _a_subscriber):
         await chapter(world)
     await world.consumers.settle()
 
@@ -186,3 +187,11 @@ async def _a_stop(world):
     )
     world.clock.advance(60)
     await world.run()
+
+
+async def _a_subscriber(world):
+    with Subscriber(world.clock.now) as subscriber:
+        subscription = subscriber.subscription(events=["ReviewOutcome"], start="beginning")
+        await world.start(subscriptions=[subscription])
+        await world.delivery.feed_subscriptions()
+        await world.consumers.settle()

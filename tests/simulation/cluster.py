@@ -215,6 +215,14 @@ class Process:
         await self.checkpoint()
         return await self._answer(await self._log.last(subject), subject)
 
+    async def get(self, seq):
+        await self.checkpoint()
+        return await self._log.get(seq)
+
+    async def head(self):
+        await self.checkpoint()
+        return await self._log.head()
+
     async def _answer(self, found, subject):
         """Sometimes delay an answer, so that it is stale and arrives after those to later reads."""
         if self._chance.of("a read's answer is late", 0.02, f"{self.name} {subject}"):

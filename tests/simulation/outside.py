@@ -1,4 +1,4 @@
-"""Pixiv and TelePost as the services meet them, with no sockets."""
+"""Pixiv, TelePost and a subscriber as the services meet them, with no sockets."""
 
 import asyncio
 from datetime import timedelta
@@ -16,6 +16,7 @@ from tests.support.receiver import (
     ok,
     parse_multipart,
 )
+from tests.support.subscriber import SECRET, is_signed
 
 WORKS = [
     Work(
@@ -145,6 +146,27 @@ class Gallery:
         if chance.of("the gallery's answer is lost", 0.15, request.path):
             return NoReply("connection_lost", "reset", connected=True)
         return Reply(chance.random.choice([200, 201, 204]))
+
+
+class Subscriber:
+    """Takes each event that is signed, unless it has one of its faults."""
+
+    def __init__(self, chance, clock):
+        self._chance, self._clock = chance, clock
+        self.taken = []
+        """The time and the body of each post that it took."""
+
+    def answer_to(self, request):
+        chance, now = self._chance, self._clock.now()
+        if chance.of("the subscriber refuses", 0.15, request.method):
+            busy = [Reply(status, retry_after_s=7) for status in (429, 503)]
+            return chance.random.choice([*_REFUSALS[-2:], *busy, *map(Reply, (401, 408, 500))])
+        if request.method != "POST" or not is_signed(request, SECRET, now):
+            return Reply(401)
+        self.taken.append((now, request.body))
+        if chance.of("the subscriber's answer is lost", 0.1, request.path):
+            return NoReply("connection_lost", "reset", connected=True)
+        return Reply(204)
 
 
 class Network:

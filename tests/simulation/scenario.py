@@ -1,4 +1,4 @@
-"""One seed: two of each service, three receivers, a clock, reviewers and an operator."""
+"""One seed: two of each service, four receivers, a clock, reviewers and an operator."""
 
 import asyncio
 from contextlib import suppress
@@ -15,23 +15,26 @@ from pixrelay_scheduler.jobs.protocol import CandidateSearchParams
 from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.service import SchedulerService
 from pixrelay_shared.config import Config
-from pixrelay_shared.deliveries import actions
+from pixrelay_shared.deliveries import actions, subscriptions
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.log import LogUnavailable
+from pixrelay_shared.events.catalogue import PUBLIC_TYPES
 from pixrelay_shared.events.delivery import DeliveryDeadLettered
 from pixrelay_shared.events.error import ErrorRecorded
 from pixrelay_shared.events.schedule import OccurrenceMissed
 from pixrelay_shared.events.slot import ManualRequest, SlotClaimed, SlotInterrupted
 from pixrelay_shared.runtime import Runtime
 from tests.simulation.cluster import Broker, Chance, Process
-from tests.simulation.outside import WORKS, Gallery, Network, Pixiv, TelePost
+from tests.simulation.outside import WORKS, Gallery, Network, Pixiv, Subscriber, TelePost
 from tests.simulation.virtual_time import START, VirtualClock, VirtualLoop
 from tests.support.memory import MemoryFiles, MemoryLog
 from tests.support.promise import Seen, violations
 from tests.support.receiver import REFETCH_OUTCOMES, SCHEDULE_OUTCOMES, Receiver
+from tests.support.subscriber import SECRET
 
 STORM_S = 120
 LONGEST_RECOVERY_S = 3600
+FEED_S = 5
 TIMEOUT = timedelta(seconds=45)
 NAMES = ("scheduler 1", "scheduler 2", "delivery 1", "delivery 2")
 # The minutes past 02:00 at which a scheduler fires. In a rollout the second one differs.
@@ -60,7 +63,7 @@ def simulate(seed, *, has_fences=True, has_keys=True, has_marks=True):
 
 
 @cache
-def _config(shape, concurrency, has_keys, has_marks, minutes, first):
+def _config(shape, concurrency, has_keys, has_marks, has_subscriber, minutes, first):
     """`first` is the name of the route to the first bot."""
 
     def route(name):
@@ -85,6 +88,8 @@ def _config(shape, concurrency, has_keys, has_marks, minutes, first):
     }[shape]
     routes = {name: route(name) for each in targets for name in each["delivery"]["targets"]}
     cron, timeout = f"{','.join(map(str, minutes))} 2 5 1 *", TIMEOUT.seconds * 1000
+    subscription = {"url": "http://subscriber", "secret": [SECRET], "start": "beginning"}
+    subscription |= {"id": "erp", "renamedFrom": "crm"} if first == RENAMED else {"id": "crm"}
     document = {
         "download": {"retryDelay": 200, "maxRetries": 2},
         "schedules": [{"id": "daily", "enabled": True, "cron": cron, "timeout": timeout}],
@@ -93,6 +98,7 @@ def _config(shape, concurrency, has_keys, has_marks, minutes, first):
         },
         "delivery": {"targets": routes, "outboxRetryBaseMs": 2000, "outboxRetryMaxMs": 10_000},
         "targets": targets,
+        "subscriptions": [subscription] if has_subscriber else [],
     }
     return msgspec.convert(document, Config)
 
@@ -106,13 +112,15 @@ class _World:
         self.chance = Chance(self.random, self.clock, self.log)
         shapes = ["one work", "three works", "rival targets", "fan-out", "a gallery"]
         shape, concurrency = self.random.choice(shapes), self.random.choice([1, 2])
-        self.config = partial(_config, shape, concurrency, has_keys, has_marks)
+        self.has_subscriber = self.random.random() < 1 / 3
+        self.config = partial(_config, shape, concurrency, has_keys, has_marks, self.has_subscriber)
         self.minutes = dict.fromkeys(NAMES, USUAL_MINUTES)
         if self.chance.of("a rollout with two crons", 0.25, "scheduler 2"):
             self.minutes["scheduler 2"] = OTHER_MINUTES
         self.first_route = dict.fromkeys(NAMES, "one")
         self.bots = {name: TelePost(self.chance, name, self.clock) for name in ("one", "two")}
         self.bots["gallery"] = Gallery(self.chance)
+        self.subscriber, self.replayed_at = Subscriber(self.chance, self.clock), START
         self.bugs, self.processes, self.runtimes, self.schedulers = [], {}, {}, {}
         self.refuses_until, self.slept = START, None
 
@@ -128,13 +136,16 @@ class _World:
             self._operate(),
             self._review(),
             self._rename(),
+            self._replay(),
             self._suspend(),
             self._refuse_every_download(),
         )
         self.chance.calm = True
         await asyncio.sleep(65)  # the longest sleep, and the last fire
         for _ in range(LONGEST_RECOVERY_S // 10):
-            if self.broker.is_idle:
+            # A subscription's feed is no consumer, and may be about to make a request.
+            is_quiet = self.clock.now() - self.log.records[-1].time > timedelta(seconds=FEED_S)
+            if self.broker.is_idle and is_quiet:
                 break
             await asyncio.sleep(10)
         for process in self.processes.values():
@@ -164,8 +175,10 @@ class _World:
             env={},
         )
         if name.startswith("delivery"):
-            network = Network(process, self.chance, self.bots)
+            network = Network(process, self.chance, self.bots | {"subscriber": self.subscriber})
             service = DeliveryService(runtime, transport=network, random=self.random, workers=2)
+            if self.has_subscriber:
+                process.spawn(process.keep_calling(service.feed_subscriptions, every=FEED_S - 1))
         else:
             pixiv = Pixiv(process, self.chance, lambda: self.clock.now() < self.refuses_until)
             selection = PixivSelection(runtime, pixiv, history=None)
@@ -188,6 +201,13 @@ class _World:
                 self.first_route[name] = RENAMED
                 self.runtimes[name].config = self._config_of(name)
                 await asyncio.sleep(self.random.choice([0, 1, 8]))
+
+    async def _replay(self):
+        await asyncio.sleep(self.random.uniform(100, STORM_S))
+        if self.has_subscriber and self.chance.of("a subscription is replayed", 0.4):
+            [subscription], now = self._config_of(NAMES[0]).subscriptions, self.clock.now()
+            if await subscriptions.replay(self.log, subscription, START):
+                self.replayed_at = now
 
     async def _suspend(self):
         await self._around_a_fire()
@@ -264,6 +284,17 @@ class _World:
                 if self.slept and had_time and awake <= record.time < awake + TIMEOUT / 2:
                     yield f"short: {record.correlation_id} failed on waking"
 
+    def _unheard(self):
+        """Public events that the subscriber lacks, or that it has not had since a replay."""
+        heard = {body for at, body in self.subscriber.taken if at >= self.replayed_at}
+        ever = {body for _, body in self.subscriber.taken}
+        public = [record for record in self.log.records if record.type in PUBLIC_TYPES]
+        for record in public:
+            if record.raw not in (heard if record.time < self.replayed_at else ever):
+                yield f"lost: the subscriber lacks event {record.seq}"
+        if ever - {record.raw for record in public}:
+            yield "bug: the subscriber got what is no public event"
+
     def _judge(self):
         told = [each for bot in self.bots.values() for each in bot.told]
         seen = Seen(
@@ -293,6 +324,7 @@ class _World:
             violations(self.log.records, seen, due)
             + self.bugs
             + list(self._failed_by_sleep())
+            + list(self._unheard() if self.has_subscriber else ())
             + [f"bug: {e.diagnosis.message}" for e in internal]
         )
         found += [] if self.broker.is_idle else ["lost: the consumers never came to rest"]

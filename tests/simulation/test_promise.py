@@ -2,10 +2,13 @@ from collections import Counter
 
 import pytest
 import structlog
+from msgspec.structs import replace
 
+from pixrelay_delivery.lanes import feed
 from pixrelay_scheduler.schedules.ticker import Ticker
 from pixrelay_scheduler.schedules.uptime import Uptime
 from pixrelay_scheduler.selection.outages import OutageCheck
+from pixrelay_shared.deliveries import subscriptions
 from pixrelay_shared.destinations.directory import Directory
 from pixrelay_shared.eventlog.aggregates import Aggregates
 from pixrelay_shared.events import subjects
@@ -33,7 +36,7 @@ def test_nothing_is_lost_or_doubled(part):
         reviews += run.reviews
 
     # Or the seeds would prove nothing.
-    assert len(faults) == 17, faults
+    assert len(faults) == 20, faults
     assert reviews > 2 * SEEDS / PARTS
 
 
@@ -91,6 +94,15 @@ def test_a_rename_that_forgets_is_reported(monkeypatch):
     monkeypatch.setattr(Directory, "_matches", lambda *_: [])
 
     assert is_reported("doubled: work")
+
+
+def test_a_feed_that_forgets_its_place_in_a_crash_is_reported(monkeypatch):
+    async def from_now(log, subscription):
+        return replace(await subscriptions.begin(log, subscription), after=await log.head())
+
+    monkeypatch.setattr(feed, "begin", from_now)
+
+    assert is_reported("lost: the subscriber")
 
 
 def test_a_sleep_that_counts_against_a_slot_is_reported(monkeypatch):

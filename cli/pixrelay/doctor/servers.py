@@ -20,8 +20,8 @@ from pixrelay_scheduler.web.metrics.tables import Totals, read_totals
 from pixrelay_shared.deliveries.pauses import paused
 from pixrelay_shared.destinations.store import read_routes
 from pixrelay_shared.eventlog.clock import SystemClock
-from pixrelay_shared.eventlog.consumers import LANES
 from pixrelay_shared.eventlog.integrity import LogRewound
+from pixrelay_shared.events.delivery import recipient_name
 from pixrelay_shared.jetstream.connection import connect, nats_errors
 from pixrelay_shared.jetstream.guard import LogGuard
 from pixrelay_shared.jetstream.log import JetStreamLog
@@ -107,7 +107,7 @@ class ServerCheck:
         """Check that no route is paused, and that each has the history that prevents repeats."""
         section, config = self._deliveries, self._settings.config
         routes = config.delivery.targets
-        pauses = [await paused(log, route, lane) for route in routes for lane in LANES]
+        pauses = [await paused(log, route, lane) for route, lane in config.lanes]
         for pause in filter(None, pauses):
             report = section.warn if pause.cause == "rate_limited" else section.fail
             since = f"{pause.at.astimezone():%Y-%m-%d %H:%M}"
@@ -135,8 +135,9 @@ class ServerCheck:
         totals = await read_totals(connection)
         dead = [row for row in totals.unsettled if row.is_dead]
         for row in dead:
+            whose = recipient_name(row.route, row.lane)
             self._deliveries.fail(
-                f'route "{row.route}" has {count(row.count, "dead letter")} in its {row.lane} lane',
+                f"{whose} has {count(row.count, 'dead letter')} in its {row.lane} lane",
                 "`pixrelay deliveries` gives each one's cause. Mend it and retry, or discard.",
             )
         if not dead:

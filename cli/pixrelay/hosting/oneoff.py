@@ -12,6 +12,7 @@ from pixrelay_scheduler.slots.store import Slots
 from pixrelay_shared.background import cancel, result_of
 from pixrelay_shared.config import Schedule
 from pixrelay_shared.deliveries.pauses import paused
+from pixrelay_shared.deliveries.subscriptions import delivery_of, is_for
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.actors import Actor, acting
 from pixrelay_shared.eventlog.records import Record
@@ -23,6 +24,8 @@ from pixrelay_shared.jetstream.presence import Service, processes
 _CHECK_S = 0.5
 # A pause from an earlier run is probed at once, and may be over by then.
 _PROBE_TIME = timedelta(seconds=4)
+# A subscriber's events are kept for the next service, so a run waits only briefly for one.
+_SUBSCRIBER_TIME = timedelta(seconds=10)
 
 
 class OneOff:
@@ -57,6 +60,7 @@ class OneOff:
             while not (await asyncio.wait([following], timeout=_CHECK_S))[0]:
                 await self._start_missing_services()
                 await self._check_pauses()
+                self._leave_slow_subscribers()
                 if self._outcome and not self._unsent:
                     return self._outcome
             return result_of(following)
@@ -73,10 +77,13 @@ class OneOff:
         return self._outcome
 
     def _track(self, record: Record) -> None:
+        for subscription in self._host.runtime.config.subscriptions:
+            if is_for(subscription, record):
+                self._unsent[delivery_of(subscription.id, record)] = self._clock.now()
         match event := record.event:
             case request.DeliveryRequested() | request.NotificationRequested():
                 self._unsent[event.delivery] = self._clock.now()
-            case delivery.AttemptFailed() if event.delivery.lane == "notice" and event.spent:
+            case delivery.AttemptFailed() if event.delivery.lane != "work" and event.spent:
                 # The slot has its outcome. A notice's retries are for the next service to make.
                 if event.retry_at - self._clock.now() > _PROBE_TIME:
                     self._unsent.pop(event.delivery, None)
@@ -109,5 +116,10 @@ class OneOff:
             if pause not in self._reported:
                 self._reported.add(pause)
                 self._on_pause(pause)
-            if waiting.lane == "notice":
+            if waiting.lane != "work":
                 self._unsent.pop(waiting, None)
+
+    def _leave_slow_subscribers(self) -> None:
+        for waiting, since in list(self._unsent.items()):
+            if waiting.lane == "event" and since + _SUBSCRIBER_TIME < self._clock.now():
+                del self._unsent[waiting]

@@ -24,11 +24,11 @@ from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.slots.store import Slots
 from pixrelay_scheduler.system_errors.recording import recording_bugs
 from pixrelay_shared.background import Supervisor
+from pixrelay_shared.deliveries.subscriptions import begin_all
 from pixrelay_shared.destinations.store import record_routes
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.consumers import (
     JOBS,
-    LANES,
     SETTLEMENTS,
     SLOTS,
     SUPPLY,
@@ -36,6 +36,7 @@ from pixrelay_shared.eventlog.consumers import (
     run_queue,
 )
 from pixrelay_shared.eventlog.records import Cause
+from pixrelay_shared.events.values import ROUTE_LANES
 from pixrelay_shared.runtime import Runtime
 
 _SWEEP_S = 600
@@ -77,9 +78,11 @@ class SchedulerService:
             await ensure_imports_finished(self.runtime.log)
             self._has_started = True
         await record_routes(self.runtime.log, config, self.runtime.env)
+        # So that a new subscription misses nothing while no delivery service runs.
+        await begin_all(self.runtime.log, config)
         # Declared here, so that a backlog shows while no delivery service runs.
         for route in sorted({route for target in config.targets for route in target.routes}):
-            for lane in LANES:
+            for lane in ROUTE_LANES:
                 await consumers.declare(route_consumer(route, lane))
         # One worker each, so that a process requests passes and works in the log's order.
         await consumers.serve(SLOTS, watched(self._driver.handle))

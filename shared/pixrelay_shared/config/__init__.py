@@ -6,6 +6,7 @@ from pixrelay_shared.config.loading import DEFAULT_PATH, LoadedConfig, find_conf
 from pixrelay_shared.config.model import Config, LogLevel, Network, Pixiv, Proxy, Schedule, Trigger
 from pixrelay_shared.config.problems import ConfigError
 from pixrelay_shared.config.routes import Route
+from pixrelay_shared.config.subscriptions import Subscription
 from pixrelay_shared.config.targets import Blocklist, ReserveSettings, Target
 from pixrelay_shared.config.templates import TEMPLATE_VARIABLES
 from pixrelay_shared.config.variables import UnsetVariable, expand
@@ -25,6 +26,7 @@ __all__ = [
     "ReserveSettings",
     "Route",
     "Schedule",
+    "Subscription",
     "Target",
     "Trigger",
     "UnsetVariable",

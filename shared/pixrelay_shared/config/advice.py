@@ -24,6 +24,8 @@ def advise(config: Config, env: Mapping[str, str], findings: Findings) -> None:
         if target.routes and (preview := target.delivery.rich_novel_preview):
             path = f"targets[{index}].delivery.richNovelPreview"
             _advise_on_variables(preview, env, path, findings)
+    for index, subscription in enumerate(config.subscriptions):
+        _advise_on_variables(subscription, env, f"subscriptions[{index}]", findings)
     _advise_on_schedules(config, findings)
 
 

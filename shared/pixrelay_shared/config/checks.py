@@ -12,6 +12,7 @@ from pixrelay_shared.config.model import Config, Proxy, Schedule, Storage
 from pixrelay_shared.config.problems import Findings, did_you_mean, quoted
 from pixrelay_shared.config.search_terms import parse_search
 from pixrelay_shared.config.section import check_headers
+from pixrelay_shared.config.subscriptions import check_subscriptions
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.config.templates import check_templates
 
@@ -36,6 +37,8 @@ def check(config: Config, findings: Findings) -> None:
 
     for name, route in config.delivery.targets.items():
         route.check(f"delivery.targets.{name}", findings)
+    _check_unique((each.id for each in config.subscriptions), "subscriptions", findings)
+    check_subscriptions(config.subscriptions, list(config.delivery.targets), findings)
     _check_unique((target.id for target in config.targets), "targets", findings)
     for index, target in enumerate(config.targets):
         _check_source(target, f"targets[{index}]", findings)

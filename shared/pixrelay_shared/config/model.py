@@ -18,8 +18,9 @@ from pixrelay_shared.config.section import (
     Text,
     Within,
 )
+from pixrelay_shared.config.subscriptions import Subscription
 from pixrelay_shared.config.targets import SCAN_LIMIT, Blocklist, SupplyWarning, Target
-from pixrelay_shared.events.values import Language
+from pixrelay_shared.events.values import ROUTE_LANES, Lane, Language
 
 LogLevel = Literal["debug", "info", "warn", "error"]
 Organization = Literal[
@@ -239,6 +240,7 @@ class Config(Section, frozen=True, kw_only=True):
     schedules: tuple[Schedule, ...] = ()
     scheduler_runtime: SchedulerRuntime = SchedulerRuntime()
     delivery: DeliverySettings = field(default_factory=DeliverySettings)
+    subscriptions: tuple[Subscription, ...] = ()
     blocklist: Blocklist = Blocklist()
     near_duplicates: NearDuplicates = NearDuplicates()
     supply_forecast: SupplyForecast = SupplyForecast()
@@ -246,6 +248,18 @@ class Config(Section, frozen=True, kw_only=True):
 
     def schedule(self, id: str) -> Schedule | None:
         return next((schedule for schedule in self.schedules if schedule.id == id), None)
+
+    def subscription(self, id: str) -> Subscription | None:
+        """The subscription that has this id, or else the one that had it."""
+        current = (each for each in self.subscriptions if each.id == id)
+        renamed = (each for each in self.subscriptions if each.renamed_from == id)
+        return next(current, None) or next(renamed, None)
+
+    @property
+    def lanes(self) -> list[tuple[str, Lane]]:
+        """The lanes of every route and subscription."""
+        of_routes = [(name, lane) for name in self.delivery.targets for lane in ROUTE_LANES]
+        return [*of_routes, *((each.id, "event") for each in self.subscriptions)]
 
     def targets_of(self, schedule: Schedule | None) -> dict[str, Target]:
         """A schedule's targets (None: all) in file order, by cell id: the id, else `#<n>`."""

@@ -150,7 +150,8 @@ class Reader:
         if not raw and NOT_EMPTY in rules:
             self.findings.error(path, "must not be empty")
         # A refused item keeps its place, so that later checks name the right index.
-        return tuple(self._value(item, value, f"{path}[{n}]") or "" for n, value in enumerate(raw))
+        items = (self._value(item, value, f"{path}[{n}]", rules) for n, value in enumerate(raw))
+        return tuple(each or "" for each in items)
 
     def _map(self, item: object, raw: object, path: str, rules: Rules) -> dict[str, object]:
         values = {}

@@ -96,7 +96,8 @@ class Section(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=T
         """The values of the secret keys, unexpanded, with the URLs and headers among them."""
         for name in _annotated(type(self), SECRET):
             if value := getattr(self, name):
-                yield from value.values() if isinstance(value, dict) else [value]
+                several = value.values() if isinstance(value, dict) else value
+                yield from [value] if isinstance(value, str) else several
 
     def variables(self) -> list[str]:
         """The environment variables that the secret keys refer to. No other key is expanded."""

@@ -19,6 +19,7 @@ from pixrelay_shared.events import (
     scan,
     schedule,
     slot,
+    subscription,
     supply,
     work,
 )
@@ -74,6 +75,7 @@ AnyEvent = (
     | Annotated[request.RequestWithdrawn, On(f"request.{_DELIVERY}.withdrawn")]
     | Annotated[delivery.DeliveryEvent, On(f"delivery.{_DELIVERY}")]
     | Annotated[delivery.RouteEvent, On("route.{route}.{lane}")]
+    | Annotated[subscription.SubscriptionMoved, On("subscription.{subscription}")]
 )
 
 SUBJECTS: dict[On, tuple[type[AnyEvent], ...]] = {
@@ -85,6 +87,12 @@ SUBJECTS: dict[On, tuple[type[AnyEvent], ...]] = {
 
 EVENT_TYPES = {each.stored_as: each for types in SUBJECTS.values() for each in types}
 """The class of each stored type name."""
+
+PUBLIC_TYPES = {each.stored_as for on, types in SUBJECTS.items() if on.is_public for each in types}
+"""The stored type names of the events that subscribers may rely on."""
+
+PUBLIC_KINDS = {subject.kind for subject in SUBJECTS if subject.is_public}
+"""The first tokens of their subjects."""
 
 TYPES_BY_KIND = {
     kind: {each for subject in SUBJECTS if subject.kind == kind for each in SUBJECTS[subject]}

@@ -20,6 +20,7 @@ from pixrelay_shared.events.catalogue import AnyEvent
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
 from pixrelay_shared.events.outcome import DeliveryOutcome, ReviewOutcome, SlotOutcome
 from pixrelay_shared.events.scan import CandidatesScanned
+from pixrelay_shared.events.subscription import SubscriptionMoved
 from pixrelay_shared.events.values import DeliveryId, Failure
 from pixrelay_shared.text import count, printable
 
@@ -57,7 +58,7 @@ def _describe(event: AnyEvent | Unreadable, zone: tzinfo | None) -> str:  # noqa
             return f"{event.target_id}: {event.source}: {tally or 'nothing listed'}"
         case work.WorkClaimed(by) | work.WorkReleased(by):
             return f"{by.work_type} {by.work_id} on {by.route or 'disk'}"
-        case request.DeliveryRequested() | request.NotificationRequested():
+        case _ if isinstance(event, request.Request):
             return _name(event.delivery)
         case request.RetryRequested() | request.RequestWithdrawn():
             return _name(event.delivery)
@@ -65,6 +66,8 @@ def _describe(event: AnyEvent | Unreadable, zone: tzinfo | None) -> str:  # noqa
             return f"{event.route} ({event.lane}): {event.problem}"
         case delivery.RouteResumed():
             return f"{event.route} ({event.lane})"
+        case SubscriptionMoved():
+            return f"{event.subscription_id}: {event.why}, from event {event.after + 1} on"
         case SlotOutcome():
             return f"{event.slot_id} is {event.status}"
         case DeliveryOutcome(work=sent):

@@ -104,6 +104,10 @@ def route(name: str, lane: str) -> str:
     return join("route", name, lane)
 
 
+def subscription(subscription_id: str) -> str:
+    return join("subscription", subscription_id)
+
+
 def outcome(schedule_id: str, slot_id: str) -> str:
     return join("outcome", schedule_id, slot_id)
 

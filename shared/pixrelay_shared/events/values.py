@@ -12,7 +12,9 @@ Language = Literal["zh", "en"]
 FieldValue = str | int | float | bool | tuple[str, ...]
 
 # Works and notices travel apart, so that a submission limit never holds back an outcome.
-Lane = Literal["work", "notice"]
+# A subscription has the one lane `event`, and its id stands where a route's name does.
+Lane = Literal["work", "notice", "event"]
+ROUTE_LANES: tuple[Lane, ...] = ("work", "notice")
 
 SkipCode = Literal[
     "duplicate",
@@ -116,7 +118,7 @@ class DeliveryId(Struct, frozen=True, kw_only=True):
     target_id: str
     """Empty for a notice about the whole slot."""
     item: str
-    """`<type>-<id>` of a work, or the name of a notice."""
+    """`<type>-<id>` of a work, the name of a notice, or `<type>-<sequence>` of an event."""
 
     @property
     def request_subject(self) -> str:

@@ -11,10 +11,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from pixrelay_shared.errors import PixrelayError
-from pixrelay_shared.eventlog.consumers import LANES
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.delivery import RoutePaused
-from pixrelay_shared.events.values import Lane
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
 from pixrelay_shared.jetstream.presence import Process
 from pixrelay_shared.runtime import Runtime
@@ -140,8 +138,8 @@ async def consumer_metrics(consumers: JetStreamConsumers) -> list[Metric]:
 
 async def route_metrics(runtime: Runtime) -> list[Metric]:
     paused = Metric("route_paused", "1 while the lane is paused.", ("route", "lane"))
-    routes = runtime.config.delivery.targets
-    lanes: set[tuple[str, Lane]] = {(route, lane) for route in routes for lane in LANES}
+    lanes = set(runtime.config.lanes)
+    routes = {route for route, _ in lanes}
     for route, lane in sorted(lanes | await runtime.consumers.declared_routes()):
         last = await runtime.log.last(subjects.route(route, lane))
         # Not `pauses.paused`, which raises on an unreadable event.

@@ -16,7 +16,7 @@ from pixrelay_shared.eventlog.consumers import Later
 from pixrelay_shared.eventlog.log import update_last
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import subjects
-from pixrelay_shared.events.delivery import RouteEvent, RoutePaused, RouteResumed
+from pixrelay_shared.events.delivery import RouteEvent, RoutePaused, RouteResumed, recipient_name
 from pixrelay_shared.events.values import Lane
 from pixrelay_shared.runtime import Runtime
 
@@ -58,6 +58,7 @@ class CircuitBreaker:
         self._runtime = runtime
         self.route, self.lane = route, lane
         self._subject = subjects.route(route, lane)
+        self._name = recipient_name(route, lane)
         self._probing = probing
         self._config = runtime.config
         self._trusted_until = self._next_try = self._not_before = _LONG_AGO
@@ -189,7 +190,7 @@ class CircuitBreaker:
             route=self.route,
             lane=self.lane,
             cause=fault.cause,
-            problem=f'route "{self.route}" is paused: {fault.problem}',
+            problem=f"{self._name} is paused: {fault.problem}",
             remedy=fault.remedy,
             at=self._runtime.clock.now(),
             until=until,
@@ -199,7 +200,7 @@ class CircuitBreaker:
 
     async def _resume(self, record: Record) -> None:
         if await self._append(record, RouteResumed(route=self.route, lane=self.lane)):
-            logger.info(f'route "{self.route}" is resumed', route=self.route, lane=self.lane)
+            logger.info(f"{self._name} is resumed", route=self.route, lane=self.lane)
 
     async def _append(self, record: Record, event: RouteEvent) -> bool:
         async def if_changed(last: Record | None) -> RouteEvent | None:

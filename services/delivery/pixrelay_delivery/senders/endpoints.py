@@ -33,7 +33,7 @@ def resolve_url(key: str, template: str, env: Mapping[str, str]) -> httpx.URL:
     """Expand a URL. An error names the key and its variables, never the value."""
     if url := http_url(expand(template, env)):
         return url
-    raise PixrelayError(f"its {key} is no http:// or https:// URL", remedy=_correct(key, template))
+    raise PixrelayError(f"its {key} is no http:// or https:// URL", remedy=fix_hint(key, template))
 
 
 def resolve_headers(templates: Mapping[str, str], env: Mapping[str, str]) -> dict[str, str]:
@@ -43,7 +43,7 @@ def resolve_headers(templates: Mapping[str, str], env: Mapping[str, str]) -> dic
         if not (HEADER_NAME.fullmatch(name) and HEADER_VALUE.fullmatch(value)):
             raise PixrelayError(
                 f"its header {name!r} holds a character that HTTP does not allow",
-                remedy=_correct("headers", template),
+                remedy=fix_hint("headers", template),
             )
         if name.lower() not in _OWN_HEADERS:
             headers[name] = value
@@ -84,7 +84,8 @@ def _variables_in(templates: Iterable[str]) -> str:
     return " and ".join(dict.fromkeys(name for text in templates for name in references(text)))
 
 
-def _correct(key: str, template: str) -> str:
+def fix_hint(key: str, template: str) -> str:
+    """Tell the operator where to correct a key's value."""
     if names := _variables_in([template]):
         return f"Correct {names} {_WHERE_VARIABLES_ARE}."
     return f"Correct the route's {key} in the config."

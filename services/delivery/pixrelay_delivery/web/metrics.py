@@ -28,7 +28,7 @@ class AttemptCounter:
     async def collect(self) -> list[Metric]:
         async with self._reading:
             await self._catch_up()
-        routes = self._runtime.config.delivery.targets
+        routes = dict.fromkeys(route for route, _ in self._runtime.config.lanes)
         attempts = Metric(
             "delivery_attempts_total", "Attempts of all replicas, by result.", ("route", "result")
         )

@@ -17,13 +17,14 @@ from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
 from pixrelay_shared.events.outcome import DeliveryOutcome, ReviewOutcome, SlotOutcome
 from pixrelay_shared.events.routes import RoutesRecorded
 from pixrelay_shared.events.scan import CandidatesScanned
+from pixrelay_shared.events.subscription import SubscriptionMoved
 from pixrelay_shared.events.values import Failure, WorkSummary
 from pixrelay_shared.events.work import WorkEvent
 
 Values = dict[str, object]
 
 _NotProjected = (
-    (Unreadable | RoutesRecorded | WorkEvent | DeliveryOutcome)
+    (Unreadable | RoutesRecorded | WorkEvent | DeliveryOutcome | SubscriptionMoved)
     | (slot.RunRequested | request.RetryRequested | request.RequestWithdrawn)
     | (slot.SlotClaimed | slot.SelectionEnded | slot.DeliverySettled)
     | (slot.PassEnded | slot.SlotInterrupted)
@@ -63,7 +64,7 @@ def changes(record: Record) -> Iterator[Change]:
             yield _imported_sighting(record, event)
         case SlotOutcome():
             yield Update("slots", _fields(event, "slot_id"), _fields(event, "pixiv_requests"))
-        case request.DeliveryRequested() | request.NotificationRequested():
+        case _ if isinstance(event, request.Request):
             yield _requested(record, event)
         case _ if isinstance(event, delivery.DeliveryEvent):
             yield Update("deliveries", {"subject": record.subject}, _delivery_values(record, event))

@@ -52,7 +52,7 @@ class MultipartSender(Sender[MultipartRoute]):
         if key not in lane_urls(route, request.delivery.lane, self.runtime.env):
             return Unwanted(f"the route no longer has a {key}")
         endpoint = Endpoint(route, key, self.runtime)
-        if isinstance(request, NotificationRequested):
+        if not isinstance(request, DeliveryRequested):
             return None
         failure = limits.objection(_form(request, route, endpoint), telepost=endpoint.is_telepost)
         return Rejected(failure) if failure else None
@@ -73,6 +73,7 @@ class MultipartSender(Sender[MultipartRoute]):
         if isinstance(request, NotificationRequested):
             await before_end()
             return await self._notify(request, endpoint)
+        assert isinstance(request, DeliveryRequested)
         submission = _form(request, route, endpoint)
         for file in (*submission.files, *submission.previews):
             # A broken-off upload would count against the hourly limit.
@@ -184,7 +185,7 @@ class MultipartSender(Sender[MultipartRoute]):
 
 
 def _url_key(request: Request) -> str:
-    return "url" if isinstance(request, DeliveryRequested) else NOTIFICATION_URLS[request.kind]
+    return NOTIFICATION_URLS[request.kind] if isinstance(request, NotificationRequested) else "url"
 
 
 def _form(request: DeliveryRequested, route: MultipartRoute, endpoint: Endpoint) -> form.Form:

@@ -13,7 +13,6 @@ from msgspec import Struct
 from pixrelay_scheduler.projection.database import Connection, Database
 from pixrelay_scheduler.web.metrics.schedules import FAULTY_MISSES
 from pixrelay_shared.config import Config
-from pixrelay_shared.eventlog.consumers import LANES
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.events.schedule import MissCause
 from pixrelay_shared.events.slot import BusinessStatus
@@ -117,12 +116,12 @@ def _misses(groups: list[Misses], config: Config) -> list[Metric]:
 
 
 def _deliveries(groups: list[Unsettled], config: Config, now: datetime) -> list[Metric]:
-    routes, labels = config.delivery.targets, ("route", "lane")
+    routes, labels = {route for route, _ in config.lanes}, ("route", "lane")
     dead = Metric("dead_letters", "Deliveries that need a retry or a discard.", labels)
     waiting = Metric("deliveries_waiting", "Deliveries that wait or are being sent.", labels)
     age = Metric("oldest_waiting_delivery_seconds", "Since the oldest was requested.", labels)
     for metric in (dead, waiting, age):
-        metric.samples = dict.fromkeys(product(routes, LANES), 0)
+        metric.samples = dict.fromkeys(config.lanes, 0)
     for group in groups:
         lane = (bounded(group.route, routes), group.lane)
         (dead if group.is_dead else waiting).add(group.count, *lane)
