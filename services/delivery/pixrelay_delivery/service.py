@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from random import Random
 
+from pixrelay_delivery.lanes.attempts import Attempts
 from pixrelay_delivery.lanes.breaker import CircuitBreaker
 from pixrelay_delivery.lanes.callbacks import Callbacks
 from pixrelay_delivery.lanes.feed import Feed
@@ -94,4 +95,5 @@ class DeliveryService:
         # Callbacks that hang must leave workers for the route's own notifications.
         callbacks = Callbacks(runtime, store, self._transport, free=max(self._workers // 2, 1))
         breaker = CircuitBreaker(runtime, route, lane, self._probing[route])
-        return LaneHandler(runtime, store, breaker, Pacer(runtime.clock), callbacks, self._routes)
+        attempts, pacer = Attempts(runtime, store, self._routes), Pacer(runtime.clock)
+        return LaneHandler(runtime, store, attempts, breaker, pacer, callbacks, self._routes)

@@ -82,7 +82,7 @@ class DeliveryStore:
         state: Delivery,
         send: Callable[[], Awaitable[Result]],
         *,
-        sent: events.Sent,
+        sent: events.Sent | None,
         max_attempts: int = MAX_ATTEMPTS,
         deduplicates: bool = True,
     ) -> Attempt:

@@ -128,3 +128,13 @@ async def test_an_operators_word_records_the_attempt_that_may_have_arrived(bench
 
     assert [each.fields["title"] for each in receiver.submissions] == ["風景", "changed"]
     assert (await bench.last(delivery)).sent.fields["title"] == "風景"
+
+
+async def test_a_url_that_changes_as_an_attempt_starts_is_not_recorded_wrongly(start, receiver):
+    env = {"URL": "http://127.0.0.1:9/old"}
+    bench = await start(receiver.webhook(url="${URL}"), env=env)
+    bench.runtime.reread_secrets = lambda: env.update(URL=receiver.base_url + WEBHOOK)
+
+    sent = await confirmed(bench, bench.work(), seconds=10)
+
+    assert (sent.origin, len(receiver.hooks)) == (receiver.base_url, 1)

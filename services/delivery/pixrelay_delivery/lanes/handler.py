@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from functools import partial
+from datetime import timedelta
 from weakref import WeakValueDictionary
 
+from pixrelay_delivery.lanes.attempts import Attempts
 from pixrelay_delivery.lanes.breaker import CircuitBreaker, Permit
 from pixrelay_delivery.lanes.callbacks import Callbacks
 from pixrelay_delivery.lanes.pacing import Pacer
@@ -28,17 +28,13 @@ from pixrelay_shared.deliveries.results import (
     Failed,
     Preparing,
     Rejected,
-    Result,
     describe,
     misconfigured,
 )
 from pixrelay_shared.deliveries.store import DeliveryStore, QueuedRequest
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.consumers import DONE, Handled, Later
-from pixrelay_shared.eventlog.files import FileLost
-from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.eventlog.records import Record
-from pixrelay_shared.events.delivery import Answer
 from pixrelay_shared.events.request import (
     DeliveryRequested,
     NotificationRequested,
@@ -49,12 +45,7 @@ from pixrelay_shared.events.request import (
 from pixrelay_shared.events.values import DeliveryId, Failure
 from pixrelay_shared.runtime import Runtime
 
-_RECHECK = timedelta(seconds=1)
-_TOO_SOON_TO_BE_OVERTAKEN = timedelta(seconds=2)
-
-
-class _Overtaken(Exception):
-    """Another worker took the delivery while this attempt was stalled, so it is broken off."""
+_WITHDRAWAL_RECHECK = timedelta(seconds=1)
 
 
 @dataclass(eq=False)
@@ -63,6 +54,7 @@ class LaneHandler:
 
     runtime: Runtime
     store: DeliveryStore
+    attempts: Attempts
     breaker: CircuitBreaker
     pacer: Pacer
     callbacks: Callbacks
@@ -108,7 +100,7 @@ class LaneHandler:
         now = self.runtime.clock.now()
         withdraw = Withdraw(delivery=delivery, now=now)
         decision = await self.store.execute(QueuedRequest(record, request), withdraw)
-        return DONE if decision.state.is_settled else Later(now + _RECHECK)
+        return DONE if decision.state.is_settled else Later(now + _WITHDRAWAL_RECHECK)
 
     async def _advance(self, queued: QueuedRequest) -> Handled:
         store, request = self.store, queued.request
@@ -196,15 +188,7 @@ class LaneHandler:
         if turn := self.pacer.wait(queued.record.seq, interval_ms or 0):
             return Later(turn)
 
-        try:
-            sent = self.routes.sender(route).describe(queued.request, route)
-        except PixrelayError:  # a reload has changed a variable since `check`, which will say so
-            return Later(self.runtime.clock.now() + _RECHECK)
-
-        send = partial(self._send, queued, route, state.attempt + 1, self.runtime.clock.now())
-        attempt = await self.store.attempt(
-            queued, state, send, sent=sent, deduplicates=route.deduplicates
-        )
+        attempt = await self.attempts.make(queued, state, route)
 
         self.pacer.restart()
         if isinstance(attempt.result, Blocked):
@@ -219,49 +203,10 @@ class LaneHandler:
             self.breaker.require_probe()
         return await self.store.ack_or_defer(queued, attempt.state)
 
-    async def _bypass(self, queued: QueuedRequest, state: Delivery, route: Route) -> Handled:
+    async def _bypass(self, queued: QueuedRequest, state: Delivery, route: Recipient) -> Handled:
         """Attempt a notice past the breaker. Nothing pauses, so every fault costs an attempt."""
-
-        async def send() -> Result:
-            result = await self._send(queued, route, state.attempt + 1, self.runtime.clock.now())
-            if isinstance(result, Blocked):
-                return Failed(result.answer, may_have_arrived=False)
-            return result
-
-        sent = self.routes.sender(route).describe(queued.request, route)
-        attempt = await self.store.attempt(
-            queued, state, send, sent=sent, deduplicates=route.deduplicates
-        )
+        attempt = await self.attempts.make(queued, state, route, can_pause=False)
         return await self.store.ack_or_defer(queued, attempt.state)
-
-    async def _send(
-        self, queued: QueuedRequest, route: Recipient, attempt: int, began: datetime
-    ) -> Result:
-        async def raise_if_overtaken() -> None:
-            if self.runtime.clock.now() - began > _TOO_SOON_TO_BE_OVERTAKEN:
-                current = await self.store.load(queued.id)
-                if (current.status, current.attempt) != ("sending", attempt):
-                    raise _Overtaken
-
-        # A token may just have been replaced, and a reload may have come since `check`. An error
-        # from `send` would leave the attempt in doubt, so nothing is awaited between the two.
-        self.runtime.reread_secrets()
-        sender = self.routes.sender(route)
-        try:
-            if sender.check(queued.request, route):
-                return Failed(Answer(code="reconfigured"), may_have_arrived=False, spent=False)
-        except PixrelayError as error:
-            return misconfigured(error)
-        try:
-            return await sender.send(queued.request, route, raise_if_overtaken)
-        except _Overtaken:
-            return Failed(Answer(code="overtaken"), may_have_arrived=False, spent=False)
-        except FileLost as error:
-            remedy = "Discard the delivery, so that a later slot can download the work again."
-            return Rejected(Failure("delivery_failed", error.problem, remedy))
-        except LogUnavailable as error:  # the request was cut short, so nothing arrived
-            answer = Answer(code="files_unavailable", message=error.problem)
-            return Failed(answer, may_have_arrived=False, spent=False)
 
     async def _abandonment(self, queued: QueuedRequest, state: Delivery) -> Rejected:
         """Explain why a delivery has run out of time."""

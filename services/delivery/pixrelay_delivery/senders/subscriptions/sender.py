@@ -9,8 +9,7 @@ from pixrelay_delivery.senders.subscriptions.signing import signed_headers, sign
 from pixrelay_delivery.senders.transport import PROBE_TIMEOUT_S, Setup
 from pixrelay_shared.config import Subscription
 from pixrelay_shared.config.secrets import Redactor
-from pixrelay_shared.deliveries.results import Blocked, Result, Unwanted, misconfigured
-from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.deliveries.results import Blocked, Result, Unwanted
 from pixrelay_shared.events.request import EventRequested, Request
 from pixrelay_shared.events.values import Lane
 
@@ -42,14 +41,11 @@ class SubscriptionSender(Sender[Subscription]):
 
     async def send(self, request: Request, route: Subscription, before_end: BeforeEnd) -> Result:
         assert isinstance(request, EventRequested)
+        endpoint = _Endpoint(route, self.runtime)
         record = await self.runtime.log.get(request.event_seq)
         if record is None or record.id != request.idempotency_key:  # `restore --accept-loss`
             return Unwanted(f"the log has lost event {request.event_seq}")
         await before_end()
-        try:
-            endpoint = _Endpoint(route, self.runtime)
-        except PixrelayError as error:  # a reload has changed a variable since `check`
-            return misconfigured(error)
         signed = signed_headers(record.id, self.runtime.clock.now(), record.raw, endpoint.keys)
         reply = await self.transport.exchange(
             "POST",
