@@ -219,7 +219,7 @@ def test_any_value_at_any_key_loads_or_is_a_config_error(load, path, value):
     block = document = copy.deepcopy(STARTER)
     *parents, last = path.replace("<name>", "telepost").split(".")
     for key in parents:
-        block = block[key[:-2]][0] if key.endswith("[]") else block.setdefault(key, {})
+        block = block.setdefault(key[:-2], [{}])[0] if "[" in key else block.setdefault(key, {})
     block[last] = value
 
     with suppress(ConfigError):
