@@ -3,12 +3,15 @@
 import asyncio
 import signal
 from collections import Counter
+from pathlib import Path
 
 from rich.text import Text
 
 from pixrelay.commands.output import console, present
 from pixrelay.doctor.findings import Finding
-from pixrelay.doctor.local import check_config, check_disks, check_pixiv
+from pixrelay.doctor.local import check_config, check_disks
+from pixrelay.doctor.pixiv import check_pixiv
+from pixrelay.doctor.replies import prepare_directory
 from pixrelay.doctor.routes import check_routes
 from pixrelay.doctor.servers import ServerCheck
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, Settings, load_settings
@@ -20,10 +23,24 @@ from pixrelay_shared.text import count, printable
 _COLOURS = {"ok": "green", "unknown": "dim", "warning": "yellow", "failure": "red"}
 
 
-def doctor(*, json: Json = False, where: PathOptions = DEFAULT_PATHS) -> int:
+def doctor(
+    *,
+    pixiv: bool = False,
+    save: Path | None = None,
+    json: Json = False,
+    where: PathOptions = DEFAULT_PATHS,
+) -> int:
     """Check the config, both servers, the services, the Pixiv token and each route.
 
     Submits nothing. Exits with 0, or 1 if a check fails, or 2 if the config cannot be used.
+
+    Parameters
+    ----------
+    pixiv
+        Also try each of Pixiv's endpoints that the config needs, once.
+    save
+        Keep Pixiv's replies in this directory, without tokens or personal details, for a bug
+        report. Implies --pixiv.
     """
     try:
         settings = load_settings(where)
@@ -33,22 +50,26 @@ def doctor(*, json: Json = False, where: PathOptions = DEFAULT_PATHS) -> int:
         findings = [Finding("config", "failure", str(each), error.remedy) for each in problems]
         present(findings, _print, json)
         return error.exit_code
+    if save:
+        prepare_directory(save := save.expanduser())
     configure_logging("error", settings.env, stream=None, directory=None)
     # SIGTERM must unwind too, or it would leave embedded servers running.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        findings = asyncio.run(_run_checks(settings))
+        findings = asyncio.run(_run_checks(settings, pixiv or bool(save), save))
     finally:
         signal.signal(signal.SIGTERM, previous)
     present(findings, _print, json)
     return int(any(finding.status == "failure" for finding in findings))
 
 
-async def _run_checks(settings: Settings) -> list[Finding]:
+async def _run_checks(settings: Settings, endpoints: bool, save_in: Path | None) -> list[Finding]:
     local = [check_config(settings), check_disks(settings)]
     servers = await ServerCheck(settings).run()  # alone, since starting a server blocks the loop
-    pixiv, routes = await asyncio.gather(check_pixiv(settings), check_routes(settings))
-    return [each for section in (*local, *servers, pixiv, *routes) for each in section.findings]
+    pixiv, routes = await asyncio.gather(
+        check_pixiv(settings, endpoints=endpoints, save_in=save_in), check_routes(settings)
+    )
+    return [each for section in (*local, *servers, *pixiv, *routes) for each in section.findings]
 
 
 def _print(findings: list[Finding]) -> None:

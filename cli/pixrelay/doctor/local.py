@@ -1,16 +1,12 @@
-"""Checks the config, this machine's disks, and the Pixiv token."""
+"""Checks the config and this machine's disks."""
 
-import dataclasses
 import os
 import shutil
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from pixrelay.doctor.findings import Section
 from pixrelay.hosting.settings import Settings
 from pixrelay_shared.config.advice import blind_spots
-from pixrelay_shared.eventlog.clock import SystemClock
 from pixrelay_shared.text import count
 from pixrelay_shared.web.tokens import ADMIN_TOKEN
 
@@ -57,14 +53,3 @@ def check_space(section: Section, place: Path | str, free: int, remedy: str) -> 
     else:
         report = section.fail if free < TOO_FEW_BYTES else section.warn
         report(message, f"{remedy} One work can take 500 MiB.")
-
-
-async def check_pixiv(settings: Settings) -> Section:
-    section, config = Section("pixiv"), settings.config
-    once = replace(config, network=replace(config.network, retries=0))
-    settings = dataclasses.replace(settings, loaded=replace(settings.loaded, config=once))
-    with section.trying():
-        async with settings.pixiv_account(SystemClock()) as account:
-            kind = "a premium" if await account.is_premium() else "an ordinary"
-            section.ok(f"the refresh token works, for {kind} account")
-    return section

@@ -56,7 +56,7 @@ async def test_a_session_repeats_no_request_but_a_new_one_does(pixiv, connect):
 
 
 async def test_a_works_unusable_reply_is_remembered_and_a_listings_is_not(pixiv, session):
-    work = pixiv.add_novel()
+    work = pixiv.add_novel(x_restrict=1)  # which the website does not give either
     pixiv.inject(Fault.raw("<html></html>", content_type="text/html"), count=2)
 
     for _ in range(2):

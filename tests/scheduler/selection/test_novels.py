@@ -129,7 +129,7 @@ async def test_lookback_goes_on_until_the_limit_is_filled(world):
             Fault.raw('novel: {"text": " \\n"},', content_type="text/html"),
             "unavailable",
             "empty",
-            1,
+            3,
         ),
         (Fault.status(404), "deleted", "", 1),
     ],
@@ -137,6 +137,7 @@ async def test_lookback_goes_on_until_the_limit_is_filled(world):
 async def test_a_novel_without_a_text_fails_alone_and_once_a_pass(world, fault, fate, why, reads):
     broken = add(world)
     world.pixiv.inject(fault, path="/webview/", query={"id": broken.id}, count=None)
+    world.pixiv.inject(fault, path=f"/ajax/novel/{broken.id}", count=None)
     await world.start(novels())
 
     await world.run()

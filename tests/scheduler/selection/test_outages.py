@@ -38,6 +38,7 @@ async def test_a_pixiv_wide_fault_is_an_outage_that_leaves_the_reserve(world, ki
     before = await reserved()
 
     world.pixiv.inject(fault, path=path, count=None)
+    world.pixiv.inject(fault, path="/ajax/novel/", count=None)
     outcome = await world.run()
 
     assert (outcome.business_status, outcome.alertable) == ("failed", True)
@@ -92,13 +93,14 @@ async def test_one_broken_work_on_a_quiet_tag_is_no_outage(world, kind):
     world.pixiv.inject(Fault.status(404), path=f"/{broken.id}_p0", count=None)
     page = Fault.raw("<html></html>", **PAGE)
     world.pixiv.inject(page, path="/webview/", query={"id": broken.id}, count=None)
+    world.pixiv.inject(page, path=f"/ajax/novel/{broken.id}", count=None)
 
     assert (await world.run()).business_status == "no_candidate"
 
 
 async def test_works_refused_in_a_short_outage_are_tried_again(world):
     works = [world.add() for _ in range(5)]
-    world.pixiv.inject(Fault.status(403), path="/img-original", count=4)
+    world.pixiv.inject(Fault.status(403), path="/img-", count=8)
     await world.start(target(limit=5))
 
     outcome = await world.run()

@@ -9,7 +9,7 @@ import structlog
 from msgspec.structs import replace
 
 from pixrelay_scheduler.media.containers import flaw
-from pixrelay_scheduler.media.context import DownloadContext
+from pixrelay_scheduler.media.context import DownloadContext, MediaContext
 from pixrelay_scheduler.media.disk import in_thread, temporary_file
 from pixrelay_scheduler.media.library import Staging
 from pixrelay_scheduler.media.names import sent_name
@@ -28,7 +28,7 @@ _RETRIED = (errors.Transient, errors.Corrupted, errors.RateLimited, errors.Unrea
 class Downloads:
     """The downloads of one work."""
 
-    def __init__(self, context: DownloadContext, work: Work) -> None:
+    def __init__(self, context: MediaContext, work: Work) -> None:
         self.context = context
         self.work = work
         self._staging = Staging(context, work) if context.downloads_only else None
@@ -67,6 +67,7 @@ class Downloads:
         """Stage a file for the download directory, or put it in the file store."""
         if self._staging:
             return await in_thread(self._staging.add, file, name)
+        assert isinstance(self.context, DownloadContext)  # only a cell has routes
         files, slot = self.context.runtime.files, self.context.slot
         return await files.put(file, name=sent_name(name), slot_id=slot.slot_id)
 
@@ -111,7 +112,7 @@ class Downloads:
                     self._slow_down()
                 delay = self._settings.retry_delay * min(2 ** (attempt - 1), _MOST_BACKOFF)
                 log.warning("download_retry", retry_delay_ms=delay)
-                await self.context.runtime.clock.sleep(delay / 1000)
+                await self.context.clock.sleep(delay / 1000)
             else:
                 log.info("download_completed", bytes=size)
                 return

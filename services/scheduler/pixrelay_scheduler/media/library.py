@@ -9,6 +9,7 @@ import json
 import os
 import re
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -20,7 +21,7 @@ from uuid import uuid4
 from zipfile import BadZipFile, ZipFile
 
 from pixrelay_scheduler.media import names
-from pixrelay_scheduler.media.context import DownloadContext
+from pixrelay_scheduler.media.context import MediaContext
 from pixrelay_scheduler.media.disk import ensure_room, writing_to
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.slots.variables import link
@@ -30,6 +31,7 @@ from pixrelay_shared.events.values import StoredFile
 _STAGING = ".pixrelay-partial-"
 _ABANDONED_AFTER = timedelta(days=1)
 _LINK = re.compile(rb"(?<=!\[\]\()[^)\n]+")
+_SAVED = re.compile(r"(\d+)_.*?(?:_(\d{1,5}|ugoira)\.(?:jpe?g|png|gif|webp)|\.(txt))", re.DOTALL)
 
 
 def delete_abandoned(storage: Storage, now: datetime) -> None:
@@ -41,10 +43,30 @@ def delete_abandoned(storage: Storage, now: datetime) -> None:
                     shutil.rmtree(directory)
 
 
+class SavedWorks:
+    """The works in the download directory, by their files' names, whatever their titles were."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._parts: defaultdict[int, set[str]] = defaultdict(set)
+        for base in {storage.illustration_directory, storage.novel_directory}:
+            for _, _, files in os.walk(base):
+                for saved in filter(None, map(_SAVED.fullmatch, files)):
+                    self._parts[int(saved[1])].add(saved[2] or saved[3])
+
+    def has(self, work: Work) -> bool:
+        """Whether every page is there, or the GIF of an ugoira, or the text of a novel."""
+        parts = self._parts.get(work.id, set())
+        if work.type == "novel":
+            return "txt" in parts
+        if work.is_ugoira:
+            return "ugoira" in parts
+        return all(str(page) in parts for page in range(1, work.page_count + 1))
+
+
 class Staging:
     """The hidden directory of one work. Every method blocks."""
 
-    def __init__(self, context: DownloadContext, work: Work) -> None:
+    def __init__(self, context: MediaContext, work: Work) -> None:
         storage, is_novel = context.config.storage, work.type == "novel"
         self._storage = storage
         self._base = storage.novel_directory if is_novel else storage.illustration_directory
@@ -52,15 +74,15 @@ class Staging:
             storage.novel_organization if is_novel else storage.illustration_organization,
             work,
             base=self._base.name,
-            label=context.target.label,
-            downloaded=context.slot.at,  # so that a resume after midnight finds its own files
+            label=context.label,
+            downloaded=context.began,
         )
-        self._metadata = metadata_files(work, context.target.label)
+        self._metadata = metadata_files(work, context.label)
         self._prefix = f"{_STAGING}{work.type}-{work.id}-"
         # Beneath the base, since a rename cannot cross file systems.
         self._directory = self._base / f"{self._prefix}{uuid4().hex}"
         self._staged: dict[PurePosixPath, Path] = {}
-        self._writing = partial(writing_to, self._base, "storage.downloadDirectory")
+        self._writing = partial(writing_to, self._base, context.directory_setting)
 
     def begin(self) -> None:
         with self._writing():
@@ -98,8 +120,9 @@ class Staging:
 
     def _place_all(self, moved: list[Path]) -> Iterator[tuple[str, StoredFile]]:
         # Images go first: the Markdown that links to them must learn their final names.
+        # A novel's text goes last, since `SavedWorks` takes it to mean that all is there.
         final: dict[bytes, bytes] = {}
-        for relative in sorted(self._staged, key=lambda path: -len(path.parts)):
+        for relative in sorted(self._staged, key=lambda p: (-len(p.parts), p.suffix == ".txt")):
             staged, wanted = self._staged[relative], self._home / relative
             if wanted.suffix == ".md":
                 linked = _LINK.sub(lambda old: final.get(old[0], old[0]), staged.read_bytes())

@@ -24,7 +24,10 @@ from pixrelay_scheduler.pixiv.lenient import Fields, fields, parse, text
 _RATE_LIMIT = re.compile(r"rate limit\b", re.IGNORECASE)
 _OAUTH = re.compile(r"error occurred at the oauth process", re.IGNORECASE)
 _OFFSET = re.compile(r'(\{\s*"offset"\s*:|offset must be)', re.IGNORECASE)
-_NO_ENDPOINT = "Specified end-point doesn't exist"
+# This one comes only as `user_message`, in the language that was asked for.
+_NO_ENDPOINT = re.compile(
+    "end-?point|エンドポイント|端[点點]|终端|終端|엔드 ?포인트", re.IGNORECASE
+)
 
 
 class Reply(Struct, frozen=True):
@@ -54,7 +57,7 @@ def api_failure(reply: Reply, redact: Callable[[str], str] = str) -> PixivError 
 
     said = f": {redact(for_user or message)[:200]}" if for_user or message else ""
     problem = f"Pixiv answered {status}{said}"
-    if for_user == _NO_ENDPOINT:  # a 404 that must not mark the work as deleted
+    if status == 404 and _NO_ENDPOINT.search(for_user):  # it must not mark the work as deleted
         return BadReply(problem, status=status, remedy="Pixiv changed its API: update pixrelay.")
     if not error:  # without Pixiv's error body, a 403 or 404 says nothing about the work
         return Transient(problem, status=status)
@@ -64,6 +67,14 @@ def api_failure(reply: Reply, redact: Callable[[str], str] = str) -> PixivError 
     if status == 403 or (for_user and status < 500):
         return Forbidden(problem, status=status)
     return Transient(problem, status=status)
+
+
+def website_failure(reply: Reply) -> PixivError | None:
+    """Say what went wrong with a call to the website, which is asked without a login."""
+    if reply.status == 200 and not _is_challenge(reply):
+        return None
+    trouble = _host_trouble("Pixiv's website", reply, blocked=_is_block_page(reply))
+    return trouble or Transient(f"Pixiv's website answered {reply.status}", status=reply.status)
 
 
 def token_failure(reply: Reply, *, credential: str) -> PixivError | None:

@@ -27,6 +27,7 @@ _LONGEST_NAME = 100
 _MOST_TAGS = 50
 
 _PLACEHOLDER = "/common/images/limit_"
+_UPLOADED_SIZES = ("original", "1200x1200", "480mw", "240mw")
 _NOVEL_OBJECT = re.compile(r"\bnovel:\s*(?=\{)")
 
 
@@ -94,6 +95,24 @@ def work(type: WorkType, value: object) -> Work | Malformed:
     )
 
 
+def unread_fields(type: WorkType, value: object) -> list[str]:
+    """Name the fields that filters and ranking need, and for which `work` had to use a default."""
+    entry, decoded = fields(value), work(type, value)
+    if isinstance(decoded, Malformed) or not decoded.visible:
+        return []
+    numbers = ("total_bookmarks", "total_view", "x_restrict", f"{NOUN[type]}_ai_type")
+    tags = entry.get("tags")
+    is_read = {name: natural(entry.get(name)) is not None for name in numbers} | {
+        "title": isinstance(entry.get("title"), str),
+        "user": bool(decoded.author_id),
+        "tags": isinstance(tags, list) and bool(tags) == bool(decoded.tags),
+        "create_date": decoded.created is not None,
+        "type": type == "novel" or entry.get("type") in ("illust", "manga", "ugoira"),
+        "original": all(page.original for page in decoded.pages),
+    }
+    return [name for name in is_read if not is_read[name]]
+
+
 def autocomplete(body: bytes) -> tuple[Tag, ...]:
     tags = parse(body).get("tags")
     if not isinstance(tags, list):
@@ -112,7 +131,7 @@ def ugoira(body: bytes) -> Ugoira:
 
 
 def novel_text(page: bytes) -> NovelText:
-    """Read the `novel:` object out of the webview's script. The text may be empty."""
+    """Read the `novel:` object out of the webview's script."""
     html = page.decode(errors="replace")
     for match in _NOVEL_OBJECT.finditer(html):
         try:
@@ -121,16 +140,30 @@ def novel_text(page: bytes) -> NovelText:
             continue  # other script on the page may use the same word
         if isinstance(novel.get("text"), str):
             return NovelText(
-                text=text(novel["text"]),
+                text=_story(novel["text"], "novel page"),
                 cover_url=url(novel.get("coverUrl")),
-                uploaded_images=_resolve(
-                    novel.get("images"), ("urls",), ("original", "1200x1200", "480mw", "240mw")
-                ),
+                uploaded_images=_resolve(novel.get("images"), ("urls",), _UPLOADED_SIZES),
                 embedded_illusts=_resolve(
                     novel.get("illusts"), ("illust", "images"), ("original", "medium", "small")
                 ),
             )
     raise BadReply("Pixiv's novel page holds no `novel:` object with a text")
+
+
+def website_novel_text(body: bytes) -> NovelText:
+    """Read the website's reply, which has no addresses for the works that the text embeds."""
+    novel = fields(parse(body).get("body"))
+    return NovelText(
+        text=_story(novel.get("content"), "website"),
+        cover_url=url(novel.get("coverUrl")),
+        uploaded_images=_resolve(novel.get("textEmbeddedImages"), ("urls",), _UPLOADED_SIZES),
+    )
+
+
+def _story(value: object, source: str) -> str:
+    if not text(value).strip():
+        raise BadReply(f"Pixiv's {source} holds an empty text")
+    return text(value)
 
 
 def _pages(entry: Fields) -> tuple[PageUrls, ...]:

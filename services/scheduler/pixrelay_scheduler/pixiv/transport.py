@@ -4,7 +4,7 @@ import asyncio
 import re
 import ssl
 import zlib
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import BinaryIO
 
@@ -18,6 +18,7 @@ from pixrelay_shared.errors import UsageError
 from pixrelay_shared.web.client import new_client
 
 API_ORIGIN = "https://app-api.pixiv.net"
+WEBSITE_ORIGIN = "https://www.pixiv.net"
 MAX_REPLY_BYTES = 16 * 2**20  # a listing is under 1 MiB, and the longest novels a few
 
 _ERROR_PAGE_BYTES = 2**16
@@ -30,11 +31,23 @@ class Transport:
     """The HTTP client for the API, the login server and the image hosts."""
 
     def __init__(
-        self, network: Network, *, user_agent: str, env: Mapping[str, str], base_url: str | None
+        self,
+        network: Network,
+        *,
+        user_agent: str,
+        env: Mapping[str, str],
+        base_url: str | None,
+        language: str = "en",
     ) -> None:
+        self.on_reply: Callable[[httpx.URL, Reply], None] = lambda *_: None
+        """Sees every answer to `call`, the login server's included."""
         self._base = _parse_base(base_url) if base_url else None
         self._timeout = network.timeout_ms / 1000
-        self._app_headers = _app_headers(user_agent)
+        self._headers = identity_headers(user_agent) | {
+            "Accept-Encoding": "gzip",
+            "Accept-Language": language,
+            "Referer": f"{API_ORIGIN}/",
+        }
         self._env = env
         self._clients: dict[Proxy, httpx.AsyncClient] = {}  # an earlier one may still be in use
         self.use_proxy(network.proxy)
@@ -59,7 +72,9 @@ class Transport:
         status = response.status_code
         if len(body) > MAX_REPLY_BYTES:
             raise BadReply(f"Pixiv's reply exceeds {MAX_REPLY_BYTES >> 20} MiB", status=status)
-        return Reply(status, response.headers, body)
+        reply = Reply(status, response.headers, body)
+        self.on_reply(url, reply)
+        return reply
 
     async def download(
         self, address: str, into: BinaryIO, *, seconds: float, max_bytes: int | None
@@ -69,7 +84,7 @@ class Transport:
             # File URLs come from replies. Following any of them would let a reply aim this
             # process at the operator's own network.
             raise BadReply(f"{address[:200]!r} is not an https URL on Pixiv's image hosts")
-        headers = {"Referer": f"{API_ORIGIN}/", "Accept-Encoding": "identity"}
+        headers = {"Accept-Encoding": "identity"}
         async with self._open(url, headers, None, seconds) as response:
             if response.status_code != 200:
                 page = await _read_past(response, _ERROR_PAGE_BYTES)
@@ -90,7 +105,7 @@ class Transport:
         request = self._client.stream(
             "GET" if form is None else "POST",
             url,
-            headers=httpx.Headers({**self._app_headers, **headers}, encoding="utf-8"),
+            headers=httpx.Headers({**self._headers, **headers}, encoding="utf-8"),
             data=form,
             # Connecting gives up before the deadline, so a dead host is an outage, not a timeout.
             timeout=httpx.Timeout(seconds, connect=min(seconds, self._timeout) / 2),
@@ -143,9 +158,9 @@ def _parse_base(base_url: str) -> httpx.URL:
     )
 
 
-def _app_headers(user_agent: str) -> dict[str, str]:
+def identity_headers(user_agent: str) -> dict[str, str]:
     """Make the headers of Pixiv's app that match the User-Agent."""
-    headers = {"User-Agent": user_agent, "Accept-Encoding": "gzip"}
+    headers = {"User-Agent": user_agent}
     for system, pattern in (("android", _ANDROID_APP), ("ios", _IOS_APP)):
         if match := pattern.match(user_agent):
             headers |= {"App-OS": system, "App-Version": match[1], "App-OS-Version": match[2]}

@@ -16,7 +16,7 @@ _CODE = re.compile(
     rf"|\[chapter:(?P<chapter>(?:{_RUBY}|\[[^\[\]\n]{{0,100}}\]|[^\[\]\n]){{0,500}}"
     r"|[^\]\n]{0,500})\]"
     rf"|(?P<ruby>{_RUBY})"
-    rf"|\[\[jumpuri:(?P<label>(?:{_RUBY}|[^>\n]){{0,500}})>(?P<url>[^\]\n]{{0,2000}})\]\]"
+    rf"|\[\[jumpuri:(?P<label>(?:{_RUBY}|(?!\[\[)[^>\n]){{0,500}})>(?P<url>[^\[\]\n]{{0,2000}})\]\]"
     r"|\[jump:(?P<jump>\d{1,9})\]"
     rf"|(?P<image>{IMAGE.pattern})",
     re.ASCII,

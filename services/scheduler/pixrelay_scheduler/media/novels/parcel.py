@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from io import BytesIO
 from typing import BinaryIO
 
-from pixrelay_scheduler.media.context import DownloadContext
+from pixrelay_scheduler.media.context import DownloadContext, MediaContext
 from pixrelay_scheduler.media.disk import in_thread, temporary_file
 from pixrelay_scheduler.media.downloads import Downloads
 from pixrelay_scheduler.media.library import metadata_files
@@ -18,7 +18,8 @@ from pixrelay_shared.events.values import MediaAsset, Parcel, StoredFile
 
 async def fetch(downloads: Downloads, novel: Novel) -> Parcel:
     context, work = downloads.context, novel.work
-    settings, page = context.config.download, preview.settings_of(context)
+    cell = context if isinstance(context, DownloadContext) else None
+    settings, page = context.config.download, preview.settings_of(cell) if cell else None
     shown, remarks = await asyncio.to_thread(images.embedded, novel.content)
     cover = None if context.downloads_only else await images.cover(downloads, novel)
     fields = {}
@@ -28,11 +29,11 @@ async def fetch(downloads: Downloads, novel: Novel) -> Parcel:
         shown, remarks = list(files), remarks + failures
     stored = await _store(downloads, novel, shown, files)
     # Last, so that nothing is published for a novel that could not be stored.
-    if page and shown:
+    if cell and page and shown:
         links = {image.marker: image.path for image in shown}
-        markdown = await asyncio.to_thread(documents.markdown, novel, context.target.label, links)
+        markdown = await asyncio.to_thread(documents.markdown, novel, context.label, links)
         try:
-            fields[page.field] = await preview.publish(context, page, work, markdown, shown, files)
+            fields[page.field] = await preview.publish(cell, page, work, markdown, shown, files)
         except preview.NotPublished as error:
             remarks.append(f"it has no preview page: {error.problem}")
     sources = ({"novelcover": cover} if cover else {}) | {image.id: image.url for image in shown}
@@ -52,20 +53,20 @@ async def _store(
     downloads: Downloads, novel: Novel, shown: list[Image], files: Mapping[Image, BinaryIO]
 ) -> list[StoredFile]:
     context = downloads.context
-    text = documents.plain_text(novel, context.target.label)
+    text = documents.plain_text(novel, context.label)
     # Cut for the longest ending, so that all of a novel's files share one stem.
     stem = file_name(novel.work.id, novel.work.title, ".txt.json").removesuffix(".txt.json")
     stored = [await downloads.keep(BytesIO(text.encode()), f"{stem}.txt")]
     if not (shown and _wants_zip(context)):
         return stored
     links = {image.marker: image.path if image in files else image.url for image in shown}
-    markdown = await asyncio.to_thread(documents.markdown, novel, context.target.label, links)
+    markdown = await asyncio.to_thread(documents.markdown, novel, context.label, links)
     by_path = {image.path: file for image, file in files.items()}
     if context.downloads_only:
         stored.append(await downloads.keep(BytesIO(markdown.encode()), f"{stem}.md"))
         stored += [await downloads.keep(file, path) for path, file in by_path.items()]
     if files:
-        [facts] = metadata_files(novel.work, context.target.label).values()
+        [facts] = metadata_files(novel.work, context.label).values()
         texts = {f"{stem}.txt": text, f"{stem}.md": markdown, f"{stem}.txt.json": facts.decode()}
         with temporary_file() as archive:
             await in_thread(documents.write_zip, archive, texts, by_path)
@@ -73,7 +74,9 @@ async def _store(
     return stored
 
 
-def _wants_zip(context: DownloadContext) -> bool:
+def _wants_zip(context: MediaContext) -> bool:
+    if context.downloads_only or not isinstance(context, DownloadContext):
+        return True
     routes = (context.config.delivery.targets.get(route.name) for route in context.plan.routes)
     takes = (not route or route.takes_archives(context.runtime.env) for route in routes)
-    return context.downloads_only or any(takes)
+    return any(takes)
