@@ -15,6 +15,7 @@ _COMMANDS = {
     "demo": ("demo:demo", "Run the whole flow on a simulated Pixiv, with no account."),
     "init": ("init:init", "Write a config for TelePost and a .env to fill in."),
     "login": ("login:login", "Get a Pixiv refresh token through your browser."),
+    "download": ("download:download", "Save works, series or an artist's works to disk."),
     "up": ("serve:up", "Run both services in one process."),
     "scheduler": ("serve:scheduler", "Run the scheduler alone."),
     "delivery": ("serve:delivery", "Run the delivery service alone."),

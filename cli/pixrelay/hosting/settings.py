@@ -129,6 +129,8 @@ def find_settings(where: PathOptions, *, needs_servers: bool = True) -> Settings
     names_data = where.data_dir or env.get("PIXRELAY_DATA_DIR") or env.get("PIXRELAY_NATS_URL")
     if names_config or (needs_servers and not names_data):
         return _load(where, path, env, needs_pixiv=False)
+    if not needs_servers:  # the token and the proxy then come from the environment
+        return _load(where, path, env, needs_pixiv=False, text='{"targets": []}')
     return _settings(where, LoadedConfig(Config(targets=()), path), env, needs_pixiv=False)
 
 

@@ -88,7 +88,7 @@ def webview_page(work: SimulatedWork, catalogue: Catalogue) -> str:
         "marker": None,
         # Pixiv writes an empty map as a list.
         "illusts": {key: _embedded(key, catalogue) for key in embedded} or [],
-        "images": {key: _uploaded(key, work) for key in work.images} or [],
+        "images": {key: uploaded_body(key, work) for key in work.images} or [],
         "seriesNavigation": None,
         "glossaryItems": [],
         "replaceableItemIds": [],
@@ -204,7 +204,7 @@ def _resized(path: str, *boxes: str) -> dict[str, str]:
     return {size: f"{IMAGE_HOST}/c/{box}{path}" for size, box in zip(_SIZES, boxes, strict=True)}
 
 
-def _uploaded(key: str, work: SimulatedWork) -> Json:
+def uploaded_body(key: str, work: SimulatedWork) -> Json:
     path = work.image_path(key)
     urls = {"1200x1200": f"{IMAGE_HOST}/c/1200x1200{path}", "original": IMAGE_HOST + path}
     return {"novelImageId": key, "sl": "2", "urls": urls}

@@ -14,6 +14,7 @@ from pixrelay.simulator.cdn import serve_file
 from pixrelay.simulator.faults import Fault, Gate, Rule
 from pixrelay.simulator.loopback import LoopbackServer
 from pixrelay.simulator.messages import Refusal, Request, Response
+from pixrelay.simulator.website import serve_novel
 
 
 class PixivSimulator(Catalogue):
@@ -119,6 +120,8 @@ class PixivSimulator(Catalogue):
             if request.is_api:
                 self._auth.check(request)
                 return self._api.answer(request)
+            if request.path.startswith("/ajax/novel/"):
+                return serve_novel(request, self)
             return serve_file(request, self)
         except Refusal as refusal:
             return refusal.response

@@ -43,17 +43,25 @@ _NAMESPACE = Shape(
     re.compile(r"[a-z0-9][a-z0-9-]{0,31}").fullmatch,
     "1 to 32 lower-case letters, digits or -, starting with a letter or digit",
 )
+_LANGUAGES = Shape(
+    re.compile(
+        r"(?:[A-Za-z]{2,3}(?:-[A-Za-z0-9]{2,8})*(?: ?; ?q=[01][.0-9]*)?(?:, ?|$))+"
+    ).fullmatch,
+    "a language code such as en, ja or zh-CN",
+    lambda text: text.strip().replace("_", "-"),
+)
 
 
 class Pixiv(Section, frozen=True, kw_only=True):
     """The Pixiv login."""
 
     refresh_token: Annotated[str | None, SECRET] = None
-    # The pair that Pixiv's Android app ships with. It identifies the app, not an account.
+    # The pair that Pixiv's app ships with. It identifies the app, not an account.
     client_id: Text = "MOBrBDS8blbauoSck0ZfDbtuzpyT"
     client_secret: Annotated[Text, SECRET] = "lsACyCD94FhDUtGTXi3QzcFE2uU1hqtDaKeqrdwj"
     device_token: Annotated[str, SECRET] = "pixiv"
-    user_agent: Text = "PixivAndroidApp/5.0.234 (Android 11; Pixel 6)"
+    user_agent: Text = "PixivIOSApp/7.19.1 (iOS 16.7.2; iPhone12,8)"
+    accept_language: Annotated[str, _LANGUAGES] = "en"
     account_id: Text = "default"
 
 

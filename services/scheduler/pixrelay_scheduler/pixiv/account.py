@@ -9,11 +9,11 @@ from typing import Self, TypeVar
 import httpx
 import structlog
 
-from pixrelay_scheduler.pixiv.classify import api_failure
+from pixrelay_scheduler.pixiv.classify import Reply, api_failure, website_failure
 from pixrelay_scheduler.pixiv.errors import RateLimited, TokenRejected, Transient, Unreachable
 from pixrelay_scheduler.pixiv.oauth import Login, Tokens, TokenStore
 from pixrelay_scheduler.pixiv.session import PixivSession
-from pixrelay_scheduler.pixiv.transport import Transport
+from pixrelay_scheduler.pixiv.transport import WEBSITE_ORIGIN, Transport
 from pixrelay_shared.config import Config, Network, Pixiv
 from pixrelay_shared.config.secrets import Redactor
 from pixrelay_shared.eventlog.clock import Clock
@@ -43,7 +43,11 @@ class PixivAccount:
         self._network = network
         self._clock = clock
         self._transport = Transport(
-            network, user_agent=pixiv.user_agent, env=env, base_url=base_url
+            network,
+            user_agent=pixiv.user_agent,
+            language=pixiv.accept_language,
+            env=env,
+            base_url=base_url,
         )
         self._tokens = Tokens(pixiv, self._transport, clock, store)
         self._pacer = Pacer(clock, gap=network.request_pacing_ms / 1000)
@@ -63,6 +67,10 @@ class PixivAccount:
 
     def session(self) -> PixivSession:
         return PixivSession(self, self._transport, self._clock)
+
+    def watch(self, on_reply: Callable[[httpx.URL, Reply], None]) -> None:
+        """Show every reply but files to `on_reply`. The login server's hold tokens."""
+        self._transport.on_reply = on_reply
 
     async def finish_login(self, login: Login, pasted: str) -> str:
         """Trade the code of a PKCE login for a refresh token. One try: a code works once."""
@@ -91,6 +99,15 @@ class PixivAccount:
             return reply.body
 
         return await self._retrying(attempt)
+
+    async def get_public(self, url: httpx.URL, *, on_request: Callable[[], None]) -> bytes:
+        """Call the website once, at the API's pace and without the token."""
+        await self._pacer.take_turn()
+        on_request()
+        reply = await self._transport.call(url, headers={"Referer": f"{WEBSITE_ORIGIN}/"})
+        if failure := website_failure(reply):
+            raise failure
+        return reply.body
 
     async def _retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Retry: once with a new token, and `network.retries` times each for limits and faults."""

@@ -16,7 +16,7 @@ import structlog
 from pixrelay_scheduler.pixiv.classify import token_failure
 from pixrelay_scheduler.pixiv.errors import AuthFailed, BadReply
 from pixrelay_scheduler.pixiv.lenient import fields, natural, parse, text
-from pixrelay_scheduler.pixiv.transport import API_ORIGIN, Transport
+from pixrelay_scheduler.pixiv.transport import API_ORIGIN, Transport, identity_headers
 from pixrelay_shared.config import Pixiv
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.clock import Clock
@@ -25,6 +25,8 @@ log = structlog.get_logger()
 
 _TOKEN_URL = httpx.URL("https://oauth.secure.pixiv.net/auth/token")
 _HASH_SALT = "28c1fdd170a5204386cb1313c7077b34f83e4aaf4aa829ce78c231e05b0bae2c"  # public
+# A login code is issued to the Android app, and other clients redeem it as that app.
+_LOGIN_USER_AGENT = "PixivAndroidApp/5.0.234 (Android 11; Pixel 5)"
 _REFUSAL_STANDS = timedelta(seconds=60)
 
 
@@ -175,9 +177,10 @@ class Tokens:
         time = self._clock.now().astimezone(UTC).isoformat(timespec="seconds")
         digest = hashlib.md5((time + _HASH_SALT).encode(), usedforsecurity=False).hexdigest()
         client = {"client_id": self._pixiv.client_id, "client_secret": self._pixiv.client_secret}
-        reply = await self._transport.call(
-            _TOKEN_URL, headers={"X-Client-Time": time, "X-Client-Hash": digest}, form=client | form
-        )
+        headers = {"X-Client-Time": time, "X-Client-Hash": digest}
+        if "code" in form and self._pixiv.user_agent == Pixiv().user_agent:
+            headers |= identity_headers(_LOGIN_USER_AGENT)
+        reply = await self._transport.call(_TOKEN_URL, headers=headers, form=client | form)
         if failure := token_failure(reply, credential=credential):
             raise failure
         return decode_grant(reply.body)

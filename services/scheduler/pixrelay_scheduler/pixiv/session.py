@@ -1,23 +1,34 @@
 """Pixiv's endpoints as methods. Each raises `PixivError`, and listings fetch pages on demand."""
 
 import asyncio
+import copy
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable
 from datetime import date, timedelta
 from functools import partial
-from typing import BinaryIO, Protocol, TypeVar, cast
+from typing import BinaryIO, Protocol, Self, TypeVar, cast
 
 import httpx
+import structlog
 
 from pixrelay_scheduler.pixiv import decode
 from pixrelay_scheduler.pixiv.decode import NOUN
-from pixrelay_scheduler.pixiv.errors import BadReply, Forbidden, NotFound, OffsetLimit, PixivError
+from pixrelay_scheduler.pixiv.errors import (
+    BadReply,
+    Forbidden,
+    NotFound,
+    OffsetLimit,
+    PixivError,
+    Transient,
+)
 from pixrelay_scheduler.pixiv.lenient import natural
 from pixrelay_scheduler.pixiv.models import Listing, NovelText, Search, Tag, Ugoira, Work
-from pixrelay_scheduler.pixiv.transport import API_ORIGIN, Transport, api_url
+from pixrelay_scheduler.pixiv.transport import API_ORIGIN, WEBSITE_ORIGIN, Transport, api_url
 from pixrelay_shared.config import TOKYO
 from pixrelay_shared.eventlog.clock import Clock
 from pixrelay_shared.events.values import WorkType
+
+log = structlog.get_logger()
 
 T = TypeVar("T")
 
@@ -30,6 +41,8 @@ class Api(Protocol):
     """What a session needs of its account."""
 
     async def get(self, url: httpx.URL, *, on_request: Callable[[], None]) -> bytes: ...
+
+    async def get_public(self, url: httpx.URL, *, on_request: Callable[[], None]) -> bytes: ...
 
     async def is_premium(self) -> bool: ...
 
@@ -71,6 +84,13 @@ class PixivSession:
         self._cache = ReplyCache(capacity=_CACHE_BYTES)
         self._refusals: dict[str, PixivError] = {}
         self._one_at_a_time = asyncio.Lock()  # so that two targets share a page still in flight
+        self._wants_r18 = False
+
+    def with_r18(self) -> Self:
+        """Return a view that leaves out `filter=for_ios`. It shares the cache, and counts apart."""
+        view = copy.copy(self)
+        view._wants_r18 = True
+        return view
 
     def search(self, type: WorkType, search: Search) -> AsyncIterator[Listing]:
         return self._pages(type, _url(f"/v1/search/{NOUN[type]}", **self._query(type, search)))
@@ -126,7 +146,7 @@ class PixivSession:
     def forget(self, type: WorkType, id: int) -> None:
         """Drop what was read of one work, because it seems to have been edited since."""
         for url in (_detail_url(type, id), _ugoira_url(id)):
-            self._cache.forget(str(url))
+            self._cache.forget(str(self._as_sent(url)))
 
     async def autocomplete(self, word: str) -> tuple[Tag, ...]:
         url = _url("/v2/search/autocomplete", word=word, merge_plain_keyword_results="true")
@@ -136,6 +156,22 @@ class PixivSession:
         return await self._fetch(_ugoira_url(id), decode.ugoira)
 
     async def novel_text(self, id: int) -> NovelText:
+        """Read the app's page, else the website: the page has broken for all clients before."""
+        try:
+            return await self.app_novel_text(id)
+        except (BadReply, Transient) as error:
+            try:
+                return await self.website_novel_text(id)
+            except PixivError as second:
+                # The website is asked without a login, so its refusal says nothing of the novel.
+                log.info("the second source of a novel's text failed too", error=second.problem)
+                raise error from None
+
+    async def website_novel_text(self, id: int) -> NovelText:
+        url = httpx.URL(f"{WEBSITE_ORIGIN}/ajax/novel/{id}")
+        return await self._fetch(url, decode.website_novel_text)
+
+    async def app_novel_text(self, id: int) -> NovelText:
         url = _url("/webview/v2/novel", id=id, viewer_version="20221031_ai")
         return await self._fetch(url, decode.novel_text)
 
@@ -189,21 +225,26 @@ class PixivSession:
     ) -> T:
         # A listing that failed is asked for again, since the whole scan rests on it.
         is_about_one_work = any(name in url.params for name in ("id", "illust_id", "novel_id"))
+        url, is_public = self._as_sent(url), str(url).startswith(WEBSITE_ORIGIN)
+        get = self._api.get_public if is_public else self._api.get
         async with self._one_at_a_time:
             if (known := self._cache.get(str(url))) is not None:
                 return cast(T, known)  # a URL is always read by the same function
             if refusal := self._refusals.get(str(url)):
                 raise refusal
             try:
-                body = await self._api.get(url, on_request=self._count_request)
+                body = await get(url, on_request=self._count_request)
                 value = read(body)
             except (NotFound, Forbidden, BadReply) as error:
-                if is_about_one_work:
+                if is_about_one_work or is_public:
                     self._refusals[str(url)] = error
                 raise
             if keep(value):
                 self._cache.put(str(url), value, size=len(body))
             return value
+
+    def _as_sent(self, url: httpx.URL) -> httpx.URL:
+        return url.copy_remove_param("filter") if self._wants_r18 else url
 
     def _count_request(self) -> None:
         self.api_requests += 1

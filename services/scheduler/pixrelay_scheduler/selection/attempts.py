@@ -12,7 +12,7 @@ from pixrelay_scheduler.media.disk import using_temporary_files
 from pixrelay_scheduler.media.downloads import Downloads, Fetch
 from pixrelay_scheduler.media.novels import language, parcel
 from pixrelay_scheduler.media.novels.documents import Novel
-from pixrelay_scheduler.pixiv.errors import BadReply, NotFound
+from pixrelay_scheduler.pixiv.errors import NotFound
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.selection.attempt_rules import ILLUSTRATION_RULES, NOVEL_RULES, FirstPage
 from pixrelay_scheduler.selection.context import ScanContext
@@ -50,8 +50,6 @@ async def _prepare_novel(context: ScanContext, work: Work) -> Fetch:
     for rule in rules:
         _refuse(rule.before and await rule.before(context, work))
     content = await context.pixiv.novel_text(work.id)
-    if not content.text.strip():
-        raise BadReply("Pixiv's novel page holds an empty text")
     code = None
     if context.target.detect_language:
         code = await asyncio.to_thread(language.detect, work.title, content.text)

@@ -63,7 +63,7 @@ class OutageCheck:
         pixiv = self._context.pixiv
         try:
             if work.type == "novel":
-                return bool((await pixiv.novel_text(work.id)).text.strip())
+                return bool(await pixiv.novel_text(work.id))
             if not is_of_a_file:
                 return bool(await pixiv.ugoira(work.id))
             url, seconds = work.pages[0].best_first[0], self._context.config.download.timeout / 1000

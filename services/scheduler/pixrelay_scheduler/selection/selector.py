@@ -7,6 +7,7 @@ from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_scheduler.pixiv.session import PixivSession
 from pixrelay_scheduler.selection.context import ScanContext, ScannedCell
 from pixrelay_scheduler.selection.history import SelectionHistory
+from pixrelay_scheduler.selection.rules import allows_r18
 from pixrelay_scheduler.selection.scan import Scan, ScanResult
 from pixrelay_scheduler.slots.plan import target_of
 from pixrelay_scheduler.slots.state import Slot
@@ -32,13 +33,14 @@ class PixivSelection:
         config, now, pixiv = self.runtime.config, self.runtime.clock.now(), self._session(slot.id)
 
         async def select(cell: ScannedCell) -> ScanResult:
+            target = target_of(cell.state.plan)
             context = ScanContext(
                 slot=slot.opened,
                 plan=cell.state.plan,
-                target=target_of(cell.state.plan),
+                target=target,
                 config=config,
                 now=now,
-                pixiv=pixiv,
+                pixiv=pixiv.with_r18() if allows_r18(target) else pixiv,
                 runtime=self.runtime,
                 cause=cause,
                 history=self.history,

@@ -10,7 +10,7 @@ from pixrelay_scheduler.selection import scoring
 from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.sources import pool
 from pixrelay_scheduler.selection.sources.pool import Page, Pool
-from pixrelay_shared.config import resolve_date
+from pixrelay_shared.config import Target, resolve_date
 from pixrelay_shared.config.search_terms import parse_search
 
 # Pixiv ranks 500 works at most, and a scan of nothing but duplicates must stop somewhere.
@@ -39,6 +39,12 @@ async def ranking(context: ScanContext) -> Pool:
     )
 
 
+def ranking_mode(target: Target) -> str:
+    """Name the ranking that is asked for. Novels lack two of the weekly ones."""
+    is_missing = target.type == "novel" and target.ranking_mode in ("week_original", "week_rookie")
+    return "week" if is_missing else target.ranking_mode
+
+
 async def _of_one_tag(context: ScanContext, tag: str, day: date) -> AsyncIterator[Page]:
     """Rank the day's works of a tag, since Pixiv's rankings hold few of any one tag."""
     where, depth = context.target.search_target, max(20 * context.limit, 100)
@@ -50,9 +56,7 @@ async def _of_one_tag(context: ScanContext, tag: str, day: date) -> AsyncIterato
 
 async def _published(context: ScanContext, asked: date) -> tuple[str, date, AsyncIterator[Page]]:
     """Find the nearest ranking that Pixiv has. Returns its mode, its day and its pages."""
-    mode: str = context.target.ranking_mode
-    if context.target.type == "novel" and mode in ("week_original", "week_rookie"):
-        mode = "week"
+    mode = ranking_mode(context.target)
     yesterday = resolve_date("YESTERDAY", context.now)
     day = min(asked, yesterday)
     monday = day - timedelta(days=day.weekday())
