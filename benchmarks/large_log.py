@@ -72,6 +72,10 @@ def _copies(templates, events):
             yield replace(record, seq=next(seqs), subject=subject, raw=renamed(record.raw))
 
 
+def many_events(events):
+    return islice(_copies(asyncio.run(_templates()), events), events)
+
+
 @contextmanager
 def large_deployment(events):
     """Yield a deployment with such a log, which is kept in the cache directory for reuse."""
@@ -106,13 +110,12 @@ def _deployed(directory, events):
 
 def _fill(deployment, events):
     """Replace the log, and move pixrelay's consumers to its end."""
-    templates = asyncio.run(_templates())
+    copies = many_events(events)
 
     async def refill(client):
         consumers = await positions.read(client, deployment.namespace)
         await client.jetstream().delete_stream(deployment.namespace)
         log = await JetStreamLog.open(client, deployment.namespace, SystemClock())
-        copies = islice(_copies(templates, events), events)
         while batch := list(islice(copies, 2000)):
             await log.refill(batch)
         at_the_end = [replace(each, handled_through=events) for each in consumers]

@@ -35,6 +35,7 @@ _PARAMETERS = {
     "stage": "The fallback stage, from 0.",
     "type": "`illustration` or `novel`.",
     "work": "A work's id on Pixiv.",
+    "time": "The digits of a moment in UTC.",
     "kind": "`refetch` or `recovery`.",
     "key": "The caller's key, in lower case.",
 }

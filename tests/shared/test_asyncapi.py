@@ -36,7 +36,7 @@ def test_every_event_type_is_on_a_channel_and_the_public_ones_come_first():
     tags = [channel["tags"][0]["name"] for channel in channels]
 
     assert carried == EVENT_TYPES.keys()
-    assert tags == ["public"] * 3 + ["internal"] * (len(SUBJECTS) - 3)
+    assert tags == ["public"] * 4 + ["internal"] * (len(SUBJECTS) - 4)
 
 
 async def test_real_events_fit_their_schemas_and_their_channels(world):

@@ -56,10 +56,10 @@ def current_actor() -> Actor | None:
 
 
 def _one_line(text: str, what: str, longest: int) -> str:
-    line = " ".join(text.split())
+    line = printable(" ".join(text.split()))
     if len(line) > longest:
         raise UsageError(
             f"{what} has {len(line)} characters, and may have {longest}",
             remedy="Shorten it. Nothing was done.",
         )
-    return printable(line)
+    return line

@@ -11,6 +11,7 @@ import pytest
 from nats.js import api
 
 from pixrelay.servers import open_servers
+from pixrelay_scheduler.admin.audit.verify import audit_log
 from pixrelay_scheduler.admin.backup.restore import restore
 from pixrelay_scheduler.admin.backup.save import write_backup
 from pixrelay_scheduler.projection import replay
@@ -120,12 +121,15 @@ each_place = pytest.mark.parametrize("seqs", [[1], [5], [10], [2, 3, 7]], ids=st
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
 async def test_a_gap_anywhere_is_noticed_and_mended(store, seqs, how):
     await store.project()
+    seals = [(await audit_log(store.log)).seal]
     await store.damage(*seqs, how=how)
 
     with pytest.raises(LogRewound, match="lacks event"):
         await store.guard(store.database).ensure_recent()
+    assert not (await audit_log(store.log, seals)).holds
     await store.restore()
 
+    assert (await audit_log(store.log, seals)).holds
     await store.guard(store.database).ensure_whole()
     assert await store.read() == store.records
     assert not await append_once(store.log, store.records[seqs[0] - 1].subject, EVENT, CAUSE)

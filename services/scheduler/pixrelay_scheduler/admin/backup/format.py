@@ -1,17 +1,20 @@
-"""A backup is a ZIP: `manifest.json`, `events.jsonl`, and `files/<key>` for each unsent file."""
+"""A backup is a ZIP: `manifest.json`, `events.jsonl`, and `files/<key>` for each unsent file.
 
-import zlib
+It has three kinds of checksum, which version 0.1.0 neither wrote nor minds. Each event's line has
+one, which tells where a change is. `SHA256SUMS` covers the members, also after they were packed
+again. The ZIP's comment covers every byte of the file before it.
+"""
+
 from base64 import b64decode, b64encode
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
-from pathlib import Path
-from zipfile import BadZipFile, ZipFile
+from hashlib import sha256
+from io import SEEK_END
+from typing import IO
+from zlib import crc32
 
 import msgspec
 from msgspec import Raw, Struct
 
-from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog import records
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.base import Unreadable
@@ -21,8 +24,9 @@ from pixrelay_shared.jetstream.positions import Position
 VERSION = 1
 MANIFEST = "manifest.json"
 EVENTS = "events.jsonl"
-# What reading a damaged backup, or some other file, can raise.
-_READ_ERRORS = (BadZipFile, KeyError, ValueError, EOFError, zlib.error)
+SUMS = "SHA256SUMS"
+COMMENT_START = b"pixrelay backup, SHA-256 of all bytes up to here: "
+DIGITS = 64
 
 
 class UnsentFile(Struct, frozen=True):
@@ -44,54 +48,24 @@ class Manifest(Struct, frozen=True, kw_only=True):
     events: int
     files: list[UnsentFile]
     handled: list[Position]
+    has_checksums: bool = False
+    last_event_id: str | None = None
 
 
-class _Versioned(Struct):
-    """The one field that the manifests of all versions have."""
-
-    version: int
-
-
-class _Line(Struct):
+class _Line(Struct, forbid_unknown_fields=True):
     """A line of `events.jsonl`. A message that is not one line of JSON goes in `base64`."""
 
     seq: int
     subject: str
     event: Raw = Raw()
     base64: str | None = None
+    crc32: str | None = None
 
 
-@contextmanager
-def open_backup(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
-    """Open a backup and check all of it, so that a damaged one changes nothing."""
-    try:
-        archive = ZipFile(path)
-        version = msgspec.json.decode(archive.read(MANIFEST), type=_Versioned).version
-        if version > VERSION:
-            raise UsageError(f"{path} was written by a newer pixrelay", remedy="Upgrade this one.")
-        manifest = msgspec.json.decode(archive.read(MANIFEST), type=Manifest)
-        if damaged := archive.testzip():
-            raise BadZipFile(f"{damaged} is damaged")
-    except OSError as error:
-        raise UsageError(
-            f"cannot read {path}: {error.strerror}", remedy="Check the path."
-        ) from None
-    except _READ_ERRORS as error:
-        raise UsageError(
-            f"{path} is not a whole pixrelay backup: {error}",
-            remedy="Use another one, or `pixrelay restore --from-postgres`. Nothing was changed.",
-        ) from None
-    with archive:
-        yield archive, manifest
-
-
-def events_in(path: Path) -> int:
-    """Count the events of the backup at `path`, or return 0 if there is none."""
-    try:
-        with ZipFile(path) as archive:
-            return msgspec.json.decode(archive.read(MANIFEST), type=Manifest).events
-    except (OSError, *_READ_ERRORS):
-        return 0
+_decode_line = msgspec.json.Decoder(_Line).decode
+# A line starts with the checksum of its rest.
+_LINE_START = b'{"crc32":"%08x",'
+_REST = len(_LINE_START % 0)
 
 
 def to_line(record: Record) -> bytes:
@@ -99,10 +73,37 @@ def to_line(record: Record) -> bytes:
     raw = record.raw
     is_plain = not isinstance(record.event, Unreadable) and b"\n" not in raw and raw == raw.strip()
     body = {"event": Raw(raw)} if is_plain else {"base64": b64encode(raw).decode()}
-    return msgspec.json.encode({"seq": record.seq, "subject": record.subject, **body}) + b"\n"
+    rest = msgspec.json.encode({"seq": record.seq, "subject": record.subject, **body})[1:]
+    return _LINE_START % crc32(rest) + rest + b"\n"
 
 
 def from_line(text: bytes) -> Record:
-    line = msgspec.json.decode(text, type=_Line)
-    raw = bytes(line.event) if line.base64 is None else b64decode(line.base64)
-    return records.decode(line.seq, line.subject, raw)
+    return records.decode(*read_line(text))
+
+
+def read_line(text: bytes) -> tuple[int, str, bytes]:
+    """Return the sequence, subject and message. Raise `ValueError` if the line was changed."""
+    line = _decode_line(text)
+    if line.crc32 is not None and text[:_REST] != _LINE_START % crc32(text[_REST:].rstrip(b"\n")):
+        raise ValueError("the line does not match its checksum")
+    raw = bytes(line.event)
+    if bool(raw) == (line.base64 is not None):  # `jq` would show one, and a restore take the other
+        raise ValueError("a line holds one message")
+    return line.seq, line.subject, raw or b64decode(line.base64 or "")
+
+
+def list_sums(manifest: Manifest, *, of_manifest: str, of_events: str) -> bytes:
+    """Return the content of `SHA256SUMS`, as `sha256sum --check` reads it."""
+    sums = {MANIFEST: of_manifest, EVENTS: of_events}
+    sums |= {each.member: each.file.sha256 for each in manifest.files}
+    return "".join(f"{digest}  {name}\n" for name, digest in sums.items()).encode()
+
+
+def closing_digest(file: IO[bytes]) -> bytes:
+    """Return the digits that belong at the end of the file, and seek to their place."""
+    digest, left = sha256(), file.seek(-DIGITS, SEEK_END)
+    file.seek(0)
+    while chunk := file.read(min(left, 2**20)):
+        digest.update(chunk)
+        left -= len(chunk)
+    return digest.hexdigest().encode()

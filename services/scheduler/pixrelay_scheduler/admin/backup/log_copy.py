@@ -14,12 +14,13 @@ from pixrelay_shared.eventlog.integrity import gaps_in
 from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.eventlog.records import Cause, Record
 from pixrelay_shared.events import subjects
+from pixrelay_shared.events.audit import LogSealed
 from pixrelay_shared.events.error import Diagnosis, ErrorRecorded
 from pixrelay_shared.events.routes import RoutesRecorded
 from pixrelay_shared.events.schedule import ClockStarted
 
 BATCH = 1000
-_ON_STARTING = (RoutesRecorded, ClockStarted)
+_ON_STARTING = (RoutesRecorded, ClockStarted, LogSealed)
 
 _GAPS = """
     SELECT previous + 1 AS start, seq AS stop

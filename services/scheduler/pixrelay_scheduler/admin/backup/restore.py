@@ -4,24 +4,30 @@ All that the log and the backup hold goes into PostgreSQL's copy first, and the 
 from there. So a restore that is cut short loses nothing, and can be run again.
 """
 
+import asyncio
+from collections import deque
 from contextlib import nullcontext
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, cast
-from zipfile import ZipFile
 
 from msgspec import Struct
 from nats.aio.client import Client
 
 from pixrelay_scheduler.admin.backup import log_copy
-from pixrelay_scheduler.admin.backup.format import EVENTS, Manifest, from_line, open_backup
+from pixrelay_scheduler.admin.backup.format import from_line
+from pixrelay_scheduler.admin.backup.journal import Entries, Journal, Restore
+from pixrelay_scheduler.admin.backup.reading import Backup, open_backup
 from pixrelay_scheduler.admin.backup.refill import refill
 from pixrelay_scheduler.projection.database import Connection, Database
 from pixrelay_scheduler.projection.schema import migrate
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.eventlog.actors import current_actor
 from pixrelay_shared.eventlog.clock import Clock
 from pixrelay_shared.eventlog.integrity import describe_gaps
+from pixrelay_shared.eventlog.log import LogUnavailable
+from pixrelay_shared.events.audit import LogRestored
 from pixrelay_shared.jetstream import high_water
 from pixrelay_shared.jetstream.files import JetStreamFiles
 from pixrelay_shared.jetstream.guard import LogGuard
@@ -39,6 +45,9 @@ class Restored(Struct, frozen=True, kw_only=True):
     unknown_since: datetime | None
     """The backup's time, if PostgreSQL could not say what happened after it."""
     given_up: list[range]
+    had_checksums: bool
+    unrecorded: str
+    """Why the restore could not be noted for the log, if so."""
 
 
 async def restore(
@@ -58,8 +67,12 @@ async def restore(
                 f"the {service} service is running",
                 remedy="Stop it first. If its machine is gone, NATS notices within minutes.",
             )
-    log = JetStreamLog(nats, namespace, clock)
-    with open_backup(backup) if backup else nullcontext((None, None)) as (archive, manifest):
+    log, journal = JetStreamLog(nats, namespace, clock), Journal(nats, namespace)
+    noted = await journal.read()  # it goes with the stream, if that is replaced
+    with open_backup(backup) if backup else nullcontext() as archive:
+        manifest = archive.manifest if archive else None
+        if archive:  # all of it first, so that a damaged one changes nothing
+            await asyncio.to_thread(deque, archive.check(), 0)
         async with database.connect() as connection:
             await migrate(connection, namespace)
             known, head = await log_copy.last_seq(connection), await log.head()
@@ -80,8 +93,8 @@ async def restore(
                 if lost and not accept_loss:
                     raise _no_copy_has(lost)
                 await log_copy.give_up(connection, lost, namespace, clock.now())
-            if archive and manifest:
-                await _restore_files(archive, manifest, files)
+            if archive:
+                await _restore_files(archive, files)
             events = await log_copy.last_seq(connection)
             # A server that has cut a stream back may still expect the old last sequence.
             recreate = bool(gaps) or (head < events and reached > 0)
@@ -92,13 +105,25 @@ async def restore(
     # A new reader, which remembers nothing of the replaced stream.
     await LogGuard(nats, namespace, JetStreamLog(nats, namespace, clock)).ensure_whole()
     saved = manifest.events if manifest else 0
+    backup_of, given_up = manifest.created_at if manifest else None, sum(map(len, lost))
+    appended = events - head + sum(map(len, gaps)) - given_up
+    event = LogRestored(
+        at=clock.now(), backup_of=backup_of, events=events, appended=appended, given_up=given_up
+    )
+    restores, unrecorded = (*noted.restores, Restore(event, current_actor())), ""
+    try:
+        await journal.write(Entries(noted.backed_up_at or backup_of, restores))
+    except LogUnavailable as error:
+        unrecorded = error.problem
     return Restored(
         events=events,
-        appended=events - head + sum(map(len, gaps)) - sum(map(len, lost)),
+        appended=appended,
         newer_than_backup=max(known - saved, 0),
         files=len(manifest.files) if manifest else 0,
-        unknown_since=manifest.created_at if manifest and max(known, head) < saved else None,
+        unknown_since=backup_of if max(known, head) < saved else None,
         given_up=lost,
+        had_checksums=bool(manifest and manifest.has_checksums),
+        unrecorded=unrecorded,
     )
 
 
@@ -111,16 +136,16 @@ def _no_copy_has(lost: list[range]) -> PixrelayError:
     )
 
 
-async def _add_backup(connection: Connection, archive: ZipFile) -> None:
-    with archive.open(EVENTS) as lines:
-        while batch := [from_line(line) for line in islice(lines, log_copy.BATCH)]:
-            await log_copy.add(connection, batch, whose="the backup")
+async def _add_backup(connection: Connection, backup: Backup) -> None:
+    lines = backup.lines()
+    while batch := [from_line(line) for line in islice(lines, log_copy.BATCH)]:
+        await log_copy.add(connection, batch, whose="the backup")
 
 
-async def _restore_files(archive: ZipFile, manifest: Manifest, files: JetStreamFiles) -> None:
-    for unsent in manifest.files:
+async def _restore_files(backup: Backup, files: JetStreamFiles) -> None:
+    for unsent in backup.manifest.files:
         file = unsent.file
         if not await files.exists(file.key):
-            with archive.open(unsent.member) as member:
+            with backup.archive.open(unsent.member) as member:
                 source = cast(BinaryIO, member)
                 await files.put(source, name=file.name, slot_id=unsent.slot_id, key=file.key)

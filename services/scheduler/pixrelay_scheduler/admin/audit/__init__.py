@@ -1,0 +1,1 @@
+"""Seals the log, and checks a log or a backup against a seal."""
