@@ -31,6 +31,7 @@ _COMMANDS = {
     "replay": ("replay:replay", "Check or rebuild the database, or show a past moment."),
     "backup": ("backup:backup", "Save the event log and the unsent files."),
     "restore": ("backup:restore", "Repair a lost or damaged event log."),
+    "audit": ("audit:app", "Seal the event log, or prove that it is unchanged."),
     "errors": ("errors:app", "List or resolve system errors."),
     "import-pixivflow": ("import_pixivflow:import_pixivflow", "Import what PixivFlow has sent."),
     "events": ("events:events", "Print the event log."),

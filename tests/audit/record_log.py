@@ -12,14 +12,17 @@ from datetime import timedelta
 from PIL import Image
 
 from pixrelay.simulator import Fault
+from pixrelay_scheduler.admin.audit.daily import DailySeal
 from pixrelay_scheduler.admin.backup.format import to_line
 from pixrelay_scheduler.schedules.decider import Pause, Resume
 from pixrelay_scheduler.schedules.store import ScheduleStatuses
 from pixrelay_scheduler.slots.imports import end_import, start_import
 from pixrelay_shared.deliveries import actions
+from pixrelay_shared.eventlog.actors import Actor, acting
 from pixrelay_shared.eventlog.log import append_last
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events import delivery, history, subjects
+from pixrelay_shared.events.audit import LogRestored
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
 from pixrelay_shared.events.values import WorkSummary
 from tests.audit.recordings import RECORDINGS, state_of
@@ -39,6 +42,7 @@ async def test_record(world):
     for chapter in (*chapters, _a_subscriber):
         await chapter(world)
     await world.consumers.settle()
+    await _a_restore_and_a_seal(world)
 
     name = os.environ["RECORD_LOG"]
     (RECORDINGS / f"{name}.jsonl").write_bytes(b"".join(map(to_line, world.log.records)))
@@ -179,6 +183,14 @@ async def _a_rename(world):
     await world.run()
     await actions.confirm(world.log, world.log.events(delivery.DeliveryDeadLettered)[-1].delivery)
     await world.consumers.settle()
+
+
+async def _a_restore_and_a_seal(world):
+    now, events = world.clock.now(), await world.log.head()
+    restored = LogRestored(at=now, backup_of=now, events=events, appended=events, given_up=0)
+    with acting(Actor("ada@host", "command line", "the disk broke")):
+        await append_last(world.log, subjects.restore(now), restored, Cause("restore"))
+    await DailySeal(world.runtime).seal_if_due()
 
 
 async def _a_stop(world):

@@ -13,7 +13,9 @@ from pixrelay.hosting.backend import Backend
 from pixrelay.hosting.reload import RETRY_S, Reloader
 from pixrelay_delivery.service import DeliveryService
 from pixrelay_delivery.web.metrics import AttemptCounter
+from pixrelay_scheduler.admin.backup.journal import Journal
 from pixrelay_scheduler.service import SchedulerService, running_scheduler
+from pixrelay_scheduler.web.metrics.backups import backup_metrics
 from pixrelay_scheduler.web.metrics.schedules import ScheduleGauges
 from pixrelay_scheduler.web.metrics.tables import table_metrics
 from pixrelay_shared.background import Step, Supervisor
@@ -52,6 +54,7 @@ class Host:
             config=backend.settings.config,
             env=backend.settings.env,
         )
+        self.journal = Journal(backend.nats, backend.settings.namespace)
         self._consumers = consumers
         self._resources = resources
         self._after_reload: list[Step] = []
@@ -62,6 +65,7 @@ class Host:
         self.tasks = Supervisor(fatal=(LogRewound,))
 
     async def start_scheduler(self) -> SchedulerService:
+        await self.journal.append_restores(self.runtime.log)
         account = self.backend.settings.pixiv_account(self.runtime.clock)
         running = running_scheduler(
             self.runtime, account, self.backend.projector, self.tasks, name=self._name
@@ -119,6 +123,7 @@ class Host:
             from_log.append(AttemptCounter(runtime).collect)
         if "scheduler" in services:
             from_log.append(ScheduleGauges(runtime).collect)
+            from_log.append(partial(backup_metrics, self.journal))
             sources["postgres"] = [partial(table_metrics, runtime, self.backend.database)]
         scraper = metrics.Scraper(
             services, sources, own=lambda: metrics.process_metrics(self.describe())

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
+from pixrelay_scheduler.admin.audit.daily import SEAL_CHECK_S, DailySeal
 from pixrelay_scheduler.handlers.driver import SlotDriver
 from pixrelay_scheduler.handlers.settlements import Settlements
 from pixrelay_scheduler.handlers.supply_warnings import SupplyWatch
@@ -110,6 +111,7 @@ async def running_scheduler(
         tasks.repeat(scheduler.uptime.beat, every=BEAT_S)
         await scheduler.start()
         tasks.repeat(scheduler.sweeper.sweep, every=_SWEEP_S)
+        tasks.repeat(DailySeal(runtime).seal_if_due, every=SEAL_CHECK_S)
         tasks.repeat(projector.follow, every=_PROJECTOR_RETRY_S)
         try:
             yield scheduler

@@ -235,6 +235,12 @@ class SupplyForecast(SupplyWarning, frozen=True, kw_only=True):
     window_days: Annotated[int, Within(3, 90)] = 14
 
 
+class Audit(Section, frozen=True, kw_only=True):
+    """Whether the log is sealed each day."""
+
+    daily_seal: bool = True
+
+
 class Config(Section, frozen=True, kw_only=True):
     """The whole config file."""
 
@@ -252,6 +258,7 @@ class Config(Section, frozen=True, kw_only=True):
     blocklist: Blocklist = Blocklist()
     near_duplicates: NearDuplicates = NearDuplicates()
     supply_forecast: SupplyForecast = SupplyForecast()
+    audit: Audit = Audit()
     targets: tuple[Target, ...]
 
     def schedule(self, id: str) -> Schedule | None:

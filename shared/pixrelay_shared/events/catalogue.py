@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Annotated, get_args
 
 from pixrelay_shared.events import (
+    audit,
     delivery,
     error,
     findings,
@@ -47,6 +48,8 @@ AnyEvent = (
         On("settled.{route}.{slot}.{target}.{item}.{number}", is_public=True),
     ]
     | Annotated[outcome.ReviewOutcome, On("verdict.{route}.{slot}.{target}.{item}", is_public=True)]
+    | Annotated[audit.LogSealed, On("seal.daily", is_public=True)]
+    | Annotated[audit.LogRestored, On("restore.{time}")]
     | Annotated[slot.SlotEvent, On("slot.{slot}")]
     | Annotated[
         slot.RunRequested,

@@ -15,6 +15,7 @@ from pixrelay_shared.events import (
     supply,
     work,
 )
+from pixrelay_shared.events.audit import LogRestored, LogSealed
 from pixrelay_shared.events.base import Unreadable
 from pixrelay_shared.events.catalogue import AnyEvent
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
@@ -117,6 +118,11 @@ def _describe(event: AnyEvent | Unreadable, zone: tzinfo | None) -> str:  # noqa
             return f"{diagnosis.error_type}{about}: {diagnosis.message}"
         case ErrorResolved():
             return f"error {event.error_id}"
+        case LogSealed():
+            return event.seal + (", and the seal before it is broken" if event.breaks_chain else "")
+        case LogRestored(backup_of=saved):
+            source = f", with a backup of {saved.astimezone(zone):%Y-%m-%d %H:%M}" if saved else ""
+            return f"{count(event.appended, 'event')} restored, {event.given_up} given up{source}"
         case Unreadable(why):
             return why
         case _:

@@ -5,11 +5,13 @@ types on two subjects could not fence each other.
 """
 
 import re
+from datetime import datetime
 from hashlib import sha256
 from urllib.parse import quote
 
 ROUTES = "routes.directory"
 IMPORTS = "import.pixivflow"
+SEALS = "seal.daily"
 
 _LONGEST_TOKEN = 160
 _PLAIN = re.compile(rf"[A-Za-z0-9_%-]{{1,{_LONGEST_TOKEN}}}")
@@ -118,6 +120,10 @@ def settled(route: str, slot_id: str, target_id: str, item: str, number: int) ->
 
 def verdict(route: str, slot_id: str, target_id: str, item: str) -> str:
     return join("verdict", route, slot_id, target_id, item)
+
+
+def restore(at: datetime) -> str:
+    return join("restore", f"{at:%Y%m%dT%H%M%S%f}")
 
 
 def error(key: str) -> str:

@@ -10,7 +10,7 @@ from nats.js import api
 from pixrelay_shared.eventlog.consumers import PREFIX
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.events import subjects
-from pixrelay_shared.jetstream import high_water
+from pixrelay_shared.jetstream import notes
 from pixrelay_shared.jetstream.connection import nats_errors
 from pixrelay_shared.jetstream.raw_api import request
 
@@ -69,7 +69,7 @@ async def read(client: Client, stream: str, *, subscribers: bool = False) -> lis
         )
         for info in await _consumers(client, stream)
         if info.name.startswith(PREFIX)
-        or (subscribers and info.config.durable_name not in (None, high_water.CONSUMER))
+        or (subscribers and info.config.durable_name not in (None, *notes.NAMES))
     ]
 
 

@@ -12,6 +12,7 @@ from pixrelay_scheduler.selection import observations
 from pixrelay_shared.config import TOKYO
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import delivery, findings, history, job, request, schedule, slot, supply
+from pixrelay_shared.events.audit import LogRestored, LogSealed
 from pixrelay_shared.events.base import Unreadable
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
 from pixrelay_shared.events.outcome import DeliveryOutcome, ReviewOutcome, SlotOutcome
@@ -28,6 +29,7 @@ _NotProjected = (
     | (slot.RunRequested | request.RetryRequested | request.RequestWithdrawn)
     | (slot.SlotClaimed | slot.SelectionEnded | slot.DeliverySettled)
     | (slot.PassEnded | slot.SlotInterrupted)
+    | (LogSealed | LogRestored)
     | (schedule.ClockStarted | schedule.OccurrenceFired | schedule.StatusEvent)
     | (job.JobAccepted | job.JobEventsAcked | supply.SupplyRanLow | supply.SupplyRecovered)
     | (findings.TagsDiscovered | findings.LanguageDetected)
