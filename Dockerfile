@@ -7,7 +7,7 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY cli cli
 COPY services services
 COPY shared shared
-RUN /opt/pixrelay/bin/pip install --no-cache-dir --constraint constraints.txt .
+RUN /opt/pixrelay/bin/pip install --no-cache-dir --constraint constraints.txt '.[otel]'
 # The base's own package is older than the server in compose.yaml.
 RUN /opt/pixrelay/bin/python -m pixrelay.servers.install_nats
 
