@@ -57,6 +57,8 @@ def test_an_outage_of_the_receiver_and_then_of_postgres(deployment, receiver, pi
         assert ours("dead_letters", **lane) == ours("deliveries_waiting", **lane) == 1
         assert ours("oldest_waiting_delivery_seconds", **lane) > 0
         assert ours("schedule_overdue_seconds", schedule="second", missing="outcome") > 0
+        assert 0 < 200 * theirs("log_events") < theirs("log_size_bytes")
+        assert theirs("file_store_size_bytes") > 0  # the dead letter keeps its files
         assert ready(scheduler) == ready(delivery) == {"status": "ready"}
         for service in (scheduler, delivery):
             assert client.get(f"{service.url}/metrics").status_code == 401

@@ -6,8 +6,13 @@ class Samples:
 
     def __init__(self, text):
         self.text = text
-        self.all = [s for family in text_string_to_metric_families(text) for s in family.samples]
-        self.names = {sample.name for sample in self.all}
+        families = list(text_string_to_metric_families(text))
+        self.all = [sample for family in families for sample in family.samples]
+        self.names = {
+            family.name if family.type == "histogram" else sample.name
+            for family in families
+            for sample in family.samples
+        }
         self.series = {(sample.name, *sorted(sample.labels.items())) for sample in self.all}
 
     def __call__(self, name, **labels):

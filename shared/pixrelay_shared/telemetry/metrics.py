@@ -4,15 +4,19 @@ Labels hold names from a config and fixed words, never a slot, a work or a subje
 """
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import msgspec
+from nats.aio.client import Client
 
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.delivery import RoutePaused
+from pixrelay_shared.jetstream.connection import nats_errors
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
 from pixrelay_shared.jetstream.presence import Process
 from pixrelay_shared.runtime import Runtime
@@ -49,6 +53,30 @@ class Metric:
         family = kind(f"pixrelay_{self.name}", self.help, labels=self.labels)
         for labels, value in self.samples.items():
             family.add_metric(labels, float(value))
+        return [family]
+
+
+@dataclass
+class Histogram(Metric):
+    """Durations in seconds. `samples` holds their sums."""
+
+    bounds: Sequence[float] = ()
+    counts: dict[tuple[str, ...], Counter[int]] = field(default_factory=dict)
+
+    def observe(self, bucket: int, count: int, seconds: float, *labels: str) -> None:
+        """Add `count` durations that exceed `bucket` of the bounds, and last `seconds` in all."""
+        self.add(seconds, *labels)
+        self.counts.setdefault(labels, Counter())[bucket] += count
+
+    def collect(self) -> list["Family"]:
+        from prometheus_client.core import HistogramMetricFamily
+
+        family = HistogramMetricFamily(f"pixrelay_{self.name}", self.help, labels=self.labels)
+        limits = [*(str(float(bound)) for bound in self.bounds), "+Inf"]
+        for labels, seconds in self.samples.items():
+            counts = self.counts.get(labels, Counter())
+            up_to = accumulate(counts[bucket] for bucket in range(len(limits)))
+            family.add_metric(labels, list(zip(limits, up_to, strict=True)), seconds)
         return [family]
 
 
@@ -134,6 +162,17 @@ async def consumer_metrics(consumers: JetStreamConsumers) -> list[Metric]:
     for consumer in served:
         up.add(consumer.name not in stalls, consumer.name, *consumer.route or ("", ""))
     return [backlog, unacked, up]
+
+
+async def size_metrics(client: Client, namespace: str) -> list[Metric]:
+    with nats_errors("measuring the event log"):
+        log = (await client.jetstream().stream_info(namespace)).state
+        files = (await client.jetstream().stream_info(f"OBJ_{namespace}")).state
+    return [
+        single("log_events", "Events in the log.", log.messages),
+        single("log_size_bytes", "The size of one copy of the log.", log.bytes),
+        single("file_store_size_bytes", "The size of one copy of the stored files.", files.bytes),
+    ]
 
 
 async def route_metrics(runtime: Runtime) -> list[Metric]:

@@ -127,6 +127,28 @@ async def test_failures_show_as_attempts_a_dead_letter_and_a_stopped_schedule(wo
     assert samples("last_outcome_timestamp_seconds") == outcome.finished_at.timestamp()
 
 
+async def test_durations_count_every_wait_and_survive_a_restart(world, monitor):
+    world.add()
+    world.add()
+    await world.start(delivery={"outboxRetryBaseMs": 1000})
+    await world.run()
+    world.clock.advance(DAY)
+    world.receiver.answer(error(503, "busy"))
+    await world.fire()
+    await world.consumers.drain()
+    world.clock.advance(60)
+    await world.consumers.settle()
+
+    samples = await monitor()()
+
+    work = {"route": "bot", "lane": "work"}
+    for name, labels in [("slot", {"schedule": "daily"}), ("delivery", work)]:
+        name += "_duration_seconds"
+        limits = ("1.0", "15.0", "60.0", "+Inf")
+        assert [samples(f"{name}_bucket", le=le, **labels) for le in limits] == [1, 1, 2, 2]
+        assert (samples(f"{name}_count", **labels), samples(f"{name}_sum", **labels)) == (2, 60)
+
+
 async def test_a_missed_slot_and_lag_raise_alerts_with_the_receiver_down(world, monitor, tmp_path):
     world.receiver.stop()
     await world.start(schedulerRuntime={"mode": "external"})

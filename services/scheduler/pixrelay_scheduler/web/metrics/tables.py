@@ -17,10 +17,13 @@ from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.events.schedule import MissCause
 from pixrelay_shared.events.slot import BusinessStatus
 from pixrelay_shared.runtime import Runtime
-from pixrelay_shared.telemetry.metrics import Metric, bounded, single
+from pixrelay_shared.telemetry.metrics import Histogram, Metric, bounded, single
 
 _TOTALS = (files(__package__) / "totals.sql").read_bytes()
 _HEAD_TIMEOUT_S = 1
+# A slot or a delivery can wait out a paused route, which takes up to three days.
+_SLOT_BOUNDS = (1, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 21600, 86400)
+_DELIVERY_BOUNDS = (0.1, 0.5, 1, 2.5, 5, 15, 60, 300, 900, 3600, 21600, 86400)
 
 
 class FinishedSlots(Struct, frozen=True):
@@ -52,6 +55,15 @@ class Unsettled(Struct, frozen=True):
     oldest: float
 
 
+class Durations(Struct, frozen=True):
+    """The slots or the deliveries with the same labels whose durations fall in one bucket."""
+
+    labels: list[str]
+    bucket: int
+    count: int
+    seconds: float
+
+
 class Totals(Struct, frozen=True):
     """The result of totals.sql. Times are epoch seconds."""
 
@@ -60,10 +72,16 @@ class Totals(Struct, frozen=True):
     slots: list[FinishedSlots]
     misses: list[Misses]
     unsettled: list[Unsettled]
+    slot_durations: list[Durations]
+    delivery_durations: list[Durations]
 
 
 async def read_totals(connection: Connection) -> Totals:
-    return msgspec.convert(await (await connection.execute(_TOTALS)).fetchone(), Totals)
+    bounds = {
+        "slot_bounds": list(map(float, _SLOT_BOUNDS)),
+        "delivery_bounds": list(map(float, _DELIVERY_BOUNDS)),
+    }
+    return msgspec.convert(await (await connection.execute(_TOTALS, bounds)).fetchone(), Totals)
 
 
 async def table_metrics(runtime: Runtime, database: Database) -> list[Metric]:
@@ -82,6 +100,7 @@ async def table_metrics(runtime: Runtime, database: Database) -> list[Metric]:
         *_slots(totals.slots, runtime.config),
         *_misses(totals.misses, runtime.config),
         *_deliveries(totals.unsettled, runtime.config, runtime.clock.now()),
+        *_durations(totals, runtime.config),
     ]
 
 
@@ -128,3 +147,27 @@ def _deliveries(groups: list[Unsettled], config: Config, now: datetime) -> list[
         if not group.is_dead:
             age.raise_to(now.timestamp() - group.oldest, *lane)
     return [dead, waiting, age]
+
+
+def _durations(totals: Totals, config: Config) -> list[Metric]:
+    ids, routes = [schedule.id for schedule in config.schedules], config.delivery.targets
+    slots = Histogram(
+        "slot_duration_seconds",
+        "From a slot's opening to its outcome.",
+        ("schedule",),
+        samples=dict.fromkeys(product(ids), 0),
+        bounds=_SLOT_BOUNDS,
+    )
+    deliveries = Histogram(
+        "delivery_duration_seconds",
+        "From a request until the receiver had it, with all waits and retries.",
+        ("route", "lane"),
+        samples=dict.fromkeys(product(routes, LANES), 0),
+        bounds=_DELIVERY_BOUNDS,
+    )
+    for group in totals.slot_durations:
+        slots.observe(group.bucket, group.count, group.seconds, bounded(group.labels[0], ids))
+    for group in totals.delivery_durations:
+        route, lane = group.labels
+        deliveries.observe(group.bucket, group.count, group.seconds, bounded(route, routes), lane)
+    return [slots, deliveries]

@@ -20,4 +20,22 @@ SELECT
                extract(epoch FROM min(requested_at)) AS oldest
           FROM deliveries
          WHERE status IN ('waiting', 'sending', 'dead')
-         GROUP BY route, lane, is_dead) t) AS unsettled;
+         GROUP BY route, lane, is_dead) t) AS unsettled,
+    -- A bucket's number is that of the bounds below the duration. A bound itself is in its bucket,
+    -- whereas width_bucket counts it to the next, hence the microsecond.
+    (SELECT coalesce(json_agg(t), '[]') FROM (
+        SELECT ARRAY[schedule_id] AS labels, count(*) AS count, sum(seconds) AS seconds,
+               width_bucket(seconds - 1e-6, %(slot_bounds)s::float8[]) AS bucket
+          FROM (SELECT schedule_id,
+                       greatest(date_part('epoch', finished_at - opened_at), 0) AS seconds
+                  FROM slots
+                 WHERE business_status IS NOT NULL) s
+         GROUP BY schedule_id, bucket) t) AS slot_durations,
+    (SELECT coalesce(json_agg(t), '[]') FROM (
+        SELECT ARRAY[route, lane] AS labels, count(*) AS count, sum(seconds) AS seconds,
+               width_bucket(seconds - 1e-6, %(delivery_bounds)s::float8[]) AS bucket
+          FROM (SELECT route, lane,
+                       greatest(date_part('epoch', settled_at - requested_at), 0) AS seconds
+                  FROM deliveries
+                 WHERE status IN ('confirmed', 'duplicate')) d
+         GROUP BY route, lane, bucket) t) AS delivery_durations;
