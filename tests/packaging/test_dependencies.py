@@ -22,6 +22,7 @@ def by_name(lines):
 
 
 DECLARED = by_name(PYPROJECT["project"]["dependencies"])
+DECLARED |= by_name(PYPROJECT["project"]["optional-dependencies"]["otel"])
 
 
 def imports(path):
@@ -39,7 +40,10 @@ def test_the_dependencies_are_exactly_what_the_source_imports():
     modules -= {*sys.stdlib_module_names, "_typeshed", *(each.name for each in PACKAGES)}
 
     providers = packages_distributions()
-    imported = {canonicalize_name(providers.get(name, [name])[0]) for name in modules}
+    imported = set()
+    for name in modules:  # several distributions fill the package `opentelemetry`
+        candidates = set(map(canonicalize_name, providers.get(name, [name])))
+        imported |= candidates & DECLARED.keys() or candidates
 
     assert imported == DECLARED.keys() - NEVER_IMPORTED
 

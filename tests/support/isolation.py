@@ -65,7 +65,7 @@ sys.addaudithook(GUARD)
 
 
 def is_private_setting(name):
-    return name.startswith(("PIXRELAY_", "PIXIV_")) or name.lower().endswith("_proxy")
+    return name.startswith(("PIXRELAY_", "PIXIV_", "OTEL_")) or name.lower().endswith("_proxy")
 
 
 @pytest.fixture(autouse=True)

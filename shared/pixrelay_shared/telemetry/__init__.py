@@ -1,1 +1,1 @@
-"""Log lines and Prometheus metrics."""
+"""Log lines, Prometheus metrics and OpenTelemetry traces."""
