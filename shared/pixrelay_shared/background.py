@@ -5,6 +5,7 @@ result, and both nats-py and psycopg wait that way.
 """
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn, TypeVar
@@ -19,6 +20,8 @@ T = TypeVar("T")
 Step = Callable[[], Awaitable[float | None]]
 
 _CANCEL_AGAIN_S = 0.5
+# Every wait for a server has a far shorter timeout, so an outage alone never gets here.
+LONGEST_STEP_S = 600.0
 
 
 class TaskDied(PixrelayError):
@@ -37,16 +40,34 @@ class Supervisor:
     def __init__(self, fatal: tuple[type[Exception], ...] = ()) -> None:
         self._fatal = fatal
         self._tasks: list[asyncio.Task[Any]] = []
+        self._running: dict[object, tuple[str, float]] = {}
         self._ended: asyncio.Future[asyncio.Task[Any]] = asyncio.get_running_loop().create_future()
 
     def watch(self, task: asyncio.Task[Any]) -> None:
         self._tasks.append(task)
         task.add_done_callback(self._note_the_end)
 
-    def repeat(self, step: Step, *, every: float) -> None:
-        """Run `step` in a watched loop, which only a `fatal` error ends."""
-        loop = repeat(step, every=every, fatal=self._fatal)
-        self.watch(asyncio.create_task(loop, name=f"the loop {step.__qualname__}"))
+    def repeat(self, step: Step, *, every: float, within: float | None = None) -> None:
+        """Run `step` in a watched loop, which only a `fatal` error ends.
+
+        A round counts as hung after `within` seconds, by default ten minutes.
+        """
+        name = f"the loop {step.__qualname__}"
+
+        async def timed() -> float | None:
+            self._running[timed] = name, time.monotonic() + (within or LONGEST_STEP_S)
+            try:
+                return await step()
+            finally:
+                del self._running[timed]
+
+        self.watch(asyncio.create_task(repeat(timed, every=every, fatal=self._fatal), name=name))
+
+    @property
+    def hung(self) -> list[str]:
+        """The names of the loops whose current round has outlasted its time."""
+        now = time.monotonic()
+        return [name for name, deadline in self._running.values() if now > deadline]
 
     def _note_the_end(self, task: asyncio.Task[Any]) -> None:
         if not self._ended.done():

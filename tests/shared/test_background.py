@@ -2,12 +2,14 @@
 
 import asyncio
 from contextlib import suppress
+from math import inf
 
 import pytest
 
 from pixrelay_shared.background import Supervisor, cancel
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.jetstream.connection import nats_errors
+from tests.support.waiting import eventually
 
 
 async def lose_a_cancellation():
@@ -75,3 +77,24 @@ async def test_a_task_that_is_added_during_the_work_is_watched_too():
 
     with pytest.raises(PixrelayError, match="the log was replaced"):
         await supervisor.until(work())
+
+
+async def test_a_round_is_hung_only_while_it_runs_past_its_time():
+    release, rounds = asyncio.Event(), []
+
+    async def stuck():
+        rounds.append(await release.wait())
+
+    async def follow():
+        await asyncio.Event().wait()
+
+    tasks = Supervisor()
+    tasks.repeat(follow, every=0, within=inf)
+    tasks.repeat(stuck, every=3600, within=0.01)
+
+    [name] = await eventually(lambda: tasks.hung)
+    assert name.endswith("stuck")
+    release.set()
+    await eventually(lambda: rounds)
+    assert tasks.hung == []  # the pause between two rounds does not count
+    await tasks.stop()

@@ -1,5 +1,6 @@
 """Writes log lines in PixivFlow's two formats, to a stream and to rotated files."""
 
+import asyncio
 import gzip
 import json
 import logging
@@ -18,12 +19,22 @@ from typing import TextIO
 import structlog
 from structlog.typing import EventDict, WrappedLogger
 
+from pixrelay_shared.background import Step
 from pixrelay_shared.config import LogLevel
 
 # Which file a task's lines go to. Tasks inherit it, so two services can share a process.
 current_service: ContextVar[str] = ContextVar("current_service", default="scheduler")
 
 _LEVELS = {"debug": 10, "info": 20, "warn": 30, "error": 40}
+
+
+async def as_service(service: str, step: Step) -> float | None:
+    """Run a step, and the tasks that it starts, in the name of another service of this process."""
+    outer = current_service.set(service)
+    try:
+        return await step()
+    finally:
+        current_service.reset(outer)
 
 
 def configure_logging(
@@ -43,7 +54,8 @@ def configure_logging(
         logger_factory=lambda *_: _Output(stream, files),
     )
     # Libraries log whole URLs at lower levels, and a route's URL may hold a secret.
-    logging.basicConfig(level=logging.ERROR, handlers=[_Forward()], force=True)
+    # The handler has the level too, since psycopg sets a lower one for its own logger.
+    logging.basicConfig(level=logging.ERROR, handlers=[_Forward(logging.ERROR)], force=True)
 
 
 def _positive(text: str | None, default: float) -> float:
@@ -127,5 +139,7 @@ class _Forward(logging.Handler):
     """Passes the libraries' log records to structlog."""
 
     def emit(self, record: logging.LogRecord) -> None:
+        if record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError):
+            return  # pixrelay ended the task itself, as it does a request that outlasts a stop
         message = f"{record.name}: {record.getMessage()}"
         structlog.get_logger().error(message, exc_info=record.exc_info or False)

@@ -1,6 +1,9 @@
 """A service whose tasks die mends them, fails its liveness probe, or exits with an error."""
 
 import signal
+import socket
+from contextlib import suppress
+from uuid import uuid4
 
 import httpx
 import pytest
@@ -28,6 +31,21 @@ NO_PULL_LOOP_SURVIVES = """
     JetStreamContext.PullSubscription.fetch = die
     pixrelay.hosting.host.HEAL_S, consumers._ROUNDS_TO_HEAL = 0.2, 3
 """
+A_STEP_HANGS = """
+    import asyncio
+    from pixrelay_delivery.service import DeliveryService
+    from pixrelay_shared import background
+
+    async def sync_routes(_):
+        await asyncio.Event().wait()
+
+    DeliveryService.sync_routes, background.LONGEST_STEP_S = sync_routes, 2
+"""
+
+
+def failing_health(service):
+    answer = httpx.get(f"{service.url}/health", trust_env=False, verify=False, timeout=LIMIT_S)
+    return answer.status_code == 503 and answer.json()
 
 
 @pytest.mark.parametrize(
@@ -47,10 +65,6 @@ def test_a_service_exits_with_an_error_when_a_task_dies(
 
 
 def test_a_consumer_that_cannot_be_healed_fails_liveness(deployment, receiver, tmp_path):
-    def failing_health(service):
-        answer = httpx.get(f"{service.url}/health", trust_env=False, verify=False, timeout=LIMIT_S)
-        return answer.status_code == 503 and answer.json()
-
     deployment.configure(receiver.route())
     env = with_code(tmp_path, NO_PULL_LOOP_SURVIVES)
     services = [deployment.spawn(name, env=env) for name in ("scheduler", "delivery")]
@@ -60,6 +74,41 @@ def test_a_consumer_that_cannot_be_healed_fails_liveness(deployment, receiver, t
         health = wait_until(lambda service=service: failing_health(service))
         assert health["status"] == "failing"
         assert any(consumer in fault for fault in health["faults"])
+
+
+def test_a_hung_step_fails_liveness_and_starves_the_watchdog_of_systemd(
+    deployment, receiver, tmp_path
+):
+    def unread():
+        with suppress(BlockingIOError):
+            return [systemd.recv(100, socket.MSG_DONTWAIT), *unread()]
+        return []
+
+    deployment.configure(receiver.route())
+    name = f"pixrelay-test-{uuid4()}"
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(f"\0{name}")
+        env = {"NOTIFY_SOCKET": f"@{name}", "WATCHDOG_USEC": "400000"}
+        delivery = deployment.spawn("delivery", env=env | with_code(tmp_path, A_STEP_HANGS))
+        wait_until(lambda: "systemd will restart the service" in delivery.output)
+
+        assert "the loop sync_routes hangs" in failing_health(delivery)["faults"]
+        assert unread()[:2] == [b"READY=1", b"WATCHDOG=1"]
+        lines = len(delivery.output.splitlines())
+        wait_until(lambda: len(delivery.output.splitlines()) > lines + 1)
+        assert unread() == []
+
+
+def test_a_scheduler_warns_while_no_delivery_service_runs(deployment, receiver, tmp_path):
+    deployment.configure(receiver.route())
+    env = with_code(tmp_path, "from pixrelay.hosting import delivery_watch as w; w.CHECK_S = 0.05")
+
+    scheduler = deployment.start("scheduler", env=env)
+    wait_until(lambda: "no delivery service is running" in scheduler.output)
+    deployment.start("delivery")
+    wait_until(lambda: "a delivery service is running" in scheduler.output)
+
+    assert scheduler.output.count("Start `pixrelay delivery` too, or run `pixrelay up`") == 1
 
 
 def test_the_delivery_service_starts_no_postgres(embedded_deployment, receiver):

@@ -80,5 +80,6 @@ async def _append(
             return
     fields = msgspec.structs.asdict(entry.diagnosis) | origins.context(entry.origin)
     fields |= {"error_id": error_id, "pixiv_id": entry.pixiv_id, "exc_info": traceback_of}
-    message = f"{entry.diagnosis.error_type}: {fields.pop('message')}"
-    logger.error(message, **{name: each for name, each in fields.items() if each not in (None, "")})
+    fields["error"] = fields.pop("message")  # which names the line itself
+    known = {name: each for name, each in fields.items() if each not in (None, "")}
+    logger.error("system_error recorded", **known)
