@@ -150,7 +150,8 @@ def _deliveries(groups: list[Unsettled], config: Config, now: datetime) -> list[
 
 
 def _durations(totals: Totals, config: Config) -> list[Metric]:
-    ids, routes = [schedule.id for schedule in config.schedules], config.delivery.targets
+    ids = [schedule.id for schedule in config.schedules]
+    routes = {route for route, _ in config.lanes}
     slots = Histogram(
         "slot_duration_seconds",
         "From a slot's opening to its outcome.",
@@ -162,7 +163,7 @@ def _durations(totals: Totals, config: Config) -> list[Metric]:
         "delivery_duration_seconds",
         "From a request until the receiver had it, with all waits and retries.",
         ("route", "lane"),
-        samples=dict.fromkeys(product(routes, LANES), 0),
+        samples=dict.fromkeys(config.lanes, 0),
         bounds=_DELIVERY_BOUNDS,
     )
     for group in totals.slot_durations:
