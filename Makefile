@@ -11,7 +11,7 @@ INSTALLED := .venv/.installed
 TOOLS := .venv/.tools-installed
 LOWEST := .venv/lowest
 
-.PHONY: help install demo quick test chaos bench lint lowest constraints
+.PHONY: help install demo quick test chaos bench image lint lowest constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -40,6 +40,9 @@ chaos: install $(TOOLS) ## Run the simulation, real processes under faults (with
 bench: install $(TOOLS) ## Measure speed and memory beside the peers; ARGS names single benchmarks
 	@$(PIP_INSTALL) -e '.[bench]'
 	$(BIN)/python -m benchmarks $(ARGS)
+
+image: ## Build the image and run a slot in it; ENGINE is docker, podman or buildah, and ARGS goes to its build
+	@sh scripts/check-image.sh $(ARGS)
 
 lint: $(TOOLS) ## Check style, types and import rules
 	$(BIN)/ruff check .

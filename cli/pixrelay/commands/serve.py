@@ -12,9 +12,11 @@ import structlog
 
 from pixrelay.doctor.durability import log_server_warnings
 from pixrelay.hosting.backend import Backend, Stopped, with_backend
+from pixrelay.hosting.delivery_watch import CHECK_S, DeliveryWatch
 from pixrelay.hosting.host import hosting
 from pixrelay.hosting.idle import until_idle
 from pixrelay.hosting.settings import DEFAULT_PATHS, PathOptions, Settings, load_settings
+from pixrelay.hosting.systemd import report_to_systemd
 from pixrelay_delivery.web.app import create_app as create_delivery_app
 from pixrelay_scheduler.web.app import create_app
 from pixrelay_scheduler.web.context import Admin
@@ -82,20 +84,24 @@ async def _run(
             await announce(backend.nats, settings.namespace, name, host.describe)
         if "delivery" in services:
             await host.start_delivery()
+        else:
+            watch = DeliveryWatch(host.runtime, backend.nats, settings.namespace)
+            host.tasks.repeat(watch.check, every=CHECK_S)
+        monitor = host.start_monitoring(services)
         if "scheduler" in services:
             service = await host.start_scheduler()
             service.start_clock(host.tasks)
             logs = _log_directory(settings)
             admin = Admin(query=backend.query, history=service.history, log_directory=logs)
-            monitor = host.start_monitoring(services)
             app = create_app(host.runtime, service.triggers, service.jobs, admin, monitor)
         else:
-            app = create_delivery_app(host.start_monitoring(services))
+            app = create_delivery_app(monitor)
         host.start_reloading()
         async with serving(app, listener) as server:
             host.tasks.watch(server)
             port = listener.getsockname()[1]
             logger.info("pixrelay is ready", services=services, port=port, version=VERSION)
+            report_to_systemd(host.tasks, monitor.faults)
             if "scheduler" in services:
                 logger.info(f"exiting: {await host.tasks.until(until_idle(host.runtime))}")
             else:  # no request could wake a delivery service, so it never exits by itself

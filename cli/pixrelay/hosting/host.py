@@ -20,13 +20,14 @@ from pixrelay_scheduler.web.metrics.schedules import ScheduleGauges
 from pixrelay_scheduler.web.metrics.tables import table_metrics
 from pixrelay_shared.background import Step, Supervisor
 from pixrelay_shared.config.digest import config_digest
+from pixrelay_shared.config.tracing import is_tracing_on
 from pixrelay_shared.eventlog.integrity import LogRewound
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.jetstream.consumers import HEAL_S, JetStreamConsumers
 from pixrelay_shared.jetstream.presence import Process, Service
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.telemetry import metrics
-from pixrelay_shared.telemetry.logs import current_service
+from pixrelay_shared.telemetry.logs import as_service, current_service
 from pixrelay_shared.web.probes import Monitor, NotConsuming
 from pixrelay_shared.web.tokens import admin_guard
 
@@ -82,7 +83,7 @@ class Host:
             delivery = DeliveryService(self.runtime)
             self._resources.push_async_callback(delivery.close)
             await delivery.start()
-            self._after_reload.append(delivery.sync_routes)
+            self._after_reload.append(partial(as_service, "delivery", delivery.sync_routes))
             self.tasks.repeat(delivery.sync_routes, every=_ROUTE_SYNC_S)
             self.tasks.repeat(delivery.feed_subscriptions, every=_FEED_S)
         finally:
@@ -117,6 +118,7 @@ class Host:
         from_log: list[metrics.Collect] = [
             partial(metrics.consumer_metrics, self._consumers),
             partial(metrics.route_metrics, runtime),
+            partial(metrics.size_metrics, self.backend.nats, self.backend.settings.namespace),
         ]
         sources = {"nats": from_log}
         if "delivery" in services:
@@ -137,6 +139,7 @@ class Host:
 
     def _faults(self) -> list[str]:
         faults = [f"the consumer {name} has stopped" for name in self._consumers.beyond_healing]
+        faults += [f"{name} hangs" for name in self.tasks.hung]
         if any(each.is_closed for each in self._connections):
             faults.append("a connection to NATS is closed for good")
         if any(each.refusals >= _MAX_REFUSALS for each in self._connections):
@@ -168,6 +171,10 @@ async def hosting(backend: Backend) -> AsyncIterator[Host]:
     opening = JetStreamConsumers.open(url, backend.nats, backend.log, namespace, backend.clock)
     # The resources close last, when no handler uses them any more.
     async with AsyncExitStack() as resources, opening as consumers:
+        if is_tracing_on(env := backend.settings.env):
+            from pixrelay_shared.telemetry.slot_traces import tracing_slots
+
+            resources.enter_context(tracing_slots(backend.log, consumers, namespace, env))
         host = Host(backend, consumers, resources)
         host.tasks.repeat(host.revive_servers, every=_REVIVE_S)
         try:

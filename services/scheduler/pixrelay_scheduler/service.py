@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from math import inf
 
 from pixrelay_scheduler.admin.audit.daily import SEAL_CHECK_S, DailySeal
 from pixrelay_scheduler.handlers.driver import SlotDriver
@@ -41,6 +42,7 @@ from pixrelay_shared.events.values import ROUTE_LANES
 from pixrelay_shared.runtime import Runtime
 
 _SWEEP_S = 600
+_LONG_STEP_S = 3600  # for a step that may read all the files, or the whole log
 _PROJECTOR_RETRY_S = 2
 _LAST_PROJECTION_S = 3
 
@@ -110,9 +112,9 @@ async def running_scheduler(
         scheduler = SchedulerService(runtime, selection.for_pass, history, name=name)
         tasks.repeat(scheduler.uptime.beat, every=BEAT_S)
         await scheduler.start()
-        tasks.repeat(scheduler.sweeper.sweep, every=_SWEEP_S)
-        tasks.repeat(DailySeal(runtime).seal_if_due, every=SEAL_CHECK_S)
-        tasks.repeat(projector.follow, every=_PROJECTOR_RETRY_S)
+        tasks.repeat(scheduler.sweeper.sweep, every=_SWEEP_S, within=_LONG_STEP_S)
+        tasks.repeat(DailySeal(runtime).seal_if_due, every=SEAL_CHECK_S, within=_LONG_STEP_S)
+        tasks.repeat(projector.follow, every=_PROJECTOR_RETRY_S, within=inf)  # it never returns
         try:
             yield scheduler
         finally:

@@ -8,6 +8,7 @@ from pixrelay_shared.config.routes import Route
 from pixrelay_shared.config.section import Section
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.config.telepost_limits import MAX_OUTCOME_TARGETS
+from pixrelay_shared.config.tracing import tracing_problem
 from pixrelay_shared.events.request import REFETCH_OUTCOME
 
 _NO_BUTTONS = "TelePost's refetch and recover buttons do not work"
@@ -27,6 +28,8 @@ def advise(config: Config, env: Mapping[str, str], findings: Findings) -> None:
     for index, subscription in enumerate(config.subscriptions):
         _advise_on_variables(subscription, env, f"subscriptions[{index}]", findings)
     _advise_on_schedules(config, findings)
+    if problem := tracing_problem(env):
+        findings.warn(problem.path, problem.message)
 
 
 def _advise_on_schedules(config: Config, findings: Findings) -> None:

@@ -26,7 +26,7 @@ def check(config: Config, findings: Findings) -> None:
     _check_proxy(config.network.proxy, findings)
     if config.download.min_concurrency > (concurrency := config.download.concurrency):
         findings.warn("download.minConcurrency", f"is over concurrency; {concurrency} is used")
-    if config.storage.database_path != Storage().database_path:
+    if config.storage.database_path.name != Storage().database_path.name:
         findings.warn("storage.databasePath", "only its directory is used, for pixrelay's state")
     runtime = config.scheduler_runtime
     mode_is_known = not findings.refused("schedulerRuntime.mode")

@@ -83,6 +83,8 @@ class JetStreamConsumers:
         self._handling: set[asyncio.Task[Handled]] = set()
         self._stopping = False
         self._starting = asyncio.Lock()
+        self.wrap: Callable[[Consumer, Handler], Handler] = lambda _, handler: handler
+        """Is applied to each handler that is served from now on."""
 
     @classmethod
     @asynccontextmanager
@@ -137,7 +139,7 @@ class JetStreamConsumers:
     async def serve(self, consumer: Consumer, handler: Handler, *, workers: int = 1) -> None:
         await self.declare(consumer)
         served = self._served.setdefault(consumer.name, ServedConsumer(consumer, handler))
-        served.consumer, served.handler = consumer, handler
+        served.consumer, served.handler = consumer, self.wrap(consumer, handler)
         served.wanted_workers = max(served.wanted_workers, workers)
         await self._start_workers(served)
 

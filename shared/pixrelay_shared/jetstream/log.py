@@ -40,6 +40,7 @@ class JetStreamLog:
         self._clock = clock
         self.before_append: Callable[[str], Awaitable[None]] | None = None
         """Gets the subject before each try of an append, and may hold it back or refuse it."""
+        self.after_append: Callable[[Record], None] = lambda _: None
         self.newest_seen: Record | None = None
         """The latest event that this process has appended or fetched."""
         self.append_failed_at: datetime | None = None
@@ -83,7 +84,9 @@ class JetStreamLog:
             self.append_failed_at = self._clock.now()
             raise
         self.append_failed_at = None
-        return self._note(self._record(seq, self._prefix + subject, raw))
+        record = self._note(self._record(seq, self._prefix + subject, raw))
+        self.after_append(record)
+        return record
 
     async def _publish(self, subject: str, raw: bytes, event_id: str, after: int) -> int:
         headers = {

@@ -1,6 +1,7 @@
 """The context and the named events of log lines, in both formats."""
 
 from pixrelay.simulator import Fault
+from pixrelay_shared.events.slot import FallbackAdvanced
 from tests.support.api import api_client
 
 SCHEDULE = {"id": "bot1-daily"}
@@ -24,8 +25,20 @@ async def test_an_entry_logs_one_error_line_and_downloads_share_its_context(worl
     [error] = [line for line in logged() if line["level"] == "error"]
     refused, _of_the_copy = named(logged(), "download_http_failed")
     assert error.items() >= (context | {"stage": "pixiv_download", "error_id": entry.seq}).items()
+    assert (error["message"], error["error_type"]) == ("system_error recorded", "PIXIV_NOT_FOUND")
+    assert error["error"] == entry.event.diagnosis.message
     assert refused.items() >= (context | {"stage": "download", "attempt": 1}).items()
     assert "pixiv_id" not in named(logged(), "schedule.outcome")[0]
+
+
+async def test_each_wider_scan_logs_the_line_that_pixivflow_does(world, logged):
+    await world.start()
+
+    await world.run()
+
+    stages = [event.stage for event in world.log.events(FallbackAdvanced)]
+    lines = [line for line in logged() if line["message"] == "Candidate fallback advanced"]
+    assert [line["fallback_stage"] for line in lines] == stages != []
 
 
 async def test_a_download_logs_each_attempt_and_its_end(world, logged):

@@ -12,6 +12,7 @@ import msgspec
 from pixrelay_delivery.senders.replies import NoReply, Reply
 from pixrelay_delivery.senders.retry_after import retry_after_s
 from pixrelay_shared.config import Config, Proxy
+from pixrelay_shared.telemetry.tracing import traced_request
 from pixrelay_shared.web.client import new_client
 
 MAX_REPLY_BYTES = 1024 * 1024
@@ -60,11 +61,13 @@ class Transport:
         timeout = httpx.Timeout(None, connect=_CONNECT_TIMEOUT_S)
         try:
             async with (
+                traced_request("receiver", method, headers=all_headers) as traced,
                 asyncio.timeout(timeout_s),
                 client.stream(
                     method, url, headers=all_headers, content=content, timeout=timeout
                 ) as response,
             ):
+                traced.status = response.status_code
                 wait_s = retry_after_s(response.status_code, response.headers)
                 return Reply(response.status_code, await _json_of(response), wait_s)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:

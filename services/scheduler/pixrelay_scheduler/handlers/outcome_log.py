@@ -21,7 +21,7 @@ def _cell_context(slot: Slot, target_id: str) -> dict[str, str]:
 
 def log_fallback(slot: Slot, event: FallbackAdvanced) -> None:
     logger.info(
-        "widening the scan",
+        "Candidate fallback advanced",
         **_cell_context(slot, event.target_id),
         stage="candidate_selection",
         fallback_stage=event.stage,

@@ -15,6 +15,7 @@ from pixrelay_scheduler.pixiv.errors import BadReply, Corrupted, TooLarge, Trans
 from pixrelay_shared.config import Network, Proxy
 from pixrelay_shared.config.secrets import Redactor
 from pixrelay_shared.errors import UsageError
+from pixrelay_shared.telemetry.tracing import traced_request
 from pixrelay_shared.web.client import new_client
 
 API_ORIGIN = "https://app-api.pixiv.net"
@@ -100,6 +101,7 @@ class Transport:
         seconds: float,
     ) -> AsyncIterator[httpx.Response]:
         """Bound a whole exchange in time, and turn network errors into `PixivError`s."""
+        span = traced_request("pixiv", "GET" if form is None else "POST", path=url.path)
         if self._base:
             url = self._base.copy_with(raw_path=self._base.raw_path.rstrip(b"/") + url.raw_path)
         request = self._client.stream(
@@ -112,7 +114,8 @@ class Transport:
         )
         host = url.netloc.decode()
         try:
-            async with asyncio.timeout(seconds), request as response:
+            async with span as traced, asyncio.timeout(seconds), request as response:
+                traced.status = response.status_code
                 yield response
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             cause = self._redact(str(error)) or type(error).__name__

@@ -16,6 +16,7 @@ from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_shared.config import expand
 from pixrelay_shared.config.targets import RichNovelPreview
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.telemetry.tracing import traced_request
 from pixrelay_shared.web.client import new_client
 
 logger = structlog.get_logger()
@@ -69,10 +70,12 @@ async def publish(
             if name.lower() not in _OWN_HEADERS
         }
         async with (
+            traced_request("telepress", "POST", headers=headers) as traced,
             asyncio.timeout(seconds),
             new_client(context.config.network.proxy, env, timeout=seconds) as client,
             client.stream("POST", url, headers=headers, data=form, files=parts) as response,
         ):
+            traced.status = response.status_code
             return await _page_url(response)
     except PixrelayError as error:
         problem = error.problem
