@@ -77,7 +77,13 @@ def test_a_wrong_command_or_flag_is_reported(commands):
 
 def test_the_reference_lists_exactly_the_commands(commands):
     listed = {parse(row, commands)[0] for row in reference_rows()}
-    optional = {(), ("audit",), ("config",), *(path for path in commands if path[-1:] == ("list",))}
+    optional = {
+        (),
+        ("audit",),
+        ("alerts",),
+        ("config",),
+        *(path for path in commands if path[-1:] == ("list",)),
+    }
 
     assert wrong(reference_rows(), commands) == []
     assert listed == commands.keys() - optional

@@ -1,12 +1,15 @@
 """`pixrelay errors`: list or resolve system errors."""
 
+import asyncio
 from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from pixrelay.commands.output import print_json, print_table, row_limit
+from pixrelay.commands.output import print_json, print_table, row_limit, say
+from pixrelay.doctor.findings import Finding
+from pixrelay.doctor.standing import standing_faults
 from pixrelay.hosting.actor import Reason, operator
-from pixrelay.hosting.backend import with_backend
+from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, Limit, PathOptions, find_settings
 from pixrelay_scheduler.admin.errors import resolve_errors
 from pixrelay_scheduler.reports.errors import ErrorFilter, SystemErrorRow, list_errors
@@ -16,6 +19,8 @@ from pixrelay_shared.eventlog.actors import acting
 from pixrelay_shared.events.error import ErrorStage, ErrorType
 
 app = App(name="errors", help="List or resolve system errors.")
+
+_HEADINGS = ("Id", "Time", "Type", "Slot", "Target", "Work", "Resolved", "Message")
 
 Ids = Annotated[int, Parameter(help="Errors, by the id in the list.")]
 
@@ -34,7 +39,7 @@ def list_(
     json: Json = False,
     where: PathOptions = DEFAULT_PATHS,
 ) -> None:
-    """List system errors, newest first.
+    """List system errors, newest first, and then what is wrong at the moment.
 
     Parameters
     ----------
@@ -60,12 +65,19 @@ def list_(
         until=parse_moment(until, name="--to"),
         limit=row_limit(limit),
     )
-    rows = with_backend(find_settings(where), lambda backend: list_errors(backend.query, wanted))
+
+    async def look(backend: Backend) -> tuple[list[SystemErrorRow], list[Finding]]:
+        return await asyncio.gather(list_errors(backend.query, wanted), standing_faults(backend))
+
+    rows, faults = with_backend(find_settings(where), look)
     if json:
         print_json(rows)
-        return
-    headings = ("Id", "Time", "Type", "Slot", "Target", "Work", "Resolved", "Message")
-    print_table(headings, map(_cells, rows), empty="No errors.")
+    elif rows or not faults:
+        print_table(_HEADINGS, map(_cells, rows), empty="No errors.")
+    if faults:
+        say(("\n" if rows else "") + "Wrong at the moment:", stderr=json)
+    for fault in faults:
+        say(f"  {fault.message}\n    {' '.join(fault.remedy.split())}".rstrip(), stderr=json)
 
 
 def _cells(row: SystemErrorRow) -> tuple[object, ...]:

@@ -34,10 +34,14 @@ class Attention(Struct, frozen=True):
 
 
 async def attention(log: EventLog, query: Query, config: Config, *, limit: int) -> Attention:
-    rows = await query("backlog_counts", most=MOST_COUNTED + 1)
-    counts: dict[Backlog, int] = {row["backlog"]: row["count"] for row in rows}
+    counts = await backlog_counts(query)
     newest = {name: await list_backlog(query, name, limit) for name in counts}
     return Attention(await list_pauses(query), await halted_schedules(log, config), counts, newest)
+
+
+async def backlog_counts(query: Query) -> dict[Backlog, int]:
+    rows = await query("backlog_counts", most=MOST_COUNTED + 1)
+    return {row["backlog"]: row["count"] for row in rows}
 
 
 async def list_backlog(

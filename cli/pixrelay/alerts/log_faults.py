@@ -1,0 +1,239 @@
+"""Finds the faults that the event log shows. It needs no PostgreSQL, and no other process."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing
+from datetime import UTC, datetime, timedelta
+
+from pixrelay.alerts.faults import Sighting, Survey, key_of, sighting
+from pixrelay_delivery.senders.transport import Setup
+from pixrelay_scheduler.pixiv.errors import AuthFailed
+from pixrelay_scheduler.reports.overdue import FAULTY_MISSES, Overdue
+from pixrelay_scheduler.reports.schedules import halted_schedules
+from pixrelay_scheduler.slots.plan import credentials
+from pixrelay_shared.config import Config, Schedule
+from pixrelay_shared.config.cron import cron_of
+from pixrelay_shared.eventlog.clock import Clock
+from pixrelay_shared.eventlog.log import EventLog
+from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.events import delivery, subjects
+from pixrelay_shared.events.outcome import SlotOutcome
+from pixrelay_shared.events.schedule import OccurrenceFired, OccurrenceMissed, ScheduleStatus
+from pixrelay_shared.events.slot import SlotOpened
+from pixrelay_shared.events.values import DeliveryId
+from pixrelay_shared.text import count
+
+# A fault that has ended untold is news for this long, as after a restart or a first config.
+_STILL_NEWS = timedelta(days=1)
+# Fires and outcomes further back than this many events are not read at a start.
+_RECENT_EVENTS = 10_000
+_FEW_EVENTS = 200
+_NEVER = datetime.min.replace(tzinfo=UTC)
+
+
+class _Tail:
+    """Reads the new events of one kind of subject."""
+
+    def __init__(self, log: EventLog, kind: str, *, reach: int | None = None) -> None:
+        self._log, self._subject, self._reach = log, subjects.under(kind), reach
+        self._position: int | None = None
+
+    async def up_to(self, head: int) -> AsyncIterator[Record]:
+        if self._position is None:
+            self._position = max(head - self._reach, 0) if self._reach else 0
+        # A bulk read makes a consumer on the server, which is too much for a few events.
+        if head - self._position > _FEW_EVENTS:
+            async with aclosing(self._log.batches(self._subject, after=self._position)) as batches:
+                async for batch in batches:
+                    for record in batch:
+                        yield record
+                        self._position = record.seq
+        elif head > self._position:
+            for record in await self._log.read(self._subject, after=self._position):
+                yield record
+                self._position = record.seq
+        self._position = max(self._position, head)
+
+
+class DeadLetters:
+    """Follows the dead letters of each route. Its first look reads every delivery."""
+
+    def __init__(self, log: EventLog) -> None:
+        self._log, self._tail = log, _Tail(log, "delivery")
+        self._open: dict[str, dict[DeliveryId, Record]] = {}
+        self._final: dict[str, Record] = {}
+
+    async def look(self, now: datetime) -> list[Sighting]:
+        async for record in self._tail.up_to(await self._log.head()):
+            if not isinstance(event := record.event, delivery.DeliveryEvent):
+                continue
+            route = event.delivery.route
+            if not isinstance(event, delivery.DeliveryDeadLettered):
+                self._open.get(route, {}).pop(event.delivery, None)
+            elif event.final:  # it is discarded at once, so no look would ever see it open
+                self._final[route] = record
+            else:
+                self._open.setdefault(route, {})[event.delivery] = record
+        found = []
+        for route in sorted(self._open.keys() | self._final.keys()):
+            waiting = list(self._open.get(route, {}).values())
+            final = self._final.get(route)
+            recent = [final] if final and now < final.time + _STILL_NEWS else []
+            if waiting or recent:
+                found.append(_dead(route, waiting, max(waiting + recent, key=lambda r: r.seq)))
+        return found
+
+
+def _dead(route: str, waiting: list[Record], newest: Record) -> Sighting:
+    dead = newest.event
+    assert isinstance(dead, delivery.DeliveryDeadLettered)
+    what = f"{dead.delivery.item} of {dead.delivery.slot_id}: {dead.failure.detail}"
+    if not waiting:
+        problem, remedy = f'route "{route}" has discarded {what}', dead.failure.remedy
+    else:
+        doubts = sum(getattr(each.event, "uncertain", False) for each in waiting)
+        letters = count(len(waiting), "dead letter") + (f", {doubts} uncertain" if doubts else "")
+        problem = f'route "{route}" has {letters}. The newest is {what}'
+        remedy = f"{dead.failure.remedy} `pixrelay deliveries` lists them.".strip()
+    since = waiting[0].time if waiting else newest.time
+    return sighting(
+        key_of("dead", route), since, problem, remedy, mark=newest.seq, is_over=not waiting
+    )
+
+
+class LogFaults:
+    """Follows paused routes, stopped schedules, missed fires and the Pixiv token."""
+
+    def __init__(self, log: EventLog, setup: Setup, clock: Clock) -> None:
+        self._log, self._setup, self._clock = log, setup, clock
+        self._tails = [
+            _Tail(log, "route"),
+            _Tail(log, "clock", reach=_RECENT_EVENTS),
+            _Tail(log, "outcome", reach=_RECENT_EVENTS),
+        ]
+        self._overdue = Overdue(log, setup.config, clock.now())
+        self._pauses: dict[tuple[str, str], tuple[datetime, delivery.RoutePaused]] = {}
+        self._misses: dict[str, tuple[OccurrenceMissed, datetime]] = {}
+        self._ran_at: dict[str, datetime] = {}
+        self._accounted_for: dict[str, datetime] = {}
+        self._refused: SlotOutcome | None = None
+        self._refused_with: tuple[SlotOutcome | None, str] = None, ""
+        self._halted: tuple[object, dict[str, ScheduleStatus]] = None, {}
+
+    async def look(self) -> Survey:
+        head, config, now = await self._log.head(), self._setup.config, self._clock.now()
+        for tail in self._tails:
+            async for record in tail.up_to(head):
+                self._apply(record)
+        survey = Survey(list(self._paused_routes()))
+        if not config.pixiv.refresh_token:  # a delivery service need not have it
+            survey.unknown.add("token")
+        elif refusal := await self._refused_token(config):
+            survey.sightings.append(refusal)
+        halted = await self._halted_schedules(config)
+        self._overdue.follow(config, now)
+        for schedule in config.schedules:
+            if (status := halted.get(schedule.id)) is None:
+                if schedule.enabled and (miss := await self._miss(schedule, now)):
+                    survey.sightings.append(miss)
+            elif not status.paused:  # a pause is an operator's own doing
+                survey.sightings.append(_stopped(schedule.id, status, now))
+        return survey
+
+    def _apply(self, record: Record) -> None:
+        match event := record.event:
+            case delivery.RoutePaused():
+                since, _ = self._pauses.get((event.route, event.lane), (event.at, None))
+                self._pauses[event.route, event.lane] = since, event
+            case delivery.RouteResumed():
+                self._pauses.pop((event.route, event.lane), None)
+            case OccurrenceMissed() if event.why in FAULTY_MISSES:
+                self._misses[event.schedule_id] = event, record.time
+            case OccurrenceFired():
+                self._note_run(event.schedule_id, event.through)
+            case SlotOutcome():
+                if event.kind in ("scheduled", "oneoff"):
+                    self._note_run(event.schedule_id, event.occurrence_at)
+                self._note_login(event)
+
+    def _note_run(self, schedule_id: str, at: datetime) -> None:
+        self._ran_at[schedule_id] = max(at, self._ran_at.get(schedule_id, _NEVER))
+
+    def _note_login(self, outcome: SlotOutcome) -> None:
+        started_at = outcome.finished_at - timedelta(milliseconds=outcome.duration_ms)
+        if any(each.failure and each.failure.reason == "auth_failed" for each in outcome.targets):
+            self._refused = outcome
+        # A slot that only waited for its deliveries says nothing about the token of today.
+        elif self._refused and outcome.pixiv_requests and started_at >= self._refused.finished_at:
+            self._refused = None
+
+    def _paused_routes(self) -> Iterator[Sighting]:
+        """Yield one fault for each route, since an outage pauses all its lanes."""
+        oldest_last = sorted(self._pauses.values(), key=lambda pair: pair[0], reverse=True)
+        for route, (since, pause) in sorted({p.route: (at, p) for at, p in oldest_last}.items()):
+            key = key_of("paused", route)
+            yield sighting(key, since, pause.problem, pause.remedy, may_pass=True)
+
+    async def _refused_token(self, config: Config) -> Sighting | None:
+        if (outcome := self._refused) is None:
+            return None
+        if self._refused_with[0] is not outcome:
+            opened = (await self._log.read(subjects.slot(outcome.slot_id)))[0].event
+            limits = opened.limits if isinstance(opened, SlotOpened) else None
+            # Only a scheduled slot records which token it had.
+            self._refused_with = outcome, limits.credentials if limits else credentials(config)
+        if self._refused_with[1] != credentials(config):
+            return None
+        problem = f"Pixiv refused the refresh token in {outcome.slot_id}, so no work is picked"
+        return sighting(key_of("token"), outcome.finished_at, problem, AuthFailed.default_remedy)
+
+    async def _halted_schedules(self, config: Config) -> dict[str, ScheduleStatus]:
+        newest = await self._log.last(subjects.under("schedule"))
+        if self._halted[0] != (version := (newest and newest.seq, config)):
+            self._halted = version, await halted_schedules(self._log, config)
+        return self._halted[1]
+
+    async def _miss(self, schedule: Schedule, now: datetime) -> Sighting | None:
+        """Find the latest fire with no slot. It stands until the schedule has run again."""
+        key, ran_at = key_of("missed", schedule.id), self._ran_at.get(schedule.id, _NEVER)
+        make_up = f"`pixrelay run --schedule {schedule.id}` makes up for it."
+        missed, recorded_at = self._misses.get(schedule.id, (None, now))
+        fire = cron_of(schedule).last_at_or_before(now)
+        if fire and fire > max(ran_at, missed.through if missed else _NEVER):
+            if await self._lacks_slot(schedule, fire):
+                problem = f"schedule {schedule.id} was due, and has no slot"
+                remedy = f"Check that the scheduler runs, and any outside clock. {make_up}"
+                return sighting(key, fire, problem, remedy, mark=_mark(fire), may_pass=True)
+            ran_at = fire
+        if missed is None or (ran_at > missed.through and now > recorded_at + _STILL_NEWS):
+            return None
+        why = "no scheduler ran" if missed.why == "downtime" else "it had no target"
+        problem = f"schedule {schedule.id} missed {count(missed.count, 'fire')}, because {why}"
+        is_over = ran_at > missed.through
+        remedy = "It has run since." if is_over else make_up
+        return sighting(
+            key, missed.first, problem, remedy, mark=_mark(missed.through), is_over=is_over
+        )
+
+    async def _lacks_slot(self, schedule: Schedule, fire: datetime) -> bool:
+        if self._accounted_for.get(schedule.id) == fire:
+            return False
+        if await self._overdue.missing(schedule, fire) == "slot":
+            return True
+        self._accounted_for[schedule.id] = fire
+        return False
+
+
+def _mark(fire: datetime) -> int:
+    return int(fire.timestamp())
+
+
+def _stopped(schedule_id: str, status: ScheduleStatus, now: datetime) -> Sighting:
+    resume = f"`pixrelay schedules resume {schedule_id}`"
+    if status.stopped == "max_executions":
+        why, since = f"its maxExecutions of {status.executions}", status.last_occurrence_at
+        remedy = f"Raise the limit or run {resume}. If it has done its work, disable it."
+    else:
+        why, since = f"{count(status.failures, 'failure')} in a row", status.last_failure_at
+        remedy = f"Mend what `pixrelay errors` shows, then run {resume}."
+    problem = f"schedule {schedule_id} has stopped at {why}"
+    return sighting(key_of("stopped", schedule_id), since or now, problem, remedy)

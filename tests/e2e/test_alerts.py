@@ -1,0 +1,70 @@
+"""Two replicas of each service tell of outages through the real Apprise."""
+
+import os
+from contextlib import ExitStack
+
+from pixrelay.servers import open_servers
+from pixrelay_shared.events.alert import AlertSent
+from tests.support.receiver import Reply
+from tests.support.waiting import wait_until
+
+ALERTS, HEARTBEAT = "/alerts/secret-of-the-alerts", "/beat/secret-of-the-heartbeat"
+
+
+def test_outages_of_telepost_and_nats_are_told_once(
+    deployment, telepost, receiver, pixiv, tmp_path
+):
+    def told(words=""):
+        messages = [request.json for request in receiver.to(ALERTS)]
+        return [each for each in messages if words in each["title"]]
+
+    def wait_for_a_beat():
+        before = len(receiver.to(HEARTBEAT))
+        wait_until(lambda: len(receiver.to(HEARTBEAT)) > before)
+
+    def start_nats():
+        env = {"PATH": os.environ["PATH"]}
+        return nats.enter_context(open_servers(tmp_path / "nats", env, database=False)).nats_url
+
+    pixiv.add_illust()
+    receiver.always(Reply(200, {}), ALERTS), receiver.always(Reply(200, {}), HEARTBEAT)
+    alerts = {"urls": ["${ALERT_URL}"], "afterMs": 2000, "heartbeatUrl": "${HEARTBEAT_URL}"}
+    deployment.configure(telepost.route(), alerts=alerts)
+    with ExitStack() as nats:
+        deployment.env |= {
+            "PIXRELAY_NATS_URL": start_nats(),
+            "ALERT_URL": f"json://127.0.0.1:{receiver.port}{ALERTS}",
+            "HEARTBEAT_URL": receiver.base_url + HEARTBEAT,
+        }
+        services = deployment.start_all("scheduler", "scheduler", "delivery", "delivery")
+        wait_for_a_beat()
+
+        telepost.stop()
+        slot = deployment.trigger()
+        [paused] = wait_until(told)
+        beats = len(receiver.to(HEARTBEAT))
+        errors = deployment.cli("errors").stdout
+        assert len(receiver.to(HEARTBEAT)) == beats
+        telepost.start()
+        assert deployment.outcome(slot).status == "success"
+        wait_until(lambda: len(deployment.events(AlertSent)) == 2)
+        wait_for_a_beat()
+
+        nats.close()
+        wait_until(lambda: len(told("cannot use NATS")) >= 4)
+        assert start_nats() == deployment.nats_url
+        wait_until(lambda: len(told("can use NATS again")) >= 4)
+        wait_for_a_beat()
+        assert [service.stop() for service in services] == [0] * 4
+        log = b"".join(record.raw for record in deployment.records()).decode()
+
+    assert "Start the receiver" in paused["message"]
+    assert 'route "telepost" is paused' in errors
+    assert "No errors" not in errors
+    names = [f"{s.process.args[3]} on {os.uname().nodename}:{s.process.pid}" for s in services]
+    expected = ['route "telepost" is paused', 'route "telepost" is resumed']
+    expected += [f"{n} {what}" for n in names for what in ("cannot use NATS", "can use NATS again")]
+    assert sorted(each["title"].partition(": ")[2] for each in told()) == sorted(expected)
+    assert [each["type"] for each in told("route")] == ["failure", "success"]
+    assert len(telepost.cards()) == 1
+    assert "secret-of-the" not in "".join([log, *(service.output for service in services)])
