@@ -33,6 +33,7 @@ _COMMANDS = {
     "restore": ("backup:restore", "Repair a lost or damaged event log."),
     "audit": ("audit:app", "Seal the event log, or prove that it is unchanged."),
     "errors": ("errors:app", "List or resolve system errors."),
+    "alerts": ("alerts:app", "Send a test message to the alert URLs."),
     "import-pixivflow": ("import_pixivflow:import_pixivflow", "Import what PixivFlow has sent."),
     "events": ("events:events", "Print the event log."),
 }

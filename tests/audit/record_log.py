@@ -26,6 +26,7 @@ from pixrelay_shared.events.audit import LogRestored
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
 from pixrelay_shared.events.values import WorkSummary
 from tests.audit.recordings import RECORDINGS, state_of
+from tests.cli.alerts.rig import ALERTS, Rig
 from tests.scheduler.media.files import png
 from tests.support.api import api_client
 from tests.support.receiver import CUT, error, ok
@@ -39,7 +40,7 @@ CHINESE = "雨停了以后，我们沿着河边慢慢地走回家，一路上谁
 
 async def test_record(world):
     chapters = (_imported, _the_clock, _a_troubled_delivery, _a_topic, _jobs, _a_rename, _a_stop)
-    for chapter in (*chapters, _a_subscriber):
+    for chapter in (*chapters, _a_subscriber, _an_alert):
         await chapter(world)
     await world.consumers.settle()
     await _a_restore_and_a_seal(world)
@@ -191,6 +192,17 @@ async def _a_restore_and_a_seal(world):
     with acting(Actor("ada@host", "command line", "the disk broke")):
         await append_last(world.log, subjects.restore(now), restored, Cause("restore"))
     await DailySeal(world.runtime).seal_if_due()
+
+
+async def _an_alert(world):
+    """Its service is down at first."""
+    world.configure(alerts=ALERTS)
+    rig = Rig(world)
+    rig.add().faults, rig.down = {"postgres:"}, {0}
+    await rig.run(360, step=30)
+    rig.down = set()
+    await rig.run(600, step=30)
+    await rig.close()
 
 
 async def _a_stop(world):

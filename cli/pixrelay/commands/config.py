@@ -1,15 +1,20 @@
 """`pixrelay config`: look at a config without starting anything."""
 
+import asyncio
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from pixrelay.hosting.settings import PathOptions, load_settings
-from pixrelay_shared.config import Config, ConfigError, Trigger, find_config
+from pixrelay.alerts.courier import alert_urls, objections
+from pixrelay.alerts.heartbeat import heartbeat_url
+from pixrelay.hosting.settings import PathOptions, Settings, load_settings
+from pixrelay_shared.config import Config, ConfigError, Trigger, UnsetVariable, find_config
 from pixrelay_shared.config.advice import blind_spots
 from pixrelay_shared.config.cron import Cron
+from pixrelay_shared.config.problems import Problem
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.clock import SystemClock
 from pixrelay_shared.text import count, printable
@@ -36,6 +41,7 @@ def check(
     path = find_config(file or config, os.environ)
     try:
         settings = load_settings(PathOptions(path, data_dir), needs_pixiv=True)
+        _check_alerts(settings)
     except ConfigError as invalid:
         for problem in invalid.problems:
             print(f"error: {problem}", file=sys.stderr)
@@ -58,6 +64,17 @@ def check(
     for line in describe_schedules(loaded.config, SystemClock().now()):
         print(printable(line))
     return 0
+
+
+def _check_alerts(settings: Settings) -> None:
+    """Raise for a URL that cannot be used. An unset variable has its warning already."""
+    urls = [url for url in alert_urls(settings) if not url.unset(settings.env)]
+    unusable = asyncio.run(objections(urls, settings)) if urls else {}
+    problems = [Problem(str(url), why) for url, why in unusable.items()]
+    if problems:
+        raise ConfigError(settings.loaded.path, problems, settings.loaded.warnings)
+    with suppress(UnsetVariable):
+        heartbeat_url(settings)
 
 
 def describe_schedules(config: Config, now: datetime) -> Iterator[str]:

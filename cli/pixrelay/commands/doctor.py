@@ -8,6 +8,7 @@ from pathlib import Path
 from rich.text import Text
 
 from pixrelay.commands.output import console, present
+from pixrelay.doctor.alerts import check_alerts
 from pixrelay.doctor.findings import Finding
 from pixrelay.doctor.local import check_config, check_disks
 from pixrelay.doctor.pixiv import check_pixiv
@@ -64,7 +65,7 @@ def doctor(
 
 
 async def _run_checks(settings: Settings, endpoints: bool, save_in: Path | None) -> list[Finding]:
-    local = [check_config(settings), check_disks(settings)]
+    local = [check_config(settings), check_disks(settings), await check_alerts(settings)]
     servers = await ServerCheck(settings).run()  # alone, since starting a server blocks the loop
     pixiv, routes = await asyncio.gather(
         check_pixiv(settings, endpoints=endpoints, save_in=save_in), check_routes(settings)

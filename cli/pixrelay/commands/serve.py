@@ -97,6 +97,7 @@ async def _run(
         else:
             app = create_delivery_app(monitor)
         host.start_reloading()
+        host.start_alerting(services, monitor)
         async with serving(app, listener) as server:
             host.tasks.watch(server)
             port = listener.getsockname()[1]

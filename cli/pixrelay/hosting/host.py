@@ -9,6 +9,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import datetime, timedelta
 from functools import partial
 
+from pixrelay.alerts.process_faults import ProcessFaults
+from pixrelay.alerts.watcher import Watcher
 from pixrelay.hosting.backend import Backend
 from pixrelay.hosting.reload import RETRY_S, Reloader
 from pixrelay_delivery.service import DeliveryService
@@ -60,6 +62,7 @@ class Host:
         self._resources = resources
         self._after_reload: list[Step] = []
         self._reloader: Reloader | None = None
+        self._watcher: Watcher | None = None
         self._name = f"{socket.gethostname()}:{os.getpid()}"
         self._is_healing = False
         self._connections = (backend.nats, consumers.connection)
@@ -105,6 +108,7 @@ class Host:
             config_digest=config_digest(self.runtime.config),
             refused_reload=self._reloader.refusal if self._reloader else "",
             cannot_append=self._append_failed_at is not None,
+            faults=self._watcher.keys if self._watcher else (),
         )
 
     @property
@@ -136,6 +140,22 @@ class Host:
             scrape=scraper.scrape,
             guard=admin_guard(runtime),
         )
+
+    def start_alerting(self, services: Collection[Service], monitor: Monitor) -> None:
+        backend, settings = self.backend, self.backend.settings
+        process = ProcessFaults(
+            runtime=self.runtime,
+            services=services,
+            describe=self.describe,
+            monitor=monitor,
+            nats=backend.nats,
+            namespace=settings.namespace,
+            database=backend.database if "scheduler" in services else None,
+            data_dir=settings.data_dir,
+        )
+        self._watcher = Watcher(self.runtime, process, settings.namespace)
+        self._resources.push_async_callback(self._watcher.close)
+        self._watcher.start(self.tasks)
 
     def _faults(self) -> list[str]:
         faults = [f"the consumer {name} has stopped" for name in self._consumers.beyond_healing]

@@ -30,6 +30,7 @@ def advise(config: Config, env: Mapping[str, str], findings: Findings) -> None:
     _advise_on_schedules(config, findings)
     if problem := tracing_problem(env):
         findings.warn(problem.path, problem.message)
+    _advise_on_variables(config.alerts, env, "alerts", findings, user="each service")
 
 
 def _advise_on_schedules(config: Config, findings: Findings) -> None:
@@ -51,11 +52,15 @@ def _advise_on_schedules(config: Config, findings: Findings) -> None:
 
 
 def _advise_on_variables(
-    section: Section, env: Mapping[str, str], path: str, findings: Findings
+    section: Section,
+    env: Mapping[str, str],
+    path: str,
+    findings: Findings,
+    user: str = "the delivery service",
 ) -> None:
     for name in section.variables():
         if name not in env:
-            findings.warn(path, f"{name} is not set; the delivery service needs it")
+            findings.warn(path, f"{name} is not set; {user} needs it")
         elif not env[name]:
             findings.warn(path, f"{name} is empty")
 

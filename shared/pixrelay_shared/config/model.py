@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from msgspec import field
 
+from pixrelay_shared.config.alerts import Alerts
 from pixrelay_shared.config.routes import Route
 from pixrelay_shared.config.section import (
     IDENTIFIER,
@@ -255,6 +256,7 @@ class Config(Section, frozen=True, kw_only=True):
     scheduler_runtime: SchedulerRuntime = SchedulerRuntime()
     delivery: DeliverySettings = field(default_factory=DeliverySettings)
     subscriptions: tuple[Subscription, ...] = ()
+    alerts: Alerts = Alerts()
     blocklist: Blocklist = Blocklist()
     near_duplicates: NearDuplicates = NearDuplicates()
     supply_forecast: SupplyForecast = SupplyForecast()

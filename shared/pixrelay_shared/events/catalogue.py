@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Annotated, get_args
 
 from pixrelay_shared.events import (
+    alert,
     audit,
     delivery,
     error,
@@ -79,6 +80,7 @@ AnyEvent = (
     | Annotated[delivery.DeliveryEvent, On(f"delivery.{_DELIVERY}")]
     | Annotated[delivery.RouteEvent, On("route.{route}.{lane}")]
     | Annotated[subscription.SubscriptionMoved, On("subscription.{subscription}")]
+    | Annotated[alert.AlertEvent, On("alert.{number}")]
 )
 
 SUBJECTS: dict[On, tuple[type[AnyEvent], ...]] = {

@@ -4,6 +4,7 @@ from datetime import tzinfo
 from typing import assert_never
 
 from pixrelay_shared.events import (
+    alert,
     delivery,
     findings,
     history,
@@ -123,6 +124,13 @@ def _describe(event: AnyEvent | Unreadable, zone: tzinfo | None) -> str:  # noqa
         case LogRestored(backup_of=saved):
             source = f", with a backup of {saved.astimezone(zone):%Y-%m-%d %H:%M}" if saved else ""
             return f"{count(event.appended, 'event')} restored, {event.given_up} given up{source}"
+        case alert.AlertClaimed(news=news):
+            told = [*(fault.key for fault in news.started), *(f"{k} over" for k in news.ended)]
+            return ", ".join(told)
+        case alert.AlertFailed():
+            return f"{event.why}; again at {event.due_at.astimezone(zone):%H:%M:%S}"
+        case alert.AlertSent():
+            return f"{count(len(event.told.standing), 'fault')} standing"
         case Unreadable(why):
             return why
         case _:

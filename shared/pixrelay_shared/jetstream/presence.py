@@ -27,6 +27,8 @@ class Process(Struct, frozen=True, kw_only=True):
     refused_reload: str = ""
     """Why it refused its last reload, if it did."""
     cannot_append: bool = False
+    faults: tuple[str, ...] = ()
+    """The keys of the faults that its alerts see."""
 
 
 async def announce(

@@ -12,6 +12,7 @@ from pixrelay_scheduler.selection import observations
 from pixrelay_shared.config import TOKYO
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import delivery, findings, history, job, request, schedule, slot, supply
+from pixrelay_shared.events.alert import AlertEvent
 from pixrelay_shared.events.audit import LogRestored, LogSealed
 from pixrelay_shared.events.base import Unreadable
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
@@ -32,6 +33,7 @@ _NotProjected = (
     | (LogSealed | LogRestored)
     | (schedule.ClockStarted | schedule.OccurrenceFired | schedule.StatusEvent)
     | (job.JobAccepted | job.JobEventsAcked | supply.SupplyRanLow | supply.SupplyRecovered)
+    | AlertEvent
     | (findings.TagsDiscovered | findings.LanguageDetected)
     | (findings.AiMetadataFound | findings.LookalikeFound)
     | (history.ImportEvent | history.WorkImported | history.SlotImported)

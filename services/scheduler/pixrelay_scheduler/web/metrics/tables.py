@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from pixrelay_scheduler.projection.database import Connection, Database
-from pixrelay_scheduler.web.metrics.schedules import FAULTY_MISSES
+from pixrelay_scheduler.reports.overdue import FAULTY_MISSES
 from pixrelay_shared.config import Config
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.events.schedule import MissCause
