@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
+import httpx
 from cyclopts import Parameter
 from msgspec.structs import replace
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn
@@ -17,7 +18,10 @@ from rich.progress import TimeRemainingColumn as Remaining
 from pixrelay.commands.output import console, print_json, say
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, Settings, find_settings
 from pixrelay_scheduler.admin.download import Downloader, Result, Wanted
+from pixrelay_scheduler.pixiv.classify import Reply, api_failure
+from pixrelay_scheduler.pixiv.errors import RateLimited
 from pixrelay_scheduler.pixiv.models import Work
+from pixrelay_scheduler.pixiv.transport import API_ORIGIN
 from pixrelay_shared.config import Config
 from pixrelay_shared.config.addresses import parse_address
 from pixrelay_shared.errors import PixrelayError, UsageError
@@ -133,6 +137,7 @@ async def _download(
 ) -> None:
     clock = SystemClock()
     async with settings.pixiv_account(clock) as account:
+        account.watch(_tell_of_limits)
         downloader = Downloader(config, account.session(), clock, again=again)
         with _progress() as progress:
             for wanted in addresses:
@@ -150,6 +155,12 @@ async def _download(
                     report(await downloader.save(work, wanted))
                     progress.advance(task)
                 progress.remove_task(task)
+
+
+def _tell_of_limits(url: httpx.URL, reply: Reply) -> None:
+    """Explain a pause, which would otherwise look like a hang."""
+    if str(url).startswith(API_ORIGIN) and isinstance(api_failure(reply), RateLimited):
+        say("Pixiv is limiting requests, so the next waits a minute or more.", stderr=True)
 
 
 def _progress() -> Progress:

@@ -151,6 +151,15 @@ def test_an_outage_stops_it_and_the_next_run_goes_on(download, pixiv):
     assert "2 saved, 1 there already" in download(f"{SITE}/users/1001")[1]
 
 
+def test_a_rate_limit_is_announced_and_waited_out(download, pixiv):
+    pixiv.add_illust(id=1)
+    pixiv.inject(Fault.rate_limit())
+
+    code, out, err = download(f"{SITE}/artworks/1")
+
+    assert (code, "1 saved" in out, "limiting requests" in err) == (0, True, True)
+
+
 @pytest.mark.parametrize(
     "text",
     [

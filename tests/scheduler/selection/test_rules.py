@@ -64,6 +64,7 @@ def is_dropped_for(*tag):
         *("AI_artwork", "made with AI", "Generative AI", "AI-assisted", "piano AI art"),
         *("NovelAI", "NovelAIDiffusion", "StableDiffusion", "nijijourney", "DALL·E3"),
         *("AIGeneratedArt", "AIイラスト1000users入り", "AIのべりすと", "AI生成加筆なし"),
+        *("AI一部使用", "AIファンアート", "AI로 만든", "NAI3", "Kimetsu no Yaiba AI art"),
     ],
 )
 def test_a_tag_that_says_made_with_ai_drops_a_work(tag):
@@ -115,6 +116,8 @@ def test_a_tag_that_says_made_with_ai_drops_a_work(tag):
             "AI Artoria",
         ),
         *("AIの遺電子", "AIR", "maid", "手描き", "生成り", "novel air", "AI加筆なし", "AI生成なし"),
+        *("AI生成ダメ", "AI生成に使わないで", "画像生成AI問題", "isn't AI generated", "AI製品"),
+        *("Don't use my art for AI generation", "Hoshino Ai art"),
     ],
 )
 def test_a_denial_or_a_lookalike_does_not(tag):
