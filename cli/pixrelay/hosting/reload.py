@@ -12,7 +12,7 @@ from pixrelay.hosting.secret_watch import SecretWatch
 from pixrelay.hosting.settings import Settings
 from pixrelay_shared.background import Step
 from pixrelay_shared.config import Config, Proxy
-from pixrelay_shared.config.environment import dotenv_files
+from pixrelay_shared.config.dotenv import dotenv_files
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.runtime import Runtime
 
@@ -103,7 +103,11 @@ class Reloader:
             logger.warning(f"config: {warning}")
 
     def _rotate(self, name: str, value: str) -> None:
-        self._apply(self._settings.with_secrets({name: value}))
+        known, fresh = self._settings.loaded.warnings, self._settings.with_secrets({name: value})
+        self._apply(fresh)
+        for warning in fresh.loaded.warnings:
+            if warning not in known:
+                logger.warning(f"config: {warning}")
 
     def _follow_saved_token(self) -> None:
         """Take up a token from `login --save`, unless another is configured."""

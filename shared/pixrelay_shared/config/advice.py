@@ -9,6 +9,11 @@ from pixrelay_shared.config.section import Section
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.config.telepost_limits import MAX_OUTCOME_TARGETS
 from pixrelay_shared.config.tracing import tracing_problem
+from pixrelay_shared.config.value_advice import (
+    advise_on_accepted_tokens,
+    advise_on_token,
+    advise_on_values,
+)
 from pixrelay_shared.events.request import REFETCH_OUTCOME
 
 _NO_BUTTONS = "TelePost's refetch and recover buttons do not work"
@@ -31,6 +36,7 @@ def advise(config: Config, env: Mapping[str, str], findings: Findings) -> None:
     if problem := tracing_problem(env):
         findings.warn(problem.path, problem.message)
     _advise_on_variables(config.alerts, env, "alerts", findings, user="each service")
+    _advise_on_tokens(config, env, findings)
 
 
 def _advise_on_schedules(config: Config, findings: Findings) -> None:
@@ -63,6 +69,20 @@ def _advise_on_variables(
             findings.warn(path, f"{name} is not set; {user} needs it")
         elif not env[name]:
             findings.warn(path, f"{name} is empty")
+    advise_on_values(section, env, path, findings)
+
+
+def _advise_on_tokens(config: Config, env: Mapping[str, str], findings: Findings) -> None:
+    def source(value: str, variable: str, key: str) -> str:
+        return f"${variable}" if env.get(variable, "").strip() == value else key
+
+    if token := config.pixiv.refresh_token:
+        advise_on_token(token, source(token, "PIXIV_REFRESH_TOKEN", "pixiv.refreshToken"), findings)
+    if token := config.scheduler_runtime.trigger.token:
+        path = source(token, "SCHEDULER_TRIGGER_TOKEN", "schedulerRuntime.trigger.token")
+        advise_on_accepted_tokens(token, path, findings)
+    for name in ("PIXIVFLOW_REFETCH_TOKEN", "PIXRELAY_ADMIN_TOKEN"):
+        advise_on_accepted_tokens(env.get(name, ""), f"${name}", findings)
 
 
 def _advise_on_target(

@@ -11,17 +11,11 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 
+from pixrelay_shared.config.cron_spelling import standard_spelling
 from pixrelay_shared.config.model import Schedule
 from pixrelay_shared.errors import UsageError
 
 _SECOND = timedelta(seconds=1)
-_NICKNAMES = {
-    "@hourly": "0 * * * *",
-    "@daily": "0 0 * * *",
-    "@weekly": "0 0 * * 0",
-    "@monthly": "0 0 1 * *",
-    "@yearly": "0 0 1 1 *",
-}
 # cronsim looks 50 years ahead, and in this century the calendar repeats every 28.
 _ANY_DAY = datetime(2001, 1, 1)  # noqa: DTZ001
 
@@ -49,9 +43,9 @@ class Cron:
     def __init__(self, expression: str, timezone: str) -> None:
         self.expression = expression
         self.zone = load_zone(timezone)
-        self._fields = _NICKNAMES.get(expression.strip().lower(), expression)
         remedy = 'Give minute, hour, day, month and weekday, as in "30 9 * * *".'
         try:
+            self._fields = standard_spelling(expression)
             walls = CronSim(self._fields, _ANY_DAY)
         except (CronSimError, ValueError, TypeError) as error:
             problem = f"{expression!r} is not a cron expression: {str(error).lower()}"
@@ -62,7 +56,7 @@ class Cron:
 
     @property
     def crontab_fields(self) -> str:
-        """The expression without its seconds."""
+        """The expression as a crontab takes it, without its seconds."""
         return " ".join(self._fields.split()[-5:])
 
     def next_after(self, moment: datetime) -> datetime:

@@ -2,7 +2,8 @@
 
 import re
 from datetime import date, datetime, timedelta
-from zoneinfo import ZoneInfo
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
 
 TOKYO = ZoneInfo("Asia/Tokyo")
 
@@ -17,6 +18,19 @@ def tidy_date(value: str) -> str:
     if match := re.fullmatch(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?", value):
         return "{:04}-{:02}-{:02}".format(*map(int, match.groups()))
     return value
+
+
+def tidy_zone(name: str) -> str:
+    """Respell `asia/tokyo` or `America/New York`. An unknown name stays."""
+    name = name.strip()
+    if re.fullmatch(r"UTC|[A-Z][a-z]+(?:[/_][A-Z][a-z]+)+", name):
+        return name  # listing the zones opens 600 files
+    return _zones().get(name.lower().replace(" ", "_"), name)
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
 
 
 def is_day(value: str) -> bool:

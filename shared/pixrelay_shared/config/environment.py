@@ -2,17 +2,23 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from io import StringIO
 from pathlib import Path
+from typing import Literal
 from urllib.parse import unquote, urlsplit
 
-from dotenv.parser import parse_stream
-
+from pixrelay_shared.config import pasted
+from pixrelay_shared.config.dotenv import dotenv_files, read_dotenv
 from pixrelay_shared.config.formats import BadFile, parse, read_text
+from pixrelay_shared.config.model import Proxy
 from pixrelay_shared.config.problems import Findings, Problem
-from pixrelay_shared.config.secret_files import read_secret, secret_files
+from pixrelay_shared.config.secret_files import (
+    SECRET_VARIABLES,
+    is_own_setting,
+    mend_variable,
+    read_secret,
+    secret_files,
+)
 from pixrelay_shared.config.variables import UnsetVariable, expand, references
-from pixrelay_shared.errors import UsageError
 
 Document = dict[str, object]
 
@@ -29,7 +35,7 @@ PROXY_VARIABLES = (
     *("all_proxy", "ALL_PROXY", "https_proxy"),
     *("HTTPS_PROXY", "http_proxy", "HTTP_PROXY"),
 )
-_PROXY_PROTOCOLS = {
+_PROXY_PROTOCOLS: dict[str, Literal["https", "socks4", "socks5"]] = {
     "https": "https",
     "socks": "socks5",
     "socks5": "socks5",
@@ -37,13 +43,16 @@ _PROXY_PROTOCOLS = {
     "socks4": "socks4",
     "socks4a": "socks4",
 }
+_PROXY_RULES = [
+    (r"(?<!:)(?<!:/)[/?#](?=.*@)", "ends the login early; write it percent-encoded"),
+    (r"[\s\"',;\u3000-\u3002\uff00-\uff5e](?!.*@)", "cannot be part of an address"),
+]
 
 
-def dotenv_files(config_path: Path) -> list[Path]:
-    """List the `.env` above a `config/` directory, then the one beside the config, which wins."""
-    directory = config_path.absolute().parent
-    above = [directory.parent / ".env"] if directory.name == "config" else []
-    return [*above, directory / ".env"]
+class EnvironmentProxy(Proxy, frozen=True, kw_only=True):
+    """A proxy that `variable` names, and not the config."""
+
+    variable: str
 
 
 class Environment(dict[str, str]):
@@ -72,17 +81,24 @@ def read_environment(config_path: Path, current: Environment | None = None) -> E
 
     A secret file that `current` was read from is not read again, since it may be half replaced.
     """
-    from_files = (_read_dotenv(file) for file in dotenv_files(config_path))
-    env = {name: value for each in from_files for name, value in each.items()} | dict(os.environ)
-    files, warnings = secret_files(env, _variables_in(config_path)), []
+    findings, env = Findings(), dict[str, str]()
+    for file in dotenv_files(config_path):
+        env |= read_dotenv(file, findings)
+    env |= os.environ
+    named = _variables_in(config_path)
+    secrets = {*named, *SECRET_VARIABLES}
+    for name, value in env.items():
+        if is_own_setting(name) or name in secrets or name.removesuffix("_FILE") in secrets:
+            env[name] = mend_variable(name, value)
+    files = secret_files(env, named)
     for name, file in files.items():
         if env.get(name, "").strip():
-            warnings.append(Problem(f"${name}", f"is ignored, because {name}_FILE is set too"))
+            findings.warn(f"${name}", f"is ignored, because {name}_FILE is set too")
         if current is not None and current.files.get(name) == file:
             env[name] = current[name]
         else:
             env[name] = read_secret(name, file)
-    return Environment(env, files, warnings)
+    return Environment(env, files, findings.warnings)
 
 
 def _variables_in(config_path: Path) -> list[str]:
@@ -90,26 +106,6 @@ def _variables_in(config_path: Path) -> list[str]:
         return references(repr(parse(read_text(config_path), config_path.suffix)))
     except (OSError, BadFile):
         return []  # loading the config reports it
-
-
-def _read_dotenv(path: Path) -> dict[str, str]:
-    try:
-        bindings = list(parse_stream(StringIO(read_text(path))))
-    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
-        return {}
-    except OSError as error:
-        problem = f"cannot read {path}: {error.strerror}"
-        raise UsageError(problem, remedy="Let the user that runs pixrelay read it.") from None
-    except BadFile as error:
-        raise UsageError(f"cannot read {path}: {error}") from None
-    for binding in bindings:
-        if binding.error:
-            # A binding starts at the blank lines before it.
-            text, line = binding.original
-            line += text[: len(text) - len(text.lstrip())].count("\n")
-            remedy = "Write one NAME=value on each line, and close every quote."
-            raise UsageError(f"cannot read {path}: line {line} is not valid", remedy=remedy)
-    return {b.key: b.value for b in bindings if b.key and b.value is not None}
 
 
 def apply_environment(document: Document, env: Mapping[str, str], findings: Findings) -> None:
@@ -143,8 +139,8 @@ def apply_environment(document: Document, env: Mapping[str, str], findings: Find
             pixiv.pop(key, None)
 
 
-def proxy_from(env: Mapping[str, str], findings: Findings) -> Document | None:
-    """The first proxy variable that is set, as a `network.proxy` block."""
+def proxy_from(env: Mapping[str, str], findings: Findings) -> EnvironmentProxy | None:
+    """The proxy that the first proxy variable names."""
     name = next((name for name in PROXY_VARIABLES if env.get(name, "").strip()), None)
     if name is None:
         return None
@@ -154,18 +150,21 @@ def proxy_from(env: Mapping[str, str], findings: Findings) -> Document | None:
         host, port = url.hostname, url.port
     except ValueError:
         host = None
-    if not host:
-        findings.error(f"${name}", "must be a proxy URL, such as http://127.0.0.1:7890")
+    flaw = pasted.first_flaw(address, _PROXY_RULES)
+    if not host or flaw:
+        hint = pasted.hint(address, flaw)
+        findings.error(f"${name}", f"must be a proxy URL, such as http://127.0.0.1:7890{hint}")
         return None
-    protocol = _PROXY_PROTOCOLS.get(url.scheme, "http")
-    return {
-        "enabled": True,
-        "protocol": protocol,
-        "host": host,
-        "port": port or (1080 if protocol.startswith("socks") else 8080),
-        "username": unquote(url.username or ""),
-        "password": unquote(url.password or ""),
-    }
+    protocol = _PROXY_PROTOCOLS.get(url.scheme)
+    return EnvironmentProxy(
+        variable=name,
+        enabled=True,
+        protocol=protocol or "http",
+        host=host,
+        port=port or (1080 if protocol in ("socks4", "socks5") else 8080),
+        username=unquote(url.username or "") or None,
+        password=unquote(url.password or "") or None,
+    )
 
 
 def _expand_block(

@@ -11,7 +11,7 @@ from pixrelay_shared.config.advice import advise
 from pixrelay_shared.config.checks import check, check_clock
 from pixrelay_shared.config.environment import Document, apply_environment, proxy_from
 from pixrelay_shared.config.formats import BadFile, parse, read_text
-from pixrelay_shared.config.model import Config, LegacyScheduler, Proxy, Schedule, Storage
+from pixrelay_shared.config.model import Config, LegacyScheduler, Schedule, Storage
 from pixrelay_shared.config.problems import ConfigError, Findings, Problem
 from pixrelay_shared.config.reader import Reader
 from pixrelay_shared.config.targets import Target
@@ -99,9 +99,10 @@ def _read_config(document: Document, env: Mapping[str, str], findings: Findings)
     legacy = reader.section(LegacyScheduler, document.pop("scheduler", None) or {}, "scheduler")
     config = reader.section(Config, document, "")
 
-    if not config.network.proxy.enabled and (block := proxy_from(env, findings)):
-        proxy = reader.section(Proxy, block, "network.proxy")
-        config = replace(config, network=replace(config.network, proxy=proxy))
+    if not (config.network.proxy.enabled or findings.refused("network.proxy.enabled")):
+        findings.pardon("network.proxy", "this proxy is not enabled")
+        if proxy := proxy_from(env, findings):
+            config = replace(config, network=replace(config.network, proxy=proxy))
     targets = (_own_ids(t, f"targets[{n}]", findings) for n, t in enumerate(config.targets))
     config = replace(config, targets=tuple(targets))
     check(config, findings)

@@ -4,6 +4,7 @@ It is written by hand because `msgspec.convert` stops at the first mistake and c
 reports every mistake, and always returns a whole model, with stand-ins for refused values.
 """
 
+import math
 import re
 from decimal import Decimal
 from functools import cache
@@ -14,12 +15,13 @@ from unicodedata import normalize
 
 from msgspec import structs
 
+from pixrelay_shared.config import pasted
 from pixrelay_shared.config.formats import Bare, Block, as_text
 from pixrelay_shared.config.model import Download
 from pixrelay_shared.config.problems import Findings, did_you_mean, quoted
 from pixrelay_shared.config.routes import ROUTE_TYPES, Route
 from pixrelay_shared.config.routes.base import BaseRoute
-from pixrelay_shared.config.section import NOT_EMPTY, SECRET, Section, Shape, Within
+from pixrelay_shared.config.section import NOT_BLANK, NOT_EMPTY, SECRET, URL, Section, Shape, Within
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.config.variables import references
 from pixrelay_shared.events.values import FieldValue
@@ -58,6 +60,20 @@ def unwrap(annotation: object) -> tuple[object, Rules, bool]:
     return get_args(annotation)[0] if optional else annotation, tuple(rules), optional
 
 
+def _plain(raw: object) -> str:
+    """A scalar's text without full-width forms and invisible characters."""
+    return normalize("NFKC", pasted.visible(as_text(raw) or "")).strip()
+
+
+def _leaves_the_default(field: structs.FieldInfo, raw: object) -> bool:
+    """Whether `raw` is blank where that can mean nothing else. Forms write "" for "unset"."""
+    kind, rules, optional = unwrap(field.type)
+    if optional or field.required or not isinstance(raw, str) or raw.strip():
+        return False
+    has_shape = any(isinstance(rule, Shape) and rule is not NOT_BLANK for rule in rules)
+    return has_shape or get_origin(kind) is Literal
+
+
 class Reader:
     """Reads blocks. A private method returns None for "use the default", having reported why."""
 
@@ -71,6 +87,8 @@ class Reader:
             where = f"{path}.{key}" if path else key
             if key not in keys:
                 self._unknown_key(section, key, where)
+            elif _leaves_the_default(keys[key], value):
+                self.findings.warn(where, "is empty; the default is used")
             elif (read := self._value(keys[key].type, value, where)) is not None:
                 values[keys[key].name] = read
         for key, field in keys.items():
@@ -117,6 +135,8 @@ class Reader:
             return self._boolean(raw, path)
         if kind in (int, float):
             return self._number(raw, path, rules, whole=kind is int)
+        # Not in a field, where an invisible character may be meant to break a link.
+        raw = pasted.visible(raw) if isinstance(raw, str) else raw
         text = self._text(raw, path, rules)
         return (Path(text) if text and text.strip() else None) if kind is Path else text
 
@@ -163,7 +183,7 @@ class Reader:
         return values
 
     def _choice(self, choices: tuple[str, ...], raw: object, path: str) -> str | None:
-        text = normalize("NFKC", as_text(raw) or "").strip().lower()
+        text = _plain(raw).lower()
         for choice in choices:
             if choice.lower() == text:
                 return choice
@@ -172,19 +192,28 @@ class Reader:
         return None
 
     def _boolean(self, raw: object, path: str) -> object:
-        value = _BOOLEANS.get((as_text(raw) or "").strip().lower())
+        value = _BOOLEANS.get(_plain(raw).lower())
         return self._refuse(path, "true or false", raw) if value is None else value
 
     def _number(self, raw: object, path: str, rules: Rules, *, whole: bool) -> object:
-        text = (as_text(raw) or "").strip()
+        bounds = [rule for rule in rules if isinstance(rule, Within)]
+        text = pasted.visible(as_text(raw) or "").strip()
         exact = Decimal(text) if _NUMBER.fullmatch(text) else None
-        if exact is not None and exact.copy_abs() > LARGEST_NUMBER:
-            return self._refuse(path, f"at most {LARGEST_NUMBER:,} in size", raw)
-        if exact is None or (whole and exact != int(exact)):
-            return self._refuse(path, "a whole number" if whole else "a number", raw)
+        if expected := _expected(exact, whole=whole):
+            modes = {rule.outside for rule in bounds}
+            if not modes or "error" in modes:
+                return self._refuse(path, expected, raw)
+            problem = f"should be {expected}{_found(raw, rules)}"
+            if exact is None or "default" in modes:
+                self.findings.warn(path, f"{problem}; the default is used")
+                return None
+            # Up, since 0 often switches something off.
+            exact = Decimal(math.ceil(max(min(exact, LARGEST_NUMBER), -LARGEST_NUMBER)))
+            self.findings.warn(path, f"{problem}; it is read as {exact}")
+        assert exact is not None
         number: float | None = int(exact) if whole else float(exact)
-        for rule in rules:
-            if isinstance(rule, Within) and number is not None:
+        for rule in bounds:
+            if number is not None:
                 number = self._bounded(number, rule, path)
         return number
 
@@ -208,7 +237,7 @@ class Reader:
             self.findings.warn(path, f"{problem}; {nearest} is used")
             return nearest
         floor = low if bounds.floor is None else bounds.floor
-        if floor is not None and number < floor:
+        if bounds.outside == "default" or (floor is not None and number < floor):
             self.findings.warn(path, f"{problem}; the default is used")
             return None
         self.findings.warn(path, problem)
@@ -225,7 +254,8 @@ class Reader:
             return None
         for rule in rules:
             if isinstance(rule, Shape) and not rule.fits(text := rule.tidy(text)):
-                self._refuse(path, rule.expected, raw, rules)
+                hint = pasted.hint(text, pasted.url_flaw(text)) if rule is URL else ""
+                self._refuse(path, rule.expected, raw, rules, hint)
         if SECRET not in rules and (names := references(text)):
             self.findings.warn(path, f"${{{names[0]}}} is not expanded here and stays as it is")
         return text
@@ -233,9 +263,20 @@ class Reader:
     def _refuse(
         self, path: str, expected: str, raw: object, rules: Rules = (), hint: str = ""
     ) -> object:
-        if (text := as_text(raw)) is None:
-            found = {list: ", not a list", NoneType: ", not null"}.get(type(raw), ", not a block")
-        else:
-            found = "" if SECRET in rules else f", not {quoted(text)}"
-        self.findings.error(path, f"must be {expected}{found}{hint}")
+        self.findings.error(path, f"must be {expected}{_found(raw, rules)}{hint}")
         return None
+
+
+def _expected(number: Decimal | None, *, whole: bool) -> str:
+    """Complete "must be ..." for what is no usable number, or return ""."""
+    if number is not None and number.copy_abs() > LARGEST_NUMBER:
+        return f"at most {LARGEST_NUMBER:,} in size"
+    if number is None or (whole and number != int(number)):
+        return "a whole number" if whole else "a number"
+    return ""
+
+
+def _found(raw: object, rules: Rules) -> str:
+    if (text := as_text(raw)) is None:
+        return {list: ", not a list", NoneType: ", not null"}.get(type(raw), ", not a block")
+    return "" if SECRET in rules else f", not {quoted(text)}"

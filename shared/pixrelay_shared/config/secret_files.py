@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from pixrelay_shared.config import pasted
 from pixrelay_shared.config.formats import BadFile, read_text
 from pixrelay_shared.errors import UsageError
 
@@ -23,6 +24,20 @@ SECRET_VARIABLES = (
 """The variables that pixrelay reads by itself and that may hold a secret."""
 
 
+def is_own_setting(name: str) -> bool:
+    """Whether pixrelay alone interprets the variable, so that quotes cannot be part of it."""
+    others = ("PORT", "SSL_CERT_FILE", "NO_PROXY", "ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY")
+    is_own = name.startswith(("PIXIV_", "PIXRELAY_")) or name.upper() in others
+    return is_own and name != "PIXRELAY_ADMIN_TOKEN"
+
+
+def mend_variable(name: str, value: str) -> str:
+    if name.endswith("_FILE") and (path := pasted.unquoted(value)).startswith("~/"):
+        return str(Path(path).expanduser())  # no shell has seen a value in `.env`
+    is_plain = is_own_setting(name) or name.endswith("_FILE")
+    return pasted.mended(name, value, may_have_quotes=not is_plain)
+
+
 def secret_files(env: Mapping[str, str], named: Iterable[str]) -> dict[str, Path]:
     """Find the file of each secret variable that has one. `named` are those in the config.
 
@@ -34,10 +49,16 @@ def secret_files(env: Mapping[str, str], named: Iterable[str]) -> dict[str, Path
 
 def read_secret(name: str, path: Path) -> str:
     try:
-        return read_text(path).strip()
+        text = read_text(path)
     except (OSError, BadFile) as error:
         cause = error.strerror if isinstance(error, OSError) else error
+        # Anything else may be the secret itself, put in the wrong variable.
+        shown = f"{path}, which" if path.is_absolute() else "the file that"
         raise UsageError(
-            f"cannot read the file that {name}_FILE names: {cause}",
+            f"cannot read {shown} {name}_FILE names: {cause}",
             remedy=f"Set {name}_FILE to the path of a file that pixrelay's user can read.",
         ) from None
+    if "\0" in text:
+        remedy = "Write the secret into it as text."
+        raise UsageError(f"the file that {name}_FILE names is binary", remedy=remedy)
+    return mend_variable(name, text.strip())

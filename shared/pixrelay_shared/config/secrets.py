@@ -5,13 +5,15 @@ from base64 import b64decode, b64encode, urlsafe_b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from urllib.parse import quote, quote_plus, unquote
+from urllib.parse import quote, quote_plus, unquote, urlsplit
 
 from pixrelay_shared.config.telepost_limits import API_PATH
 from pixrelay_shared.config.variables import expand, references
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]+")
 _TELEPOST_TOKEN = r"\btp_[\w-]{8,}"
+_TELEPOST_PATH = re.compile(r".*/api/(?:[^/]+/)?v1/me")
+_PLAIN_WORD = re.compile(r"|api|v\d+|(?:ready|health|live)z?|(?:web)?hooks?|notify|submissions")
 _SHORTEST_SECRET = 4
 _SHORTEST_KEY = 8
 _LONGEST_TEXT = 300
@@ -25,6 +27,15 @@ def without_credentials(url: str) -> str:
         re.sub(r"^(\w[\w+.-]*://)?(?:.*@)?([^?]*).*$", r"\1\2", part.strip(), flags=re.DOTALL)
         for part in re.split(r",(?=\s*\w+://)", url)
     )
+
+
+def shown_url(url: str) -> str:
+    """Show a URL without its login and query, and without the parts of a path that may be keys."""
+    parts = urlsplit(url)
+    origin, path = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", parts.path
+    if not _TELEPOST_PATH.fullmatch(path):
+        path = "/".join(part if _PLAIN_WORD.fullmatch(part) else "***" for part in path.split("/"))
+    return f"{origin}{path}"
 
 
 class Redactor:

@@ -13,6 +13,8 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct, structs
 
+from pixrelay_shared.config import pasted
+from pixrelay_shared.config.dates import tidy_zone
 from pixrelay_shared.config.problems import Findings
 from pixrelay_shared.config.variables import references
 
@@ -22,12 +24,13 @@ class Within:
     """Bounds on a number, and what becomes of a value outside them.
 
     `error` refuses it. The others warn: `clamp` takes the nearest bound, and `keep` takes the
-    value as it is, unless it is under `floor` (else `low`), where the default serves.
+    value as it is, unless it is under `floor` (else `low`), where the default serves. They also
+    round a fraction, and take the default for what is no number. `default` takes it in all cases.
     """
 
     low: float | None = None
     high: float | None = None
-    outside: Literal["error", "clamp", "keep"] = "error"
+    outside: Literal["error", "clamp", "keep", "default"] = "error"
     floor: float | None = None
 
 
@@ -58,12 +61,16 @@ IDENTIFIER = Shape(
 URL = Shape(
     lambda text: references(text) or is_http_url(text),
     "an http:// or https:// URL, or hold a ${VARIABLE}",
-    str.strip,
+    pasted.unquoted,
 )
+ZONE = Shape(str.strip, "an IANA time zone", tidy_zone)
 
 Text = Annotated[str, NOT_BLANK]
 NonNegative = Annotated[int, Within(0)]
 Positive = Annotated[int, Within(1)]
+# PixivFlow loads any value for such a key, so a bad one only warns.
+Delay = Annotated[int, Within(0, None, "keep")]
+Timeout = Annotated[int, Within(1, None, "keep")]
 Limit = Annotated[int | None, Within(0)]
 Fraction = Annotated[float, Within(0, 1)]
 # A URL can carry a credential in its path or query.
@@ -81,7 +88,8 @@ def check_headers(headers: Mapping[str, str], path: str, findings: Findings) -> 
             # Not named: a whole "Authorization: Bearer …" line is easily pasted as the name.
             findings.error(path, "a header's name cannot hold spaces, colons or non-ASCII text")
         elif not HEADER_VALUE.fullmatch(value):
-            findings.error(f"{path}.{name}", "must be ASCII text on one line")
+            hint = pasted.hint(value, pasted.first_flaw(value, pasted.HEADER_RULES[-1:]))
+            findings.error(f"{path}.{name}", f"must be ASCII text on one line{hint}")
 
 
 class Section(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
@@ -98,6 +106,11 @@ class Section(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=T
             if value := getattr(self, name):
                 several = value.values() if isinstance(value, dict) else value
                 yield from [value] if isinstance(value, str) else several
+
+    def secret_keys(self) -> dict[str, object]:
+        """The secret keys that are set, with their unexpanded values."""
+        keys = _annotated(type(self), SECRET).items()
+        return {key: value for name, key in keys if (value := getattr(self, name))}
 
     def variables(self) -> list[str]:
         """The environment variables that the secret keys refer to. No other key is expanded."""

@@ -1,7 +1,8 @@
 """Finds and expands `${NAME}` references to the environment."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from pixrelay_shared.errors import PixrelayError
 
@@ -24,12 +25,38 @@ def references(text: str) -> list[str]:
     return _REFERENCE.findall(text)
 
 
+class Piece(NamedTuple):
+    """A part of an expanded text, and where it starts in its variable, or else in the template."""
+
+    text: str
+    variable: str | None
+    start: int
+
+
 def expand(text: str, env: Mapping[str, str]) -> str:
     """Replace each `${NAME}`, in one pass. An empty variable is allowed, an unset one is not."""
+    return "".join(piece.text for piece in pieces(text, env))
 
-    def lookup(reference: re.Match[str]) -> str:
-        if (value := env.get(reference[1])) is None:
-            raise UnsetVariable(reference[1])
+
+def pieces(text: str, env: Mapping[str, str]) -> Iterator[Piece]:
+    end = 0
+    for reference in _REFERENCE.finditer(text):
+        if (value := env.get(name := reference[1])) is None:
+            raise UnsetVariable(name)
+        yield Piece(text[end : reference.start()], None, end)
+        end = reference.end()
+        fitted = _fitted(text[: reference.start()], value, text[end:])
+        yield Piece(fitted, name, value.index(fitted))
+    yield Piece(text[end:], None, end)
+
+
+def _fitted(before: str, value: str, after: str) -> str:
+    """Drop from a value what the text around it already has."""
+    if not (before or after):
         return value
-
-    return _REFERENCE.sub(lookup, text)
+    value = value.strip()
+    if after.startswith("/") and "://" in value:
+        value = value.rstrip("/")
+    if before.lower().endswith("bearer ") and value.lower().startswith("bearer "):
+        value = value[len("bearer ") :].lstrip()
+    return value

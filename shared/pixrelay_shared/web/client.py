@@ -1,6 +1,5 @@
 """Builds HTTP clients, so that both services treat proxies and TLS alike."""
 
-import ipaddress
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,9 +8,12 @@ import httpx
 
 from pixrelay_shared.config import Proxy
 from pixrelay_shared.tls import tls_context
+from pixrelay_shared.web.proxies import ProxyRule
 
 
-def new_client(proxy: Proxy, env: Mapping[str, str], *, timeout: float) -> httpx.AsyncClient:
+def new_client(
+    proxy: Proxy, env: Mapping[str, str], *, timeout: float, for_pixiv: bool = False
+) -> httpx.AsyncClient:
     """Build a client that follows no redirect. Of `env` it reads `NO_PROXY` and `SSL_CERT_FILE`.
 
     `timeout` bounds each connect, read and write, not the request as a whole.
@@ -22,31 +24,11 @@ def new_client(proxy: Proxy, env: Mapping[str, str], *, timeout: float) -> httpx
         transport = _ProxyUnlessExempt(
             proxied=_proxy_transport(httpx.URL(proxy.url), tls),
             direct=transport,
-            no_proxy=f"{env.get('no_proxy', '')},{env.get('NO_PROXY', '')}",
+            rule=ProxyRule(proxy, env, for_pixiv),
         )
     return httpx.AsyncClient(
         transport=transport, timeout=timeout, trust_env=False, follow_redirects=False
     )
-
-
-def is_exempt(url: httpx.URL, no_proxy: str) -> bool:
-    """Tell whether a `NO_PROXY` list names the URL by `*`, domain, `host:port` or network."""
-    return any(_matches(entry, url) for entry in no_proxy.lower().replace(",", " ").split())
-
-
-def _matches(entry: str, url: httpx.URL) -> bool:
-    if entry == "*":
-        return True
-    port = url.port or (443 if url.scheme == "https" else 80)
-    for name in (entry, entry.removesuffix(f":{port}")):
-        domain = name.lstrip("*.").strip("[]")
-        try:
-            if ipaddress.ip_address(url.host) in ipaddress.ip_network(domain, strict=False):
-                return True
-        except ValueError:
-            if url.host == domain or url.host.endswith(f".{domain}"):
-                return True
-    return False
 
 
 def _proxy_transport(url: httpx.URL, tls: ssl.SSLContext) -> httpx.AsyncHTTPTransport:
@@ -60,15 +42,21 @@ def _proxy_transport(url: httpx.URL, tls: ssl.SSLContext) -> httpx.AsyncHTTPTran
 
 @dataclass(kw_only=True)
 class _ProxyUnlessExempt(httpx.AsyncBaseTransport):
-    """Sends each request through the proxy, unless `no_proxy` names its host."""
+    """Sends each request through the proxy, if the rule covers it."""
 
     proxied: httpx.AsyncBaseTransport
     direct: httpx.AsyncBaseTransport
-    no_proxy: str
+    rule: ProxyRule
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        transport = self.direct if is_exempt(request.url, self.no_proxy) else self.proxied
-        return await transport.handle_async_request(request)
+        if not self.rule.covers(request.url):
+            return await self.direct.handle_async_request(request)
+        response = await self.proxied.handle_async_request(request)
+        # Without a tunnel the proxy's refusal comes as an answer, and would pass for the host's.
+        if response.status_code == httpx.codes.PROXY_AUTHENTICATION_REQUIRED:
+            await response.aclose()
+            raise httpx.ProxyError("407 Proxy Authentication Required", request=request)
+        return response
 
     async def aclose(self) -> None:
         await self.proxied.aclose()
