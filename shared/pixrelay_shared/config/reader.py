@@ -208,7 +208,7 @@ class Reader:
                 self.findings.warn(path, f"{problem}; the default is used")
                 return None
             # Up, since 0 often switches something off.
-            exact = Decimal(math.ceil(max(min(exact, LARGEST_NUMBER), -LARGEST_NUMBER)))
+            exact = Decimal(math.ceil(min(abs(exact), Decimal(LARGEST_NUMBER)).copy_sign(exact)))
             self.findings.warn(path, f"{problem}; it is read as {exact}")
         assert exact is not None
         number: float | None = int(exact) if whole else float(exact)

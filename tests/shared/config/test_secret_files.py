@@ -3,7 +3,9 @@
 import pytest
 
 from pixrelay_shared.config import read_environment
+from pixrelay_shared.config.secret_files import SECRET_VARIABLES
 from pixrelay_shared.errors import UsageError
+from tests.support.paths import ROOT
 
 
 @pytest.fixture
@@ -33,3 +35,9 @@ def test_a_missing_file_is_an_error_that_names_the_variable(config, tmp_path):
 
     with pytest.raises(UsageError, match="BOT_TOKEN_FILE names: No such file"):
         read_environment(config)
+
+
+def test_the_manual_names_each_variable_that_can_come_from_a_file():
+    manual = (ROOT / "docs/reference/secrets.md").read_text("utf-8")
+
+    assert [name for name in SECRET_VARIABLES if f"`{name}`" not in manual] == []

@@ -17,7 +17,7 @@ from pixrelay_shared.errors import PixrelayError
 
 # These describe the body, so the sender sets them.
 _OWN_HEADERS = ("content-type", "content-length", "transfer-encoding")
-_WHERE_VARIABLES_ARE = "in .env, or in the environment and restart the delivery service"
+_WHERE_VARIABLES_ARE = "in .env or its secret file, or in the environment and restart the service"
 
 
 @lru_cache(maxsize=256)  # parsing is a tenth of the cost of a small delivery
