@@ -12,11 +12,14 @@ from pixrelay_shared.config.routes import Route
 from pixrelay_shared.config.section import (
     IDENTIFIER,
     SECRET,
+    ZONE,
+    Delay,
     NonNegative,
     Positive,
     Section,
     Shape,
     Text,
+    Timeout,
     Within,
 )
 from pixrelay_shared.config.subscriptions import Subscription
@@ -93,8 +96,8 @@ class Network(Section, frozen=True, kw_only=True):
 
     timeout_ms: Annotated[int, Within(1000, 300_000, "keep", floor=1)] = 30_000
     retries: Annotated[int, Within(0, 10, "keep")] = 3
-    retry_delay: NonNegative = 1000
-    request_pacing_ms: NonNegative = 1000
+    retry_delay: Delay = 1000
+    request_pacing_ms: Delay = 1000
     proxy: Proxy = Proxy()
 
 
@@ -130,8 +133,8 @@ class Download(Section, frozen=True, kw_only=True):
     min_concurrency: Annotated[int, Within(1, None, "keep")] = 1
     request_delay: Annotated[int, Within(0, None, "keep")] = 500
     max_retries: Annotated[int, Within(0, 10, "keep")] = 3
-    retry_delay: NonNegative = 2000
-    timeout: Positive = 60_000
+    retry_delay: Delay = 2000
+    timeout: Timeout = 60_000
     candidate_scan_limit: Annotated[int | None, SCAN_LIMIT] = None
     max_fallback_stages: Annotated[int, Within(0, 10, "clamp")] = 3
     materialization_policy: Literal["eager", "on-demand"] = "eager"
@@ -147,7 +150,7 @@ class Schedule(Section, frozen=True, kw_only=True):
     target_ids: tuple[Text, ...] = ()
     enabled: bool = False
     cron: str | None = None
-    timezone: str = "UTC"
+    timezone: Annotated[str, ZONE] = "UTC"
     timeout: Annotated[int, _RUN_TIMEOUT] = 1_800_000
     progress_timeout_ms: Annotated[int | None, Within(1, None, "keep")] = None
     max_executions: Annotated[int | None, Within(1, None, "keep")] = None
@@ -161,7 +164,7 @@ class LegacyScheduler(Section, frozen=True, kw_only=True):
 
     enabled: bool = False
     cron: str = "0 3 * * *"
-    timezone: str = "Asia/Shanghai"
+    timezone: Annotated[str, ZONE] = "Asia/Shanghai"
     timeout: Annotated[int, _RUN_TIMEOUT] = 1_800_000
     progress_timeout_ms: Annotated[int | None, Within(1, None, "keep")] = None
     max_executions: Annotated[int | None, Within(1)] = None
@@ -200,8 +203,8 @@ class SchedulerRuntime(Section, frozen=True, kw_only=True):
     watch_config: bool = True
     reload_debounce_ms: Annotated[int, Within(100)] = 500
     queue_limit: Annotated[int, Within(0, 100)] = 8
-    queued_timeout_ms: Annotated[int, Within(60_000, None, "keep")] = 1_800_000
-    stall_timeout_ms: Annotated[int, Within(60_000, None, "keep")] = 900_000
+    queued_timeout_ms: Annotated[int, Within(60_000, None, "default")] = 1_800_000
+    stall_timeout_ms: Annotated[int, Within(60_000, None, "default")] = 900_000
     exit_when_idle: bool = False
     idle_grace_ms: NonNegative = 600_000
     max_lifetime_ms: Positive = 10_800_000
@@ -247,7 +250,7 @@ class Config(Section, frozen=True, kw_only=True):
 
     log_level: LogLevel = "info"
     language: Language = "zh"
-    initial_delay: NonNegative = 0
+    initial_delay: Delay = 0
     pixiv: Pixiv = Pixiv()
     network: Network = Network()
     storage: Storage = Storage()

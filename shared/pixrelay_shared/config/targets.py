@@ -15,10 +15,10 @@ from pixrelay_shared.config.section import (
     NOT_EMPTY,
     Fraction,
     Headers,
-    Positive,
     Section,
     Shape,
     Text,
+    Timeout,
     Url,
     Within,
 )
@@ -130,7 +130,7 @@ class RichNovelPreview(Section, frozen=True, kw_only=True):
 
     url: Url
     headers: Headers = field(default_factory=dict)
-    timeout_ms: Positive = 60_000
+    timeout_ms: Timeout = 60_000
     field: Text = "novel_preview_url"
 
 
@@ -207,8 +207,8 @@ class Target(Section, frozen=True, kw_only=True):
     r18: bool = False
     exclude_ai: bool = field(default=False, name="excludeAI")
     ai_metadata_check: bool = False
-    min_bookmarks: Annotated[int | None, Within(0)] = None
-    max_page_count: Annotated[int | None, Within(1)] = None
+    min_bookmarks: Annotated[int | None, Within(0, None, "keep")] = None
+    max_page_count: Annotated[int | None, Within(0, None, "keep")] = None  # 0 is no cap
 
     language_filter: Literal["chinese", "non-chinese"] | None = None
     language_candidate_limit: Annotated[int, Within(1, 100)] = 20

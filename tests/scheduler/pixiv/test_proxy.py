@@ -6,7 +6,8 @@ import pytest
 from pixrelay.simulator import Fault
 from pixrelay_scheduler.pixiv.errors import Unreachable
 from pixrelay_shared.config import Proxy
-from pixrelay_shared.web.client import is_exempt, new_client
+from pixrelay_shared.web.client import new_client
+from pixrelay_shared.web.proxies import is_exempt
 from tests.scheduler.pixiv.proxy import LoopbackProxy
 from tests.support.waiting import LIMIT_S
 

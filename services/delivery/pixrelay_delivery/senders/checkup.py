@@ -1,26 +1,35 @@
 """What a sender works with when `pixrelay doctor` has it examine a route."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import httpx
 
 from pixrelay_delivery.senders.replies import NoReply, Redact, Reply, reachability
 from pixrelay_delivery.senders.transport import Setup, Transport
+from pixrelay_shared.config.secrets import shown_url
 from pixrelay_shared.deliveries.results import Blocked
+
+Status = Literal["ok", "unknown", "warning", "failure"]
 
 _TIMEOUT_S = 5
 
 
 @dataclass(frozen=True)
 class Checkup:
-    """The examination of one route. `report` takes a finding's status, message and remedy."""
+    """The examination of one route. `record` takes a finding's status, message and remedy."""
 
     name: str
     setup: Setup
     transport: Transport
-    report: Callable[[Literal["ok", "unknown", "warning", "failure"], str, str], None]
+    record: Callable[[Status, str, str], None]
+    _calls: list[str] = field(default_factory=list)
+
+    def report(self, status: Status, message: str, remedy: str) -> None:
+        """Record a finding, with the requests that were made since the last one."""
+        self.record(status, message + "".join(f" ({call})" for call in self._calls), remedy)
+        self._calls.clear()
 
     async def ask(
         self,
@@ -28,6 +37,7 @@ class Checkup:
         url: httpx.URL,
         headers: Mapping[str, str] | None = None,
     ) -> Reply | NoReply:
+        self._calls.append(f"{method} {shown_url(str(url))}{self.transport.proxy_note(url)}")
         return await self.transport.exchange(method, url, headers=headers, timeout_s=_TIMEOUT_S)
 
     def passes(self, fault: Blocked | None, success: str = "") -> bool:

@@ -63,6 +63,7 @@ class RouteLookup:
 
     async def find(self, name: str) -> Route | Blocked:
         """Return the route that has or had this name, or why nothing can be sent to it."""
+        self._runtime.reread_secrets()
         if self._cached and self._cached[0] is self._runtime.config:
             found = _route(name, *self._cached)
             if not isinstance(found, Blocked):

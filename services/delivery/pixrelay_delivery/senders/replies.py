@@ -17,6 +17,8 @@ class Reply:
     json: object = None
     """None if the body is too long, or is not JSON."""
     retry_after_s: int | None = None
+    via: str = ""
+    """Names the proxy, if there was one. An error without JSON may be the proxy's own."""
 
     @property
     def is_success(self) -> bool:
@@ -38,6 +40,8 @@ class Reply:
 
     def answer(self, code: str, message: str, remote_id: str | None = None) -> Answer:
         """Make what is stored of this reply. The texts must be redacted already."""
+        if self.via and self.json is None and not self.is_success:
+            message = f"an error page{self.via}"
         return Answer(
             http_status=self.status,
             code=code,

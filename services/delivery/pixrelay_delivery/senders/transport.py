@@ -14,6 +14,7 @@ from pixrelay_delivery.senders.retry_after import retry_after_s
 from pixrelay_shared.config import Config, Proxy
 from pixrelay_shared.telemetry.tracing import traced_request
 from pixrelay_shared.web.client import new_client
+from pixrelay_shared.web.proxies import ProxyRule
 
 MAX_REPLY_BYTES = 1024 * 1024
 PROBE_TIMEOUT_S = 3
@@ -59,6 +60,7 @@ class Transport:
         all_headers = httpx.Headers({"Accept-Encoding": "identity"})
         all_headers.update(headers)
         timeout = httpx.Timeout(None, connect=_CONNECT_TIMEOUT_S)
+        via = self.proxy_note(url)
         try:
             async with (
                 traced_request("receiver", method, headers=all_headers) as traced,
@@ -69,18 +71,22 @@ class Transport:
             ):
                 traced.status = response.status_code
                 wait_s = retry_after_s(response.status_code, response.headers)
-                return Reply(response.status_code, await _json_of(response), wait_s)
+                return Reply(response.status_code, await _json_of(response), wait_s, via)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            return NoReply("unreachable", str(error) or "connecting timed out", connected=False)
+            cause = str(error)[:150] or "connecting timed out"
+            return NoReply("unreachable", cause + via, connected=False)
         except (TimeoutError, httpx.TimeoutException):
-            return NoReply("timeout", f"no answer in {timeout_s:g} s", connected=True)
+            return NoReply("timeout", f"no answer in {timeout_s:g} s{via}", connected=True)
         except httpx.RequestError as error:
             # Its text may quote what was sent or received.
-            return NoReply("connection_lost", type(error).__name__, connected=True)
+            return NoReply("connection_lost", type(error).__name__ + via, connected=True)
         finally:
             # A client serves every route, and would send a cookie to any port of its host.
             client.cookies.clear()
             idle.append(client)
+
+    def proxy_note(self, url: httpx.URL) -> str:
+        return ProxyRule(self._setup.config.network.proxy, self._setup.env).note(url)
 
     async def close(self) -> None:
         for idle in self._idle.values():

@@ -17,6 +17,7 @@ from pixrelay_shared.config.secrets import Redactor
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.telemetry.tracing import traced_request
 from pixrelay_shared.web.client import new_client
+from pixrelay_shared.web.proxies import ProxyRule
 
 API_ORIGIN = "https://app-api.pixiv.net"
 WEBSITE_ORIGIN = "https://www.pixiv.net"
@@ -55,8 +56,10 @@ class Transport:
 
     def use_proxy(self, proxy: Proxy) -> None:
         if proxy not in self._clients:
-            self._clients[proxy] = new_client(proxy, self._env, timeout=self._timeout)
-        self._client = self._clients[proxy]
+            self._clients[proxy] = new_client(
+                proxy, self._env, timeout=self._timeout, for_pixiv=True
+            )
+        self._client, self._rule = self._clients[proxy], ProxyRule(proxy, self._env, for_pixiv=True)
         # A proxy may echo its login.
         self._redact = Redactor({}, urls=[each.url for each in self._clients])
 
@@ -112,23 +115,25 @@ class Transport:
             # Connecting gives up before the deadline, so a dead host is an outage, not a timeout.
             timeout=httpx.Timeout(seconds, connect=min(seconds, self._timeout) / 2),
         )
-        host = url.netloc.decode()
+        host, via = url.netloc.decode(), self._rule.note(url)
         try:
             async with span as traced, asyncio.timeout(seconds), request as response:
                 traced.status = response.status_code
                 yield response
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             cause = self._redact(str(error)) or type(error).__name__
-            raise Unreachable(f"cannot connect to Pixiv at {host}: {cause}") from None
+            raise Unreachable(f"cannot connect to Pixiv at {host}: {cause}{via}") from None
         except (TimeoutError, httpx.TimeoutException):
-            raise Transient(f"Pixiv at {host} took over {seconds:g} s", timed_out=True) from None
+            raise Transient(
+                f"Pixiv at {host} took over {seconds:g} s{via}", timed_out=True
+            ) from None
         except httpx.DecodingError:
             raise BadReply(f"the reply from {host} cannot be decompressed") from None
         except (httpx.HTTPError, OSError) as error:
             if isinstance(error, OSError) and not isinstance(error, ssl.SSLError):
                 raise  # the caller's own disk, not the network
             kind = type(error).__name__  # not the text, which can quote a header, and so a token
-            raise Transient(f"the connection to {host} broke ({kind})") from None
+            raise Transient(f"the connection to {host} broke ({kind}){via}") from None
 
 
 def is_image_url(url: httpx.URL) -> bool:

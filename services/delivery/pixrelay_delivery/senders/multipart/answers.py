@@ -133,7 +133,7 @@ class Classifier:
             return reply.as_fault(self.redact)
         if reply.is_success:
             return None
-        return not_ready(f"its readinessUrl answers {reply.status}", self._answer(reply))
+        return not_ready(f"its readinessUrl answers {reply.status}{reply.via}", self._answer(reply))
 
     def account(self, reply: Reply | NoReply, *, submitting: bool) -> Blocked | None:
         """Read `GET /me`, which does not count against the limit or prolong it."""

@@ -18,6 +18,7 @@ from pixrelay_shared.config.targets import RichNovelPreview
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.telemetry.tracing import traced_request
 from pixrelay_shared.web.client import new_client
+from pixrelay_shared.web.proxies import ProxyRule
 
 logger = structlog.get_logger()
 
@@ -62,8 +63,10 @@ async def publish(
         *(("images", (image.path, file, None)) for image, file in files.items()),
     ]
     env, seconds = context.runtime.env, settings.timeout_ms / 1000
+    proxy, via = context.config.network.proxy, ""
     try:
         url = expand(settings.url, env).strip()
+        via = ProxyRule(proxy, env).note(httpx.URL(url))
         headers = {
             name: expand(value, env).strip()
             for name, value in settings.headers.items()
@@ -72,7 +75,7 @@ async def publish(
         async with (
             traced_request("telepress", "POST", headers=headers) as traced,
             asyncio.timeout(seconds),
-            new_client(context.config.network.proxy, env, timeout=seconds) as client,
+            new_client(proxy, env, timeout=seconds) as client,
             client.stream("POST", url, headers=headers, data=form, files=parts) as response,
         ):
             traced.status = response.status_code
@@ -84,6 +87,7 @@ async def publish(
     except Exception as error:  # whatever it is, the novel goes without its link
         kind = type(error).__name__  # not the message, which may quote the URL or a header
         problem = f"the request failed ({kind}); check richNovelPreview.url and its headers"
+    problem += via
     logger.warning("novel_preview_failed", pixiv_id=work.id, error=problem)
     raise NotPublished(problem)
 
