@@ -1,20 +1,23 @@
 """Installs in the user's cache the other programs that the tests run.
 
-`python -m tests.support.install NAME...` takes telepost, telepress and old-nats.
+`python -m tests.support.install NAME...` takes telepost, telepress, old-nats and pgbouncer.
 """
 
 import fcntl
 import os
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from pixrelay.servers.install_nats import install_with_apt
+from pixrelay.servers.install_nats import install_with_apt, unpack_package, update_private_apt
 from pixrelay_shared.errors import PixrelayError
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve()
 OLD_NATS = CACHE / "pixrelay-old-nats" / "nats-server"
+PGBOUNCER_ROOT = CACHE / "pixrelay-pgbouncer"
 RIGS = {"telepost": ("telepost-bot", "2.84.9"), "telepress": ("telepress[api]", "0.18.0")}
 
 
@@ -49,9 +52,31 @@ def install_old_nats():
         print(f"warning: old servers are not tested: {error.problem}", file=sys.stderr)
 
 
+def install_pgbouncer():
+    """Unpack the package and the libraries that few systems have. Installing would start it."""
+    if PGBOUNCER_ROOT.exists() or shutil.which("pgbouncer") or not shutil.which("apt-get"):
+        return
+    print(f"Installing PgBouncer for the tests in {PGBOUNCER_ROOT}", flush=True)
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=CACHE) as name:
+        scratch = Path(name)
+        try:
+            update_private_apt(None, scratch)
+            package = unpack_package("pgbouncer", scratch)
+            needs = subprocess.check_output(["dpkg-deb", "--field", package, "Depends"], text=True)
+            for library in re.findall(r"lib(?:c-?ares|event)[^\s,]*", needs):
+                unpack_package(library, scratch)
+        except PixrelayError as error:
+            print(f"warning: PgBouncer is not tested: {error.problem}", file=sys.stderr)
+        else:
+            (scratch / "unpacked").rename(PGBOUNCER_ROOT)
+
+
 if __name__ == "__main__":
     for name in sys.argv[1:]:
         if name == "old-nats":
             install_old_nats()
+        elif name == "pgbouncer":
+            install_pgbouncer()
         else:
             rig_python(name, os.environ)

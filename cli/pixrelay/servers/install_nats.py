@@ -19,6 +19,7 @@ from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.jetstream.versions import Version, dotted
 
 _SUITE = "forky"
+_APT = ("apt-get", "-qq", "--config-file", "apt.conf")
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 # The hooks would clean and refresh the system's own caches.
 _PRIVATE_APT = """
@@ -105,20 +106,29 @@ def install_with_apt(target: Path, source: str | None) -> None:
 
 
 def _unpack(source: str | None, scratch: Path) -> Path:
-    """Download the package with an apt whose state is in `scratch`, and return its program."""
+    update_private_apt(source, scratch)
+    package = unpack_package("nats-server", scratch)
+    for program in scratch.glob("unpacked/usr/*bin/nats-server"):
+        return program
+    raise PixrelayError(f"{package.name} holds no nats-server.")
+
+
+def update_private_apt(source: str | None, scratch: Path) -> None:
+    """Fetch the package lists for an apt whose state is in `scratch`."""
     for directory in ("lists/partial", "cache/archives/partial"):
         (scratch / directory).mkdir(parents=True)
     settings = _PRIVATE_APT + (_ONE_SOURCE if source else "")
     (scratch / "apt.conf").write_text(settings.format(scratch=scratch))
     (scratch / "sources.list").write_text(f"{source or ''}\n")
-    apt = ("apt-get", "-qq", "--config-file", "apt.conf")
-    _run(*apt, "update", cwd=scratch)
-    _run(*apt, "download", "nats-server", cwd=scratch)
-    [package] = scratch.glob("*.deb")
+    _run(*_APT, "update", cwd=scratch)
+
+
+def unpack_package(name: str, scratch: Path) -> Path:
+    """Download a package with that apt, unpack it to `unpacked` there, and return its file."""
+    _run(*_APT, "download", name, cwd=scratch)
+    [package] = scratch.glob(f"{name}_*.deb")
     _run("dpkg-deb", "--extract", package.name, "unpacked", cwd=scratch)
-    for program in scratch.glob("unpacked/usr/*bin/nats-server"):
-        return program
-    raise PixrelayError(f"{package.name} holds no nats-server.")
+    return package
 
 
 def _run(*command: str, cwd: Path | None = None) -> str:

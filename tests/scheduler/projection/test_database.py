@@ -44,14 +44,12 @@ async def test_neither_a_long_query_nor_the_one_that_waits_for_its_lock_is_cut(
 ):
     database = Database(database_url, namespace)
     async with database.connect() as rebuilding, database.connect() as waiting:
-        await rebuilding.execute("BEGIN; LOCK numbers; INSERT INTO numbers VALUES (7)")
+        async with rebuilding.transaction():
+            await rebuilding.execute("LOCK numbers; INSERT INTO numbers VALUES (7)")
+            reading = asyncio.create_task(waiting.execute("SELECT n FROM numbers"))
+            await rebuilding.execute("SELECT pg_sleep(1.2)")
 
-        _, read = await asyncio.gather(
-            rebuilding.execute("SELECT pg_sleep(1.2); COMMIT"),
-            waiting.execute("SELECT n FROM numbers"),
-        )
-
-        assert await read.fetchall() == [{"n": 7}]
+        assert await (await reading).fetchall() == [{"n": 7}]
 
 
 async def test_a_long_query_is_not_cut_while_the_server_refuses_new_connections(

@@ -1,4 +1,4 @@
-"""Pooled connections to a real PostgreSQL: reuse, isolation, outages and shutdown."""
+"""Pooled connections to a real PostgreSQL: reuse, outages and shutdown."""
 
 import asyncio
 import time
@@ -15,8 +15,6 @@ from tests.support.memory import MemoryLog
 from tests.support.relay import Relay
 from tests.support.waiting import LIMIT_S, eventually
 
-LOCK = "SELECT pg_try_advisory_lock(hashtext(%s)) AS taken"
-
 
 @pytest.fixture
 async def database(relay, namespace):
@@ -30,7 +28,7 @@ def patient(monkeypatch):
     """Keep a busy machine from passing for a pool that has no connection."""
     monkeypatch.setattr(pooling, "_POOL_WAIT_S", 30)
     monkeypatch.setattr(pooling, "_POOL_IDLE_S", 600)
-    monkeypatch.setattr("pixrelay_scheduler.projection.watchdog._RESET_TIMEOUT_S", 30)
+    monkeypatch.setattr("pixrelay_scheduler.projection.session._CHECK_TIMEOUT_S", 30)
 
 
 @pytest.fixture
@@ -69,29 +67,6 @@ async def test_a_schema_that_is_dropped_is_migrated_again(database, outsider):
         assert (await connection.execute("SELECT FROM checkpoint")).rowcount == 1
 
 
-async def test_nothing_passes_to_the_next_borrower(patient, database, outsider):
-    state = """
-        SELECT pg_backend_pid(), to_regclass('leftover'), current_setting('search_path') AS path,
-               current_setting('work_mem') AS memory
-    """
-    for _ in range(8):  # psycopg prepares a statement at its sixth run
-        async with database.connect() as connection:
-            fresh = await (await connection.execute(state, prepare=True)).fetchall()
-            await connection.execute(LOCK, [database.schema])
-            await connection.execute("CREATE TEMP TABLE leftover ()")
-            await connection.execute("SET search_path TO pg_temp; SET work_mem TO '77MB'")
-        await until_returned(database)
-
-        assert await (await outsider.execute(LOCK, [database.schema])).fetchone() == (True,)
-        await outsider.execute("SELECT pg_advisory_unlock_all()")
-        async with database.connect() as connection:
-            assert await (await connection.execute(state, prepare=True)).fetchall() == fresh
-        await until_returned(database)
-
-    assert (fresh[0]["to_regclass"], fresh[0]["path"]) == (None, database.schema)
-    assert fresh[0]["memory"] != "77MB"
-
-
 async def test_borrowers_that_each_need_two_connections_do_not_wait_for_each_other(database):
     all_have_one = asyncio.Barrier(6)
 
@@ -118,7 +93,7 @@ async def test_the_server_ends_a_session_that_a_silence_strands_but_not_one_that
 ):
     await session_of(database.connect())
     await until_returned(database)
-    monkeypatch.setattr("pixrelay_scheduler.projection.watchdog._STRANDED_AFTER_S", 2)
+    monkeypatch.setattr("pixrelay_scheduler.projection.session._STRANDED_AFTER_S", 2)
     async with database.connect() as lent:
         limit = await (await lent.execute("SHOW idle_session_timeout")).fetchone()
         session = lent.info.backend_pid

@@ -83,9 +83,8 @@ class Projector:
         cursor = await connection.execute(_UNREADABLE, [list(EVENT_TYPES), after])
         events = (records.decode(**row).event for row in await cursor.fetchall())
         if any(not isinstance(event, Unreadable) for event in events):
-            async with self._database.connect() as scratch:
-                tables = await refold.create_temporary_tables(scratch)
-                await refold.replace_rows(scratch, self._database, self._log, tables)
+            async with refold.temporary_tables(connection) as tables:
+                await refold.replace_rows(connection, self._database, self._log, tables)
 
 
 async def _position(connection: Connection) -> tuple[int, int]:

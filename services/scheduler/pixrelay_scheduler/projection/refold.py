@@ -1,10 +1,11 @@
 """Folds the log afresh into temporary tables, and replaces the projection's rows from them.
 
 The temporary tables have the projection's names and come first in the search path, so the same
-code writes and the same queries read them. They end with the connection's loan, even on a kill.
+code writes and the same queries read them. They live in one transaction, and end with it.
 """
 
-from contextlib import aclosing
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 from datetime import datetime
 from itertools import takewhile
 
@@ -35,11 +36,15 @@ class Table(Struct, frozen=True):
     key: list[str]
 
 
-async def create_temporary_tables(connection: Connection) -> list[Table]:
-    await connection.execute("SET search_path TO pg_temp")
-    for script in migrations().values():
-        await connection.execute(script)
-    return [Table(**row) for row in await query(connection, "temporary_tables")]
+@asynccontextmanager
+async def temporary_tables(connection: Connection) -> AsyncIterator[list[Table]]:
+    """Open a transaction in which empty, temporary tables stand in for the projection's."""
+    async with connection.transaction():
+        await connection.execute("SET LOCAL search_path TO pg_temp")
+        for script in migrations().values():
+            await connection.execute(script)
+        yield [Table(**row) for row in await query(connection, "temporary_tables")]
+        await connection.execute("DISCARD TEMP")
 
 
 async def fold(
@@ -66,15 +71,15 @@ async def fold(
 async def replace_rows(
     connection: Connection, database: Database, log: EventLog, tables: list[Table]
 ) -> int:
+    """Replace the rows inside the transaction of `temporary_tables`, which commits them."""
     position = await fold(connection, log, through=await log.head())
-    async with connection.transaction():
-        # Projectors wait from here on, so only the last few events are folded under the lock.
-        lock = sql.SQL("LOCK TABLE {} IN EXCLUSIVE MODE")
-        await connection.execute(lock.format(sql.Identifier(database.schema, "checkpoint")))
-        position = await fold(connection, log, after=position, through=await log.head())
-        for table in tables:
-            steps = _MERGE if table.name == "events" else _REPLACE
-            await connection.execute(statement(steps, database, table))
+    # Projectors wait from here on, so only the last few events are folded under the lock.
+    lock = sql.SQL("LOCK TABLE {} IN EXCLUSIVE MODE")
+    await connection.execute(lock.format(sql.Identifier(database.schema, "checkpoint")))
+    position = await fold(connection, log, after=position, through=await log.head())
+    for table in tables:
+        steps = _MERGE if table.name == "events" else _REPLACE
+        await connection.execute(statement(steps, database, table))
     return position
 
 

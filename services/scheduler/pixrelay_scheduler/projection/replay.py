@@ -41,11 +41,10 @@ class Verification(Struct, frozen=True, kw_only=True):
 
 
 async def verify(database: Database, log: EventLog) -> Verification:
-    async with Projector(database, log).caught_up() as connection:
-        tables = await refold.create_temporary_tables(connection)
-        async with connection.transaction():
-            # One snapshot, so that a running scheduler's progress is no difference.
-            await connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+    async with Projector(database, log).caught_up() as connection, connection.transaction():
+        # One snapshot, so that a running scheduler's progress is no difference.
+        await connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        async with refold.temporary_tables(connection) as tables:
             checkpoint = await _checkpoint(connection, database)
             position = await refold.fold(connection, log, through=checkpoint)
             for table in tables:
@@ -59,14 +58,14 @@ async def rebuild(database: Database, log: EventLog) -> int:
     async with database.connect() as connection:
         await migrate(connection, database.schema)
         await ensure_copy_is_in_log(connection, log)
-        tables = await refold.create_temporary_tables(connection)
-        for table in tables:  # one that was dropped by hand
-            create = "CREATE TABLE IF NOT EXISTS {stored} (LIKE {fresh} INCLUDING ALL)"
-            await connection.execute(refold.statement(create, database, table))
-        any_row = sql.SQL("SELECT FROM {0}.events UNION ALL SELECT FROM {0}.slots LIMIT 1")
-        found = await connection.execute(any_row.format(sql.Identifier(database.schema)))
-        if found.rowcount or await _checkpoint(connection, database) != 0:
-            return await refold.replace_rows(connection, database, log, tables)
+        async with refold.temporary_tables(connection) as tables:
+            for table in tables:  # one that was dropped by hand
+                create = "CREATE TABLE IF NOT EXISTS {stored} (LIKE {fresh} INCLUDING ALL)"
+                await connection.execute(refold.statement(create, database, table))
+            any_row = sql.SQL("SELECT FROM {0}.events UNION ALL SELECT FROM {0}.slots LIMIT 1")
+            found = await connection.execute(any_row.format(sql.Identifier(database.schema)))
+            if found.rowcount or await _checkpoint(connection, database) != 0:
+                return await refold.replace_rows(connection, database, log, tables)
     async with Projector(database, log).caught_up() as connection:
         return await _checkpoint(connection, database)
 
@@ -74,8 +73,7 @@ async def rebuild(database: Database, log: EventLog) -> int:
 @asynccontextmanager
 async def as_of(database: Database, log: EventLog, moment: datetime) -> AsyncIterator[Connection]:
     """Lend a connection whose temporary tables show the state at that moment."""
-    async with database.connect() as connection:
-        await refold.create_temporary_tables(connection)
+    async with database.connect() as connection, refold.temporary_tables(connection):
         await refold.fold(connection, log, through=await log.head(), until=moment)
         yield connection
 

@@ -25,8 +25,6 @@ _QUIET_S = 5.0
 _CHECK_TIMEOUT_S = 5
 _SECOND_CHECK_S = 1.0
 _ABANDONED_S = 20.0
-_STRANDED_AFTER_S = 60  # the pool itself closes all of its idle connections sooner
-_RESET_TIMEOUT_S = 1.0
 
 # A session whose client is lost keeps its locks, and no timeout ends it in the middle of a COPY.
 _END_ABANDONED_BLOCKERS = """
@@ -42,11 +40,11 @@ _IS_WORKING = """
     SELECT FROM pg_stat_activity
     WHERE application_name = %s AND wait_event_type IS DISTINCT FROM 'Client'
 """
-# PostgreSQL 13 lacks the setting, and so has no row for it.
-_END_WHEN_IDLE = """
-    SELECT set_config(name, %s, false) FROM pg_settings WHERE name = 'idle_session_timeout'
+# Between two transactions, a session has no name of its own.
+_END = """
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE application_name = %s OR (application_name = 'pixrelay' AND pid = %s)
 """
-_END = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = %s"
 
 
 class WatchedConnection(psycopg.AsyncConnection[DictRow]):
@@ -61,22 +59,6 @@ class WatchedConnection(psycopg.AsyncConnection[DictRow]):
         self.is_cut = True
         with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(self.fileno())) as copy:
             copy.shutdown(socket.SHUT_RDWR)
-
-    async def reset(self, *, to_idle: bool = False) -> None:
-        """Drop the session's temporary tables, locks and settings, or fail within a second.
-
-        With `to_idle`, the server is told to end the session if it is never used again, since a
-        cut of a silent connection does not reach the server.
-        """
-        deadline = asyncio.get_running_loop().call_later(_RESET_TIMEOUT_S, self.cut)
-        try:
-            await self.execute("DISCARD ALL", prepare=False)
-            if to_idle:
-                await self.execute(_END_WHEN_IDLE, [f"{_STRANDED_AFTER_S}s"], prepare=False)
-        finally:
-            deadline.cancel()
-        if self.is_cut:  # just as the answer came
-            raise psycopg.OperationalError
 
     # psycopg does not document `wait`, through which all of its I/O goes, and has no hook for it.
     # test_a_query_on_a_silent_connection_fails guards it.
@@ -102,10 +84,11 @@ class WatchedConnection(psycopg.AsyncConnection[DictRow]):
 class Watchdog:
     """Cuts a connection on which two checks in a row find the server not working for it."""
 
-    def __init__(self, connection: WatchedConnection, url: str, name: str) -> None:
-        """`name` is the connection's `application_name`, which no other session may have."""
+    def __init__(self, connection: WatchedConnection, conninfo: str, name: str) -> None:
+        """`name` is the `application_name` of its transactions, which no other may have."""
         self._connection = connection
-        self._url = url
+        self._conninfo = conninfo
+        self._pid = connection.info.backend_pid
         self._name = name
         self._suspected_since: float | None = None
 
@@ -147,15 +130,16 @@ class Watchdog:
 
     async def _check(self, *, else_terminate: bool) -> bool:
         try:
-            async with await psycopg.AsyncConnection.connect(self._url, autocommit=True) as second:
+            second = await psycopg.AsyncConnection.connect(self._conninfo, autocommit=True)
+            async with second:
                 await second.execute(_END_ABANDONED_BLOCKERS, [self._name, _ABANDONED_S])
                 if (await second.execute(_IS_WORKING, [self._name])).rowcount:
                     return True
                 if else_terminate:
-                    await second.execute(_END, [self._name])
+                    await second.execute(_END, [self._name, self._pid])
                 return False
         except psycopg.Error:
             # A server that is there but refuses us, as for too many connections, proves nothing.
-            where = psycopg.conninfo.make_conninfo(self._url, connect_timeout=2)
+            where = psycopg.conninfo.make_conninfo(self._conninfo, connect_timeout=2)
             status = await asyncio.to_thread(pq.PGconn.ping, where.encode())
             return status != pq.Ping.NO_RESPONSE
