@@ -62,8 +62,10 @@ def check_stream(section: Section, stream: api.StreamConfig, version: Version) -
         section.fail(f"the stream {name} is kept in memory, so a restart empties it", anew)
     if stream.retention != api.RetentionPolicy.LIMITS:
         section.fail(f"the stream {name} drops each message once it is handled", anew)
-    for limit in _LIMITS:
-        if (getattr(stream, limit) or 0) > 0:
+    limits = [limit for limit in _LIMITS if (getattr(stream, limit) or 0) > 0]
+    for limit in limits:
+        # Some accounts insist on a size. It is safe if a full stream refuses new messages.
+        if limit != "max_bytes" or stream.discard != api.DiscardPolicy.NEW:
             section.fail(
                 f"the stream {name} has a {limit}, at which it forgets or refuses messages",
                 f"Lift the limit with `nats stream edit {name}`.",
@@ -76,7 +78,8 @@ def check_stream(section: Section, stream: api.StreamConfig, version: Version) -
         )
     if len(section.findings) == before:
         copies = "one replica" if replicas == 1 else f"{replicas} replicas"
-        section.ok(f"the stream {name} is on disk, with no limit and {copies}")
+        size = "a max_bytes at which it drops nothing" if limits else "no limit"
+        section.ok(f"the stream {name} is on disk, with {size} and {copies}")
 
 
 def check_postgres(section: Section, settings: Mapping[str, str]) -> None:

@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from nats.aio.client import Client
+from nats.js import api
 from nats.js.errors import NotFoundError
 
 from pixrelay.doctor import durability
@@ -12,9 +13,10 @@ from pixrelay.doctor.alerts import check_alerts_arrive
 from pixrelay.doctor.findings import Section
 from pixrelay.doctor.local import check_space
 from pixrelay.doctor.services import check_services
+from pixrelay.hosting.backend import database_on
 from pixrelay.hosting.settings import Settings
 from pixrelay.servers import open_database, open_servers
-from pixrelay_scheduler.projection.database import Connection, Database
+from pixrelay_scheduler.projection.database import Connection
 from pixrelay_scheduler.projection.integrity import ensure_not_rewound
 from pixrelay_scheduler.slots.imports import ensure_imports_finished
 from pixrelay_scheduler.web.metrics.tables import Totals, read_totals
@@ -23,10 +25,11 @@ from pixrelay_shared.destinations.store import read_routes
 from pixrelay_shared.eventlog.clock import SystemClock
 from pixrelay_shared.eventlog.integrity import LogRewound
 from pixrelay_shared.events.delivery import recipient_name
+from pixrelay_shared.jetstream.account import Account
 from pixrelay_shared.jetstream.connection import connect, nats_errors
 from pixrelay_shared.jetstream.guard import LogGuard
 from pixrelay_shared.jetstream.log import JetStreamLog
-from pixrelay_shared.jetstream.versions import dotted, server_version
+from pixrelay_shared.jetstream.versions import Version, dotted, server_version
 from pixrelay_shared.text import count
 
 _SETTINGS = """
@@ -53,8 +56,9 @@ class ServerCheck:
         async with AsyncExitStack() as resources:
             with self._nats.trying():
                 servers = resources.enter_context(open_servers(directory, env, database=False))
-                client = await resources.enter_async_context(connect(servers.nats_url))
-                await check_services(self._services, client, self._settings)
+                client = await resources.enter_async_context(connect(servers.nats_url, env=env))
+                with self._services.trying():
+                    await check_services(self._services, client, self._settings)
                 with nats_errors("looking at the streams"):
                     await self._check_nats(client, servers.nats_directory)
                 if self._log:
@@ -67,8 +71,7 @@ class ServerCheck:
             # Opened apart, so that a failure to start NATS does not hide PostgreSQL.
             with self._postgres.trying():
                 servers = resources.enter_context(open_database(directory, env))
-                url, schema = servers.database_url or "", self._settings.namespace
-                async with Database(url, schema, servers.rebuild_advice).connect() as connection:
+                async with database_on(servers, self._settings).connect() as connection:
                     await self._check_postgres(connection)
         for section in self._sections:
             if not section.findings:
@@ -77,25 +80,32 @@ class ServerCheck:
 
     async def _check_nats(self, client: Client, directory: Path | None) -> None:
         section, js, namespace = self._nats, client.jetstream(), self._settings.namespace
-        version, account = server_version(client), await js.account_info()
+        version = server_version(client)
+        account = await Account.read(client, replicas=self._settings.nats_replicas)
         kind = "the embedded nats-server" if directory else "nats-server"
         section.ok(f"{kind} {dotted(version)} answers, with JetStream")
         durability.check_version(section, version, directory)
-        if (quota := account.limits.max_storage) > 0:
+        if account.free_bytes is not None:
             remedy = "Raise the account's max_file."
-            check_space(section, "the JetStream account", quota - account.storage, remedy)
+            check_space(section, "the JetStream account", account.free_bytes, remedy)
         elif not directory:
             section.add("unknown", "NATS does not tell a client its free space", "Watch its disk.")
         try:
-            durability.check_stream(section, (await js.stream_info(namespace)).config, version)
+            self._check_stream(await js.stream_info(namespace), version)
         except NotFoundError:
             self._has_no_log = True
             self._deliveries.ok("there is no event log, so no route is paused")
             return
         self._log = JetStreamLog(client, namespace, SystemClock())
         with suppress(NotFoundError):
-            files = await js.stream_info(f"OBJ_{namespace}")
-            durability.check_stream(section, files.config, version)
+            self._check_stream(await js.stream_info(f"OBJ_{namespace}"), version)
+
+    def _check_stream(self, stream: api.StreamInfo, version: Version) -> None:
+        durability.check_stream(self._nats, stream.config, version)
+        if (most := stream.config.max_bytes or 0) > 0:
+            name = stream.config.name
+            remedy = f"Raise its limit with `nats stream edit {name} --max-bytes SIZE`."
+            check_space(self._nats, f"the stream {name}", most - stream.state.bytes, remedy)
 
     async def _check_log(self, client: Client, log: JetStreamLog) -> None:
         try:

@@ -4,12 +4,13 @@ import asyncio
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TypeVar
 
 from pixrelay.hosting.settings import Settings
 from pixrelay.servers import Servers, has_database, open_database, open_servers
+from pixrelay_scheduler.projection.conninfo import URL_VARIABLE
 from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.projection.integrity import check_if_reachable, ensure_not_rewound
 from pixrelay_scheduler.projection.projector import Projector
@@ -40,9 +41,7 @@ class Backend:
 
     @cached_property
     def database(self) -> Database:
-        url = self.servers.database_url
-        assert url, "this command was started without a database"
-        return Database(url, self.settings.namespace, self.servers.rebuild_advice)
+        return database_on(self.servers, self.settings)
 
     @property
     def projector(self) -> Projector:
@@ -51,6 +50,13 @@ class Backend:
     @property
     def query(self) -> Query:
         return self.projector.query
+
+
+def database_on(servers: Servers, settings: Settings) -> Database:
+    assert servers.database_url, "this command was started without a database"
+    is_named = settings.env.get(URL_VARIABLE, "").strip()
+    env = settings.env if is_named else {"PGSSLMODE": "disable"}  # an embedded server has no TLS
+    return Database(servers.database_url, settings.namespace, servers.rebuild_advice, env)
 
 
 class Stopped(KeyboardInterrupt):
@@ -73,7 +79,7 @@ def with_backend(
 
     async def run(servers: Servers) -> T:
         _cancel_on_signals()
-        async with connect(servers.nats_url) as nats:
+        async with connect(servers.nats_url, env=settings.env) as nats:
             clock = SystemClock()
             log, files = await open_stores(
                 nats, namespace, clock, replicas=replicas, disk=servers.nats_directory
@@ -140,7 +146,7 @@ async def _ensure_log_was_not_lost(backend: Backend) -> None:
         return
     try:
         with open_database(settings.data_dir, settings.env) as servers:
-            async with replace(backend, servers=servers).database.connect() as connection:
+            async with database_on(servers, settings).connect() as connection:
                 await ensure_not_rewound(connection, backend.log)
     except LogRewound:
         raise

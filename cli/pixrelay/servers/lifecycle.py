@@ -16,7 +16,8 @@ from pathlib import Path
 from pixrelay.servers.nats import Nats
 from pixrelay.servers.postgres import Postgres
 from pixrelay.servers.server import Server
-from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.errors import PixrelayError, UsageError
+from pixrelay_shared.jetstream.access import NEED_A_URL
 
 
 @dataclass(frozen=True, repr=False)  # both URLs may hold a password
@@ -48,6 +49,12 @@ def open_servers(
     """
     nats_url = env.get(Nats.variable, "").strip()
     database_url = env.get(Postgres.variable, "").strip() or None
+    if not nats_url and (stray := [name for name in NEED_A_URL if env.get(name, "").strip()]):
+        # An embedded server would start with an empty log, and every work could go out again.
+        raise UsageError(
+            f"{stray[0]} is set, but {Nats.variable} is not",
+            remedy=f"Name the server in {Nats.variable}, or unset {stray[0]} to embed one.",
+        )
     if nats_url and (database_url or not database):
         yield Servers(nats_url, database_url or _running_database(data_dir, env))
         return

@@ -89,10 +89,10 @@ class JetStreamConsumers:
     @classmethod
     @asynccontextmanager
     async def open(
-        cls, url: str, client: Client, log: JetStreamLog, namespace: str, clock: Clock
+        cls, url: str, client: PersistentClient, log: JetStreamLog, namespace: str, clock: Clock
     ) -> AsyncIterator[Self]:
         """Open a second connection for the workers. `client` manages the consumers."""
-        async with connect(url, name="pixrelay-consumers") as second:
+        async with connect(url, env=client.access.env, name="pixrelay-consumers") as second:
             broker = _Broker(second)
             await broker.start()
             consumers = cls(broker, client, log, namespace, clock)

@@ -13,11 +13,16 @@ import nats.errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js import api
+from nats.js.errors import APIError
+
+from pixrelay_shared.jetstream.connection import awaiting_answers
 
 _BATCH = 1000
 # Within the server's limit on what it buffers for one client, however large the events are.
 _BATCH_BYTES = 8 * 2**20
 _WAIT_S = 5
+_TOO_MANY_CONSUMERS = 10026
+_TURN_WAITS_S = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 _NO_MORE = ("404", "408")
 _OVER_THE_LIMIT = "Exceeded MaxRequestBatch of "
 
@@ -51,12 +56,12 @@ class Cursor:
             deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE,
             opt_start_seq=after + 1,
             ack_policy=api.AckPolicy.NONE,
-            inactive_threshold=4 * _WAIT_S,  # the server then forgets it
+            inactive_threshold=4 * _WAIT_S,  # the server then forgets that of a dead process
             headers_only=headers_only,
             mem_storage=True,
             num_replicas=1,
         )
-        info = await client.jetstream().add_consumer(stream, config)
+        info = await _add_consumer(client, stream, config)
         cursor = cls(client, f"{api.DEFAULT_PREFIX}.CONSUMER.MSG.NEXT.{stream}.{info.name}")
         cursor._waiting = info.num_pending or 0
         subscription = await client.subscribe(cursor._inbox, cb=cursor._receive)
@@ -65,6 +70,9 @@ class Cursor:
         finally:
             with suppress(nats.errors.Error):
                 await subscription.unsubscribe()
+                # It counts against the account's limit. Nobody needs to wait for the answer.
+                delete = f"{api.DEFAULT_PREFIX}.CONSUMER.DELETE.{stream}.{info.name}"
+                await client.publish(delete, reply=cursor._inbox)
 
     @property
     def has_more(self) -> bool:
@@ -73,11 +81,12 @@ class Cursor:
 
     async def next_batch(self) -> list[Msg]:
         """Return the next messages, or none if nothing comes for a few seconds."""
-        if not self._wanted:
-            await self._pull()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_WAIT_S + 1):
-                await self._answered.wait()
+        async with awaiting_answers(self._client, self._request_subject):
+            if not self._wanted:
+                await self._pull()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_WAIT_S + 1):
+                    await self._answered.wait()
         batch, self._received, self._wanted = self._received, [], 0
         if batch:
             newest = batch[-1].metadata
@@ -110,3 +119,17 @@ class Cursor:
         else:
             self._is_drained = status.get(api.Header.STATUS) in _NO_MORE
             self._answered.set()
+
+
+async def _add_consumer(
+    client: Client, stream: str, config: api.ConsumerConfig
+) -> api.ConsumerInfo:
+    """Add the consumer. At the limit on consumers, wait a few seconds for another read to end."""
+    for wait_s in _TURN_WAITS_S:
+        try:
+            return await client.jetstream().add_consumer(stream, config)
+        except APIError as error:
+            if error.err_code != _TOO_MANY_CONSUMERS:
+                raise
+        await asyncio.sleep(wait_s)
+    return await client.jetstream().add_consumer(stream, config)

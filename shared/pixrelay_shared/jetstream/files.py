@@ -23,7 +23,8 @@ from nats.js.object_store import ObjectStore
 from pixrelay_shared.background import cancel
 from pixrelay_shared.eventlog.files import FileEntry, FileLost
 from pixrelay_shared.events.values import StoredFile
-from pixrelay_shared.jetstream.connection import nats_errors
+from pixrelay_shared.jetstream.account import Account
+from pixrelay_shared.jetstream.connection import largest_payload, nats_errors
 from pixrelay_shared.jetstream.headroom import DiskHeadroom, Headroom, ProbedHeadroom
 from pixrelay_shared.jetstream.raw_api import StoredMessage, get_message
 
@@ -53,10 +54,11 @@ class JetStreamFiles:
             try:
                 objects = await js.object_store(bucket)
             except BucketNotFoundError:
+                most = (await Account.read(client, replicas=replicas)).bytes_per_stream(replicas)
                 objects = await js.create_object_store(
-                    bucket, storage=api.StorageType.FILE, replicas=replicas
+                    bucket, storage=api.StorageType.FILE, replicas=replicas, max_bytes=most
                 )
-        room = DiskHeadroom(disk) if disk else ProbedHeadroom(js, bucket, replicas)
+        room = DiskHeadroom(disk) if disk else ProbedHeadroom(client, bucket, replicas)
         return cls(client, bucket, objects, room)
 
     async def put(
@@ -68,7 +70,9 @@ class JetStreamFiles:
         meta = api.ObjectMeta(
             name=key,
             description=slot_id,
-            options=api.ObjectMetaOptions(max_chunk_size=_CHUNK_BYTES),
+            options=api.ObjectMetaOptions(
+                max_chunk_size=min(_CHUNK_BYTES, largest_payload(self._client))
+            ),
         )
         size = source.seek(0, io.SEEK_END)
         source.seek(0)

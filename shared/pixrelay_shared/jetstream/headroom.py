@@ -6,14 +6,14 @@ from pathlib import Path
 from uuid import uuid4
 
 import nats.errors
-from nats.js import JetStreamContext
+from nats.aio.client import Client
 
 from pixrelay_shared.disk import fits
-from pixrelay_shared.jetstream.connection import StoreFull
+from pixrelay_shared.jetstream.connection import StoreFull, largest_payload
 
 # Room for about 1,000 events. A delivery and the deletion of its files need about 12.
 _HEADROOM_BYTES = 2**20
-_PADDING = bytes(256 * 1024)
+_PADDING_BYTES = 256 * 1024
 
 
 class DiskHeadroom:
@@ -41,8 +41,8 @@ class ProbedHeadroom:
     account outgrows what the server has been seen to hold.
     """
 
-    def __init__(self, js: JetStreamContext, bucket: str, replicas: int) -> None:
-        self._js = js
+    def __init__(self, client: Client, bucket: str, replicas: int) -> None:
+        self._client, self._js = client, client.jetstream()
         self._bucket = bucket
         self._replicas = replicas
         self._proven = 0
@@ -54,10 +54,11 @@ class ProbedHeadroom:
             return
         # Stored as the chunks of no object, so that the sweep deletes what a crash leaves.
         subject = f"$O.{self._bucket}.C.{uuid4().hex}"
+        padding = bytes(min(_PADDING_BYTES, largest_payload(self._client)))
         try:
             # Twice the headroom, so that the next small files need no padding.
-            for _ in range(2 * _HEADROOM_BYTES // len(_PADDING)):
-                await self._js.publish(subject, _PADDING)
+            for _ in range(2 * _HEADROOM_BYTES // len(padding)):
+                await self._js.publish(subject, padding)
             yield
             with suppress(nats.errors.Error):  # the file is stored all the same
                 self._proven = await self._stored()

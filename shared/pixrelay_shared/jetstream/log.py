@@ -1,4 +1,4 @@
-"""The event log on one JetStream stream, with no age or size limit."""
+"""The event log on one JetStream stream, which never drops an event to make room."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
@@ -18,6 +18,7 @@ from pixrelay_shared.eventlog.integrity import gaps_in
 from pixrelay_shared.eventlog.log import Conflict, LogUnavailable
 from pixrelay_shared.eventlog.records import Cause, Record
 from pixrelay_shared.events.catalogue import AnyEvent
+from pixrelay_shared.jetstream.account import Account
 from pixrelay_shared.jetstream.connection import CONTENT_TYPE, nats_errors
 from pixrelay_shared.jetstream.cursor import Cursor, CursorLost
 from pixrelay_shared.jetstream.raw_api import get_message
@@ -54,13 +55,15 @@ class JetStreamLog:
             try:
                 await js.stream_info(namespace)
             except NotFoundError:
+                account = await Account.read(client, replicas=replicas)
                 await js.add_stream(
                     name=namespace,
                     subjects=[f"{namespace}.>"],
                     storage=api.StorageType.FILE,
                     num_replicas=replicas,
-                    # Newer servers cap a stream at 1,000 consumers unless told a number.
-                    max_consumers=100_000,
+                    max_consumers=account.consumers_per_stream,
+                    max_bytes=account.bytes_per_stream(replicas),
+                    discard=api.DiscardPolicy.NEW,
                     # A fence at 0 holds only while the subject's first event exists.
                     deny_delete=True,
                     deny_purge=True,

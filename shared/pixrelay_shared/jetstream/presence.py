@@ -11,7 +11,7 @@ from nats.aio.client import NO_RESPONDERS_STATUS, Client
 from nats.aio.msg import Msg
 from nats.js.api import Header
 
-from pixrelay_shared.jetstream.connection import nats_errors
+from pixrelay_shared.jetstream.connection import awaiting_answers, nats_errors
 
 Service = Literal["scheduler", "delivery"]
 
@@ -29,6 +29,8 @@ class Process(Struct, frozen=True, kw_only=True):
     cannot_append: bool = False
     faults: tuple[str, ...] = ()
     """The keys of the faults that its alerts see."""
+    denial: str = ""
+    """The permission that NATS has denied it within the last minute, if any."""
 
 
 async def announce(
@@ -54,16 +56,18 @@ async def processes(
 ) -> list[Process] | None:
     """Return the processes of the service that answer, or None if none is connected."""
     found: list[Process] = []
+    subject = _subject(namespace, service)
     with nats_errors("asking for the running services"):
         inbox = await client.subscribe(client.new_inbox())
         try:
-            await client.publish(_subject(namespace, service), reply=inbox.subject)
-            with suppress(TimeoutError):
-                while len(found) < most:
-                    answer = await inbox.next_msg(_NEXT_ANSWER_S if found else ANSWER_TIMEOUT_S)
-                    if (answer.headers or {}).get(Header.STATUS) == NO_RESPONDERS_STATUS:
-                        return None
-                    found.append(_decode(answer.data))
+            async with awaiting_answers(client, subject):
+                await client.publish(subject, reply=inbox.subject)
+                with suppress(TimeoutError):
+                    while len(found) < most:
+                        answer = await inbox.next_msg(_NEXT_ANSWER_S if found else ANSWER_TIMEOUT_S)
+                        if (answer.headers or {}).get(Header.STATUS) == NO_RESPONDERS_STATUS:
+                            return None
+                        found.append(_decode(answer.data))
         finally:
             await inbox.unsubscribe()
     return sorted(found, key=lambda process: process.name)

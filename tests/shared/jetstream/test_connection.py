@@ -1,81 +1,45 @@
 """Both connections to NATS come back by themselves, on a real nats-server."""
 
 import asyncio
-import os
-import signal
-import subprocess
 
 import httpx
 import nats
 import pytest
 
-from pixrelay.servers.binaries import find_nats
 from pixrelay_shared.jetstream import connection
 from pixrelay_shared.jetstream.connection import CONTENT_TYPE, connect
-from tests.support.ports import free_port
 from tests.support.relay import Relay
 from tests.support.task_faults import with_code
 from tests.support.waiting import LIMIT_S, eventually, wait_until
 
 
-class SecuredNats:
-    """A server of the test's own, whose password can change while it runs."""
-
-    def __init__(self, directory):
-        self._directory, self._port = directory, free_port()
-        self.url = f"nats://relay:first-password@127.0.0.1:{self._port}"
-        self.log = directory / "nats.log"
-        self.log.touch()
-        config = self._configure("first-password")
-        self.process = subprocess.Popen([find_nats(os.environ).path, "-c", config])
-
-    def set_password(self, password):
-        self._configure(password)
-        self.process.send_signal(signal.SIGHUP)
-
-    def _configure(self, password):
-        path = self._directory / "nats.conf"
-        path.write_text(
-            f'listen: "127.0.0.1:{self._port}"\nlog_file: "{self.log}"\n'
-            f'jetstream {{store_dir: "{self._directory / "store"}"}}\n'
-            f'authorization {{users: [{{user: relay, password: "{password}"}}]}}\n'
-        )
-        return path
-
-
-@pytest.fixture
-def secured(tmp_path):
-    server = SecuredNats(tmp_path)
-    try:
-        wait_until(lambda: "Server is ready" in server.log.read_text())
-        yield server
-    finally:
-        server.process.kill()
-        server.process.wait()
+def password(text):
+    return f'authorization {{users: [{{user: relay, password: "{text}"}}]}}'
 
 
 def status(service, path):
     return httpx.get(service.url + path, trust_env=False, verify=False).status_code
 
 
-def test_a_service_outlives_refused_credentials(deployment, secured, receiver, pixiv, tmp_path):
+def test_a_service_outlives_refused_credentials(deployment, start_nats, receiver, pixiv, tmp_path):
     pixiv.add_illust()
-    deployment.env["PIXRELAY_NATS_URL"] = secured.url
+    secured = start_nats(password("first-password"))
+    deployment.env["PIXRELAY_NATS_URL"] = f"nats://relay:first-password@{secured.address}"
     deployment.configure(receiver.route())
     impatient = with_code(
         tmp_path, "import pixrelay.hosting.host; pixrelay.hosting.host._MAX_REFUSALS = 3"
     )
     up = deployment.start("up", env=impatient)
 
-    secured.set_password("second-password")
+    secured.reload(password("second-password"))
     wait_until(lambda: status(up, "/health") == 503, timeout=20)
-    secured.set_password("first-password")
+    secured.reload(password("first-password"))
 
     wait_until(lambda: status(up, "/ready") == status(up, "/health") == 200)
     deployment.outcome(deployment.trigger())
     assert len(receiver.reviews) == 1
     assert "No scheduler is running" not in deployment.cli("schedules", "trigger", "daily").stderr
-    assert up.output.count("correct PIXRELAY_NATS_URL") == 2  # once for each connection
+    assert up.output.count("Correct PIXRELAY_NATS_URL") == 2  # once for each connection
     assert "first-password" not in up.output
 
 

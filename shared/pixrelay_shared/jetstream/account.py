@@ -1,0 +1,54 @@
+"""Reads the limits of the JetStream account, and fits new streams into them."""
+
+import msgspec
+from nats.aio.client import Client
+
+from pixrelay_shared.jetstream.raw_api import request
+
+# Newer servers cap a stream at 1,000 consumers unless told a number.
+_MANY_CONSUMERS = 100_000
+_BYTES_WITH_NO_QUOTA = 2**30
+# The log and the files each get a third of the quota, which leaves one to raise either by.
+_SHARES = 3
+
+
+class _Limits(msgspec.Struct, frozen=True):
+    """An account's limits. One that is not positive is no limit."""
+
+    max_storage: int = -1
+    max_consumers: int = -1
+    storage_max_stream_bytes: int = -1
+    max_bytes_required: bool = False
+
+
+class Account(msgspec.Struct, frozen=True):
+    """What an account stores, and what it may."""
+
+    storage: int = 0
+    limits: _Limits = _Limits()
+    tiers: dict[str, "Account"] = {}
+
+    @classmethod
+    async def read(cls, client: Client, *, replicas: int = 1) -> "Account":
+        """Ask for the limits on streams with this many replicas. An account may have tiers."""
+        account = msgspec.convert(await request(client, "INFO"), cls)
+        return account.tiers.get(f"R{replicas}", account)
+
+    @property
+    def free_bytes(self) -> int | None:
+        quota = self.limits.max_storage
+        return quota - self.storage if quota > 0 else None
+
+    @property
+    def consumers_per_stream(self) -> int:
+        return self.limits.max_consumers if self.limits.max_consumers > 0 else _MANY_CONSUMERS
+
+    def bytes_per_stream(self, replicas: int) -> int:
+        """Return the `max_bytes` of a new stream: -1, unless the account insists on a limit."""
+        quota, most = self.limits.max_storage, self.limits.storage_max_stream_bytes
+        if not self.limits.max_bytes_required:
+            return -1
+        if quota <= 0:
+            return most if most > 0 else _BYTES_WITH_NO_QUOTA
+        share = quota // _SHARES // replicas
+        return min(share, most) if most > 0 else share
