@@ -28,7 +28,7 @@ quick: $(TOOLS) ## Run the fast tests that need no server; ARGS goes to pytest
 test: install $(TOOLS) ## Run all tests, four at a time since many wait on timers; ARGS goes to pytest
 	@sh scripts/install-browser.sh
 	@sh scripts/install-promtool.sh $(BIN)
-	@$(BIN)/python -m tests.support.install telepost telepress old-nats
+	@$(BIN)/python -m tests.support.install telepost telepress old-nats pgbouncer
 	@$(PYTEST) -n 4 --dist worksteal $(ARGS)
 
 chaos: install $(TOOLS) ## Run the simulation, real processes under faults (with ARGS), and a three-node cluster

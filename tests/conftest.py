@@ -2,8 +2,10 @@
 
 from tests.support.deployment import deployment, embedded_deployment, pixiv
 from tests.support.isolation import isolated
+from tests.support.pgbouncer import start_pgbouncer
 from tests.support.receiver import receiver
 from tests.support.rules import pytest_addoption, pytest_configure, pytest_runtest_setup
+from tests.support.secured_nats import start_nats
 from tests.support.servers import database_url, namespace, nats_url, old_nats
 from tests.support.telepost import telepost
 from tests.support.world import world
@@ -21,6 +23,8 @@ __all__ = [
     "pytest_configure",
     "pytest_runtest_setup",
     "receiver",
+    "start_nats",
+    "start_pgbouncer",
     "telepost",
     "world",
 ]

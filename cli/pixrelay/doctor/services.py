@@ -7,6 +7,7 @@ from nats.aio.client import Client
 from pixrelay.doctor.findings import Section
 from pixrelay.hosting.settings import Settings
 from pixrelay_shared.config.digest import config_digest
+from pixrelay_shared.jetstream.failures import GRANT
 from pixrelay_shared.jetstream.presence import ANSWER_TIMEOUT_S, Process, Service, processes
 
 
@@ -38,7 +39,9 @@ def _check_process(section: Section, service: Service, process: Process, digest:
         section.add("unknown", f"{running}, in a version that does not tell its config", remedy)
         return
     running += f" as {process.name}, on config {process.config_digest}"
-    if process.cannot_append:
+    if process.denial:
+        section.fail(f"{running}, but {process.denial}", GRANT)
+    elif process.cannot_append:
         section.fail(
             f"{running}, and NATS did not take its latest append",
             "Free space on its disk, and restart nats-server: a failed write leaves it stuck.",

@@ -36,7 +36,7 @@ from pixrelay_shared.web.tokens import admin_guard
 _ROUTE_SYNC_S = 30
 _FEED_S = 1
 _REVIVE_S = 3
-# About a minute of refused logins fails liveness, since only a restart reads new credentials.
+# About a minute of refused logins fails liveness, since only a restart reads new variables.
 _MAX_REFUSALS = 60
 # A failed append fails readiness only this long, since an unready service may never append again.
 _UNREADY_FOR = timedelta(minutes=1)
@@ -109,6 +109,7 @@ class Host:
             refused_reload=self._reloader.refusal if self._reloader else "",
             cannot_append=self._append_failed_at is not None,
             faults=self._watcher.keys if self._watcher else (),
+            denial=max(each.requests.recent_denial for each in self._connections),
         )
 
     @property
