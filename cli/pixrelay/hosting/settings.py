@@ -15,6 +15,7 @@ from pixrelay.hosting.data_dir import TokenFile, find_data_dir, read_token
 from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_shared.config import (
     Config,
+    ConfigError,
     LoadedConfig,
     Schedule,
     find_config,
@@ -149,7 +150,11 @@ def _load(
     def saved_token(config: Config) -> str | None:
         return read_token(find_data_dir(where.data_dir, env, config))
 
-    loaded = load_config(path, env, needs_pixiv=needs_pixiv, saved_token=saved_token, text=text)
+    try:
+        loaded = load_config(path, env, needs_pixiv=needs_pixiv, saved_token=saved_token, text=text)
+    except ConfigError as invalid:
+        invalid.warnings = (*env.warnings, *invalid.warnings)  # a line of `.env` may be the cause
+        raise
     return _settings(where, loaded, env, needs_pixiv=needs_pixiv)
 
 

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 _INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 _STRAIGHT_QUOTES = ('""', "''", "``", "<>")
 _CURLY_QUOTES = ("\u201c\u201d", "\u2018\u2019", "\u201d\u201d", "\u300c\u300d")
-_NEEDS_NO_QUOTES = re.compile(r"\w+://\S+|(?:Bearer )?tp_[\w-]+", re.ASCII)
+_NEEDS_NO_QUOTES = re.compile(r"\w+://\S+|(?:Bearer )?tp_[\w-]+|whsec_[\w+/=]+", re.ASCII)
 _NAMES = {"\n": "a line break", "\r": "a line break", "\t": "a tab", " ": "a space"}
 
 Rules = Iterable[tuple[str, str]]
@@ -34,6 +34,12 @@ TOKEN_RULES = [
 ]
 HEADER_RULES = [_COMMENT, *_REFERENCE_RULES, (r"[^\t -~]", "cannot be sent in a header")]
 SECRET_RULES = [(r"^\s|\s\Z", "is taken as part of the value"), _ENDS, *_REFERENCE_RULES]
+# An item of a list, such as an alert's URL, whose own grammar may use `#`, `,` and spaces.
+ITEM_RULES = [
+    *_REFERENCE_RULES,
+    (r"""^["'`<]""", _ENDS[1]),
+    (r"[\xa0\u2018-\u201d\u2026\u3000\uff1a]", "is not the plain character that was meant"),
+]
 URL_RULES = [
     _COMMENT,
     *_REFERENCE_RULES,

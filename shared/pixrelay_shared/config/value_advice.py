@@ -22,6 +22,8 @@ def advise_on_values(
             parts = list(pieces(template, env))
         except UnsetVariable:
             continue
+        if any(part.variable and not part.text for part in parts):
+            continue  # an empty variable has a warning of its own
         if flaw := find("".join(part.text for part in parts)):
             index, problem = flaw
             for part in parts:
@@ -55,6 +57,9 @@ def _templates(section: Section) -> Iterator[tuple[str, str, Callable[[str], Fla
         elif isinstance(value, dict):
             for name, template in value.items():
                 yield f"{key}.{name}", template, _header_flaw
+        elif isinstance(value, tuple):
+            for position, template in enumerate(value):
+                yield f"{key}[{position}]", template, _item_flaw
         elif isinstance(value, str) and key == "token":
             yield key, value, _token_flaw
         elif isinstance(value, str) and references(value):
@@ -86,6 +91,11 @@ def _url_flaw(url: str) -> Flaw:
 @_trimmed
 def _token_flaw(token: str) -> Flaw:
     return pasted.first_flaw(token, pasted.TOKEN_RULES)
+
+
+@_trimmed
+def _item_flaw(item: str) -> Flaw:
+    return pasted.first_flaw(item, pasted.ITEM_RULES)
 
 
 @_trimmed

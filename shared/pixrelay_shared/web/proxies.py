@@ -12,7 +12,7 @@ from pixrelay_shared.config import Proxy
 from pixrelay_shared.config.environment import EnvironmentProxy
 
 # A connection to the unspecified address reaches this machine too.
-_LOOPBACK = "localhost, 127.0.0.0/8, ::1, ::ffff:127.0.0.0/104, 0.0.0.0, ::"
+_LOOPBACK = "localhost,127.0.0.0/8,::1,::ffff:127.0.0.0/104,0.0.0.0"
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,17 @@ class ProxyRule:
     env: Mapping[str, str]
     for_pixiv: bool = False
 
-    def covers(self, url: httpx.URL) -> bool:
-        lists = [self.env.get("no_proxy", ""), self.env.get("NO_PROXY", "")]
+    @property
+    def no_proxy(self) -> str:
+        """What goes direct, as a `NO_PROXY` list."""
+        lists = [self.env.get("no_proxy"), self.env.get("NO_PROXY")]
         # Such a variable is usually set to reach Pixiv, and a proxy's loopback is not ours.
         if isinstance(self.proxy, EnvironmentProxy) and not self.for_pixiv:
             lists.append(_LOOPBACK)
-        return self.proxy.url is not None and not is_exempt(url, ",".join(lists))
+        return ",".join(filter(None, lists))
+
+    def covers(self, url: httpx.URL) -> bool:
+        return self.proxy.url is not None and not is_exempt(url, self.no_proxy)
 
     def note(self, url: httpx.URL) -> str:
         """The end of a failure's message, or "" if the request went direct."""

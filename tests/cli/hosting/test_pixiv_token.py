@@ -1,13 +1,16 @@
 """Which refresh token goes to Pixiv, when Pixiv or the operator has replaced it."""
 
+import httpx
 import pytest
 from structlog.testing import capture_logs
 
 from pixrelay.hosting.data_dir import TokenFile, read_token, save_token
 from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_scheduler.pixiv.errors import AuthFailed
-from pixrelay_shared.config import Config, Network, Pixiv
+from pixrelay_shared.config import Config, Network, Pixiv, Proxy
+from tests.scheduler.pixiv.proxy import LoopbackProxy
 from tests.support.clock import FakeClock
+from tests.support.memory import memory_runtime
 
 UNPACED = Network(request_pacing_ms=0)
 
@@ -74,13 +77,35 @@ async def test_a_rotated_token_that_cannot_be_saved_still_serves(account, pixiv,
 
 
 async def test_a_new_token_is_presented_at_once_after_a_refusal(account, pixiv):
+    def configured(token):
+        return Config(targets=(), pixiv=Pixiv(refresh_token=token), network=UNPACED)
+
+    runtime = memory_runtime(configured("configured-and-dead"))
     async with account("configured-and-dead") as service:
+        service.follow(runtime)
         with pytest.raises(AuthFailed):
             await use(service, pixiv)
 
-        renewed = Pixiv(refresh_token=pixiv.refresh_token)
-        await service.reconfigure(Config(targets=(), pixiv=renewed, network=UNPACED))
+        renewed = configured(pixiv.refresh_token)
+        runtime.reread_secrets = lambda: setattr(runtime, "config", renewed)
 
         await use(service, pixiv)
     tokens = [each.form["refresh_token"] for each in pixiv.requests if "refresh_token" in each.form]
     assert tokens == ["configured-and-dead", pixiv.refresh_token]
+
+
+async def test_a_new_password_of_the_proxy_is_used_for_the_next_request(account, pixiv):
+    login, runtime = Pixiv(refresh_token=pixiv.refresh_token), memory_runtime(None)
+
+    async with (
+        LoopbackProxy(httpx.URL(pixiv.url).port) as server,
+        account(pixiv.refresh_token) as service,
+    ):
+        service.follow(runtime)
+        for password in ("old", "new"):
+            address = {"enabled": True, "host": "127.0.0.1", "port": server.port}
+            network = Network(proxy=Proxy(**address, username="me", password=password))
+            runtime.config = Config(targets=(), pixiv=login, network=network)
+            await use(service, pixiv)
+
+    assert list(dict.fromkeys(login for _, login in server.asked_for)) == ["me:old", "me:new"]

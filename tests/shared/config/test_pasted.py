@@ -188,3 +188,29 @@ def test_a_signing_secret_stays_as_it_is_since_the_receiver_may_have_the_same(se
 
     assert loaded.env["KEY"] == "hunter2\n"
     assert "character 8 (a line break) is taken as part" in str(loaded.loaded.warnings[0])
+
+
+def test_an_empty_variable_draws_one_warning(settings):
+    assert [each.message for each in settings({"BASE": ""}).loaded.warnings] == ["BASE is empty"]
+
+
+def test_a_bad_line_is_named_beside_the_error_that_it_causes(settings):
+    with pytest.raises(ConfigError) as raised:
+        settings(dotenv=f"PIXIV_REFRESH_TOKEN\uff1d{PIXIV}")
+
+    assert "character 20 (U+FF1D" in raised.value.warnings[0].message
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ("ntfy\uff1a//hunter2", "character 5 (U+FF1A FULLWIDTH COLON) is not the plain"),
+        ("'ntfy://hunter2", 'character 1 ("\'") is taken as part of the value'),
+        ("slack://a/b/c/#alerts, ntfy://hunter2", ""),
+    ],
+)
+def test_an_item_of_a_list_of_secrets_is_examined_too(warnings, value, expected):
+    found = warnings({"alerts": {"urls": ["${ALERT}"]}}, {"ALERT": value})
+
+    assert found.get("$ALERT", "").startswith(expected)
+    assert bool(found) == bool(expected)

@@ -14,9 +14,10 @@ from pixrelay_scheduler.pixiv.errors import RateLimited, TokenRejected, Transien
 from pixrelay_scheduler.pixiv.oauth import Login, Tokens, TokenStore
 from pixrelay_scheduler.pixiv.session import PixivSession
 from pixrelay_scheduler.pixiv.transport import WEBSITE_ORIGIN, Transport
-from pixrelay_shared.config import Config, Network, Pixiv
+from pixrelay_shared.config import Network, Pixiv
 from pixrelay_shared.config.secrets import Redactor
 from pixrelay_shared.eventlog.clock import Clock
+from pixrelay_shared.runtime import Runtime
 
 log = structlog.get_logger()
 
@@ -52,6 +53,7 @@ class PixivAccount:
         self._tokens = Tokens(pixiv, self._transport, clock, store)
         self._pacer = Pacer(clock, gap=network.request_pacing_ms / 1000)
         self._premium: bool | None = None
+        self._runtime: Runtime | None = None
 
     async def __aenter__(self) -> Self:
         return self
@@ -59,11 +61,9 @@ class PixivAccount:
     async def __aexit__(self, *_: object) -> None:
         await self._transport.aclose()
 
-    async def reconfigure(self, config: Config) -> None:
-        """Take up a new token or proxy. Requests that are under way finish with the old."""
-        self._network, self._premium = config.network, None
-        self._transport.use_proxy(config.network.proxy)
-        await self._tokens.use(config.pixiv)
+    def follow(self, runtime: Runtime) -> None:
+        """Take the token and the proxy from the runtime's config, anew for each request."""
+        self._runtime = runtime
 
     def session(self) -> PixivSession:
         return PixivSession(self, self._transport, self._clock)
@@ -102,18 +102,29 @@ class PixivAccount:
 
     async def get_public(self, url: httpx.URL, *, on_request: Callable[[], None]) -> bytes:
         """Call the website once, at the API's pace and without the token."""
-        await self._pacer.take_turn()
+        await self._take_turn()
         on_request()
         reply = await self._transport.call(url, headers={"Referer": f"{WEBSITE_ORIGIN}/"})
         if failure := website_failure(reply):
             raise failure
         return reply.body
 
+    async def _take_turn(self) -> int:
+        """Wait for the pacer, and then take up a token or a proxy that has changed meanwhile."""
+        last_pause = await self._pacer.take_turn()
+        if self._runtime:
+            self._runtime.reread_secrets()
+            config = self._runtime.config
+            self._network = config.network
+            self._transport.use_proxy(config.network.proxy)
+            await self._tokens.use(config.pixiv)
+        return last_pause
+
     async def _retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Retry: once with a new token, and `network.retries` times each for limits and faults."""
         renewed, pauses, retries = False, 0, 0
         while True:
-            last_pause = await self._pacer.take_turn()
+            last_pause = await self._take_turn()
             try:
                 result = await attempt()
             except TokenRejected:
