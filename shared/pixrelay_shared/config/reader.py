@@ -36,6 +36,7 @@ _NUMBER = re.compile(r"[-+]?(?:\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,3})
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False
 )
+_DIRECT_IDS = ("illustId", "novelId", "seriesId", "userId")
 _NO_EFFECT: dict[str, type[Section]] = {
     "novelExport": Section,
     "pairingUrl": BaseRoute,
@@ -87,6 +88,8 @@ class Reader:
             where = f"{path}.{key}" if path else key
             if key not in keys:
                 self._unknown_key(section, key, where)
+            elif section is Target and key in _DIRECT_IDS and as_text(value) == "0":
+                self.findings.warn(where, "is 0, and so is ignored")
             elif _leaves_the_default(keys[key], value):
                 self.findings.warn(where, "is empty; the default is used")
             elif (read := self._value(keys[key].type, value, where)) is not None:

@@ -29,7 +29,7 @@ def is_own_setting(name: str) -> bool:
     """Whether pixrelay alone interprets the variable, so that quotes cannot be part of it."""
     others = ("PORT", "SSL_CERT_FILE", "NO_PROXY", "ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY")
     is_own = name.startswith(("PIXIV_", "PIXRELAY_")) or name.upper() in others
-    return is_own and name != "PIXRELAY_ADMIN_TOKEN"
+    return is_own and name not in ("PIXRELAY_ADMIN_TOKEN", "PIXRELAY_NATS_PASSWORD")
 
 
 def mend_variable(name: str, value: str) -> str:

@@ -36,6 +36,7 @@ def read(config, path):
         ("initialDelay", -5, 0),
         ("targets[0].minBookmarks", -1, None),
         ("targets[0].maxPageCount", -1, None),
+        ("targets[0].illustId", 0, None),
         ("targets[0].mode", "", "search"),
         ("targets[0].searchTarget", "", "partial_match_for_tags"),
         ("targets[0].rankingDate", "", "TODAY"),

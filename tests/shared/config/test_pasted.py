@@ -190,6 +190,13 @@ def test_a_signing_secret_stays_as_it_is_since_the_receiver_may_have_the_same(se
     assert "character 8 (a line break) is taken as part" in str(loaded.loaded.warnings[0])
 
 
+def test_two_accepted_tokens_fit_on_a_line_of_dotenv(settings):
+    loaded = settings(dotenv=r'SCHEDULER_TRIGGER_TOKEN="new\nold"')
+
+    assert_works(loaded)
+    assert loaded.config.scheduler_runtime.trigger.token.splitlines() == ["new", "old"]
+
+
 def test_an_empty_variable_draws_one_warning(settings):
     assert [each.message for each in settings({"BASE": ""}).loaded.warnings] == ["BASE is empty"]
 

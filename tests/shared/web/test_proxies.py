@@ -6,6 +6,8 @@ import json
 import httpx
 import pytest
 
+from pixrelay.alerts import courier
+from pixrelay.alerts.messages import Message
 from pixrelay.doctor.routes import check_routes
 from pixrelay.hosting.settings import PathOptions, load_settings
 from pixrelay_delivery.senders.transport import Transport
@@ -55,6 +57,15 @@ async def test_a_proxy_from_the_environment_takes_pixiv_and_spares_loopback(
         async with loaded.pixiv_account(FakeClock()) as account:
             await account.is_premium()
         assert proxy.asked_for == [("127.0.0.1", None)]
+
+
+async def test_an_alert_to_loopback_is_spared_too(settings, receiver):
+    url = httpx.URL(receiver.webhook()["url"]).copy_with(scheme="json")
+    loaded = settings({"HTTPS_PROXY": f"http://127.0.0.1:{free_port()}"})
+
+    why_not = await courier.send(courier.AlertUrl(0, str(url)), Message("a", "b", "info"), loaded)
+
+    assert (why_not, len(receiver.hooks)) == (None, 1)
 
 
 @pytest.mark.parametrize(
