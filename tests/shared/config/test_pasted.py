@@ -1,6 +1,7 @@
 """A pasted value works, or the loader points at the very character."""
 
 import json
+import re
 
 import pytest
 
@@ -19,7 +20,8 @@ BOT = "delivery.targets.bot"
 def settings(tmp_path, monkeypatch):
     def settings(env=(), *, route=(), dotenv="", target=None):
         usual = {"BASE": BASE, "TOKEN": TOKEN, "PIXIV_REFRESH_TOKEN": PIXIV}
-        lines = "".join(f"{name}={value}\n" for name, value in usual.items() if name not in dotenv)
+        given = re.findall(r"[A-Z_]+", dotenv)
+        lines = "".join(f"{name}={value}\n" for name, value in usual.items() if name not in given)
         (tmp_path / ".env").write_text(lines + dotenv, "utf-8")
         for name, value in dict(env).items():
             monkeypatch.setenv(name, value)
