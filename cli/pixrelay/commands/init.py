@@ -15,7 +15,7 @@ DOTENV = """\
 # The OAuth refresh token of the Pixiv account that searches and downloads.
 PIXIV_REFRESH_TOKEN=
 
-# Where TelePost's API listens, with no final slash, such as http://127.0.0.1:8080
+# Where TelePost's API listens, such as http://127.0.0.1:8080
 TELEPOST_API_BASE_URL=
 
 # Send /gen_token to your TelePost bot. The token starts with tp_.

@@ -71,11 +71,11 @@ class Host:
     async def start_scheduler(self) -> SchedulerService:
         await self.journal.append_restores(self.runtime.log)
         account = self.backend.settings.pixiv_account(self.runtime.clock)
+        account.follow(self.runtime)
         running = running_scheduler(
             self.runtime, account, self.backend.projector, self.tasks, name=self._name
         )
         scheduler = await self._resources.enter_async_context(running)
-        self._after_reload.append(lambda: account.reconfigure(self.runtime.config))
         self._after_reload.append(scheduler.start)
         self._start_healing()
         return scheduler
