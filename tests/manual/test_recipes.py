@@ -74,6 +74,64 @@ async def test_the_best_of_yesterday_wins_over_newer_works_and_other_days(pasted
     assert (when, pasted.reviewed) == ("Tue 10:00", [best.id])
 
 
+@recipe("New works of your favourite artists")
+async def test_the_artists_new_works_come_oldest_first_and_a_quiet_day_is_silent(pasted):
+    pasted.add(author_id=101)
+    works = [pasted.pixiv.add_illust(author_id=id) for id in (115, 101, 116)]
+
+    when, _ = await run_when_due(pasted)
+    _, target = await run_when_due(pasted)
+
+    assert (when, pasted.reviewed) == ("Tue 10:00", [work.id for work in works[:2]])
+    assert target.status == "nothing_new"
+    assert (len(pasted.receiver.outcomes), pasted.receiver.notices) == (1, [])
+
+
+@recipe("Everyone you follow")
+async def test_the_feed_gives_pictures_and_novels_that_no_generator_made(pasted):
+    pasted.pixiv.follow(7)
+    for add in (pasted.pixiv.add_illust, pasted.pixiv.add_novel):
+        add(author_id=7, ai_type=2), add(author_id=8)
+    works = [pasted.pixiv.add_illust(author_id=7), pasted.pixiv.add_novel(author_id=7)]
+
+    await pasted.run()
+    before = len(pasted.pixiv.api_requests)
+    await pasted.run()
+
+    assert pasted.reviewed == [work.id for work in works]
+    assert len(pasted.pixiv.api_requests) - before == 2
+
+
+@recipe("Your bookmarks")
+async def test_the_two_latest_bookmarks_with_the_label_are_sent(pasted):
+    works = [pasted.add() for _ in range(4)]
+    for work in works:
+        pasted.pixiv.bookmark(work, user_id=1234, labels=["投稿"] * (work is not works[-1]))
+
+    await run_when_due(pasted)
+
+    assert pasted.reviewed == [works[2].id, works[1].id]
+
+
+@recipe("More like these")
+async def test_a_related_work_is_sent(pasted):
+    pasted.add(id=1234, tags=["山"]), pasted.add(tags=["海"], bookmarks=999)
+    similar = pasted.add(tags=["山"])
+
+    await run_when_due(pasted)
+
+    assert pasted.reviewed == [similar.id]
+
+
+@recipe("A manga series, one episode a day")
+async def test_a_series_goes_one_episode_a_day_and_then_waits(pasted):
+    episodes = [pasted.pixiv.add_illust(series="旅") for _ in range(2)]
+
+    statuses = [(await run_when_due(pasted))[1].status for _ in range(3)]
+
+    assert (pasted.reviewed, statuses[-1]) == ([work.id for work in episodes], "nothing_new")
+
+
 @recipe("A small tag, with no empty days")
 async def test_a_small_tag_looks_back_then_uses_its_reserve_then_gives_notice(pasted):
     works = [pasted.add(tags=["灯台"], created=MONDAY, bookmarks=n) for n in (300, 200, 100)]

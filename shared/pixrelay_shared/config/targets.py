@@ -9,6 +9,7 @@ from typing import Annotated, Literal, Self
 from msgspec import field
 from msgspec.structs import replace
 
+from pixrelay_shared.config.addresses import KIND_NAMES, AddressKind, parse_address
 from pixrelay_shared.config.dates import is_day, is_span, tidy_date
 from pixrelay_shared.config.section import (
     IDENTIFIER,
@@ -25,6 +26,8 @@ from pixrelay_shared.config.section import (
 from pixrelay_shared.events.findings import TagSource
 from pixrelay_shared.events.values import FieldValue, WorkType
 
+Mode = Literal["search", "ranking", "topic", "artists", "following", "bookmarks", "related"]
+Source = Literal["work", "novel_series", "manga_series", "user"] | Mode
 SearchTarget = Literal["partial_match_for_tags", "exact_match_for_tags", "title_and_caption"]
 Sort = Literal["date_desc", "date_asc", "popular_desc"]
 RankingMode = Literal[
@@ -50,7 +53,20 @@ _START = Shape(
     "a date as YYYY-MM-DD, TODAY, YESTERDAY, LAST_7_DAYS, LAST_30_DAYS or LAST_N_DAYS:n",
     tidy_date,
 )
-_PixivId = Annotated[int | None, Within(1)]
+_POSITIVE = Within(1)
+
+
+def _id_in(text: str, *kinds: AddressKind) -> str:
+    """Return the id in an address of one of these kinds. Other text is only tidied."""
+    if (address := parse_address(text)) and address.kind in kinds:
+        return str(address.id)
+    # A spreadsheet's export writes the id 1234 as 1234.0.
+    return re.sub(r"^(\d+)\.0$", r"\1", text.strip())
+
+
+def _id_of(kind: AddressKind) -> Shape:
+    is_number = re.compile(r"[-+.\d][-+.\d_eE]*").fullmatch
+    return Shape(is_number, f"the id or address of {KIND_NAMES[kind]}", lambda t: _id_in(t, kind))
 
 
 class TagRelations(Section, frozen=True, kw_only=True):
@@ -143,15 +159,16 @@ class TargetDelivery(Section, frozen=True, kw_only=True):
     rich_novel_preview: RichNovelPreview | None = None
 
 
-def _id_in_link(text: str) -> str:
-    """Return the id in a work's or an artist's address. Other text is only tidied."""
-    link = re.search(r"pixiv\.net/\S*?(?:users/|artworks/|[?&](?:illust_)?id=)(\d+)", text)
-    # A spreadsheet's export writes the id 1234 as 1234.0.
-    return link[1] if link else re.sub(r"^(\d+)\.0$", r"\1", text.strip())
-
-
-_ARTIST = Shape(str.strip, "an artist's id, address or name", _id_in_link)
-_WORK = Shape(re.compile(r"[1-9][0-9]*").fullmatch, "a work's id or address", _id_in_link)
+_ARTIST = Shape(
+    lambda text: text and not parse_address(text),
+    "an artist's id, address or name",
+    lambda text: _id_in(text, "user"),
+)
+_WORK = Shape(
+    re.compile(r"[1-9][0-9]*").fullmatch,
+    "a work's id or address",
+    lambda text: _id_in(text, "illustration", "novel"),
+)
 
 
 class Blocklist(Section, frozen=True, kw_only=True):
@@ -175,14 +192,19 @@ class Target(Section, frozen=True, kw_only=True):
 
     id: Annotated[str | None, IDENTIFIER] = None
     type: WorkType
-    mode: Literal["search", "ranking", "topic"] = "search"
+    mode: Mode = "search"
     limit: Annotated[int | None, Within(1), Within(None, 1000, "keep")] = None
     candidate_scan_limit: Annotated[int | None, SCAN_LIMIT] = None
 
-    illust_id: _PixivId = None
-    novel_id: _PixivId = None
-    series_id: _PixivId = None
-    user_id: _PixivId = None
+    illust_id: Annotated[int | None, _id_of("illustration"), _POSITIVE] = None
+    novel_id: Annotated[int | None, _id_of("novel"), _POSITIVE] = None
+    series_id: Annotated[int | None, _id_of("novel_series"), _POSITIVE] = None
+    manga_series_id: Annotated[int | None, _id_of("manga_series"), _POSITIVE] = None
+    user_id: Annotated[int | None, _id_of("user"), _POSITIVE] = None
+    user_ids: tuple[Annotated[int, _id_of("user"), _POSITIVE], ...] = ()
+    bookmark_label: str | None = None
+    private_bookmarks: bool = False
+    related_to: tuple[Annotated[int, _id_of("illustration"), _POSITIVE], ...] = ()
 
     tag: str | None = None
     tag_relation: Literal["and", "or"] = "and"
@@ -205,6 +227,7 @@ class Target(Section, frozen=True, kw_only=True):
     no_match_policy: NoMatchPolicy = NoMatchPolicy()
 
     r18: bool = False
+    include_manga: bool = True
     exclude_ai: bool = field(default=False, name="excludeAI")
     ai_metadata_check: bool = False
     min_bookmarks: Annotated[int | None, Within(0, None, "keep")] = None
@@ -230,6 +253,28 @@ class Target(Section, frozen=True, kw_only=True):
         return tuple(dict.fromkeys(name.strip() for name in names if name.strip()))
 
     @property
+    def source(self) -> Source:
+        """Where its works come from. As in PixivFlow, an id overrides that program's modes."""
+        if self.mode not in ("search", "ranking", "topic"):
+            return self.mode
+        if self.illust_id or self.novel_id:
+            return "work"
+        if self.series_id:
+            return "novel_series"
+        if self.manga_series_id:
+            return "manga_series"
+        return "user" if self.user_id else self.mode
+
+    @property
+    def is_feed(self) -> bool:
+        """Whether it sends what is new since it last ran."""
+        return self.source in ("artists", "following")
+
+    @property
+    def names_its_works(self) -> bool:
+        return self.source in ("work", "novel_series", "manga_series")
+
+    @property
     def topic_name(self) -> str | None:
         """`topic`, else the first primary tag of its profile."""
         primary = self.topic_profile.primary if self.topic_profile else ()
@@ -238,14 +283,13 @@ class Target(Section, frozen=True, kw_only=True):
     @property
     def search_text(self) -> str:
         """What it types into Pixiv's search. Empty if its works come from elsewhere."""
-        if self.illust_id or self.novel_id or self.series_id or self.user_id:
-            return ""
-        return {"search": self.tag, "ranking": self.filter_tag}.get(self.mode) or ""
+        return {"search": self.tag, "ranking": self.filter_tag}.get(self.source) or ""
 
     @property
     def label(self) -> str:
         """What it looks for, as directory names and messages show it. May be empty."""
-        direct = {"illust": self.illust_id, "novel": self.novel_id, "series": self.series_id}
+        series_id = self.series_id or self.manga_series_id
+        direct = {"illust": self.illust_id, "novel": self.novel_id, "series": series_id}
         for kind, pixiv_id in direct.items():
             if pixiv_id is not None:
                 return f"{kind}-{pixiv_id}"

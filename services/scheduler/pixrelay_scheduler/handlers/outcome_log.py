@@ -40,7 +40,9 @@ def log_cell_end(slot: Slot, event: OutcomeApplied) -> None:
         )
     elif event.status == "no_candidate" and (scan := cell.scan):
         skips = Counter(scan.skipped)
-        filtered = skips.total() - skips["duplicate"] - skips["unavailable"]
+        filtered = (
+            skips.total() - skips["duplicate"] - skips["unavailable"] - skips["access_denied"]
+        )
         reason = "filter_exhausted" if filtered else "no_candidate"
         log.info(
             "candidate_exhaustion",
@@ -80,6 +82,7 @@ def log_outcome(outcome: SlotOutcome) -> None:
             "total": len(outcome.targets),
             "submitted": statuses["submitted"],
             "no_match": statuses["no_candidate"],
+            "nothing_new": statuses["nothing_new"],
             "duplicate": statuses["duplicate"],
             "all_duplicates": outcome.business_status == "duplicate_only",
             "executor_failed": statuses["failed"] - undelivered,

@@ -35,6 +35,9 @@ class ProjectedHistory:
     async def picks_since(self, moment: datetime) -> list[PastPick]:
         return msgspec.convert(await self._query("picks_since", since=moment), list[PastPick])
 
+    async def published(self, routes: list[str], most: int) -> list[int]:
+        return [row["work_id"] for row in await self._query("published", routes=routes, limit=most)]
+
     async def similar(self, hashed: str, max_distance: int | None) -> list[tuple[int, int]]:
         while True:
             rows = await self._query("hashes", after=self._indexed_through, limit=_HASHES_AT_ONCE)

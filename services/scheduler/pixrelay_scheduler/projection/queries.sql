@@ -119,6 +119,14 @@ SELECT work_id AS id, work_type AS type, author_id, locked_at AS at
  WHERE status = 'stored' AND locked_at > %(since)s
  ORDER BY locked_at DESC;
 
+-- name: published
+SELECT work_id
+  FROM verdicts
+ WHERE verdict = 'published' AND work_type = 'illustration' AND route = ANY (%(routes)s)
+ GROUP BY work_id
+ ORDER BY max(submitted_at) DESC, work_id DESC
+ LIMIT %(limit)s;
+
 -- name: hashes
 SELECT seq, work_id, picture_hash FROM picture_hashes WHERE seq > %(after)s ORDER BY seq LIMIT %(limit)s;
 

@@ -144,7 +144,9 @@ def _suggest(
     targets = [target for id, target in known.items() if scope.target in (None, id)]
     blocks = combined(config.blocklist, *(target.blocklist for target in targets))
     spared_tags = blocks.tags | {normalize(tag) for target in targets for tag in _sought(target)}
-    spared_artists = blocks.artists | {str(target.user_id) for target in targets if target.user_id}
+    chosen = [target.user_id for target in targets if target.source == "user"]
+    chosen += [id for target in targets for id in target.user_ids]
+    spared_artists = blocks.artists | set(map(str, chosen))
     artists = [t for t in artists if t.upper_bound < under]
     artists = _ranked([t for t in artists if spared_artists.isdisjoint((t.id, normalize(t.name)))])
     tags = _ranked(

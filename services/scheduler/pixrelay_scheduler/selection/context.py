@@ -84,7 +84,9 @@ class ScanContext(DownloadContext):
     @cached_property
     def criteria(self) -> Criteria:
         blocked = combined(self.config.blocklist, self.target.blocklist)
-        dates = resolve_range(self.target.start_date, self.target.end_date, self.now)
+        # A feed applies `startDate` once. A moving one would drop the works that wait.
+        start = None if self.target.is_feed else self.target.start_date
+        dates = resolve_range(start, self.target.end_date, self.now)
         return Criteria(self.target, self.plan, blocked, dates)
 
     async def read_finding(self, subject: str, kind: type[E]) -> E | None:

@@ -13,6 +13,7 @@ from pixrelay_shared.config import TOKYO, Target
 
 HORIZON_DAYS = 90
 _TREND_DAYS = 7
+_TAKE_WHAT_COMES = ("artists", "following", "bookmarks", "related", "manga_series")
 _DAY = timedelta(days=1)
 
 
@@ -38,9 +39,13 @@ class Forecast(Struct, frozen=True, kw_only=True):
     """None if it lasts beyond the horizon, or nothing is known."""
     top_filter: str | None
     removed: dict[str, int]
+    can_run_dry: bool = True
+    """False for a target that takes whatever comes, and promises no number a day."""
 
     @property
     def outlook(self) -> str:
+        if not self.can_run_dry:
+            return "does not apply"
         if self.supply_per_day is None:
             return "no scans yet"
         if self.days_until_dry is None:
@@ -69,6 +74,7 @@ def forecast(
     room = _room(target, level or 0)
     stock = min((left_over if reserved is None else reserved) * pass_rate, room)
     removed = sum((Counter(scan.counts.removed) for scan in final), Counter[str]())
+    can_run_dry = target.source not in _TAKE_WHAT_COMES
     dry_in = None if level is None else _until_dry(level, trend, demand_per_day, stock, room)
     return Forecast(
         target_id=target_id,
@@ -77,7 +83,8 @@ def forecast(
         trend_per_day=round(trend, 2),
         demand_per_day=round(demand_per_day, 2),
         reserve=round(stock),
-        days_until_dry=dry_in,
+        days_until_dry=dry_in if can_run_dry else None,
+        can_run_dry=can_run_dry,
         top_filter=removed.most_common(1)[0][0] if removed else None,
         removed=dict(removed.most_common()),
     )
@@ -128,7 +135,7 @@ def _level_and_trend(days: list[DaySupply]) -> tuple[float | None, float]:
 
 def _room(target: Target, level: float) -> float:
     """Say how many unused works stay within the target's reach."""
-    if target.mode == "search" or target.user_id or target.series_id:
+    if target.source in ("search", "user", "novel_series") or target.mode == "search":
         return float("inf") if not (target.start_date or target.end_date) else 7 * max(level, 1)
     if (settings := reserve.settings_of(target)) and settings.fallback:
         return settings.reserve_size

@@ -40,6 +40,9 @@ class SelectionHistory(Protocol):
 
     async def picks_since(self, moment: datetime) -> list[PastPick]: ...
 
+    async def published(self, routes: list[str], most: int) -> list[int]:
+        """List the illustrations that reviewers published on these routes, the latest first."""
+
     async def scans_since(self, moment: datetime, target_ids: list[str]) -> list[CountedScan]: ...
 
     async def similar(self, hashed: str, max_distance: int | None) -> list[tuple[int, int]]:

@@ -46,6 +46,8 @@ def count(scan: CandidatesScanned) -> FateCounts:
     removed: Counter[str] = Counter()
     picked = failed_on_trial = 0
     for each in scan.candidates:
+        if each.fate == "access_denied":
+            continue  # a placeholder: no filter removed it, and it has no date to count by
         if each.rule or each.fate not in ("picked", "duplicate", "passed_over", "unavailable"):
             removed[each.rule or each.fate] += 1
             failed_on_trial += needs_attempt(each.rule) or each.fate in _FATES_OF_ATTEMPTS

@@ -52,6 +52,8 @@ class Scan:
         self._funnel: Counter[str] = Counter()
         self._attempted = 0
         self._recent: list[PastPick] | None = None  # queried at most once
+        self._pools: list[Pool] = []
+        self._is_up_to_date = False
 
     async def run(self) -> ScanResult:
         context, pixiv = self._context, self._context.pixiv
@@ -70,12 +72,17 @@ class Scan:
         except PixrelayError as error:
             await context.errors.record(error)
             failure = failure_for(error) if context.wanted else None
+        is_outage = failure is not None and not self._cell.state.sent
+        for each in self._pools:
+            if each.settle:
+                await each.settle(each.candidates, is_outage)
         summary = ScanSummary(
             attempted=self._attempted,
             skipped=dict(self._skipped),
             supply=await self._supply_report() if "fetched" in self._funnel else None,
             api_requests=pixiv.api_requests - requests,
             downloads=pixiv.downloads - downloads,
+            is_up_to_date=self._is_up_to_date and failure is None,
         )
         return ScanResult(summary, failure)
 
@@ -97,7 +104,11 @@ class Scan:
     async def _go_through(self, pool: Pool) -> None:
         """Give every work on a fetched page a fate, also after the cell is full."""
         context = self._context
+        self._pools.append(pool)
         self._funnel.update(pool.funnel)
+        self._outages.listed += pool.probes
+        if pool.fault:
+            self._outages.transient = failure_for(pool.fault)
         pages = shuffled(context, pool.pages, pool.window) if context.target.random else pool.pages
         try:
             while self._wants_more(pool) and (page := await anext(pages, None)):
@@ -113,6 +124,7 @@ class Scan:
         except PixivError:
             await self._record(pool)
             raise
+        self._is_up_to_date = pool.may_be_quiet and self._wants_more(pool)
         await self._record(pool)
 
     def _wants_more(self, pool: Pool) -> bool:
@@ -214,6 +226,10 @@ class Scan:
     async def _record(self, pool: Pool) -> None:
         context, judged = self._context, pool.candidates + pool.set_aside
         self._outages.fates |= {each.fate for each in judged}
+        reached = {each.work.id for each in judged}
+        for work in pool.queued:
+            if work.id not in reached:
+                judged.append(replace(pool.candidate(work, 0), why="it waits for a later slot"))
         topic = scoring.normalize(context.target.topic_name or "")
         for candidates in _in_parts(judged):
             scanned = CandidatesScanned(

@@ -29,6 +29,9 @@ def next_conclusion(slot: Slot, now: datetime) -> SlotEvent | None:
     outcomes = [cell.outcome for cell in slot.cells.values() if cell.outcome]
     if len(outcomes) < len(slot.cells):
         return None
+    # A target with nothing new neither helps nor harms its slot.
+    if not (outcomes := [each for each in outcomes if each.status != "nothing_new"]) and slot.cells:
+        return SlotFinished(status="success", business_status="nothing_new", at=now)
     return SlotFinished(status=_status(outcomes), business_status=_business(outcomes), at=now)
 
 
@@ -51,7 +54,14 @@ def _conclude_cell(slot: Slot, cell: Cell, now: datetime) -> SlotEvent | None:
         return FallbackAdvanced(
             target_id=cell.id, stage=cell.stage + 1, because=outcome.failure, at=now
         )
+    if outcome.status in ("no_candidate", "duplicate") and _is_quiet(slot, cell):
+        return OutcomeApplied(target_id=cell.id, status="nothing_new")
     return outcome
+
+
+def _is_quiet(slot: Slot, cell: Cell) -> bool:
+    """Tell whether finding nothing is normal. A reviewer who asked for a work must hear of it."""
+    return bool(cell.scan and cell.scan.is_up_to_date) and slot.opened.request is None
 
 
 def _outcome(cell: Cell) -> OutcomeApplied:
@@ -75,6 +85,8 @@ def _why_empty(scan: ScanSummary) -> Failure:
     if not scan.skipped:
         return Failure("no_candidate", "Pixiv listed no work")
     counts = ", ".join(f"{count} {code}" for code, count in sorted(scan.skipped.items()))
+    if set(scan.skipped) - {"duplicate"} == {"access_denied"}:
+        return Failure("no_candidate", f"Pixiv hides what is left, perhaps only for now: {counts}")
     only_duplicates = set(scan.skipped) == {"duplicate"}
     return Failure(
         "duplicate_exhausted" if only_duplicates else "filter_exhausted", f"skipped: {counts}"
@@ -83,6 +95,8 @@ def _why_empty(scan: ScanSummary) -> Failure:
 
 def _may_fall_back(slot: Slot, cell: Cell, outcome: OutcomeApplied) -> bool:
     if outcome.status in ("submitted", "failed") or slot.interrupted or is_dead_end(cell):
+        return False
+    if outcome.status == "no_candidate" and cell.scan and cell.scan.is_up_to_date:
         return False
     return cell.stage + 1 < slot.opened.rules.stages
 

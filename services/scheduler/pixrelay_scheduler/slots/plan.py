@@ -120,13 +120,13 @@ def _plan_cell(config: Config, target_id: str, target: Target) -> CellPlan:
 
 
 def limit_of(target: Target) -> int:
-    if target.illust_id or target.novel_id:
-        return 1
-    if target.series_id:
-        return target.limit or _WHOLE_SERIES
-    if target.user_id:
-        return target.limit or 10
-    return target.limit or (1 if target.mode == "topic" else 10)
+    match target.source:
+        case "work":
+            return 1
+        case "novel_series" | "manga_series":
+            return target.limit or _WHOLE_SERIES
+        case source:
+            return target.limit or (1 if source == "topic" else 10)
 
 
 def _plan_route(name: str, route: Route, target: Target) -> RoutePlan:

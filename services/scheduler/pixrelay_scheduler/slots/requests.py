@@ -64,15 +64,20 @@ def withdrawals(slot: Slot) -> list[RequestWithdrawn]:
 
 
 def summaries(slot: Slot, finished: SlotFinished) -> list[NotificationRequested]:
-    """Request the slot's summary, as TelePost shows it, on each route that takes one."""
-    if slot.opened.kind == "refetch":
+    """Request the slot's summary, as TelePost shows it, on each route that takes one.
+
+    TelePost knows no status for a target with nothing new, so the summary leaves it out.
+    """
+    if slot.opened.kind == "refetch" or finished.business_status == "nothing_new":
         return []
     body: dict[str, Any] = {
         "schedule_id": slot.opened.schedule_id,
         "slot_id": slot.id,
         "status": finished.status,
         "targets": [
-            _summary_row(target, slot.opened.rules.language) for target in _target_outcomes(slot)
+            _summary_row(target, slot.opened.rules.language)
+            for target in _target_outcomes(slot)
+            if target.status != "nothing_new"
         ],
     }
     if request := slot.opened.request:
@@ -112,7 +117,8 @@ def outcome(slot: Slot, finished: SlotFinished) -> SlotOutcome:
 
 
 def _routes(slot: Slot) -> list[RoutePlan]:
-    by_name = {route.name: route for cell in slot.opened.cells for route in cell.routes}
+    cells = (cell for cell in slot.cells.values() if cell.state != "nothing_new")
+    by_name = {route.name: route for cell in cells for route in cell.plan.routes}
     return list(by_name.values())
 
 

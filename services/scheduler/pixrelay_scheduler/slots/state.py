@@ -26,6 +26,7 @@ from pixrelay_shared.events.slot import (
     WorkLocked,
 )
 from pixrelay_shared.events.values import Failure, WorkSummary
+from pixrelay_shared.events.work import Owner
 
 
 class Pick(Struct, frozen=True, kw_only=True):
@@ -158,6 +159,11 @@ class Slot(Struct, frozen=True, kw_only=True):
     @property
     def is_cancelled(self) -> bool:
         return self.interrupted is not None and self.interrupted.reason == "cancelled_by_consumer"
+
+    def keeps(self, owner: Owner) -> bool:
+        """Tell whether the pick has its files, and is past being withdrawn with its refetch."""
+        pick = self.cells[owner.target_id].pick(owner.pick)
+        return pick.stored is not None and (self.opened.kind != "refetch" or pick.is_submitted)
 
     def is_held_by(self, worker: str) -> bool:
         return self.claim is not None and self.claim.worker == worker

@@ -17,7 +17,7 @@ from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.history import SlotImported, WorkImported
 from pixrelay_shared.events.request import Request, RequestWithdrawn
-from pixrelay_shared.events.slot import SlotOpened
+from pixrelay_shared.events.slot import CellPlan, SlotOpened
 from pixrelay_shared.events.values import WorkType
 from pixrelay_shared.events.work import Owner
 
@@ -43,6 +43,16 @@ class Slots:
     async def execute(self, slot_id: str, command: Command, cause: Cause) -> Slot:
         decision = await self._slots.execute(subjects.slot(slot_id), command, cause)
         return _existing(slot_id, decision.state)
+
+    async def is_sent(self, plan: CellPlan, work_id: int) -> bool:
+        """Tell whether each route has the work for good: no owner of it may yet give it up."""
+        for route in plan.route_names:
+            names = plan.history_of(route)
+            owners = [await self.owners.owner(name, plan.work_type, work_id) for name in names]
+            keeps = [(await self.load(by.slot_id)).keeps(by) for by in owners if by]
+            if not (any(keeps) if keeps else await self.owners.is_imported(names, plan, work_id)):
+                return False
+        return True
 
 
 async def with_recorded_routes(
@@ -97,6 +107,12 @@ class WorkOwners:
             if work.owner or await self._imported.blocks(name, work_type, work_id):
                 return True
         return False
+
+    async def owner(self, route: str, work_type: WorkType, work_id: int) -> Owner | None:
+        return (await self._works.load(subjects.work(route, work_type, work_id))).owner
+
+    async def is_imported(self, history: Iterable[str], plan: CellPlan, work_id: int) -> bool:
+        return any([await self._imported.blocks(name, plan.work_type, work_id) for name in history])
 
     async def take(self, slot: Slot, cell: Cell, pick: Pick, route: str, cause: Cause) -> bool:
         """Try to own the work on that route, and return whether the pick does."""

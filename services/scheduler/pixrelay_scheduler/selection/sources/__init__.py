@@ -1,35 +1,39 @@
 """Where a target's candidates come from."""
 
 from collections.abc import AsyncIterator
+from typing import assert_never
 
 from pixrelay_scheduler.selection.context import ScanContext
-from pixrelay_scheduler.selection.sources import ranking, search, topic
-from pixrelay_scheduler.selection.sources.pool import Pool, detailed, read, tries
+from pixrelay_scheduler.selection.sources import lists, ranking, related, search, topic
+from pixrelay_scheduler.selection.sources.feed import Feed
+from pixrelay_scheduler.selection.sources.pool import Pool, detailed
 from pixrelay_shared.events.values import WorkSummary
-
-_LONGEST_SERIES = 10_000
-_ONE_PAGE = 30
 
 
 async def pools(context: ScanContext) -> AsyncIterator[Pool]:
     """Yield the target's pools in order. The scan asks for another only if it wants more."""
-    target, pixiv = context.target, context.pixiv
-    if work_id := target.illust_id or target.novel_id:
-        pages = detailed(context, [WorkSummary(id=work_id, type=target.type)])
-        yield Pool(source=f"{target.type} {work_id}", pages=pages, window=1, tries=1)
-    elif target.series_id:
-        pages = read(context, pixiv.series(target.series_id), _LONGEST_SERIES)
-        source = f"series {target.series_id}, in its order"
-        yield Pool(source=source, pages=pages, window=_LONGEST_SERIES, tries=tries(context))
-    elif target.user_id:
-        newest = target.limit or _ONE_PAGE  # a schedule follows new works, not the backlog
-        pages = read(context, pixiv.user_works(target.type, target.user_id), newest)
-        source = f"the newest {newest} of user {target.user_id}"
-        yield Pool(source=source, pages=pages, window=newest, tries=tries(context))
-    elif target.mode == "search":
-        yield await search.search(context)
-    elif target.mode == "ranking":
-        yield await ranking.ranking(context)
-    else:
-        async for pool in topic.pools(context):
-            yield pool
+    target = context.target
+    match source := target.source:
+        case "work":
+            work = WorkSummary(id=target.illust_id or target.novel_id or 0, type=target.type)
+            pages = detailed(context, [work])
+            yield Pool(source=f"{work.type} {work.id}", pages=pages, window=1, tries=1)
+        case "novel_series":
+            yield lists.novel_series(context, target.series_id or 0)
+        case "manga_series":
+            yield await lists.manga_series(context, target.manga_series_id or 0)
+        case "user":
+            yield lists.user(context, target.user_id or 0)
+        case "bookmarks":
+            yield lists.bookmarks(context, target.user_id or 0)
+        case "artists" | "following":
+            yield await Feed(context).pool()
+        case "search":
+            yield await search.search(context)
+        case "ranking":
+            yield await ranking.ranking(context)
+        case "topic" | "related":
+            async for pool in (topic.pools if source == "topic" else related.pools)(context):
+                yield pool
+        case _:
+            assert_never(source)

@@ -6,7 +6,7 @@ costs one request.
 
 import sys
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from random import Random
@@ -26,6 +26,7 @@ from pixrelay_shared.events.values import WorkSummary
 DUPLICATE = Skip("duplicate", "it has been sent on this route before", free=True)
 
 _RANDOM_TRIES = 50
+_SPARE_TRIES = 20
 
 
 class Page(Struct, frozen=True):
@@ -57,6 +58,16 @@ class Pool:
     funnel: Counter[str] = field(default_factory=Counter)
     """A topic's counts: `fetched`, `selected`, and one for each reason of removal."""
     candidates: list[Candidate] = field(default_factory=list)
+    may_be_quiet: bool = False
+    """Whether it is normal to reach the end of its pages with nothing picked."""
+    fault: PixivError | None = None
+    """What left it incomplete. That fails the scan, unless the cell is filled all the same."""
+    queued: Sequence[WorkSummary] = ()
+    """Works that are kept for later slots, if the scan does not reach them."""
+    probes: Sequence[Work] = ()
+    """Other works, by which a fault of one work can be told from an outage."""
+    settle: Callable[[Sequence[Candidate], bool], Awaitable[None]] | None = None
+    """Is told the fates, and whether an outage may have caused them."""
 
     def candidate(self, work: WorkSummary, score: float) -> Candidate:
         is_reserved = self.has_reserve and self.window > 0
@@ -83,24 +94,40 @@ def tries(context: ScanContext, most: int = 100) -> int:
     return max(context.limit, allowed)
 
 
+def tries_of_a_queue(context: ScanContext) -> int:
+    """Allow more tries where the order is fixed, so that a few unusable works block no others."""
+    return tries(context) + _SPARE_TRIES * (context.cell.state.stage + 1)
+
+
 async def read(
     context: ScanContext, listings: AsyncIterator[Listing], depth: int
 ) -> AsyncIterator[Page]:
-    """Read the first `depth` works, and pause after each page that cost a request."""
-    type, requests = context.target.type, context.pixiv.api_requests
+    """Read the first `depth` works."""
+    async for listing in paced(context, listings):
+        yield page_of(context, replace(listing, works=listing.works[:depth]))
+        depth -= len(listing.works) or len(listing.malformed)
+        if depth <= 0:
+            return
+
+
+async def paced(context: ScanContext, listings: AsyncIterator[Listing]) -> AsyncIterator[Listing]:
+    """Pause before the next page, if the last one cost a request."""
+    requests = context.pixiv.api_requests
     async for listing in listings:
         was_fetched = context.pixiv.api_requests > requests
-        malformed = tuple(
-            (WorkSummary(id=id or 0, type=type), Skip("invalid_metadata", why, free=True))
-            for id, why in listing.malformed
-        )
-        yield Page(listing.works[:depth], malformed)
-        depth -= len(listing.works) or len(listing.malformed)
-        if depth <= 0 or listing.next_url is None:
-            return
-        if was_fetched:
+        yield listing
+        if was_fetched and listing.next_url:
             await pause(context)
         requests = context.pixiv.api_requests
+
+
+def page_of(context: ScanContext, listing: Listing) -> Page:
+    type = context.target.type
+    malformed = tuple(
+        (WorkSummary(id=id or 0, type=type), Skip("invalid_metadata", why, free=True))
+        for id, why in listing.malformed
+    )
+    return Page(listing.works, malformed)
 
 
 def search(context: ScanContext, query: Search, depth: int) -> AsyncIterator[Page]:

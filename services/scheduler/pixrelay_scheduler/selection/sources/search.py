@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import AsyncIterator
 from functools import partial
 
+from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Search, Work
 from pixrelay_scheduler.selection import scoring
 from pixrelay_scheduler.selection.context import ScanContext
@@ -28,7 +29,10 @@ async def search(context: ScanContext) -> Pool:
     if by_popularity and (len(words) > 1 or is_preferring or not await context.pixiv.is_premium()):
         # Pixiv sorts by popularity only for Premium accounts, and only within one search.
         each = window if await context.pixiv.is_premium() else max(window, depth // len(words))
-        everything = await pool.gathered(*(pages_of(word, each) for word in words))
+        listings = [pages_of(word, each) for word in words]
+        if not await context.pixiv.is_premium():
+            listings += [_popular_preview(context, word) for word in words]
+        everything = await pool.gathered(*listings)
         pages = pool.chained(pool.best_first(context, everything))
     else:
         listings = [pages_of(word, depth) for word in words]
@@ -42,6 +46,22 @@ async def search(context: ScanContext) -> Pool:
         tries=pool.tries(context),
         score=partial(scoring.appeal, target=target),
     )
+
+
+async def _popular_preview(context: ScanContext, word: str) -> AsyncIterator[Page]:
+    """Add the 30 popular works that any account may see, which may be older than those read."""
+    start, end = context.criteria.dates
+    query = Search(word, context.target.search_target, start_date=start, end_date=end)
+    try:
+        listing = await context.pixiv.popular_preview(context.target.type, query)
+    except PixivError as error:
+        if error.is_outage:
+            raise
+        await context.errors.record(error)  # the newest works still give a pick
+        return
+    # Pixiv may ignore the dates here, and works from outside them would use up the scan's window.
+    works = (w for w in listing.works if not w.day or (start or w.day) <= w.day <= (end or w.day))
+    yield Page(tuple(works))
 
 
 def _depth(window: int, *, dated_popularity: bool) -> int:

@@ -72,9 +72,10 @@ class _Day:
     async def collect(self, tags: Sequence[ScoredTag]) -> Pool:
         context, target = self.context, self.context.target
         pages = [page for tag in tags async for page in self._search(tag)]
-        funnel = Counter(fetched=0)
         set_aside: list[Candidate] = []
         kept: list[Work] = []
+        unusable = [entry for _, page in pages for entry in page.skipped]
+        funnel = Counter(fetched=len(unusable))
         criteria = rules.Criteria(target)
 
         def remove(work: Work, code: str, rule: str, why: str) -> None:
@@ -89,6 +90,8 @@ class _Day:
             skip = rules.screen(work, criteria)
             if is_repeat:
                 funnel["duplicate"] += 1
+            elif not work.visible:  # it has no tags yet, which says nothing of its relevance
+                unusable.append((work.summary, rules.HIDDEN))
             elif skip and skip.rule in _FUNNEL_CODES:
                 remove(work, _FUNNEL_CODES[skip.rule], skip.rule, skip.why)
             else:
@@ -98,12 +101,11 @@ class _Day:
         for work in (work for work in kept if work not in accepted):
             why = f"its relevance is {topics.relevance(work, self.space):g}"
             remove(work, "metadata_filtered", rules.RELEVANCE_RULE, why)
-        malformed = tuple(entry for _, page in pages for entry in page.skipped)
-        funnel["fetched"] += len(malformed)
-        funnel["selected"] += len(accepted) + len(malformed)  # the scan takes off what it skips
+        ranked = tuple(topics.rank(accepted, self.space, target))
+        funnel["selected"] += len(accepted) + len(unusable)  # the scan takes off what it skips
         return Pool(
             source=f"{', '.join(repr(tag.name) for tag in tags)} on {self.day}",
-            pages=pool.chained(Page(tuple(topics.rank(accepted, self.space, target)), malformed)),
+            pages=pool.chained(Page(ranked, tuple(unusable))),
             window=window,
             tries=pool.tries(context, _MOST_TRIES),
             score=partial(scoring.appeal, target=target),

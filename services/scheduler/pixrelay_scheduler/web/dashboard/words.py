@@ -32,6 +32,7 @@ OUTCOMES: dict[Mark, str] = {
 SLOTS: dict[str | None, Label] = {
     None: Label("open", "Open"),
     "success": Label("good", "Success"),
+    "nothing_new": Label("good", "Nothing new"),
     "partial_success": Label("partial", "Partial"),
     "no_candidate": Label("empty", "No candidate"),
     "duplicate_only": Label("empty", "Only duplicates"),
@@ -44,6 +45,7 @@ CELLS = {
     "selected": Label("open", "Downloading"),
     "delivery_pending": Label("open", "Delivering"),
     "submitted": Label("good", "Submitted"),
+    "nothing_new": Label("good", "Nothing new"),
     "no_candidate": Label("empty", "No candidate"),
     "duplicate": Label("empty", "Duplicate"),
     "failed": Label("bad", "Failed"),
