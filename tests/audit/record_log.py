@@ -39,7 +39,16 @@ CHINESE = "雨停了以后，我们沿着河边慢慢地走回家，一路上谁
 
 
 async def test_record(world):
-    chapters = (_imported, _the_clock, _a_troubled_delivery, _a_topic, _jobs, _a_rename, _a_stop)
+    chapters = (
+        _imported,
+        _the_clock,
+        _a_troubled_delivery,
+        _a_topic,
+        _a_feed,
+        _jobs,
+        _a_rename,
+        _a_stop,
+    )
     for chapter in (*chapters, _a_subscriber, _an_alert):
         await chapter(world)
     await world.consumers.settle()
@@ -147,6 +156,14 @@ async def _a_topic(world):
     await world.run()
     for _ in range(6):
         world.add(**yesterday | {"created": world.clock.now() - timedelta(days=1)})
+    await world.run()
+
+
+async def _a_feed(world):
+    await world.start(target(id="new", tag=None, mode="artists", userIds=[77]))
+    world.pixiv.add_illust(author_id=77)
+    world.pixiv.add_illust(author_id=77, visible=False)
+    await world.run()
     await world.run()
 
 

@@ -19,7 +19,7 @@ from pixrelay_shared.text import printable
 T = TypeVar("T")
 
 _COLOURS = {
-    "green": ("success", "submitted", "confirmed"),
+    "green": ("success", "submitted", "nothing_new", "confirmed"),
     "yellow": ("partial", "waiting", "no_candidate", "duplicate", "paused"),
     "red": ("failed", "dead", "dead, uncertain", "stopped"),
 }

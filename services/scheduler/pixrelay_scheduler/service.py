@@ -21,6 +21,7 @@ from pixrelay_scheduler.schedules.triggers import Triggers
 from pixrelay_scheduler.schedules.uptime import BEAT_S, Uptime
 from pixrelay_scheduler.selection.history import SelectionHistory
 from pixrelay_scheduler.selection.selector import PixivSelection, Selector
+from pixrelay_scheduler.selection.sources.feed import begin_feeds
 from pixrelay_scheduler.slots.imports import ensure_imports_finished
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.slots.store import Slots
@@ -83,6 +84,7 @@ class SchedulerService:
         await record_routes(self.runtime.log, config, self.runtime.env)
         # So that a new subscription misses nothing while no delivery service runs.
         await begin_all(self.runtime.log, config)
+        await begin_feeds(self.runtime)
         # Declared here, so that a backlog shows while no delivery service runs.
         for route in sorted({route for target in config.targets for route in target.routes}):
             for lane in ROUTE_LANES:

@@ -93,6 +93,14 @@ def _advise_on_target(
     if target.language_filter and not target.detect_language:
         passes = "no novel passes" if target.strict_language_filter else "every novel passes"
         findings.warn(f"{path}.detectLanguage", f"is false, so {passes} the languageFilter")
+    if target.is_feed and not target.id:
+        findings.warn(f"{path}.id", "is not set, so the target loses its place if it is moved")
+    is_followed = any(routes[name].follow_days for name in target.routes)
+    if target.source == "related" and not (target.related_to or is_followed):
+        findings.warn(
+            f"{path}.relatedTo",
+            "is not set, and none of the target's routes follows reviews, so nothing is found",
+        )
     can_notify = target.routes and routes[target.routes[0]].takes("notice")
     if target.no_match_policy.notify and not can_notify:
         findings.warn(

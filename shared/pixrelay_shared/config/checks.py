@@ -19,6 +19,7 @@ from pixrelay_shared.config.templates import check_templates
 # A slot's first event holds all its targets, and an event in NATS is at most 1 MiB.
 MAX_SLOT_TARGETS = 500
 MAX_SLOT_BYTES = 768 * 1024
+MAX_ARTISTS = 200  # each costs a request in every slot
 _PLAN_BYTES = 250  # what that event adds for each target, and for each of its routes
 
 
@@ -128,13 +129,23 @@ def _check_proxy(proxy: Proxy, findings: Findings) -> None:
 
 
 def _check_source(target: Target, path: str, findings: Findings) -> None:
-    direct = target.illust_id or target.novel_id or target.series_id or target.user_id
-    deciding = ("mode", "illustId", "novelId", "seriesId", "userId", "topicProfile.primary")
-    if not direct and not any(findings.refused(f"{path}.{key}") for key in deciding):
-        if target.mode == "search" and not target.tag:
-            findings.error(f"{path}.tag", "is required in search mode")
-        if target.mode == "topic" and not target.topic_name:
-            findings.error(f"{path}.topic", "is required in topic mode")
+    deciding = ("mode", "illustId", "novelId", "seriesId", "mangaSeriesId", "userId")
+    blocks = (path, "targetDefaults")
+    keys = (f"{block}.{key}" for block in blocks for key in (*deciding, "topicProfile.primary"))
+    required = {
+        "search": ("tag", target.tag),
+        "topic": ("topic", target.topic_name),
+        "artists": ("userIds", target.user_ids),
+        "bookmarks": ("userId", target.user_id),
+    }
+    key, value = required.get(target.source, ("", True))
+    if not value and not any(map(findings.refused, keys)):
+        findings.error(f"{path}.{key}", f"is required in {target.mode} mode")
+    if len(target.user_ids) > MAX_ARTISTS:
+        remedy = 'split the target, or follow them on Pixiv and use "mode": "following"'
+        findings.error(f"{path}.userIds", f"holds over {MAX_ARTISTS} artists; {remedy}")
+    if target.source == "related" and target.type == "novel":
+        findings.error(f"{path}.mode", "cannot be related for novels, since Pixiv lists none")
     if target.search_text and not parse_search(target.search_text).wanted:
         key = "tag" if target.mode == "search" else "filterTag"
         findings.warn(f"{path}.{key}", "has no word to search for; a word after - is left out")

@@ -13,8 +13,7 @@ from pixrelay_shared.config.environment import Document, apply_environment, prox
 from pixrelay_shared.config.formats import BadFile, parse, read_text
 from pixrelay_shared.config.model import Config, LegacyScheduler, Schedule, Storage
 from pixrelay_shared.config.problems import ConfigError, Findings, Problem
-from pixrelay_shared.config.reader import Reader
-from pixrelay_shared.config.targets import Target
+from pixrelay_shared.config.target_reader import TargetReader
 
 DEFAULT_PATH = Path("config/standalone.config.json")
 
@@ -95,7 +94,7 @@ def _read_document(file: Path, text: str | None) -> tuple[str, Document]:
 
 
 def _read_config(document: Document, env: Mapping[str, str], findings: Findings) -> Config:
-    reader = Reader(findings)
+    reader = TargetReader(findings, document.pop("targetDefaults", None))
     legacy = reader.section(LegacyScheduler, document.pop("scheduler", None) or {}, "scheduler")
     config = reader.section(Config, document, "")
 
@@ -103,8 +102,6 @@ def _read_config(document: Document, env: Mapping[str, str], findings: Findings)
         findings.pardon("network.proxy", "this proxy is not enabled")
         if proxy := proxy_from(env, findings):
             config = replace(config, network=replace(config.network, proxy=proxy))
-    targets = (_own_ids(t, f"targets[{n}]", findings) for n, t in enumerate(config.targets))
-    config = replace(config, targets=tuple(targets))
     check(config, findings)
 
     if document.get("schedules") is None:
@@ -114,18 +111,6 @@ def _read_config(document: Document, env: Mapping[str, str], findings: Findings)
     if legacy.enabled:
         findings.warn("scheduler.enabled", "has no effect, because `schedules` replaces the block")
     return config
-
-
-def _own_ids(target: Target, path: str, findings: Findings) -> Target:
-    """Drop a direct id of the other type of work, which would name something unrelated."""
-    if target.type == "novel" and target.illust_id:
-        findings.warn(f"{path}.illustId", "is ignored on a novel target")
-        return replace(target, illust_id=None)
-    if target.type == "illustration" and (target.novel_id or target.series_id):
-        key = "novelId" if target.novel_id else "seriesId"
-        findings.warn(f"{path}.{key}", "is ignored on an illustration target")
-        return replace(target, novel_id=None, series_id=None)
-    return target
 
 
 def _normalise(config: Config, file: Path) -> Config:

@@ -201,6 +201,9 @@ class Reader:
     def _number(self, raw: object, path: str, rules: Rules, *, whole: bool) -> object:
         bounds = [rule for rule in rules if isinstance(rule, Within)]
         text = pasted.visible(as_text(raw) or "").strip()
+        for rule in rules:
+            if isinstance(rule, Shape) and not rule.fits(text := rule.tidy(text)):
+                return self._refuse(path, rule.expected, raw)
         exact = Decimal(text) if _NUMBER.fullmatch(text) else None
         if expected := _expected(exact, whole=whole):
             modes = {rule.outside for rule in bounds}

@@ -12,6 +12,7 @@ from pixrelay_shared.events import (
     audit,
     delivery,
     error,
+    feed,
     findings,
     history,
     job,
@@ -59,6 +60,7 @@ AnyEvent = (
         On("parked.{slot}.{pass}"),
     ]
     | Annotated[scan.CandidatesScanned, On("scan.{slot}.{target}.{stage}")]
+    | Annotated[feed.FeedAdvanced, On("feed.{target}.{mode}.{type}")]
     | Annotated[work.WorkEvent, On("work.{route}.{type}.{work}")]
     | Annotated[findings.TagsDiscovered, On("tags.{type}.{topic}.{sample}")]
     | Annotated[findings.LanguageDetected, On("language.{work}")]

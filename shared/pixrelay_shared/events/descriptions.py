@@ -20,6 +20,7 @@ from pixrelay_shared.events.audit import LogRestored, LogSealed
 from pixrelay_shared.events.base import Unreadable
 from pixrelay_shared.events.catalogue import AnyEvent
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
+from pixrelay_shared.events.feed import FeedAdvanced
 from pixrelay_shared.events.outcome import DeliveryOutcome, ReviewOutcome, SlotOutcome
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.subscription import SubscriptionMoved
@@ -58,6 +59,8 @@ def _describe(event: AnyEvent | Unreadable, zone: tzinfo | None) -> str:  # noqa
             fates = [candidate.fate for candidate in candidates]
             tally = ", ".join(f"{fates.count(fate)} {fate}" for fate in dict.fromkeys(fates))
             return f"{event.target_id}: {event.source}: {tally or 'nothing listed'}"
+        case FeedAdvanced():
+            return f"{event.target_id}: {count(len(event.waiting), 'new work')} waiting"
         case work.WorkClaimed(by) | work.WorkReleased(by):
             return f"{by.work_type} {by.work_id} on {by.route or 'disk'}"
         case _ if isinstance(event, request.Request):

@@ -22,10 +22,16 @@ from pixrelay_shared.events.values import (
 
 SlotKind = Literal["scheduled", "oneoff", "refetch", "recovery"]
 TriggerSource = Literal["cron", "http", "catchup", "manual"]
-CellStatus = Literal["submitted", "no_candidate", "duplicate", "failed"]
+CellStatus = Literal["submitted", "no_candidate", "duplicate", "failed", "nothing_new"]
 SlotStatus = Literal["success", "partial", "failed"]
 BusinessStatus = Literal[
-    "success", "partial_success", "failed", "cancelled", "duplicate_only", "no_candidate"
+    "success",
+    "partial_success",
+    "failed",
+    "cancelled",
+    "duplicate_only",
+    "no_candidate",
+    "nothing_new",
 ]
 Settlement = Literal["confirmed", "duplicate", "failed"]
 
@@ -149,6 +155,8 @@ class ScanSummary(Struct, frozen=True, kw_only=True):
     supply: SupplyReport | None = None
     api_requests: int = 0
     downloads: int = 0
+    is_up_to_date: bool = False
+    """The source is one that often has nothing new, and the scan went through all that it had."""
 
 
 class SlotOpened(Event, frozen=True, kw_only=True):

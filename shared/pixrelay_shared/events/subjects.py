@@ -52,6 +52,10 @@ def scan(slot_id: str, target_id: str, stage: int) -> str:
     return join("scan", slot_id, target_id, stage)
 
 
+def feed(target_id: str, mode: str, work_type: str) -> str:
+    return join("feed", target_id, mode, work_type)
+
+
 def work(route: str, work_type: str, work_id: int) -> str:
     return join("work", route, work_type, work_id)
 

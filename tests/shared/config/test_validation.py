@@ -42,7 +42,7 @@ def test_every_error_is_reported_at_once_on_its_own_line(load):
         ({"targets": [{"tag": "猫"}]}, "targets[0].type", "required"),
         ({"targets": [search(id="a"), search(id="a")]}, "targets[1].id", "taken by targets[0]"),
         ({"targets": [{"type": "novel", "mode": "rankng"}]}, "targets[0].mode", '"ranking"?'),
-        ({"targets": [{"type": "novel", "novelId": "x"}]}, "targets[0].novelId", "whole number"),
+        ({"targets": [{"type": "novel", "novelId": "x"}]}, "targets[0].novelId", "id or address"),
         (target(type="ilustration"), "targets[0].type", '"illustration"?'),
         (target(id="a b"), "targets[0].id", "letters"),
         (target(tag=" "), "targets[0].tag", "required"),

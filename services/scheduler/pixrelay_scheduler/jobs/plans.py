@@ -102,6 +102,7 @@ def _narrowed(target: Target, params: CandidateSearchParams, limit: int) -> Targ
             illust_id=None,
             novel_id=None,
             series_id=None,
+            manga_series_id=None,
             user_id=None,
         )
     return target

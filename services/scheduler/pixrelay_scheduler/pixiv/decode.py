@@ -77,6 +77,7 @@ def work(type: WorkType, value: object) -> Work | Malformed:
         id=work_id,
         type=type,
         is_ugoira=entry.get("type") == "ugoira",
+        is_manga=entry.get("type") == "manga",
         title=text(entry.get("title"))[:_LONGEST_TITLE],
         caption=text(entry.get("caption")),
         author=text(user.get("name"))[:_LONGEST_NAME],

@@ -49,6 +49,7 @@ class Work(Struct, frozen=True, kw_only=True):
     id: int
     type: WorkType
     is_ugoira: bool = False
+    is_manga: bool = False
     title: str = ""
     caption: str = ""  # HTML, as Pixiv sends it
     author: str = ""

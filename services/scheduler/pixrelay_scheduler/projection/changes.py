@@ -16,6 +16,7 @@ from pixrelay_shared.events.alert import AlertEvent
 from pixrelay_shared.events.audit import LogRestored, LogSealed
 from pixrelay_shared.events.base import Unreadable
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
+from pixrelay_shared.events.feed import FeedAdvanced
 from pixrelay_shared.events.outcome import DeliveryOutcome, ReviewOutcome, SlotOutcome
 from pixrelay_shared.events.routes import RoutesRecorded
 from pixrelay_shared.events.scan import CandidatesScanned
@@ -29,7 +30,7 @@ _NotProjected = (
     (Unreadable | RoutesRecorded | WorkEvent | DeliveryOutcome | SubscriptionMoved)
     | (slot.RunRequested | request.RetryRequested | request.RequestWithdrawn)
     | (slot.SlotClaimed | slot.SelectionEnded | slot.DeliverySettled)
-    | (slot.PassEnded | slot.SlotInterrupted)
+    | (slot.PassEnded | slot.SlotInterrupted | FeedAdvanced)
     | (LogSealed | LogRestored)
     | (schedule.ClockStarted | schedule.OccurrenceFired | schedule.StatusEvent)
     | (job.JobAccepted | job.JobEventsAcked | supply.SupplyRanLow | supply.SupplyRecovered)

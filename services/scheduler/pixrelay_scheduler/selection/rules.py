@@ -22,6 +22,7 @@ from pixrelay_shared.events.values import SkipCode
 
 HIDDEN = Skip("access_denied", "Pixiv hides it from this account", free=True)
 COOLDOWN_RULE = "blocklist.artistCooldownDays"
+JOB_RULE = "exclude"
 RELEVANCE_RULE = "minMetadataScore"
 
 _DECLARED_AI = 2
@@ -66,8 +67,7 @@ class _Rule(Struct, frozen=True):
 
 def screen(work: Work, criteria: Criteria) -> Skip | None:
     """Return the skip of the first rule that removes the work."""
-    target = criteria.target
-    is_named = target.illust_id or target.novel_id or target.series_id
+    is_named = criteria.target.names_its_works
     for rule in _RULES:
         if (rule.is_ban or not is_named) and (why := rule.check(work, criteria)):
             return Skip(rule.code, why, rule.name, free=rule.is_ban)
@@ -135,6 +135,10 @@ def _r18(work: Work, criteria: Criteria) -> str | None:
     return "it is rated R-18" if work.x_restrict and not allows_r18(criteria.target) else None
 
 
+def _manga(work: Work, criteria: Criteria) -> str | None:
+    return "it is a manga" if work.is_manga and not criteria.target.include_manga else None
+
+
 def _few_bookmarks(work: Work, criteria: Criteria) -> str | None:
     least = criteria.target.min_bookmarks or 0
     return f"it has {work.bookmarks} bookmarks" if work.bookmarks < least else None
@@ -162,7 +166,7 @@ def _ai_generated(work: Work, criteria: Criteria) -> str | None:
 
 
 _RULES = [
-    _Rule("exclude", _excluded, is_ban=True),
+    _Rule(JOB_RULE, _excluded, is_ban=True),
     _Rule("blocklist.works", _blocked_work, is_ban=True),
     _Rule("blocklist.artists", _blocked_artist, is_ban=True),
     _Rule("blocklist.tags", _blocked_tag, is_ban=True),
@@ -170,6 +174,7 @@ _RULES = [
     _Rule("", lambda work, _: None if work.visible else HIDDEN.why, is_ban=True, code=HIDDEN.code),
     _Rule("tag", _excluded_word, is_ban=True),
     _Rule("r18", _r18, is_ban=True),
+    _Rule("includeManga", _manga),
     _Rule("minBookmarks", _few_bookmarks),
     _Rule("dates", _wrong_date),
     _Rule("requiredTags", _no_required_tag),
