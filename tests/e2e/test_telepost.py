@@ -143,7 +143,8 @@ def test_with_telepost_down_a_delivery_waits_and_then_arrives(deployment, pixiv,
 def test_the_starter_config_names_a_wrong_token_and_delivers_with_the_right_one(
     deployment, pixiv, telepost
 ):
-    works = [pixiv.add_illust(title=TITLE, tags=["風景"]) for _ in range(2)]
+    created = pixiv.now - timedelta(days=2)
+    works = [pixiv.add_illust(title=TITLE, tags=["風景"], created=created) for _ in range(2)]
     del deployment.env["PIXIV_REFRESH_TOKEN"]
     assert deployment.cli("init").returncode == 0
     dotenv = deployment.directory / ".env"
