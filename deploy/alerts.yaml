@@ -113,6 +113,22 @@ groups:
           summary: "The services run on different configs"
           description: "`pixrelay doctor` shows each one's. Give them one file, or finish the rollout."
 
+      # A nightly backup may be half a day late. 0 means that there has been none.
+      - alert: PixrelayBackupStale
+        expr: time() - max by (job) (pixrelay_last_backup_timestamp_seconds > 0) > 36 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "The event log was last backed up {{ $value | humanizeDuration }} ago"
+          description: "The output of the backup's unit or Job gives the cause."
+
+      - alert: PixrelayBackupMissing
+        expr: max by (job) (pixrelay_last_backup_timestamp_seconds) == 0
+        for: 36h
+        labels: {severity: warning}
+        annotations:
+          summary: "The event log has never been backed up"
+          description: "Run `pixrelay backup DIR --keep 14` every night."
+
       - alert: PixrelayServiceAbsent
         expr: >-
           absent(pixrelay_build_info{component="scheduler"})

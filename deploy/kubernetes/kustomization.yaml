@@ -8,6 +8,7 @@ resources:
   - postgres.yaml
   - scheduler.yaml
   - delivery.yaml
+  - backup.yaml
   - network-policy.yaml
 
 labels:
@@ -23,5 +24,7 @@ images:
 configMapGenerator:
   - name: pixrelay-config
     files: [standalone.config.json]
+  - name: pixrelay-env
+    envs: [pixrelay.env]
   - name: pixrelay-nats
     files: [nats.conf]

@@ -1,4 +1,4 @@
-# Only the two services reach the servers. Add a subscriber's pods under `from`.
+# Only the two services and the backup reach the servers. Add a subscriber's pods under `from`.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -14,7 +14,7 @@ spec:
             matchExpressions:
               - key: app.kubernetes.io/name
                 operator: In
-                values: [pixrelay-scheduler, pixrelay-delivery]
+                values: [pixrelay-scheduler, pixrelay-delivery, pixrelay-backup]
       ports:
         - {port: 4222}
         - {port: 5432}

@@ -40,16 +40,9 @@ spec:
           ports:
             - {name: http, containerPort: 8090}
           envFrom:
-            - secretRef: {name: pixrelay}
+            - configMapRef: {name: pixrelay-env}
           env:
             - {name: PORT, value: "8090"}
-            - {name: PIXIV_LOG_FORMAT, value: json}
-            - {name: PIXRELAY_NATS_URL, value: "nats://pixrelay-nats:4222"}
-            - name: PIXRELAY_DATABASE_URL
-              value: postgresql://pixrelay@pixrelay-postgres:5432/pixrelay
-            - name: PGPASSWORD  # outside the URL, so it needs no escaping
-              valueFrom:
-                secretKeyRef: {name: pixrelay-postgres, key: password}
           startupProbe:
             httpGet: {path: /health, port: http}
             periodSeconds: 2
@@ -70,11 +63,20 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /app/config, readOnly: true}
+            - {name: secrets, mountPath: /run/secrets/pixrelay, readOnly: true}
             - {name: data, mountPath: /app/data}
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: config
           configMap: {name: pixrelay-config}
+        - name: secrets  # files, unlike variables, follow a changed Secret with no restart
+          projected:
+            defaultMode: 288  # 0440
+            sources:
+              - secret: {name: pixrelay}
+              - secret:
+                  name: pixrelay-postgres
+                  items: [{key: password, path: PGPASSWORD}]
         - name: data  # cached downloads and logs; the record is in NATS
           emptyDir: {}
         - name: tmp

@@ -24,7 +24,10 @@ HEALTHY = RUNNING | {f"pixrelay_{name}": good for name, good, _, _ in CASES.valu
 
 
 def test_the_rules_are_valid_and_each_has_a_test():
-    assert RULES.keys() == {*CASES, "PixrelayServiceAbsent", "PixrelayConfigsDiffer"}
+    assert RULES.keys() == {*CASES, "PixrelayServiceAbsent", "PixrelayConfigsDiffer"} | {
+        "PixrelayBackupStale",
+        "PixrelayBackupMissing",
+    }
     promtool("check", "rules", FILE)
 
 
@@ -65,3 +68,18 @@ def test_one_absent_service_is_noticed(tmp_path):
     series = {name: value for name, value in HEALTHY.items() if name != DELIVERY}
 
     assert_firing(tmp_path, series, minutes=5, alerts=["PixrelayServiceAbsent"])
+
+
+@pytest.mark.parametrize(
+    ("last_backup", "minutes", "alerts"),
+    [
+        (60, 36 * 60, []),
+        (60, 36 * 60 + 2, ["PixrelayBackupStale"]),
+        (0, 36 * 60 - 1, []),
+        (0, 36 * 60 + 2, ["PixrelayBackupMissing"]),
+    ],
+)
+def test_a_day_and_a_half_with_no_backup_is_noticed(tmp_path, last_backup, minutes, alerts):
+    series = RUNNING | {"pixrelay_last_backup_timestamp_seconds": last_backup}
+
+    assert_firing(tmp_path, series, minutes=minutes, alerts=alerts)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from pixrelay.commands.init import DOTENV
 from tests.support.paths import ROOT
 from tests.support.servers import NATS_IMAGE, POSTGRES_IMAGE
 
@@ -65,6 +66,16 @@ def test_a_service_gets_its_config_secrets_and_servers(name, port):
     assert env["PIXRELAY_NATS_URL"].startswith("nats://nats:")
     assert "@postgres:" in env["PIXRELAY_DATABASE_URL"]
     assert env["PGPASSWORD"] == SERVICES["postgres"]["environment"]["POSTGRES_PASSWORD"]
+
+
+@pytest.mark.parametrize("name", ["scheduler", "delivery"])
+def test_the_second_file_takes_every_token_from_a_directory_that_git_ignores(name):
+    service = yaml.safe_load((ROOT / "deploy/compose.secrets.yaml").read_text())["services"][name]
+    tokens = [*re.findall(r"^(\w+_TOKEN)=", DOTENV, re.MULTILINE), "PIXRELAY_ADMIN_TOKEN"]
+
+    assert service["volumes"] == ["./secrets:/run/secrets:ro"]
+    assert service["environment"] == {f"{each}_FILE": f"/run/secrets/{each}" for each in tokens}
+    assert "/secrets/" in (ROOT / ".gitignore").read_text().split()
 
 
 def test_no_service_waits_for_postgres():

@@ -1,12 +1,16 @@
 """The manifests against Kubernetes's schema, and the facts that a schema cannot check."""
 
 from copy import deepcopy
+from io import StringIO
 
 import kubernetes_validate
 import pytest
 import yaml
+from dotenv import dotenv_values
 
-from pixrelay_shared.config import load_config
+from pixrelay.commands.init import DOTENV
+from pixrelay.hosting.settings import PathOptions, load_settings
+from pixrelay_shared.config.formats import parse
 from tests.support.paths import ROOT
 from tests.support.servers import NATS_IMAGE, POSTGRES_IMAGE
 
@@ -29,7 +33,7 @@ def validate(manifest):
 
 
 def test_every_object_fits_the_schema():
-    assert len(OBJECTS) == 9
+    assert len(OBJECTS) == 11
     for each in OBJECTS.values():
         validate(each)
 
@@ -65,8 +69,45 @@ def test_the_servers_are_those_of_compose_and_the_log_is_synced():
     assert "\n  sync_interval: always\n" in (DIRECTORY / "nats.conf").read_text()
 
 
-def test_the_config_needs_only_the_variables_that_the_docs_put_in_the_secret():
-    env = {"TELEPOST_API_BASE_URL": "http://127.0.0.1:1", "TELEPOST_TOKEN": "token"}
-    env |= {"PIXIV_REFRESH_TOKEN": "r" * 43, "SCHEDULER_TRIGGER_TOKEN": "token"}
+@pytest.mark.parametrize("name", ["pixrelay-scheduler", "pixrelay-delivery"])
+def test_the_secrets_that_the_guide_makes_reach_a_service_as_files(name, tmp_path, monkeypatch):
+    pod = PODS[name]["spec"]
+    [container] = pod["containers"]
+    [mount] = [each["mountPath"] for each in container["volumeMounts"] if each["name"] == "secrets"]
+    [volume] = [each["projected"] for each in pod["volumes"] if each["name"] == "secrets"]
+    ours, postgres = (source["secret"] for source in volume["sources"])
+    keys = [*dotenv_values(stream=StringIO(DOTENV)), "PIXRELAY_ADMIN_TOKEN"]
+    for key in (*keys, postgres["items"][0]["path"]):
+        (tmp_path / key).write_text("http://127.0.0.1:1" if "URL" in key else f"value-of-{key}")
+    for variable, value in dotenv_values(DIRECTORY / "pixrelay.env").items():
+        monkeypatch.setenv(variable, value.replace(mount, str(tmp_path)))
 
-    assert load_config(DIRECTORY / "standalone.config.json", env).warnings == ()
+    settings = load_settings(PathOptions(DIRECTORY / "standalone.config.json"), needs_pixiv=True)
+
+    assert (ours, settings.loaded.warnings) == ({"name": "pixrelay"}, ())
+    assert container["envFrom"] == [{"configMapRef": {"name": "pixrelay-env"}}]
+    for key in tmp_path.iterdir():
+        assert settings.env[key.name] == key.read_text()
+
+
+def test_the_config_is_the_starter():
+    files = (DIRECTORY / "standalone.config.json", ROOT / "cli/pixrelay/commands/starter.jsonc")
+    ours, starter = (parse(file.read_text("utf-8"), ".json") for file in files)
+
+    assert ours == starter
+
+
+def test_the_backup_job_may_reach_nats_and_needs_nothing_else(deployment, tmp_path):
+    pod = OBJECTS["CronJob", "pixrelay-backup"]["spec"]["jobTemplate"]["spec"]["template"]
+    [container] = pod["spec"]["containers"]
+    [rule] = OBJECTS["NetworkPolicy", "pixrelay-servers"]["spec"]["ingress"]
+    [allowed] = rule["from"][0]["podSelector"]["matchExpressions"]
+    env = dict.fromkeys(("PIXRELAY_DATABASE_URL", "PIXIV_REFRESH_TOKEN", "SCHEDULER_TRIGGER_TOKEN"))
+    env |= {each["name"]: each["value"] for each in container["env"] if "value" in each}
+    volume = container["volumeMounts"][0]["mountPath"]
+
+    arguments = [each.replace(volume, str(tmp_path)) for each in container["args"]]
+    result = deployment.cli(*arguments, env=env)
+
+    assert (result.returncode, result.stderr, len(list(tmp_path.glob("*.zip")))) == (0, "", 1)
+    assert pod["metadata"]["labels"][allowed["key"]] in allowed["values"]
