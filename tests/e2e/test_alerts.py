@@ -1,14 +1,36 @@
-"""Two replicas of each service tell of outages through the real Apprise."""
+"""Real services tell of outages through the real Apprise."""
 
 import os
+import signal
 from contextlib import ExitStack
 
 from pixrelay.servers import open_servers
 from pixrelay_shared.events.alert import AlertSent
 from tests.support.receiver import Reply
+from tests.support.relay import Relay
+from tests.support.task_faults import with_code
 from tests.support.waiting import wait_until
 
 ALERTS, HEARTBEAT = "/alerts/secret-of-the-alerts", "/beat/secret-of-the-heartbeat"
+THE_CLOCK_HANGS_ON_SIGUSR1 = """
+    import asyncio, atexit, signal, sys
+
+    if "scheduler" in sys.orig_argv:  # and not Apprise's process
+        from pixrelay_scheduler.schedules.ticker import Ticker
+        from pixrelay_shared import background
+
+        async def tick(_):
+            if background.LONGEST_STEP_S == 1:
+                await asyncio.Event().wait()
+            return 0.1
+
+        def hang(*_):
+            background.LONGEST_STEP_S = 1
+
+        Ticker.tick = tick
+        signal.signal(signal.SIGUSR1, hang)
+        atexit.register(lambda: print("has loaded Apprise:", "apprise" in sys.modules))
+"""
 
 
 def test_outages_of_telepost_and_nats_are_told_once(
@@ -68,3 +90,36 @@ def test_outages_of_telepost_and_nats_are_told_once(
     assert [each["type"] for each in told("route")] == ["failure", "success"]
     assert len(telepost.cards()) == 1
     assert "secret-of-the" not in "".join([log, *(service.output for service in services)])
+
+
+def test_a_scheduler_alone_tells_of_postgres_a_refused_reload_and_a_hung_loop(
+    deployment, receiver, tmp_path
+):
+    def has_told(*phrases):
+        text = "\n".join(f"{r.json['title']}\n{r.json['message']}" for r in receiver.to(ALERTS))
+        return all(phrase in text for phrase in phrases)
+
+    receiver.always(Reply(200, {}), ALERTS), receiver.always(Reply(200, {}), HEARTBEAT)
+    url, heartbeat = f"json://127.0.0.1:{receiver.port}{ALERTS}", receiver.base_url + HEARTBEAT
+    deployment.configure(
+        receiver.route(), alerts={"urls": url, "afterMs": 500, "heartbeatUrl": heartbeat}
+    )
+    good = deployment.config_file.read_text()
+    with Relay(deployment.database_url) as postgres:
+        env = with_code(tmp_path, THE_CLOCK_HANGS_ON_SIGUSR1)
+        scheduler = deployment.start("scheduler", env=env | {"PIXRELAY_DATABASE_URL": postgres.url})
+        wait_until(lambda: receiver.to(HEARTBEAT))
+
+        postgres.down()
+        deployment.config_file.write_text("{")
+        wait_until(lambda: has_told("cannot use PostgreSQL", "runs on its old config"))
+        beats = len(receiver.to(HEARTBEAT))
+        scheduler.send_signal(signal.SIGUSR1)
+        wait_until(lambda: has_told("a process is stuck", "tick hangs"))
+        postgres.up()
+        deployment.config_file.write_text(good)
+        wait_until(lambda: has_told("PostgreSQL is back", "no config is refused any more"))
+
+        assert len(receiver.to(HEARTBEAT)) == beats
+        assert scheduler.stop() == 0
+    assert "has loaded Apprise: False" in scheduler.output

@@ -59,7 +59,7 @@ def _attempt(url: str, message: dict[str, str] | None) -> str | None:
     if message is None or services.notify(
         body=message["body"],
         title=message["title"],
-        notify_type=apprise.NotifyType(message["type"]),
+        notify_type=getattr(apprise.NotifyType, message["type"].upper()),
         body_format=apprise.NotifyFormat.TEXT,
     ):
         return None

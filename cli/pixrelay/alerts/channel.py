@@ -89,6 +89,7 @@ class Channel:
         self._held: tuple[object, ...] = ()
         self._held_since = self._changed_at = clock.now()
         self._watching_since: datetime | None = None
+        self._is_hurried = True
 
     async def offer(self, entry: Entry, news: News, send: Send, pace: Pace) -> None:
         """Send the news if it is time. Load `entry` before looking for the faults.
@@ -107,9 +108,10 @@ class Channel:
             case AlertClaimed():
                 is_due = now >= max(last.due_at, self._watching_since + _TIME_TO_RECORD)
             case AlertFailed():
-                is_due = now >= last.due_at
+                is_due = self._is_hurried or now >= last.due_at
             case _:
                 is_due = has_settled
+        self._is_hurried = False
         if not is_due:
             return
         # A fault that has only just gone may be back in a moment.
@@ -117,6 +119,10 @@ class Channel:
         with suppress(Conflict):
             fence = await self.store.append(claimed, after=fence)
             self._sending = asyncio.create_task(self._deliver(claimed, fence, send))
+
+    def hurry(self) -> None:
+        """Try a failed message again at once, as after a start, since its URL may be mended."""
+        self._is_hurried = True
 
     def interrupt(self) -> None:
         """Start the waits afresh, since this process could not look for a while."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal, cast
 
 from pixrelay_shared.events.alert import Fault
@@ -22,6 +22,8 @@ Kind = Literal[
     "dead",
 ]
 
+STILL_NEWS = timedelta(days=1)
+"""How long a fault that ended untold is worth a message, as after a restart."""
 _LONGEST_PROBLEM = 500
 
 

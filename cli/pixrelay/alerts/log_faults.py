@@ -1,10 +1,10 @@
 """Finds the faults that the event log shows. It needs no PostgreSQL, and no other process."""
 
-from collections.abc import AsyncIterator, Iterator
-from contextlib import aclosing
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from pixrelay.alerts.faults import Sighting, Survey, key_of, sighting
+from pixrelay.alerts.faults import STILL_NEWS, Sighting, Survey, key_of, sighting
+from pixrelay.alerts.tail import Tail
 from pixrelay_delivery.senders.transport import Setup
 from pixrelay_scheduler.pixiv.errors import AuthFailed
 from pixrelay_scheduler.reports.overdue import FAULTY_MISSES, Overdue
@@ -14,90 +14,16 @@ from pixrelay_shared.config import Config, Schedule
 from pixrelay_shared.config.cron import cron_of
 from pixrelay_shared.eventlog.clock import Clock
 from pixrelay_shared.eventlog.log import EventLog
-from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.eventlog.records import Record, UnreadableEvent
 from pixrelay_shared.events import delivery, subjects
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.schedule import OccurrenceFired, OccurrenceMissed, ScheduleStatus
 from pixrelay_shared.events.slot import SlotOpened
-from pixrelay_shared.events.values import DeliveryId
 from pixrelay_shared.text import count
 
-# A fault that has ended untold is news for this long, as after a restart or a first config.
-_STILL_NEWS = timedelta(days=1)
 # Fires and outcomes further back than this many events are not read at a start.
 _RECENT_EVENTS = 10_000
-_FEW_EVENTS = 200
 _NEVER = datetime.min.replace(tzinfo=UTC)
-
-
-class _Tail:
-    """Reads the new events of one kind of subject."""
-
-    def __init__(self, log: EventLog, kind: str, *, reach: int | None = None) -> None:
-        self._log, self._subject, self._reach = log, subjects.under(kind), reach
-        self._position: int | None = None
-
-    async def up_to(self, head: int) -> AsyncIterator[Record]:
-        if self._position is None:
-            self._position = max(head - self._reach, 0) if self._reach else 0
-        # A bulk read makes a consumer on the server, which is too much for a few events.
-        if head - self._position > _FEW_EVENTS:
-            async with aclosing(self._log.batches(self._subject, after=self._position)) as batches:
-                async for batch in batches:
-                    for record in batch:
-                        yield record
-                        self._position = record.seq
-        elif head > self._position:
-            for record in await self._log.read(self._subject, after=self._position):
-                yield record
-                self._position = record.seq
-        self._position = max(self._position, head)
-
-
-class DeadLetters:
-    """Follows the dead letters of each route. Its first look reads every delivery."""
-
-    def __init__(self, log: EventLog) -> None:
-        self._log, self._tail = log, _Tail(log, "delivery")
-        self._open: dict[str, dict[DeliveryId, Record]] = {}
-        self._final: dict[str, Record] = {}
-
-    async def look(self, now: datetime) -> list[Sighting]:
-        async for record in self._tail.up_to(await self._log.head()):
-            if not isinstance(event := record.event, delivery.DeliveryEvent):
-                continue
-            route = event.delivery.route
-            if not isinstance(event, delivery.DeliveryDeadLettered):
-                self._open.get(route, {}).pop(event.delivery, None)
-            elif event.final:  # it is discarded at once, so no look would ever see it open
-                self._final[route] = record
-            else:
-                self._open.setdefault(route, {})[event.delivery] = record
-        found = []
-        for route in sorted(self._open.keys() | self._final.keys()):
-            waiting = list(self._open.get(route, {}).values())
-            final = self._final.get(route)
-            recent = [final] if final and now < final.time + _STILL_NEWS else []
-            if waiting or recent:
-                found.append(_dead(route, waiting, max(waiting + recent, key=lambda r: r.seq)))
-        return found
-
-
-def _dead(route: str, waiting: list[Record], newest: Record) -> Sighting:
-    dead = newest.event
-    assert isinstance(dead, delivery.DeliveryDeadLettered)
-    what = f"{dead.delivery.item} of {dead.delivery.slot_id}: {dead.failure.detail}"
-    if not waiting:
-        problem, remedy = f'route "{route}" has discarded {what}', dead.failure.remedy
-    else:
-        doubts = sum(getattr(each.event, "uncertain", False) for each in waiting)
-        letters = count(len(waiting), "dead letter") + (f", {doubts} uncertain" if doubts else "")
-        problem = f'route "{route}" has {letters}. The newest is {what}'
-        remedy = f"{dead.failure.remedy} `pixrelay deliveries` lists them.".strip()
-    since = waiting[0].time if waiting else newest.time
-    return sighting(
-        key_of("dead", route), since, problem, remedy, mark=newest.seq, is_over=not waiting
-    )
 
 
 class LogFaults:
@@ -106,9 +32,9 @@ class LogFaults:
     def __init__(self, log: EventLog, setup: Setup, clock: Clock) -> None:
         self._log, self._setup, self._clock = log, setup, clock
         self._tails = [
-            _Tail(log, "route"),
-            _Tail(log, "clock", reach=_RECENT_EVENTS),
-            _Tail(log, "outcome", reach=_RECENT_EVENTS),
+            Tail(log, "route"),
+            Tail(log, "clock", reach=_RECENT_EVENTS),
+            Tail(log, "outcome", reach=_RECENT_EVENTS),
         ]
         self._overdue = Overdue(log, setup.config, clock.now())
         self._pauses: dict[tuple[str, str], tuple[datetime, delivery.RoutePaused]] = {}
@@ -129,14 +55,10 @@ class LogFaults:
             survey.unknown.add("token")
         elif refusal := await self._refused_token(config):
             survey.sightings.append(refusal)
-        halted = await self._halted_schedules(config)
-        self._overdue.follow(config, now)
-        for schedule in config.schedules:
-            if (status := halted.get(schedule.id)) is None:
-                if schedule.enabled and (miss := await self._miss(schedule, now)):
-                    survey.sightings.append(miss)
-            elif not status.paused:  # a pause is an operator's own doing
-                survey.sightings.append(_stopped(schedule.id, status, now))
+        try:
+            survey.sightings += await self._of_schedules(config, now)
+        except UnreadableEvent:  # a newer version wrote it, and can tell
+            survey.unknown |= {"stopped", "missed"}
         return survey
 
     def _apply(self, record: Record) -> None:
@@ -186,6 +108,17 @@ class LogFaults:
         problem = f"Pixiv refused the refresh token in {outcome.slot_id}, so no work is picked"
         return sighting(key_of("token"), outcome.finished_at, problem, AuthFailed.default_remedy)
 
+    async def _of_schedules(self, config: Config, now: datetime) -> list[Sighting]:
+        found, halted = [], await self._halted_schedules(config)
+        self._overdue.follow(config, now)
+        for schedule in config.schedules:
+            if (status := halted.get(schedule.id)) is None:
+                if schedule.enabled and (miss := await self._miss(schedule, now)):
+                    found.append(miss)
+            elif not status.paused:  # a pause is an operator's own doing
+                found.append(_stopped(schedule.id, status, now))
+        return found
+
     async def _halted_schedules(self, config: Config) -> dict[str, ScheduleStatus]:
         newest = await self._log.last(subjects.under("schedule"))
         if self._halted[0] != (version := (newest and newest.seq, config)):
@@ -204,7 +137,7 @@ class LogFaults:
                 remedy = f"Check that the scheduler runs, and any outside clock. {make_up}"
                 return sighting(key, fire, problem, remedy, mark=_mark(fire), may_pass=True)
             ran_at = fire
-        if missed is None or (ran_at > missed.through and now > recorded_at + _STILL_NEWS):
+        if missed is None or (ran_at > missed.through and now > recorded_at + STILL_NEWS):
             return None
         why = "no scheduler ran" if missed.why == "downtime" else "it had no target"
         problem = f"schedule {schedule.id} missed {count(missed.count, 'fire')}, because {why}"

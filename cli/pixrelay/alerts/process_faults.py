@@ -56,14 +56,18 @@ class ProcessFaults:
             self.is_consuming = True
         except NotConsuming:  # they heal, or else the process counts as stuck
             self.is_consuming = False
-        except (LogUnavailable, TimeoutError) as error:
-            now, name = self.runtime.clock.now(), self.describe().name
-            cause = error.problem if isinstance(error, LogUnavailable) else "NATS gives no answer"
-            # A full disk is a likely cause, and its own alert would need the log.
-            causes = [cause, *(each.fault.problem for each in await self._low_disks(now))]
-            key = key_of("nats", f"{' and '.join(self.services)} on {name}")
-            return sighting(key, now, "; ".join(causes), _NATS_REMEDY, may_pass=True)
+        except LogUnavailable as error:
+            return await self.loss_of_nats(error.problem)
+        except TimeoutError:
+            return await self.loss_of_nats("NATS gives no answer")
         return None
+
+    async def loss_of_nats(self, cause: str) -> Sighting:
+        now, name = self.runtime.clock.now(), self.describe().name
+        # A full disk is a likely cause, and its own alert would need the log.
+        causes = [cause, *(each.fault.problem for each in await self._low_disks(now))]
+        key = key_of("nats", f"{' and '.join(self.services)} on {name}")
+        return sighting(key, now, "; ".join(causes), _NATS_REMEDY, may_pass=True)
 
     async def look(self) -> Survey:
         now = self.runtime.clock.now()
@@ -78,11 +82,7 @@ class ProcessFaults:
         return survey
 
     async def seen_by_others(self) -> set[str]:
-        """Return the keys of the faults that the other processes see."""
-        asked = (processes(self.nats, self.namespace, service) for service in _SERVICES)
-        found = [each for answers in await asyncio.gather(*asked) for each in answers or ()]
-        own = self.describe().name
-        return {key for process in found if process.name != own for key in process.faults}
+        return await faults_of_processes(self.nats, self.namespace, but=self.describe().name)
 
     async def _check_appends(self) -> None:
         """Raise from a failed append until any process has appended. Readiness forgets it."""
@@ -132,6 +132,13 @@ class ProcessFaults:
             survey.unknown |= {"disk", "reload", "stuck"}  # it may have been the one to see them
         else:
             survey.unknown.add(key)
+
+
+async def faults_of_processes(nats: Client, namespace: str, *, but: str | None = None) -> set[str]:
+    """Ask the running processes for the keys of the faults that they see."""
+    answers = await asyncio.gather(*(processes(nats, namespace, each) for each in _SERVICES))
+    found = [process for each in answers for process in each or () if process.name != but]
+    return {key for process in found for key in process.faults}
 
 
 async def _postgres(database: Database, now: datetime) -> list[Sighting]:

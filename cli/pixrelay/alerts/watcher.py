@@ -12,11 +12,13 @@ from msgspec.structs import replace
 from pixrelay.alerts import courier, decider, messages
 from pixrelay.alerts.channel import Channel, Entry, LogStore, MemoryStore
 from pixrelay.alerts.courier import AlertUrl, alert_urls
+from pixrelay.alerts.dead_letters import DeadLetters
 from pixrelay.alerts.decider import Pace
 from pixrelay.alerts.faults import Sighting, Survey, parts_of
 from pixrelay.alerts.heartbeat import Heartbeat
-from pixrelay.alerts.log_faults import DeadLetters, LogFaults
+from pixrelay.alerts.log_faults import LogFaults
 from pixrelay_shared.background import Supervisor
+from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.events.alert import AlertFailed, News
 from pixrelay_shared.runtime import Runtime
 
@@ -35,6 +37,8 @@ class Process(Protocol):
     is_consuming: bool
 
     async def nats_fault(self) -> Sighting | None: ...
+
+    async def loss_of_nats(self, cause: str) -> Sighting: ...
 
     async def look(self) -> Survey: ...
 
@@ -77,6 +81,8 @@ class Watcher:
         self._own: dict[int, Channel] = {}
         self._ages, self._nats_ages = Ages(), Ages()
         self._survey, self._nats = Survey(), Survey()
+        self._is_offline = False
+        self._look_failed: LogUnavailable | None = None
         self._checked: list[str] = []
 
     @property
@@ -100,6 +106,11 @@ class Watcher:
     async def watch_nats(self) -> float:
         """Tell of this process's own loss of NATS, which no fence can share out."""
         fault = await self._process.nats_fault() if self._runtime.config.alerts.is_on else None
+        self._is_offline = fault is not None
+        if fault:
+            self._interrupt()
+        elif self._look_failed:  # as when NATS answers, but denies what the alerts need
+            fault = await self._process.loss_of_nats(self._look_failed.problem)
         self._nats = Survey([fault] if fault else [])
         ripe = self._nats_ages.ripe(self._nats, self._runtime.clock.now(), self._pace)
         for url in self._urls:
@@ -107,29 +118,30 @@ class Watcher:
             entry = await channel.store.load()
             gone = self._nats.gone(decider.told_by(entry[0]).standing)
             await self._offer(url, channel, entry, ripe, gone)
-        if fault:
-            self._interrupt()
         return self._pace.round.total_seconds()
 
     async def watch(self) -> float:
         """Tell of every other fault, once for all processes."""
         if not self._runtime.config.alerts.is_on:
-            self._survey = Survey()
-        elif not self._nats.present:
+            self._survey, self._look_failed = Survey(), None
+        elif not self._is_offline:
             try:
                 await self._look()
-            except Exception:
-                self._interrupt()
+                self._look_failed = None
+            except LogUnavailable as error:
+                self._look_failed, self.heartbeat.is_well = error, False
                 raise
         return self._pace.round.total_seconds()
 
     async def check_urls(self) -> None:
-        """Log a URL that cannot be used when it enters the config, not only at the first fault."""
+        """Take up changed URLs. One that cannot be used is logged now, not at the first fault."""
         env, urls = self._runtime.env, alert_urls(self._runtime)
         values = [str(url.unset(env) or url.expanded(env)) for url in urls]
         if values == self._checked:
             return
         self._checked = values
+        for channel in self._channels:
+            channel.hurry()
         for url, why in (await courier.objections(urls, self._runtime)).items():
             logger.error(f"{url} will get no alert: {why}", remedy="Run `pixrelay config check`.")
 
@@ -153,7 +165,9 @@ class Watcher:
             await self._offer(url, channel, entries[url], ripe, gone)
         # An alert that cannot be sent is a fault that only the heartbeat can show.
         is_mute = any(isinstance(last, AlertFailed) for last, _ in entries.values())
-        self.heartbeat.is_well = self._process.is_consuming and not (self.keys or is_mute)
+        self.heartbeat.is_well = self._process.is_consuming and not (
+            survey.present or self._is_offline or is_mute
+        )
 
     async def _offer(
         self,

@@ -1,6 +1,5 @@
 """`pixrelay errors`: list or resolve system errors."""
 
-import asyncio
 from typing import Annotated
 
 from cyclopts import App, Parameter
@@ -67,7 +66,7 @@ def list_(
     )
 
     async def look(backend: Backend) -> tuple[list[SystemErrorRow], list[Finding]]:
-        return await asyncio.gather(list_errors(backend.query, wanted), standing_faults(backend))
+        return await list_errors(backend.query, wanted), await standing_faults(backend)
 
     rows, faults = with_backend(find_settings(where), look)
     if json:

@@ -2,10 +2,13 @@
 
 import asyncio
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
+from random import Random
 
 from pixrelay.alerts.faults import Survey, key_of, sighting
 from pixrelay.alerts.watcher import Watcher
+from pixrelay_shared.eventlog.log import LogUnavailable
 
 ALERTS = {"urls": ["json://127.0.0.1/first"]}
 ROUND_S = 5
@@ -22,21 +25,28 @@ class Replica:
         self.watcher = Watcher(self.runtime, self, "pixrelay", rig.send)
 
     async def nats_fault(self):
-        return None if self.has_nats else self._sighting(key_of("nats", str(id(self))))
+        return None if self.has_nats else await self.loss_of_nats("it is away")
+
+    async def loss_of_nats(self, cause):
+        return self._sighting(key_of("nats", str(id(self))), cause)
 
     async def look(self):
-        return Survey([self._sighting(key) for key in self.faults], self.unknown)
+        survey = Survey([self._sighting(key) for key in self.faults], self.unknown)
+        for _ in range(self.rig.random.randrange(3)):  # so that replicas meet at the fence
+            await asyncio.sleep(0)
+        return survey
 
     async def seen_by_others(self):
         return {key for each in self.rig.replicas if each is not self for key in each.watcher.keys}
 
-    def _sighting(self, key):
-        return sighting(key, self.runtime.clock.now(), "it broke", "Mend it.", may_pass=True)
+    def _sighting(self, key, problem="it broke"):
+        return sighting(key, self.runtime.clock.now(), problem, "Mend it.", may_pass=True)
 
     async def round(self):
         self.runtime.config = self.own_config or self.rig.world.runtime.config
         await self.watcher.watch_nats()
-        await self.watcher.watch()
+        with suppress(LogUnavailable):
+            await self.watcher.watch()
         await self.watcher.heartbeat.beat()
 
 
@@ -44,7 +54,7 @@ class Rig:
     """Any number of replicas. The alert URLs whose numbers are in `down` take nothing."""
 
     def __init__(self, world):
-        self.world, self.replicas = world, []
+        self.world, self.replicas, self.random = world, [], Random(0)
         self.inboxes, self.down, self.attempts = defaultdict(list), set(), 0
 
     def add(self):

@@ -14,6 +14,7 @@ from pixrelay_shared.events.delivery import Answer, DeliveryDeadLettered, Delive
 from pixrelay_shared.events.values import DeliveryId, Failure
 from tests.cli.alerts.rig import ALERTS
 from tests.support.receiver import CUT, error
+from tests.support.subscriber import Subscriber
 
 DAY = 86400
 
@@ -37,7 +38,7 @@ async def test_a_pause_is_told_after_five_minutes_with_its_remedy(rig, world):
 
     assert rig.titles == ['route "bot" is paused', 'route "bot" is resumed']
     assert rig.messages[0].body.startswith('Since 2026-01-05 02:00 UTC: route "bot" is paused: ')
-    assert rig.messages[0].body.endswith("The route resumes by itself.")
+    assert rig.messages[0].body.endswith("resumes by itself.")
 
 
 async def test_a_short_pause_is_not_told(rig, world):
@@ -52,6 +53,21 @@ async def test_a_short_pause_is_not_told(rig, world):
 
     assert world.reviewed
     assert rig.titles == []
+
+
+async def test_a_subscriber_that_is_down_is_told_like_a_route(rig, world):
+    with Subscriber(world.clock.now) as subscriber:
+        await start(rig, subscriptions=[subscriber.subscription(id="archive")])
+        await world.delivery.feed_subscriptions()
+        subscriber.stop()
+        await world.run()
+        await world.delivery.feed_subscriptions()
+        await rig.run(600, step=30)
+
+        subscriber.start()
+        await rig.run(300, step=30)
+
+    assert rig.titles == ['route "archive" is paused', 'route "archive" is resumed']
 
 
 async def test_a_dead_letter_stands_until_it_is_settled(rig, world):

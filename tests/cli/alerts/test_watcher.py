@@ -1,6 +1,7 @@
 """One message for all replicas, across crashes, restarts and an alert service that is down."""
 
 import asyncio
+from random import Random
 
 import pytest
 from structlog.testing import capture_logs
@@ -168,6 +169,64 @@ async def test_each_process_tells_once_of_nats_and_needs_no_log(rig, world):
 
     assert [each.type for each in rig.messages] == ["failure", "failure", "success", "success"]
     assert world.log.records == []
+
+
+async def test_a_process_that_may_not_append_an_alert_says_so_by_itself(rig, world):
+    async def deny(*_, **__):
+        raise LogUnavailable("NATS denies pixrelay.alert.0")
+
+    rig.add().faults, world.log.append = {POSTGRES}, deny
+
+    await rig.run(3600)
+
+    [message] = rig.messages
+    assert "NATS denies pixrelay.alert.0" in message.body
+
+
+async def test_a_failed_message_is_tried_at_once_after_a_restart(rig):
+    rig.add().faults, rig.down = {POSTGRES}, {0}
+    await rig.run(1800)
+    await rig.close()
+
+    rig.add().faults, rig.down = {POSTGRES}, set()
+    await rig.run(5)
+
+    assert rig.titles == [AWAY]
+
+
+async def test_an_event_of_a_newer_version_hides_no_other_fault(rig, world):
+    world.configure(alerts=ALERTS)
+    world.log.append_raw("schedule.daily", b"{}")
+    rig.add().faults = {POSTGRES}
+
+    await rig.run(400)
+
+    assert rig.titles == [AWAY]
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_starts_and_ends_alternate_whatever_the_replicas_go_through(rig, world, seed):
+    world.configure(alerts=ALERTS | {"afterMs": 10_000}, schedules=[])
+    random, keys = Random(seed), [f"disk:{name}" for name in "abc"]
+    rig.add(), rig.add(), rig.add()
+    for _ in range(150):
+        if random.random() < 0.2:
+            await rig.replicas.pop(random.randrange(3)).watcher.close()
+            rig.add()
+        random.choice(rig.replicas).faults = set(random.sample(keys, random.choice([0, 0, 1, 2])))
+        await rig.run(random.choice([5, 10, 20]))
+    for replica in rig.replicas:
+        replica.faults = set()
+    await rig.run(60)
+
+    sent = [each.news for each in world.log.events(AlertClaimed)]
+    assert len(sent) == len(rig.messages) > 20
+    for key in keys:
+        story = "".join(
+            "(" * any(each.key == key for each in news.started) + ")" * (key in news.ended)
+            for news in sent
+        )
+        assert story == "()" * (len(story) // 2)
 
 
 async def test_nothing_is_looked_at_until_a_reload_brings_alerts(rig, world):
