@@ -14,7 +14,8 @@ PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
 PACKAGES = [
     ROOT / path for path in PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
 ]
-NEVER_IMPORTED = {"tzdata"}  # zoneinfo reads it where the system has no zones
+# zoneinfo reads tzdata where the system has no zones, and Apprise needs PySocks for a SOCKS proxy.
+NEVER_IMPORTED = {"tzdata", "pysocks"}
 
 
 def by_name(lines):

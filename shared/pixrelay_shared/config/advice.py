@@ -120,7 +120,7 @@ def blind_spots(config: Config, env: Mapping[str, str]) -> Iterator[Problem]:
     targets = [target for each in enabled for target in config.targets_of(each).values()]
     routes = {name: config.delivery.targets[name] for t in targets for name in t.routes[:1]}
     for name, route in routes.items():
-        if not route.takes("notice"):
+        if not (route.takes("notice") or config.alerts.apprise_urls):
             yield Problem(
                 f"delivery.targets.{name}",
                 f"{route.why_no_notices}, so notices of failures, dead letters and a stopped "
