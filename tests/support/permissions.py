@@ -9,4 +9,8 @@ _PAGE = (ROOT / "docs/guides/secured-servers.md").read_text("utf-8")
 
 [CONFIG] = [code for _, code in code_blocks(_PAGE) if code.startswith("SCHEDULER:")]
 """The block as it goes into the server's config. It is valid YAML too."""
-PERMISSIONS = yaml.safe_load(CONFIG)
+
+
+def permissions(role, namespace="pixrelay"):
+    """Return one of its lists, such as "DELIVERY", for this namespace."""
+    return yaml.safe_load(CONFIG.replace("pixrelay", namespace))[role]

@@ -25,7 +25,7 @@ class PgBouncer:
         port, server = free_port(), conninfo_to_dict(database_url)
         self.url = f"postgresql://{USER}@127.0.0.1:{port}/pixrelay"
         self._users, self._log = directory / "users.txt", directory / "pgbouncer.log"
-        self._write_users(PASSWORD)
+        self._write_users({USER: PASSWORD})
         settings = {
             "listen_addr": "127.0.0.1",
             "listen_port": port,
@@ -73,14 +73,15 @@ class PgBouncer:
 
         wait_until(has_logged)
 
-    def set_password(self, password):
+    def set_users(self, passwords):
+        """Accept only these users from now on. Open connections stay."""
         reloads = self.log.count("got SIGHUP")
-        self._write_users(password)
+        self._write_users(passwords)
         self._process.send_signal(signal.SIGHUP)
         self.wait_for("got SIGHUP", reloads + 1)  # it serves nobody until it has reloaded
 
-    def _write_users(self, password):
-        self._users.write_text(f'"{USER}" "{password}"\n')
+    def _write_users(self, passwords):
+        self._users.write_text("".join(f'"{user}" "{each}"\n' for user, each in passwords.items()))
 
 
 def _program():

@@ -12,6 +12,9 @@ from pixrelay.servers.binaries import find_nats
 from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 
+VIOLATION = "Violation - "
+"""What the server logs when it denies a permission."""
+
 
 class OwnNats:
     """`jetstream` is the inside of that block, or None for a server without JetStream."""

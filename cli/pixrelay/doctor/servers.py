@@ -5,7 +5,6 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from nats.aio.client import Client
-from nats.js import api
 from nats.js.errors import NotFoundError
 
 from pixrelay.doctor import durability
@@ -25,11 +24,12 @@ from pixrelay_shared.destinations.store import read_routes
 from pixrelay_shared.eventlog.clock import SystemClock
 from pixrelay_shared.eventlog.integrity import LogRewound
 from pixrelay_shared.events.delivery import recipient_name
-from pixrelay_shared.jetstream.account import Account
-from pixrelay_shared.jetstream.connection import connect, nats_errors
+from pixrelay_shared.jetstream.account import Quota, quotas
+from pixrelay_shared.jetstream.connection import connect
+from pixrelay_shared.jetstream.failures import nats_errors
 from pixrelay_shared.jetstream.guard import LogGuard
 from pixrelay_shared.jetstream.log import JetStreamLog
-from pixrelay_shared.jetstream.versions import Version, dotted, server_version
+from pixrelay_shared.jetstream.versions import dotted, server_version
 from pixrelay_shared.text import count
 
 _SETTINGS = """
@@ -80,32 +80,24 @@ class ServerCheck:
 
     async def _check_nats(self, client: Client, directory: Path | None) -> None:
         section, js, namespace = self._nats, client.jetstream(), self._settings.namespace
-        version = server_version(client)
-        account = await Account.read(client, replicas=self._settings.nats_replicas)
+        version, limits = server_version(client), await quotas(client, namespace)
         kind = "the embedded nats-server" if directory else "nats-server"
         section.ok(f"{kind} {dotted(version)} answers, with JetStream")
         durability.check_version(section, version, directory)
-        if account.free_bytes is not None:
-            remedy = "Raise the account's max_file."
-            check_space(section, "the JetStream account", account.free_bytes, remedy)
-        elif not directory:
+        for quota in limits:
+            _check_quota(section, quota)
+        if not (limits or directory):
             section.add("unknown", "NATS does not tell a client its free space", "Watch its disk.")
         try:
-            self._check_stream(await js.stream_info(namespace), version)
+            durability.check_stream(section, (await js.stream_info(namespace)).config, version)
         except NotFoundError:
             self._has_no_log = True
             self._deliveries.ok("there is no event log, so no route is paused")
             return
         self._log = JetStreamLog(client, namespace, SystemClock())
         with suppress(NotFoundError):
-            self._check_stream(await js.stream_info(f"OBJ_{namespace}"), version)
-
-    def _check_stream(self, stream: api.StreamInfo, version: Version) -> None:
-        durability.check_stream(self._nats, stream.config, version)
-        if (most := stream.config.max_bytes or 0) > 0:
-            name = stream.config.name
-            remedy = f"Raise its limit with `nats stream edit {name} --max-bytes SIZE`."
-            check_space(self._nats, f"the stream {name}", most - stream.state.bytes, remedy)
+            files = await js.stream_info(f"OBJ_{namespace}")
+            durability.check_stream(section, files.config, version)
 
     async def _check_log(self, client: Client, log: JetStreamLog) -> None:
         try:
@@ -185,3 +177,13 @@ class ServerCheck:
                 f"{count(totals.unreadable, 'event')} could not be read",
                 "Upgrade to the pixrelay that wrote them, which projects them by itself.",
             )
+
+
+def _check_quota(section: Section, quota: Quota) -> None:
+    message = f"{quota.name} has {quota.free / 2**20:,.0f} of {quota.size / 2**20:,.0f} MiB free"
+    if quota.holds_files:
+        check_space(section, quota.name, quota.free, quota.remedy)
+    elif quota.free < quota.size // 5:
+        section.warn(message, f"{quota.remedy} Nothing runs while the log is full.")
+    else:
+        section.ok(message)

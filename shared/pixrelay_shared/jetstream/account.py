@@ -1,8 +1,12 @@
 """Reads the limits of the JetStream account, and fits new streams into them."""
 
+from contextlib import suppress
+
 import msgspec
 from nats.aio.client import Client
+from nats.js.errors import NotFoundError
 
+from pixrelay_shared.jetstream.failures import nats_errors
 from pixrelay_shared.jetstream.raw_api import request
 
 # Newer servers cap a stream at 1,000 consumers unless told a number.
@@ -35,11 +39,6 @@ class Account(msgspec.Struct, frozen=True):
         return account.tiers.get(f"R{replicas}", account)
 
     @property
-    def free_bytes(self) -> int | None:
-        quota = self.limits.max_storage
-        return quota - self.storage if quota > 0 else None
-
-    @property
     def consumers_per_stream(self) -> int:
         return self.limits.max_consumers if self.limits.max_consumers > 0 else _MANY_CONSUMERS
 
@@ -52,3 +51,38 @@ class Account(msgspec.Struct, frozen=True):
             return most if most > 0 else _BYTES_WITH_NO_QUOTA
         share = quota // _SHARES // replicas
         return min(share, most) if most > 0 else share
+
+
+class Quota(msgspec.Struct, frozen=True, kw_only=True):
+    """A limit on stored bytes, with how to raise it."""
+
+    name: str
+    size: int
+    free: int
+    remedy: str
+    holds_files: bool = True
+
+
+async def quotas(client: Client, namespace: str) -> list[Quota]:
+    """List the limits on storage that NATS tells a client: its streams' and its account's."""
+    found, replicas = [], 1
+    with nats_errors("asking for the limits on storage"):
+        for stream in (namespace, f"OBJ_{namespace}"):
+            with suppress(NotFoundError):
+                info = await client.jetstream().stream_info(stream)
+                size, replicas = info.config.max_bytes or 0, info.config.num_replicas or 1
+                found.append(
+                    Quota(
+                        name=f"the stream {stream}",
+                        size=size,
+                        free=size - info.state.bytes,
+                        remedy=f"Raise it with `nats stream edit {stream} --max-bytes SIZE`.",
+                        holds_files=stream != namespace,
+                    )
+                )
+        account = await Account.read(client, replicas=replicas)
+    size, remedy = account.limits.max_storage, "Raise the account's max_file."
+    found.append(
+        Quota(name="the JetStream account", size=size, free=size - account.storage, remedy=remedy)
+    )
+    return [quota for quota in found if quota.size > 0]

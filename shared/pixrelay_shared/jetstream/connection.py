@@ -20,19 +20,8 @@ from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.jetstream import failures
 from pixrelay_shared.jetstream.access import TLS_FIRST, URL, Access
-from pixrelay_shared.jetstream.failures import EventTooLarge, NotPermitted, StoreFull, nats_errors
+from pixrelay_shared.jetstream.failures import EventTooLarge, NotPermitted
 from pixrelay_shared.jetstream.requests import AnswerLost, Requests
-
-__all__ = [
-    "CONTENT_TYPE",
-    "EventTooLarge",
-    "PersistentClient",
-    "StoreFull",
-    "awaiting_answers",
-    "connect",
-    "largest_payload",
-    "nats_errors",
-]
 
 logger = structlog.get_logger()
 

@@ -35,7 +35,8 @@ from pixrelay_shared.eventlog.consumers import (
 from pixrelay_shared.eventlog.integrity import LogRewound
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.values import Lane
-from pixrelay_shared.jetstream.connection import PersistentClient, connect, nats_errors
+from pixrelay_shared.jetstream.connection import PersistentClient, connect
+from pixrelay_shared.jetstream.failures import nats_errors
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.positions import own_consumers
 from pixrelay_shared.jetstream.stalls import ServedConsumer, Stall, Worker

@@ -24,7 +24,8 @@ from pixrelay_shared.background import cancel
 from pixrelay_shared.eventlog.files import FileEntry, FileLost
 from pixrelay_shared.events.values import StoredFile
 from pixrelay_shared.jetstream.account import Account
-from pixrelay_shared.jetstream.connection import largest_payload, nats_errors
+from pixrelay_shared.jetstream.connection import largest_payload
+from pixrelay_shared.jetstream.failures import nats_errors
 from pixrelay_shared.jetstream.headroom import DiskHeadroom, Headroom, ProbedHeadroom
 from pixrelay_shared.jetstream.raw_api import StoredMessage, get_message
 

@@ -9,7 +9,8 @@ import nats.errors
 from nats.aio.client import Client
 
 from pixrelay_shared.disk import fits
-from pixrelay_shared.jetstream.connection import StoreFull, largest_payload
+from pixrelay_shared.jetstream.connection import largest_payload
+from pixrelay_shared.jetstream.failures import StoreFull
 
 # Room for about 1,000 events. A delivery and the deletion of its files need about 12.
 _HEADROOM_BYTES = 2**20

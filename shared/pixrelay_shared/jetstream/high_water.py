@@ -7,7 +7,7 @@ sequence and its consumers back with them. A note stays as it was written.
 from nats.js import JetStreamContext
 
 from pixrelay_shared.jetstream import notes
-from pixrelay_shared.jetstream.connection import nats_errors
+from pixrelay_shared.jetstream.failures import nats_errors
 
 
 async def read(js: JetStreamContext, stream: str) -> int:

@@ -19,8 +19,9 @@ from pixrelay_shared.eventlog.log import Conflict, LogUnavailable
 from pixrelay_shared.eventlog.records import Cause, Record
 from pixrelay_shared.events.catalogue import AnyEvent
 from pixrelay_shared.jetstream.account import Account
-from pixrelay_shared.jetstream.connection import CONTENT_TYPE, nats_errors
+from pixrelay_shared.jetstream.connection import CONTENT_TYPE
 from pixrelay_shared.jetstream.cursor import Cursor, CursorLost
+from pixrelay_shared.jetstream.failures import nats_errors
 from pixrelay_shared.jetstream.raw_api import get_message
 
 _WRONG_LAST_SEQUENCE = 10071

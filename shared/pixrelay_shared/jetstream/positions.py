@@ -11,7 +11,7 @@ from pixrelay_shared.eventlog.consumers import PREFIX
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.events import subjects
 from pixrelay_shared.jetstream import notes
-from pixrelay_shared.jetstream.connection import nats_errors
+from pixrelay_shared.jetstream.failures import nats_errors
 from pixrelay_shared.jetstream.raw_api import request
 
 

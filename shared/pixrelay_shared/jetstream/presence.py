@@ -11,7 +11,8 @@ from nats.aio.client import NO_RESPONDERS_STATUS, Client
 from nats.aio.msg import Msg
 from nats.js.api import Header
 
-from pixrelay_shared.jetstream.connection import awaiting_answers, nats_errors
+from pixrelay_shared.jetstream.connection import awaiting_answers
+from pixrelay_shared.jetstream.failures import nats_errors
 
 Service = Literal["scheduler", "delivery"]
 

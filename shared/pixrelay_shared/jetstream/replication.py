@@ -15,7 +15,7 @@ from nats.js.errors import APIError, NotFoundError
 from pixrelay_shared.errors import PixrelayError, UsageError
 from pixrelay_shared.eventlog.clock import Clock
 from pixrelay_shared.eventlog.log import LogUnavailable
-from pixrelay_shared.jetstream.connection import nats_errors
+from pixrelay_shared.jetstream.failures import nats_errors
 from pixrelay_shared.jetstream.files import JetStreamFiles
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.versions import REPLICATES_FROM, Version, dotted, server_version

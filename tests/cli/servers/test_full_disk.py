@@ -15,7 +15,8 @@ from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.clock import SystemClock
 from pixrelay_shared.events.request import DeliveryRequested
 from pixrelay_shared.events.slot import SlotOpened
-from pixrelay_shared.jetstream.connection import StoreFull, connect
+from pixrelay_shared.jetstream.connection import connect
+from pixrelay_shared.jetstream.failures import StoreFull
 from pixrelay_shared.jetstream.replication import open_stores
 from tests.support.deployment import Deployment, target
 from tests.support.waiting import wait_until

@@ -1,7 +1,7 @@
 """A pass waits while the file store is full."""
 
 from pixrelay_shared.events.slot import SlotClaimed
-from pixrelay_shared.jetstream.connection import StoreFull
+from pixrelay_shared.jetstream.failures import StoreFull
 
 
 def leave_room_for_one_file(world, *, seconds):

@@ -6,8 +6,10 @@ from contextlib import suppress
 import psycopg
 import pytest
 
-from pixrelay_scheduler.projection import watchdog
+from pixrelay_scheduler.projection import replay, watchdog
 from pixrelay_scheduler.projection.database import Database, DatabaseUnavailable
+from tests.support.clock import FakeClock
+from tests.support.memory import MemoryLog
 
 
 @pytest.fixture(autouse=True)
@@ -98,3 +100,20 @@ async def test_the_locks_of_a_session_that_was_lost_in_a_copy_are_freed(
         await successor.execute("INSERT INTO numbers VALUES (1)")
 
     assert not await is_held()
+
+
+async def test_a_role_that_only_owns_its_schema_can_build_and_verify_the_tables(
+    direct, database_url, namespace
+):
+    log, schema = MemoryLog(FakeClock()), f"{namespace}_owned"
+    url = psycopg.conninfo.make_conninfo(database_url, options=f"-c role={namespace}")
+    await direct.execute(f"CREATE ROLE {namespace}")
+    try:
+        with pytest.raises(DatabaseUnavailable, match="permission denied") as refusal:
+            await replay.verify(Database(url, schema), log)
+        await direct.execute(f"CREATE SCHEMA {schema} AUTHORIZATION {namespace}")
+
+        assert not (await replay.verify(Database(url, schema), log)).difference
+    finally:
+        await direct.execute(f"DROP OWNED BY {namespace}; DROP ROLE {namespace}")
+    assert "owner of the schema" in refusal.value.remedy

@@ -107,7 +107,7 @@ async def test_a_new_connection_uses_the_current_password(start_pgbouncer, varia
     bouncer = start_pgbouncer()
     database = Database(bouncer.url, "unused", env=(env := setting(PASSWORD)))
     async with database.pooled(), database.connect():
-        bouncer.set_password("second: 100%")
+        bouncer.set_users({USER: "second: 100%"})
         with pytest.raises(DatabaseUnavailable, match="authentication failed") as refusal:
             await is_encrypted(database)
 

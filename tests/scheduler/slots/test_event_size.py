@@ -6,7 +6,8 @@ from pixrelay_shared.config import ConfigError
 from pixrelay_shared.eventlog.clock import SystemClock
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.slot import RunRequested
-from pixrelay_shared.jetstream.connection import EventTooLarge, connect
+from pixrelay_shared.jetstream.connection import connect
+from pixrelay_shared.jetstream.failures import EventTooLarge
 from pixrelay_shared.jetstream.log import JetStreamLog
 from tests.support.world import TAG, target
 

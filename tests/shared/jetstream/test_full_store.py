@@ -13,7 +13,8 @@ import pytest
 from pixrelay.servers.binaries import find_nats
 from pixrelay_shared.eventlog.clock import SystemClock
 from pixrelay_shared.events.slot import SlotOpened
-from pixrelay_shared.jetstream.connection import StoreFull, connect
+from pixrelay_shared.jetstream.connection import connect
+from pixrelay_shared.jetstream.failures import StoreFull
 from pixrelay_shared.jetstream.replication import open_stores
 from tests.support.deployment import TRIGGER_TOKEN, Deployment, schedule
 from tests.support.ports import free_port

@@ -1,15 +1,22 @@
-"""A permission that a real nats-server denies is named at once, and works once it is granted."""
+"""The manual's permissions on a real nats-server, and what a denied one looks like."""
 
 import json
+import re
 
+import nats
 import pytest
 from structlog.testing import capture_logs
 
+from pixrelay_shared.events import subjects
+from pixrelay_shared.events.catalogue import TYPES_BY_KIND
 from pixrelay_shared.jetstream import connection
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.failures import NotPermitted
 from pixrelay_shared.jetstream.presence import is_running
 from tests.shared.jetstream.steps import NAMESPACE, append, stores, use_everything
+from tests.support.paths import ROOT
+from tests.support.permissions import CONFIG, permissions
+from tests.support.secured_nats import VIOLATION
 from tests.support.waiting import eventually
 
 
@@ -55,6 +62,7 @@ async def test_a_denial_that_no_call_waits_for_is_logged_once_and_remembered(sta
                 await client.publish(f"$JS.ACK.pixrelay.pixrelay-slots.{number}")
             await eventually(lambda: client.requests.recent_denial.endswith("slots.2"))
 
+    server.wait_for(VIOLATION, 3)
     assert [line["event"] for line in lines] == [
         "NATS denies this user the permission to publish to $JS.ACK.pixrelay.pixrelay-slots.0"
     ]
@@ -82,3 +90,61 @@ async def test_a_permission_that_is_granted_again_needs_no_restart(
         server.reload(denying(action, "other"))
 
         await eventually(lambda: is_appended("error.2"))
+
+
+@pytest.fixture
+def least(start_nats):
+    """A server whose config holds the manual's block as it is, with a user for each list."""
+    roles = ("SCHEDULER", "DELIVERY", "COMMANDS", "SUBSCRIBER")
+    users = ", ".join(f"{{user: {role}, password: p, permissions: ${role}}}" for role in roles)
+    return start_nats(f"{CONFIG}\nauthorization {{users: [{users}]}}")
+
+
+async def test_neither_service_can_destroy_the_log_and_delivery_cannot_touch_a_slot(least):
+    for role in ("SCHEDULER", "DELIVERY"):
+        async with connect(f"{role}:p@{least.address}") as client:
+            log, _ = await stores(client)
+            with pytest.raises(NotPermitted):
+                await client.jetstream().delete_stream(NAMESPACE)
+            if role == "DELIVERY":
+                with pytest.raises(NotPermitted):
+                    await append(log, "slot.daily")
+
+
+async def test_a_subscriber_can_neither_read_private_events_nor_hear_answers(least):
+    async def note(error):
+        denied.append(str(error))
+
+    denied, url = [], f"nats://SUBSCRIBER:p@{least.address}"
+    async with await nats.connect(url, error_cb=note) as client:
+        await client.subscribe("_INBOX.>")
+        await client.publish("$JS.API.CONSUMER.CREATE.pixrelay.example-outcome.pixrelay.slot.>")
+        await client.publish("pixrelay.outcome.daily.forged")
+
+        await eventually(lambda: len(denied) == 3)
+
+    assert all("permissions violation" in each for each in denied)
+
+
+def test_the_delivery_service_may_append_exactly_the_events_that_its_code_makes():
+    folders = ("services/delivery", "cli/pixrelay/alerts", "shared/pixrelay_shared/de")
+    files = [file for folder in folders for file in ROOT.glob(f"{folder}*/**/*.py")]
+    called = set(re.findall(r"(?<!case )\b(\w+)\(", "".join(f.read_text("utf-8") for f in files)))
+    allowed = permissions("DELIVERY")["publish"]
+
+    assert {
+        kind
+        for kind in TYPES_BY_KIND
+        if any(subjects.matches(pattern, f"pixrelay.{kind}.any") for pattern in allowed)
+    } == {kind for kind, types in TYPES_BY_KIND.items() if {t.__name__ for t in types} & called}
+
+
+async def test_permissions_for_a_domain_are_as_the_manual_says(start_nats):
+    listed = permissions("COMMANDS")
+    listed["publish"] += [each.replace("$JS.API.", "$JS.hub.API.") for each in listed["publish"]]
+    user = {"user": "u", "password": "p", "permissions": listed}
+    server = start_nats(f"authorization: {json.dumps({'users': [user]})}", jetstream="domain: hub")
+
+    await use_everything(f"u:p@{server.address}", {"PIXRELAY_NATS_DOMAIN": "hub"})
+
+    assert VIOLATION not in server.log

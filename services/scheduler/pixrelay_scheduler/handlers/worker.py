@@ -29,7 +29,7 @@ from pixrelay_shared.eventlog.records import Cause, Record, UnreadableEvent
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.slot import RunRequested, ScanSummary
 from pixrelay_shared.events.values import Failure
-from pixrelay_shared.jetstream.connection import StoreFull
+from pixrelay_shared.jetstream.failures import StoreFull
 from pixrelay_shared.runtime import Runtime
 
 logger = structlog.get_logger()

@@ -12,7 +12,7 @@ from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.slots.store import ImportedHistory, Slots
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.log import EventLog
-from pixrelay_shared.jetstream.connection import nats_errors
+from pixrelay_shared.jetstream.failures import nats_errors
 from pixrelay_shared.text import printable
 
 
