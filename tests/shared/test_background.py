@@ -8,7 +8,7 @@ import pytest
 
 from pixrelay_shared.background import Supervisor, cancel
 from pixrelay_shared.errors import PixrelayError
-from pixrelay_shared.jetstream.connection import nats_errors
+from pixrelay_shared.jetstream.failures import nats_errors
 from tests.support.waiting import eventually
 
 

@@ -15,7 +15,7 @@ from pixrelay.alerts.faults import Sighting, Survey, key_of, sighting
 from pixrelay_scheduler.projection.database import Database
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.log import LogUnavailable
-from pixrelay_shared.jetstream.connection import nats_errors
+from pixrelay_shared.jetstream.account import quotas
 from pixrelay_shared.jetstream.presence import Process, Service, processes
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.probes import Monitor, NotConsuming
@@ -72,10 +72,11 @@ class ProcessFaults:
     async def look(self) -> Survey:
         now = self.runtime.clock.now()
         survey = Survey([*self._own_faults(now), *await self._low_disks(now)])
+        survey.sightings += await self._quota(now)
         if self.database is None:
-            survey.unknown |= {"postgres", key_of("disk", "the JetStream account")}
+            survey.unknown.add("postgres")
         else:
-            survey.sightings += [*await _postgres(self.database, now), *await self._quota(now)]
+            survey.sightings += await _postgres(self.database, now)
         for service in _SERVICES:
             if service not in self.services:
                 await self._look_for(service, survey, now)
@@ -112,10 +113,8 @@ class ProcessFaults:
         return [low for disk in disks for low in _if_low(*disk, _DISK_REMEDY, now)]
 
     async def _quota(self, now: datetime) -> list[Sighting]:
-        with nats_errors("asking for the account's limits"):
-            account = await self.nats.jetstream().account_info()
-        quota, remedy = account.limits.max_storage, f"Raise the account's max_file. {_DISK_REMEDY}"
-        return _if_low("the JetStream account", quota - account.storage, quota, remedy, now)
+        found = await quotas(self.nats, self.namespace)
+        return [low for q in found for low in _if_low(q.name, q.free, q.size, q.remedy, now)]
 
     async def _look_for(self, service: Service, survey: Survey, now: datetime) -> None:
         """Miss the other service if it has run beside this process, or has work waiting."""
@@ -163,7 +162,7 @@ def _disks(directories: Iterable[Path]) -> list[tuple[str, int, int]]:
 
 
 def _if_low(name: str, free: int, size: int, remedy: str, now: datetime) -> list[Sighting]:
-    # An account may have no limit, and some network file systems report no size.
+    # Some network file systems report no size.
     if size <= 0 or free >= min(_LOW_BYTES, size // 5):
         return []
     problem = f"{name} has {max(free, 0) / 2**20:,.0f} MiB free, of {size / 2**20:,.0f}"

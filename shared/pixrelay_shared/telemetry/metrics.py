@@ -16,8 +16,8 @@ from nats.aio.client import Client
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.delivery import RoutePaused
-from pixrelay_shared.jetstream.connection import nats_errors
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
+from pixrelay_shared.jetstream.failures import nats_errors
 from pixrelay_shared.jetstream.presence import Process
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.server import VERSION

@@ -17,7 +17,7 @@ from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.audit import LogRestored
 from pixrelay_shared.jetstream import notes
-from pixrelay_shared.jetstream.connection import nats_errors
+from pixrelay_shared.jetstream.failures import nats_errors
 
 
 class Restore(Struct, frozen=True):

@@ -10,7 +10,7 @@ from nats.aio.client import Client
 from pixrelay_scheduler.admin.backup import log_copy
 from pixrelay_scheduler.projection.database import Connection
 from pixrelay_shared.jetstream import positions, refilling
-from pixrelay_shared.jetstream.connection import nats_errors
+from pixrelay_shared.jetstream.failures import nats_errors
 from pixrelay_shared.jetstream.log import JetStreamLog
 
 _LOST = "SELECT min(seq) AS seq, subject FROM events WHERE seq >= %s AND seq < %s GROUP BY subject"
