@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from datetime import datetime, timedelta
 from functools import partial
+from typing import assert_never
 
 from pixrelay.doctor.findings import Section
 from pixrelay.doctor.replies import Replies
@@ -46,42 +47,78 @@ class EndpointCheck:
         for id, target in self._config.targets_of(None).items():
             for name, trial in self._trials_of(target, is_premium=is_premium):
                 await self._try(name, trial, about=f", for target {id}")
+        related = [target for target in self._config.targets if target.source == "related"]
+        if related:
+            await self._try_related([seed for target in related for seed in target.related_to])
         for type in dict.fromkeys(target.type for target in self._config.targets):
             await self._try_works(type)
         return self._section
 
     def _trials_of(self, target: Target, *, is_premium: bool) -> Iterator[tuple[str, Trial]]:
         pixiv = self._pixiv.with_r18() if allows_r18(target) else self._pixiv
-        type, listing = target.type, partial(self._listing, target.type)
-        if work_id := target.illust_id or target.novel_id:
-            yield f"{type} detail", partial(self._detail, pixiv, type, work_id)
-        elif target.series_id:
-            yield "novel series", partial(listing, pixiv.series(target.series_id))
-        elif target.user_id:
-            yield f"a user's {type}s", partial(listing, pixiv.user_works(type, target.user_id))
-        elif target.search_text:
-            word = parse_search(target.search_text).searches(any_word=target.tag_relation == "or")[
-                0
-            ]
-            dates = resolve_range(target.start_date, target.end_date, self._now)
-            query = Search(word, target.search_target, target.sort, *dates)
-            yield f"{type} search", partial(listing, pixiv.search(type, query))
-            if target.mode == "search" and target.sort == "popular_desc" and not is_premium:
-                yield f"popular {type}s", partial(listing, _popular(pixiv, type, query))
-        elif target.mode == "ranking":
-            # Yesterday's may not be out yet, and would be empty.
-            day = resolve_date("YESTERDAY", self._now) - timedelta(days=1)
-            mode = ranking_mode(target)
-            yield f"{type} ranking", partial(listing, pixiv.ranking(type, mode, day))
-        elif topic := target.topic_name:
-            yield f"{type} search", partial(listing, pixiv.search(type, Search(topic)))
-            if target.topic_discovery.related_tags != "never":
-                yield "tag suggestions", partial(self._suggestions, topic)
+        type, user_id = target.type, target.user_id or 0
+
+        def listing(name: str, pages: AsyncIterator[Listing]) -> tuple[str, Trial]:
+            return name, partial(self._listing, type, pages)
+
+        match source := target.source:
+            case "work":
+                work_id = target.illust_id or target.novel_id or 0
+                yield f"{type} detail", partial(self._detail, pixiv, type, work_id)
+            case "novel_series":
+                yield listing("novel series", pixiv.series(target.series_id or 0))
+            case "manga_series":
+                yield listing("manga series", pixiv.manga_series(target.manga_series_id or 0))
+            case "user" | "artists":
+                artist = target.user_ids[0] if source == "artists" else user_id
+                works = pixiv.user_works(type, artist, manga=target.include_manga)
+                yield listing(f"a user's {type}s", works)
+            case "following":
+                yield listing(f"followed artists' {type}s", pixiv.followed_works(type))
+            case "bookmarks":
+                label, private = target.bookmark_label, target.private_bookmarks
+                marked = pixiv.bookmarks(type, user_id, label=label, private=private)
+                yield listing(f"bookmarked {type}s", marked)
+            case "related":
+                pass  # `_try_related` may need a work from the other listings
+            case "search" | "ranking" if target.search_text:
+                query = self._query(target)
+                yield listing(f"{type} search", pixiv.search(type, query))
+                if source == "search" and target.sort == "popular_desc" and not is_premium:
+                    yield listing(f"popular {type}s", _popular(pixiv, type, query))
+            case "search" | "ranking":
+                # Yesterday's may not be out yet, and would be empty.
+                day = resolve_date("YESTERDAY", self._now) - timedelta(days=1)
+                yield listing(f"{type} ranking", pixiv.ranking(type, ranking_mode(target), day))
+            case "topic":
+                topic = target.topic_name or ""
+                yield listing(f"{type} search", pixiv.search(type, Search(topic)))
+                if target.topic_discovery.related_tags != "never":
+                    yield "tag suggestions", partial(self._suggestions, topic)
+            case _:
+                assert_never(source)
+
+    def _query(self, target: Target) -> Search:
+        word, *_ = parse_search(target.search_text).searches(any_word=target.tag_relation == "or")
+        dates = resolve_range(target.start_date, target.end_date, self._now)
+        return Search(word, target.search_target, target.sort, *dates)
+
+    async def _try_related(self, seeds: list[int]) -> None:
+        """Start from a named work, else from any: only the log knows the published ones."""
+        listing = partial(self._listing, "illustration")
+        if not (seeds or self._listed("illustration")):
+            ranking = self._pixiv.ranking("illustration", "day", None)
+            await self._try("illustration ranking", partial(listing, ranking))
+        if seeds := seeds or [work.id for work in self._listed("illustration")]:
+            await self._try("related works", partial(listing, self._pixiv.related(seeds[0])))
+
+    def _listed(self, type: WorkType) -> list[Work]:
+        """Put the works for all ages first, since the website gives a visitor no other novel."""
+        return sorted((w for w in self._works if w.type == type), key=lambda w: w.x_restrict or 0)
 
     async def _try_works(self, type: WorkType) -> None:
         pixiv = self._pixiv.with_r18()
-        # All ages first, since the website gives a visitor no other novel.
-        works = sorted((w for w in self._works if w.type == type), key=lambda w: w.x_restrict or 0)
+        works = self._listed(type)
         if not works:
             message = f"no {type} was listed, so none was fetched"
             self._section.add("unknown", message, "Run the check again once a listing has works.")

@@ -47,7 +47,9 @@ def _check_premium(section: Section, config: Config, *, is_premium: bool) -> Non
         f"the refresh token works, for {'a premium' if is_premium else 'an ordinary'} account"
     )
     targets = config.targets_of(None).items()
-    popular = [id for id, target in targets if target.sort == "popular_desc" and _searches(target)]
+    popular = [
+        id for id, target in targets if (target.source, target.sort) == ("search", "popular_desc")
+    ]
     if popular and not is_premium:
         section.ok(
             f"without Premium, popular_desc ranks Pixiv's 30 popular works and the newest "
@@ -72,12 +74,8 @@ def _check_viewing(section: Section, config: Config, limit: int | None) -> None:
         section.ok("the account's settings show R-18 and R-18G works")
 
 
-def _searches(target: Target) -> bool:
-    return target.mode == "search" and bool(target.search_text)
-
-
 def _highest_rating(target: Target) -> int:
-    is_r18g = target.mode == "ranking" and target.ranking_mode.endswith("r18g")
+    is_r18g = target.source == "ranking" and target.ranking_mode.endswith("r18g")
     return 2 if is_r18g else int(allows_r18(target))
 
 

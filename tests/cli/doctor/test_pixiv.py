@@ -89,6 +89,36 @@ async def test_each_endpoint_that_the_config_needs_is_asked_once_and_paced(
 
 
 @pytest.mark.parametrize(
+    ("keys", "listings"),
+    [
+        ({"mode": "artists", "userIds": [1001, 1002]}, ["/v1/user/illusts"]),
+        ({"mode": "following"}, ["/v2/illust/follow"]),
+        ({"mode": "following", "type": "novel"}, ["/v1/novel/follow"]),
+        (
+            {"mode": "bookmarks", "userId": 66612345, "bookmarkLabel": "keepsakes"},
+            ["/v1/user/bookmarks/illust"],
+        ),
+        ({"mode": "related", "relatedTo": [71234562]}, ["/v2/illust/related"]),
+        ({"mode": "related"}, ["/v1/illust/ranking", "/v2/illust/related"]),
+        ({"mangaSeriesId": 5001}, ["/v1/illust/series"]),
+        ({"illustId": 71234562}, []),
+    ],
+)
+async def test_each_source_has_its_endpoint_tried(examine, simulator, tmp_path, keys, listings):
+    simulator.follow(1001)
+    for _ in range(31):  # so that the saved reply has a cursor
+        simulator.bookmark(simulator.add_illust(), user_id=66612345, labels=["keepsakes"])
+
+    lines = await examine({"type": "illustration"} | keys, save_in=tmp_path)
+
+    assert [line for line in faults(lines) if "no ugoira" not in line] == []
+    *asked, detail = paths(simulator)[1 : len(listings) + 2]
+    assert (asked, detail.endswith("/detail")) == (listings, True)
+    saved = "".join(path.read_text() for path in tmp_path.glob("[0-9]*.json"))
+    assert [each for each in ("keepsakes", "12345", "1000000") if each in saved] == []
+
+
+@pytest.mark.parametrize(
     ("limit", "keys", "line"),
     [
         (
