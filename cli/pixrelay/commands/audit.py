@@ -21,6 +21,7 @@ from pixrelay_scheduler.admin.audit.verify import (
     compare_with_copy,
 )
 from pixrelay_shared.errors import PixrelayError, UsageError
+from pixrelay_shared.eventlog.integrity import MEND
 from pixrelay_shared.text import count
 
 app = App(name="audit", help="Seal the event log, or check it or a backup against a seal.")
@@ -61,7 +62,9 @@ def verify(
     backup: BackupFile = None,
     /,
     *,
-    pasted: Annotated[Sequence[str], Parameter(name="--seal", allow_leading_hyphen=True)] = (),
+    pasted: Annotated[
+        Sequence[str], Parameter(name="--seal", allow_leading_hyphen=True, show_default=False)
+    ] = (),
     json: Json = False,
     where: PathOptions = DEFAULT_PATHS,
 ) -> None:
@@ -88,13 +91,15 @@ def verify(
         print_json({"intact": not faults, "sealed": sealed, "events": events, "faults": faults})
     if faults:
         problem = f"{name} is not intact: {'; and '.join(each.problem for each in faults)}"
-        raise PixrelayError(problem, remedy=_remedy(audit, sealed))
+        raise PixrelayError(problem, remedy=_remedy(audit, sealed, backup))
     if not json:
         later = f" {count(events - sealed, 'later event')} can be sealed anew." * (events > sealed)
         say(f"Intact: events 1 to {sealed} of {name} are as they were sealed.{later}")
 
 
-def _remedy(audit: Audit, sealed: int) -> str:
+def _remedy(audit: Audit, sealed: int, backup: Path | None) -> str:
+    if audit.damage and not backup:
+        return MEND
     if audit.holds:
         return f"The seal itself holds: events 1 to {sealed} are as they were sealed."
     doubt = "" if audit.damage else "Check that the seal is of this log. "

@@ -6,6 +6,7 @@ import pytest
 
 from pixrelay_shared.events.delivery import DeliveryDeadLettered
 from pixrelay_shared.events.request import DeliveryRequested
+from tests.scheduler.admin.importing.pixivflow import PixivFlow
 from tests.support.receiver import error
 
 
@@ -74,3 +75,15 @@ def test_a_run_names_its_operator_only_where_it_opens_the_slot(deployment, pixiv
     named = [each for each in deployment.records() if each.actor]
     assert {each.name for each in named} - {"RoutesRecorded"} == {"SlotOpened"}
     assert named[-1].actor.reason == "a trial"
+
+
+async def test_an_import_names_its_operator_on_every_event(cli, deployment):
+    old = PixivFlow(deployment.directory / "data" / "pixiv-downloader.db")
+    old.delivered(7, route="telepost")
+    old.stop()
+
+    await cli.text("import-pixivflow", "--reason", "the move")
+
+    reasons = {(each["type"], each.get("reason")) for each in await cli.events()}
+    assert ("pixrelay.WorkImported.v1", "the move") in reasons
+    assert {reason for _, reason in reasons} == {"the move"}

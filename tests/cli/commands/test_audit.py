@@ -11,11 +11,13 @@ import psycopg
 import pytest
 
 from pixrelay.main import main
+from pixrelay_scheduler.admin.audit.daily import DailySeal
 from pixrelay_shared.events.audit import LogRestored, LogSealed
 from pixrelay_shared.jetstream.log import JetStreamLog
 from tests.scheduler.admin.audit.logs import OLD_BACKUP, edited, grow, seal_of, with_lines
 from tests.support.clock import FakeClock
 from tests.support.scraping import Samples
+from tests.support.subscriber import Subscriber
 
 
 @pytest.fixture
@@ -166,3 +168,20 @@ def test_two_schedulers_seal_once_and_report_a_backup_and_a_restore(deployment, 
     assert [each.day for each in deployment.events(LogSealed)].count(sealed.day) == 1
     [restore] = [each for each in deployment.records() if isinstance(each.event, LogRestored)]
     assert str(restore.actor) == "ada (command line): the disk broke"
+
+
+async def test_a_lost_logs_stand_in_is_replaced_although_it_was_sealed(world, deployment, cli):
+    await grow(world.log, 2)
+    await cli.text("backup", "b.zip")
+    kept, world.log.records[:] = list(world.log.records), []
+    lose_the_log(deployment)
+    with Subscriber(world.clock.now) as crm:
+        await world.start(subscriptions=[crm.subscription(events=["SlotOutcome"])])
+        await world.delivery.feed_subscriptions()
+    world.clock.advance(86400)
+    await DailySeal(world.runtime).seal_if_due()
+    assert {"SubscriptionMoved", "LogSealed"} <= {each.name for each in world.log.records}
+
+    await cli.text("restore", "b.zip")
+
+    assert deployment.records() == kept

@@ -18,11 +18,13 @@ RUN = "/internal/schedules/daily/run"
         ({}, "127.0.0.1", None),
         ({"auth": ("林", "admin-token")}, "林", None),
         ({"auth": ("admin-token", "admin-token")}, "127.0.0.1", None),
+        ({"auth": ("former-token", "admin-token")}, "127.0.0.1", None),
         ({"headers": {"X-Pixrelay-Actor": "José".encode("latin-1")}}, "José", None),
         ({"headers": {"X-Pixrelay-Reason": "已处理".encode()}}, "127.0.0.1", "已处理"),
     ],
 )
 async def test_an_admin_is_named_as_well_as_the_request_allows(world, admin, sent, name, reason):
+    world.env["PIXRELAY_ADMIN_TOKEN"] += "\nformer-token"
     world.pixiv.inject(Fault.status(404), path=f"/{world.add().id}_", count=None)
     await world.run()
     [error] = await world.log.read("error.*")

@@ -1,6 +1,7 @@
 """Names the caller of each POST, for the events that its request appends."""
 
 from base64 import b64decode
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 
 from litestar.types import ASGIApp, Receive, Scope, Send
@@ -9,25 +10,31 @@ from pixrelay_scheduler.web.api.auth import MANUAL_SECURITY, TRIGGER_SECURITY
 from pixrelay_scheduler.web.params import BadRequest
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.actors import Actor, acting
+from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.app import AnyRequest
+from pixrelay_shared.web.tokens import ADMIN_TOKEN
 
 ACTOR_HEADER = "X-Pixrelay-Actor"
 REASON_HEADER = "X-Pixrelay-Reason"
 
 
-def record_actors(app: ASGIApp) -> ASGIApp:
-    """Wrap every endpoint, so that a new one records its caller with no code of its own."""
+def record_actors(runtime: Runtime) -> Callable[[ASGIApp], ASGIApp]:
+    """Return a middleware, so that a new endpoint records its caller with no code of its own."""
 
-    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        with acting(_caller(AnyRequest(scope))) if scope.get("method") == "POST" else nullcontext():
-            await app(scope, receive, send)
+    def wrap(app: ASGIApp) -> ASGIApp:
+        async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+            is_action = scope.get("method") == "POST"
+            with acting(_caller(AnyRequest(scope), runtime)) if is_action else nullcontext():
+                await app(scope, receive, send)
 
-    return serve
+        return serve
+
+    return wrap
 
 
-def _caller(request: AnyRequest) -> Actor:
+def _caller(request: AnyRequest, runtime: Runtime) -> Actor:
     address = request.client.host if request.client else "unknown"
-    name = _header(request, ACTOR_HEADER) or _basic_user(request) or address
+    name = _header(request, ACTOR_HEADER) or _basic_user(request, runtime) or address
     try:
         return Actor.checked(name, _token_of(request), _header(request, REASON_HEADER))
     except UsageError as error:
@@ -46,13 +53,14 @@ def _header(request: AnyRequest, name: str) -> str:
     return _text(request.headers.get(name, "").encode("latin-1"))
 
 
-def _basic_user(request: AnyRequest) -> str:
+def _basic_user(request: AnyRequest, runtime: Runtime) -> str:
     scheme, _, credentials = request.headers.get("authorization", "").strip().partition(" ")
     with suppress(ValueError):
         if scheme.lower() == "basic":
             user, _, password = b64decode(credentials).partition(b":")
-            # Any user name is accepted, so people paste the token into both fields.
-            return "" if password.strip() in user else _text(user)
+            # Any user name is accepted, so people paste a token into both fields.
+            tokens = [_text(password), *runtime.env.get(ADMIN_TOKEN, "").split()]
+            return "" if any(token in _text(user) for token in tokens) else _text(user)
     return ""
 
 

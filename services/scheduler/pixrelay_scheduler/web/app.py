@@ -56,5 +56,5 @@ def create_app(
         api += [target_endpoints(runtime, jobs), job_endpoints(runtime, jobs)]
     dashboard = dashboard_pages(runtime, admin.query, admin.history)
     served = [*api, openapi_endpoint(runtime, api), dashboard]
-    root = Router("/", route_handlers=served, middleware=[record_actors])
+    root = Router("/", route_handlers=served, middleware=[record_actors(runtime)])
     return new_app([root], api_error_response)

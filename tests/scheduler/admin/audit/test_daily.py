@@ -13,6 +13,7 @@ from pixrelay_shared.eventlog.log import append_once
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.audit import LogRestored, LogSealed
 from tests.scheduler.admin.audit.logs import edited, grow, seal_of
+from tests.support.subscriber import Subscriber
 
 DAY = 86400
 
@@ -81,3 +82,16 @@ async def test_after_a_restore_it_reads_all_and_says_if_the_chain_broke(runtime,
 
     assert (sealed.breaks_chain, later.breaks_chain) == (is_changed, False)
     assert (await audit_log(log, [seal_in(sealed), seal_in(later)])).change is None
+
+
+async def test_a_subscriber_gets_a_seal_that_it_can_paste_as_it_came(world):
+    with Subscriber(world.clock.now) as auditor:
+        await world.start(subscriptions=[auditor.subscription(events=["LogSealed"])])
+        await world.delivery.feed_subscriptions()
+        [sealed] = await seal_after(world.runtime, DAY)
+        await world.delivery.feed_subscriptions()
+        await world.consumers.drain()
+
+    [post] = auditor.taken
+    assert parse_seals(post.body.decode()) == [seal_in(sealed)]
+    assert (await audit_log(world.log, [seal_in(sealed)])).holds

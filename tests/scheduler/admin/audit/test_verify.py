@@ -180,4 +180,4 @@ async def test_a_miscopied_seal_is_told_from_a_change(three_days, log):
 
     audit = await audit_log(log, [typo])
 
-    assert (audit.holds, "is miscopied" in audit.change.problem) == (False, True)
+    assert (audit.holds, "seems miscopied" in audit.change.problem) == (False, True)

@@ -41,13 +41,11 @@ async def test_only_the_oldest_of_its_own_backups_go(log, on, tmp_path):
     assert pruned.spared == [on(20), on(1)]
 
 
-async def test_the_new_backup_stays_although_the_clock_went_back(log, on, tmp_path):
-    for day in (20, 5):
-        save(on(day), [])
+async def test_two_backups_at_once_never_delete_each_other(log, on):
+    earlier, later = save(on(5), []), save(on(6), [])
 
-    await prune(log, "pixrelay", on(5), keep=1)
-
-    assert list(tmp_path.iterdir()) == [on(5)]
+    assert (await prune(log, "pixrelay", earlier, keep=1)).deleted == []
+    assert (await prune(log, "pixrelay", later, keep=1)).deleted == [earlier]
 
 
 @pytest.mark.parametrize("grown_to", [1, 9])

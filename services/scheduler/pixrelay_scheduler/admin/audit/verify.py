@@ -88,8 +88,8 @@ def _lost(before: int, after: int) -> Fault:
 
 def _conclude(chain: Chain, damage: Fault | None) -> Audit:
     change = None
-    if chain.mismatch:
-        change = _changed(chain.mismatch, "the seal")
+    if mismatch := chain.mismatch:
+        change = _miscopied(mismatch.seal, mismatch.found) or _changed(mismatch, "the seal")
     elif chain.daily_mismatch:
         change = _changed(chain.daily_mismatch, "its own daily seal")
     elif chain.unreached and not damage:
@@ -100,10 +100,14 @@ def _conclude(chain: Chain, damage: Fault | None) -> Audit:
     return Audit(seal=chain.seal, holds=holds, damage=damage, change=change)
 
 
+def _miscopied(seal: Seal, found: Seal) -> Fault | None:
+    if sum(a != b for a, b in zip(seal.digest, found.digest, strict=True)) > _MOST_TYPOS:
+        return None
+    return Fault(f"the seal seems miscopied, since the events give nearly the same: {found}")
+
+
 def _changed(mismatch: Mismatch, name: str) -> Fault:
-    seal, first, last = mismatch.seal, mismatch.first, mismatch.last
-    if sum(a != b for a, b in zip(seal.digest, mismatch.found.digest, strict=False)) <= _MOST_TYPOS:
-        return Fault(f"{name} {seal} is miscopied: the events give nearly that, {mismatch.found}")
+    first, last = mismatch.first, mismatch.last
     where = f"event {first}" if first == last else f"among events {first} to {last}"
-    problem = f"{name} of event {seal.seq} does not hold, and the first change is {where}"
+    problem = f"{name} of event {mismatch.seal.seq} does not hold, and the first change is {where}"
     return Fault(problem, first, last)

@@ -48,8 +48,10 @@ async def prune(log: EventLog, namespace: str, newest: Path, keep: int) -> Prune
     try:
         for path in _named_like(newest, namespace):
             (own if await _is_of(log, path) else spared).append(path)
+        # A later one may be that of a backup which runs beside this one, and prunes too.
+        old = [path for path in own[keep - 1 :] if path < newest]
         _sync(newest.parent)  # the new name must outlast a power cut before the old ones go
-        for path in own[keep - 1 :]:
+        for path in old:
             path.unlink(missing_ok=True)
         _delete_abandoned(newest.parent)
     except OSError as error:
@@ -58,7 +60,7 @@ async def prune(log: EventLog, namespace: str, newest: Path, keep: int) -> Prune
             f"{error.strerror}",
             remedy="Let this user list and delete the files of that directory.",
         ) from error
-    return Pruned(own[keep - 1 :], spared)
+    return Pruned(old, spared)
 
 
 def _named_like(newest: Path, namespace: str) -> list[Path]:

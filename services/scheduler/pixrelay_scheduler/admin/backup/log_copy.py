@@ -14,13 +14,15 @@ from pixrelay_shared.eventlog.integrity import gaps_in
 from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.eventlog.records import Cause, Record
 from pixrelay_shared.events import subjects
+from pixrelay_shared.events.alert import AlertEvent
 from pixrelay_shared.events.audit import LogSealed
 from pixrelay_shared.events.error import Diagnosis, ErrorRecorded
 from pixrelay_shared.events.routes import RoutesRecorded
 from pixrelay_shared.events.schedule import ClockStarted
+from pixrelay_shared.events.subscription import SubscriptionMoved
 
 BATCH = 1000
-_ON_STARTING = (RoutesRecorded, ClockStarted, LogSealed)
+_ON_STARTING = RoutesRecorded | ClockStarted | SubscriptionMoved | LogSealed | AlertEvent
 
 _GAPS = """
     SELECT previous + 1 AS start, seq AS stop
@@ -59,7 +61,7 @@ async def gaps(connection: Connection, *, through: int) -> list[range]:
 
 
 async def is_blank_replacement(connection: Connection, log: EventLog, head: int) -> bool:
-    """Say whether the log replaced a lost one, and holds only what services append on starting."""
+    """Say whether the log replaced a lost one, and holds only what idle services append."""
     if not 0 < head <= BATCH:
         return False
     stored = [record async for batch in log.batches() for record in batch]
