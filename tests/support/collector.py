@@ -10,9 +10,21 @@ TRACES = "/v1/traces"
 
 
 class Collector(Receiver):
-    def __init__(self):
+    """Keeps the spans that it gets. With a server's `tls` context, it speaks HTTPS."""
+
+    def __init__(self, tls=None):
         super().__init__()
         self.always(Reply(200, b""), path=TRACES)
+        if tls:
+            self.base_url = self.base_url.replace("http:", "https:")
+            server = self.start()._server
+            accept = server.get_request
+
+            def get_request():
+                client, address = accept()
+                return tls.wrap_socket(client, server_side=True), address
+
+            server.get_request = get_request
 
     @property
     def env(self):

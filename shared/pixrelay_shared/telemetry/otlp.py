@@ -24,18 +24,33 @@ _LAST_EXPORT_S = 2
 
 
 @contextmanager
-def exporting(env: Mapping[str, str]) -> Iterator[SpanProcessor]:
-    """Give a processor that the `OTEL_` variables set up, and send its last spans at the end."""
-    # The SDK reads only the process's own variables, and `env` also has those of .env.
-    os.environ.update({name: env[name].strip() for name in env if name.startswith("OTEL_")})
-    # It would log each batch that fails, and may quote a URL or a header.
-    logging.getLogger("opentelemetry").setLevel(logging.CRITICAL)
-    session = _Session(new_tls_context(env))
+def sdk_variables(env: Mapping[str, str]) -> Iterator[None]:
+    """Lend the SDK the variables from .env and from files, since it reads only the process's own.
+
+    They are taken back, or a reload would mistake them for the process's own.
+    """
+    lent = {name: env[name].strip() for name in env if name.startswith("OTEL_")}
+    own = {name: os.environ[name] for name in lent if name in os.environ}
+    os.environ.update(lent)
     try:
-        processor = BatchSpanProcessor(OTLPSpanExporter(session=session))
+        yield
     except ValueError as error:
         remedy = "Correct the OTEL_ variables, or unset them."
         raise UsageError(f"tracing cannot start: {error}", remedy=remedy) from None
+    finally:
+        for name in lent:
+            del os.environ[name]
+        os.environ.update(own)
+
+
+@contextmanager
+def exporting(env: Mapping[str, str]) -> Iterator[SpanProcessor]:
+    """Give a processor that the `OTEL_` variables set up, and send its last spans at the end."""
+    # It would log each batch that fails, and may quote a URL or a header.
+    logging.getLogger("opentelemetry").setLevel(logging.CRITICAL)
+    session = _Session(new_tls_context(env))
+    with sdk_variables(env):
+        processor = BatchSpanProcessor(OTLPSpanExporter(session=session))
 
     def finish() -> None:
         processor.shutdown()  # type: ignore[no-untyped-call]

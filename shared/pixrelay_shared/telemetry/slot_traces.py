@@ -41,7 +41,7 @@ from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.telemetry.logs import current_service
-from pixrelay_shared.telemetry.otlp import exporting
+from pixrelay_shared.telemetry.otlp import exporting, sdk_variables
 from pixrelay_shared.telemetry.tracing import TracedRequest, request_observer
 from pixrelay_shared.web.server import VERSION
 
@@ -52,7 +52,8 @@ def tracing_slots(
 ) -> Iterator[None]:
     """Trace the handlers that are served within the block."""
     with exporting(env) as processor:
-        tracer = SlotTracer(log, namespace, processor)
+        with sdk_variables(env):
+            tracer = SlotTracer(log, namespace, processor)
         log.after_append, consumers.wrap = note_append, tracer.wrap
         yield
 

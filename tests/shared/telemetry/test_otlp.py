@@ -1,7 +1,7 @@
 """When tracing is on, and how its exporter meets a collector that fails."""
 
 import os
-from unittest.mock import patch
+import ssl
 
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
@@ -10,17 +10,13 @@ from structlog.testing import capture_logs
 from pixrelay_shared.config.tracing import is_tracing_on, tracing_problem
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.telemetry.otlp import exporting
+from tests.support.certificates import Authority
 from tests.support.collector import TRACES, Collector
 from tests.support.receiver import Reply
+from tests.support.waiting import wait_until
 
 ENDPOINT, URL = "OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:1"
 PROTOCOL = "OTEL_EXPORTER_OTLP_PROTOCOL"
-
-
-@pytest.fixture(autouse=True)
-def own_environment():
-    with patch.dict(os.environ):
-        yield
 
 
 def end_span(processor, name):
@@ -61,8 +57,10 @@ def test_an_outage_is_logged_once_with_its_cause_and_so_is_its_end():
     ]
 
 
-def test_the_last_spans_are_sent_at_the_end_and_not_through_the_proxy_for_pixiv(receiver):
-    os.environ["HTTP_PROXY"] = receiver.base_url
+def test_the_last_spans_are_sent_at_the_end_and_not_through_the_proxy_for_pixiv(
+    receiver, monkeypatch
+):
+    monkeypatch.setenv("HTTP_PROXY", receiver.base_url)
     with Collector() as collector, exporting({ENDPOINT: collector.base_url}) as processor:
         end_span(processor, "last")
 
@@ -73,3 +71,28 @@ def test_a_value_that_the_sdk_refuses_gets_a_clear_error():
     refusal = pytest.raises(UsageError, match="tracing cannot start: max_queue_size")
     with refusal, exporting({ENDPOINT: URL, "OTEL_BSP_MAX_QUEUE_SIZE": "0"}):
         pass
+
+
+def test_a_key_from_a_file_reaches_the_collector_and_stays_out_of_the_environment():
+    before = dict(os.environ)
+    key = {"OTEL_EXPORTER_OTLP_HEADERS": "Authorization=Basic%20a2V5\r\n"}
+    with Collector() as collector, exporting(collector.env | key) as processor:
+        assert os.environ == before
+        end_span(processor, "one")
+
+    assert collector.to(TRACES)[0].headers["authorization"] == "Basic a2V5"
+
+
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "OTEL_EXPORTER_OTLP_CERTIFICATE", "UNUSED"])
+def test_a_private_authority_is_trusted_once_it_is_named(tmp_path, variable):
+    authority = Authority(tmp_path)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(*authority.issue("collector"))
+    collector = Collector(tls)
+    env = collector.env | {variable: str(authority.file)}
+    with collector, capture_logs() as lines, exporting(env) as processor:
+        end_span(processor, "one")
+        wait_until(lambda: collector.spans or lines)
+
+    refusal = ["the OTLP collector takes no spans (SSLError)"] if variable == "UNUSED" else []
+    assert [line["event"] for line in lines] == refusal

@@ -1,5 +1,7 @@
 """What a slot's trace holds, with both services on the in-memory log."""
 
+from hashlib import sha256
+
 import pytest
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
@@ -7,6 +9,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from pixrelay_shared.eventlog.consumers import SLOTS
 from pixrelay_shared.telemetry.slot_traces import SlotTracer, note_append
 from tests.support.receiver import error
+from tests.support.subscriber import Subscriber
 
 
 @pytest.fixture
@@ -63,6 +66,21 @@ async def test_a_message_that_only_waits_adds_no_span(world, trace):
     assert (len(spans()), world.reviewed) == (before, [])
     await world.consumers.settle()
     assert len(spans()) > before
+
+
+async def test_a_subscriber_gets_the_trace_whose_id_the_manual_gives(world, trace):
+    trace()
+    world.add()
+    with Subscriber(world.clock.now) as crm:
+        await world.start(subscriptions=[crm.subscription(events=["SlotOutcome"])])
+        slot_id = (await world.run()).slot_id
+
+        await world.delivery.feed_subscriptions()
+        await world.consumers.settle()
+
+    [post] = crm.taken
+    trace_id = sha256(f"pixrelay/{slot_id}".encode()).digest()[:16].hex()
+    assert post.headers["traceparent"].split("-")[1] == trace_id
 
 
 async def test_a_bug_shows_by_its_class_and_not_by_its_words(world, trace):
