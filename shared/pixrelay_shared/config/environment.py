@@ -124,7 +124,7 @@ def apply_environment(document: Document, env: Mapping[str, str], findings: Find
     if limit := _positive(given.get("PIXIV_CANDIDATE_SCAN_LIMIT", "")):
         _put(document, "download.candidateScanLimit", limit)
 
-    trigger = _block(document, "schedulerRuntime.trigger")
+    trigger = block_at(document, "schedulerRuntime.trigger")
     if _is_blank(trigger.get("token")):
         trigger["token"] = given.get("SCHEDULER_TRIGGER_TOKEN")
     if trigger.get("port") is None and "PORT" in given:
@@ -133,7 +133,7 @@ def apply_environment(document: Document, env: Mapping[str, str], findings: Find
         else:
             findings.error("$PORT", "must be a port number from 1 to 65535")
 
-    pixiv = _block(document, "pixiv")
+    pixiv = block_at(document, "pixiv")
     for key in ("deviceToken", "accountId"):
         if _is_blank(pixiv.get(key)):
             pixiv.pop(key, None)
@@ -171,7 +171,7 @@ def _expand_block(
     document: Document, path: str, env: Mapping[str, str], findings: Findings
 ) -> None:
     """Expand a block's references at load. An unset or empty variable leaves its key unset."""
-    block = _block(document, path)
+    block = block_at(document, path)
     for key, value in block.items():
         if isinstance(value, str) and references(value) and not key.startswith("_"):
             try:
@@ -183,7 +183,7 @@ def _expand_block(
                     findings.warn(f"{path}.{key}", f"{unset.name} is not set, so neither is this")
 
 
-def _block(document: Document, path: str) -> Document:
+def block_at(document: Document, path: str) -> Document:
     """The block at `path`, made if absent. Something else in its place is left to the reader."""
     for key in filter(None, path.split(".")):
         if document.get(key) is None:
@@ -195,7 +195,7 @@ def _block(document: Document, path: str) -> Document:
 
 def _put(document: Document, path: str, value: object) -> None:
     block, _, key = path.rpartition(".")
-    _block(document, block)[key] = value
+    block_at(document, block)[key] = value
 
 
 def _is_blank(value: object) -> bool:

@@ -9,8 +9,8 @@ from msgspec.structs import asdict, replace
 
 from pixrelay_shared.config.advice import advise
 from pixrelay_shared.config.checks import check, check_clock
-from pixrelay_shared.config.environment import Document, apply_environment, proxy_from
-from pixrelay_shared.config.formats import BadFile, parse, read_text
+from pixrelay_shared.config.environment import Document, apply_environment, block_at, proxy_from
+from pixrelay_shared.config.formats import BadFile, as_text, parse, read_text
 from pixrelay_shared.config.model import Config, LegacyScheduler, Schedule, Storage
 from pixrelay_shared.config.problems import ConfigError, Findings, Problem
 from pixrelay_shared.config.target_reader import TargetReader
@@ -99,7 +99,9 @@ def _read_config(document: Document, env: Mapping[str, str], findings: Findings)
     config = reader.section(Config, document, "")
 
     if not (config.network.proxy.enabled or findings.refused("network.proxy.enabled")):
-        findings.pardon("network.proxy", "this proxy is not enabled")
+        for key, value in block_at(document, "network.proxy").items():
+            if as_text(value) is not None:
+                findings.pardon(f"network.proxy.{key}", "this proxy is not enabled")
         if proxy := proxy_from(env, findings):
             config = replace(config, network=replace(config.network, proxy=proxy))
     check(config, findings)

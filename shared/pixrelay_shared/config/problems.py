@@ -59,10 +59,10 @@ class Findings:
         if not self.refused(path):
             self.warnings[Problem(path, message)] = None
 
-    def pardon(self, block: str, why: str) -> None:
-        """Turn the errors under `block` into warnings."""
-        for path in [path for path in self.errors if path.startswith(f"{block}.")]:
-            self.warn(path, f"{self.errors.pop(path).message}; {why}")
+    def pardon(self, path: str, why: str) -> None:
+        """Turn the error at `path`, if there is one, into a warning."""
+        if error := self.errors.pop(path, None):
+            self.warn(path, f"{error.message}; {why}")
 
     def refused(self, path: str) -> bool:
         """Whether `path`, or a block around it, has an error."""

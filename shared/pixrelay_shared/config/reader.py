@@ -207,7 +207,7 @@ class Reader:
         exact = Decimal(text) if _NUMBER.fullmatch(text) else None
         if expected := _expected(exact, whole=whole):
             modes = {rule.outside for rule in bounds}
-            if not modes or "error" in modes:
+            if not modes or "error" in modes or as_text(raw) is None:  # a list is no mere typo
                 return self._refuse(path, expected, raw)
             problem = f"should be {expected}{_found(raw, rules)}"
             if exact is None or "default" in modes:

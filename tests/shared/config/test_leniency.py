@@ -23,7 +23,7 @@ def read(config, path):
     [
         ("schedulerRuntime.stallTimeoutMs", 90000.5, 900_000),
         ("schedulerRuntime.queuedTimeoutMs", "soon", 1_800_000),
-        ("schedulerRuntime.queuedTimeoutMs", [1], 1_800_000),
+        ("schedulerRuntime.queuedTimeoutMs", False, 1_800_000),
         ("network.timeoutMs", "30s", 30_000),
         ("network.timeoutMs", 1500.5, 1501),
         ("network.retryDelay", -1, 1000),
