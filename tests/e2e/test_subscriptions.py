@@ -6,6 +6,7 @@ import socket
 import sqlite3
 import sys
 from contextlib import closing
+from datetime import UTC, datetime
 
 import httpx
 
@@ -16,6 +17,7 @@ from tests.scheduler.admin.backup.test_restore import lose_nats_data
 from tests.support.paths import ROOT
 from tests.support.ports import free_port
 from tests.support.scraping import Samples
+from tests.support.subscriber import Subscriber
 from tests.support.waiting import LIMIT_S, wait_until
 
 GUIDE = sections(ROOT / "docs/guides/subscribing.md")["Have the events posted to you"]
@@ -106,3 +108,14 @@ def test_a_subscriber_gets_every_outcome_across_its_outage_a_kill_and_a_restore(
     assert heard(deployment) == published(deployment)
     assert deployment.cli("replay", "--verify").returncode == 0
     assert not any(deployment.env["CRM_SECRET"].encode() in r.raw for r in deployment.records())
+
+
+def test_a_run_with_no_service_posts_its_events_before_it_exits(deployment, pixiv, receiver):
+    pixiv.add_illust()
+    with Subscriber(lambda: datetime.now(UTC)) as subscriber:
+        deployment.configure(receiver.route(), subscriptions=[subscriber.subscription()])
+
+        deployment.json("run")
+
+    assert sorted(subscriber.ids) == sorted(published(deployment))
+    assert len(subscriber.ids) == 2

@@ -6,7 +6,7 @@ from hashlib import sha256
 from itertools import count
 
 from pixrelay_shared.eventlog import records
-from pixrelay_shared.eventlog.consumers import Done, Later, follows_reviews
+from pixrelay_shared.eventlog.consumers import Done, Later, follows_reviews, posts_events
 from pixrelay_shared.eventlog.files import FileEntry, FileLost
 from pixrelay_shared.eventlog.log import Conflict, LogUnavailable
 from pixrelay_shared.events import subjects
@@ -150,7 +150,13 @@ class MemoryConsumers:
 
     async def idle(self):
         self._fill()
-        return not any(q.due for name, q in self.queues.items() if not follows_reviews(name))
+        now = self.clock.now()
+        return not any(
+            at <= now or not posts_events(name)
+            for name, queue in self.queues.items()
+            if not follows_reviews(name)
+            for at in queue.due.values()
+        )
 
     async def drain(self):
         """Handle messages until none is due now."""

@@ -58,7 +58,10 @@ class Consumers(Protocol):
         """Whether some route has a request that no delivery service has seen yet."""
 
     async def idle(self) -> bool:
-        """Whether no consumer of pixrelay's has a message left, save those that follow reviews."""
+        """Whether no consumer of pixrelay's has a message left, save those that may wait for days.
+
+        Those are the reviews that are followed, and the events that a subscriber has not taken.
+        """
 
 
 PREFIX = "pixrelay-"
@@ -90,6 +93,11 @@ def review_consumer(route: str) -> Consumer:
 def follows_reviews(consumer_name: str) -> bool:
     """Tell a consumer of reviews, which holds messages for days, so nothing waits for it."""
     return consumer_name.startswith(_REVIEWS)
+
+
+def posts_events(consumer_name: str) -> bool:
+    """Tell the consumer of a subscription's lane, whose receiver may be down for days."""
+    return consumer_name.startswith(f"{PREFIX}event-")
 
 
 def _digest(route: str) -> str:

@@ -3,15 +3,23 @@
 import os
 
 import pytest
+from msgspec.structs import replace
 
+from pixrelay_shared.config import Subscription
+from pixrelay_shared.deliveries.pauses import paused
 from pixrelay_shared.eventlog.clock import SystemClock
+from pixrelay_shared.eventlog.records import Cause
+from pixrelay_shared.events import subjects
+from pixrelay_shared.events.audit import LogSealed
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
 from pixrelay_shared.jetstream.files import JetStreamFiles
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.runtime import Runtime
 from tests.delivery.bench import Bench, config_with
+from tests.support.ports import free_port
 from tests.support.receiver import WEBHOOK
+from tests.support.subscriber import SECRET
 from tests.support.waiting import eventually
 
 
@@ -52,3 +60,16 @@ async def test_four_workers_post_a_jobs_events_in_order(bench, receiver):
     await eventually(bench.consumers.idle)
 
     assert [hook.json["number"] for hook in receiver.hooks] == [0, 1, 2, 3]
+
+
+async def test_a_subscriber_that_is_down_keeps_no_host_awake(bench):
+    subscription = Subscription(id="crm", url=f"http://127.0.0.1:{free_port()}", secret=(SECRET,))
+    bench.runtime.config = replace(bench.runtime.config, subscriptions=(subscription,))
+    await bench.service.start()
+    seal = LogSealed(day=bench.clock.now().date(), through=0, digest="", seal="")
+    await bench.log.append(subjects.SEALS, seal, after=0, cause=Cause("seal"))
+
+    await bench.service.feed_subscriptions()
+
+    await eventually(lambda: paused(bench.log, "crm", "event"))
+    assert await bench.consumers.idle()

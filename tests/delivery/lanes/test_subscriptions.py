@@ -8,12 +8,15 @@ from structlog.testing import capture_logs
 
 from pixrelay_delivery.lanes.feed import MOST_OPEN
 from pixrelay_scheduler.admin import subscriptions as admin
+from pixrelay_scheduler.admin.audit.daily import DailySeal
+from pixrelay_scheduler.admin.deliveries import choose_dead_letters
 from pixrelay_scheduler.reports.deliveries import list_deliveries
 from pixrelay_scheduler.reports.subscriptions import list_subscriptions
 from pixrelay_shared.deliveries import actions
 from pixrelay_shared.deliveries.pauses import paused
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.records import Cause
+from pixrelay_shared.events.audit import LogSealed
 from pixrelay_shared.events.catalogue import PUBLIC_TYPES
 from pixrelay_shared.events.delivery import DeliveryDeadLettered, DeliveryDiscarded, RoutePaused
 from pixrelay_shared.events.error import ErrorRecorded
@@ -104,6 +107,18 @@ async def test_each_public_event_is_posted_as_it_is_stored_and_no_other(world, c
     assert headers["x-gateway"] == "open"
     rows = await list_deliveries(world.projector.query, "confirmed", route="crm")
     assert [row.item for row in reversed(rows)] == [f"{e.name}-{e.seq}" for e in events]
+
+
+async def test_the_daily_seal_is_posted_and_its_delivery_makes_no_other(world, crm):
+    await world.start(subscriptions=[crm.subscription(events=["LogSealed"])])
+    world.clock.advance(24 * HOUR)
+
+    for _ in range(3):
+        await DailySeal(world.runtime).seal_if_due()
+        await flow(world)
+
+    [seal] = world.log.events(LogSealed)
+    assert [each.json["data"]["seal"] for each in crm.taken] == [seal.seal]
 
 
 async def test_events_chooses_types_by_either_name(world, crm):
@@ -416,6 +431,19 @@ async def test_a_renamed_subscription_keeps_its_place_and_its_waiting_events(wor
     await flow(world, 60)
 
     assert crm.ids == ids
+
+
+async def test_a_renamed_subscription_keeps_its_dead_letters(world, crm):
+    await world.start(subscriptions=[crm.subscription()])
+    crm.always(Reply(500), path=WEBHOOK)
+    await publish(world)
+    await flow(world, 72 * HOUR)
+
+    await world.start(subscriptions=[crm.subscription(id="new", renamedFrom="crm")])
+
+    log, query, config = world.log, world.projector.query, world.runtime.config
+    [id], _ = await choose_dead_letters(log, query, config, world.env, "retry", "new")
+    assert (await log.get(id)).event.delivery.route == "crm"
 
 
 async def test_a_former_id_that_never_was_is_reported(world, crm):

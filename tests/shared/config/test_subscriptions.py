@@ -4,7 +4,7 @@ import pytest
 
 from pixrelay_shared.config import ConfigError, load_config
 from pixrelay_shared.config.digest import config_digest
-from pixrelay_shared.config.subscriptions import signing_key
+from pixrelay_shared.config.subscriptions import SECRET_FORM, signing_key
 from tests.support.subscriber import NEXT_SECRET, SECRET
 
 USUAL = {"id": "crm", "url": "http://127.0.0.1:9/in/path-secret", "secret": SECRET}
@@ -60,6 +60,13 @@ def test_an_unset_variable_is_a_warning(load):
     loaded = load({"url": "${URL}", "secret": ["${NEW}", "${OLD}"]}, env={"NEW": SECRET})
 
     assert [each.message.split()[0] for each in loaded.warnings] == ["URL", "OLD"]
+
+
+@pytest.mark.parametrize("value", ["correct horse!", f"<{SECRET}>", f"{SECRET};{NEXT_SECRET}"])
+def test_a_variable_that_holds_no_secret_is_a_warning_without_its_value(load, value):
+    [warning] = load({"secret": "${KEY}"}, env={"KEY": value}).warnings
+
+    assert str(warning) == f"$KEY: must be {SECRET_FORM}"
 
 
 def test_the_url_and_the_secret_are_in_neither_the_repr_nor_the_digest(load):
