@@ -32,6 +32,7 @@ def advise(config: Config, env: Mapping[str, str], findings: Findings) -> None:
             _advise_on_variables(preview, env, path, findings)
     for index, subscription in enumerate(config.subscriptions):
         _advise_on_variables(subscription, env, f"subscriptions[{index}]", findings)
+        subscription.advise(env, findings)
     _advise_on_schedules(config, findings)
     if problem := tracing_problem(env):
         findings.warn(problem.path, problem.message)

@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64decode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, ClassVar, Literal
 
 from msgspec import field
@@ -50,6 +50,12 @@ class Subscription(Section, frozen=True, kw_only=True):
     def wants(self, stored_as: str) -> bool:
         """Whether it takes public events of this type. `events` may give either name of one."""
         return not self.events or short_name(stored_as) in map(short_name, self.events)
+
+    def advise(self, env: Mapping[str, str], findings: Findings) -> None:
+        """Warn about a variable that holds something other than signing secrets."""
+        for name in (name for text in self.secret for name in references(text)):
+            if not all(map(signing_key, split_secrets(env.get(name, "")))):
+                findings.warn(f"${name}", f"must be {SECRET_FORM}")
 
 
 def split_secrets(text: str) -> list[str]:

@@ -31,6 +31,7 @@ from pixrelay_shared.eventlog.consumers import (
     Handler,
     Later,
     follows_reviews,
+    posts_events,
 )
 from pixrelay_shared.eventlog.integrity import LogRewound
 from pixrelay_shared.eventlog.records import Record
@@ -232,7 +233,10 @@ class JetStreamConsumers:
 
     async def idle(self) -> bool:
         infos = [info for info in await self.infos() if not follows_reviews(info.name)]
-        return not any(info.num_pending or info.num_ack_pending for info in infos)
+        return not any(
+            info.num_pending or (info.num_ack_pending and not posts_events(info.name))
+            for info in infos
+        )
 
     async def infos(self) -> list[api.ConsumerInfo]:
         return await own_consumers(self._client, self._stream)

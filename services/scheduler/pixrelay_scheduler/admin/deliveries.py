@@ -46,10 +46,11 @@ async def choose_dead_letters(
     A route has those of its former names too. A retry skips any that may have arrived.
     """
     directory = await read_routes(log, config, env)
+    renamed = {each.renamed_from: each.id for each in config.subscriptions}
     dead = [
         row
         for row in reversed(await list_deliveries(query, "dead"))
-        if route in (None, row.route, directory.current_name(row.route))
+        if route in (None, row.route, directory.current_name(row.route), renamed.get(row.route))
     ]
     skipped = [row.id for row in dead if action == "retry" and row.uncertain]
     return [row.id for row in dead if row.id not in skipped], skipped
