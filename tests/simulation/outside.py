@@ -1,7 +1,10 @@
 """Pixiv, TelePost and a subscriber as the services meet them, with no sockets."""
 
 import asyncio
+import io
 from datetime import timedelta
+
+from PIL import Image
 
 from pixrelay_delivery.senders.replies import NoReply, Reply
 from pixrelay_scheduler.pixiv import errors
@@ -29,6 +32,10 @@ WORKS = [
     )
     for id in range(1, 25)
 ]
+
+
+_PICTURE = io.BytesIO()
+Image.new("RGB", (8, 8)).save(_PICTURE, "PNG")
 
 
 class Pixiv:
@@ -61,9 +68,9 @@ class Pixiv:
         await self._request("a download", self._chance.random.choice(faults))
         if self._is_refusing():
             raise errors.Forbidden("403", cdn=True)
-        into.write(url.encode())
+        size = into.write(_PICTURE.getvalue() + url.encode())
         into.seek(0)
-        return len(url)
+        return size
 
     async def _request(self, what, fault):
         await asyncio.sleep(self._chance.random.random())

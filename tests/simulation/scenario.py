@@ -160,6 +160,10 @@ class _World:
         return self.config(self.minutes[name], self.first_route[name])
 
     def _start(self, name):
+        if self.slept and (rest := (self.slept[1] - self.clock.now()).total_seconds()) > 0:
+            asyncio.get_running_loop().call_later(rest + 0.001, self._start, name)
+            return  # nothing restarts on a machine that sleeps
+
         def restart():
             asyncio.get_running_loop().call_later(
                 self.random.choice([0.5, 3, 20]), self._start, name

@@ -22,6 +22,14 @@ class VirtualLoop(asyncio.BaseEventLoop):
         self._now += timeout
         return []
 
+    def run_in_executor(self, _executor, work, *args):
+        """Run it here: virtual time would rush on while a real thread works."""
+
+        async def run():
+            return work(*args)
+
+        return self.create_task(run())
+
     def _process_events(self, events):
         pass
 
