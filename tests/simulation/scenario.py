@@ -209,7 +209,9 @@ class _World:
     async def _replay(self):
         await asyncio.sleep(self.random.uniform(100, STORM_S))
         if self.has_subscriber and self.chance.of("a subscription is replayed", 0.4):
-            [subscription], now = self._config_of(NAMES[0]).subscriptions, self.clock.now()
+            # An operator has the new config as soon as a rollout begins.
+            first = RENAMED if RENAMED in self.first_route.values() else "one"
+            [subscription], now = self.config(USUAL_MINUTES, first).subscriptions, self.clock.now()
             if await subscriptions.replay(self.log, subscription, START):
                 self.replayed_at = now
 
