@@ -74,7 +74,8 @@ def _lost(records, seen, due_slots):
         if is_work and is_confirmed and (route, each.work.id) not in seen.reviews:
             yield f"lost: {each.delivery.subject} is confirmed, and has no review"
     for slot_id, outcome in outcomes.items():
-        if outcome.kind != "refetch" and slot_id not in seen.summaries:
+        has_summary = outcome.kind != "refetch" and outcome.business_status != "nothing_new"
+        if has_summary and slot_id not in seen.summaries:
             yield f"lost: TelePost has no summary of {slot_id}"
         is_fruitless = outcome.business_status not in ("success", "cancelled")
         if (

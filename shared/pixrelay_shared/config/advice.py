@@ -96,6 +96,11 @@ def _advise_on_target(
         findings.warn(f"{path}.detectLanguage", f"is false, so {passes} the languageFilter")
     if target.is_feed and not target.id:
         findings.warn(f"{path}.id", "is not set, so the target loses its place if it is moved")
+    if target.tag and target.source in ("artists", "following", "bookmarks", "related"):
+        findings.warn(
+            f"{path}.tag",
+            f"filters nothing in {target.mode} mode; for that, use candidateSelection.requiredTags",
+        )
     is_followed = any(routes[name].follow_days for name in target.routes)
     if target.source == "related" and not (target.related_to or is_followed):
         findings.warn(

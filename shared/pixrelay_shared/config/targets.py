@@ -202,7 +202,7 @@ class Target(Section, frozen=True, kw_only=True):
     manga_series_id: Annotated[int | None, _id_of("manga_series"), _POSITIVE] = None
     user_id: Annotated[int | None, _id_of("user"), _POSITIVE] = None
     user_ids: tuple[Annotated[int, _id_of("user"), _POSITIVE], ...] = ()
-    bookmark_label: str | None = None
+    bookmark_label: Annotated[str | None, Shape(bool, "a label", str.strip)] = None
     private_bookmarks: bool = False
     related_to: tuple[Annotated[int, _id_of("illustration"), _POSITIVE], ...] = ()
 

@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 from msgspec import convert
+from structlog.testing import capture_logs
 
 from pixrelay.simulator import Fault
 from pixrelay_scheduler.admin.dry_run import preview
@@ -387,13 +388,27 @@ async def test_a_crash_after_any_step_loses_and_doubles_nothing(world, kind):
     works = [post(world) for _ in range(3)]
     append = world.log.append
     world.crash_after(kind)
-    await world.run()  # the worker takes the crash for a bug, and fails the cell
+    with capture_logs():  # or the traceback takes seconds to draw
+        await world.run()  # the worker takes the crash for a bug, and fails the cell
 
     world.log.append = append
     await world.restart()
     statuses = [await status(world) for _ in range(3)]
 
     assert (sorted(world.reviewed), statuses[-1], waiting(world)) == (works, "nothing_new", [])
+
+
+async def test_a_work_that_a_rival_holds_and_then_drops_is_not_lost(world):
+    await start(world, target(id="rival"), feed())
+    work = post(world, tags=["風景"])
+    world.pixiv.inject(Fault.raw("", status=503), path="/img/", count=None)
+    assert [each.status for each in (await world.run()).targets] == ["failed", "nothing_new"]
+
+    world.pixiv.clear_faults()
+    world.configure(feed())
+    await world.run()
+
+    assert world.reviewed == [work]
 
 
 async def test_two_targets_that_share_an_artist_send_a_work_once(world):

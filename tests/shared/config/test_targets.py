@@ -77,10 +77,11 @@ def test_a_misplaced_or_misspelt_key_gets_a_hint(warnings):
         ({"userId": f" {SITE}/users/12/artworks\n"}, "user_id", 12),
         ({"mode": "artists", "userIds": [f"{SITE}/users/12", "7", 8.0]}, "user_ids", (12, 7, 8)),
         ({"mode": "artists", "userIds": "pixiv.net/u/12"}, "user_ids", (12,)),
+        ({"mode": "bookmarks", "userId": 1, "bookmarkLabel": "空 "}, "bookmark_label", "空"),
         ({"mode": "related", "relatedTo": [f"{SITE}/i/12"]}, "related_to", (12,)),
     ],
 )
-def test_an_address_stands_for_its_id(targets, keys, name, value):
+def test_an_address_stands_for_its_id_and_spaces_do_not_count(targets, keys, name, value):
     [target] = targets({"type": "illustration"} | keys)
 
     assert getattr(target, name) == value
@@ -118,6 +119,7 @@ def test_a_source_that_cannot_work_is_refused(errors, keys, path, message):
         (ARTISTS | {"userId": 1}, "userId", "is ignored in artists mode"),
         (ARTISTS | {"endDate": "TODAY"}, "endDate", "is ignored in artists mode"),
         (ARTISTS | {"random": True}, "random", "sends the oldest first"),
+        (ARTISTS | {"tag": "猫"}, "tag", "filters nothing in artists mode"),
         (ARTISTS | {"id": None}, "id", "loses its place"),
         ({"type": "illustration", "mode": "related"}, "relatedTo", "follows reviews"),
     ],

@@ -163,7 +163,10 @@ class Slot(Struct, frozen=True, kw_only=True):
     def keeps(self, owner: Owner) -> bool:
         """Tell whether the pick has its files, and is past being withdrawn with its refetch."""
         pick = self.cells[owner.target_id].pick(owner.pick)
-        return pick.stored is not None and (self.opened.kind != "refetch" or pick.is_submitted)
+        may_be_withdrawn = self.opened.kind == "refetch" and (
+            self.is_cancelled or not self.finished
+        )
+        return pick.is_submitted or (pick.stored is not None and not may_be_withdrawn)
 
     def is_held_by(self, worker: str) -> bool:
         return self.claim is not None and self.claim.worker == worker

@@ -13,7 +13,7 @@ from pixrelay_shared.destinations.store import record_routes
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.aggregates import Aggregates
 from pixrelay_shared.eventlog.log import EventLog, append_once, last_event
-from pixrelay_shared.eventlog.records import Cause
+from pixrelay_shared.eventlog.records import Cause, UnreadableEvent
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.history import SlotImported, WorkImported
 from pixrelay_shared.events.request import Request, RequestWithdrawn
@@ -49,10 +49,17 @@ class Slots:
         for route in plan.route_names:
             names = plan.history_of(route)
             owners = [await self.owners.owner(name, plan.work_type, work_id) for name in names]
-            keeps = [(await self.load(by.slot_id)).keeps(by) for by in owners if by]
+            keeps = [await self._keeps(by) for by in owners if by]
             if not (any(keeps) if keeps else await self.owners.is_imported(names, plan, work_id)):
                 return False
         return True
+
+    async def _keeps(self, owner: Owner) -> bool:
+        try:
+            slot = await self.find(owner.slot_id)
+        except UnreadableEvent:
+            return False
+        return slot is None or slot.keeps(owner)
 
 
 async def with_recorded_routes(
