@@ -4,12 +4,13 @@ import asyncio
 import io
 from datetime import timedelta
 
+from msgspec.structs import replace
 from PIL import Image
 
 from pixrelay_delivery.senders.replies import NoReply, Reply
 from pixrelay_scheduler.pixiv import errors
 from pixrelay_scheduler.pixiv.models import Listing, PageUrls, Tag, Work
-from tests.simulation.virtual_time import START
+from tests.simulation.virtual_time import START, VirtualClock
 from tests.support.receiver import (
     SUBMISSIONS,
     Received,
@@ -33,6 +34,12 @@ WORKS = [
     for id in range(1, 25)
 ]
 
+# What the artists post while a seed runs, by id.
+NEW = {
+    id: replace(WORKS[id - 100], id=id, created=START + timedelta(seconds=seconds))
+    for id, seconds in enumerate((5, 10, 15, 20, 80), start=101)
+}
+
 
 _PICTURE = io.BytesIO()
 Image.new("RGB", (8, 8)).save(_PICTURE, "PNG")
@@ -52,9 +59,25 @@ class Pixiv:
         await self._request("a search", errors.Unreachable("502"))
         yield Listing(tuple(WORKS))
 
+    async def user_works(self, _type, user_id, **_options):
+        faults = [errors.Unreachable("502"), errors.Transient("500")]
+        await self._request("a user's works", self._chance.random.choice(faults))
+        yield Listing(tuple(w for w in reversed(self._posted()) if NEW[w.id].author_id == user_id))
+
+    def _posted(self):
+        """The new works so far. Every other one is a placeholder for its first 25 s."""
+        now = VirtualClock(asyncio.get_running_loop()).now()
+        return [
+            work
+            if work.id % 2 or now - work.created > timedelta(seconds=25)
+            else Work(id=work.id, type=work.type, visible=False)
+            for work in NEW.values()
+            if work.created <= now
+        ]
+
     async def detail(self, _type, id):
         await self._request("a detail", errors.Unreachable("502"))
-        return WORKS[id - 1]
+        return next(work for work in (*WORKS, *self._posted()) if work.id == id)
 
     def forget(self, _type, _id):
         pass

@@ -21,11 +21,13 @@ from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.events.catalogue import PUBLIC_TYPES
 from pixrelay_shared.events.delivery import DeliveryDeadLettered
 from pixrelay_shared.events.error import ErrorRecorded
+from pixrelay_shared.events.feed import FeedAdvanced
+from pixrelay_shared.events.request import RequestWithdrawn
 from pixrelay_shared.events.schedule import OccurrenceMissed
-from pixrelay_shared.events.slot import ManualRequest, SlotClaimed, SlotInterrupted
+from pixrelay_shared.events.slot import FilesStored, ManualRequest, SlotClaimed, SlotInterrupted
 from pixrelay_shared.runtime import Runtime
 from tests.simulation.cluster import Broker, Chance, Process
-from tests.simulation.outside import WORKS, Gallery, Network, Pixiv, Subscriber, TelePost
+from tests.simulation.outside import NEW, WORKS, Gallery, Network, Pixiv, Subscriber, TelePost
 from tests.simulation.virtual_time import START, VirtualClock, VirtualLoop
 from tests.support.memory import MemoryFiles, MemoryLog
 from tests.support.promise import Seen, violations
@@ -63,7 +65,7 @@ def simulate(seed, *, has_fences=True, has_keys=True, has_marks=True):
 
 
 @cache
-def _config(shape, concurrency, has_keys, has_marks, has_subscriber, minutes, first):
+def _config(shape, concurrency, has_keys, has_marks, has_subscriber, follows, minutes, first):
     """`first` is the name of the route to the first bot."""
 
     def route(name):
@@ -77,6 +79,7 @@ def _config(shape, concurrency, has_keys, has_marks, has_subscriber, minutes, fi
 
     def target(id, routes, limit=1):
         usual = {"type": "illustration", "tag": "風景", "storageMode": "cache"}
+        usual |= {"mode": "artists", "userIds": [1, 2, 3]} if follows else {}
         return usual | {"id": id, "limit": limit, "delivery": {"targets": routes}}
 
     targets = {
@@ -113,7 +116,10 @@ class _World:
         shapes = ["one work", "three works", "rival targets", "fan-out", "a gallery"]
         shape, concurrency = self.random.choice(shapes), self.random.choice([1, 2])
         self.has_subscriber = self.random.random() < 1 / 3
-        self.config = partial(_config, shape, concurrency, has_keys, has_marks, self.has_subscriber)
+        self.follows = seed % 5 == 4
+        self.config = partial(
+            _config, shape, concurrency, has_keys, has_marks, self.has_subscriber, self.follows
+        )
         self.minutes = dict.fromkeys(NAMES, USUAL_MINUTES)
         if self.chance.of("a rollout with two crons", 0.25, "scheduler 2"):
             self.minutes["scheduler 2"] = OTHER_MINUTES
@@ -142,6 +148,10 @@ class _World:
         )
         self.chance.calm = True
         await asyncio.sleep(65)  # the longest sleep, and the last fire
+        if self.follows:  # one slot in peace, which lists whatever the storm hid
+            schedule = self._config_of(NAMES[0]).schedule("daily")
+            at = self.clock.now() + timedelta(minutes=1)  # a minute that has no slot yet
+            await self._ask_a_scheduler(lambda each: each.triggers.fire(schedule, at, "http"))
         for _ in range(LONGEST_RECOVERY_S // 10):
             # A subscription's feed is no consumer, and may be about to make a request.
             is_quiet = self.clock.now() - self.log.records[-1].time > timedelta(seconds=FEED_S)
@@ -301,6 +311,17 @@ class _World:
         if ever - {record.raw for record in public}:
             yield "bug: the subscriber got what is no public event"
 
+    def _unfollowed(self):
+        """New works that a target has neither sent nor kept for later."""
+        stored = [r for r in self.log.records if isinstance(r.event, FilesStored)]
+        cancelled = {each.delivery.slot_id for each in self.log.events(RequestWithdrawn)}
+        reviews = [review for bot in self.bots.values() for review in bot.reviews]
+        sent = {r.event.work_id for r in stored if r.correlation_id not in cancelled}
+        sent |= {int(review["request"].fields["work_id"]) for review in reviews}
+        for feed in {each.target_id: each for each in self.log.events(FeedAdvanced)}.values():
+            for id in NEW.keys() - sent - {each.id for each in feed.waiting}:
+                yield f"lost: target {feed.target_id} has forgotten new work {id}"
+
     def _judge(self):
         told = [each for bot in self.bots.values() for each in bot.told]
         seen = Seen(
@@ -314,7 +335,7 @@ class _World:
                 body["request_id"] for path, body in told if path == REFETCH_OUTCOMES
             ],
             former_names={RENAMED: "one"},
-            usable_works=frozenset(work.id for work in WORKS),
+            usable_works=frozenset(() if self.follows else (work.id for work in WORKS)),
         )
         misses = self.log.events(OccurrenceMissed)
         fires = {START.replace(minute=m, second=0) for each in self.minutes.values() for m in each}
@@ -329,6 +350,7 @@ class _World:
         found = (
             violations(self.log.records, seen, due)
             + self.bugs
+            + list(self._unfollowed())
             + list(self._failed_by_sleep())
             + list(self._unheard() if self.has_subscriber else ())
             + [f"bug: {e.diagnosis.message}" for e in internal]

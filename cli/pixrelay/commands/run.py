@@ -103,7 +103,9 @@ def _print_preview(found: Preview) -> None:
         (
             target.target_id,
             "\n".join(f"{work.id} {work.title}" for work in target.works) or "nothing",
-            target.failure and f"{target.failure.reason}: {target.failure.detail}",
+            f"{target.failure.reason}: {target.failure.detail}"
+            if target.failure
+            else "nothing is new" * (target.status == "nothing_new"),
         )
         for target in found.targets
     ]
