@@ -19,7 +19,7 @@ VIOLATION = "Violation - "
 class OwnNats:
     """`jetstream` is the inside of that block, or None for a server without JetStream."""
 
-    def __init__(self, directory, config, *, jetstream=""):
+    def __init__(self, directory, config, *, jetstream="", program=None):
         directory.mkdir()
         self.address = f"127.0.0.1:{free_port()}"
         self.url = f"nats://{self.address}"
@@ -29,7 +29,7 @@ class OwnNats:
             self._base += f'jetstream {{\nstore_dir: "{directory}"\n{jetstream}\n}}\n'
         self._log.touch()
         self._file.write_text(self._base + config)
-        self._process = subprocess.Popen([find_nats(os.environ).path, "-c", self._file])
+        self._process = subprocess.Popen([program or find_nats(os.environ).path, "-c", self._file])
 
     def __enter__(self):
         return self

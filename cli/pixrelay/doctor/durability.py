@@ -63,9 +63,12 @@ def check_stream(section: Section, stream: api.StreamConfig, version: Version) -
     if stream.retention != api.RetentionPolicy.LIMITS:
         section.fail(f"the stream {name} drops each message once it is handled", anew)
     limits = [limit for limit in _LIMITS if (getattr(stream, limit) or 0) > 0]
+    # Some accounts insist on a size. It is safe if a full stream only refuses new messages.
+    refuses = (
+        stream.discard == api.DiscardPolicy.NEW and version >= versions.KEEPS_FULL_STREAMS_FROM
+    )
     for limit in limits:
-        # Some accounts insist on a size. It is safe if a full stream refuses new messages.
-        if limit != "max_bytes" or stream.discard != api.DiscardPolicy.NEW:
+        if not (limit == "max_bytes" and refuses):
             section.fail(
                 f"the stream {name} has a {limit}, at which it forgets or refuses messages",
                 f"Lift the limit with `nats stream edit {name}`.",

@@ -2,11 +2,14 @@
 
 import asyncio
 import signal
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TypeVar
+
+import structlog
 
 from pixrelay.hosting.settings import Settings
 from pixrelay.servers import Servers, has_database, open_database, open_servers
@@ -24,6 +27,7 @@ from pixrelay_shared.jetstream.files import JetStreamFiles
 from pixrelay_shared.jetstream.guard import LogGuard
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.replication import open_stores
+from pixrelay_shared.telemetry.logs import configure_logging
 
 T = TypeVar("T")
 
@@ -76,6 +80,8 @@ def with_backend(
     Only a command that diagnoses or mends the log goes without.
     """
     namespace, replicas = settings.namespace, settings.nats_replicas
+    if not structlog.is_configured():  # it would warn on stdout, in the middle of the results
+        configure_logging("warn", settings.env, stream=sys.stderr, directory=None)
 
     async def run(servers: Servers) -> T:
         _cancel_on_signals()

@@ -6,8 +6,10 @@ import msgspec
 from nats.aio.client import Client
 from nats.js.errors import NotFoundError
 
+from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.jetstream.failures import nats_errors
 from pixrelay_shared.jetstream.raw_api import request
+from pixrelay_shared.jetstream.versions import KEEPS_FULL_STREAMS_FROM, dotted, server_version
 
 # Newer servers cap a stream at 1,000 consumers unless told a number.
 _MANY_CONSUMERS = 100_000
@@ -51,6 +53,19 @@ class Account(msgspec.Struct, frozen=True):
             return most if most > 0 else _BYTES_WITH_NO_QUOTA
         share = quota // _SHARES // replicas
         return min(share, most) if most > 0 else share
+
+
+async def limits_of_new_stream(client: Client, replicas: int) -> tuple[int, int]:
+    """Return the `max_consumers` and `max_bytes` that the account allows, or refuse to go on."""
+    account, version = await Account.read(client, replicas=replicas), server_version(client)
+    if account.limits.max_bytes_required and version < KEEPS_FULL_STREAMS_FROM:
+        raise PixrelayError(
+            f"the account insists on a size for each stream, and nats-server {dotted(version)} "
+            "can drop events from a full one",
+            remedy=f"Upgrade it to {dotted(KEEPS_FULL_STREAMS_FROM)} or later, "
+            "or turn max_bytes_required off.",
+        )
+    return account.consumers_per_stream, account.bytes_per_stream(replicas)
 
 
 class Quota(msgspec.Struct, frozen=True, kw_only=True):

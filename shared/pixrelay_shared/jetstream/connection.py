@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -21,7 +21,7 @@ from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.jetstream import failures
 from pixrelay_shared.jetstream.access import TLS_FIRST, URL, Access
 from pixrelay_shared.jetstream.failures import EventTooLarge, NotPermitted
-from pixrelay_shared.jetstream.requests import AnswerLost, Requests
+from pixrelay_shared.jetstream.requests import VIOLATION, AnswerLost, Requests
 
 logger = structlog.get_logger()
 
@@ -77,11 +77,12 @@ class PersistentClient(Client):
     async def request(self, subject: str, *args: Any, **options: Any) -> Msg:
         """Ask, and ask a harmless question once more if the connection closes under it."""
         may_repeat, subject = subject.startswith(_REPEATABLE), self.in_domain(subject)
-        with suppress(AnswerLost):
-            async with self.requests.waiting(subject, may_repeat=may_repeat):
+        try:
+            with self.requests.waiting(subject, may_repeat=may_repeat):
                 return await super().request(subject, *args, **options)
-        async with self.requests.waiting(subject):
-            return await super().request(subject, *args, **options)
+        except AnswerLost:
+            with self.requests.waiting(subject):
+                return await super().request(subject, *args, **options)
 
     async def subscribe(self, subject: str, *args: Any, **options: Any) -> Subscription:
         self.requests.note_sent(subject)
@@ -133,8 +134,9 @@ class PersistentClient(Client):
     # test_a_service_outlives_refused_credentials
     async def _process_err(self, err_msg: str) -> None:
         """Reconnect after the server's -ERR, where nats-py would close the client."""
-        if denial := self.requests.deny(err_msg):  # which leaves the connection open
-            await self._error_cb(denial)
+        if violation := VIOLATION.search(err_msg):  # which leaves the connection open
+            if unheard := self.requests.deny(violation):
+                await self._error_cb(unheard)
             return
         error = nats.errors.Error("nats: " + err_msg.strip("'"))
         await self._error_cb(error)
@@ -143,7 +145,7 @@ class PersistentClient(Client):
     # test_a_slow_download_is_not_taken_for_silence
     async def _send_ping(self, future: asyncio.Future[Any] | None = None) -> None:
         """Excuse missed pongs while bulk data arrives, as they queue behind it on a slow link."""
-        if self.requests.denied_inbox and future is None:
+        if self.requests.is_deaf and future is None:
             await self.force_reconnect()  # which subscribes again, and so finds a new permission
             return
         before, self._received_by_last_ping = self._received_by_last_ping, self.stats["in_bytes"]
@@ -173,7 +175,7 @@ class PersistentClient(Client):
                 writer.transport.abort()
 
 
-def awaiting_answers(client: Client, subject: str) -> AbstractAsyncContextManager[None]:
+def awaiting_answers(client: Client, subject: str) -> AbstractContextManager[None]:
     """Surround a publish and the wait for its answers, to hear at once if it is not permitted."""
     if isinstance(client, PersistentClient):
         return client.requests.waiting(client.in_domain(subject))

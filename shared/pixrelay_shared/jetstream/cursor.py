@@ -81,7 +81,7 @@ class Cursor:
 
     async def next_batch(self) -> list[Msg]:
         """Return the next messages, or none if nothing comes for a few seconds."""
-        async with awaiting_answers(self._client, self._request_subject):
+        with awaiting_answers(self._client, self._request_subject):
             if not self._wanted:
                 await self._pull()
             with suppress(TimeoutError):

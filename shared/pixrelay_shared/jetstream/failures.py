@@ -11,8 +11,8 @@ from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.jetstream import access
 
 GRANT = (
-    "Add that subject to the user's permissions. "
-    "The manual's page on secured servers lists what each service and command needs."
+    "Give the user the permissions that the manual's page on secured servers lists "
+    "for its service, or for commands."
 )
 
 # The server's limit, the account's, a stream's, and the disk's.

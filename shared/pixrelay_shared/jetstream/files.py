@@ -23,7 +23,7 @@ from nats.js.object_store import ObjectStore
 from pixrelay_shared.background import cancel
 from pixrelay_shared.eventlog.files import FileEntry, FileLost
 from pixrelay_shared.events.values import StoredFile
-from pixrelay_shared.jetstream.account import Account
+from pixrelay_shared.jetstream.account import limits_of_new_stream
 from pixrelay_shared.jetstream.connection import largest_payload
 from pixrelay_shared.jetstream.failures import nats_errors
 from pixrelay_shared.jetstream.headroom import DiskHeadroom, Headroom, ProbedHeadroom
@@ -55,7 +55,7 @@ class JetStreamFiles:
             try:
                 objects = await js.object_store(bucket)
             except BucketNotFoundError:
-                most = (await Account.read(client, replicas=replicas)).bytes_per_stream(replicas)
+                _, most = await limits_of_new_stream(client, replicas)
                 objects = await js.create_object_store(
                     bucket, storage=api.StorageType.FILE, replicas=replicas, max_bytes=most
                 )

@@ -18,7 +18,7 @@ from pixrelay_shared.eventlog.integrity import gaps_in
 from pixrelay_shared.eventlog.log import Conflict, LogUnavailable
 from pixrelay_shared.eventlog.records import Cause, Record
 from pixrelay_shared.events.catalogue import AnyEvent
-from pixrelay_shared.jetstream.account import Account
+from pixrelay_shared.jetstream.account import limits_of_new_stream
 from pixrelay_shared.jetstream.connection import CONTENT_TYPE
 from pixrelay_shared.jetstream.cursor import Cursor, CursorLost
 from pixrelay_shared.jetstream.failures import nats_errors
@@ -56,14 +56,14 @@ class JetStreamLog:
             try:
                 await js.stream_info(namespace)
             except NotFoundError:
-                account = await Account.read(client, replicas=replicas)
+                max_consumers, max_bytes = await limits_of_new_stream(client, replicas)
                 await js.add_stream(
                     name=namespace,
                     subjects=[f"{namespace}.>"],
                     storage=api.StorageType.FILE,
                     num_replicas=replicas,
-                    max_consumers=account.consumers_per_stream,
-                    max_bytes=account.bytes_per_stream(replicas),
+                    max_consumers=max_consumers,
+                    max_bytes=max_bytes,
                     discard=api.DiscardPolicy.NEW,
                     # A fence at 0 holds only while the subject's first event exists.
                     deny_delete=True,

@@ -61,7 +61,7 @@ async def processes(
     with nats_errors("asking for the running services"):
         inbox = await client.subscribe(client.new_inbox())
         try:
-            async with awaiting_answers(client, subject):
+            with awaiting_answers(client, subject):
                 await client.publish(subject, reply=inbox.subject)
                 with suppress(TimeoutError):
                     while len(found) < most:

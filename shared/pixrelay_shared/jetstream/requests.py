@@ -8,13 +8,12 @@ import asyncio
 import re
 import time
 from collections import deque
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from typing import cast
 
 from pixrelay_shared.jetstream.failures import NotPermitted
 
-_VIOLATION = re.compile(r'permissions violation for (publish|subscription) to "(.*?)"', re.I)
+VIOLATION = re.compile(r'permissions violation for (publish|subscription) to "(.*?)"')
+_INBOXES = "_INBOX.>"
 _REMEMBERED_S = 60
 
 
@@ -22,71 +21,76 @@ class AnswerLost(Exception):
     """The connection closed before the answer came."""
 
 
-@dataclass(eq=False)
-class _Wait:
-    subject: str
-    may_repeat: bool
-    deadline: asyncio.Timeout
-    failure: Exception | None = None
+class Wait:
+    """A block that waits for an answer, and that can be ended with an error from outside.
+
+    It works like `asyncio.timeout`, which would add a sixth to the cost of every request.
+    """
+
+    def __init__(self, waits: set["Wait"], subject: str, may_repeat: bool) -> None:
+        self.subject, self.may_repeat = subject, may_repeat
+        self._waits = waits
+        self._failure: Exception | None = None
+
+    def __enter__(self) -> None:
+        self._task = cast("asyncio.Task[object]", asyncio.current_task())
+        self._earlier_cancels = self._task.cancelling()
+        self._waits.add(self)
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._waits.discard(self)
+        is_only_ours = self._failure and self._task.uncancel() <= self._earlier_cancels
+        if self._failure and is_only_ours and kind is asyncio.CancelledError:
+            raise self._failure from None
 
     def fail(self, failure: Exception) -> None:
-        if self.failure is None:
-            self.failure = failure
-            self.deadline.reschedule(0)
+        if self._failure is None:
+            self._failure = failure
+            self._task.cancel()
 
 
 class Requests:
     """The requests of one connection that wait for their answers."""
 
     def __init__(self) -> None:
-        self._waits: set[_Wait] = set()
+        self._waits: set[Wait] = set()
         self._sent: deque[str] = deque(maxlen=256)
         self._denial, self._denied_at = "", 0.0
-        self.denied_inbox: str | None = None
+        self.is_deaf = False
         """Set while the user may not subscribe to its inbox, and so hears no answer at all."""
 
-    @asynccontextmanager
-    async def waiting(self, subject: str, *, may_repeat: bool = False) -> AsyncIterator[None]:
+    def waiting(self, subject: str, *, may_repeat: bool = False) -> Wait:
         """Raise `NotPermitted` as soon as the server refuses what the block sends to `subject`.
 
         With `may_repeat`, raise `AnswerLost` as soon as the connection closes.
         """
-        if self.denied_inbox:
-            raise NotPermitted("subscribe", self.denied_inbox)
-        wait = _Wait(subject, may_repeat, asyncio.timeout(None))
-        try:
-            async with wait.deadline:
-                self._waits.add(wait)
-                yield
-        except TimeoutError:
-            if wait.failure:
-                raise wait.failure from None
-            raise
-        finally:
-            self._waits.discard(wait)
+        if self.is_deaf:
+            raise NotPermitted("subscribe", _INBOXES)
+        return Wait(self._waits, subject, may_repeat)
 
     def note_sent(self, subject: str) -> None:
         self._sent.append(subject)
 
-    def deny(self, message: str) -> NotPermitted | None:
-        """Fail the requests that this error from the server concerns, if it denies a permission."""
-        if not (violation := _VIOLATION.search(message)):
-            return None
-        # nats-py hands the error on in lower case, and a subject's case matters.
-        known = [*self._sent, *(wait.subject for wait in self._waits)]
-        subject = next((each for each in known if each.lower() == violation[2]), violation[2])
-        action = "publish" if violation[1] == "publish" else "subscribe"
-        if action == "subscribe" and violation[2].startswith("_inbox."):
-            subject = self.denied_inbox = "_INBOX.>"
-        for wait in self._waits:
-            if self.denied_inbox or wait.subject == subject:
-                wait.fail(NotPermitted(action, subject))
-        denial = NotPermitted(action, subject)
-        self._denial, self._denied_at = denial.problem, time.monotonic()
-        return denial
+    def deny(self, denial: re.Match[str]) -> NotPermitted | None:
+        """Fail the requests that a `VIOLATION` concerns. If there is none, return its error."""
+        action, subject = "publish" if denial[1] == "publish" else "subscribe", denial[2]
+        if not subject.startswith("_inbox."):
+            # nats-py hands the error on in lower case, and a subject's case matters.
+            known = [*self._sent, *(wait.subject for wait in self._waits)]
+            subject = next((each for each in known if each.lower() == subject), subject)
+        elif action == "subscribe":
+            subject, self.is_deaf = _INBOXES, True
+        else:
+            subject = "the inbox of a request (allow_responses)"
+        error = NotPermitted(action, subject)
+        self._denial, self._denied_at = error.problem, time.monotonic()
+        failed = [wait for wait in self._waits if subject in (_INBOXES, wait.subject)]
+        for wait in failed:
+            wait.fail(NotPermitted(action, subject))
+        return None if failed else error
 
     def lose_connection(self) -> None:
-        self.denied_inbox = None  # the next connection subscribes again
+        self.is_deaf = False  # the next connection subscribes again
         for wait in self._waits:
             if wait.may_repeat:
                 wait.fail(AnswerLost())

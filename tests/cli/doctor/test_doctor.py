@@ -155,6 +155,9 @@ def statuses(check, *arguments):
         ({"storage": "memory"}, (2, 15, 1), "failure"),
         ({"retention": "interest"}, (2, 15, 1), "failure"),
         ({"max_age": 3600}, (2, 15, 1), "failure"),
+        ({"max_bytes": 2**30, "discard": "new"}, (2, 10, 27), "ok"),
+        ({"max_bytes": 2**30, "discard": "new"}, (2, 9, 10), "failure"),
+        ({"max_bytes": 2**30, "discard": "old"}, (2, 15, 1), "failure"),
         ({"max_msgs_per_subject": 1}, (2, 15, 1), "failure"),
     ],
 )

@@ -5,6 +5,7 @@ import json
 from urllib.parse import quote
 
 import pytest
+from structlog.testing import capture_logs
 
 from pixrelay.servers import open_servers
 from pixrelay_shared.errors import UsageError
@@ -241,6 +242,24 @@ async def test_a_new_connection_logs_in_with_the_current_credentials(
         await eventually(lambda: client.stats["reconnects"])
 
         assert await client.jetstream().account_info()
+
+
+async def test_a_creds_file_that_is_missing_for_a_while_only_delays_the_reconnection(
+    start_nats, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(connection, "_RECONNECT_WAIT_S", 0.05)
+    operator, file = Operator(), tmp_path / "user.creds"
+    async with connect(
+        start_nats(operator.config).url, env={CREDS: saved(file, operator.creds())}
+    ) as client:
+        file.unlink()
+        with capture_logs() as lines:
+            await client.force_reconnect()
+            await eventually(lambda: [line for line in lines if CREDS in line["event"]])
+
+        saved(file, operator.creds())
+
+        assert await client.jetstream(timeout=60).account_info()
 
 
 async def test_a_read_that_a_closed_connection_cuts_off_is_repeated(nats_url):

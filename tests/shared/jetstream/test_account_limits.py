@@ -7,12 +7,14 @@ import json
 import pytest
 from nats.js import api
 
+from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.jetstream import cursor
 from pixrelay_shared.jetstream.access import CREDS
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.failures import StoreFull
 from tests.shared.jetstream.steps import NAMESPACE, append, read_all, stores, use_everything
+from tests.support.install import OLD_NATS
 from tests.support.nats_logins import Operator
 
 MIB = 2**20
@@ -22,10 +24,12 @@ MIB = 2**20
 def account(start_nats):
     """Return the URL of a user in an account with these limits on JetStream."""
 
-    def start(*, limits=None, server="", **jetstream):
+    def start(*, limits=None, server="", program=None, **jetstream):
         settings = {"users": [{"user": "u", "password": "p"}], "limits": limits or {}}
         settings["jetstream"] = {"max_mem": 0} | jetstream
-        started = start_nats(f"accounts: {json.dumps({'A': settings})}", jetstream=server)
+        started = start_nats(
+            f"accounts: {json.dumps({'A': settings})}", jetstream=server, program=program
+        )
         return f"nats://u:p@{started.address}"
 
     return start
@@ -114,6 +118,15 @@ async def test_a_full_stream_refuses_an_event_and_drops_none(account):
         assert await read_all(log) == appended != []
         info = await client.jetstream().stream_info(NAMESPACE)
         assert info.config.discard == api.DiscardPolicy.NEW
+
+
+async def test_no_stream_gets_a_size_on_a_server_that_would_drop_events(account, old_nats):
+    url = account(max_bytes_required=True, program=OLD_NATS)
+
+    with pytest.raises(PixrelayError, match="can drop events from a full one"):
+        await use_everything(url)
+
+    assert await sizes(url) == []
 
 
 async def test_a_file_is_stored_in_chunks_that_fit_the_accounts_payload(account):

@@ -148,3 +148,17 @@ async def test_permissions_for_a_domain_are_as_the_manual_says(start_nats):
     await use_everything(f"u:p@{server.address}", {"PIXRELAY_NATS_DOMAIN": "hub"})
 
     assert VIOLATION not in server.log
+
+
+def test_a_warning_stays_out_of_a_commands_results(deployment, start_nats, receiver):
+    server = start_nats(denying("publish", "$JS.API.CONSUMER.DELETE.>"))
+    deployment.env["PIXRELAY_NATS_URL"] = f"nats://u:p@{server.address}"
+    deployment.configure(receiver.route())
+
+    paused, listed = (
+        deployment.cli("schedules", "pause", "daily"),
+        deployment.cli("slots", "--json"),
+    )
+
+    assert (paused.returncode, json.loads(listed.stdout)) == (0, [])
+    assert "permission to publish to $JS.API.CONSUMER.DELETE." in listed.stderr

@@ -27,6 +27,7 @@ _REMEDIES = {
     "it in SSL_CERT_FILE or PGSSLROOTCERT. A client certificate goes in PGSSLCERT and PGSSLKEY.",
     "SSL": f"Make PGSSLMODE, or sslmode in {URL_VARIABLE}, agree with the server.",
     "authentication failed": f"Correct the user and password in {URL_VARIABLE}, or PGPASSWORD.",
+    "statement pooling": "Set PgBouncer's pool_mode to transaction or session.",
     "permission denied": "Grant pixrelay's role CREATE and TEMPORARY on the database, or make it "
     "the owner of the schema and grant it TEMPORARY.",
 }
