@@ -23,6 +23,7 @@ from pixrelay_shared.events.error import ErrorRecorded
 from pixrelay_shared.events.outcome import ReviewOutcome
 from pixrelay_shared.events.request import EventRequested
 from pixrelay_shared.events.values import WorkSummary
+from tests.support.api import api_client
 from tests.support.receiver import CUT, WEBHOOK, Reply
 from tests.support.subscriber import NEXT_SECRET, SECRET, Subscriber
 
@@ -244,6 +245,10 @@ async def test_a_dead_letter_is_an_error_that_feeds_no_subscriber(world, crm, ha
     [dead], [error] = world.log.events(DeliveryDeadLettered), world.log.events(ErrorRecorded)[-1:]
     assert "to crm: 12 attempts failed" in error.diagnosis.message
     assert await listed(world) == [("crm", "active", 0, 0, 1)]
+    world.env["PIXRELAY_ADMIN_TOKEN"] = "admin-token"
+    async with api_client(world, "admin-token") as client:
+        page = (await client.get("/dashboard")).text
+    assert ("To <bdi>crm</bdi>" in page, "no slot" in page) == (True, not has_a_slot)
 
     crm.always(None, path=WEBHOOK)
     await actions.retry(world.log, dead.delivery)
