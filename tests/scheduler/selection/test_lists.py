@@ -151,3 +151,17 @@ async def test_a_placeholder_is_not_filtered_and_is_sent_once_it_is_real(world, 
     work.visible = True
     await world.run()
     assert world.reviewed == [work.id]
+
+
+async def test_a_placeholder_enters_the_reserve_once_it_is_real(world):
+    late = world.add(visible=False, bookmarks=1)
+    profile = {"primary": ["風景"], "inventory": {"enabled": True}}
+    await world.start(source(mode="topic", date="TODAY", topicProfile=profile))
+    await world.run()
+
+    late.visible, best = True, world.add()
+    await world.run()
+    world.clock.advance(86_400)
+    await world.run()
+
+    assert world.reviewed == [best.id, late.id]

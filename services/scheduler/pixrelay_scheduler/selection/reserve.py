@@ -62,8 +62,8 @@ def _fold(
             id = each.work.id
             if each.listed:
                 slots[id].add(each.slot_id)
-            if each.fate == "access_denied":
-                continue  # a placeholder may be real later, so it neither enters nor leaves
+            if each.fate == "access_denied" and id not in pending:
+                continue  # a placeholder may be real later, and may enter then
             if each.fate not in ("passed_over", "unavailable"):
                 gone.add(id)
                 pending.pop(id, None)
