@@ -2,6 +2,9 @@
 
 import pytest
 
+from pixrelay.doctor.routes import check_routes
+from pixrelay.hosting.settings import Settings
+from pixrelay_shared.config import load_config
 from pixrelay_shared.config.advice import blind_spots
 from tests.delivery.bench import config_with
 from tests.support.receiver import Receiver, Reply
@@ -101,3 +104,23 @@ def test_the_check_warns_while_another_origin_gets_the_token(keys, is_warned):
     problems = blind_spots(config, {"NOTIFIER": "https://notifier.invalid"})
 
     assert any("notificationHeaders" in each.message for each in problems) == is_warned
+
+
+async def test_the_doctor_tries_the_notifier_without_posting(deployment, receiver, notifier):
+    async def faults():
+        [section] = await check_routes(settings)
+        return [each.message for each in section.findings if each.status != "ok"]
+
+    own = {"notificationUrl": notifier.base_url + NOTIFY, "notificationHeaders": {}}
+    deployment.configure(receiver.route(**own))
+    loaded = load_config(deployment.config_file, deployment.env)
+    settings = Settings(loaded=loaded, env={}, data_dir=deployment.data_dir)
+    assert await faults() == []
+    assert [(r.method, "authorization" in r.headers) for r in notifier.requests] == [
+        ("HEAD", False)
+    ]
+
+    notifier.stop()
+
+    [fault] = await faults()
+    assert fault.startswith("its notificationUrl: the receiver does not answer")
