@@ -8,7 +8,7 @@ import pytest
 from tests.support.paths import OUTSIDE_DATA, ROOT
 
 # A test is quick unless it has one of these fixtures, folders, markers or names in its body.
-SERVER_FIXTURES = {"nats_url", "database_url", "embedded_deployment", "telepost"}
+SERVER_FIXTURES = {"nats_url", "database_url", "embedded_deployment", "start_nats", "telepost"}
 NOT_QUICK_FOLDERS = (
     "chaos",
     "cli/servers",

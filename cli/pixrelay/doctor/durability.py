@@ -81,7 +81,7 @@ def check_stream(section: Section, stream: api.StreamConfig, version: Version) -
         )
     if len(section.findings) == before:
         copies = "one replica" if replicas == 1 else f"{replicas} replicas"
-        size = "a max_bytes at which it drops nothing" if limits else "no limit"
+        size = "a size limit that drops nothing," if limits else "no limit"
         section.ok(f"the stream {name} is on disk, with {size} and {copies}")
 
 
