@@ -11,9 +11,9 @@ from pixrelay_scheduler.reports.explain import (
     PastOwner,
     WorkExplanation,
     explain_slot,
-    parse_work,
 )
 from pixrelay_scheduler.reports.slots import find_slot
+from pixrelay_scheduler.reports.works import parse_work
 from pixrelay_shared.events.values import WorkSummary
 from pixrelay_shared.text import count, printable
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pixrelay_scheduler.reports.explain import parse_work
+from pixrelay_scheduler.reports.works import parse_work
 from pixrelay_shared.errors import UsageError
 
 

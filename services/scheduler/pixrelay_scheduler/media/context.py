@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import ClassVar
 
+from pixrelay_scheduler.media.thumbnails import Thumbnails
 from pixrelay_scheduler.pixiv.session import PixivSession
 from pixrelay_shared.config import Config, Target
 from pixrelay_shared.config.routes import upload_limits
@@ -53,6 +54,7 @@ class DownloadContext(MediaContext):
     plan: CellPlan
     target: Target
     runtime: Runtime
+    thumbnails: Thumbnails | None = None
 
     @property
     def clock(self) -> Clock:

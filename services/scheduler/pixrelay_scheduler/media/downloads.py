@@ -1,8 +1,9 @@
 """Downloads a work's files with bounded retries, through temporary files."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import BinaryIO, TypeVar
 
 import structlog
@@ -33,6 +34,7 @@ class Downloads:
         self.work = work
         self._staging = Staging(context, work) if context.downloads_only else None
         self._held = AsyncExitStack()
+        self._picture: BinaryIO | None = None
         self._settings = context.config.download
         self._concurrency = max(self._settings.concurrency, 1)
         self._log = logger.bind(pixiv_id=work.id, stage="download")
@@ -41,7 +43,9 @@ class Downloads:
         """Run `fetch`. The download directory gets all the files that it keeps, or none."""
         async with self._held:
             if self._staging is None:
-                return await fetch(self)
+                parcel = await fetch(self)
+                await self._make_thumbnail()
+                return parcel
             self._held.push_async_callback(in_thread, self._staging.clear)
             await in_thread(self._staging.begin)
             parcel = await fetch(self)
@@ -70,6 +74,17 @@ class Downloads:
         assert isinstance(self.context, DownloadContext)  # only a cell has routes
         files, slot = self.context.runtime.files, self.context.slot
         return await files.put(file, name=sent_name(name), slot_id=slot.slot_id)
+
+    def stands_for_the_work(self, picture: BinaryIO) -> None:
+        """Make the thumbnail from this file, unless another follows. The caller may close it."""
+        with suppress(OSError):
+            picture.flush()
+            self._picture = self._held.enter_context(os.fdopen(os.dup(picture.fileno()), "rb"))
+
+    async def _make_thumbnail(self) -> None:
+        made = self.context.thumbnails if isinstance(self.context, DownloadContext) else None
+        if made and self._picture and self.context.config.storage.thumbnails:
+            await made.add(self.work.type, self.work.id, self._picture)
 
     async def each(self, fetches: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
         """Run a few at a time, and return the results in order. An error stops them all."""

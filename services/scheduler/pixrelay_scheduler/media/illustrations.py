@@ -66,6 +66,8 @@ async def _fetch_page(
         name = file_name(work.id, work.title, f"_{number}{extension(url)}")
         async with downloads.open(url, max_bytes=max_bytes, is_picture=True) as file:
             hashed = await check(file) if check else None
+            if number == 1:
+                downloads.stands_for_the_work(file)
             return _Page(await downloads.keep(file, name), url, hashed, remark)
 
     problem = "Pixiv lists no original"
@@ -85,6 +87,8 @@ async def _fetch_previews(downloads: Downloads, pages: list[_Page]) -> list[Stor
         most = telepost_limits.MAX_FILE_BYTES
         async with downloads.open(url, max_bytes=most, is_picture=True) as file:
             await in_thread(_check_preview, file)
+            if page is pages[0]:  # far cheaper to decode than the page itself
+                downloads.stands_for_the_work(file)
             return await downloads.keep(file, page.file.name + PREVIEW)
 
     urls = [each.large or each.medium for each in downloads.work.pages]

@@ -8,6 +8,8 @@ imagehash needs NumPy and SciPy, and a library's update must not change stored h
 import math
 import re
 from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
 from operator import mul
 from statistics import median
 from typing import TYPE_CHECKING, BinaryIO
@@ -52,6 +54,19 @@ def measure(file: BinaryIO) -> tuple[int, int] | None:
             return picture.size
     except (OSError, ValueError, Image.DecompressionBombError):
         return None
+
+
+@contextmanager
+def open_within(file: BinaryIO) -> Iterator["Image.Image"]:
+    """Open a picture, unless decoding it would take too much memory."""
+    from PIL import Image
+
+    with Image.open(file, formats=_FORMATS) as picture:
+        # Before any draft, since a progressive JPEG takes memory for its full size regardless.
+        most = _MAX_WEBP_PIXELS if picture.format == "WEBP" else MAX_PIXELS
+        if picture.width * picture.height > most or max(picture.size) > MAX_SIDE:
+            raise Image.DecompressionBombError
+        yield picture
 
 
 def picture_hash(file: BinaryIO) -> str | None:
@@ -119,13 +134,9 @@ def _parse(hashed: str) -> bytes | None:
 
 def _thumbnail(file: BinaryIO) -> list[float]:
     """Return 64×64 greys of the upright picture, row by row."""
-    from PIL import ExifTags, Image, ImageOps
+    from PIL import ExifTags, ImageOps
 
-    with Image.open(file, formats=_FORMATS) as picture:
-        # Before the draft, since a progressive JPEG takes memory for its full size regardless.
-        most = _MAX_WEBP_PIXELS if picture.format == "WEBP" else MAX_PIXELS
-        if picture.width * picture.height > most or max(picture.size) > MAX_SIDE:
-            raise Image.DecompressionBombError
+    with open_within(file) as picture:
         picture.draft("L", _DRAFT_SIZE)
         small = _shrunk(picture)
         orientation = ExifTags.Base.Orientation

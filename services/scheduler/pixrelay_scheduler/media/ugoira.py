@@ -39,6 +39,7 @@ async def fetch(downloads: Downloads, ugoira: Ugoira) -> Parcel:
             timing = io.BytesIO(as_json({"frames": frames}))
             await downloads.keep(archive, name("_ugoira.zip"))
             await downloads.keep(timing, name("_ugoira_frames.json"))
+        downloads.stands_for_the_work(animation)
         kept = await downloads.keep(animation, name("_ugoira.gif"))
     return Parcel(files=(kept,), remarks=remarks)
 

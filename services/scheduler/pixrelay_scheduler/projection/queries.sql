@@ -164,3 +164,54 @@ SELECT array_to_json(ARRAY(SELECT json_build_array(target_id, target_id, verdict
        array_to_json(ARRAY(SELECT json_build_array(author_id::text, max(author), verdict, count(*))
                              FROM reviews WHERE author_id > 0
                             GROUP BY author_id, verdict)) AS artists;
+
+-- name: works
+-- Newest first. A confirmed work awaits a verdict only on a route that follows reviews.
+SELECT id, work_type, work_id, title, author, author_id, r18, route, slot_id, target_id, sent_at,
+       status, review_id, standing AS verdict, verdict_at,
+       (SELECT true FROM thumbnails t
+         WHERE (t.work_type, t.work_id) = (w.work_type, w.work_id)) IS NOT NULL AS has_thumbnail
+  FROM (SELECT *, coalesce(verdict, CASE WHEN status = 'confirmed' AND review_id IS NOT NULL
+                                          AND route = ANY (%(followed)s) THEN 'pending' END) AS standing
+          FROM works) w
+ WHERE (%(before)s::bigint IS NULL OR id < %(before)s)
+   AND (%(with_discarded)s OR status <> 'discarded')
+   AND (%(since)s::timestamptz IS NULL OR sent_at >= %(since)s)
+   AND (%(until)s::timestamptz IS NULL OR sent_at < %(until)s)
+   AND (%(target)s::text IS NULL OR target_id = %(target)s)
+   AND (%(route)s::text IS NULL OR route = %(route)s)
+   AND (%(verdict)s::text IS NULL OR standing = %(verdict)s)
+   AND (%(slot_ids)s::text[] IS NULL OR slot_id = ANY (%(slot_ids)s))
+   AND (%(artist_id)s::bigint IS NULL OR author_id = %(artist_id)s)
+   AND (%(artist_name)s::text IS NULL OR strpos(author_key, %(artist_name)s) > 0)
+   AND (%(work_type)s::text IS NULL OR work_type = %(work_type)s)
+   AND (%(work_id)s::bigint IS NULL OR work_id = %(work_id)s)
+   AND (%(sought_artist)s::bigint IS NULL OR author_id = %(sought_artist)s)
+   AND (%(patterns)s::text[] IS NULL
+        OR %(any_id)s::bigint IN (work_id, author_id)
+        OR title_key || ' ' || author_key LIKE ALL (%(patterns)s))
+   -- A later import of a work replaces an earlier one.
+   AND (status <> 'imported'
+        OR id = (SELECT max(id) FROM works again WHERE again.subject = w.subject))
+ ORDER BY id DESC
+ LIMIT %(limit)s;
+
+-- name: encounters
+-- The cells that picked a work, and for each type the latest `most` that only listed it.
+WITH met AS (
+    SELECT work_type, slot_id, target_id, bool_or(is_pick) AS is_pick, max(seq) AS seq
+      FROM (SELECT work_type, slot_id, target_id, true AS is_pick, 0 AS seq
+              FROM picks WHERE work_id = %(work_id)s
+            UNION ALL
+            SELECT work_type, slot_id, target_id, false, seq
+              FROM listings WHERE %(work_id)s::bigint = ANY (work_ids)) each_time
+     GROUP BY 1, 2, 3
+)
+SELECT work_type, slot_id, target_id, total
+  FROM (SELECT *, count(*) OVER (PARTITION BY work_type) AS total,
+               row_number() OVER (PARTITION BY work_type, is_pick ORDER BY seq DESC) AS age
+          FROM met) numbered
+ WHERE is_pick OR age <= %(most)s;
+
+-- name: thumbnail
+SELECT jpeg FROM thumbnails WHERE (work_type, work_id) = (%(work_type)s, %(work_id)s);

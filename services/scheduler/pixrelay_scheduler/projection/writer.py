@@ -6,8 +6,9 @@ from typing import Any
 
 from psycopg import sql
 
-from pixrelay_scheduler.projection.changes import Change, Insert, changes
+from pixrelay_scheduler.projection.changes import changes
 from pixrelay_scheduler.projection.database import Connection
+from pixrelay_scheduler.projection.rows import Change, Insert
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.base import Unreadable
 

@@ -1,6 +1,5 @@
 """Explains why a slot picked one work and not another, from the log alone."""
 
-import re
 from datetime import date, datetime
 from functools import reduce
 
@@ -9,9 +8,7 @@ from msgspec import Struct
 from pixrelay_scheduler.reports.scans import tally, whole_scans
 from pixrelay_scheduler.slots.requests import delivery_id
 from pixrelay_scheduler.slots.state import Cell, Pick, Slot
-from pixrelay_shared.config.addresses import KIND_NAMES, parse_address
 from pixrelay_shared.deliveries.decider import Delivery, evolve
-from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.delivery import DeliveryEvent
@@ -74,6 +71,10 @@ class WorkExplanation(Struct, frozen=True, kw_only=True):
     turns: list[Turn]
     deliveries: list[DeliveryProgress]
 
+    @property
+    def is_only_downloaded(self) -> bool:
+        return self.won and not self.deliveries
+
 
 class TargetExplanation(Struct, frozen=True, kw_only=True):
     """What one target searched and picked."""
@@ -108,28 +109,26 @@ async def explain_slot(
     return Explanation(slot.id, slot.status, work_id, targets)
 
 
-def parse_work(text: str) -> tuple[str | None, int]:
-    """Return the type and id of a work. Only a URL tells the type, since the two share ids."""
-    if re.fullmatch(r"[0-9]{1,19}", text.strip()):
-        return None, int(text)
-    address = parse_address(text)
-    if address is None or address.kind not in ("illustration", "novel"):
-        found = f": it is the address of {KIND_NAMES[address.kind]}" if address else ""
-        raise UsageError(
-            f"{text!r} names no work{found}",
-            remedy="Give its id, or a URL such as https://www.pixiv.net/artworks/123.",
-        )
-    return address
+async def explain_work(
+    log: EventLog, slot: Slot, target_id: str, work_id: int
+) -> WorkExplanation | None:
+    """Explain what one target made of a work, unless it never met it."""
+    cell = slot.cells[target_id]
+    return await _explain_work(log, slot, cell, await _scans(log, slot, cell), work_id)
+
+
+async def _scans(log: EventLog, slot: Slot, cell: Cell) -> list[tuple[int, CandidatesScanned]]:
+    return [
+        scan
+        for stage in range(cell.stage + 1)
+        for scan in whole_scans(await log.read(subjects.scan(slot.id, cell.id, stage)))
+    ]
 
 
 async def _explain_cell(
     log: EventLog, slot: Slot, cell: Cell, work_id: int | None
 ) -> TargetExplanation:
-    scans = [
-        scan
-        for stage in range(cell.stage + 1)
-        for scan in whole_scans(await log.read(subjects.scan(slot.id, cell.id, stage)))
-    ]
+    scans = await _scans(log, slot, cell)
     winners = [await _explain_work(log, slot, cell, scans, pick.work.id) for pick in cell.sent]
     return TargetExplanation(
         target_id=cell.id,

@@ -104,6 +104,7 @@ async def cover(downloads: Downloads, novel: Novel) -> str | None:
     try:
         async with downloads.open(url, max_bytes=MOST_BYTES_EACH) as file:
             size = await asyncio.to_thread(measure, file)
+            downloads.stands_for_the_work(file)
     except PixivError:
         return url if policy.probe_failed == "keep" else None
     if size is None:

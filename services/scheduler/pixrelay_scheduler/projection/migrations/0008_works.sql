@@ -1,0 +1,46 @@
+-- One work that was sent on one route, or that PixivFlow had sent before an import.
+CREATE TABLE works (
+    id         bigint PRIMARY KEY,  -- the sequence of its request, as in `deliveries`, or of its import
+    subject    text NOT NULL,
+    work_type  text NOT NULL,
+    work_id    bigint NOT NULL,
+    status     text NOT NULL,
+    route      text,                -- an import knows it at best, and nothing that follows
+    slot_id    text,
+    target_id  text,
+    sent_at    timestamptz,
+    title      text,
+    author     text,
+    author_id  bigint,
+    r18        boolean,
+    title_key  text,                -- in NFKC and lower case, for a search
+    author_key text,
+    review_id  text,
+    verdict    text,
+    verdict_at timestamptz
+);
+CREATE INDEX works_by_subject ON works (subject);
+CREATE INDEX works_by_work ON works (work_id);
+CREATE INDEX works_by_slot ON works (slot_id);
+
+-- The works that one CandidatesScanned lists, so that a work's story finds its scans.
+CREATE TABLE listings (
+    seq       bigint PRIMARY KEY,
+    slot_id   text NOT NULL,
+    target_id text NOT NULL,
+    work_type text NOT NULL,
+    work_ids  bigint[] NOT NULL
+);
+
+-- Small JPEGs. They are not in the log, so a rebuild keeps them and cannot bring them back.
+CREATE TABLE thumbnails (
+    work_type text NOT NULL,
+    work_id   bigint NOT NULL,
+    stored_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    jpeg      bytea NOT NULL,
+    PRIMARY KEY (work_type, work_id)
+);
+ALTER TABLE thumbnails ALTER jpeg SET STORAGE EXTERNAL;
+
+-- A projector that can read a marked event folds the log again, which fills the new tables.
+UPDATE events SET readable = false WHERE seq = (SELECT min(seq) FROM events WHERE readable);
