@@ -10,10 +10,12 @@ import pytest
 
 from pixrelay.simulator import PixivSimulator
 from pixrelay_delivery.service import DeliveryService
+from pixrelay_scheduler.media.thumbnails import Thumbnails
 from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.projection.history import ProjectedHistory
 from pixrelay_scheduler.projection.projector import Projector
+from pixrelay_scheduler.projection.thumbnails import ThumbnailWriter
 from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.service import SchedulerService
 from pixrelay_shared.config import load_config
@@ -44,6 +46,7 @@ class World:
         self.consumers = self.runtime.consumers
         receiver.now = clock.now
         self.projector = Projector(database, self.log)
+        self.thumbnails = ThumbnailWriter(Thumbnails(), self.projector, self.runtime)
         self.scheduler = self.delivery = self.account = None
         self._running = AsyncExitStack()
         self._age = 0
@@ -74,7 +77,9 @@ class World:
         )
         self.account = await self._running.enter_async_context(account)
         self.history = ProjectedHistory(self.projector)
-        selection = PixivSelection(self.runtime, account, self.history)
+        selection = PixivSelection(
+            self.runtime, account, self.history, thumbnails=self.thumbnails.made
+        )
         self.scheduler = SchedulerService(
             self.runtime, selection.for_pass, self.history, name="test"
         )

@@ -13,9 +13,11 @@ from pixrelay_scheduler.handlers.supply_warnings import SupplyWatch
 from pixrelay_scheduler.handlers.sweeper import Sweeper
 from pixrelay_scheduler.handlers.worker import RunWorker
 from pixrelay_scheduler.jobs.store import JobStore
+from pixrelay_scheduler.media.thumbnails import Thumbnails
 from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_scheduler.projection.history import ProjectedHistory
 from pixrelay_scheduler.projection.projector import Projector
+from pixrelay_scheduler.projection.thumbnails import ThumbnailWriter
 from pixrelay_scheduler.schedules.ticker import LONGEST_SLEEP_S, Ticker
 from pixrelay_scheduler.schedules.triggers import Triggers
 from pixrelay_scheduler.schedules.uptime import BEAT_S, Uptime
@@ -45,6 +47,7 @@ from pixrelay_shared.runtime import Runtime
 _SWEEP_S = 600
 _LONG_STEP_S = 3600  # for a step that may read all the files, or the whole log
 _PROJECTOR_RETRY_S = 2
+_THUMBNAILS_S = 1
 _LAST_PROJECTION_S = 3
 
 
@@ -110,17 +113,19 @@ async def running_scheduler(
     """Start a scheduler, with its loops in `tasks`. Stop those and the consumers before leaving."""
     async with account:
         history = ProjectedHistory(projector)
-        selection = PixivSelection(runtime, account, history)
+        writer = ThumbnailWriter(Thumbnails(), projector, runtime)
+        selection = PixivSelection(runtime, account, history, thumbnails=writer.made)
         scheduler = SchedulerService(runtime, selection.for_pass, history, name=name)
         tasks.repeat(scheduler.uptime.beat, every=BEAT_S)
         await scheduler.start()
         tasks.repeat(scheduler.sweeper.sweep, every=_SWEEP_S, within=_LONG_STEP_S)
         tasks.repeat(DailySeal(runtime).seal_if_due, every=SEAL_CHECK_S, within=_LONG_STEP_S)
         tasks.repeat(projector.follow, every=_PROJECTOR_RETRY_S, within=inf)  # it never returns
+        tasks.repeat(writer.write, every=_THUMBNAILS_S, within=_LONG_STEP_S)
         try:
             yield scheduler
         finally:
             # The next start compares the log with the tables, to notice lost events.
             with suppress(PixrelayError, TimeoutError):
                 async with asyncio.timeout(_LAST_PROJECTION_S), projector.caught_up():
-                    pass
+                    await writer.write()

@@ -112,6 +112,10 @@ class Storage(Section, frozen=True, kw_only=True):
     novel_organization: Organization = "flat"
     cache_retention_days: Annotated[float, Within(0)] = 14
     cache_max_size_mb: Annotated[float, Within(0)] = field(default=0, name="cacheMaxSizeMB")
+    thumbnails: bool = True
+    thumbnails_max_size_mb: Annotated[float, Within(1)] = field(
+        default=256, name="thumbnailsMaxSizeMB"
+    )
 
     @property
     def state_directory(self) -> Path:

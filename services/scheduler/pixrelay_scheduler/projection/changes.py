@@ -8,6 +8,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from pixrelay_scheduler.projection.rows import Change, Insert, Update, Values
+from pixrelay_scheduler.projection.work_changes import work_changes
 from pixrelay_scheduler.selection import observations
 from pixrelay_shared.config import TOKYO
 from pixrelay_shared.eventlog.records import Record
@@ -24,8 +26,6 @@ from pixrelay_shared.events.subscription import SubscriptionMoved
 from pixrelay_shared.events.values import Failure, WorkSummary
 from pixrelay_shared.events.work import WorkEvent
 
-Values = dict[str, object]
-
 _NotProjected = (
     (Unreadable | RoutesRecorded | WorkEvent | DeliveryOutcome | SubscriptionMoved)
     | (slot.RunRequested | request.RetryRequested | request.RequestWithdrawn)
@@ -41,23 +41,8 @@ _NotProjected = (
 )
 
 
-class Change(Struct, frozen=True):
-    """The values of one row, which `key` identifies."""
-
-    table: str
-    key: Values
-    values: Values
-
-
-class Insert(Change, frozen=True):
-    """Adds the row."""
-
-
-class Update(Change, frozen=True):
-    """Sets absolute values, never increments, so that updates of one row can be merged."""
-
-
 def changes(record: Record) -> Iterator[Change]:
+    yield from work_changes(record)
     match event := record.event:
         case _ if isinstance(event, slot.SlotEvent):
             yield from _slot_changes(record, event)

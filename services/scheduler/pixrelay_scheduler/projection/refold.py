@@ -35,6 +35,10 @@ class Table(Struct, frozen=True):
     columns: list[str]
     key: list[str]
 
+    @property
+    def follows_from_the_log(self) -> bool:
+        return self.name != "thumbnails"
+
 
 @asynccontextmanager
 async def temporary_tables(connection: Connection) -> AsyncIterator[list[Table]]:
@@ -77,7 +81,7 @@ async def replace_rows(
     lock = sql.SQL("LOCK TABLE {} IN EXCLUSIVE MODE")
     await connection.execute(lock.format(sql.Identifier(database.schema, "checkpoint")))
     position = await fold(connection, log, after=position, through=await log.head())
-    for table in tables:
+    for table in (each for each in tables if each.follows_from_the_log):
         steps = _MERGE if table.name == "events" else _REPLACE
         await connection.execute(statement(steps, database, table))
     return position

@@ -47,7 +47,7 @@ async def verify(database: Database, log: EventLog) -> Verification:
         async with refold.temporary_tables(connection) as tables:
             checkpoint = await _checkpoint(connection, database)
             position = await refold.fold(connection, log, through=checkpoint)
-            for table in tables:
+            for table in (each for each in tables if each.follows_from_the_log):
                 if difference := await _first_difference(connection, database, table):
                     return Verification(events=position, difference=difference)
     return Verification(events=position, difference=None)

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+from pixrelay_scheduler.media.thumbnails import Thumbnails
 from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_scheduler.pixiv.session import PixivSession
 from pixrelay_scheduler.selection.context import ScanContext, ScannedCell
@@ -27,6 +28,7 @@ class PixivSelection:
     account: PixivAccount
     history: SelectionHistory
     is_dry_run: bool = False
+    thumbnails: Thumbnails | None = None
     _sessions: dict[str, PixivSession] = field(default_factory=dict)
 
     def for_pass(self, slot: Slot, cause: Cause) -> Selector:
@@ -42,6 +44,7 @@ class PixivSelection:
                 now=now,
                 pixiv=pixiv.with_r18() if allows_r18(target) else pixiv,
                 runtime=self.runtime,
+                thumbnails=self.thumbnails,
                 cause=cause,
                 history=self.history,
                 cell=cell,
