@@ -1,14 +1,19 @@
 """Small helpers for text that people read."""
 
-from unicodedata import category
+import unicodedata
 
 
 def printable(text: str) -> str:
     """Return `text` on one line, with nothing that a terminal would act on."""
     return "".join(
-        ascii(character)[1:-1] if category(character) in ("Cc", "Cs") else character
+        ascii(character)[1:-1] if unicodedata.category(character) in ("Cc", "Cs") else character
         for character in text
     )
+
+
+def normalize(text: str) -> str:
+    """Remove what comparisons ignore: case, character width and outer space."""
+    return unicodedata.normalize("NFKC", text).strip().lower()
 
 
 def count(number: int, noun: str) -> str:

@@ -13,6 +13,7 @@ from pixrelay_delivery.lanes.pacing import Pacer
 from pixrelay_delivery.reviews.follower import ReviewFollower
 from pixrelay_delivery.senders.lookup import RouteLookup
 from pixrelay_delivery.senders.transport import Transport
+from pixrelay_shared.blocks.store import BlockStore
 from pixrelay_shared.deliveries.store import DeliveryStore
 from pixrelay_shared.deliveries.subscriptions import begin_all
 from pixrelay_shared.eventlog.consumers import review_consumer, route_consumer
@@ -96,4 +97,7 @@ class DeliveryService:
         callbacks = Callbacks(runtime, store, self._transport, free=max(self._workers // 2, 1))
         breaker = CircuitBreaker(runtime, route, lane, self._probing[route])
         attempts, pacer = Attempts(runtime, store, self._routes), Pacer(runtime.clock)
-        return LaneHandler(runtime, store, attempts, breaker, pacer, callbacks, self._routes)
+        blocks = BlockStore(runtime.log)
+        return LaneHandler(
+            runtime, store, attempts, breaker, pacer, callbacks, self._routes, blocks
+        )

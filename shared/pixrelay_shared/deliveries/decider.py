@@ -39,6 +39,8 @@ LONGEST_WAIT = timedelta(hours=72)
 LONGEST_ATTEMPT = timedelta(minutes=6)
 _AFTER_OUR_OWN_FAULT = timedelta(seconds=5)
 
+WITHDRAWN = Unwanted("its job was cancelled")
+
 Status = Literal["waiting", "sending", "confirmed", "duplicate", "dead", "discarded"]
 
 
@@ -128,7 +130,7 @@ def evolve(state: Delivery, event: DeliveryEvent) -> Delivery:
         case DeliveryDuplicate():
             return replace(state, status="duplicate", answer=event.answer)
         case DeliveryDiscarded():
-            return replace(state, status="discarded")
+            return replace(state, status="discarded", may_have_arrived=event.may_have_arrived)
         case _:
             assert_never(event)
 
@@ -210,11 +212,10 @@ class Withdraw(Struct, frozen=True, kw_only=True):
 
     delivery: DeliveryId
     now: datetime
+    end: Unwanted = WITHDRAWN
 
 
 Command = StartAttempt | EndAttempt | Conclude | Retry | Discard | Withdraw
-
-WITHDRAWN = Unwanted("its job was cancelled")
 
 
 def decide(state: Delivery, command: Command) -> list[DeliveryEvent]:
@@ -247,7 +248,7 @@ def decide(state: Delivery, command: Command) -> list[DeliveryEvent]:
             return _end(state, command.delivery, Unwanted(command.why))
         case Withdraw():
             is_sending = state.is_under_way(command.now)
-            return [] if is_sending else _end(state, command.delivery, WITHDRAWN)
+            return [] if is_sending else _end(state, command.delivery, command.end)
         case _:
             assert_never(command)
 
@@ -307,8 +308,15 @@ def _end(
             return [DeliveryConfirmed(delivery=delivery, answer=answer, sent=sent)]
         case Duplicate(answer):
             return [DeliveryDuplicate(delivery=delivery, answer=answer)]
-        case Unwanted(why):
-            return [DeliveryDiscarded(delivery=delivery, why=why, may_have_arrived=state.in_doubt)]
+        case Unwanted(why, is_blocked):
+            return [
+                DeliveryDiscarded(
+                    delivery=delivery,
+                    why=why,
+                    may_have_arrived=state.in_doubt,
+                    is_blocked=is_blocked,
+                )
+            ]
         case Rejected(failure, answer, final):
             may_have_arrived = state.in_doubt or result.uncertain or answer.remote_id is not None
             return [

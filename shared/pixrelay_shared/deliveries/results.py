@@ -58,6 +58,7 @@ class Unwanted(Struct, frozen=True):
     """Nobody asks for this message any more."""
 
     why: str
+    is_blocked: bool = False
 
 
 Result = Confirmed | Duplicate | Preparing | Failed | Blocked | Rejected | Unwanted

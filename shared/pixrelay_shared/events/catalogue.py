@@ -10,6 +10,7 @@ from typing import Annotated, get_args
 from pixrelay_shared.events import (
     alert,
     audit,
+    block,
     delivery,
     error,
     feed,
@@ -62,6 +63,7 @@ AnyEvent = (
     | Annotated[scan.CandidatesScanned, On("scan.{slot}.{target}.{stage}")]
     | Annotated[feed.FeedAdvanced, On("feed.{target}.{mode}.{type}")]
     | Annotated[work.WorkEvent, On("work.{route}.{type}.{work}")]
+    | Annotated[block.BlockEvent, On("block.list")]
     | Annotated[findings.TagsDiscovered, On("tags.{type}.{topic}.{sample}")]
     | Annotated[findings.LanguageDetected, On("language.{work}")]
     | Annotated[findings.AiMetadataFound, On("generator.{work}")]

@@ -105,6 +105,8 @@ class DeliveryDiscarded(Event, frozen=True, kw_only=True):
     delivery: DeliveryId
     why: str
     may_have_arrived: bool
+    is_blocked: bool = False
+    """A block withdrew it, which is no failure of its slot."""
 
 
 DeliveryEvent = (

@@ -18,6 +18,7 @@ from pixrelay_shared.events import (
 )
 from pixrelay_shared.events.audit import LogRestored, LogSealed
 from pixrelay_shared.events.base import Unreadable
+from pixrelay_shared.events.block import BlockAdded, BlockLifted
 from pixrelay_shared.events.catalogue import AnyEvent
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
 from pixrelay_shared.events.feed import FeedAdvanced
@@ -44,7 +45,10 @@ def _describe(event: AnyEvent | Unreadable, zone: tzinfo | None) -> str:  # noqa
     match event:
         case slot.SlotOpened():
             targets = ", ".join(cell.target_id for cell in event.cells)
-            return f"{event.slot_id}, by {event.trigger}, for {targets}"
+            again = "".join(
+                f"; {each.work_id} again to {each.route}" for c in event.cells for each in c.repeats
+            )
+            return f"{event.slot_id}, by {event.trigger}, for {targets}{again}"
         case slot.SlotClaimed():
             return f"pass {event.pass_number}, by {event.worker}"
         case slot.PassEnded():
@@ -61,8 +65,10 @@ def _describe(event: AnyEvent | Unreadable, zone: tzinfo | None) -> str:  # noqa
             return f"{event.target_id}: {event.source}: {tally or 'nothing listed'}"
         case FeedAdvanced():
             return f"{event.target_id}: {count(len(event.waiting), 'new work')} waiting"
-        case work.WorkClaimed(by) | work.WorkReleased(by):
+        case work.WorkClaimed(by) | work.WorkClaimedAgain(by) | work.WorkReleased(by):
             return f"{by.work_type} {by.work_id} on {by.route or 'disk'}"
+        case BlockAdded(block) | BlockLifted(block):
+            return str(block)
         case _ if isinstance(event, request.Request):
             return _name(event.delivery)
         case request.RetryRequested() | request.RequestWithdrawn():

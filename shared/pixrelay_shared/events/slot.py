@@ -20,8 +20,8 @@ from pixrelay_shared.events.values import (
     WorkType,
 )
 
-SlotKind = Literal["scheduled", "oneoff", "refetch", "recovery"]
-TriggerSource = Literal["cron", "http", "catchup", "manual"]
+SlotKind = Literal["scheduled", "oneoff", "refetch", "recovery", "send"]
+TriggerSource = Literal["cron", "http", "catchup", "manual", "backfill"]
 CellStatus = Literal["submitted", "no_candidate", "duplicate", "failed", "nothing_new"]
 SlotStatus = Literal["success", "partial", "failed"]
 BusinessStatus = Literal[
@@ -52,6 +52,15 @@ class RoutePlan(Struct, frozen=True, kw_only=True):
     """Both as in its `Destination`. Empty stands for its own name."""
 
 
+class Repeat(Struct, frozen=True, kw_only=True):
+    """An operator's decision to send a work to a route that has had it."""
+
+    work_id: int
+    route: str
+    earlier: dict[str, int]
+    """How often it had been repeated, under each name. One more repeat voids the decision."""
+
+
 class CellPlan(Struct, frozen=True, kw_only=True):
     """What one target of a slot is to do, as the config had it when the slot opened."""
 
@@ -69,6 +78,12 @@ class CellPlan(Struct, frozen=True, kw_only=True):
     scan_factor: int = 1
     excluded_works: tuple[str, ...] = ()
     excluded_tags: tuple[str, ...] = ()
+    named_works: tuple[int, ...] = ()
+    """The works that an operator sends, in place of those that the target would find."""
+    repeats: tuple[Repeat, ...] = ()
+
+    def repeat(self, work_id: int, route: str) -> Repeat | None:
+        return next((r for r in self.repeats if (r.work_id, r.route) == (work_id, route)), None)
 
     @property
     def route_names(self) -> tuple[str, ...]:
@@ -119,6 +134,13 @@ class ManualRequest(Struct, frozen=True, kw_only=True):
     callback_url: str | None = None
     labels: dict[str, str] = {}
     retry_mode: Literal["normal", "relaxed"] = "normal"
+
+
+class Turn(Struct, frozen=True, kw_only=True):
+    """A slot's neighbours in a backfill. It runs once the slot that it comes `after` has ended."""
+
+    after: str | None
+    before: str | None
 
 
 class ReasonCount(Struct, frozen=True):
@@ -176,6 +198,7 @@ class SlotOpened(Event, frozen=True, kw_only=True):
     cells: tuple[CellPlan, ...]
     limits: ScheduleLimits | None = None
     request: ManualRequest | None = None
+    turn: Turn | None = None
 
 
 class SlotClaimed(Event, frozen=True, kw_only=True):

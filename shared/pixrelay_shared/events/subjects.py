@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 ROUTES = "routes.directory"
 IMPORTS = "import.pixivflow"
+BLOCKS = "block.list"
 SEALS = "seal.daily"
 
 _LONGEST_TOKEN = 160

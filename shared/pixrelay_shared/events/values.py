@@ -103,6 +103,8 @@ class Parcel(Struct, frozen=True, kw_only=True):
     """Where the parcel falls short of the original, such as a page sent as its smaller copy."""
     picture_hash: str | None = None
     """Of the first page, while near-duplicates are looked for."""
+    translated_tags: tuple[str, ...] = ()
+    """Pixiv's translations of the work's tags, which a later block may name."""
 
     @property
     def keys(self) -> list[str]:

@@ -26,6 +26,13 @@ class WorkClaimed(Event, frozen=True):
     by: Owner
 
 
+class WorkClaimedAgain(Event, frozen=True):
+    """The pick may send the work although this route has had it, since an operator said so."""
+
+    stored_as: ClassVar[str] = "pixrelay.WorkClaimedAgain.v1"
+    by: Owner
+
+
 class WorkReleased(Event, frozen=True):
     """The pick will never send the work. That frees the work only if this pick owns it."""
 
@@ -33,4 +40,4 @@ class WorkReleased(Event, frozen=True):
     by: Owner
 
 
-WorkEvent = WorkClaimed | WorkReleased
+WorkEvent = WorkClaimed | WorkClaimedAgain | WorkReleased

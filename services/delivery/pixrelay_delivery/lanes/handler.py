@@ -13,6 +13,8 @@ from pixrelay_delivery.lanes.pacing import Pacer
 from pixrelay_delivery.senders.base import Recipient
 from pixrelay_delivery.senders.lookup import RouteLookup
 from pixrelay_delivery.senders.replies import busy
+from pixrelay_shared.blocks.lists import withdrawal
+from pixrelay_shared.blocks.store import BlockStore
 from pixrelay_shared.deliveries.decider import (
     LONGEST_WAIT,
     WITHDRAWN,
@@ -28,6 +30,7 @@ from pixrelay_shared.deliveries.results import (
     Failed,
     Preparing,
     Rejected,
+    Unwanted,
     describe,
     misconfigured,
 )
@@ -59,6 +62,7 @@ class LaneHandler:
     pacer: Pacer
     callbacks: Callbacks
     routes: RouteLookup
+    blocks: BlockStore
     _slots: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     async def __call__(self, record: Record) -> Handled:
@@ -107,8 +111,8 @@ class LaneHandler:
         state, now = await store.load(queued.id), self.runtime.clock.now()
         if not queued.drives(state):
             return await store.ack_or_defer(queued, state)
-        if await self._is_withdrawn(request):
-            return await store.conclude(queued, state, WITHDRAWN)
+        if end := await self._withdrawal(request):
+            return await store.conclude(queued, state, end)
         if now >= queued.deadline(state):
             return await store.conclude(queued, state, await self._abandonment(queued, state))
         if state.retry_at and now < state.retry_at:
@@ -182,8 +186,8 @@ class LaneHandler:
         self, queued: QueuedRequest, state: Delivery, route: Recipient, permit: Permit
     ) -> Handled:
         # Checked again, since waiting for the permit can take seconds.
-        if await self._is_withdrawn(queued.request):
-            return await self.store.conclude(queued, state, WITHDRAWN)
+        if end := await self._withdrawal(queued.request):
+            return await self.store.conclude(queued, state, end)
         interval_ms = route.capabilities.min_send_interval_ms if queued.id.lane == "work" else 0
         if turn := self.pacer.wait(queued.record.seq, interval_ms or 0):
             return Later(turn)
@@ -222,9 +226,15 @@ class LaneHandler:
     async def _recipient(self) -> Recipient | Blocked:
         return await self.routes.recipient(self.breaker.route, self.breaker.lane)
 
-    async def _is_withdrawn(self, request: Request) -> bool:
-        subject = request.delivery.withdrawal_subject
-        return _is_withdrawable(request) and await self.runtime.log.last(subject) is not None
+    async def _withdrawal(self, request: Request) -> Unwanted | None:
+        """Return the end of a work whose job was cancelled, or that has been blocked."""
+        if not isinstance(request, DeliveryRequested):
+            return None
+        if request.withdrawable and await self.runtime.log.last(
+            request.delivery.withdrawal_subject
+        ):
+            return WITHDRAWN
+        return withdrawal(request, self.runtime.config, await self.blocks.load())
 
     async def _request_of(self, delivery: DeliveryId) -> Request | None:
         if (record := await self.runtime.log.last(delivery.request_subject)) is None:

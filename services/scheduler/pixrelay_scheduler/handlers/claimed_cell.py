@@ -42,6 +42,8 @@ class ClaimedCell:
     async def is_duplicate(self, work_id: int) -> bool:
         plan, owners = self.state.plan, self.slots.owners
         for route in plan.route_names:
+            if plan.repeat(work_id, route):
+                return False
             if not await owners.is_taken(plan.history_of(route), plan.work_type, work_id):
                 return False
         return True

@@ -24,7 +24,7 @@ from pixrelay_scheduler.system_errors import origins, taxonomy
 from pixrelay_scheduler.system_errors.recording import record_for
 from pixrelay_shared.eventlog.consumers import DONE, Handled, Later
 from pixrelay_shared.eventlog.log import append_once
-from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.eventlog.records import Cause, Record
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.request import Request, RequestWithdrawn
@@ -44,6 +44,7 @@ from pixrelay_shared.events.values import Failure
 from pixrelay_shared.runtime import Runtime
 
 _FIRST_LOOK = timedelta(seconds=4)
+_TURN_CHECK = timedelta(seconds=30)
 
 
 @dataclass
@@ -110,12 +111,23 @@ class SlotDriver:
         limit = deadline(slot, self.uptime.since)
         if limit is None or slot.claim:
             return DONE
+        not_yet = await self._request_pass(slot, record.as_cause)
+        return not_yet or await self._watch_until(limit.at, record, slot)
+
+    async def _request_pass(self, slot: Slot, cause: Cause) -> Later | None:
         if slot.due_at > self.runtime.clock.now():
             return Later(slot.due_at)
+        if await self._is_out_of_turn(slot):
+            return Later(self.runtime.clock.now() + _TURN_CHECK)
         run = RunRequested(slot_id=slot.id, pass_number=slot.pass_number)
-        subject = subjects.run(slot.id, run.pass_number)
-        await append_once(self.runtime.log, subject, run, record.as_cause)
-        return await self._watch_until(limit.at, record, slot)
+        await append_once(self.runtime.log, subjects.run(slot.id, run.pass_number), run, cause)
+        return None
+
+    async def _is_out_of_turn(self, slot: Slot) -> bool:
+        """Tell a slot of a backfill that must wait, so that no backfill fills the run queue."""
+        if not (slot.opened.turn and (after := slot.opened.turn.after)):
+            return False
+        return not (await self.slots.load(after)).finished
 
     async def _watch_until(self, limit: datetime, record: Record, slot: Slot) -> Later:
         """Look again at doubling intervals, so that a quick slot soon leaves the system idle."""
@@ -141,6 +153,10 @@ class SlotDriver:
         subject = subjects.outcome(outcome.schedule_id, slot.id)
         if await append_once(self.runtime.log, subject, outcome, record.as_cause):
             log_outcome(outcome)
+        # The next slot of a backfill would find its turn by itself, but only at its next check.
+        before = slot.opened.turn and slot.opened.turn.before
+        if before and (following := await self.slots.find(before)) and following.to_select:
+            await self._request_pass(following, Cause(following.id, record.id))
 
     async def _count(self, record: Record, slot: Slot, count: CountOpening | CountEnd) -> None:
         schedule_id, statuses = slot.opened.schedule_id, ScheduleStatuses(self.runtime.log)
@@ -159,7 +175,8 @@ class SlotDriver:
         last = await self.runtime.log.last(subjects.under("outcome", end.slot.schedule_id))
         if not (last and isinstance(later := last.event, SlotOutcome)):
             return False
-        is_later = later.kind == "scheduled" and later.finished_at > end.finished.at
+        is_counted = later.kind == "scheduled" and later.trigger != "backfill"
+        is_later = is_counted and later.finished_at > end.finished.at
         return is_later and later.business_status != "failed"
 
     async def _request(self, record: Record, wanted: Iterable[Request | RequestWithdrawn]) -> None:

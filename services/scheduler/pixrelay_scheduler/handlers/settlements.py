@@ -6,7 +6,7 @@ from pixrelay_scheduler.handlers.sweeper import Sweeper
 from pixrelay_scheduler.slots import notices
 from pixrelay_scheduler.slots.commands import Settle
 from pixrelay_scheduler.slots.requests import pick_of
-from pixrelay_scheduler.slots.state import Slot
+from pixrelay_scheduler.slots.state import BLOCKED, Slot
 from pixrelay_scheduler.slots.store import Slots, request_once
 from pixrelay_scheduler.system_errors import origins, taxonomy
 from pixrelay_scheduler.system_errors.recording import record_for
@@ -129,5 +129,7 @@ def _result(ending: Ending) -> tuple[DeliveryResult, Failure | None]:
             return "duplicate", None
         case DeliveryDeadLettered(failure=failure):
             return "dead", failure
+        case DeliveryDiscarded(why=why, is_blocked=True):
+            return "discarded", Failure(BLOCKED, why)
         case DeliveryDiscarded(why=why):
             return "discarded", Failure("delivery_abandoned", why)

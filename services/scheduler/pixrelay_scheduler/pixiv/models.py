@@ -72,6 +72,10 @@ class Work(Struct, frozen=True, kw_only=True):
         return self.created.astimezone(TOKYO).date() if self.created else None
 
     @property
+    def translated_tags(self) -> tuple[str, ...]:
+        return tuple(tag.translated_name for tag in self.tags if tag.translated_name)
+
+    @property
     def summary(self) -> WorkSummary:
         """What events keep of it, cut so that 200 fit in one."""
         return WorkSummary(

@@ -17,6 +17,7 @@ from pixrelay_shared.events import delivery, findings, history, job, request, sc
 from pixrelay_shared.events.alert import AlertEvent
 from pixrelay_shared.events.audit import LogRestored, LogSealed
 from pixrelay_shared.events.base import Unreadable
+from pixrelay_shared.events.block import BlockEvent
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
 from pixrelay_shared.events.feed import FeedAdvanced
 from pixrelay_shared.events.outcome import DeliveryOutcome, ReviewOutcome, SlotOutcome
@@ -34,7 +35,7 @@ _NotProjected = (
     | (LogSealed | LogRestored)
     | (schedule.ClockStarted | schedule.OccurrenceFired | schedule.StatusEvent)
     | (job.JobAccepted | job.JobEventsAcked | supply.SupplyRanLow | supply.SupplyRecovered)
-    | AlertEvent
+    | (AlertEvent | BlockEvent)
     | (findings.TagsDiscovered | findings.LanguageDetected)
     | (findings.AiMetadataFound | findings.LookalikeFound)
     | (history.ImportEvent | history.WorkImported | history.SlotImported)

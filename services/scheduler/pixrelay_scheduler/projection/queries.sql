@@ -134,7 +134,7 @@ SELECT seq, work_id, picture_hash FROM picture_hashes WHERE seq > %(after)s ORDE
 -- A refetch may search for other tags than its target's, so it says nothing of the supply.
 SELECT slot_id, target_id, stage, at, day, counts
   FROM scans JOIN slots USING (slot_id)
- WHERE target_id = ANY (%(target_ids)s) AND at >= %(since)s AND kind <> 'refetch'
+ WHERE target_id = ANY (%(target_ids)s) AND at >= %(since)s AND kind NOT IN ('refetch', 'send')
  ORDER BY scans.seq;
 
 -- name: acceptance

@@ -11,8 +11,8 @@ from msgspec import Struct, convert
 from msgspec.structs import asdict
 
 from pixrelay_scheduler.projection.queries import Query
-from pixrelay_scheduler.selection.rules import combined
 from pixrelay_scheduler.selection.scoring import normalize
+from pixrelay_shared.blocks.lists import combined
 from pixrelay_shared.config import Blocklist, Config, Target
 
 _LOW = 0.3

@@ -71,4 +71,4 @@ class Overdue:
         last = await log.last(subjects.under("outcome", schedule.id))
         if not (last and isinstance(last.event, SlotOutcome)):
             return False
-        return last.event.kind != "oneoff" or last.event.occurrence_at < fire
+        return last.event.kind not in ("oneoff", "send") or last.event.occurrence_at < fire

@@ -24,7 +24,7 @@ from pixrelay_shared.events.error import ErrorRecorded
 from pixrelay_shared.events.request import Request
 from pixrelay_shared.events.slot import SlotOpened
 from pixrelay_shared.events.values import DeliveryId
-from pixrelay_shared.events.work import WorkClaimed
+from pixrelay_shared.events.work import WorkClaimed, WorkClaimedAgain
 
 
 def optional_query(database: Database | None, log: EventLog) -> Query:
@@ -97,7 +97,7 @@ def _subjects_after_outcome(records: list[Record]) -> Iterator[str]:
     for record in records:
         if isinstance(record.event, Request):
             yield record.event.delivery.subject
-        elif isinstance(record.event, WorkClaimed | ErrorRecorded):
+        elif isinstance(record.event, WorkClaimed | WorkClaimedAgain | ErrorRecorded):
             yield record.subject
     endings = Counter(each.event.delivery for each in records if isinstance(each.event, Ending))
     for id, number in endings.items():

@@ -47,7 +47,8 @@ class FirstPage:
 
 
 async def _too_many_pages(context: ScanContext, work: Work) -> Skip | None:
-    if work.page_count > (context.target.max_page_count or work.page_count):
+    most = None if context.plan.named_works else context.target.max_page_count
+    if work.page_count > (most or work.page_count):
         return Skip("filtered", f"it has {work.page_count} pages", "maxPageCount")
     if (limits := context.upload_limits) and work.page_count > limits.max_files:
         why = f"it has {work.page_count} pages, and {limits.receiver} takes {limits.max_files}"
@@ -90,6 +91,8 @@ async def _lookalike(context: ScanContext, page: FirstPage) -> Skip | None:
 
 
 async def _find_original(context: ScanContext, work_id: int, hashed: str) -> LookalikeFound | None:
+    if context.plan.named_works:  # its hash is still kept, for later works to be compared with
+        return None
     most = context.config.near_duplicates.max_distance
     for other, distance in await context.history.similar(hashed, most):
         # A pick owns its work whatever the verdict, so a rejected work counts too.
@@ -140,7 +143,11 @@ def _language_skip(target: Target, code: str | None, *, free: bool) -> Skip | No
 # Every `before` runs in this order, and then every `after`. An ugoira meets neither list.
 ILLUSTRATION_RULES: list[AttemptRule[FirstPage]] = [
     AttemptRule(lambda _: True, before=_too_many_pages),
-    AttemptRule(lambda c: c.target.ai_metadata_check, before=_known_generator, after=_generator),
+    AttemptRule(
+        lambda c: c.target.ai_metadata_check and not c.plan.named_works,
+        before=_known_generator,
+        after=_generator,
+    ),
     AttemptRule(
         lambda c: c.config.near_duplicates.enabled and not c.downloads_only,
         before=_known_lookalike,
@@ -148,5 +155,9 @@ ILLUSTRATION_RULES: list[AttemptRule[FirstPage]] = [
     ),
 ]
 NOVEL_RULES: list[AttemptRule[Novel]] = [
-    AttemptRule(lambda c: c.target.language_filter, before=_known_language, after=_language),
+    AttemptRule(
+        lambda c: c.target.language_filter and not c.plan.named_works,
+        before=_known_language,
+        after=_language,
+    ),
 ]

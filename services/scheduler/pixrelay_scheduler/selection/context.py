@@ -7,11 +7,13 @@ from typing import Protocol, TypeVar
 
 from pixrelay_scheduler.media.context import DownloadContext
 from pixrelay_scheduler.selection.history import SelectionHistory
-from pixrelay_scheduler.selection.rules import Criteria, combined
+from pixrelay_scheduler.selection.rules import Criteria
 from pixrelay_scheduler.slots.state import Cell
 from pixrelay_scheduler.system_errors import origins
 from pixrelay_scheduler.system_errors.recording import CellErrors
 from pixrelay_scheduler.system_errors.skips import Skip
+from pixrelay_shared.blocks.decider import Blocks
+from pixrelay_shared.blocks.lists import as_blocklist, combined
 from pixrelay_shared.config import resolve_range
 from pixrelay_shared.eventlog.log import append_last
 from pixrelay_shared.eventlog.records import Cause
@@ -58,6 +60,16 @@ class ScanContext(DownloadContext):
     history: SelectionHistory
     cell: ScannedCell
     is_dry_run: bool
+    blocks: Blocks
+
+    @property
+    def as_of(self) -> datetime:
+        """The moment from which `TODAY` is counted, which in a backfill is the occurrence.
+
+        A feed has no days of its own, and a past `endDate` would rule its newer works out for good.
+        """
+        is_past = self.slot.trigger == "backfill" and not self.target.is_feed
+        return self.slot.occurrence_at if is_past else self.now
 
     @property
     def limit(self) -> int:
@@ -83,10 +95,11 @@ class ScanContext(DownloadContext):
 
     @cached_property
     def criteria(self) -> Criteria:
-        blocked = combined(self.config.blocklist, self.target.blocklist)
+        added = as_blocklist(self.blocks, self.plan.target_id)
+        blocked = combined(self.config.blocklist, self.target.blocklist, added)
         # A feed applies `startDate` once. A moving one would drop the works that wait.
         start = None if self.target.is_feed else self.target.start_date
-        dates = resolve_range(start, self.target.end_date, self.now)
+        dates = resolve_range(start, self.target.end_date, self.as_of)
         return Criteria(self.target, self.plan, blocked, dates)
 
     async def read_finding(self, subject: str, kind: type[E]) -> E | None:

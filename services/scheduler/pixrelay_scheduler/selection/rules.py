@@ -15,7 +15,8 @@ from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.selection.ai_tags import says_made_with_ai
 from pixrelay_scheduler.selection.scoring import has_any_tag, normalize, normalize_all, tag_names
 from pixrelay_scheduler.system_errors.skips import Skip
-from pixrelay_shared.config import Blocklist, Target
+from pixrelay_shared.blocks.lists import MergedBlocklist, combined
+from pixrelay_shared.config import Target
 from pixrelay_shared.config.search_terms import parse_search
 from pixrelay_shared.events.slot import CellPlan
 from pixrelay_shared.events.values import SkipCode
@@ -28,24 +29,6 @@ RELEVANCE_RULE = "minMetadataScore"
 _DECLARED_AI = 2
 
 
-class MergedBlocklist(Struct, frozen=True):
-    """The entries of several blocklists, normalized."""
-
-    artists: set[str]
-    tags: set[str]
-    title_words: list[str]
-    works: set[str]
-
-
-def combined(*lists: Blocklist) -> MergedBlocklist:
-    return MergedBlocklist(
-        artists=normalize_all(artist for each in lists for artist in each.artists),
-        tags=normalize_all(tag for each in lists for tag in each.tags),
-        title_words=[normalize(word) for each in lists for word in each.title_words],
-        works={work for each in lists for work in each.works},
-    )
-
-
 class Criteria(Struct, frozen=True):
     """What the rules judge a work against."""
 
@@ -53,6 +36,11 @@ class Criteria(Struct, frozen=True):
     plan: CellPlan | None = None
     blocked: MergedBlocklist = field(default_factory=combined)
     dates: tuple[date | None, date | None] = (None, None)
+
+    @property
+    def is_by_hand(self) -> bool:
+        """Whether an operator named the works, so that the target's own search says nothing."""
+        return bool(self.plan and self.plan.named_works)
 
 
 class _Rule(Struct, frozen=True):
@@ -67,7 +55,7 @@ class _Rule(Struct, frozen=True):
 
 def screen(work: Work, criteria: Criteria) -> Skip | None:
     """Return the skip of the first rule that removes the work."""
-    is_named = criteria.target.names_its_works
+    is_named = criteria.target.names_its_works or criteria.is_by_hand
     for rule in _RULES:
         if (rule.is_ban or not is_named) and (why := rule.check(work, criteria)):
             return Skip(rule.code, why, rule.name, free=rule.is_ban)
@@ -94,30 +82,26 @@ def _excluded(work: Work, criteria: Criteria) -> str | None:
 
 
 def _blocked_work(work: Work, criteria: Criteria) -> str | None:
-    return "it is on the blocklist" if str(work.id) in criteria.blocked.works else None
+    return criteria.blocked.why_work(work.id)
 
 
 def _blocked_artist(work: Work, criteria: Criteria) -> str | None:
-    found = criteria.blocked.artists & {str(work.author_id), normalize(work.author)}
-    return f"its artist, {work.author}, is blocked" if found else None
+    return criteria.blocked.why_artist(work.author_id, work.author)
 
 
 def _blocked_tag(work: Work, criteria: Criteria) -> str | None:
-    tags = criteria.blocked.tags and criteria.blocked.tags & tag_names(work, translated=True)
-    return f"its tag {min(tags)!r} is blocked" if tags else None
+    return criteria.blocked.why_tags((*(tag.name for tag in work.tags), *work.translated_tags))
 
 
 def _blocked_title(work: Work, criteria: Criteria) -> str | None:
-    title = normalize(work.title)
-    word = next((word for word in criteria.blocked.title_words if word in title), None)
-    return word and f"its title has the blocked {word!r}"
+    return criteria.blocked.why_title(work.title)
 
 
 def _excluded_word(work: Work, criteria: Criteria) -> str | None:
     """Check each `-word` of the search here too, since Pixiv is reported to ignore some."""
     target = criteria.target
     words = parse_search(target.search_text).excluded
-    if not words:
+    if not words or criteria.is_by_hand:
         return None
     whole, parts = tag_names(work, translated=True), tag_names(work)
     if target.search_target == "exact_match_for_tags":

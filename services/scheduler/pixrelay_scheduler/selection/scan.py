@@ -30,6 +30,7 @@ from pixrelay_shared.events.values import Failure, SkipCode
 
 _CANDIDATE_BYTES_PER_EVENT = 512 * 1024
 _TAKEN = Skip("duplicate", "another slot took it at the same moment", free=True)
+_WITHDRAWN = Skip("filtered", "a block has withdrawn it from this slot", rules.JOB_RULE, free=True)
 
 
 class ScanResult(Struct, frozen=True):
@@ -109,7 +110,8 @@ class Scan:
         self._outages.listed += pool.probes
         if pool.fault:
             self._outages.transient = failure_for(pool.fault)
-        pages = shuffled(context, pool.pages, pool.window) if context.target.random else pool.pages
+        is_random = context.target.random and not context.plan.named_works
+        pages = shuffled(context, pool.pages, pool.window) if is_random else pool.pages
         try:
             while self._wants_more(pool) and (page := await anext(pages, None)):
                 for known, skip in page.skipped:
@@ -134,9 +136,11 @@ class Scan:
         """Decide one work's fate, and attempt it if it is wanted."""
         listed = pool.candidate(work.summary, pool.score(work))
         earlier = next((p for p in reversed(self._cell.state.picks) if p.work.id == work.id), None)
-        if earlier and earlier.stored and not earlier.is_duplicate:
+        if earlier and earlier.fills_cell:
             return pool.count_pick(listed)
         skip = rules.screen(work, self._context.criteria)
+        if earlier and earlier.is_withdrawn:  # even if unblocked since: a cell sends a work once
+            skip = skip or _WITHDRAWN
         if pool.window <= 0:  # no skip of this scan, but the supply forecast wants to know
             beyond = replace(listed, why="it lies beyond the scan limit")
             return _with_fate(listed, skip) if skip else beyond
@@ -176,12 +180,12 @@ class Scan:
         context = self._context
         own = context.target.blocklist.artist_cooldown_days
         days = context.config.blocklist.artist_cooldown_days if own is None else own
-        if not (days and work.author_id):
+        if not (days and work.author_id) or context.plan.named_works:
             return None
         if self._recent is None:
             self._recent = await context.history.picks_since(context.now - timedelta(days=days))
         for pick in self._cell.state.sent:
-            if pick.work.author_id == work.author_id and not pick.is_duplicate:
+            if pick.work.author_id == work.author_id and pick.fills_cell:
                 return f"{pick.work.id} of the same artist is in this slot"
         for past in self._recent:
             if past.author_id == work.author_id and await self._cell.has_had(past.type, past.id):
@@ -206,7 +210,8 @@ class Scan:
                 return skip
             variables = slot_variables(context.slot, context.target)
             variables |= work_variables(work, ranking_date=ranking_date) | parcel.variables
-            await self._cell.store(replace(parcel, variables=variables))
+            parcel = replace(parcel, variables=variables, translated_tags=work.translated_tags)
+            await self._cell.store(parcel)
             return None
 
     async def _skip_for(self, error: PixivError | Unusable, work_id: int) -> Skip:

@@ -1,16 +1,11 @@
 """Compares tags and scores works."""
 
-import unicodedata
 from collections.abc import Iterable
 
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_shared.config import Target
 from pixrelay_shared.events.values import WorkSummary
-
-
-def normalize(text: str) -> str:
-    """Remove what comparisons ignore: case, character width and outer space."""
-    return unicodedata.normalize("NFKC", text).strip().lower()
+from pixrelay_shared.text import normalize as normalize
 
 
 def normalize_all(texts: Iterable[str]) -> set[str]:
@@ -20,7 +15,7 @@ def normalize_all(texts: Iterable[str]) -> set[str]:
 def tag_names(work: Work, *, translated: bool = False) -> set[str]:
     names = [tag.name for tag in work.tags]
     if translated:
-        names += [tag.translated_name for tag in work.tags if tag.translated_name]
+        names += work.translated_tags
     return normalize_all(names)
 
 

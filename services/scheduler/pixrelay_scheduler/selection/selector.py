@@ -12,6 +12,7 @@ from pixrelay_scheduler.selection.rules import allows_r18
 from pixrelay_scheduler.selection.scan import Scan, ScanResult
 from pixrelay_scheduler.slots.plan import target_of
 from pixrelay_scheduler.slots.state import Slot
+from pixrelay_shared.blocks.store import BlockStore
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.runtime import Runtime
 
@@ -31,6 +32,9 @@ class PixivSelection:
     thumbnails: Thumbnails | None = None
     _sessions: dict[str, PixivSession] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self._blocks = BlockStore(self.runtime.log)
+
     def for_pass(self, slot: Slot, cause: Cause) -> Selector:
         config, now, pixiv = self.runtime.config, self.runtime.clock.now(), self._session(slot.id)
 
@@ -49,6 +53,7 @@ class PixivSelection:
                 history=self.history,
                 cell=cell,
                 is_dry_run=self.is_dry_run,
+                blocks=await self._blocks.load(),
             )
             return await Scan(context).run()
 

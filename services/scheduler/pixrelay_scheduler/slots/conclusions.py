@@ -5,7 +5,7 @@ Every command draws these conclusions, so it does not matter who was killed befo
 
 from datetime import datetime
 
-from pixrelay_scheduler.slots.state import Cell, Slot
+from pixrelay_scheduler.slots.state import BLOCKED, Cell, Slot
 from pixrelay_shared.events.slot import (
     BusinessStatus,
     FallbackAdvanced,
@@ -70,14 +70,15 @@ def _outcome(cell: Cell) -> OutcomeApplied:
         return OutcomeApplied(
             target_id=cell.id, status="submitted", work_ids=submitted, failure=cut_short
         )
-    sent = tuple(pick.work.id for pick in cell.sent)
-    refusals = (each.failure for pick in cell.sent for each in pick.settled.values())
-    if failure := next(filter(None, refusals), cell.failure):
+    sent = tuple(pick.work.id for pick in cell.sent if not pick.is_withdrawn)
+    if failure := next((each for pick in cell.sent for each in pick.failures), cell.failure):
         return OutcomeApplied(target_id=cell.id, status="failed", work_ids=sent, failure=failure)
     if sent:
         known = Failure("duplicate_exhausted", "the receiver has already published what was sent")
         return OutcomeApplied(target_id=cell.id, status="duplicate", work_ids=sent, failure=known)
     failure = _why_empty(cell.scan or ScanSummary())
+    if withdrawn := ", ".join(str(pick.work.id) for pick in cell.sent):
+        failure = Failure(BLOCKED, f"a block has withdrawn {withdrawn}")
     return OutcomeApplied(target_id=cell.id, status="no_candidate", failure=failure)
 
 

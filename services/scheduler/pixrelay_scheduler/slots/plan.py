@@ -94,9 +94,9 @@ def target_of(cell: CellPlan) -> Target:
 
 def _rules(config: Config, schedule: Schedule, kind: SlotKind) -> SlotRules:
     # Someone at a terminal would rather hear of an outage than sit through its retries.
-    factors = () if kind == "oneoff" else _RETRY_DELAY_FACTORS
+    factors = () if kind in ("oneoff", "send") else _RETRY_DELAY_FACTORS
     return SlotRules(
-        stages=1 if kind == "refetch" else max(config.download.max_fallback_stages, 1),
+        stages=1 if kind in ("refetch", "send") else max(config.download.max_fallback_stages, 1),
         retry_delays_ms=tuple(config.download.retry_delay * factor for factor in factors),
         timeout_ms=schedule.timeout,
         progress_timeout_ms=schedule.progress_timeout_ms,

@@ -40,10 +40,13 @@ def deliveries(slot: Slot, stored: FilesStored, now: datetime) -> list[DeliveryR
         scope = f"{slot.id}:{cell.id}" if "id" in cell.plan.target else "adhoc"
         usual_key = f"pixivflow:{route.name}:{pick.work.type}:{pick.work.id}:{scope}"
         variables = stored.parcel.variables | {"idempotencyKey": usual_key}
+        key = render(route.key_template, variables)
+        if cell.plan.repeat(pick.work.id, route.name):  # the template may name only the work
+            key += f":again:{sha256(slot.id.encode()).hexdigest()[:12]}"
         requests.append(
             DeliveryRequested(
                 delivery=delivery_id(slot, cell, pick, route.name),
-                idempotency_key=_fit(render(route.key_template, variables)),
+                idempotency_key=_fit(key),
                 at=now,
                 work=pick.work,
                 parcel=replace(stored.parcel, variables=variables),
@@ -68,7 +71,7 @@ def summaries(slot: Slot, finished: SlotFinished) -> list[NotificationRequested]
 
     TelePost knows no status for a target with nothing new, so the summary leaves it out.
     """
-    if slot.opened.kind == "refetch" or finished.business_status == "nothing_new":
+    if slot.opened.kind in ("refetch", "send") or finished.business_status == "nothing_new":
         return []
     body: dict[str, Any] = {
         "schedule_id": slot.opened.schedule_id,

@@ -1,7 +1,7 @@
 """Folds a slot's events into its state."""
 
 from datetime import date, datetime
-from typing import assert_never
+from typing import Final, assert_never
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -27,6 +27,9 @@ from pixrelay_shared.events.slot import (
 )
 from pixrelay_shared.events.values import Failure, WorkSummary
 from pixrelay_shared.events.work import Owner
+
+BLOCKED: Final = "filter_exhausted"
+"""The reason with which a delivery is settled when a block has withdrawn it."""
 
 
 class Pick(Struct, frozen=True, kw_only=True):
@@ -64,6 +67,23 @@ class Pick(Struct, frozen=True, kw_only=True):
         results = {each.result for each in self.settled.values()}
         return results == {"duplicate"} and not self.is_in_transit
 
+    @property
+    def failures(self) -> list[Failure]:
+        """Why routes did not take it. A withdrawal by a block is no failure."""
+        failures = (each.failure for each in self.settled.values() if each.failure)
+        return [failure for failure in failures if failure.reason != BLOCKED]
+
+    @property
+    def is_withdrawn(self) -> bool:
+        """Whether a block took it back before any route had it."""
+        is_blocked = any(each.failure for each in self.settled.values()) and not self.failures
+        return is_blocked and not (self.is_in_transit or self.is_submitted)
+
+    @property
+    def fills_cell(self) -> bool:
+        """Whether it counts against the limit, as the receiver's duplicates and blocks do not."""
+        return bool(self.stored) and not (self.is_duplicate or self.is_withdrawn)
+
 
 class Cell(Struct, frozen=True, kw_only=True):
     """The state of one target in one slot."""
@@ -91,8 +111,8 @@ class Cell(Struct, frozen=True, kw_only=True):
 
     @property
     def wanted(self) -> int:
-        """How many more works it may store. The receiver's duplicates do not fill it."""
-        return self.plan.limit - sum(not pick.is_duplicate for pick in self.sent)
+        """How many more works it may store."""
+        return self.plan.limit - sum(pick.fills_cell for pick in self.picks)
 
     @property
     def why_not_submitted(self) -> Failure | None:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from pixrelay_scheduler.slots.commands import Command
 from pixrelay_scheduler.slots.decider import SLOT
-from pixrelay_scheduler.slots.owners import WORK_ON_ROUTE, Release, Take
+from pixrelay_scheduler.slots.owners import WORK_ON_ROUTE, Release, Take, TakeAgain, WorkOnRoute
 from pixrelay_scheduler.slots.plan import with_destinations
 from pixrelay_scheduler.slots.state import Cell, Pick, Slot
 from pixrelay_shared.config import Config
@@ -115,14 +115,24 @@ class WorkOwners:
                 return True
         return False
 
+    async def load(self, route: str, work_type: WorkType, work_id: int) -> WorkOnRoute:
+        return await self._works.load(subjects.work(route, work_type, work_id))
+
     async def owner(self, route: str, work_type: WorkType, work_id: int) -> Owner | None:
-        return (await self._works.load(subjects.work(route, work_type, work_id))).owner
+        return (await self.load(route, work_type, work_id)).owner
 
     async def is_imported(self, history: Iterable[str], plan: CellPlan, work_id: int) -> bool:
         return any([await self._imported.blocks(name, plan.work_type, work_id) for name in history])
 
     async def take(self, slot: Slot, cell: Cell, pick: Pick, route: str, cause: Cause) -> bool:
         """Try to own the work on that route, and return whether the pick does."""
+        if repeat := cell.plan.repeat(pick.work.id, route):
+            for name, earlier in sorted(repeat.earlier.items()):
+                by = _owner(slot, cell, pick, name)
+                decision = await self._works.execute(_subject(by), TakeAgain(by, earlier), cause)
+                if by not in decision.state.repeats:
+                    return False
+            return True
         history = [_owner(slot, cell, pick, name) for name in cell.plan.history_of(route)]
         for by in history:
             if await self._imported.blocks(by.route, by.work_type, by.work_id):

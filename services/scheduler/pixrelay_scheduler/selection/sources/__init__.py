@@ -13,6 +13,10 @@ from pixrelay_shared.events.values import WorkSummary
 async def pools(context: ScanContext) -> AsyncIterator[Pool]:
     """Yield the target's pools in order. The scan asks for another only if it wants more."""
     target = context.target
+    if named := context.plan.named_works:
+        pages = detailed(context, (WorkSummary(id=id, type=target.type) for id in named))
+        yield Pool(source="named by an operator", pages=pages, window=len(named), tries=len(named))
+        return
     match source := target.source:
         case "work":
             work = WorkSummary(id=target.illust_id or target.novel_id or 0, type=target.type)

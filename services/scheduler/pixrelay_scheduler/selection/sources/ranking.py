@@ -20,7 +20,7 @@ _DAY = timedelta(days=1)
 
 async def ranking(context: ScanContext) -> Pool:
     target = context.target
-    day = resolve_date(target.ranking_date, context.now)
+    day = resolve_date(target.ranking_date, context.as_of)
     if target.filter_tag:
         source = f"the most popular of {target.filter_tag!r} on {day}"
         pages = await _of_one_tag(context, target.filter_tag, day)
@@ -57,7 +57,7 @@ async def _of_one_tag(context: ScanContext, tag: str, day: date) -> AsyncIterato
 async def _published(context: ScanContext, asked: date) -> tuple[str, date, AsyncIterator[Page]]:
     """Find the nearest ranking that Pixiv has. Returns its mode, its day and its pages."""
     mode = ranking_mode(context.target)
-    yesterday = resolve_date("YESTERDAY", context.now)
+    yesterday = resolve_date("YESTERDAY", context.as_of)
     day = min(asked, yesterday)
     monday = day - timedelta(days=day.weekday())
     choices = [(mode, day)]

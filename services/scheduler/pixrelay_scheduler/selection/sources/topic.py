@@ -33,7 +33,7 @@ _FUNNEL_CODES = {"excludeAI": "ai_filtered", "requiredTags": "required_tag_filte
 async def pools(context: ScanContext) -> AsyncIterator[Pool]:
     target = context.target
     space = topics.tag_space(target, await _discovered(context))
-    newest = resolve_date(target.date, context.now)
+    newest = resolve_date(target.date, context.as_of)
     for back in range(target.no_match_policy.lookback_days + 1):
         day = _Day(context, space, newest - timedelta(days=back), is_lookback=back > 0)
         if (widening := target.topic_discovery.related_tags) == "always":
