@@ -31,12 +31,11 @@ async def shoot(database, scratch, directory):
         story.chromium() as browser,
     ):
         for width, scheme in product((1100, 360), ("light", "dark")):
-            context = await story.signed_in(browser, origin, width=width, color_scheme=scheme)
-            page = await context.new_page()
-            for name, path in PAGES.items():
-                await page.goto(f"/dashboard{path}")
-                file = directory / f"{name}-{width}-{scheme}.png"
-                await page.screenshot(path=file, full_page=True)
+            async with story.tab(browser, origin, width=width, color_scheme=scheme) as page:
+                for name, path in PAGES.items():
+                    await page.goto(f"/dashboard{path}")
+                    file = directory / f"{name}-{width}-{scheme}.png"
+                    await page.screenshot(path=file, full_page=True)
 
 
 def main(directory):

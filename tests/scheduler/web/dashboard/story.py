@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from random import Random
 from zoneinfo import ZoneInfo
 
-from playwright.async_api import async_playwright
+from playwright.async_api import async_playwright, expect
 
 from pixrelay.simulator import PixivSimulator
 from pixrelay_scheduler.schedules.decider import Pause
@@ -17,6 +17,7 @@ from pixrelay_shared.web.server import serving
 from tests.support.api import app_of
 from tests.support.clock import FakeClock
 from tests.support.receiver import Receiver, error
+from tests.support.waiting import LIMIT_S
 from tests.support.world import World, target
 
 TOKEN = "admin-token"
@@ -127,8 +128,9 @@ def find_chromium():
 
 @asynccontextmanager
 async def chromium():
-    """It can resolve no name, so it reaches nothing but loopback."""
-    flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+    """It reaches nothing but loopback, to which every name under `.test` leads."""
+    names = "MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    flags = [f"--host-resolver-rules={names}", "--no-proxy-server"]
     flags += ["--disable-gpu", "--disable-quic"]
     async with (
         async_playwright() as playwright,
@@ -137,10 +139,15 @@ async def chromium():
         yield browser
 
 
-def signed_in(browser, origin, *, password=TOKEN, width=1100, **options):
-    return browser.new_context(
+@asynccontextmanager
+async def tab(browser, origin, *, password=TOKEN, width=1100, **options):
+    """A page in a fresh profile, which signs in as `operator` when it is asked to."""
+    async with await browser.new_context(
         base_url=origin,
         http_credentials={"username": "operator", "password": password},
         viewport={"width": width, "height": 720},
         **options,
-    )
+    ) as context:
+        context.set_default_timeout(LIMIT_S * 1000)
+        expect.set_options(timeout=LIMIT_S * 1000)
+        yield await context.new_page()

@@ -31,7 +31,7 @@ async def test_the_page_counts_verdicts_and_shows_text_as_text(world):
     text = " ".join(html.unescape(re.sub("<[^>]*>", " ", page.text)).split())
     assert "art 25% · 3 of 12 published · 9 rejected · 1 pending" in text
     assert f"{HOSTILE} 0% · 0 of 9 published" in text
-    assert "<script>" not in page.text
+    assert HOSTILE not in page.text
     assert "No reviews" in other.text
     assert "No reviews" in late.text
     assert bad.status_code == 400

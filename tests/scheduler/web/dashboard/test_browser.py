@@ -1,6 +1,5 @@
-"""The pages in Chromium. They change nothing, so all tests share one browser and one story."""
+"""The pages in Chromium. They change nothing, so the tests share one story."""
 
-from contextlib import asynccontextmanager
 from uuid import uuid4
 
 import pytest
@@ -11,28 +10,19 @@ from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.slots.plan import plan_slot
 from pixrelay_scheduler.slots.store import Slots
 from tests.scheduler.web.dashboard import story
+from tests.scheduler.web.dashboard.story import tab
 from tests.support.receiver import error
 from tests.support.servers import delete_namespace
-from tests.support.waiting import LIMIT_S
 from tests.support.world import target
 
-pytestmark = [
-    pytest.mark.asyncio(loop_scope="module"),
-    pytest.mark.skipif(not story.find_chromium(), reason="`make test` installs Chromium"),
-]
-shared = pytest_asyncio.fixture(scope="module", loop_scope="module")
+pytestmark = pytest.mark.asyncio(loop_scope="package")
+shared = pytest_asyncio.fixture(scope="module", loop_scope="package")
 
 MARKUP = "\"'></a></title><img src=/x onerror=alert(1)><script>alert(2)</script>{{7*7}}&amp;"
 ODD_ID = f"../..?a=1&id=2#3 +%2F{MARKUP}"
 PATHS = ["", "/calendar", "/calendar?month=2025-01", "/dead", "/waiting", "/errors", "/slot?id=no"]
-PATHS += ["/supply", "/acceptance"]
+PATHS += ["/supply", "/acceptance", "/schedules", "/no-such-page"]
 PATHS += ["/day?date=2026-01-26", "/day?date=2026-01-28", "/slot?id=evening@2026-01-26T2000"]
-
-
-@shared
-async def browser():
-    async with story.chromium() as running:
-        yield running
 
 
 @shared
@@ -50,7 +40,7 @@ async def origin(told):
         yield url
 
 
-@pytest_asyncio.fixture(loop_scope="module")
+@pytest_asyncio.fixture(loop_scope="package")
 async def odd_origin(tmp_path, database_url, namespace):
     """Its one slot has markup, and a very long word, wherever text comes from outside."""
     database = Database(database_url, namespace)
@@ -69,13 +59,6 @@ async def odd_origin(tmp_path, database_url, namespace):
             yield url
 
 
-@asynccontextmanager
-async def tab(browser, origin, **options):
-    async with await story.signed_in(browser, origin, **options) as context:
-        context.set_default_timeout(LIMIT_S * 1000)
-        yield await context.new_page()
-
-
 async def overflow(page):
     """What sticks out of the screen, or out of a box that would clip it."""
     return await page.evaluate(
@@ -90,7 +73,7 @@ async def test_links_lead_from_the_calendar_to_a_slots_story_without_javascript(
         await page.goto("/dashboard")
         await page.get_by_role("link", name="Calendar").click()
         await page.get_by_role("link", name="26 1 success 1 partial 1 failed").click()
-        await page.get_by_role("link", name="08:00 morning").click()
+        await page.get_by_role("link", name="08:00 JST morning").click()
 
         await expect(page.locator("h1")).to_have_text("morning@2026-01-26T0800")
         steps = await page.locator(".step b").all_inner_texts()
@@ -116,11 +99,11 @@ async def test_the_schedule_filter_holds_from_the_month_to_the_day(browser, orig
         await page.get_by_role("link", name="27 1 missed", exact=True).click()
 
         await expect(page.locator(".slot")).to_have_text(
-            ["12:00 noon No scheduler was running. Missed"]
+            ["12:00 JST noon No scheduler was running. Missed"]
         )
 
 
-async def test_the_overview_names_each_trouble_and_its_command(browser, origin, told):
+async def test_the_overview_names_each_trouble_and_its_remedy(browser, origin, told):
     async with told.projector.caught_up() as connection:
         cursor = await connection.execute("SELECT id, remedy FROM deliveries WHERE status = 'dead'")
         [dead] = await cursor.fetchall()
@@ -128,13 +111,9 @@ async def test_the_overview_names_each_trouble_and_its_command(browser, origin, 
     async with tab(browser, origin) as page:
         await page.goto("/dashboard")
 
-        await expect(page.locator("#dead .remedy")).to_have_text(dead["remedy"])
-        commands = await page.locator(".command").all_inner_texts()
-        assert commands[:2] == [
-            "pixrelay schedules resume noon",
-            f"pixrelay deliveries retry {dead['id']}",
-        ]
-        assert commands[2].startswith("pixrelay errors resolve ")
+        await expect(page.locator("#dead .remedy")).to_have_text(dead["remedy"].replace("`", ""))
+        await expect(page.locator("#schedules h3")).to_have_text("noon")
+        await expect(page.locator("#dead .facts")).to_contain_text("From night-sky to review")
         await expect(page.locator("#routes h3").first).to_have_text("review")
         await expect(page.locator("#waiting")).to_contain_text("evening@2026-01-28T2000")
 
@@ -164,7 +143,7 @@ async def test_the_colours_follow_the_system(browser, origin):
 async def test_markup_in_titles_tags_and_ids_stays_text(browser, odd_origin):
     async def check(page):
         await expect(page.locator("main")).to_contain_text(MARKUP)
-        assert await page.locator("img, script").count() == 0
+        assert await page.locator("main :is(img[onerror], script)").count() == 0
         assert await overflow(page) == []
 
     dialogs = []

@@ -12,13 +12,13 @@ from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.delivery import RoutePaused, RouteResumed
 from pixrelay_shared.events.schedule import OccurrenceMissed
-from tests.support.api import api_client, app_of
+from tests.support.api import api_client, app_of, served
 from tests.support.ports import free_port
 from tests.support.receiver import error
 
 
 def text(answer):
-    body = answer.text.partition("<main>")[2]
+    body = answer.text.partition("<main")[2].partition(">")[2].partition("<script>")[0]
     return " ".join(html.unescape(re.sub("<[^>]*>", " ", body)).split())
 
 
@@ -44,13 +44,13 @@ async def miss_three_nights(world):
     await world.log.append(subjects.single_clock("daily"), missed, after=0, cause=Cause("daily"))
 
 
-async def test_every_page_needs_the_token(world, admin):
-    paths = [route.path for route in app_of(world).routes if route.path.startswith("/dashboard")]
+async def test_every_page_and_button_needs_the_token(world, admin):
+    calls = [route.split() for route in served(app_of(world)) if " /dashboard" in route]
 
     async with api_client(world) as stranger:
-        asked = [await stranger.get(path) for path in paths]
+        asked = [await stranger.request(*call) for call in calls]
     del world.env["PIXRELAY_ADMIN_TOKEN"]
-    off = [await admin.get(path) for path in paths]
+    off = [await admin.request(*call) for call in calls]
 
     assert {(a.status_code, a.headers["www-authenticate"][:5]) for a in asked} == {(401, "Basic")}
     assert {answer.status_code for answer in off} == {503}
@@ -75,16 +75,72 @@ async def test_without_postgresql_a_page_says_so_and_hides_the_password(world, a
     assert "hunter2" not in answer.text
 
 
-async def test_a_bad_address_gets_a_page_that_says_so(admin):
-    wanted = {"slot?id=none": 404, "slot?id=%00": 404, "slot": 400, "day": 400}
-    wanted |= dict.fromkeys(["calendar?month=2026-13", "calendar?month=2026-01%0A"], 400)
-    wanted |= dict.fromkeys(["day?date=0001-01-01", "day?date=2026-01-05&page=0"], 400)
-    wanted |= dict.fromkeys(["calendar?schedule=%00", f"dead?before={2**63}"], 400)
+async def test_a_bad_address_gets_a_sentence_with_an_example_and_the_menu(admin):
+    wanted = {
+        "slot?id=none": (404, "There is no slot with this id."),
+        "slot?id=%00": (404, "There is no slot with this id."),
+        "slot": (400, "The field “id” is empty."),
+        "day": (400, "The field “date” is empty. It should be a date, such as 2026-01-26."),
+        "day?date=5.1.2026": (400, "cannot be '5.1.2026'. It should be a date, such as 2026-01-26"),
+        "day?date=0001-01-01": (400, "Write a date such as 2026-01-26."),
+        "day?date=2026-01-05&page=0": (400, "It should be a number from 1 to 10000."),
+        "calendar?month=2026-13": (400, "It should be a month, such as 2026-01."),
+        "calendar?month=2026-01%0A": (400, "It should be a month, such as 2026-01."),
+        "calendar?schedule=%00": (400, "It should be plain text."),
+        f"dead?before={2**63}": (400, "It should be a number from a list, such as 42."),
+        "acceptance?since=soon": (400, "2026-03-01"),
+        "calender": (404, "Their addresses look like /dashboard/calendar"),
+        "schedules/pause": (405, "A button's address cannot be opened as a page"),
+    }
 
-    answers = {path: await admin.get(f"/dashboard/{path}") for path in wanted}
+    for path, (status, sentence) in wanted.items():
+        answer = await admin.get(f"/dashboard/{path}")
 
-    assert {path: answer.status_code for path, answer in answers.items()} == wanted
-    assert all("<h1>" in answer.text for answer in answers.values())
+        assert (answer.status_code, sentence in text(answer)) == (status, True), text(answer)
+        assert 'href="/dashboard/calendar"' in answer.text
+
+
+async def test_a_wrong_address_outside_the_console_is_a_page_only_for_a_browser(admin):
+    program = await admin.get("/dashbord")
+    person = await admin.get("/dashbord", headers={"Accept": "text/html,*/*;q=0.8"})
+
+    assert (program.status_code, program.json()["status"]) == (404, "error")
+    assert (person.status_code, text(person)[:12]) == (404, "Nothing here")
+
+
+async def test_a_bad_form_changes_nothing_and_says_why(world, admin):
+    wanted = [
+        ("deliveries/retry", {}, 400, "The field “id” is empty."),
+        ("deliveries/discard", {"id": "999"}, 400, "There is no delivery 999."),
+        ("errors/resolve", {"id": "x"}, 400, "It should be a number from a list"),
+        ("schedules/pause", {"id": "nightly"}, 404, "The config has no schedule 'nightly'."),
+        ("schedules/pause", {"id": "daily", "reason": "x" * 501}, 400, "may have 500"),
+        ("schedules/pause", {"id": "daily", "reason": "x" * 70_000}, 413, "65,536 bytes"),
+    ]
+    head = await world.log.head()
+
+    for path, form, status, sentence in wanted:
+        answer = await admin.post(f"/dashboard/{path}", data=form)
+
+        assert (answer.status_code, sentence in text(answer)) == (status, True), text(answer)
+    assert await world.log.head() == head
+
+
+async def test_a_button_leads_back_only_to_a_page_of_the_console(admin):
+    own = "/dashboard/slot?id=daily@2026-01-05T1000"
+    others = [
+        "//elsewhere.test",
+        "/dashboard/../admin/logs",
+        "/dashboard?a\r\nX: y",
+        "/dashboard.x",
+    ]
+
+    answers = [
+        await admin.post("/dashboard/schedules/resume", data={"id": "daily", "back": back})
+        for back in (own, *others)
+    ]
+
+    assert [each.headers["location"] for each in answers] == [own] + ["/dashboard"] * 4
 
 
 async def test_each_missed_fire_is_on_its_own_local_day(world, admin):
@@ -96,7 +152,7 @@ async def test_each_missed_fire_is_on_its_own_local_day(world, admin):
 
     assert " 30 31 1 missed As of" in december
     assert "Sun 1 2 missed 2 1 missed 3 4 " in january
-    assert "00:30 daily 2 fires, until 01:30" in day
+    assert "00:30 CST daily 2 fires, until 01:30 CST" in day
 
 
 async def test_the_migration_gives_older_missed_fires_what_a_replay_would(world):

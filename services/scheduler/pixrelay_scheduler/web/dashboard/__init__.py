@@ -1,1 +1,1 @@
-"""The read-only pages at /dashboard, which present the reports as HTML."""
+"""The console at /dashboard: pages that present the reports, and buttons for the actions."""

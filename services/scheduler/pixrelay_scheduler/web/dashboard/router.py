@@ -3,28 +3,30 @@
 from calendar import Calendar, monthrange
 from collections import Counter, defaultdict
 from datetime import date, timedelta
-from typing import Annotated, get_args
+from typing import get_args
 
 from litestar import Router, get
-from litestar.di import NamedDependency, Provide
+from litestar.di import Provide
 from litestar.handlers import HTTPRouteHandler
-from msgspec import Meta, Struct, field
+from msgspec import Struct, field
 
-from pixrelay_scheduler.projection.queries import Query
 from pixrelay_scheduler.reports.acceptance import Scope, default_since, read_acceptance
 from pixrelay_scheduler.reports.attention import MOST_COUNTED, Backlog, attention, list_backlog
 from pixrelay_scheduler.reports.calendar import Days, read_days
 from pixrelay_scheduler.reports.deliveries import list_deliveries
 from pixrelay_scheduler.reports.moments import parse_moment
 from pixrelay_scheduler.reports.scans import tally, whole_scans
+from pixrelay_scheduler.reports.schedules import list_schedules
 from pixrelay_scheduler.reports.slot_history import slot_timeline
 from pixrelay_scheduler.reports.slots import list_slots, slot_details
 from pixrelay_scheduler.reports.supply import forecast_supply
-from pixrelay_scheduler.selection.history import SelectionHistory
+from pixrelay_scheduler.web.context import Admin
 from pixrelay_scheduler.web.dashboard import words
-from pixrelay_scheduler.web.dashboard.site import ROOT, Page, Site
+from pixrelay_scheduler.web.dashboard.buttons import buttons
+from pixrelay_scheduler.web.dashboard.fields import Day, Id, Month, PageNumber, Text, read_query
+from pixrelay_scheduler.web.dashboard.rendering import ROOT, Page
+from pixrelay_scheduler.web.dashboard.site import CurrentSite, Site
 from pixrelay_scheduler.web.dashboard.supply_chart import chart
-from pixrelay_scheduler.web.params import BadRequest, Text, read_params
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.app import AnyRequest, Refusal
@@ -37,24 +39,23 @@ _LATEST_SLOTS = 6
 _MOST_REVIEWED = 20
 _DAY = timedelta(days=1)
 
-_Site = NamedDependency[Site]
 
+def dashboard_pages(runtime: Runtime, admin: Admin) -> Router:
+    async def site_for(request: AnyRequest) -> Site:
+        return Site(runtime, admin, request)
 
-def dashboard_pages(runtime: Runtime, query: Query, history: SelectionHistory) -> Router:
-    site = Site(runtime, query, history)
-    backlogs = map(_backlog_page, get_args(Backlog))
+    pages = [overview, *map(_backlog_page, get_args(Backlog)), calendar, day, slot]
+    pages += [schedules, supply, acceptance]
     return Router(
         ROOT,
-        route_handlers=[overview, *backlogs, calendar, day, slot, supply, acceptance],
+        route_handlers=[*pages, buttons(runtime)],
         guards=[admin_guard(runtime)],
-        # Litestar deep-copies a router, and with a bound method it would copy the whole site.
-        dependencies={"site": Provide(lambda: site, sync_to_thread=False)},
-        exception_handlers={Exception: lambda request, error: site.render_error(request, error)},
+        dependencies={"site": Provide(site_for)},
     )
 
 
 @get("/")
-async def overview(site: _Site) -> Page:
+async def overview(site: CurrentSite) -> Page:
     log, config = site.runtime.log, site.runtime.config
     found = await attention(log, site.query, config, limit=_SHOWN_OF_A_BACKLOG)
     ids = [slot.slot_id for slot in await list_slots(site.query, limit=_LATEST_SLOTS)]
@@ -65,13 +66,13 @@ async def overview(site: _Site) -> Page:
 class BacklogParams(Struct, frozen=True):
     """The query string of a backlog's page."""
 
-    before: Annotated[int, Meta(ge=1, le=2**63 - 1)] | None = None
+    before: Id | None = None
 
 
 def _backlog_page(backlog: Backlog) -> HTTPRouteHandler:
     @get(f"/{backlog}")
-    async def page(site: _Site, request: AnyRequest) -> Page:
-        before = read_params(request, BacklogParams).before
+    async def page(site: CurrentSite, request: AnyRequest) -> Page:
+        before = read_query(request, BacklogParams).before
         rows = await list_backlog(site.query, backlog, ROWS_PER_PAGE + 1, before)
         rows, has_older = rows[:ROWS_PER_PAGE], len(rows) > ROWS_PER_PAGE
         return site.render(
@@ -84,25 +85,25 @@ def _backlog_page(backlog: Backlog) -> HTTPRouteHandler:
 class MonthParams(Struct, frozen=True, kw_only=True):
     """The query string of a month's page."""
 
-    month: Annotated[str, Meta(pattern=r"^[12][0-9]{3}-(0[1-9]|1[0-2])\Z")] | None = None
+    month: Month | None = None
     schedule: Text | None = None
 
 
 class DayParams(Struct, frozen=True, kw_only=True):
     """The query string of a day's page."""
 
-    day: date = field(name="date")
+    day: Day = field(name="date")
     schedule: Text | None = None
-    page: Annotated[int, Meta(ge=1, le=10_000)] = 1
+    page: PageNumber = 1
 
     def __post_init__(self) -> None:
         if not 1000 <= self.day.year < 3000:
-            raise ValueError("the year is out of range")
+            raise UsageError("the year is out of range", remedy="Write a date such as 2026-01-26.")
 
 
 @get("/calendar")
-async def calendar(site: _Site, request: AnyRequest) -> Page:
-    params = read_params(request, MonthParams)
+async def calendar(site: CurrentSite, request: AnyRequest) -> Page:
+    params = read_query(request, MonthParams)
     first = date.fromisoformat(f"{params.month or f'{site.now(params.schedule):%Y-%m}'}-01")
     last = first.replace(day=monthrange(first.year, first.month)[1])
     days = await read_days(site.query, first, last, params.schedule)
@@ -122,8 +123,8 @@ async def calendar(site: _Site, request: AnyRequest) -> Page:
 
 
 @get("/day")
-async def day(site: _Site, request: AnyRequest) -> Page:
-    params = read_params(request, DayParams)
+async def day(site: CurrentSite, request: AnyRequest) -> Page:
+    params = read_query(request, DayParams)
     day, offset = params.day, (params.page - 1) * SLOTS_PER_PAGE
     days = await read_days(
         site.query, day, day, params.schedule, limit=SLOTS_PER_PAGE + 1, offset=offset
@@ -158,40 +159,48 @@ class SlotParams(Struct, frozen=True):
 
 
 @get("/slot")
-async def slot(site: _Site, request: AnyRequest) -> Page:
-    slot_id = read_params(request, SlotParams).id.replace("\0", "\ufffd")  # as it is stored
+async def slot(site: CurrentSite, request: AnyRequest) -> Page:
+    slot_id = read_query(request, SlotParams).id.replace("\0", "\ufffd")  # as it is stored
     if not (found := await slot_details(site.query, [slot_id])):
-        raise Refusal(404, "the log holds nothing with this id")
+        raise Refusal(404, "there is no slot with this id")
     timeline = await slot_timeline(site.runtime.log, site.query, slot_id)
+    unsettled = await list_deliveries(site.query, "waiting", "sending", "dead", slot=slot_id)
     scans = whole_scans(timeline)
     return site.render(
         "slot.html",
         schedule=found[0].schedule_id,
         slot=found[0],
-        deliveries=await list_deliveries(site.query, slot=slot_id),
+        unsettled=unsettled[::-1],
         timeline=timeline,
         scans=[(scan, tally(scan.candidates)) for _, scan in scans],
     )
 
 
+@get("/schedules")
+async def schedules(site: CurrentSite) -> Page:
+    rows = await list_schedules(site.runtime.log, site.query, site.runtime.config, site.now())
+    return site.render("schedules.html", rows=rows)
+
+
 @get("/supply")
-async def supply(site: _Site) -> Page:
+async def supply(site: CurrentSite) -> Page:
     config, log, now = site.runtime.config, site.runtime.log, site.runtime.clock.now()
     charts = [chart(each, config) for each in await forecast_supply(log, site.history, config, now)]
     return site.render("supply.html", charts=sorted(charts, key=lambda each: not each.is_low))
 
 
+class AcceptanceParams(Struct, frozen=True, kw_only=True):
+    """The query string of the page of acceptance."""
+
+    since: Text | None = None
+    target: Text | None = None
+    route: Text | None = None
+
+
 @get("/acceptance")
-async def acceptance(site: _Site, request: AnyRequest) -> Page:
-    since, target, route = (request.query_params.get(k) for k in ("since", "target", "route"))
-    if "\0" in f"{target}{route}":
-        raise BadRequest("a target or route cannot hold a NUL")
-    try:
-        start = parse_moment(since, name="since", zone=site.zone_of())
-    except UsageError as error:
-        raise BadRequest(error.problem) from None
-    scope = Scope(start or default_since(site.now()), target or None, route or None)
-    config = site.runtime.config
+async def acceptance(site: CurrentSite, request: AnyRequest) -> Page:
+    params, config = read_query(request, AcceptanceParams), site.runtime.config
+    start = parse_moment(params.since, name="“since”", zone=site.zone_of())
+    scope = Scope(start or default_since(site.now()), params.target, params.route)
     stats = await read_acceptance(site.query, config, scope, limit=_MOST_REVIEWED)
-    is_following = bool(config.delivery.followed)
-    return site.render("acceptance.html", stats=stats, since=since, is_following=is_following)
+    return site.render("acceptance.html", stats=stats, since=params.since)

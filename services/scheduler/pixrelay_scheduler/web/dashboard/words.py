@@ -1,6 +1,7 @@
 """What the pages call each stored code and event, and which mark goes with it."""
 
 import re
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from pixrelay_shared.events import delivery, slot
@@ -51,6 +52,15 @@ CELLS = {
     "failed": Label("bad", "Failed"),
 }
 
+SCHEDULES = {
+    "active": Label("good", "Active"),
+    "paused": Label("paused", "Paused"),
+    "stopped": Label("bad", "Stopped"),
+    "disabled": Label("empty", "Disabled in the config"),
+}
+
+LIMITS = {"max_executions": "maxExecutions", "max_consecutive_failures": "maxConsecutiveFailures"}
+
 MISSES = {
     "downtime": "No scheduler was running.",
     "paused": "The schedule was paused.",
@@ -87,6 +97,12 @@ def event_mark(event: Event) -> Mark | None:
 def service_of(event: Event) -> str:
     is_delivery = isinstance(event, delivery.DeliveryEvent | delivery.RouteEvent)
     return "delivery" if is_delivery else "scheduler"
+
+
+def zone(moment: datetime) -> str:
+    """Name a time's zone, as in `JST`, or `UTC+04` where it has no abbreviation."""
+    name = f"{moment:%Z}"
+    return name if name.isalpha() else f"UTC{name}"
 
 
 def spelled(code: str) -> str:

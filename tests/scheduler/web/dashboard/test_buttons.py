@@ -1,0 +1,246 @@
+"""Every button, pressed in Chromium, and the pages that refresh by themselves."""
+
+from contextlib import asynccontextmanager
+
+import pytest
+from playwright.async_api import expect
+
+from pixrelay.simulator import Fault
+from pixrelay.simulator.loopback import LoopbackServer
+from pixrelay.simulator.messages import html_response
+from pixrelay_scheduler.projection.database import Database
+from pixrelay_scheduler.projection.projector import Projector
+from pixrelay_scheduler.web.dashboard import router
+from pixrelay_shared.eventlog.log import LogUnavailable
+from pixrelay_shared.web.origins import is_from_another_site
+from tests.scheduler.web.dashboard import story
+from tests.support.ports import free_port
+from tests.support.receiver import CUT, WEBHOOK, error
+from tests.support.waiting import eventually
+from tests.support.world import target
+
+pytestmark = pytest.mark.asyncio(loop_scope="package")
+
+
+@asynccontextmanager
+async def console(browser, world, **options):
+    async with story.served(world) as origin, story.tab(browser, origin, **options) as page:
+        yield page
+
+
+async def press(place, name, **fields):
+    """Press a button, and if it asks first, fill its fields in and say yes."""
+    button = place.get_by_role("button", name=name, exact=True).first
+    if dialog := await button.get_attribute("popovertarget"):
+        await button.click()
+        place = place.locator(f"#{dialog}")
+        button = place.get_by_role("button", name=name, exact=True)
+    for field, value in fields.items():
+        control = place.locator(f"[name={field}]")
+        is_choice = await control.evaluate("element => element.tagName === 'SELECT'")
+        await (control.select_option(value) if is_choice else control.fill(value))
+    async with button.page.expect_navigation():
+        await button.click()
+
+
+def notice(page):
+    return expect(page.get_by_role("status"))
+
+
+async def refreshed(page, selector, text):
+    """Let the page's own time pass until it shows the text."""
+
+    async def shows():
+        await page.clock.fast_forward(10_000)
+        return text in " ".join(await page.locator(selector).all_inner_texts())
+
+    await eventually(shows)
+
+
+def acts(world):
+    """The name of each event that has an actor, with who acted and why."""
+    return [(each.name, str(each.actor)) for each in world.log.records if each.actor]
+
+
+def by_operator(name, reason=""):
+    return (name, f"operator (admin token){reason and ': '}{reason}")
+
+
+async def test_dead_letters_are_retried_and_discarded_singly_and_in_bulk(
+    browser, stage, monkeypatch
+):
+    monkeypatch.setattr(router, "ROWS_PER_PAGE", 4)
+    cats = target(id="cats", tag="猫", delivery={"target": "hook"})
+    routes = {"bot": stage.receiver.route(), "hook": stage.receiver.webhook()}
+    await stage.start(target(limit=4), cats, routes=routes)
+    first, _, *rest = [stage.add(title=title, size=(8, 8)).id for title in "ABCD"]
+    stage.add(title="Cat", tags=["猫"], size=(8, 8))
+    stage.receiver.answer(*[error(400, "invalid_tags")] * 4)
+    stage.receiver.answer(error(400, "no"), path=WEBHOOK)
+    await stage.run()
+
+    async with console(browser, stage) as page:
+        await page.goto("/dashboard")
+        await page.locator("#dead").get_by_role("link", name="All 5").click()
+        await page.get_by_role("link", name="Older").click()
+        await expect(page.locator(".item h3")).to_have_text(["A"])
+        await press(page, "Retry")
+        await notice(page).to_have_text("The delivery to bot goes out again.")
+        await stage.consumers.settle()
+        await page.get_by_role("link", name="Newest").click()
+        await notice(page).to_have_count(0)
+        await press(page.locator(".item", has=page.get_by_text("B", exact=True)), "Discard")
+        await press(page, "Retry all", route="bot", reason="標籤已修好")
+        await notice(page).to_have_text("Retried 2 dead letters.")
+        await stage.consumers.settle()
+        await press(page, "Discard all")
+        await notice(page).to_have_text("Discarded 1 dead letter.")
+        await expect(page.locator(".item")).to_have_count(0)
+
+    assert stage.reviewed == [first, *rest]
+    retry, discard = by_operator("RetryRequested"), by_operator("DeliveryDiscarded")
+    assert acts(stage) == [
+        retry,
+        discard,
+        *[by_operator("RetryRequested", "標籤已修好")] * 2,
+        discard,
+    ]
+
+
+async def test_what_may_have_arrived_is_decided_one_by_one(browser, stage):
+    await stage.start(target(limit=2), routes={"bot": stage.receiver.route(deduplicates=False)})
+    _, missing = stage.add(size=(8, 8)), stage.add(size=(8, 8))
+    stage.receiver.answer(CUT, CUT)
+    await stage.run()
+
+    async with console(browser, stage, java_script_enabled=False, width=390) as page:
+        await page.goto("/dashboard/dead")
+        await press(page, "Retry all")
+        await notice(page).to_contain_text("Retried 0 dead letters. Left 2 that may have arrived")
+        await press(page.locator(".item").last, "It arrived")
+        await press(page, "Retry")
+        await stage.consumers.settle()
+
+    assert stage.reviewed == [missing.id]
+    assert acts(stage) == [by_operator("DeliveryConfirmed"), by_operator("RetryRequested")]
+
+
+async def test_an_error_is_resolved_and_a_schedule_paused_and_resumed(browser, stage):
+    await stage.start()
+    stage.pixiv.inject(Fault.status(404), path=f"/{stage.add().id}_", count=None)
+    await stage.run()
+
+    async with console(browser, stage, width=390) as page:
+        await page.goto("/dashboard")
+        await press(page.locator("#errors"), "Resolve")
+        await expect(page.locator("#errors")).to_have_count(0)
+        await page.get_by_role("button", name="Menu").click()
+        await page.get_by_role("link", name="Schedules").click()
+        await page.get_by_role("button", name="Trigger").click()
+        await page.get_by_role("button", name="Cancel").click()
+        await press(page, "Pause", reason="Away until Monday")
+        await expect(page.locator(".schedule .badge")).to_have_text("Paused")
+        await page.goto("/dashboard")
+        await press(page.locator("#schedules"), "Resume")
+        await notice(page).to_have_text("The schedule daily fires again from now on.")
+
+    paused = by_operator("SchedulePaused", "Away until Monday")
+    assert acts(stage) == [by_operator("ErrorResolved"), paused, by_operator("ScheduleResumed")]
+
+
+async def test_a_triggered_slot_follows_its_work_until_it_is_settled(browser, stage):
+    await stage.start()
+    stage.add(title="Harbour", size=(8, 8))
+    stage.receiver.ready = False
+
+    async with console(browser, stage) as page:
+        await page.clock.install()
+        await page.goto("/dashboard/schedules")
+        await press(page, "Trigger")
+        await expect(page.locator(".heading .badge")).to_have_text("Open")
+        await expect(page.locator(".timeline")).to_contain_text("by operator (admin token)")
+
+        await stage.consumers.drain()
+        await refreshed(page, "#unsettled", "goes out when its route is free")
+        await page.get_by_role("button", name="Discard").click()
+        await page.get_by_label("Reason").fill("half a thought")
+        stage.receiver.ready = True
+        await stage.consumers.settle()
+        await page.clock.fast_forward(60_000)
+        await expect(page.get_by_label("Reason")).to_have_value("half a thought")
+        await page.keyboard.press("Escape")
+
+        await refreshed(page, ".heading .badge", "Success")
+        await expect(page.locator("footer")).not_to_contain_text("refreshes")
+
+
+async def test_the_overview_follows_a_paused_route_and_outages(browser, stage, monkeypatch):
+    async def away(*_, **__):
+        raise LogUnavailable("the connection to NATS is lost")
+
+    await stage.start()
+    stage.add(title="Harbour", size=(8, 8))
+    stage.receiver.ready, projector = False, stage.projector
+
+    async with console(browser, stage) as page:
+        await page.clock.install()
+        await page.goto("/dashboard")
+        await stage.fire()
+        await stage.consumers.drain()
+        await refreshed(page, "#routes h3", "bot")
+        await press(page.locator("#waiting"), "Discard")
+        assert acts(stage) == [by_operator("DeliveryDiscarded")]
+
+        stage.projector = Projector(
+            Database(f"postgresql://127.0.0.1:{free_port()}", "x"), stage.log
+        )
+        await refreshed(page, "#stale:visible", "PostgreSQL is away. This page may be out of date.")
+        await expect(page.locator("#routes")).to_be_visible()
+        stage.projector = projector
+        await page.goto("/dashboard/schedules")
+
+        with monkeypatch.context() as outage:
+            for name in ("head", "read", "last", "append"):
+                outage.setattr(stage.log, name, away)
+            await press(page, "Pause")
+            await expect(page.locator("h1")).to_have_text("NATS is away")
+            await page.goto("/dashboard")
+            await expect(page.locator("h1")).to_have_text("NATS is away")
+        await refreshed(page, "h1", "Overview")
+
+    assert len(acts(stage)) == 1
+
+
+# Browsers send `Sec-Fetch-Site` to loopback's address, and to a name over plain HTTP only `Origin`.
+@pytest.mark.parametrize("host", ["127.0.0.1", "console.test"])
+async def test_another_site_cannot_use_the_browsers_credentials(browser, stage, host, monkeypatch):
+    def watched(headers):
+        credentials.append(headers.get("authorization", "")[:5])
+        return is_from_another_site(headers)
+
+    credentials = []
+    monkeypatch.setattr("pixrelay_shared.web.app.is_from_another_site", watched)
+    await stage.start()
+    paths = ["/dashboard/schedules/pause", "/admin/system-errors/1/resolve"]
+
+    async with story.served(stage) as url:
+        origin = url.replace("127.0.0.1", host)
+        form = '<form method=post action="{}"><button name=id value=daily>Win</button></form>'
+        forms = "".join(form.format(origin + path) for path in paths)
+        with LoopbackServer(lambda _: html_response(200, forms)) as other:
+            async with story.tab(browser, origin) as page:
+                await page.goto("/dashboard")
+                for site, number in [(other.url, 0), (other.url.replace("127.0.0.1", "b.test"), 1)]:
+                    await page.goto(site)
+                    async with page.expect_navigation() as sent:
+                        await page.get_by_role("button").nth(number).click()
+
+                    answer = await sent.value
+                    assert answer.status == 403
+                    await expect(page.locator("body")).to_contain_text("page of another site")
+                assert (credentials, acts(stage)) == (["Basic"] * 2, [])
+
+                await page.goto("/dashboard/schedules")
+                await press(page, "Pause")
+
+    assert acts(stage) == [by_operator("SchedulePaused")]
