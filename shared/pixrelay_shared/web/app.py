@@ -1,4 +1,4 @@
-"""What the HTTP apps of both services share: the error body and the body limit."""
+"""What the HTTP apps of both services share: the error body, and what every request must pass."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from litestar.types import ControllerRouterHandler
 from msgspec import Struct
 
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.web.origins import is_from_another_site
 
 logger = structlog.get_logger()
 
@@ -71,20 +72,22 @@ def new_app(
         guards=[_screen],
         request_max_body_size=MAX_BODY_BYTES,
         # A handler for a status takes precedence over a router's own handler for `Exception`.
-        exception_handlers={Exception: on_error, 405: error_response, 413: error_response},
+        exception_handlers={Exception: on_error, 405: on_error, 413: on_error},
         openapi_config=None,
         logging_config=None,
     )
 
 
 async def _screen(connection: AnyConnection, _: object) -> None:
-    """Refuse OPTIONS, and read the body, before any other guard runs.
+    """Refuse OPTIONS and writes from another site, and read the body, before any other guard.
 
     Litestar would answer OPTIONS past a handler's own guards, and limits only a body that is read.
     """
     request = cast(AnyRequest, connection)
     if request.method == "OPTIONS":
         raise MethodNotAllowedException("OPTIONS is not served")
+    if request.method not in ("GET", "HEAD") and is_from_another_site(request.headers):
+        raise Refusal(403, "a page of another site sent this request, so nothing was done")
     try:
         await request.body()
     except InternalServerException:  # the caller has gone, which is no failure to log

@@ -73,11 +73,10 @@ async def test_the_same_things_need_attention(world, deployment, receiver, cli, 
     [unresolved] = await cli.json("errors", "--unresolved")
     [paused] = [each for each in await cli.json("schedules") if each["status"] == "paused"]
 
-    assert await find("", r'class="command">pixrelay (.*?)<') == [
-        f"schedules resume {paused['id']}",
-        f"deliveries retry {dead['id']}",
-        f"errors resolve {unresolved['id']}",
-    ]
+    button = r'action="/dashboard/{}">\s*<input type="hidden" name="id" value="(.*?)"'.format
+    assert await find("", button("schedules/resume")) == [paused["id"]]
+    assert await find("", button("deliveries/retry")) == [str(dead["id"])]
+    assert await find("", button("errors/resolve")) == [str(unresolved["id"])]
     linked = r'slot\?id=(.*?)"'
     assert await find("/waiting", linked) == [each["slot_id"] for each in waiting] == slots[:0:-1]
     assert await find("", f'class="slot" href=".*?{linked}') == [

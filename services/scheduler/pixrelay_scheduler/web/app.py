@@ -1,5 +1,7 @@
 """Assembles the scheduler's HTTP app, and answers its liveness probe."""
 
+from typing import Any
+
 from litestar import Litestar, Response, Router, get
 from litestar.types import ControllerRouterHandler
 from msgspec import Struct
@@ -14,9 +16,10 @@ from pixrelay_scheduler.web.api.openapi import openapi_endpoint
 from pixrelay_scheduler.web.api.schedules import clock_endpoints
 from pixrelay_scheduler.web.api.targets import target_endpoints
 from pixrelay_scheduler.web.context import Admin
+from pixrelay_scheduler.web.dashboard.problems import is_for_a_person, problem_page
 from pixrelay_scheduler.web.dashboard.router import dashboard_pages
 from pixrelay_shared.runtime import Runtime
-from pixrelay_shared.web.app import answer, new_app
+from pixrelay_shared.web.app import AnyRequest, answer, new_app
 from pixrelay_shared.web.probes import Monitor, probe_endpoints
 from pixrelay_shared.web.server import VERSION
 
@@ -54,7 +57,12 @@ def create_app(
     if settings.mode == "external" or settings.trigger.enabled:
         api.append(clock_endpoints(runtime, triggers))
         api += [target_endpoints(runtime, jobs), job_endpoints(runtime, jobs)]
-    dashboard = dashboard_pages(runtime, admin.query, admin.history)
+    dashboard = dashboard_pages(runtime, admin)
     served = [*api, openapi_endpoint(runtime, api), dashboard]
     root = Router("/", route_handlers=served, middleware=[record_actors(runtime)])
-    return new_app([root], api_error_response)
+    return new_app([root], _error_response)
+
+
+def _error_response(request: AnyRequest, error: Exception) -> Response[Any]:
+    respond = problem_page if is_for_a_person(request, error) else api_error_response
+    return respond(request, error)
