@@ -137,4 +137,4 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "No {{ $labels.component }} service answers a scrape"
-          description: "Start it, or give Prometheus the token in PIXRELAY_ADMIN_TOKEN."
+          description: "Start it, or give Prometheus the token in PIXRELAY_READ_TOKEN."

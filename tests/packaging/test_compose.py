@@ -71,7 +71,8 @@ def test_a_service_gets_its_config_secrets_and_servers(name, port):
 @pytest.mark.parametrize("name", ["scheduler", "delivery"])
 def test_the_second_file_takes_every_token_from_a_directory_that_git_ignores(name):
     service = yaml.safe_load((ROOT / "deploy/compose.secrets.yaml").read_text())["services"][name]
-    tokens = [*re.findall(r"^(\w+_TOKEN)=", DOTENV, re.MULTILINE), "PIXRELAY_ADMIN_TOKEN"]
+    tokens = re.findall(r"^(\w+_TOKEN)=", DOTENV, re.MULTILINE)
+    tokens += ["PIXRELAY_ADMIN_TOKEN", "PIXRELAY_READ_TOKEN"]
 
     assert service["volumes"] == ["./secrets:/run/secrets:ro"]
     assert service["environment"] == {f"{each}_FILE": f"/run/secrets/{each}" for each in tokens}

@@ -76,7 +76,7 @@ def test_the_secrets_that_the_guide_makes_reach_a_service_as_files(name, tmp_pat
     [mount] = [each["mountPath"] for each in container["volumeMounts"] if each["name"] == "secrets"]
     [volume] = [each["projected"] for each in pod["volumes"] if each["name"] == "secrets"]
     ours, postgres = (source["secret"] for source in volume["sources"])
-    keys = [*dotenv_values(stream=StringIO(DOTENV)), "PIXRELAY_ADMIN_TOKEN"]
+    keys = [*dotenv_values(stream=StringIO(DOTENV)), "PIXRELAY_ADMIN_TOKEN", "PIXRELAY_READ_TOKEN"]
     for key in (*keys, postgres["items"][0]["path"]):
         (tmp_path / key).write_text("http://127.0.0.1:1" if "URL" in key else f"value-of-{key}")
     for variable, value in dotenv_values(DIRECTORY / "pixrelay.env").items():

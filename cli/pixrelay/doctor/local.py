@@ -8,7 +8,7 @@ from pixrelay.doctor.findings import Section
 from pixrelay.hosting.settings import Settings
 from pixrelay_shared.config.advice import blind_spots
 from pixrelay_shared.text import count
-from pixrelay_shared.web.tokens import ADMIN_TOKEN
+from pixrelay_shared.web.tokens import ADMIN_TOKEN, READ_TOKEN, tokens_in
 
 # One work may hold 500 MiB, and is kept both in the downloads and in the file store.
 ENOUGH_BYTES = 2 * 2**30
@@ -23,7 +23,13 @@ def check_config(settings: Settings) -> Section:
         section.warn(str(warning), f"Correct it in {path.name}, or in .env for a variable.")
     for problem in blind_spots(config, settings.env):
         section.warn(str(problem), "Change that in the config or .env, unless it is intended.")
-    if not settings.env.get(ADMIN_TOKEN, "").strip():
+    admin, read = (set(tokens_in(settings.env.get(name))) for name in (ADMIN_TOKEN, READ_TOKEN))
+    if admin & read:
+        section.warn(
+            f"{READ_TOKEN} is also an admin token, so whoever may read may send and discard",
+            f"Set {READ_TOKEN} to a long random text of its own.",
+        )
+    if not admin | read:
         section.warn(
             f"{ADMIN_TOKEN} is not set, so the metrics and the dashboard are off",
             f"Set {ADMIN_TOKEN} to a long random text.",

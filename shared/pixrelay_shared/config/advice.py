@@ -82,7 +82,7 @@ def _advise_on_tokens(config: Config, env: Mapping[str, str], findings: Findings
     if token := config.scheduler_runtime.trigger.token:
         path = source(token, "SCHEDULER_TRIGGER_TOKEN", "schedulerRuntime.trigger.token")
         advise_on_accepted_tokens(token, path, findings)
-    for name in ("PIXIVFLOW_REFETCH_TOKEN", "PIXRELAY_ADMIN_TOKEN"):
+    for name in ("PIXIVFLOW_REFETCH_TOKEN", "PIXRELAY_ADMIN_TOKEN", "PIXRELAY_READ_TOKEN"):
         advise_on_accepted_tokens(env.get(name, ""), f"${name}", findings)
 
 

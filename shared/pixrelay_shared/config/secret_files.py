@@ -14,6 +14,7 @@ SECRET_VARIABLES = (
     "SCHEDULER_TRIGGER_TOKEN",
     "PIXIVFLOW_REFETCH_TOKEN",
     "PIXRELAY_ADMIN_TOKEN",
+    "PIXRELAY_READ_TOKEN",
     "PIXRELAY_NATS_URL",
     "PIXRELAY_NATS_PASSWORD",
     "PIXRELAY_DATABASE_URL",
@@ -29,7 +30,8 @@ def is_own_setting(name: str) -> bool:
     """Whether pixrelay alone interprets the variable, so that quotes cannot be part of it."""
     others = ("PORT", "SSL_CERT_FILE", "NO_PROXY", "ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY")
     is_own = name.startswith(("PIXIV_", "PIXRELAY_")) or name.upper() in others
-    return is_own and name not in ("PIXRELAY_ADMIN_TOKEN", "PIXRELAY_NATS_PASSWORD")
+    free_text = ("PIXRELAY_ADMIN_TOKEN", "PIXRELAY_READ_TOKEN", "PIXRELAY_NATS_PASSWORD")
+    return is_own and name not in free_text
 
 
 def mend_variable(name: str, value: str) -> str:

@@ -12,7 +12,7 @@ from pixrelay.hosting.reload import Reloader
 from pixrelay.hosting.settings import PathOptions, load_settings
 from pixrelay_scheduler.web.api.auth import require_manual_token, require_trigger_token
 from pixrelay_shared.web.app import Refusal
-from pixrelay_shared.web.tokens import require_admin_token
+from pixrelay_shared.web.tokens import require_admin_token, require_read_token
 from tests.support.memory import memory_runtime
 
 SECRETS = {
@@ -22,6 +22,7 @@ SECRETS = {
     "SCHEDULER_TRIGGER_TOKEN": "old",
     "PIXIVFLOW_REFETCH_TOKEN": "old",
     "PIXRELAY_ADMIN_TOKEN": "old",
+    "PIXRELAY_READ_TOKEN": "old",
 }
 
 
@@ -182,6 +183,7 @@ async def test_a_token_that_a_login_saves_is_taken_up(tmp_path):
         ("SCHEDULER_TRIGGER_TOKEN", require_trigger_token),
         ("PIXIVFLOW_REFETCH_TOKEN", require_manual_token),
         ("PIXRELAY_ADMIN_TOKEN", require_admin_token),
+        ("PIXRELAY_READ_TOKEN", require_read_token),
     ],
 )
 def test_accepted_tokens_overlap_from_the_moment_that_the_file_changes(pod, name, require):
@@ -195,6 +197,8 @@ def test_accepted_tokens_overlap_from_the_moment_that_the_file_changes(pod, name
     def accepted():
         return [token for token in ("old", "new,too", "new", "") if accepts(token)]
 
+    if require is require_read_token:
+        pod.rotate(PIXRELAY_ADMIN_TOKEN="another")
     assert accepted() == ["old"]
     pod.rotate(**{name: "new,too \r\n\r\nold\r\n"})
     assert accepted() == ["old", "new,too"]

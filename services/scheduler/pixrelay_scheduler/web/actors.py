@@ -12,7 +12,7 @@ from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.actors import Actor, acting
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.app import AnyRequest
-from pixrelay_shared.web.tokens import ADMIN_TOKEN
+from pixrelay_shared.web.tokens import ADMIN_TOKEN, READ_TOKEN, tokens_in
 
 ACTOR_HEADER = "X-Pixrelay-Actor"
 REASON_HEADER = "X-Pixrelay-Reason"
@@ -59,7 +59,9 @@ def _basic_user(request: AnyRequest, runtime: Runtime) -> str:
         if scheme.lower() == "basic":
             user, _, password = b64decode(credentials).partition(b":")
             # Any user name is accepted, so people paste a token into both fields.
-            tokens = [_text(password), *runtime.env.get(ADMIN_TOKEN, "").split()]
+            tokens = [_text(password)]
+            for variable in (ADMIN_TOKEN, READ_TOKEN):
+                tokens += tokens_in(runtime.env.get(variable))
             return "" if any(token in _text(user) for token in tokens) else _text(user)
     return ""
 

@@ -12,14 +12,16 @@ from pixrelay_shared.web.server import serving
 from tests.support.api import api_client, app_of, monitor_of, served
 
 TOKENS = {"triggerToken": "trigger-token", "manualToken": "manual-token"}
-TOKENS["adminToken"] = "admin-token"
+TOKENS |= {"adminToken": "admin-token", "readToken": "read-token"}
 OPEN = {"GET /health", "GET /ready"}
+REFUSED = (401, 403)
+PAGES = {"adminToken": " /dashboard", "readToken": "GET /dashboard"}
 LIMIT = 64 * 1024
 
 
 @pytest.fixture
 async def routes(world):
-    world.env["PIXRELAY_ADMIN_TOKEN"] = "admin-token"
+    world.env |= {"PIXRELAY_ADMIN_TOKEN": "admin-token", "PIXRELAY_READ_TOKEN": "read-token"}
     await world.start(schedulerRuntime={"mode": "external"})
     return served(app_of(world))
 
@@ -51,15 +53,45 @@ async def test_with_no_token_set_every_other_route_is_off(world, routes):
 async def test_a_token_opens_the_routes_that_the_document_says(world, routes, scheme):
     async with api_client(world, TOKENS[scheme]) as client:
         paths = (await client.get("/openapi.json")).json()["paths"]
-        opened = {r for r in routes if (await client.request(*call(r))).status_code != 401}
+        opened = {r for r in routes if (await client.request(*call(r))).status_code not in REFUSED}
 
-    pages = {route for route in routes if " /dashboard" in route and scheme == "adminToken"}
+    pages = {route for route in routes if PAGES.get(scheme, "no page") in route}
     assert opened - OPEN == pages | {
         f"{method.upper()} {path}"
         for path, operations in paths.items()
         for method, operation in operations.items()
         if {scheme: []} in operation["security"]
     }
+
+
+@pytest.mark.parametrize("admin_token", ["admin-token", ""])
+async def test_the_read_token_opens_no_write(world, routes, admin_token):
+    world.env["PIXRELAY_ADMIN_TOKEN"] = admin_token
+    writes = [route for route in routes if not route.startswith("GET ")]
+    before = await world.log.head()
+
+    async with api_client(world, "read-token") as client:
+        page = await client.get("/dashboard")
+        as_bearer = {r: await client.request(*call(r)) for r in writes}
+        as_password = {r: await client.request(*call(r), auth=("a", "read-token")) for r in writes}
+
+    assert page.status_code == 200
+    for answers in (as_bearer, as_password):
+        for route, answer in answers.items():
+            has_own_token = re.search(" /(internal|jobs)", route)
+            assert answer.status_code == (401 if has_own_token else 403), route
+            assert has_own_token or "PIXRELAY_ADMIN_TOKEN" in answer.text
+    assert await world.log.head() == before
+
+
+async def test_the_read_token_opens_the_metrics_of_a_lone_delivery_service(world, routes):
+    app = create_delivery_app(monitor_of(world.log.head, world.scheduler.runtime))
+    async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as client:
+        tokens = ("read-token", "admin-token", "trigger-token")
+        answers = [await client.get("http://127.0.0.1/metrics", auth=("", t)) for t in tokens]
+
+    assert [answer.status_code for answer in answers] == [200, 200, 401]
+    assert served(app) == OPEN | {"GET /metrics"}
 
 
 async def test_a_browser_is_asked_for_the_admin_token_as_a_password(world, routes):

@@ -54,7 +54,7 @@ async def test_every_page_and_button_needs_the_token(world, admin):
 
     assert {(a.status_code, a.headers["www-authenticate"][:5]) for a in asked} == {(401, "Basic")}
     assert {answer.status_code for answer in off} == {503}
-    assert "until PIXRELAY_ADMIN_TOKEN is set" in text(off[0])
+    assert "PIXRELAY_ADMIN_TOKEN is set" in text(off[0])
 
 
 async def test_a_new_deployment_says_what_is_not_there_yet(admin):

@@ -1,4 +1,4 @@
-"""The trigger token and the manual token, and how the OpenAPI document names all three."""
+"""The trigger token and the manual token, and how the OpenAPI document names every token."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -7,7 +7,13 @@ from litestar.openapi.spec import Reference, SecurityRequirement, SecurityScheme
 
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.app import Refusal
-from pixrelay_shared.web.tokens import ADMIN_TOKEN, CHALLENGE, require_admin_token, require_token
+from pixrelay_shared.web.tokens import (
+    ADMIN_TOKEN,
+    CHALLENGE,
+    READ_TOKEN,
+    require_read_token,
+    require_token,
+)
 
 _TRIGGER_TOKEN = "SCHEDULER_TRIGGER_TOKEN"
 _MANUAL_TOKEN = "PIXIVFLOW_REFETCH_TOKEN"
@@ -20,6 +26,8 @@ SECURITY_SCHEMES: dict[str, SecurityScheme | Reference] = {
     "manualToken": _scheme(f"{_MANUAL_TOKEN}."),
     "adminToken": _scheme(f"{ADMIN_TOKEN}."),
     "adminPassword": _scheme(f"{ADMIN_TOKEN} as the password of any user.", scheme="basic"),
+    "readToken": _scheme(f"{READ_TOKEN}."),
+    "readPassword": _scheme(f"{READ_TOKEN} as the password of any user.", scheme="basic"),
 }
 
 
@@ -35,11 +43,11 @@ def require_manual_token(headers: Mapping[str, str], runtime: Runtime) -> None:
 
 def require_any_token(headers: Mapping[str, str], runtime: Runtime) -> None:
     statuses = set()
-    for require in (require_trigger_token, require_manual_token, require_admin_token):
+    for require in (require_trigger_token, require_manual_token, require_read_token):
         try:
             return require(headers, runtime)
         except Refusal as refusal:
             statuses.add(refusal.status)
     if statuses == {503}:
-        raise Refusal(503, "this route is off until one of the three tokens is set")
+        raise Refusal(503, "this route is off until one of the tokens is set")
     raise Refusal(401, "send any of the tokens as Authorization: Bearer <token>", CHALLENGE)

@@ -18,7 +18,7 @@ from pixrelay_scheduler.web.api import auth
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.app import MAX_BODY_BYTES
 from pixrelay_shared.web.server import VERSION
-from pixrelay_shared.web.tokens import ADMIN_SECURITY, guard
+from pixrelay_shared.web.tokens import ADMIN_SECURITY, READ_SECURITY, guard
 
 Json = dict[str, Any]
 
@@ -60,9 +60,24 @@ def _generate(api: Sequence[ControllerRouterHandler]) -> Json:
     # This app is never served, because with a config Litestar adds open pages under /schema.
     document = Litestar(api, openapi_config=config, logging_config=None).openapi_schema.to_schema()
     for path, operations in document["paths"].items():
-        for operation in operations.values():
+        for method, operation in operations.items():
+            _describe_access(method, operation)
             _complete(path, operation)
     return document
+
+
+def _describe_access(method: str, operation: Json) -> None:
+    """Say what the read token gets where the admin token is asked for, as `admin_guard` decides."""
+    if ADMIN_SECURITY[0] not in operation.get("security", []):
+        return
+    if method == "get":
+        operation["security"] += READ_SECURITY
+    else:
+        operation["responses"]["403"] = _error_answer("The read token opens no write.")
+
+
+def _error_answer(meaning: str, schema: Json = _ERROR_BODY) -> Json:
+    return {"description": meaning, "content": {"application/json": {"schema": schema}}}
 
 
 def _complete(path: str, operation: Json) -> None:
@@ -83,5 +98,4 @@ def _complete(path: str, operation: Json) -> None:
             meaning = f"{own['description']} Or: {meaning}"
             if (own_schema := own["content"]["application/json"]["schema"]) != schema:
                 schema = {"anyOf": [own_schema, schema]}
-        content = {"application/json": {"schema": schema}}
-        responses[status] = {"description": meaning, "content": content}
+        responses[status] = _error_answer(meaning, schema)
