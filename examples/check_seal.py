@@ -27,7 +27,7 @@ def events(path: str) -> Iterator[tuple[int, str, bytes]]:
 
 
 def main(path: str, seal: str) -> None:
-    last, _, sealed = seal.strip().partition(":")
+    last, _, sealed = seal.strip().lower().partition(":")
     digest = bytes(32)
     for expected, (seq, subject, message) in enumerate(events(path), start=1):
         if seq != expected:
@@ -43,4 +43,6 @@ def main(path: str, seal: str) -> None:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
     main(*sys.argv[1:])

@@ -88,7 +88,15 @@ def verify(
     name, sealed, events = backup or "the log", max(seals).seq, audit.seal.seq
     faults = [each for each in (audit.change, audit.damage) if each]
     if json:
-        print_json({"intact": not faults, "sealed": sealed, "events": events, "faults": faults})
+        print_json(
+            {
+                "intact": not faults,
+                "sealed": sealed,
+                "proved": audit.proved_through,
+                "events": events,
+                "faults": faults,
+            }
+        )
     if faults:
         problem = f"{name} is not intact: {'; and '.join(each.problem for each in faults)}"
         raise PixrelayError(problem, remedy=_remedy(audit, sealed, backup))
@@ -102,8 +110,10 @@ def _remedy(audit: Audit, sealed: int, backup: Path | None) -> str:
         return MEND
     if audit.holds:
         return f"The seal itself holds: events 1 to {sealed} are as they were sealed."
-    doubt = "" if audit.damage else "Check that the seal is of this log. "
-    return f"{doubt}A backup for which the seal holds has the events as they were."
+    remedy = "A backup for which every seal holds has the events as they were."
+    if audit.proved_through:
+        return f"Events 1 to {audit.proved_through} are as they were sealed. {remedy}"
+    return remedy if audit.damage else f"Check that the seal is of this log. {remedy}"
 
 
 def _audit_log(where: PathOptions, seals: list[Seal]) -> Audit:

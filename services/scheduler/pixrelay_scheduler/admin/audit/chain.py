@@ -30,6 +30,8 @@ class Chain:
     def __init__(self, seals: Iterable[Seal] = ()) -> None:
         self.seq = 0
         self.unreached = sorted(set(seals), reverse=True)
+        self.proved_through = 0
+        """The sequence of the latest given seal that holds."""
         self.mismatch: Mismatch | None = None
         """Of the earliest given seal that does not hold."""
         self.daily_mismatch: Mismatch | None = None
@@ -50,6 +52,8 @@ class Chain:
         while self.unreached and self.unreached[-1].seq == self.seq:
             mismatch = self._compare(self.unreached.pop(), self.seal)
             self.mismatch = self.mismatch or mismatch
+            if not mismatch:
+                self.proved_through = self.seq
 
     def _check_daily(self, raw: bytes) -> None:
         event = records.decode(self.seq, subjects.SEALS, raw).event

@@ -33,6 +33,8 @@ class Audit(Struct, frozen=True, kw_only=True):
     """Of all that could be read."""
     holds: bool
     """Whether the given seals hold, whatever is wrong elsewhere."""
+    proved_through: int
+    """The sequence of the latest given seal that holds, or 0."""
     damage: Fault | None
     """What shows with no seal: a lost event, or a wrong checksum."""
     change: Fault | None
@@ -94,10 +96,18 @@ def _conclude(chain: Chain, damage: Fault | None) -> Audit:
         change = _changed(chain.daily_mismatch, "its own daily seal")
     elif chain.unreached and not damage:
         sealed = chain.unreached[0].seq
-        problem = f"the seal covers {sealed} events, and it has only {chain.seq}: some were dropped"
-        change = Fault(problem)
+        change = Fault(
+            f"a seal covers {sealed} events, and it has only {chain.seq}: "
+            "it is older than that seal, or its last events were dropped"
+        )
     holds = not (chain.mismatch or chain.unreached)
-    return Audit(seal=chain.seal, holds=holds, damage=damage, change=change)
+    return Audit(
+        seal=chain.seal,
+        holds=holds,
+        proved_through=chain.proved_through,
+        damage=damage,
+        change=change,
+    )
 
 
 def _miscopied(seal: Seal, found: Seal) -> Fault | None:
