@@ -145,7 +145,8 @@ class MemoryConsumers:
     async def has_unread_requests(self):
         now = self.clock.now()
         return any(
-            self.queues[name].consumer.route and at <= now for at, _, name in self._waiting()
+            self.queues[name].consumer.route and at <= now and not posts_events(name)
+            for at, _, name in self._waiting()
         )
 
     async def idle(self):

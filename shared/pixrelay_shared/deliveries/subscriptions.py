@@ -42,6 +42,11 @@ def is_for(subscription: Subscription, record: Record) -> bool:
     return is_public and subscription.wants(record.type)
 
 
+def is_of_a_subscription(event: object) -> bool:
+    """Whether the event is a request, a step of a delivery or a pause on a subscription's lane."""
+    return getattr(getattr(event, "delivery", event), "lane", None) == "event"
+
+
 def delivery_of(subscription_id: str, record: Record, place: Place | None = None) -> DeliveryId:
     """Name the delivery of an event. Each replay has its own, for the events that are older."""
     item = f"{record.name}-{record.seq}"

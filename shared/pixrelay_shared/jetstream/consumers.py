@@ -229,7 +229,8 @@ class JetStreamConsumers:
         }
 
     async def has_unread_requests(self) -> bool:
-        return any(info.num_pending for info in await self.infos() if info.config.description)
+        lanes = (info for info in await self.infos() if info.config.description)
+        return any(info.num_pending for info in lanes if not posts_events(info.name))
 
     async def idle(self) -> bool:
         infos = [info for info in await self.infos() if not follows_reviews(info.name)]

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from pixrelay_shared.deliveries.subscriptions import is_of_a_subscription
 from pixrelay_shared.events import delivery, subjects
 from pixrelay_shared.runtime import Runtime
 
@@ -29,7 +30,10 @@ class Tally(Struct, frozen=True):
 
 
 async def drain(runtime: Runtime) -> Tally:
-    """Wait up to 25 s for the deliveries under way. They go out whether or not anyone waits."""
+    """Wait up to 25 s for the deliveries under way. They go out whether or not anyone waits.
+
+    Those to subscribers are left out, since one that hangs must delay nothing else.
+    """
     seq = await runtime.log.head()
     results: Counter[str] = Counter()
     under_way: set[str] = set()
@@ -41,6 +45,8 @@ async def drain(runtime: Runtime) -> Tally:
                 await asyncio.sleep(_POLL_S)
                 for record in await runtime.log.read(subjects.under("delivery"), after=seq):
                     seq = record.seq
+                    if is_of_a_subscription(record.event):
+                        continue
                     if isinstance(record.event, delivery.AttemptStarted):
                         under_way.add(record.subject)
                     elif result := _RESULTS.get(type(record.event)):

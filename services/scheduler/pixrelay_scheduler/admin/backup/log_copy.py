@@ -8,6 +8,7 @@ from uuid import uuid4
 from pixrelay_scheduler.projection import writer
 from pixrelay_scheduler.projection.database import Connection
 from pixrelay_scheduler.system_errors import origins
+from pixrelay_shared.deliveries.subscriptions import is_of_a_subscription
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog import records
 from pixrelay_shared.eventlog.integrity import gaps_in
@@ -65,10 +66,15 @@ async def is_blank_replacement(connection: Connection, log: EventLog, head: int)
     if not 0 < head <= BATCH:
         return False
     stored = [record async for batch in log.batches() for record in batch]
-    if len(stored) < head or not all(isinstance(each.event, _ON_STARTING) for each in stored):
+    if len(stored) < head or not all(_needs_no_slot(each.event) for each in stored):
         return False
     known = await connection.execute("SELECT FROM events WHERE seq = 1 AND id = %s", [stored[0].id])
     return not known.rowcount
+
+
+def _needs_no_slot(event: object) -> bool:
+    """Tell what idle services append, which includes the posts of the daily seals."""
+    return isinstance(event, _ON_STARTING) or is_of_a_subscription(event)
 
 
 async def add_log(connection: Connection, log: EventLog, head: int) -> list[range]:
