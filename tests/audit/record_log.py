@@ -234,5 +234,5 @@ async def _a_subscriber(world):
     with Subscriber(world.clock.now) as subscriber:
         subscription = subscriber.subscription(events=["ReviewOutcome"], start="beginning")
         await world.start(subscriptions=[subscription])
-        await world.delivery.feed_subscriptions()
+        await world.delivery.request_events()
         await world.consumers.settle()

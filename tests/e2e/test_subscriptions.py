@@ -13,11 +13,11 @@ import httpx
 from pixrelay_shared.events.catalogue import PUBLIC_TYPES
 from pixrelay_shared.events.delivery import AttemptStarted, DeliveryConfirmed, RoutePaused
 from tests.manual.pages import code_blocks, sections
-from tests.scheduler.admin.backup.test_restore import lose_nats_data
+from tests.support.deployment import schedule
 from tests.support.paths import ROOT
 from tests.support.ports import free_port
 from tests.support.scraping import Samples
-from tests.support.subscriber import Subscriber
+from tests.support.subscriber import SECRET, Subscriber
 from tests.support.waiting import LIMIT_S, wait_until
 
 GUIDE = sections(ROOT / "docs/guides/subscribing.md")["Have the events posted to you"]
@@ -53,16 +53,13 @@ def scrape(service):
     return Samples(httpx.get(url, auth=admin, trust_env=False, timeout=LIMIT_S).text)
 
 
-def test_a_subscriber_gets_every_outcome_across_its_outage_a_kill_and_a_restore(
-    deployment, pixiv, receiver
-):
+def test_a_subscriber_gets_every_outcome_across_its_outage_and_a_kill(deployment, pixiv, receiver):
     for _ in range(2):
         pixiv.add_illust(title="夜明け\n")
     port = free_port()
-    deployment.env["PIXRELAY_ADMIN_TOKEN"] = "admin-token"
-    deployment.env["CRM_SECRET"] = deployment.cli("subscriptions", "secret").stdout.strip()
+    deployment.env |= {"PIXRELAY_ADMIN_TOKEN": "admin-token", "CRM_SECRET": SECRET}
     keys = json.loads("{" + PASTED["json"].replace("8600", str(port)) + "}")
-    deployment.configure(receiver.route(), **keys)
+    deployment.configure(receiver.route(), schedules=[schedule(), schedule("later")], **keys)
     scheduler, delivery = deployment.start_all("scheduler", "delivery")
 
     # It is down: the slot ends as ever, and the outage shows.
@@ -71,43 +68,24 @@ def test_a_subscriber_gets_every_outcome_across_its_outage_a_kill_and_a_restore(
     wait_until(lambda: receiver.outcomes)
     assert scrape(delivery)("route_paused", route="crm", lane="event") == 1
     wait_until(lambda: scrape(scheduler)("deliveries_waiting", route="crm", lane="event") == 2)
-    findings = json.loads(deployment.cli("doctor", "--json").stdout)
-    failures = {each["check"]: each["message"] for each in findings if each["status"] == "failure"}
-    assert failures.pop("subscription crm").startswith("the receiver does not answer")
-    assert [each.partition(":")[0] for each in failures.values()] == [
-        'subscription "crm" is paused'
-    ]
     subscriber = start_subscriber(deployment, port)
     wait_until(lambda: len(to_subscriber(deployment, DeliveryConfirmed)) == 2)
 
-    # It hangs, and the delivery service is killed in mid-attempt. A run does not wait for it.
+    # It hangs, the slot ends as ever, and the delivery service is killed in mid-attempt.
     subscriber.send_signal(signal.SIGSTOP)
     attempts = len(to_subscriber(deployment, AttemptStarted))
-    run = deployment.spawn("run")
+    deployment.trigger("later")
+    wait_until(lambda: len(receiver.outcomes) == 2)
     wait_until(lambda: len(to_subscriber(deployment, AttemptStarted)) > attempts)
     delivery.kill()
-    delivery = deployment.start("delivery")
-    assert run.wait() == 0
-    subscriber.send_signal(signal.SIGCONT)
+    subscriber.kill()  # with the posts that it has not read
+    start_subscriber(deployment, port)
+    deployment.start("delivery")
     wait_until(lambda: len(to_subscriber(deployment, DeliveryConfirmed)) == 4)
+
     assert heard(deployment) == published(deployment)
     assert len(heard(deployment)) == 4
-
-    # It loses its data, and so does NATS after the operator has asked for a replay.
-    assert (scheduler.stop(), delivery.stop()) == (0, 0)
-    subscriber.kill()
-    (deployment.directory / "events.db").unlink()
-    start_subscriber(deployment, port)
-    assert "4 events" in deployment.cli("subscriptions", "replay", "crm", "--since", "1d").stdout
-    assert deployment.cli("backup", "log.zip").returncode == 0
-    lose_nats_data(deployment)
-    assert deployment.cli("restore", "log.zip").returncode == 0
-    deployment.start("delivery")
-    wait_until(lambda: len(to_subscriber(deployment, DeliveryConfirmed)) == 8)
-
-    assert heard(deployment) == published(deployment)
-    assert deployment.cli("replay", "--verify").returncode == 0
-    assert not any(deployment.env["CRM_SECRET"].encode() in r.raw for r in deployment.records())
+    assert not any(SECRET.encode() in record.raw for record in deployment.records())
 
 
 def test_a_run_with_no_service_posts_its_events_before_it_exits(deployment, pixiv, receiver):

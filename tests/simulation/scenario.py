@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cache, partial
 from random import Random
@@ -11,6 +11,9 @@ from uuid import UUID
 import msgspec
 
 from pixrelay_delivery.service import DeliveryService
+from pixrelay_scheduler.admin.audit.daily import DailySeal
+from pixrelay_scheduler.admin.audit.seals import seal_in
+from pixrelay_scheduler.admin.audit.verify import audit_log
 from pixrelay_scheduler.jobs.protocol import CandidateSearchParams
 from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.service import SchedulerService
@@ -18,6 +21,7 @@ from pixrelay_shared.config import Config
 from pixrelay_shared.deliveries import actions, subscriptions
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.log import LogUnavailable
+from pixrelay_shared.events.audit import LogSealed
 from pixrelay_shared.events.catalogue import PUBLIC_TYPES
 from pixrelay_shared.events.delivery import DeliveryDeadLettered
 from pixrelay_shared.events.error import ErrorRecorded
@@ -36,7 +40,8 @@ from tests.support.subscriber import SECRET
 
 STORM_S = 120
 LONGEST_RECOVERY_S = 3600
-FEED_S = 5
+NEW_EVENTS_S = 5
+DAY_S = 30
 TIMEOUT = timedelta(seconds=45)
 NAMES = ("scheduler 1", "scheduler 2", "delivery 1", "delivery 2")
 # The minutes past 02:00 at which a scheduler fires. In a rollout the second one differs.
@@ -106,6 +111,17 @@ def _config(shape, concurrency, has_keys, has_marks, has_subscriber, follows, mi
     return msgspec.convert(document, Config)
 
 
+class _Calendar:
+    """The sealers' clock, on which a day passes every `DAY_S` of the storm."""
+
+    def __init__(self, clock):
+        self._clock = clock
+
+    def now(self):
+        seconds = min((self._clock.now() - START).total_seconds(), STORM_S)
+        return START + timedelta(days=seconds // DAY_S)
+
+
 class _World:
     """The processes, receivers and people of one seed."""
 
@@ -117,6 +133,7 @@ class _World:
         shape, concurrency = self.random.choice(shapes), self.random.choice([1, 2])
         self.has_subscriber = self.random.random() < 1 / 3
         self.follows = seed % 5 == 4
+        self.calendar = _Calendar(self.clock) if seed % 5 == 2 else None
         self.config = partial(
             _config, shape, concurrency, has_keys, has_marks, self.has_subscriber, self.follows
         )
@@ -153,8 +170,10 @@ class _World:
             at = self.clock.now() + timedelta(minutes=1)  # a minute that has no slot yet
             await self._ask_a_scheduler(lambda each: each.triggers.fire(schedule, at, "http"))
         for _ in range(LONGEST_RECOVERY_S // 10):
-            # A subscription's feed is no consumer, and may be about to make a request.
-            is_quiet = self.clock.now() - self.log.records[-1].time > timedelta(seconds=FEED_S)
+            # A subscription's requester is no consumer, and may be about to make a request.
+            is_quiet = self.clock.now() - self.log.records[-1].time > timedelta(
+                seconds=NEW_EVENTS_S
+            )
             if self.broker.is_idle and is_quiet:
                 break
             await asyncio.sleep(10)
@@ -164,7 +183,7 @@ class _World:
             for task in others:
                 task.cancel()
             await asyncio.gather(*others, return_exceptions=True)
-        return self._judge()
+        return await self._judge()
 
     def _config_of(self, name):
         return self.config(self.minutes[name], self.first_route[name])
@@ -192,7 +211,7 @@ class _World:
             network = Network(process, self.chance, self.bots | {"subscriber": self.subscriber})
             service = DeliveryService(runtime, transport=network, random=self.random, workers=2)
             if self.has_subscriber:
-                process.spawn(process.keep_calling(service.feed_subscriptions, every=FEED_S - 1))
+                process.spawn(process.keep_calling(service.request_events, every=NEW_EVENTS_S - 1))
         else:
             pixiv = Pixiv(process, self.chance, lambda: self.clock.now() < self.refuses_until)
             selection = PixivSelection(runtime, pixiv, history=None)
@@ -201,6 +220,9 @@ class _World:
             )
             process.spawn(process.keep_calling(service.ticker.tick, every=0))
             process.spawn(process.keep_calling(service.uptime.beat, every=3))
+            if self.calendar:
+                sealer = DailySeal(replace(runtime, clock=self.calendar))
+                process.spawn(process.keep_calling(sealer.seal_if_due, every=DAY_S / 3))
         # As the host does after a reload, and for the delivery service every 30 s.
         process.spawn(process.keep_calling(service.start, every=30))
 
@@ -322,7 +344,18 @@ class _World:
             for id in NEW.keys() - sent - {each.id for each in feed.waiting}:
                 yield f"lost: target {feed.target_id} has forgotten new work {id}"
 
-    def _judge(self):
+    async def _badly_sealed(self):
+        """Days that have two seals or, at the end, none, and seals that do not hold."""
+        seals = self.log.events(LogSealed)
+        days = [each.day for each in seals]
+        if days != sorted(set(days)):
+            yield f"doubled: the seal of a day, in {', '.join(map(str, days))}"
+        if self.calendar.now().date() not in days:
+            yield "lost: the last day's seal"
+        if not (await audit_log(self.log, [seal_in(each) for each in seals])).holds:
+            yield "bug: a daily seal does not hold"
+
+    async def _judge(self):
         told = [each for bot in self.bots.values() for each in bot.told]
         seen = Seen(
             reviews=[
@@ -355,6 +388,7 @@ class _World:
             + list(self._unheard() if self.has_subscriber else ())
             + [f"bug: {e.diagnosis.message}" for e in internal]
         )
+        found += [each async for each in self._badly_sealed()] if self.calendar else []
         found += [] if self.broker.is_idle else ["lost: the consumers never came to rest"]
         return Run(found, self.log.records, self.chance.faults, len(seen.reviews))
 

@@ -4,13 +4,15 @@ import pytest
 import structlog
 from msgspec.structs import replace
 
-from pixrelay_delivery.lanes import feed
+from pixrelay_delivery.lanes import event_requester
+from pixrelay_scheduler.admin.audit import daily
 from pixrelay_scheduler.schedules.ticker import Ticker
 from pixrelay_scheduler.schedules.uptime import Uptime
 from pixrelay_scheduler.selection.outages import OutageCheck
 from pixrelay_shared.deliveries import subscriptions
 from pixrelay_shared.destinations.directory import Directory
 from pixrelay_shared.eventlog.aggregates import Aggregates
+from pixrelay_shared.eventlog.log import append_last
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.schedule import ClockStarted
 from tests.simulation.scenario import simulate
@@ -96,13 +98,23 @@ def test_a_rename_that_forgets_is_reported(monkeypatch):
     assert is_reported("doubled: work")
 
 
-def test_a_feed_that_forgets_its_place_in_a_crash_is_reported(monkeypatch):
+def test_a_subscription_that_forgets_its_place_in_a_crash_is_reported(monkeypatch):
     async def from_now(log, subscription):
         return replace(await subscriptions.begin(log, subscription), after=await log.head())
 
-    monkeypatch.setattr(feed, "begin", from_now)
+    monkeypatch.setattr(event_requester, "begin", from_now)
 
     assert is_reported("lost: the subscriber")
+
+
+def test_a_seal_that_replicas_append_without_looking_again_is_reported(monkeypatch):
+    async def insist(log, subject, decide, cause):
+        event = await decide(last := await log.last(subject))
+        return last, event and await append_last(log, subject, event, cause)
+
+    monkeypatch.setattr(daily, "update_last", insist)
+
+    assert is_reported("doubled: the seal")
 
 
 def test_a_sleep_that_counts_against_a_slot_is_reported(monkeypatch):

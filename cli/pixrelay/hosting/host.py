@@ -34,7 +34,7 @@ from pixrelay_shared.web.probes import Monitor, NotConsuming
 from pixrelay_shared.web.tokens import admin_guard
 
 _ROUTE_SYNC_S = 30
-_FEED_S = 1
+_NEW_EVENTS_S = 1
 _REVIVE_S = 3
 # About a minute of refused logins fails liveness, since only a restart reads new variables.
 _MAX_REFUSALS = 60
@@ -88,7 +88,7 @@ class Host:
             await delivery.start()
             self._after_reload.append(partial(as_service, "delivery", delivery.sync_routes))
             self.tasks.repeat(delivery.sync_routes, every=_ROUTE_SYNC_S)
-            self.tasks.repeat(delivery.feed_subscriptions, every=_FEED_S)
+            self.tasks.repeat(delivery.request_events, every=_NEW_EVENTS_S)
         finally:
             current_service.reset(outer)
         self._start_healing()

@@ -7,7 +7,7 @@ from random import Random
 from pixrelay_delivery.lanes.attempts import Attempts
 from pixrelay_delivery.lanes.breaker import CircuitBreaker
 from pixrelay_delivery.lanes.callbacks import Callbacks
-from pixrelay_delivery.lanes.feed import Feed
+from pixrelay_delivery.lanes.event_requester import EventRequester
 from pixrelay_delivery.lanes.handler import LaneHandler
 from pixrelay_delivery.lanes.pacing import Pacer
 from pixrelay_delivery.reviews.follower import ReviewFollower
@@ -24,7 +24,7 @@ _BETWEEN_TURNS_S = 0.1
 
 
 class DeliveryService:
-    """Serves each lane with a consumer, a breaker and a handler, and feeds the subscriptions."""
+    """Serves each lane with a consumer, a breaker and a handler, and fills the subscribers'."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class DeliveryService:
         self._random = random or Random()
         self._workers = workers
         self._handlers: dict[tuple[str, Lane], LaneHandler] = {}
-        self._feeds: defaultdict[str, Feed] = defaultdict(lambda: Feed(runtime))
+        self._requesters = defaultdict[str, EventRequester](lambda: EventRequester(runtime))
         self._followed: set[str] = set()
         self._probing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._syncing = asyncio.Lock()
@@ -73,13 +73,13 @@ class DeliveryService:
         for sender in self._routes.senders.values():
             await sender.clean_up()
 
-    async def feed_subscriptions(self) -> float | None:
+    async def request_events(self) -> float | None:
         """Request the subscriptions' new events. Return a short wait if there are more."""
         if not (subscriptions := self._runtime.config.subscriptions):
             return None
         head = await self._runtime.log.head()
-        turns = (self._feeds[each.id].advance(each, head) for each in subscriptions)
-        # All turns end before an error is raised, so that no feed ever has two at once.
+        turns = (self._requesters[each.id].advance(each, head) for each in subscriptions)
+        # All turns end before an error is raised, so that no subscription ever has two at once.
         results = await asyncio.gather(*turns, return_exceptions=True)
         for result in results:
             if isinstance(result, BaseException):

@@ -58,10 +58,10 @@ async def test_a_short_pause_is_not_told(rig, world):
 async def test_a_subscriber_that_is_down_is_told_like_a_route(rig, world):
     with Subscriber(world.clock.now) as subscriber:
         await start(rig, subscriptions=[subscriber.subscription(id="archive")])
-        await world.delivery.feed_subscriptions()
+        await world.delivery.request_events()
         subscriber.stop()
         await world.run()
-        await world.delivery.feed_subscriptions()
+        await world.delivery.request_events()
         await rig.run(600, step=30)
 
         subscriber.start()

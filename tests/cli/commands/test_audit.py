@@ -12,10 +12,12 @@ import pytest
 
 from pixrelay.main import main
 from pixrelay_scheduler.admin.audit.daily import DailySeal
+from pixrelay_shared.deliveries.subscriptions import read_place
 from pixrelay_shared.events.audit import LogRestored, LogSealed
 from pixrelay_shared.jetstream.log import JetStreamLog
-from tests.scheduler.admin.audit.logs import OLD_BACKUP, edited, grow, seal_of, with_lines
+from tests.scheduler.admin.audit.logs import OLD_BACKUP, edited, grow, save, seal_of, with_lines
 from tests.support.clock import FakeClock
+from tests.support.receiver import WEBHOOK, Reply
 from tests.support.scraping import Samples
 from tests.support.subscriber import Subscriber
 
@@ -125,6 +127,20 @@ def test_a_backup_is_checked_with_no_server_and_no_config(tmp_path, monkeypatch,
     assert [each.name for each in tmp_path.iterdir()] == ["cut.zip"]
 
 
+async def test_a_backup_that_is_older_than_some_seals_says_how_far_it_is_proved(
+    world, tmp_path, capfd
+):
+    await grow(log := world.log, 5)
+    kept = "\n".join(str(seal_of(log.records[:seq])) for seq in (1, 2, 5))
+    older = save(tmp_path / "b.zip", log.records[:3])
+
+    assert await asyncio.to_thread(main, ["audit", "verify", str(older), "--seal", kept]) == 1
+
+    said = capfd.readouterr().err
+    assert "it is older than that seal, or its last events were dropped" in said
+    assert "Events 1 to 2 are as they were sealed." in said
+
+
 async def test_keep_rotates_the_backups_of_a_directory(world, deployment, cli):
     await grow(world.log, 2)
     await cli.text("backup", "saved/")
@@ -170,17 +186,45 @@ def test_two_schedulers_seal_once_and_report_a_backup_and_a_restore(deployment, 
     assert str(restore.actor) == "ada (command line): the disk broke"
 
 
+async def test_a_subscription_keeps_its_place_and_its_replay_through_a_restore(
+    world, deployment, cli, pixrelay
+):
+    async def place(client):
+        return await read_place(JetStreamLog(client, deployment.namespace, world.clock), "crm")
+
+    world.add()
+    with Subscriber(world.clock.now) as crm:
+        await world.start(subscriptions=[crm.subscription()])
+        await world.run()
+        await world.delivery.request_events()
+        await world.consumers.drain()
+    deployment.configure(world.receiver.route(), subscriptions=[crm.subscription()])
+
+    said = await cli.text("subscriptions", "replay", "crm", "--since", "2020-01-01")
+    await pixrelay("backup", "b.zip")
+    lose_the_log(deployment)
+    await pixrelay("restore", "b.zip")
+
+    first = next(each for each in world.log.records if each.id == crm.ids[0])
+    assert "crm gets 2 events" in said
+    assert deployment.on_nats(place).after == first.seq - 1
+    assert (await pixrelay("replay", "--verify"))[0] == 0
+
+
 async def test_a_lost_logs_stand_in_is_replaced_although_it_was_sealed(world, deployment, cli):
     await grow(world.log, 2)
     await cli.text("backup", "b.zip")
     kept, world.log.records[:] = list(world.log.records), []
     lose_the_log(deployment)
     with Subscriber(world.clock.now) as crm:
-        await world.start(subscriptions=[crm.subscription(events=["SlotOutcome"])])
-        await world.delivery.feed_subscriptions()
-    world.clock.advance(86400)
-    await DailySeal(world.runtime).seal_if_due()
-    assert {"SubscriptionMoved", "LogSealed"} <= {each.name for each in world.log.records}
+        await world.start(subscriptions=[crm.subscription()])
+        crm.answer(Reply(401), path=WEBHOOK)
+        world.clock.advance(86400)
+        await DailySeal(world.runtime).seal_if_due()
+        await world.delivery.request_events()
+        await world.consumers.settle()
+    names = {each.name for each in world.log.records}
+    assert {"LogSealed", "RoutePaused", "DeliveryConfirmed"} <= names
 
     await cli.text("restore", "b.zip")
 

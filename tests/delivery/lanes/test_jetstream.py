@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from pixrelay_shared.config import Subscription
 from pixrelay_shared.deliveries.pauses import paused
 from pixrelay_shared.eventlog.clock import SystemClock
+from pixrelay_shared.eventlog.consumers import route_consumer
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.audit import LogSealed
@@ -69,7 +70,17 @@ async def test_a_subscriber_that_is_down_keeps_no_host_awake(bench):
     seal = LogSealed(day=bench.clock.now().date(), through=0, digest="", seal="")
     await bench.log.append(subjects.SEALS, seal, after=0, cause=Cause("seal"))
 
-    await bench.service.feed_subscriptions()
+    await bench.service.request_events()
 
     await eventually(lambda: paused(bench.log, "crm", "event"))
     assert await bench.consumers.idle()
+
+
+@pytest.mark.parametrize(("lane", "counts"), [("work", True), ("event", False)])
+async def test_a_subscribers_unread_request_holds_no_drain(bench, lane, counts):
+    await bench.consumers.declare(route_consumer("unserved", lane))
+    anything = LogSealed(day=bench.clock.now().date(), through=0, digest="", seal="")
+
+    await bench.log.append(f"request.unserved.{lane}.a.b.c", anything, after=0, cause=Cause(""))
+
+    assert await bench.consumers.has_unread_requests() is counts

@@ -1,15 +1,17 @@
 """From a public event in the log to a subscriber, through its outages and changes of config."""
 
+import asyncio
 import json
 from datetime import timedelta
 
 import pytest
 from structlog.testing import capture_logs
 
-from pixrelay_delivery.lanes.feed import MOST_OPEN
+from pixrelay_delivery.lanes.event_requester import MOST_OPEN
 from pixrelay_scheduler.admin import subscriptions as admin
 from pixrelay_scheduler.admin.audit.daily import DailySeal
 from pixrelay_scheduler.admin.deliveries import choose_dead_letters
+from pixrelay_scheduler.admin.drain import drain
 from pixrelay_scheduler.reports.deliveries import list_deliveries
 from pixrelay_scheduler.reports.subscriptions import list_subscriptions
 from pixrelay_shared.deliveries import actions
@@ -37,12 +39,12 @@ def crm(world):
 
 
 async def flow(world, seconds=0):
-    """Do as the host does: feed the subscriptions and handle messages, until both rest."""
-    await world.delivery.feed_subscriptions()
+    """Do as the host does: request new events and handle messages, until both rest."""
+    await world.delivery.request_events()
     await world.consumers.settle(within=seconds)
     while True:
         head = await world.log.head()
-        has_more = await world.delivery.feed_subscriptions()
+        has_more = await world.delivery.request_events()
         await world.consumers.drain()
         if head == await world.log.head() and not has_more:
             return
@@ -166,6 +168,17 @@ async def test_now_is_when_the_scheduler_saw_it_even_with_no_delivery_service(wo
     assert crm.ids == ids
 
 
+async def test_a_drain_neither_waits_for_a_subscriber_nor_counts_it(world, crm):
+    await world.start(subscriptions=[crm.subscription()])
+    await publish(world)
+    await world.delivery.request_events()
+    assert not await world.consumers.has_unread_requests()
+
+    tally, _ = await asyncio.gather(drain(world.runtime), world.consumers.drain())
+
+    assert (len(crm.taken), tally.processed) == (1, 0)
+
+
 async def test_a_long_outage_costs_no_attempt_and_delays_nothing_else(world, crm):
     with Subscriber(world.clock.now) as other:
         await world.start(subscriptions=[crm.subscription(), other.subscription(id="other")])
@@ -234,7 +247,7 @@ async def test_it_honours_retry_after(world, crm, status):
 
 
 @pytest.mark.parametrize("has_a_slot", [True, False])
-async def test_a_dead_letter_is_an_error_that_feeds_no_subscriber(world, crm, has_a_slot):
+async def test_a_dead_letter_is_an_error_that_reaches_no_subscriber(world, crm, has_a_slot):
     await world.start(subscriptions=[crm.subscription(events=["SlotOutcome", "ReviewOutcome"])])
     crm.always(Reply(500), path=WEBHOOK)
     await (world.run() if has_a_slot else publish(world))
@@ -359,7 +372,7 @@ async def test_a_request_that_a_replica_made_before_it_saw_the_replay_does_not_e
             yield batch
 
     world.log.batches = replay_meanwhile
-    await world.delivery.feed_subscriptions()
+    await world.delivery.request_events()
     await world.restart()
     await flow(world)
 
@@ -371,12 +384,12 @@ async def test_two_replicas_and_a_crash_request_each_event_once(world, crm):
     first, ids, append = world.delivery, await publish(world, 3), world.log.append
     world.crash_after(EventRequested)
     with pytest.raises(SystemError):
-        await first.feed_subscriptions()
+        await first.request_events()
     world.log.append = append
 
     await world.start_another_delivery_service()
     await flow(world)
-    await first.feed_subscriptions()
+    await first.request_events()
     await flow(world)
 
     assert crm.ids == ids
@@ -483,7 +496,7 @@ async def test_a_newer_versions_public_event_is_posted_and_junk_is_not(world, cr
 async def test_an_event_that_a_restore_gave_up_is_discarded(world, crm):
     await world.start(subscriptions=[crm.subscription()])
     await publish(world)
-    await world.delivery.feed_subscriptions()
+    await world.delivery.request_events()
     world.log.records[public(world)[0].seq - 1] = world.log.records[0]
 
     await flow(world)

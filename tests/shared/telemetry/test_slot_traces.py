@@ -75,7 +75,7 @@ async def test_a_subscriber_gets_the_trace_whose_id_the_manual_gives(world, trac
         await world.start(subscriptions=[crm.subscription(events=["SlotOutcome"])])
         slot_id = (await world.run()).slot_id
 
-        await world.delivery.feed_subscriptions()
+        await world.delivery.request_events()
         await world.consumers.settle()
 
     [post] = crm.taken

@@ -87,9 +87,9 @@ async def test_after_a_restore_it_reads_all_and_says_if_the_chain_broke(runtime,
 async def test_a_subscriber_gets_a_seal_that_it_can_paste_as_it_came(world):
     with Subscriber(world.clock.now) as auditor:
         await world.start(subscriptions=[auditor.subscription(events=["LogSealed"])])
-        await world.delivery.feed_subscriptions()
+        await world.delivery.request_events()
         [sealed] = await seal_after(world.runtime, DAY)
-        await world.delivery.feed_subscriptions()
+        await world.delivery.request_events()
         await world.consumers.drain()
 
     [post] = auditor.taken

@@ -21,7 +21,7 @@ MOST_OPEN = 100
 _EVENTS_PER_TURN = 5000
 
 
-class Feed:
+class EventRequester:
     """Requests one subscription's events in the log's order. Any number of replicas may do so.
 
     It stops while `MOST_OPEN` of its requests are open. A waiting request keeps coming back to a
