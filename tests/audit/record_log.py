@@ -13,7 +13,10 @@ from PIL import Image
 
 from pixrelay.simulator import Fault
 from pixrelay_scheduler.admin.audit.daily import DailySeal
+from pixrelay_scheduler.admin.backfill import backfill
 from pixrelay_scheduler.admin.backup.format import to_line
+from pixrelay_scheduler.admin.blocks import block, unblock
+from pixrelay_scheduler.admin.send import send
 from pixrelay_scheduler.schedules.decider import Pause, Resume
 from pixrelay_scheduler.schedules.store import ScheduleStatuses
 from pixrelay_scheduler.slots.imports import end_import, start_import
@@ -46,6 +49,7 @@ async def test_record(world):
         _a_topic,
         _a_feed,
         _jobs,
+        _by_hand,
         _a_rename,
         _a_stop,
     )
@@ -189,6 +193,24 @@ async def _jobs(world):
             "/internal/targets/art/recover", json={"requestId": KEY, "retryMode": "relaxed"}
         )
         await world.consumers.settle()
+
+
+async def _by_hand(world):
+    """A work is sent and sent again, a block withdraws the repeat, and two days are backfilled."""
+    await world.start()
+    log, config, now, work = world.log, world.runtime.config, world.clock.now, str(world.add().id)
+    with acting(Actor("ada@host", "command line")):
+        await send(log, config, world.env, now(), [work], "art")
+    await world.consumers.settle()
+    world.receiver.ready = False
+    await send(log, config, world.env, now(), [work], "art", again=True)
+    await world.consumers.drain()
+    await block(log, world.projector.query, config, now(), "work", work)
+    await unblock(log, config, "work", work)
+    world.receiver.ready = True
+    days = (now() - timedelta(days=32), now() - timedelta(days=30))
+    await backfill(log, config, world.env, now(), config.schedule("daily"), *days)
+    await world.consumers.settle()
 
 
 async def _a_rename(world):

@@ -197,7 +197,8 @@ def test_a_slot_runs_before_and_after_every_secret_is_rotated(deployment, pixiv,
         result = deployment.cli(*command)
         assert result.returncode == 0, result.stdout + result.stderr
 
-    works = [pixiv.add_illust() for _ in range(3)]
+    works, blocked = [pixiv.add_illust() for _ in range(3)], pixiv.add_illust()
+    succeeds("block", "work", blocked.id)
     services = [deployment.spawn(role, env=deployment.issue_creds(role)) for role in SERVICES]
     scheduler, _ = [each.wait_until_healthy() for each in services]
     example = {"PIXRELAY_NATS_URL": deployment.secrets["PIXRELAY_NATS_URL"]}
@@ -229,9 +230,10 @@ def test_a_slot_runs_before_and_after_every_secret_is_rotated(deployment, pixiv,
     deployment.on_jetstream(lambda js: js.delete_stream(deployment.namespace))
     succeeds("restore", "backup.zip")
     succeeds("run")
+    succeeds("send", works[-1].id, "--target", "landscape", "--again")
     succeeds("replay", "--verify")
 
-    assert reviewed(receiver) == [work.id for work in works]
+    assert reviewed(receiver) == [work.id for work in (*works, works[-1])]
     assert VIOLATION not in deployment.nats.log
     logged = "".join(each.output for each in services)
     secrets = {each for each in deployment.ever_secret if "://" not in each} | {"second-password"}

@@ -1,6 +1,7 @@
 """Each recipe, pasted into the starter config, does what its text promises."""
 
 import hmac
+import shlex
 from base64 import b64decode
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -9,6 +10,7 @@ import pytest
 
 from pixrelay_shared.config import load_config
 from pixrelay_shared.config.cron import cron_of
+from tests.cli.commands.conftest import cli  # noqa: F401 (a fixture)
 from tests.manual.pages import code_blocks, paste, sections
 from tests.support.paths import ROOT
 from tests.support.receiver import CUT, SUBMISSIONS, WEBHOOK, Receiver, Reply
@@ -44,6 +46,22 @@ async def pasted(world, heading):
     world.runtime.config = load_config(paste(keys, world.directory), world.env).config
     await world.restart()
     return world
+
+
+@pytest.fixture
+async def typed(cli, world, deployment, heading, monkeypatch):  # noqa: F811
+    """Runs the recipe's commands on the starter config, and returns what they print."""
+    paste(
+        '"network": {"requestPacingMs": 0}, "download": {"requestDelay": 0}', deployment.directory
+    )
+    monkeypatch.setenv("TELEPOST_API_BASE_URL", world.receiver.base_url)
+    monkeypatch.setenv("TELEPOST_TOKEN", world.receiver.token)
+    [(_, lines)] = code_blocks(RECIPES[heading])
+
+    async def run():
+        return [await cli.text(*shlex.split(line)[1:]) for line in lines.splitlines()]
+
+    return run
 
 
 async def run_when_due(world, schedule_id="daily"):
@@ -270,3 +288,36 @@ async def test_blocked_works_recent_artists_and_copies_are_skipped(pasted):
     await run_when_due(pasted)
 
     assert pasted.reviewed == [first.id, second.id]
+
+
+@recipe("Send a work now")
+async def test_the_named_work_is_sent_whatever_its_tags(typed, pixiv, world):
+    pixiv.add_illust(id=123456, tags=["猫"], bookmarks=0)
+
+    await typed()
+
+    assert world.reviewed == [123456]
+
+
+@recipe("Block an artist now")
+async def test_the_artists_waiting_work_is_withdrawn(typed, world):
+    await world.start()
+    work, world.receiver.ready = world.add(author_id=1234), False
+    await world.fire()
+    await world.consumers.drain()
+
+    blocked, listed = await typed()
+
+    assert f"Withdrew illustration {work.id}" in blocked
+    assert "asked not to be reposted" in listed
+
+
+@recipe("Fill the days that you were away")
+async def test_each_missed_day_gets_the_best_of_its_own_week(typed, pixiv, world):
+    days = (datetime(2025, 2, 28, 12, tzinfo=MONDAY.tzinfo) + n * DAY for n in range(4))
+    works = [pixiv.add_illust(tags=["風景"], created=d, bookmarks=n) for n, d in enumerate(days)]
+
+    planned, _ = await typed()
+
+    assert "3 slots would be opened" in planned
+    assert world.reviewed == [work.id for work in works[:3]]

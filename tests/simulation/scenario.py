@@ -30,6 +30,7 @@ from pixrelay_shared.events.request import RequestWithdrawn
 from pixrelay_shared.events.schedule import OccurrenceMissed
 from pixrelay_shared.events.slot import FilesStored, ManualRequest, SlotClaimed, SlotInterrupted
 from pixrelay_shared.runtime import Runtime
+from tests.simulation.by_hand import Owner
 from tests.simulation.cluster import Broker, Chance, Process
 from tests.simulation.outside import NEW, WORKS, Gallery, Network, Pixiv, Subscriber, TelePost
 from tests.simulation.virtual_time import START, VirtualClock, VirtualLoop
@@ -146,6 +147,7 @@ class _World:
         self.subscriber, self.replayed_at = Subscriber(self.chance, self.clock), START
         self.bugs, self.processes, self.runtimes, self.schedulers = [], {}, {}, {}
         self.refuses_until, self.slept = START, None
+        self.owner = Owner(self.random, self.chance, self.log, self._ask_a_scheduler)
 
     async def run(self):
         self.broker = Broker(self.log, self.chance)
@@ -157,6 +159,7 @@ class _World:
         await asyncio.gather(
             self._press_a_button(),
             self._operate(),
+            self.owner.act(),
             self._review(),
             self._rename(),
             self._replay(),
@@ -340,6 +343,7 @@ class _World:
         reviews = [review for bot in self.bots.values() for review in bot.reviews]
         sent = {r.event.work_id for r in stored if r.correlation_id not in cancelled}
         sent |= {int(review["request"].fields["work_id"]) for review in reviews}
+        sent |= {id for id, work in NEW.items() if work.author_id == self.owner.blocked_artist}
         for feed in {each.target_id: each for each in self.log.events(FeedAdvanced)}.values():
             for id in NEW.keys() - sent - {each.id for each in feed.waiting}:
                 yield f"lost: target {feed.target_id} has forgotten new work {id}"
@@ -356,6 +360,7 @@ class _World:
             yield "bug: a daily seal does not hold"
 
     async def _judge(self):
+        usable = (work.id for work in WORKS if work.author_id != self.owner.blocked_artist)
         told = [each for bot in self.bots.values() for each in bot.told]
         seen = Seen(
             reviews=[
@@ -368,7 +373,7 @@ class _World:
                 body["request_id"] for path, body in told if path == REFETCH_OUTCOMES
             ],
             former_names={RENAMED: "one"},
-            usable_works=frozenset(() if self.follows else (work.id for work in WORKS)),
+            usable_works=frozenset(() if self.follows else usable),
         )
         misses = self.log.events(OccurrenceMissed)
         fires = {START.replace(minute=m, second=0) for each in self.minutes.values() for m in each}
@@ -381,7 +386,8 @@ class _World:
             e for e in self.log.events(ErrorRecorded) if e.diagnosis.error_type == "INTERNAL_ERROR"
         ]
         found = (
-            violations(self.log.records, seen, due)
+            violations(self.log.records, seen, [*due, *self.owner.backfilled])
+            + self.owner.violations()
             + self.bugs
             + list(self._unfollowed())
             + list(self._failed_by_sleep())

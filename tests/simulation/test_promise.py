@@ -1,14 +1,16 @@
 from collections import Counter
+from unittest.mock import ANY
 
 import pytest
 import structlog
 from msgspec.structs import replace
 
-from pixrelay_delivery.lanes import event_requester
+from pixrelay_delivery.lanes import event_requester, handler
 from pixrelay_scheduler.admin.audit import daily
 from pixrelay_scheduler.schedules.ticker import Ticker
 from pixrelay_scheduler.schedules.uptime import Uptime
 from pixrelay_scheduler.selection.outages import OutageCheck
+from pixrelay_scheduler.slots import owners, store
 from pixrelay_shared.deliveries import subscriptions
 from pixrelay_shared.destinations.directory import Directory
 from pixrelay_shared.eventlog.aggregates import Aggregates
@@ -38,7 +40,7 @@ def test_nothing_is_lost_or_doubled(part):
         reviews += run.reviews
 
     # Or the seeds would prove nothing.
-    assert len(faults) == 20, faults
+    assert len(faults) == 24, faults
     assert reviews > 2 * SEEDS / PARTS
 
 
@@ -115,6 +117,21 @@ def test_a_seal_that_replicas_append_without_looking_again_is_reported(monkeypat
     monkeypatch.setattr(daily, "update_last", insist)
 
     assert is_reported("doubled: the seal")
+
+
+def test_a_repeat_that_meets_no_fence_is_reported(monkeypatch):
+    def take_again(by, earlier):
+        return owners.TakeAgain(by, ANY)
+
+    monkeypatch.setattr(store, "TakeAgain", take_again)
+
+    assert is_reported("doubled: work")
+
+
+def test_a_block_that_withdraws_nothing_is_reported(monkeypatch):
+    monkeypatch.setattr(handler, "withdrawal", lambda *_: None)
+
+    assert is_reported("unwanted:")
 
 
 def test_a_sleep_that_counts_against_a_slot_is_reported(monkeypatch):

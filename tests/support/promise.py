@@ -44,8 +44,15 @@ def _of(records, kind):
 
 
 def _doubled(records, seen):
+    # Decisions to send a work again are one decision if they were made on the same history.
+    decisions = {
+        (seen.former_names.get(each.route, each.route), each.work_id, max(each.earlier.values()))
+        for cell in _plans(records).values()
+        for each in cell.repeats
+    }
+    repeats = Counter((route, work_id) for route, work_id, _ in decisions)
     for (route, work_id), times in Counter(seen.reviews).items():
-        if times > 1:
+        if times > 1 + repeats[route, work_id]:
             yield f"doubled: work {work_id} has {times} reviews on {route}"
     facts = Counter(
         (record.subject, record.name, getattr(record.event, "target_id", ""))
@@ -74,7 +81,8 @@ def _lost(records, seen, due_slots):
         if is_work and is_confirmed and (route, each.work.id) not in seen.reviews:
             yield f"lost: {each.delivery.subject} is confirmed, and has no review"
     for slot_id, outcome in outcomes.items():
-        has_summary = outcome.kind != "refetch" and outcome.business_status != "nothing_new"
+        is_a_run = outcome.kind not in ("refetch", "send")
+        has_summary = is_a_run and outcome.business_status != "nothing_new"
         if has_summary and slot_id not in seen.summaries:
             yield f"lost: TelePost has no summary of {slot_id}"
         is_fruitless = outcome.business_status not in ("success", "cancelled")
@@ -133,5 +141,5 @@ def _short(records, seen):
             )
             is_silent = reason is None and attempted.get(cell, 0) < _SCAN_LIMIT
             is_wrong = is_silent or target.status == "no_candidate" or reason == "internal_error"
-            if unused and is_wrong and stored[cell] < plans[cell].limit:
+            if unused and is_wrong and outcome.kind != "send" and stored[cell] < plans[cell].limit:
                 yield f"short: {' '.join(cell)} has {stored[cell]} of {plans[cell].limit} works"

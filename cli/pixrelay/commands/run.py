@@ -1,5 +1,8 @@
 """`pixrelay run`: run the targets once."""
 
+from collections.abc import Callable, Coroutine, Sequence
+from typing import TypeVar
+
 from rich.console import Console
 
 from pixrelay.commands.candidates import print_scans
@@ -9,7 +12,14 @@ from pixrelay.hosting.actor import Reason, operator
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.host import hosting
 from pixrelay.hosting.oneoff import OneOff
-from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, find_schedule, load_settings
+from pixrelay.hosting.settings import (
+    DEFAULT_PATHS,
+    Json,
+    PathOptions,
+    Settings,
+    find_schedule,
+    load_settings,
+)
 from pixrelay_scheduler.admin.dry_run import Preview, preview
 from pixrelay_scheduler.projection.history import ProjectedHistory
 from pixrelay_scheduler.schedules.triggers import schedule_for_all
@@ -20,6 +30,10 @@ from pixrelay_shared.events.delivery import RoutePaused
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.telemetry.logs import configure_logging
 from pixrelay_shared.text import count
+
+T = TypeVar("T")
+
+NO_SCHEDULER = "No scheduler is running. This waits for `pixrelay up`."
 
 
 def run(
@@ -47,10 +61,7 @@ def run(
         find_schedule(settings.config, schedule) if schedule else schedule_for_all(settings.config)
     )
     actor, progress = operator(settings, reason), console(stderr=True)
-    for warning in settings.loaded.warnings:
-        say(f"warning: {warning}", stderr=True)
-    logs = None if dry_run else settings.data_dir / "logs"
-    configure_logging(settings.config.log_level, settings.env, stream=None, directory=logs)
+    log_to_files(settings, keeps_files=not dry_run)
 
     async def execute(backend: Backend) -> Preview | SlotOutcome:
         if not dry_run:
@@ -74,11 +85,36 @@ def run(
     return 1 if failed else 0
 
 
+def log_to_files(settings: Settings, *, keeps_files: bool = True) -> None:
+    """Print the config's warnings, and keep the services' logs off the terminal."""
+    for warning in settings.loaded.warnings:
+        say(f"warning: {warning}", stderr=True)
+    logs = settings.data_dir / "logs" if keeps_files else None
+    configure_logging(settings.config.log_level, settings.env, stream=None, directory=logs)
+
+
 async def run_with_progress(
     backend: Backend, schedule: Schedule, actor: Actor, out: Console, *, timeline: bool
 ) -> SlotOutcome:
     """Run a one-off slot. Print what holds it up and, with `timeline`, each of its events."""
+    return await _with_progress(backend, lambda slots: slots.run(schedule, actor), out, timeline)
 
+
+async def follow_with_progress(
+    backend: Backend, slot_ids: Sequence[str], after: int, out: Console
+) -> list[SlotOutcome]:
+    """Do the same for slots that were opened past the sequence `after`."""
+    return await _with_progress(
+        backend, lambda slots: slots.follow(slot_ids, after=after), out, out.is_terminal
+    )
+
+
+async def _with_progress(
+    backend: Backend,
+    wait: Callable[[OneOff], Coroutine[None, None, T]],
+    out: Console,
+    timeline: bool,
+) -> T:
     def on_event(record: Record) -> None:
         if timeline:
             out.print(timeline_line(record))
@@ -90,7 +126,7 @@ async def run_with_progress(
         out.print(plain(f"warning: {warning.message}\n  {warning.remedy}"))
     with out.status("Running. Ctrl-C leaves the slot to be resumed."):
         async with hosting(backend) as host:
-            return await host.tasks.until(OneOff(host, on_event, on_pause).run(schedule, actor))
+            return await host.tasks.until(wait(OneOff(host, on_event, on_pause)))
 
 
 def _print_preview(found: Preview) -> None:

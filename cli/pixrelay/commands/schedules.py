@@ -1,4 +1,4 @@
-"""`pixrelay schedules`: list, pause, resume or trigger schedules."""
+"""`pixrelay schedules`: list, pause, resume, trigger or backfill schedules."""
 
 from typing import Annotated
 
@@ -14,7 +14,12 @@ from pixrelay_scheduler.schedules.decider import Pause, Resume
 from pixrelay_shared.eventlog.actors import acting
 from pixrelay_shared.jetstream.presence import is_running
 
-app = App(name="schedules", help="List, pause, resume or trigger schedules.")
+app = App(name="schedules", help="List, pause, resume, trigger or backfill schedules.")
+app.command(
+    "pixrelay.commands.backfill:backfill",
+    name="backfill",
+    help="Give each past occurrence that has no slot its own. They run one by one, oldest first.",
+)
 
 Id = Annotated[str, Parameter(help="The schedule's id.")]
 

@@ -1,7 +1,7 @@
-"""Runs a one-off slot, and starts any service that it needs."""
+"""Follows the slots that a command opens, and starts any service that they need."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from datetime import datetime, timedelta
 
@@ -29,7 +29,7 @@ _SUBSCRIBER_TIME = timedelta(seconds=10)
 
 
 class OneOff:
-    """Follows one slot until it has an outcome and nothing is left to send."""
+    """Follows slots until each has an outcome and nothing is left to send."""
 
     def __init__(
         self,
@@ -46,35 +46,44 @@ class OneOff:
         }
         self._unsent: dict[DeliveryId, datetime] = {}
         self._reported: set[delivery.RoutePaused] = set()
-        self._outcome: SlotOutcome | None = None
+        self._outcomes: dict[str, SlotOutcome | None] = {}
 
     async def run(self, schedule: Schedule, actor: Actor) -> SlotOutcome:
         await self._start_missing_services()
         head = await self._log.head()
         with acting(actor):  # no further, since what the services then do is not the actor's
             opened = await Triggers(self._host.runtime, Slots(self._log)).one_off(schedule)
-        following = asyncio.create_task(
-            self._follow(opened.slot_id, after=head), name="the task that follows the slot"
-        )
+        [outcome] = await self.follow([opened.slot_id], after=head)
+        return outcome
+
+    async def follow(self, slot_ids: Sequence[str], *, after: int) -> list[SlotOutcome]:
+        """Return the outcomes of slots that were opened past the sequence `after`."""
+        self._outcomes = dict.fromkeys(slot_ids)
+        following = asyncio.create_task(self._read(after), name="the task that follows the slot")
         try:
             while not (await asyncio.wait([following], timeout=_CHECK_S))[0]:
                 await self._start_missing_services()
                 await self._check_pauses()
                 self._leave_slow_subscribers()
-                if self._outcome and not self._unsent:
-                    return self._outcome
-            return result_of(following)
+                if self._is_over:
+                    break
+            else:
+                result_of(following)
         finally:
             await cancel(following)
+        return list(filter(None, self._outcomes.values()))
 
-    async def _follow(self, slot_id: str, *, after: int) -> SlotOutcome:
+    @property
+    def _is_over(self) -> bool:
+        return all(self._outcomes.values()) and not self._unsent
+
+    async def _read(self, after: int) -> None:
         async with aclosing(self._log.batches(after=after, follow=True)) as batches:
-            while not self._outcome or self._unsent:
+            while not self._is_over:
                 for record in await anext(batches):
-                    if record.correlation_id == slot_id:
+                    if record.correlation_id in self._outcomes:
                         self._on_event(record)
                         self._track(record)
-        return self._outcome
 
     def _track(self, record: Record) -> None:
         for subscription in self._host.runtime.config.subscriptions:
@@ -90,7 +99,7 @@ class OneOff:
             case _ if isinstance(event, Ending):
                 self._unsent.pop(event.delivery, None)
             case SlotOutcome():
-                self._outcome = event
+                self._outcomes[event.slot_id] = event
 
     async def _start_missing_services(self) -> None:
         """Start each service that does not answer, even one that stops during the run.

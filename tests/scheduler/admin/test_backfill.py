@@ -96,6 +96,7 @@ async def test_no_occurrence_runs_twice_whoever_asks_and_whatever_crashes(world)
     await world.start()
     one_a_day(world, range(9))
     await world.fire()
+    await world.consumers.drain()
     world.clock.advance(3 * 86400)
     append = world.log.append
     world.crash_after(SlotOpened)
@@ -104,8 +105,8 @@ async def test_no_occurrence_runs_twice_whoever_asks_and_whatever_crashes(world)
     world.log.append = append
 
     rivals = await asyncio.gather(fill(world, 4), fill(world, 4))
-    await world.consumers.settle()
-    repeat = await fill(world, 5)
+    await world.consumers.drain()
+    repeat = await fill(world, 4)
 
     assert sum(len(each.opened) for each in rivals) == 2
     assert [each.state for each in repeat.occurrences] == ["had_slot"] * 4

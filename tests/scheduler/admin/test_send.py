@@ -239,7 +239,7 @@ async def test_bad_input_is_refused_with_its_cause(world):
     for works, to, cause in [
         (["https://www.pixiv.net/novel/show.php?id=5"], "art", "5 is a novel"),
         (["https://www.pixiv.net/users/5"], "art", "address of a user"),
-        (["0"], "art", "names no work"),
+        (["12x"], "art", "names no work"),
         ([], "art", "0 works"),
         (range(1, 102), "art", "101 works"),
         (["5"], "arts", 'did you mean "art"'),

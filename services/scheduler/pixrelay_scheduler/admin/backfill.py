@@ -62,6 +62,13 @@ class Backfill(Struct, frozen=True, kw_only=True):
 class LongRange(UsageError):
     """The backfill would open so many slots that it must be confirmed."""
 
+    def __init__(self, slots: int) -> None:
+        super().__init__(
+            f"this would open {slots} slots, and more than {ASKS_ABOVE} must be confirmed",
+            remedy="Confirm it, or shorten the range. Nothing was done.",
+        )
+        self.slots = slots
+
 
 def parse_range(schedule: Schedule, start: str, end: str) -> tuple[datetime, datetime]:
     """Read both ends, which are inclusive and in the schedule's zone. A date is its whole day."""
@@ -113,11 +120,7 @@ async def backfill(
     """
     planned = await plan_backfill(log, config, now, schedule, start, end)
     if planned.is_long and not is_confirmed:
-        raise LongRange(
-            f"this would open {len(planned.missing)} slots, and more than {ASKS_ABOVE} must be "
-            "confirmed",
-            remedy="Confirm it, or shorten the range. Nothing was done.",
-        )
+        raise LongRange(len(planned.missing))
     if not (missing := planned.missing):
         return planned
     slots, directory, results = Slots(log), await record_routes(log, config, env), {}

@@ -6,10 +6,11 @@ from typing import assert_never
 
 from msgspec import Struct
 
-from pixrelay_scheduler.admin.names import find_target, parse_work
+from pixrelay_scheduler.admin.targets import find_target
 from pixrelay_scheduler.projection.queries import Query
 from pixrelay_scheduler.reports.blocks import BlockRow, list_blocks
 from pixrelay_scheduler.reports.deliveries import list_deliveries
+from pixrelay_scheduler.reports.works import parse_work
 from pixrelay_shared.blocks.lists import withdrawal
 from pixrelay_shared.blocks.store import BlockStore
 from pixrelay_shared.config import Config

@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pixrelay_scheduler.admin.names import find_target, parse_work
+from pixrelay_scheduler.admin.targets import find_target
+from pixrelay_scheduler.reports.works import parse_work
 from pixrelay_scheduler.slots.plan import plan_slot
 from pixrelay_scheduler.slots.requests import delivery_id
 from pixrelay_scheduler.slots.store import Slots, with_recorded_routes
@@ -67,7 +68,7 @@ async def send(
     A repeat with the same `key` returns the first slot, even after that has ended.
     """
     target, slots = find_target(config, target_id), Slots(log)
-    plan = _plan(config, target_id, target, _work_ids(works, target_id, target), key, now)
+    plan = _plan(config, target_id, target, parse_works(config, works, target_id), key, now)
     if earlier := await slots.find(plan.slot_id):
         return _replayed(earlier.opened, plan)
     plan = await with_recorded_routes(plan, log, config, env)
@@ -87,7 +88,9 @@ async def send(
     return _replayed((await slots.load(plan.slot_id)).opened, plan)
 
 
-def _work_ids(works: Sequence[str], target_id: str, target: Target) -> tuple[int, ...]:
+def parse_works(config: Config, works: Sequence[str], target_id: str) -> tuple[int, ...]:
+    """Return each work's id once, if the target can send works of their kind."""
+    target = find_target(config, target_id)
     if not target.routes:
         raise UsageError(
             f"target {target_id} has no route, since it only downloads",
