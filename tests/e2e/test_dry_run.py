@@ -10,7 +10,7 @@ def test_a_dry_run_says_what_and_why_and_leaves_no_trace(deployment, pixiv, rece
     [previewed] = deployment.json("run", "--dry-run")["targets"]
 
     assert f"{wanted.id} [red]夕焼け" in shown.stdout
-    assert "it has 1 bookmarks (minBookmarks)" in shown.stdout
+    assert "it has 1 bookmark (minBookmarks is" in shown.stdout
     assert [work["id"] for work in previewed["works"]] == [wanted.id]
     assert (deployment.records(), receiver.requests) == ([], [])
     assert not any("/img" in request.path for request in pixiv.requests)

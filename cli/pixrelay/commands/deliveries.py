@@ -19,6 +19,7 @@ from pixrelay_scheduler.reports.deliveries import (
 from pixrelay_shared.deliveries.decider import Status
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.actors import acting
+from pixrelay_shared.events import words
 
 app = App(name="deliveries", help="List, retry, confirm or discard deliveries.")
 
@@ -70,16 +71,19 @@ def list_(
 
 
 def print_deliveries(deliveries: list[DeliveryRow], pauses: list[PauseRow]) -> None:
-    headings = ("Id", "Route", "Slot", "Item", "Status", "Tries", "Last answer")
+    headings = ("Id", "Route", "Slot", "Target", "Item", "Status", "Tries")
     print_table(headings, map(_cells, deliveries), empty="No deliveries.")
     for pause in pauses:
         say(f"\npaused: {pause.problem}\n  {pause.remedy}")
 
 
 def _cells(row: DeliveryRow) -> tuple[object, ...]:
-    status = "dead, uncertain" if row.uncertain else row.status
-    answer = " ".join(map(str, filter(None, (row.http_status, row.code, row.message, row.remedy))))
-    return (row.id, row.route, row.slot_id, row.item, status, row.attempts, answer)
+    cells = (row.id, row.route, row.slot_id, row.target_id, row.item, row.progress, row.attempts)
+    if row.status == "confirmed":
+        return cells
+    answer = row.message if row.status == "discarded" else None
+    answer = answer or words.answer(row.http_status, row.code, row.message)
+    return (*cells, answer, row.remedy, *row.commands)
 
 
 @app.command

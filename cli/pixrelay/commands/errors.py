@@ -15,11 +15,12 @@ from pixrelay_scheduler.reports.errors import ErrorFilter, SystemErrorRow, list_
 from pixrelay_scheduler.reports.moments import parse_moment
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.actors import acting
+from pixrelay_shared.events import words
 from pixrelay_shared.events.error import ErrorStage, ErrorType
 
 app = App(name="errors", help="List or resolve system errors.")
 
-_HEADINGS = ("Id", "Time", "Type", "Slot", "Target", "Work", "Resolved", "Message")
+_HEADINGS = ("Id", "Time", "Type", "Slot", "Target", "Work", "State")
 
 Ids = Annotated[int, Parameter(help="Errors, by the id in the list.")]
 
@@ -80,9 +81,9 @@ def list_(
 
 
 def _cells(row: SystemErrorRow) -> tuple[object, ...]:
-    place = (row.slot_id, row.target_id, row.pixiv_id)
-    words = f"{row.message}\n{row.remedy}".strip()
-    return (row.id, row.created_at, row.error_type, *place, row.resolved_at, words)
+    kind, place = words.ERROR_TYPES[row.error_type], (row.slot_id, row.target_id, row.pixiv_id)
+    state = words.Label("good", "resolved") if row.resolved_at else words.Label("bad", "open")
+    return (row.id, row.created_at, kind, *place, state, row.message, row.advice)
 
 
 @app.command

@@ -7,23 +7,24 @@ from typing import TypeVar
 
 import msgspec
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.events import words
 from pixrelay_shared.events.descriptions import describe
 from pixrelay_shared.text import printable
 
 T = TypeVar("T")
 
-_COLOURS = {
-    "green": ("success", "submitted", "nothing_new", "confirmed"),
-    "yellow": ("partial", "waiting", "no_candidate", "duplicate", "paused"),
-    "red": ("failed", "dead", "dead, uncertain", "stopped"),
-}
-_STYLES = {word: colour for colour, words in _COLOURS.items() for word in words}
+_LINE = 100
+_GAP = 3
+_INDENT = "    "
+_COLOURS: dict[words.Mark, str] = {"good": "green", "partial": "yellow", "bad": "red"}
+_COLOURS |= {"empty": "yellow", "paused": "yellow"}
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -34,9 +35,18 @@ def console(*, stderr: bool = False) -> Console:
 
 def plain(value: object) -> Text:
     if isinstance(value, datetime):
-        return Text(f"{value.astimezone():%Y-%m-%d %H:%M:%S}")
+        return Text(words.moment(value))
+    if isinstance(value, words.Label):
+        return Text(value.text, style=_COLOURS.get(value.mark, ""))
     text = "" if value is None else str(value)
-    return Text("\n".join(map(printable, text.split("\n"))), style=_STYLES.get(text, ""))
+    return Text("\n".join(map(printable, text.split("\n"))))
+
+
+def shortened(text: str, width: int) -> str:
+    """Return a title or a name on one line of at most that many columns."""
+    line = Text(printable(text))
+    line.truncate(width, overflow="ellipsis")
+    return line.plain
 
 
 def say(text: str, *, stderr: bool = False, style: str = "") -> None:
@@ -51,12 +61,36 @@ def present(result: T, print_text: Callable[[T], None], json: bool) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for heading in headings:
-        table.add_column(heading, overflow="fold")
-    for row in rows:
-        table.add_row(*map(plain, row))
-    console().print(table if table.row_count else plain(empty))
+    """Print a table. Values past the last column are notes, which are wrapped beneath their row."""
+    out = console()
+    lines = [([plain(each) for each in row[: len(headings)]], row[len(headings) :]) for row in rows]
+    if not lines:
+        out.print(plain(empty))
+        return
+    columns = zip(map(Text, headings), *(cells for cells, _ in lines), strict=True)
+    widths = [max(cell_len(line) for c in each for line in c.plain.split("\n")) for each in columns]
+    while sum(widths) + _GAP * (len(widths) - 1) > out.width and max(widths) > 1:
+        widths[widths.index(max(widths))] -= 1
+
+    # A note cannot span a table's columns, so the rows after one go on in a table of their own.
+    def part(*, show_header: bool) -> Table:
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, show_header=show_header)
+        for heading, width in zip(headings, widths, strict=True):
+            table.add_column(heading, overflow="fold", width=width)
+        return table
+
+    table = part(show_header=True)
+    for cells, notes in lines:
+        table.add_row(*cells)
+        if any(notes):
+            out.print(table)
+            table = part(show_header=False)
+        for note in filter(None, notes):
+            for line in plain(note).wrap(out, min(out.width, _LINE) - len(_INDENT)):
+                line.rstrip()
+                out.print(Text(_INDENT) + line)
+    if table.row_count:
+        out.print(table)
 
 
 def print_json(value: object) -> None:
@@ -78,7 +112,11 @@ def row_limit(limit: int) -> int | None:
 
 def timeline_line(record: Record, *, with_date: bool = False) -> Text:
     local = record.time.astimezone()
-    time = f"{local:%Y-%m-%d %H:%M:%S}" if with_date else f"{local:%H:%M:%S.%f}"[:-3]
+    time = (
+        words.moment(local, layout="%Y-%m-%d %H:%M:%S")
+        if with_date
+        else f"{local:%H:%M:%S.%f}"[:-3]
+    )
     name, by = f"{printable(record.name):<21}", f"  by {record.actor}" if record.actor else ""
     return Text.assemble(
         (time, "dim"), "  ", (name, "cyan"), " ", describe(record.event), (by, "yellow")

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from rich.console import Console
 
-from pixrelay.commands.candidates import print_scans
+from pixrelay.commands.candidates import print_scan
 from pixrelay.commands.output import console, plain, print_json, print_table, say, timeline_line
 from pixrelay.doctor.durability import server_warnings
 from pixrelay.hosting.actor import Reason, operator
@@ -23,9 +23,10 @@ from pixrelay.hosting.settings import (
 from pixrelay_scheduler.admin.dry_run import Preview, preview
 from pixrelay_scheduler.projection.history import ProjectedHistory
 from pixrelay_scheduler.schedules.triggers import schedule_for_all
-from pixrelay_shared.config import Schedule
+from pixrelay_shared.config import Config, Schedule
 from pixrelay_shared.eventlog.actors import Actor
 from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.events import words
 from pixrelay_shared.events.delivery import RoutePaused
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.telemetry.logs import configure_logging
@@ -76,7 +77,7 @@ def run(
     if json:
         print_json(result)
     elif isinstance(result, Preview):
-        _print_preview(result)
+        _print_preview(result, settings.config)
     else:
         _print_outcome(result)
     failed = [target for target in result.targets if target.status == "failed"]
@@ -129,34 +130,37 @@ async def _with_progress(
             return await host.tasks.until(wait(OneOff(host, on_event, on_pause)))
 
 
-def _print_preview(found: Preview) -> None:
+def _print_preview(found: Preview, config: Config) -> None:
     for target in found.targets:
         last_stage = max((scan.stage for scan in target.scans), default=0)
-        print_scans(scan for scan in target.scans if scan.stage == last_stage)
+        for scan in (each for each in target.scans if each.stage == last_stage):
+            print_scan(scan, config.targets_of(None)[target.target_id])
     cost = count(found.pixiv_requests, "Pixiv request")
     say(f"\nDry run: {cost}. Nothing was stored or sent.\n")
     rows = [
         (
             target.target_id,
             "\n".join(f"{work.id} {work.title}" for work in target.works) or "nothing",
-            f"{target.failure.reason}: {target.failure.detail}"
+            words.cause(target.failure)
             if target.failure
             else "nothing is new" * (target.status == "nothing_new"),
         )
         for target in found.targets
     ]
-    print_table(("Target", "Would pick", "Reason"), rows)
+    print_table(("Target", "Would pick"), rows)
 
 
 def _print_outcome(outcome: SlotOutcome) -> None:
-    console().print(plain(f"{outcome.slot_id}: ") + plain(outcome.status), end="\n\n")
+    console().print(
+        plain(f"{outcome.slot_id}: ") + plain(words.SLOTS[outcome.business_status]), end="\n\n"
+    )
     rows = [
         (
             target.target_id,
-            target.status,
+            words.CELLS[target.status],
             "\n".join(f"{work.id} {work.title}" for work in target.works),
-            target.failure and target.failure.reason,
+            target.failure and words.cause(target.failure),
         )
         for target in outcome.targets
     ]
-    print_table(("Target", "Status", "Works", "Reason"), rows)
+    print_table(("Target", "Status", "Works"), rows)

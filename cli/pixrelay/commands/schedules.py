@@ -12,6 +12,7 @@ from pixrelay_scheduler.admin import schedules
 from pixrelay_scheduler.reports.schedules import ScheduleRow, list_schedules
 from pixrelay_scheduler.schedules.decider import Pause, Resume
 from pixrelay_shared.eventlog.actors import acting
+from pixrelay_shared.events import words
 from pixrelay_shared.jetstream.presence import is_running
 
 app = App(name="schedules", help="List, pause, resume, trigger or backfill schedules.")
@@ -42,7 +43,7 @@ def list_(*, json: Json = False, where: PathOptions = DEFAULT_PATHS) -> None:
 
 
 def _cells(row: ScheduleRow) -> tuple[object, ...]:
-    status = f"{row.status} by {row.stopped_by}" if row.stopped_by else row.status
+    status = words.STOPS[row.stopped_by] if row.stopped_by else row.status
     fires = "\n".join(f"{fire:%Y-%m-%d %H:%M}" for fire in row.next_fires)
     return (row.id, status, row.cron, row.timezone, fires, row.consecutive_failures, row.missed)
 

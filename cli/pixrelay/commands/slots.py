@@ -1,5 +1,7 @@
 """`pixrelay slots`: list slots, or show one."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from cyclopts import App
@@ -7,7 +9,6 @@ from cyclopts import App
 from pixrelay.commands.output import (
     console,
     plain,
-    present,
     print_json,
     print_table,
     row_limit,
@@ -16,18 +17,20 @@ from pixrelay.commands.output import (
 )
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, Limit, PathOptions, find_settings
+from pixrelay_scheduler.reports.explain import Explanation, explain_slot
 from pixrelay_scheduler.reports.slot_history import optional_query, slot_timeline
 from pixrelay_scheduler.reports.slots import (
-    CellReport,
-    CellRow,
     SlotRow,
     find_slot,
     list_slots,
     summarise_cells,
 )
+from pixrelay_scheduler.reports.works import SentWork, works_of_slots
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.events import words
 from pixrelay_shared.events.descriptions import describe
+from pixrelay_shared.text import printable
 
 app = App(name="slots", help="List slots and how they ended, or show one's timeline.")
 
@@ -52,25 +55,31 @@ def list_(
         Only those with this status.
     """
     most = row_limit(limit)
-    slots = with_backend(
-        find_settings(where),
-        lambda backend: list_slots(backend.query, schedule=schedule, status=status, limit=most),
-    )
-    present(slots, print_slots, json)
+
+    async def read(backend: Backend) -> tuple[list[SlotRow], list[SentWork]]:
+        slots = await list_slots(backend.query, schedule=schedule, status=status, limit=most)
+        ids = [slot.slot_id for slot in slots]
+        return slots, await works_of_slots(backend.query, backend.settings.config, ids)
+
+    slots, works = with_backend(find_settings(where), read)
+    print_json(slots) if json else print_slots(slots, works)
 
 
-def print_slots(slots: list[SlotRow]) -> None:
-    rows = [
-        (slot.slot_id, slot.opened_at, slot.status, "\n".join(map(_cell, slot.cells)))
-        for slot in slots
-    ]
-    print_table(("Slot", "Opened", "Status", "Targets"), rows, empty="No slots.")
+def print_slots(slots: list[SlotRow], works: Iterable[SentWork] = ()) -> None:
+    progress = defaultdict[tuple[str | None, str | None, int], list[str]](list)
+    for work in works:
+        progress[work.slot_id, work.target_id, work.work_id].append(work.progress.text)
 
+    def lines(slot: SlotRow) -> Iterator[str]:
+        for cell in slot.cells:
+            for id in cell.work_ids or ():
+                said = dict.fromkeys(progress[slot.slot_id, cell.target_id, id])
+                yield f"{cell.target_id}: {id} {', '.join(said) or words.CELLS[cell.status]}"
+            if not cell.work_ids:
+                yield f"{cell.target_id}: {words.CELLS[cell.status]}"
 
-def _cell(cell: CellRow | CellReport) -> str:
-    works = ", ".join(map(str, cell.work_ids or ()))
-    reason = cell.reason and f"({cell.reason})"
-    return " ".join(filter(None, (f"{cell.target_id}:", cell.status, works, reason)))
+    rows = [(s.slot_id, s.opened_at, s.outcome, "\n".join(lines(s)), *s.causes) for s in slots]
+    print_table(("Slot", "Opened", "Outcome", "Targets"), rows, empty="No slots.")
 
 
 @app.command
@@ -83,16 +92,18 @@ def show(id: str, /, *, json: Json = False, where: PathOptions = DEFAULT_PATHS) 
         The slot's id, as the list has it.
     """
 
-    async def read(backend: Backend) -> tuple[Slot, list[Record]]:
+    async def read(backend: Backend) -> tuple[Slot, list[Record], Explanation]:
         log, database = backend.log, backend.database if backend.servers.database_url else None
         slot = await find_slot(log, id, backend.nats, backend.settings.namespace)
-        return slot, await slot_timeline(log, optional_query(database, log), id)
+        timeline = await slot_timeline(log, optional_query(database, log), id)
+        return slot, timeline, await explain_slot(log, slot, None, None)
 
-    slot, timeline = with_backend(find_settings(where), read, database=False, checks_log=False)
+    settings = find_settings(where)
+    slot, timeline, explained = with_backend(settings, read, database=False, checks_log=False)
     if json:
         print_json(_header(slot) | {"timeline": [_entry(record) for record in timeline]})
     else:
-        _print_slot(slot, timeline)
+        _print_slot(slot, timeline, explained)
 
 
 def _header(slot: Slot) -> dict[str, object]:
@@ -125,15 +136,19 @@ def _entry(record: Record) -> dict[str, object]:
     }
 
 
-def _print_slot(slot: Slot, timeline: list[Record]) -> None:
-    opened = slot.opened
-    console().print(plain(slot.id) + "  " + plain(slot.status), style="bold")
-    due = f"due {plain(opened.occurrence_at)}, opened by {opened.trigger}"
-    say(f"Schedule {opened.schedule_id} ({opened.kind}), {due}")
-    for cell in summarise_cells(slot):
-        say(_cell(cell))
+def _print_slot(slot: Slot, timeline: list[Record], explained: Explanation) -> None:
+    opened, outcome = slot.opened, words.SLOTS[explained.business_status or slot.status]
+    console().print(plain(slot.id) + "  " + plain(outcome), style="bold")
+    due = f"due {plain(opened.occurrence_at)}, opened by {words.TRIGGERS[opened.trigger]}"
+    say(f"Schedule {opened.schedule_id} ({words.KINDS[opened.kind]}), {due}")
+    for target in explained.targets:
+        why = f"; {words.cause(target.failure)}" if target.failure else ""
+        say(f"{target.target_id}: {words.CELLS[target.status]}{why}")
+        for each in target.winners:
+            sent = ", ".join(f"{to.route}: {to.progress}" for to in each.deliveries)
+            say(printable(f'  {each.work.id} "{each.work.title}" {sent}'.rstrip()))
     day = None
     for record in timeline:
         if day != (day := record.time.astimezone().date()):
-            say(f"\n{day}", style="bold")
+            say(f"\n{words.moment(record.time, layout='%Y-%m-%d,')}", style="bold")
         console().print(timeline_line(record))

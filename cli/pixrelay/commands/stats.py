@@ -1,6 +1,8 @@
 """`pixrelay stats`: what the reviewers accept, and which blocks would save their time."""
 
-from pixrelay.commands.output import console, plain, print_json, print_table, row_limit, say
+import textwrap
+
+from pixrelay.commands.output import console, plain, print_json, print_table, row_limit, say, shortened
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, load_settings
 from pixrelay_scheduler.reports.acceptance import (
@@ -18,6 +20,7 @@ _COLUMNS = ("Published", "Acceptance", "Rejected", "Refetched", "Expired", "Give
 def stats(
     *,
     since: str | None = None,
+    until: str | None = None,
     target: str | None = None,
     route: str | None = None,
     limit: int = 20,
@@ -30,6 +33,8 @@ def stats(
     ----------
     since
         Only works submitted from this date or time on, or as in 30d. The default is 90d.
+    until
+        Only works submitted before this time. A date means the start of that day.
     target
         Only this target's works.
     route
@@ -38,24 +43,28 @@ def stats(
         The most tags and artists to list, or 0 for all.
     """
     start, most = parse_moment(since, name="--since"), row_limit(limit)
+    end = parse_moment(until, name="--until")
     settings = load_settings(where)
 
     async def read(backend: Backend) -> Stats:
-        scope = Scope(start or default_since(backend.clock.now()), target, route)
+        scope = Scope(start or default_since(backend.clock.now()), target, route, end)
         return await read_acceptance(backend.query, settings.config, scope, limit=most)
 
     found = with_backend(settings, read)
+    for unknown in found.unknown:
+        say(unknown, stderr=True)
     if json:
         print_json(found)
     elif found.targets:
         _print(found)
     elif settings.config.delivery.followed:
-        print(f"No review matches since {plain(found.scope.since)}.")
+        print(f"No review matches {_period(found.scope)}.")
     else:
         print('No route follows reviews. Give one "followReviews": {"enabled": true}.')
 
 
 def _print(found: Stats) -> None:
+    say(f"Works submitted {_period(found.scope)}, the most rejected first.\n")
     suggested = found.suggestions
     tables = {"Target": found.targets, "Tag": found.tags, "Artist": found.artists}
     tables |= {"Artist to block": suggested.artists, "Tag to block": suggested.tags}
@@ -63,7 +72,7 @@ def _print(found: Stats) -> None:
         if tallies:
             print_table((heading, *_COLUMNS), map(_row, tallies))
             print()
-    say(suggested.rule)
+    say(textwrap.fill(suggested.rule, 100))
     if suggested.snippet:
         print(f"Paste this {'into the target' if found.scope.target else 'into the config'}:\n")
         console().print(plain(suggested.snippet), soft_wrap=True)
@@ -71,9 +80,14 @@ def _print(found: Stats) -> None:
         print("Nothing meets that rule.")
 
 
+def _period(scope: Scope) -> str:
+    until = f" and before {plain(scope.until)}" if scope.until else ""
+    return f"since {plain(scope.since)}{until}"
+
+
 def _row(tally: Acceptance) -> tuple[object, ...]:
     return (
-        tally.name if tally.name == tally.id else f"{tally.name} ({tally.id})",
+        tally.name if tally.name == tally.id else f"{shortened(tally.name, 24)} ({tally.id})",
         f"{tally.published} of {tally.decided}",
         tally.percent,
         tally.rejected,

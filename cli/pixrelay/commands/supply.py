@@ -6,6 +6,8 @@ from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, load_set
 from pixrelay_scheduler.projection.history import ProjectedHistory
 from pixrelay_scheduler.reports.supply import forecast_supply
 from pixrelay_scheduler.selection.forecast import Forecast
+from pixrelay_shared.events import words
+from pixrelay_shared.text import count
 
 _BARS = "▁▂▃▄▅▆▇█"
 
@@ -32,12 +34,16 @@ def supply(*, json: Json = False, where: PathOptions = DEFAULT_PATHS) -> None:
             each.demand_per_day,
             each.reserve,
             each.outlook,
-            each.top_filter and f"{each.top_filter} ({each.removed[each.top_filter]})",
+            each.top_filter and _removals(each.top_filter, each.removed[each.top_filter]),
         )
         for each in found
     ]
     headings = ("Target", "By day", "Usable a day", "Demand", "Reserve", "Runs dry", "Removes most")
     print_table(headings, rows, empty="The config has no target.")
+
+
+def _removals(rule: str, works: int) -> str:
+    return f"{words.FATES.get(rule, rule)} ({count(works, 'work')})"
 
 
 def _sparkline(forecast: Forecast) -> str:

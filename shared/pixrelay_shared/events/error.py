@@ -53,7 +53,7 @@ class ErrorRecorded(Event, frozen=True, kw_only=True):
 
 
 class ErrorResolved(Event, frozen=True, kw_only=True):
-    """An operator has dealt with a system error. Nothing is retried."""
+    """An operator has dealt with a system error, or with the dead letter that it tells of."""
 
     stored_as: ClassVar[str] = "pixrelay.ErrorResolved.v1"
     error_id: int

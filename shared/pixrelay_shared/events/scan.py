@@ -9,6 +9,7 @@ from pixrelay_shared.events.base import Event
 from pixrelay_shared.events.values import SkipCode, WorkSummary
 
 CANDIDATES_PER_EVENT = 200
+NOT_NEEDED = "it was not needed"
 
 # `passed_over`: usable, but the cell was filled or the scan limit reached before its turn.
 Fate = Literal["picked", "passed_over"] | SkipCode
@@ -25,6 +26,11 @@ class Candidate(Struct, frozen=True, kw_only=True, omit_defaults=True):
     why: str = ""
     banked: bool = False
     """It is among the day's best for a target that keeps a reserve, or was drawn from that."""
+
+    @property
+    def is_taken(self) -> bool:
+        """Whether an earlier pick or an import had this very work, and not one that is alike."""
+        return self.fate == "duplicate" and not self.rule
 
 
 class CandidatesScanned(Event, frozen=True, kw_only=True):

@@ -3,6 +3,7 @@
 JSON keeps the codes. A label is in lower case, and `Label.title` suits a badge or a table's cell.
 """
 
+import re
 from collections.abc import Mapping
 from datetime import datetime, tzinfo
 from typing import Literal, NamedTuple
@@ -93,6 +94,7 @@ KINDS: dict[SlotKind, str] = {
     "oneoff": "one-off",
     "refetch": "refetch",
     "recovery": "recovery",
+    "send": "sent by hand",
 }
 
 TRIGGERS: dict[TriggerSource, str] = {
@@ -100,6 +102,7 @@ TRIGGERS: dict[TriggerSource, str] = {
     "http": "an HTTP trigger",
     "catchup": "the catch-up after downtime",
     "manual": "a person",
+    "backfill": "a backfill",
 }
 """To follow "opened by"."""
 
@@ -156,6 +159,16 @@ ERROR_STAGES: dict[ErrorStage, str] = {
     "delivery": "delivery",
 }
 
+STOPS = {
+    "max_executions": "stopped by maxExecutions",
+    "max_consecutive_failures": "stopped by maxConsecutiveFailures",
+}
+
+# TelePost's receipts. They tell how things stood at that moment, so none may read like a verdict.
+_RECEIPTS = {"pending_review": "for review", "idempotent_replay": "accepted before"}
+_SORTS = {"date_desc": "newest first", "date_asc": "oldest first", "popular_desc": "popular first"}
+_COUNTED_FATE = re.compile(rf"(?<=[:,] )(\d+) ({'|'.join(FATES)})(?=,|$)")
+
 
 def progress(status: str, verdict: str | None) -> Label:
     """Say how far a sent work has come: its verdict if it has one, else its delivery's status."""
@@ -163,7 +176,24 @@ def progress(status: str, verdict: str | None) -> Label:
 
 
 def cause(failure: Failure) -> str:
-    return ": ".join(filter(None, (REASONS[failure.reason], failure.detail)))
+    """Say why something failed. An empty scan's detail holds counts by fate."""
+    detail = _COUNTED_FATE.sub(lambda found: f"{found[1]} {FATES[found[2]]}", failure.detail)
+    return ": ".join(filter(None, (REASONS[failure.reason], detail)))
+
+
+def answer(*parts: object) -> str:
+    """Join the parts of a receiver's answer. Its error codes stay, since its manual lists them."""
+    return " ".join(_RECEIPTS.get(str(part), str(part)) for part in parts if part)
+
+
+def source(recorded: str) -> str:
+    """Spell out the `sort` with which a search's recorded source ends."""
+    start, _, sort = recorded.rpartition(", ")
+    return f"{start}, {_SORTS[sort]}" if sort in _SORTS else recorded
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + ("" if text.endswith(".") else ".")
 
 
 def tallied(counts: Mapping[str, int]) -> str:

@@ -8,6 +8,7 @@ import nats
 import pytest
 
 from pixrelay.main import main
+from pixrelay_shared.eventlog.clock import SystemClock
 from pixrelay_shared.jetstream.log import JetStreamLog
 from tests.support.ports import free_port
 
@@ -30,6 +31,14 @@ class Commands:
             namespace, world = self._deployment.namespace, self._world
             log = await JetStreamLog.open(client, namespace, world.clock)
             await log.refill(world.log.records[await log.head() :])
+
+    def use_config(self):
+        config = (self._world.directory / "config.json").read_text()
+        self._deployment.config_file.parent.mkdir(exist_ok=True)
+        self._deployment.config_file.write_text(config)
+
+    def use_clock(self):
+        self._monkeypatch.setattr(SystemClock, "now", lambda _: self._world.clock.now())
 
     def lose_postgres(self):
         nowhere = f"postgresql://pixrelay@127.0.0.1:{free_port()}/postgres"

@@ -113,7 +113,7 @@ async def test_explain_gives_each_work_its_fate_with_no_pixiv_and_no_postgres(wo
     assert (await turn_of(spare))["candidate"]["fate"] == "passed_over"
     assert r'"[red]\x1b\nDawn" won' in await cli.text("explain", slot)
     by_url = await cli.text("explain", slot, f"https://www.pixiv.net/en/artworks/{unloved.id}")
-    assert "it has 1 bookmarks (minBookmarks)" in by_url
+    assert "it has 1 bookmark (minBookmarks is 5)" in by_url
     never = await cli.text("explain", slot, f"pixiv.net/novel/show.php?id={winner.id}")
     assert "never listed" in never
     assert "search for '風景'" in never
@@ -128,7 +128,7 @@ async def test_explain_follows_a_work_through_every_stage(world, cli):
 
     fates = [(turn["stage"], turn["candidate"]["rule"]) for turn in explained["work"]["turns"]]
     assert fates == [(stage, "minBookmarks") for stage in range(3)]
-    assert "listed 1: 1 minBookmarks" in await cli.text("explain", slot.slot_id)
+    assert "listed 1: 1 removed by minBookmarks" in await cli.text("explain", slot.slot_id)
 
 
 async def test_events_are_filtered(world, cli, namespace):

@@ -4,50 +4,86 @@ import json
 
 import pytest
 
-from pixrelay_scheduler.reports.acceptance import Acceptance, Counts, Scope, summarise
+from pixrelay_scheduler.reports.acceptance import Scope, read_acceptance
+from pixrelay_scheduler.selection.scoring import normalize
 from tests.support.world import TAG, target
 
 HOSTILE = '<script>"[/b]'
+_REVIEWS = """
+    INSERT INTO works (id, subject, work_type, work_id, status, route, target_id, confirmed_at,
+                       review_id, verdict, author_id, author, tags, tag_keys)
+    SELECT (SELECT count(*) FROM works) + n, '', 'novel', 1, 'confirmed', 'bot', 'art', %s,
+           '1', %s, %s, 'someone', %s, %s
+      FROM generate_series(1, %s) n
+"""
 
 
-def rows(id, published, rejected):
-    return [(id, id, "published", published), (id, id, "rejected", rejected)]
+async def reviewed(world, *tags, artist=0, **verdicts):
+    async with world.projector.caught_up() as connection:
+        for verdict, number in verdicts.items():
+            work = [artist, list(tags), [normalize(tag) for tag in tags]]
+            await connection.execute(_REVIEWS, [world.clock.now(), verdict, *work, number])
 
 
-def suggested(world, *, tags=(), artists=(), overall=(50, 50)):
-    counts = Counts(rows("art", *overall), list(tags), list(artists))
-    scope = Scope(since=world.clock.now())
-    return summarise(counts, scope, world.runtime.config, limit=1).suggestions
+async def stats(world, limit=1, **scope):
+    scope = Scope(**{"since": world.clock.now()} | scope)
+    return await read_acceptance(world.projector.query, world.runtime.config, scope, limit=limit)
 
 
-def test_the_bound_is_wilsons():
+async def test_the_bound_is_wilsons(world):
+    await reviewed(world, published=81, rejected=182)
+    scope = dict.fromkeys(("until", "target", "route", "limit"))
+
+    [row] = await world.projector.query(
+        "acceptance", since=world.clock.now(), followed=[], low=0, **scope
+    )
+
     # Newcombe (1998), table II: 81 of 263 gives 0.2553 to 0.3662.
-    tally = Acceptance(id="", name="", decided=263, published=81, acceptance=None)
-
-    assert tally.upper_bound == pytest.approx(0.3662, abs=1e-4)
+    assert row["upper_bound"] == pytest.approx(0.3662, abs=1e-4)
 
 
-def test_a_block_takes_nine_refusals_in_any_spelling(world):
+async def test_the_most_rejected_come_first_within_the_period(world):
     world.configure()
-    undecided = [("few", "few", verdict, 50) for verdict in ("expired", "given_up", "pending")]
-    tags = [*rows("few", 0, 8), *undecided, *rows("WIP", 0, 5), *rows("wip", 0, 4)]
+    await reviewed(world, artist=1, published=90, rejected=10)
+    await reviewed(world, artist=2, rejected=1)
+    await reviewed(world, artist=3, rejected=8)
+    start = world.clock.now()
+    world.clock.advance(60)
+    await reviewed(world, artist=4, rejected=20)
 
-    assert [each.id for each in suggested(world, tags=tags).tags] == ["wip"]
+    found = await stats(world, limit=2, since=start, until=world.clock.now())
+
+    assert [(each.id, each.rejected) for each in found.artists] == [("3", 8), ("2", 1)]
+    assert (found.total.published, found.total.decided) == (90, 109)
 
 
-def test_a_tag_that_does_no_worse_than_the_rest_is_not_blamed(world):
+async def test_a_block_takes_nine_refusals_in_any_spelling(world):
     world.configure()
+    await reviewed(world, published=50)
+    await reviewed(world, "few", rejected=8, expired=50, given_up=50)
+    await reviewed(world, "wip", rejected=5)
+    await reviewed(world, "WIP", rejected=3, refetched=1)
 
-    assert suggested(world, tags=rows("common", 9, 81), overall=(10, 90)).snippet is None
+    assert [each.id for each in (await stats(world)).suggestions.tags] == ["WIP"]
 
 
-def test_the_snippet_keeps_old_blocks_and_spares_search_tags(world):
+async def test_a_tag_that_does_no_worse_than_the_rest_is_not_blamed(world):
+    world.configure()
+    await reviewed(world, published=1, rejected=9)
+    await reviewed(world, "common", published=9, rejected=81)
+
+    assert (await stats(world)).suggestions.snippet is None
+
+
+async def test_the_snippet_keeps_old_blocks_and_spares_search_tags(world):
     world.configure(target(tag=f"{TAG} sky"), blocklist={"tags": ["OLD"], "artists": ["7"]})
-    tags = [row for tag in (TAG, "Sky", "old", HOSTILE) for row in rows(tag, 0, 20)]
+    await reviewed(world, published=50)
+    for artist in (7, 8):
+        await reviewed(world, TAG, "Sky", "old", HOSTILE, artist=artist, rejected=9)
 
-    snippet = suggested(world, tags=tags, artists=[*rows("7", 0, 9), *rows("8", 0, 9)]).snippet
+    snippet = (await stats(world)).suggestions.snippet
 
     pasted = json.loads(f"{{{snippet}}}")
     assert pasted == {"blocklist": {"artists": ["7", "8"], "tags": ["OLD", HOSTILE]}}
     world.configure(target(tag=f"{TAG} sky"), **pasted)
-    assert suggested(world, tags=tags).snippet is None
+    assert (await stats(world)).suggestions.snippet is None

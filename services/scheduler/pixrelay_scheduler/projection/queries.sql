@@ -8,6 +8,18 @@ SELECT s.*,
  ORDER BY s.seq DESC
  LIMIT %(limit)s;
 
+-- name: failing_slots
+-- Each schedule's latest finished slot, if it fell short. A refetch or a send says nothing of it.
+SELECT s.*,
+       ARRAY(SELECT to_jsonb(c) FROM cells c WHERE c.slot_id = s.slot_id ORDER BY position) AS cells
+  FROM unnest(%(schedules)s::text[]) wanted,
+       LATERAL (SELECT * FROM slots
+                 WHERE schedule_id = wanted AND finished_at IS NOT NULL
+                   AND kind NOT IN ('refetch', 'send') AND business_status <> 'cancelled'
+                 ORDER BY seq DESC LIMIT 1) s
+ WHERE s.status <> 'success' OR s.business_status = 'partial_success'
+ ORDER BY s.seq DESC;
+
 -- name: slot_details
 SELECT s.*,
        ARRAY(SELECT to_jsonb(c) FROM cells c WHERE c.slot_id = s.slot_id ORDER BY position) AS cells,
@@ -24,8 +36,8 @@ SELECT seq, subject, raw FROM events WHERE correlation_id = %(slot)s
  ORDER BY seq;
 
 -- name: deliveries
-SELECT *
-  FROM deliveries
+SELECT *, (SELECT verdict FROM works w WHERE w.id = d.id)
+  FROM deliveries d
  WHERE (%(statuses)s::text[] IS NULL OR status = ANY (%(statuses)s))
    AND (%(route)s::text IS NULL OR route = %(route)s)
    AND (%(slot)s::text IS NULL OR slot_id = %(slot)s)
@@ -138,32 +150,55 @@ SELECT slot_id, target_id, stage, at, day, counts
  ORDER BY scans.seq;
 
 -- name: acceptance
--- One row. Each list holds [id, name, verdict, count]. Only a followed route has pending reviews.
-WITH reviews AS MATERIALIZED (
-    SELECT *
-      FROM (SELECT target_id, route, author_id, author, tags, verdict
-              FROM verdicts
-             WHERE submitted_at >= %(since)s
-            UNION ALL
-            SELECT d.target_id, d.route, p.author_id, p.author, p.tags, 'pending'
-              FROM deliveries d
-              JOIN picks p USING (slot_id, target_id, work_id)
-             WHERE d.status = 'confirmed' AND d.lane = 'work' AND d.remote_id IS NOT NULL
-               AND d.settled_at >= %(since)s AND d.route = ANY (%(followed)s)
-               AND p.status = 'stored'
-               AND NOT EXISTS (SELECT FROM verdicts v
-                                WHERE (v.slot_id, v.target_id, v.route, v.work_id)
-                                    = (d.slot_id, d.target_id, d.route, d.work_id))) every_review
-     WHERE (%(target)s::text IS NULL OR target_id = %(target)s)
+-- Verdicts by target, tag and artist, the most surely rejected first. Of the last two, it keeps the
+-- first `limit` and all whose bound is under `low`. Only a followed route has pending reviews.
+WITH reviews AS NOT MATERIALIZED (
+    SELECT id, target_id, author_id, tag_keys,
+           array_position('{published,rejected,refetched,expired,given_up}', verdict) AS v
+      FROM works
+     WHERE confirmed_at >= %(since)s AND review_id IS NOT NULL
+       AND (verdict IS NOT NULL OR route = ANY (%(followed)s))
+       AND (%(until)s::timestamptz IS NULL OR confirmed_at < %(until)s)
+       AND (%(target)s::text IS NULL OR target_id = %(target)s)
        AND (%(route)s::text IS NULL OR route = %(route)s)
+), counted AS (
+    SELECT 'target' AS kind, target_id COLLATE "C" AS key, max(id) AS latest, count(*) AS total,
+           count(*) FILTER (WHERE v = 1) AS published, count(*) FILTER (WHERE v = 2) AS rejected,
+           count(*) FILTER (WHERE v = 3) AS refetched, count(*) FILTER (WHERE v = 4) AS expired,
+           count(*) FILTER (WHERE v = 5) AS given_up
+      FROM reviews GROUP BY target_id
+    UNION ALL
+    SELECT 'artist', author_id::text, max(id), count(*),
+           count(*) FILTER (WHERE v = 1), count(*) FILTER (WHERE v = 2),
+           count(*) FILTER (WHERE v = 3), count(*) FILTER (WHERE v = 4), count(*) FILTER (WHERE v = 5)
+      FROM reviews WHERE author_id > 0 GROUP BY author_id
+    UNION ALL
+    SELECT 'tag', key, max(id), count(*),
+           count(*) FILTER (WHERE v = 1), count(*) FILTER (WHERE v = 2),
+           count(*) FILTER (WHERE v = 3), count(*) FILTER (WHERE v = 4), count(*) FILTER (WHERE v = 5)
+      FROM (SELECT id, v, unnest(tag_keys) AS key FROM reviews) tagged GROUP BY key
+), bounded AS MATERIALIZED (
+    -- The upper end of the 95%% Wilson score interval of the acceptance.
+    SELECT *, CASE WHEN n = 0 THEN 1
+                   ELSE (p + z * z / 2 + z * sqrt(p * (n - p) / n + z * z / 4)) / (n + z * z)
+              END AS upper_bound
+      FROM (SELECT *, (published + rejected + refetched)::float8 AS n, published::float8 AS p,
+                   1.96::float8 AS z
+              FROM counted) c
+), kept AS (
+    SELECT * FROM bounded WHERE kind = 'target' OR upper_bound < %(low)s
+    UNION (SELECT * FROM bounded WHERE kind = 'tag'
+            ORDER BY round(upper_bound * 1e9), total DESC, key LIMIT %(limit)s)
+    UNION (SELECT * FROM bounded WHERE kind = 'artist'
+            ORDER BY round(upper_bound * 1e9), total DESC, key LIMIT %(limit)s)
 )
-SELECT array_to_json(ARRAY(SELECT json_build_array(target_id, target_id, verdict, count(*))
-                             FROM reviews GROUP BY target_id, verdict)) AS targets,
-       array_to_json(ARRAY(SELECT json_build_array(tag, tag, verdict, count(*))
-                             FROM reviews, unnest(tags) tag GROUP BY tag, verdict)) AS tags,
-       array_to_json(ARRAY(SELECT json_build_array(author_id::text, max(author), verdict, count(*))
-                             FROM reviews WHERE author_id > 0
-                            GROUP BY author_id, verdict)) AS artists;
+SELECT kind, key, upper_bound, published, rejected, refetched, expired, given_up,
+       total - n::bigint - expired - given_up AS pending,
+       (SELECT CASE kind WHEN 'artist' THEN author WHEN 'tag' THEN tags[array_position(tag_keys, key)]
+                         ELSE target_id END
+          FROM works WHERE id = latest) AS name
+  FROM kept
+ ORDER BY round(upper_bound * 1e9), total DESC, key;
 
 -- name: works
 -- Newest first. A confirmed work awaits a verdict only on a route that follows reviews.
@@ -185,7 +220,7 @@ SELECT id, work_type, work_id, title, author, author_id, r18, route, slot_id, ta
    AND (%(artist_id)s::bigint IS NULL OR author_id = %(artist_id)s)
    AND (%(artist_name)s::text IS NULL OR strpos(author_key, %(artist_name)s) > 0)
    AND (%(work_type)s::text IS NULL OR work_type = %(work_type)s)
-   AND (%(work_id)s::bigint IS NULL OR work_id = %(work_id)s)
+   AND (%(ids)s::bigint[] IS NULL OR work_id = ANY (%(ids)s))
    AND (%(sought_artist)s::bigint IS NULL OR author_id = %(sought_artist)s)
    AND (%(patterns)s::text[] IS NULL
         OR %(any_id)s::bigint IN (work_id, author_id)

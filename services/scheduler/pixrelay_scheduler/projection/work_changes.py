@@ -20,7 +20,7 @@ def work_changes(record: Record) -> Iterator[Change]:
         case DeliveryRequested():
             yield _requested(record, event)
         case _ if isinstance(event, delivery.DeliveryEvent):
-            if event.delivery.lane == "work" and (values := _progress(event)):
+            if event.delivery.lane == "work" and (values := _progress(record, event)):
                 yield Update("works", {"subject": record.subject}, values)
         case ReviewOutcome(work=work):
             place = (event.route, "work", event.slot_id, event.target_id, f"{work.type}-{work.id}")
@@ -38,6 +38,7 @@ def work_changes(record: Record) -> Iterator[Change]:
 
 def _requested(record: Record, event: DeliveryRequested) -> Insert:
     id, work = event.delivery, event.work
+    tags = {normalize(tag): tag for tag in work.tags}
     values: Values = {
         "id": record.seq,
         "work_type": work.type,
@@ -51,6 +52,8 @@ def _requested(record: Record, event: DeliveryRequested) -> Insert:
         "author": work.author,
         "author_id": work.author_id,
         "r18": event.parcel.variables.get("spoiler") == "true",
+        "tags": list(tags.values()),
+        "tag_keys": list(tags),
         "title_key": normalize(work.title),
         "author_key": normalize(work.author),
     }
@@ -67,12 +70,12 @@ def _review(answer: delivery.Answer) -> Values:
     return {"review_id": answer.remote_id} if answer.remote_id else {}
 
 
-def _progress(event: delivery.DeliveryEvent) -> Values:
+def _progress(record: Record, event: delivery.DeliveryEvent) -> Values:
     match event:
         case delivery.AttemptFailed():
             return _review(event.answer)
         case delivery.DeliveryConfirmed():
-            return {"status": "confirmed"} | _review(event.answer)
+            return {"status": "confirmed", "confirmed_at": record.time} | _review(event.answer)
         case delivery.DeliveryDuplicate():
             return {"status": "duplicate"}
         case delivery.DeliveryDeadLettered():

@@ -1,44 +1,35 @@
 """Reports acceptance by target, tag and artist, and suggests blocks."""
 
 import json
-import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
-from heapq import nsmallest
+from math import inf
 
-from msgspec import Struct, convert
+from msgspec import Struct
 from msgspec.structs import asdict
+from psycopg.rows import DictRow
 
 from pixrelay_scheduler.projection.queries import Query
+from pixrelay_scheduler.reports.scope import unknown_names
 from pixrelay_scheduler.selection.scoring import normalize
 from pixrelay_shared.blocks.lists import combined
 from pixrelay_shared.config import Blocklist, Config, Target
 
 _LOW = 0.3
-_Z = 1.96
 RULE = (
     f"A block is suggested when even the upper end of the 95% Wilson interval is under {_LOW:.0%} "
     "and under the acceptance of all reviews. That takes at least 9 decided reviews."
 )
 
-_Count = tuple[str, str, str, int]  # id, name, verdict, reviews
+_VERDICTS = ("published", "rejected", "refetched", "expired", "given_up", "pending")
 
 
 class Scope(Struct, frozen=True):
-    """Which reviews to count."""
+    """Which reviews to count. The period includes its start but not its end."""
 
     since: datetime
     target: str | None = None
     route: str | None = None
-
-
-class Counts(Struct, frozen=True):
-    """The row of the statement `acceptance`."""
-
-    targets: list[_Count]
-    tags: list[_Count]
-    artists: list[_Count]
+    until: datetime | None = None
 
 
 class Acceptance(Struct, frozen=True, kw_only=True):
@@ -60,14 +51,6 @@ class Acceptance(Struct, frozen=True, kw_only=True):
     def percent(self) -> str:
         return "" if self.acceptance is None else f"{self.acceptance:.0%}"
 
-    @property
-    def upper_bound(self) -> float:
-        """The upper end of the 95% Wilson score interval of its acceptance."""
-        if not (n := self.decided):
-            return 1
-        spread = _Z * math.sqrt(self.published * (n - self.published) / n + _Z**2 / 4)
-        return (self.published + _Z**2 / 2 + spread) / (n + _Z**2)
-
 
 class Suggestions(Struct, frozen=True, kw_only=True):
     """The artists and tags that are worth blocking."""
@@ -80,9 +63,11 @@ class Suggestions(Struct, frozen=True, kw_only=True):
 
 
 class Stats(Struct, frozen=True, kw_only=True):
-    """The report of acceptance."""
+    """The report of acceptance. Each list has the most surely rejected first."""
 
     scope: Scope
+    unknown: list[str]
+    """A sentence for a target or route of the scope that the config lacks."""
     total: Acceptance
     targets: list[Acceptance]
     tags: list[Acceptance]
@@ -97,48 +82,40 @@ def default_since(now: datetime) -> datetime:
 async def read_acceptance(
     query: Query, config: Config, scope: Scope, *, limit: int | None
 ) -> Stats:
-    [row] = await query("acceptance", followed=list(config.delivery.followed), **asdict(scope))
-    return summarise(convert(row, Counts), scope, config, limit=limit)
+    """Count the verdicts. `limit` cuts the tags and artists, but not the suggestions."""
+    followed = list(config.delivery.followed)
+    rows = await query("acceptance", followed=followed, low=_LOW, limit=limit, **asdict(scope))
 
+    def of(kind: str, under: float = inf) -> list[Acceptance]:
+        return [_of_row(row) for row in rows if row["kind"] == kind and row["upper_bound"] < under]
 
-def summarise(counts: Counts, scope: Scope, config: Config, *, limit: int | None) -> Stats:
-    """Add the counts up. `limit` cuts the tags and artists, but not the suggestions."""
-    totals = _tallies(("", "", verdict, n) for _, _, verdict, n in counts.targets)
-    total = totals[0] if totals else _tally("", "", Counter())
-    # Spellings that one block would match count together.
-    tags, artists = _tallies(counts.tags, same=normalize), _tallies(counts.artists)
+    targets = of("target")
+    total = _tally("", "", {v: sum(getattr(each, v) for each in targets) for v in _VERDICTS})
+    low = min(_LOW, total.acceptance or 0)
     return Stats(
         scope=scope,
+        unknown=unknown_names(config, target=scope.target, route=scope.route),
         total=total,
-        targets=_ranked(_tallies(counts.targets)),
-        tags=_ranked(tags, limit),
-        artists=_ranked(artists, limit),
-        suggestions=_suggest(artists, tags, min(_LOW, total.acceptance or 0), scope, config),
+        targets=targets,
+        tags=of("tag")[:limit],
+        artists=of("artist")[:limit],
+        suggestions=_suggest(of("artist", low), of("tag", low), scope, config),
     )
 
 
-def _tallies(counts: Iterable[_Count], same: Callable[[str], str] = str) -> list[Acceptance]:
-    verdicts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    names: dict[str, tuple[str, str]] = {}
-    for id, name, verdict, reviews in counts:
-        group = same(id)
-        verdicts[group][verdict] += reviews
-        names[group] = max(names.get(group, (id, name)), (id, name))
-    return [_tally(*names[group], each) for group, each in verdicts.items()]
+def _of_row(row: DictRow) -> Acceptance:
+    id = row["name"] if row["kind"] == "tag" else row["key"]  # a tag as it was last spelt
+    return _tally(id, row["name"], {verdict: row[verdict] for verdict in _VERDICTS})
 
 
-def _tally(id: str, name: str, verdicts: Counter[str]) -> Acceptance:
+def _tally(id: str, name: str, verdicts: dict[str, int]) -> Acceptance:
     decided = verdicts["published"] + verdicts["rejected"] + verdicts["refetched"]
     acceptance = verdicts["published"] / decided if decided else None
     return Acceptance(id=id, name=name, decided=decided, acceptance=acceptance, **verdicts)
 
 
-def _ranked(tallies: list[Acceptance], limit: int | None = None) -> list[Acceptance]:
-    return nsmallest(limit or len(tallies), tallies, lambda t: (-t.decided, -t.pending, t.id))
-
-
 def _suggest(
-    artists: list[Acceptance], tags: list[Acceptance], under: float, scope: Scope, config: Config
+    artists: list[Acceptance], tags: list[Acceptance], scope: Scope, config: Config
 ) -> Suggestions:
     known = config.targets_of(None)
     targets = [target for id, target in known.items() if scope.target in (None, id)]
@@ -147,11 +124,8 @@ def _suggest(
     chosen = [target.user_id for target in targets if target.source == "user"]
     chosen += [id for target in targets for id in target.user_ids]
     spared_artists = blocks.artists | set(map(str, chosen))
-    artists = [t for t in artists if t.upper_bound < under]
-    artists = _ranked([t for t in artists if spared_artists.isdisjoint((t.id, normalize(t.name)))])
-    tags = _ranked(
-        [t for t in tags if t.upper_bound < under and normalize(t.id) not in spared_tags]
-    )
+    artists = [t for t in artists if spared_artists.isdisjoint((t.id, normalize(t.name)))]
+    tags = [t for t in tags if normalize(t.id) not in spared_tags]
     current = targets[0].blocklist if scope.target and targets else config.blocklist
     snippet = _snippet(current, artists, tags) if artists or tags else None
     return Suggestions(rule=RULE, artists=artists, tags=tags, snippet=snippet)

@@ -13,9 +13,12 @@ from pixrelay_scheduler.reports.deliveries import (
 )
 from pixrelay_scheduler.reports.errors import ErrorFilter, SystemErrorRow, list_errors
 from pixrelay_scheduler.reports.schedules import halted_schedules
-from pixrelay_shared.config import Config
-from pixrelay_shared.eventlog.log import EventLog
+from pixrelay_scheduler.reports.slots import SlotRow, failing_slots
+from pixrelay_scheduler.reports.supply import forecast_supply, is_low
+from pixrelay_scheduler.selection.forecast import Forecast
+from pixrelay_scheduler.selection.history import SelectionHistory
 from pixrelay_shared.events.schedule import ScheduleStatus
+from pixrelay_shared.runtime import Runtime
 
 Backlog = Literal["dead", "waiting", "errors"]
 BacklogRows = list[DeliveryRow] | list[SystemErrorRow]
@@ -24,19 +27,36 @@ MOST_COUNTED = 1000
 
 
 class Attention(Struct, frozen=True):
-    """What is held up, and the size and newest rows of each backlog that is not empty."""
+    """What is held up or goes wrong, with the size and newest rows of each backlog."""
 
     pauses: list[PauseRow]
     halted: dict[str, ScheduleStatus]
+    failing: list[SlotRow]
+    """The latest slot of each schedule, where it fell short. `causes` says why."""
+    running_dry: list[Forecast]
     counts: dict[Backlog, int]
     """Counting stops just above `MOST_COUNTED`."""
     newest: dict[Backlog, BacklogRows]
 
+    @property
+    def is_needed(self) -> bool:
+        return any((self.pauses, self.halted, self.failing, self.running_dry, self.counts))
 
-async def attention(log: EventLog, query: Query, config: Config, *, limit: int) -> Attention:
+
+async def attention(
+    runtime: Runtime, query: Query, history: SelectionHistory, *, limit: int
+) -> Attention:
+    log, config = runtime.log, runtime.config
     counts = await backlog_counts(query)
-    newest = {name: await list_backlog(query, name, limit) for name in counts}
-    return Attention(await list_pauses(query), await halted_schedules(log, config), counts, newest)
+    supply = await forecast_supply(log, history, config, runtime.clock.now())
+    return Attention(
+        pauses=await list_pauses(query),
+        halted=await halted_schedules(log, config),
+        failing=await failing_slots(query, [each.id for each in config.schedules if each.enabled]),
+        running_dry=[each for each in supply if is_low(each, config)],
+        counts=counts,
+        newest={name: await list_backlog(query, name, limit) for name in counts},
+    )
 
 
 async def backlog_counts(query: Query) -> dict[Backlog, int]:

@@ -1,11 +1,15 @@
 """Lists deliveries, and the paused routes that hold them."""
 
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct, convert
+from psycopg.rows import DictRow
 
 from pixrelay_scheduler.projection.queries import Query
 from pixrelay_shared.deliveries.decider import Status
+from pixrelay_shared.events import words
+from pixrelay_shared.events.outcome import Verdict
 
 
 class DeliveryRow(Struct, frozen=True):
@@ -31,6 +35,19 @@ class DeliveryRow(Struct, frozen=True):
     remedy: str | None
     remote_id: str | None
     uncertain: bool
+    verdict: Verdict | None
+    actions: list[Literal["retry", "confirm", "discard"]]
+    """What helps a dead letter, the likeliest first."""
+
+    @property
+    def progress(self) -> words.Label:
+        if self.uncertain:
+            return words.Label("bad", "dead letter, uncertain")
+        return words.progress(self.status, self.verdict)
+
+    @property
+    def commands(self) -> list[str]:
+        return [f"pixrelay deliveries {action} {self.id}" for action in self.actions]
 
 
 class PauseRow(Struct, frozen=True):
@@ -54,7 +71,17 @@ async def list_deliveries(
 ) -> list[DeliveryRow]:
     """List deliveries of these statuses, or of any, newest first and with ids below `before`."""
     wanted = {"statuses": list(statuses) or None, "route": route, "slot": slot, "before": before}
-    return convert(await query("deliveries", limit=limit, **wanted), list[DeliveryRow])
+    rows = await query("deliveries", limit=limit, **wanted)
+    return convert([row | {"actions": _actions(row)} for row in rows], list[DeliveryRow])
+
+
+def _actions(row: DictRow) -> list[str]:
+    """Go by the remedy, which the sender words and every release has stored."""
+    if row["status"] != "dead":
+        return []
+    if row["uncertain"]:
+        return ["confirm", "retry"]
+    return ["retry", "discard"] if "retry" in row["remedy"].lower() else ["discard"]
 
 
 async def list_pauses(query: Query) -> list[PauseRow]:

@@ -30,6 +30,11 @@ class SystemErrorRow(Struct, frozen=True, kw_only=True):
     created_at: datetime
     resolved_at: datetime | None
 
+    @property
+    def advice(self) -> str:
+        """Its remedy, for as long as there is anything to do."""
+        return "" if self.resolved_at else self.remedy
+
 
 class ErrorFilter(Struct, frozen=True, kw_only=True):
     """Which errors to list. None matches all, and both times are inclusive."""

@@ -4,19 +4,26 @@ from datetime import date, datetime
 from functools import reduce
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from pixrelay_scheduler.reports.candidates import CandidateRow, holding, report_scan
+from pixrelay_scheduler.reports.order import order_of
 from pixrelay_scheduler.reports.scans import tally, whole_scans
+from pixrelay_scheduler.slots.plan import target_of
 from pixrelay_scheduler.slots.requests import delivery_id
 from pixrelay_scheduler.slots.state import Cell, Pick, Slot
+from pixrelay_scheduler.slots.store import Slots
 from pixrelay_shared.deliveries.decider import Delivery, evolve
-from pixrelay_shared.eventlog.log import EventLog
-from pixrelay_shared.events import subjects
+from pixrelay_shared.eventlog.log import EventLog, last_event
+from pixrelay_shared.events import subjects, words
 from pixrelay_shared.events.delivery import DeliveryEvent
 from pixrelay_shared.events.descriptions import describe
 from pixrelay_shared.events.history import WorkImported
+from pixrelay_shared.events.outcome import ReviewOutcome, Verdict
 from pixrelay_shared.events.scan import Candidate, CandidatesScanned
 from pixrelay_shared.events.values import Failure, WorkSummary, WorkType
-from pixrelay_shared.events.work import WorkClaimed, WorkReleased
+from pixrelay_shared.events.work import Owner, WorkClaimed, WorkReleased
+from pixrelay_shared.text import count
 
 
 class ScanTotals(Struct, frozen=True, kw_only=True):
@@ -24,6 +31,7 @@ class ScanTotals(Struct, frozen=True, kw_only=True):
 
     stage: int
     source: str
+    order: str
     day: date | None
     listed: int
     fates: dict[str, int]
@@ -36,6 +44,9 @@ class PastOwner(Struct, frozen=True, kw_only=True):
     slot_id: str | None
     target_id: str | None
     since: datetime
+    status: str
+    """Of its delivery now, as a sent work has it, or else `picked` or `downloaded`."""
+    verdict: Verdict | None = None
 
 
 class Turn(Struct, frozen=True, kw_only=True):
@@ -43,11 +54,18 @@ class Turn(Struct, frozen=True, kw_only=True):
 
     stage: int
     source: str
+    order: str
+    limit: int
     position: int
     listed: int
     candidate: Candidate
+    score: float | None
+    """None where the scores did not decide the order."""
+    reason: str
     before: tuple[Candidate, ...] = ()
     """If it was picked, the candidates that were tried first."""
+    skipped: tuple[CandidateRow, ...] = ()
+    """Those of them that came after the pick before it, each with its reason."""
     held_by: tuple[PastOwner, ...] = ()
     """If it was a duplicate, who owned it."""
 
@@ -60,6 +78,21 @@ class DeliveryProgress(Struct, frozen=True, kw_only=True):
     attempts: int
     remote_id: str | None
     last: str
+    may_have_arrived: bool
+    verdict: Verdict | None
+    verdict_at: datetime | None
+
+    @property
+    def progress(self) -> words.Label:
+        return words.progress(self.status, self.verdict)
+
+    @property
+    def account(self) -> str:
+        """Say it in a line, with the verdict first."""
+        went = f"{words.DELIVERIES[self.status]} after {count(self.attempts, 'attempt')}"
+        if self.verdict:
+            return f"To {self.route}: {self.progress} (review {self.remote_id}), {went}"
+        return f"To {self.route}: {went}" + (f": {self.last}" if self.last else "")
 
 
 class WorkExplanation(Struct, frozen=True, kw_only=True):
@@ -94,6 +127,7 @@ class Explanation(Struct, frozen=True):
 
     slot_id: str
     status: str
+    business_status: str | None
     work_id: int | None
     targets: list[TargetExplanation]
 
@@ -106,15 +140,18 @@ async def explain_slot(
     for cell in slot.cells.values():
         asked = work_id if work_type in (None, cell.plan.work_type) else None
         targets.append(await _explain_cell(log, slot, cell, asked))
-    return Explanation(slot.id, slot.status, work_id, targets)
+    outcome = slot.finished.business_status if slot.finished else None
+    return Explanation(slot.id, slot.status, outcome, work_id, targets)
 
 
 async def explain_work(
     log: EventLog, slot: Slot, target_id: str, work_id: int
 ) -> WorkExplanation | None:
-    """Explain what one target made of a work, unless it never met it."""
+    """Explain what one target made of a work, unless it never met it. Its rivals are left out."""
     cell = slot.cells[target_id]
-    return await _explain_work(log, slot, cell, await _scans(log, slot, cell), work_id)
+    return await _explain_work(
+        log, slot, cell, await _scans(log, slot, cell), work_id, with_rivals=False
+    )
 
 
 async def _scans(log: EventLog, slot: Slot, cell: Cell) -> list[tuple[int, CandidatesScanned]]:
@@ -139,6 +176,7 @@ async def _explain_cell(
             ScanTotals(
                 stage=scan.stage,
                 source=scan.source,
+                order=order_of(scan, target_of(cell.plan)),
                 day=scan.day,
                 listed=len(scan.candidates),
                 fates=tally(scan.candidates),
@@ -151,18 +189,16 @@ async def _explain_cell(
 
 
 async def _explain_work(
-    log: EventLog, slot: Slot, cell: Cell, scans: list[tuple[int, CandidatesScanned]], work_id: int
+    log: EventLog,
+    slot: Slot,
+    cell: Cell,
+    scans: list[tuple[int, CandidatesScanned]],
+    work_id: int,
+    *,
+    with_rivals: bool = True,
 ) -> WorkExplanation | None:
     turns = [
-        Turn(
-            stage=scan.stage,
-            source=scan.source,
-            position=index + 1,
-            listed=len(scan.candidates),
-            candidate=each,
-            before=scan.candidates[:index] if each.fate == "picked" else (),
-            held_by=await _past_owners(log, cell, work_id, seq) if each.fate == "duplicate" else (),
-        )
+        await _turn(log, cell, seq, scan, index, with_rivals)
         for seq, scan in scans
         for index, each in enumerate(scan.candidates)
         if each.work.id == work_id
@@ -177,6 +213,36 @@ async def _explain_work(
         dropped=pick.dropped.why if pick and pick.dropped else None,
         turns=turns,
         deliveries=await _deliveries(log, slot, cell, pick) if pick else [],
+    )
+
+
+async def _turn(
+    log: EventLog, cell: Cell, seq: int, scan: CandidatesScanned, index: int, with_rivals: bool
+) -> Turn:
+    report = report_scan(scan, target_of(cell.plan), cell.plan.limit)
+
+    async def with_owners(at: int) -> tuple[CandidateRow, tuple[PastOwner, ...]]:
+        row, is_taken = report.rows[at], scan.candidates[at].is_taken
+        owners = await _past_owners(log, cell, row.work.id, seq) if is_taken else ()
+        held = (holding(each.slot_id, each.route, each.status, each.verdict) for each in owners)
+        return replace(row, reason="; ".join(dict.fromkeys(held)) or row.reason), owners
+
+    row, owners = await with_owners(index)
+    before = scan.candidates[:index] if with_rivals and row.fate == "picked" else ()
+    start = max((n for n, each in enumerate(before, start=1) if each.fate == "picked"), default=0)
+    return Turn(
+        stage=scan.stage,
+        source=scan.source,
+        order=report.order,
+        limit=report.limit,
+        position=index + 1,
+        listed=len(scan.candidates),
+        candidate=scan.candidates[index],
+        score=row.score,
+        reason=row.reason,
+        before=before,
+        skipped=tuple([(await with_owners(at))[0] for at in range(start, len(before))]),
+        held_by=owners,
     )
 
 
@@ -195,18 +261,36 @@ async def _past_owners(
             match record.event:
                 case WorkClaimed(by):
                     owner = by
-                    owners[route] = PastOwner(
-                        route=route, slot_id=by.slot_id, target_id=by.target_id, since=record.time
-                    )
+                    owners[route] = await _past_owner(log, by, record.time)
                 case WorkReleased(by) if by == owner:
                     # It stays listed unless another follows, since it let go during the scan.
                     owner = None
                 case WorkImported() as imported if owner is None and imported.blocks(route):
                     owners[route] = PastOwner(
-                        route=route, slot_id=None, target_id=None, since=record.time
+                        route=route,
+                        slot_id=None,
+                        target_id=None,
+                        since=record.time,
+                        status="imported",
                     )
                     break
     return tuple(owners.values())
+
+
+async def _past_owner(log: EventLog, by: Owner, since: datetime) -> PastOwner:
+    slot = await Slots(log).load(by.slot_id)
+    cell = slot.cells[by.target_id]
+    pick = cell.pick(by.pick)
+    status = "downloaded" if pick.stored and not cell.plan.routes else "picked"
+    owner = PastOwner(
+        route=by.route, slot_id=slot.id, target_id=cell.id, since=since, status=status
+    )
+    for sent in await _deliveries(log, slot, cell, pick):
+        if by.route in cell.plan.owned_under(sent.route):
+            is_unsure = sent.status == "discarded" and sent.may_have_arrived
+            status = "unconfirmed" if is_unsure else sent.status
+            return replace(owner, status=status, verdict=sent.verdict)
+    return owner
 
 
 async def _deliveries(log: EventLog, slot: Slot, cell: Cell, pick: Pick) -> list[DeliveryProgress]:
@@ -215,6 +299,8 @@ async def _deliveries(log: EventLog, slot: Slot, cell: Cell, pick: Pick) -> list
         records = await log.read(delivery_id(slot, cell, pick, route).subject)
         events = [each.event for each in records if isinstance(each.event, DeliveryEvent)]
         state = reduce(evolve, events, Delivery())
+        subject = subjects.verdict(route, slot.id, cell.id, pick.item)
+        review = await last_event(log, subject, ReviewOutcome)
         sent.append(
             DeliveryProgress(
                 route=route,
@@ -222,6 +308,9 @@ async def _deliveries(log: EventLog, slot: Slot, cell: Cell, pick: Pick) -> list
                 attempts=state.attempt,
                 remote_id=state.answer.remote_id or state.remote_id,
                 last=describe(events[-1]).partition(f" to {route}: ")[2] if events else "",
+                may_have_arrived=state.in_doubt,
+                verdict=review.verdict if review else None,
+                verdict_at=review.seen_at if review else None,
             )
         )
     return sent

@@ -102,6 +102,7 @@ def _subjects_after_outcome(records: list[Record]) -> Iterator[str]:
     endings = Counter(each.event.delivery for each in records if isinstance(each.event, Ending))
     for id, number in endings.items():
         yield id.retry_subject(number)
+        yield subjects.verdict(id.route, id.slot_id, id.target_id, id.item)
         yield subjects.settled(id.route, id.slot_id, id.target_id, id.item, number)
 
 

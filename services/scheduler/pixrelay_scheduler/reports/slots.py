@@ -12,6 +12,8 @@ from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.slots.store import ImportedHistory, Slots
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.log import EventLog
+from pixrelay_shared.events import words
+from pixrelay_shared.events.values import Failure, Reason
 from pixrelay_shared.jetstream.failures import nats_errors
 from pixrelay_shared.text import printable
 
@@ -21,11 +23,16 @@ class CellRow(Struct, frozen=True):
 
     stage: int
     detail: str | None
-    reason: str | None
+    reason: Reason | None
     status: str
     work_ids: list[int] | None
     target_id: str
     work_type: str
+
+    @property
+    def why(self) -> str:
+        """Why it failed, found nothing or stayed below its limit."""
+        return words.cause(Failure(self.reason, self.detail or "")) if self.reason else ""
 
 
 class CellReport(Struct, frozen=True):
@@ -55,6 +62,16 @@ class SlotRow(Struct, frozen=True):
     pixiv_requests: int | None
     cells: list[CellRow]
 
+    @property
+    def outcome(self) -> words.Label:
+        return words.SLOTS[self.business_status or self.status]
+
+    @property
+    def causes(self) -> list[str]:
+        """A line for each target that fell short, which names it unless it is the only one."""
+        is_alone = len(self.cells) == 1
+        return [c.why if is_alone else f"{c.target_id}: {c.why}" for c in self.cells if c.why]
+
 
 class PickRow(Struct, frozen=True):
     """A work that a target picked and did not drop."""
@@ -79,6 +96,11 @@ async def list_slots(
 ) -> list[SlotRow]:
     rows = await query("slots", schedule=schedule, status=status, limit=limit)
     return convert(rows, list[SlotRow])
+
+
+async def failing_slots(query: Query, schedules: list[str]) -> list[SlotRow]:
+    """Return the latest finished slot of each of these schedules, where it was no success."""
+    return convert(await query("failing_slots", schedules=schedules), list[SlotRow])
 
 
 async def slot_details(query: Query, ids: list[str]) -> list[SlotDetails]:

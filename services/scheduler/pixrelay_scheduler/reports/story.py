@@ -11,6 +11,7 @@ from pixrelay_scheduler.reports.works import SentWork, sends_of
 from pixrelay_scheduler.slots.store import Slots
 from pixrelay_scheduler.slots.variables import link
 from pixrelay_shared.config import Config
+from pixrelay_shared.eventlog.actors import Actor
 from pixrelay_shared.eventlog.log import EventLog, last_event
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.history import WorkImported
@@ -29,6 +30,8 @@ class Encounter(Struct, frozen=True, kw_only=True):
     kind: SlotKind
     target_id: str
     at: datetime
+    actor: Actor | None
+    """Who opened the slot, if a person did."""
     explanation: WorkExplanation
 
 
@@ -92,7 +95,9 @@ async def _encounter(log: EventLog, slot_id: str, target_id: str, work_id: int) 
     slot = await Slots(log).find(slot_id)
     if not (slot and (explained := await explain_work(log, slot, target_id, work_id))):
         return None
+    opening, *_ = await log.read(subjects.slot(slot_id))
     return Encounter(
+        actor=opening.actor,
         slot_id=slot.id,
         schedule_id=slot.opened.schedule_id,
         kind=slot.opened.kind,

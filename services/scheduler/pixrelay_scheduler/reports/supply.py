@@ -1,6 +1,7 @@
 """Reports every target's supply of usable works."""
 
 from datetime import datetime
+from math import inf
 
 from pixrelay_scheduler.handlers.supply_warnings import threshold
 from pixrelay_scheduler.selection.forecast import Forecast
@@ -15,7 +16,9 @@ _DEFAULT_LOW_DAYS = 7
 async def forecast_supply(
     log: EventLog, history: SelectionHistory, config: Config, now: datetime
 ) -> list[Forecast]:
-    return await forecasts(config, config.targets_of(None), log, history, now)
+    """Return the forecasts, with the target that runs dry first on top."""
+    found = await forecasts(config, config.targets_of(None), log, history, now)
+    return sorted(found, key=lambda each: each.days_until_dry or inf)
 
 
 def is_low(forecast: Forecast, config: Config) -> bool:

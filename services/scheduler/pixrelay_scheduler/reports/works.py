@@ -24,7 +24,7 @@ WorkStatus = Literal[
 LONGEST_SEARCH = 2000
 _CONDITIONS = (
     *("since", "until", "target", "route", "verdict", "slot_ids", "before", "limit"),
-    *("artist_id", "artist_name", "work_type", "work_id", "sought_artist", "any_id", "patterns"),
+    *("artist_id", "artist_name", "work_type", "ids", "sought_artist", "any_id", "patterns"),
 )
 _ID = re.compile(r"[0-9]{1,18}")
 
@@ -105,10 +105,10 @@ async def works_of_slots(query: Query, config: Config, slot_ids: list[str]) -> l
 
 
 async def sends_of(
-    query: Query, config: Config, work_type: WorkType | None, work_id: int
+    query: Query, config: Config, work_type: WorkType | None, *ids: int
 ) -> list[SentWork]:
-    """List every delivery of one work, also the discarded ones."""
-    return await _select(query, config, work_type=work_type, work_id=work_id, with_discarded=True)
+    """List every delivery of these works, also the discarded ones."""
+    return await _select(query, config, work_type=work_type, ids=list(ids), with_discarded=True)
 
 
 async def read_thumbnail(query: Query, work_type: WorkType, work_id: int) -> bytes | None:
@@ -168,7 +168,7 @@ def _by_search(text: str | None) -> dict[str, object]:
         case ("user", id):
             return {"sought_artist": id}
     work_type, work_id = parse_work(key)
-    return {"work_type": work_type, "work_id": work_id}
+    return {"work_type": work_type, "ids": [work_id]}
 
 
 def _key(text: str | None) -> str:

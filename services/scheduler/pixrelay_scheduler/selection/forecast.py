@@ -39,6 +39,7 @@ class Forecast(Struct, frozen=True, kw_only=True):
     """None if it lasts beyond the horizon, or nothing is known."""
     top_filter: str | None
     removed: dict[str, int]
+    """Each work once, under the filter that removed it last."""
     can_run_dry: bool = True
     """False for a target that takes whatever comes, and promises no number a day."""
 
@@ -73,7 +74,8 @@ def forecast(
     left_over = sum(sum(scan.counts.untried.values()) for scan in (latest[-1] if latest else ()))
     room = _room(target, level or 0)
     stock = min((left_over if reserved is None else reserved) * pass_rate, room)
-    removed = sum((Counter(scan.counts.removed) for scan in final), Counter[str]())
+    removals = ((rule, ids) for scan in final for rule, ids in scan.counts.removed_works.items())
+    removed = Counter({id: rule for rule, ids in removals for id in ids}.values())
     can_run_dry = target.source not in _TAKE_WHAT_COMES
     dry_in = None if level is None else _until_dry(level, trend, demand_per_day, stock, room)
     return Forecast(

@@ -1,6 +1,6 @@
 """Counts a recorded scan's fates, for the supply forecast."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import date, datetime
 
 from msgspec import Struct
@@ -23,6 +23,8 @@ class FateCounts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     failed_on_trial: int = 0
     removed: dict[str, int] = {}
     """By filter."""
+    removed_works: dict[str, list[int]] = {}
+    """Their ids, by which a work that several slots scan counts once."""
 
 
 class CountedScan(Struct, frozen=True, kw_only=True):
@@ -43,13 +45,13 @@ def is_of_the_reserve(scan: CandidatesScanned) -> bool:
 def count(scan: CandidatesScanned) -> FateCounts:
     used: Counter[date] = Counter()
     untried: Counter[date] = Counter()
-    removed: Counter[str] = Counter()
+    removed: defaultdict[str, list[int]] = defaultdict(list)
     picked = failed_on_trial = 0
     for each in scan.candidates:
         if each.fate == "access_denied":
             continue  # a placeholder: no filter removed it, and it has no date to count by
         if each.rule or each.fate not in ("picked", "duplicate", "passed_over", "unavailable"):
-            removed[each.rule or each.fate] += 1
+            removed[each.rule or each.fate].append(each.work.id)
             failed_on_trial += needs_attempt(each.rule) or each.fate in _FATES_OF_ATTEMPTS
         elif day := scan.day or _published(each):
             (used if each.fate in ("picked", "duplicate") else untried)[day] += 1
@@ -59,7 +61,8 @@ def count(scan: CandidatesScanned) -> FateCounts:
         untried=dict(untried),
         picked=picked,
         failed_on_trial=failed_on_trial,
-        removed=dict(removed),
+        removed={rule: len(ids) for rule, ids in removed.items()},
+        removed_works=dict(removed),
     )
 
 

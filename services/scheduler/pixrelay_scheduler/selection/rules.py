@@ -20,6 +20,7 @@ from pixrelay_shared.config import Target
 from pixrelay_shared.config.search_terms import parse_search
 from pixrelay_shared.events.slot import CellPlan
 from pixrelay_shared.events.values import SkipCode
+from pixrelay_shared.text import count
 
 HIDDEN = Skip("access_denied", "Pixiv hides it from this account", free=True)
 COOLDOWN_RULE = "blocklist.artistCooldownDays"
@@ -125,7 +126,7 @@ def _manga(work: Work, criteria: Criteria) -> str | None:
 
 def _few_bookmarks(work: Work, criteria: Criteria) -> str | None:
     least = criteria.target.min_bookmarks or 0
-    return f"it has {work.bookmarks} bookmarks" if work.bookmarks < least else None
+    return f"it has {count(work.bookmarks, 'bookmark')}" if work.bookmarks < least else None
 
 
 def _wrong_date(work: Work, criteria: Criteria) -> str | None:

@@ -1,23 +1,26 @@
 -- One work that was sent on one route, or that PixivFlow had sent before an import.
 CREATE TABLE works (
-    id         bigint PRIMARY KEY,  -- the sequence of its request, as in `deliveries`, or of its import
-    subject    text NOT NULL,
-    work_type  text NOT NULL,
-    work_id    bigint NOT NULL,
-    status     text NOT NULL,
-    route      text,                -- an import knows it at best, and nothing that follows
-    slot_id    text,
-    target_id  text,
-    sent_at    timestamptz,
-    title      text,
-    author     text,
-    author_id  bigint,
-    r18        boolean,
-    title_key  text,                -- in NFKC and lower case, for a search
-    author_key text,
-    review_id  text,
-    verdict    text,
-    verdict_at timestamptz
+    id           bigint PRIMARY KEY,  -- the sequence of its request, as in `deliveries`, or its import
+    subject      text NOT NULL,
+    work_type    text NOT NULL,
+    work_id      bigint NOT NULL,
+    status       text NOT NULL,
+    route        text,                -- an import knows it at best, and nothing that follows
+    slot_id      text,
+    target_id    text,
+    sent_at      timestamptz,
+    confirmed_at timestamptz,
+    review_id    text,
+    verdict      text,
+    verdict_at   timestamptz,
+    author_id    bigint,
+    r18          boolean,
+    title        text,
+    author       text,
+    tags         text[],
+    title_key    text,                -- the same three in NFKC and lower case, to search and count by
+    author_key   text,
+    tag_keys     text[] COLLATE "C"
 );
 CREATE INDEX works_by_subject ON works (subject);
 CREATE INDEX works_by_work ON works (work_id);
