@@ -8,6 +8,7 @@ import pytest
 from pixrelay_scheduler.admin.backup.format import from_line
 from pixrelay_shared.events.catalogue import EVENT_TYPES
 from pixrelay_shared.events.descriptions import describe
+from pixrelay_shared.events.error import ErrorResolved
 from tests.audit.recordings import RECORDINGS, state_of
 
 LOGS = sorted(RECORDINGS.glob("*.jsonl"))
@@ -66,5 +67,9 @@ async def test_handling_it_again_sends_and_appends_nothing(world, path):
     await world.consumers.settle()
 
     # The route has an address that the recording does not know.
-    assert [record.name for record in world.log.records[len(recorded) :]] == ["RoutesRecorded"]
+    # A release that left the error of a cured dead letter open has it closed now.
+    names = [record.name for record in world.log.records[len(recorded) :]]
+    assert [name for name in names if name != "ErrorResolved"] == ["RoutesRecorded"]
+    closed = [each.error_id for each in world.log.events(ErrorResolved)]
+    assert len(closed) == len(set(closed))
     assert (world.receiver.requests, world.pixiv.requests) == ([], [])

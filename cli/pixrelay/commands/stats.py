@@ -2,7 +2,15 @@
 
 import textwrap
 
-from pixrelay.commands.output import console, plain, print_json, print_table, row_limit, say, shortened
+from pixrelay.commands.output import (
+    console,
+    plain,
+    print_json,
+    print_table,
+    row_limit,
+    say,
+    shortened,
+)
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, load_settings
 from pixrelay_scheduler.reports.acceptance import (

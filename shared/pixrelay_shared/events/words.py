@@ -176,9 +176,11 @@ def progress(status: str, verdict: str | None) -> Label:
 
 
 def cause(failure: Failure) -> str:
-    """Say why something failed. An empty scan's detail holds counts by fate."""
+    """Say why something failed. A detail says it in full, unless it only counts an empty scan."""
     detail = _COUNTED_FATE.sub(lambda found: f"{found[1]} {FATES[found[2]]}", failure.detail)
-    return ": ".join(filter(None, (REASONS[failure.reason], detail)))
+    if detail.startswith("skipped: "):
+        return f"{REASONS[failure.reason]} ({detail.removeprefix('skipped: ')})"
+    return detail or REASONS[failure.reason]
 
 
 def answer(*parts: object) -> str:

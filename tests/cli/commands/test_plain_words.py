@@ -140,7 +140,7 @@ async def test_supply_counts_each_work_once_and_what_runs_dry_needs_attention(wo
     assert needs.is_needed
     assert [(each.target_id, each.outlook) for each in needs.running_dry] == [("cats", "tomorrow")]
     assert needs.running_dry[0].removed == {"minBookmarks": 8}
-    why = "cats: no work passed the filters: skipped: 8 filtered"
+    why = "cats: no work passed the filters (8 filtered)"
     assert [(each.slot_id, each.causes) for each in needs.failing] == [(latest.slot_id, [why])]
     assert why in await cli.text("slots")
     cli.use_clock()
