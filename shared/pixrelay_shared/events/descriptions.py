@@ -1,5 +1,6 @@
 """Describes each event in one line, for people."""
 
+from collections import Counter
 from datetime import tzinfo
 from typing import assert_never
 
@@ -14,6 +15,7 @@ from pixrelay_shared.events import (
     schedule,
     slot,
     supply,
+    words,
     work,
 )
 from pixrelay_shared.events.audit import LogRestored, LogSealed
@@ -25,7 +27,7 @@ from pixrelay_shared.events.feed import FeedAdvanced
 from pixrelay_shared.events.outcome import DeliveryOutcome, ReviewOutcome, SlotOutcome
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.subscription import SubscriptionMoved
-from pixrelay_shared.events.values import DeliveryId, Failure
+from pixrelay_shared.events.values import DeliveryId
 from pixrelay_shared.text import count, printable
 
 
@@ -40,29 +42,28 @@ def _describe(event: AnyEvent | Unreadable, zone: tzinfo | None) -> str:  # noqa
     if isinstance(event, delivery.DeliveryEvent):
         return f"{_name(event.delivery)}: {_delivery(event, zone)}"
     if isinstance(event, schedule.StatusEvent):
-        status = event.status
-        return f"{event.schedule_id}: {status.stopped or count(status.failures, 'failure')}"
+        status, stop = event.status, words.STOPS.get(event.status.stopped or "")
+        return f"{event.schedule_id}: {stop or count(status.failures, 'failure')}"
     match event:
         case slot.SlotOpened():
             targets = ", ".join(cell.target_id for cell in event.cells)
             again = "".join(
                 f"; {each.work_id} again to {each.route}" for c in event.cells for each in c.repeats
             )
-            return f"{event.slot_id}, by {event.trigger}, for {targets}{again}"
+            return f"{event.slot_id}, by {words.TRIGGERS[event.trigger]}, for {targets}{again}"
         case slot.SlotClaimed():
             return f"pass {event.pass_number}, by {event.worker}"
         case slot.PassEnded():
             return f"pass {event.pass_number}"
         case slot.SlotInterrupted():
-            return _failure(event.failure)
+            return words.cause(event.failure)
         case slot.SlotFinished():
-            return f"{event.status} ({event.business_status})"
+            return words.SLOTS[event.business_status].text
         case slot.RunRequested():
             return f"pass {event.pass_number} waits for the Pixiv account"
         case CandidatesScanned(candidates=candidates):
-            fates = [candidate.fate for candidate in candidates]
-            tally = ", ".join(f"{fates.count(fate)} {fate}" for fate in dict.fromkeys(fates))
-            return f"{event.target_id}: {event.source}: {tally or 'nothing listed'}"
+            tally = words.tallied(Counter(candidate.fate for candidate in candidates))
+            return f"{event.target_id}: {words.source(event.source)}: {tally or 'nothing listed'}"
         case FeedAdvanced():
             return f"{event.target_id}: {count(len(event.waiting), 'new work')} waiting"
         case work.WorkClaimed(by) | work.WorkClaimedAgain(by) | work.WorkReleased(by):
@@ -80,15 +81,16 @@ def _describe(event: AnyEvent | Unreadable, zone: tzinfo | None) -> str:  # noqa
         case SubscriptionMoved():
             return f"{event.subscription_id}: {event.why}, from event {event.after + 1} on"
         case SlotOutcome():
-            return f"{event.slot_id} is {event.status}"
+            return f"{event.slot_id}: {words.SLOTS[event.business_status]}"
         case DeliveryOutcome(work=sent):
             tries = count(event.attempts, "attempt")
-            return f"{sent.type}-{sent.id} to {event.route} is {event.result} after {tries}"
+            result = words.DELIVERIES[event.result]
+            return f"{sent.type}-{sent.id} to {event.route}: {result} after {tries}"
         case ReviewOutcome(work=sent):
-            ended = f"{sent.type}-{sent.id} on {event.route} is {event.verdict}"
+            ended = f"{sent.type}-{sent.id} on {event.route}: {words.VERDICTS[event.verdict]}"
             return f"{ended} (review {event.review_id}) {event.detail}".rstrip()
         case schedule.OccurrenceMissed():
-            return f"{event.schedule_id}: {count(event.count, 'fire')}, {event.why}"
+            return f"{event.schedule_id}: {count(event.count, 'fire')}, {words.MISSES[event.why]}"
         case schedule.ClockStarted() | schedule.OccurrenceFired():
             return f"{event.schedule_id}: {event.through.astimezone(zone):%Y-%m-%d %H:%M:%S}"
         case job.JobAccepted():
@@ -125,7 +127,7 @@ def _describe(event: AnyEvent | Unreadable, zone: tzinfo | None) -> str:  # noqa
             return f"illustration {event.work_id}: {event.marker}"
         case ErrorRecorded(diagnosis=diagnosis, pixiv_id=pixiv_id):
             about = f" for {pixiv_id}" if pixiv_id else ""
-            return f"{diagnosis.error_type}{about}: {diagnosis.message}"
+            return f"{words.ERROR_TYPES[diagnosis.error_type]}{about}: {diagnosis.message}"
         case ErrorResolved():
             return f"error {event.error_id}"
         case LogSealed():
@@ -151,22 +153,25 @@ def _cell(event: slot.CellEvent, zone: tzinfo | None) -> str:
         case slot.WorkLocked(work=locked):
             return f'{locked.type} {locked.id} "{locked.title}" by {locked.author}'
         case slot.WorkDropped():
-            return f"{event.work_id} is {event.code}: {event.why}"
+            return f"{event.work_id} is {words.FATES[event.code]}: {event.why}"
         case slot.FilesStored(parcel=parcel):
             size = sum(file.size for file in parcel.files) / 1000
             stored = f"{count(len(parcel.files), 'file')} of {event.work_id}, {size:,.0f} kB"
             return "; ".join([stored, *parcel.remarks])
         case slot.SelectionEnded(scan=scan):
             ended = f"stage {event.stage}, {count(scan.api_requests, 'Pixiv request')}"
-            return f"{ended}; {_failure(event.failure)}" if event.failure else ended
+            return f"{ended}; {words.cause(event.failure)}" if event.failure else ended
         case slot.SelectionDeferred():
-            return f"{_failure(event.failure)}; again at {event.retry_at.astimezone(zone):%H:%M:%S}"
+            return (
+                f"{words.cause(event.failure)}; again at {event.retry_at.astimezone(zone):%H:%M:%S}"
+            )
         case slot.FallbackAdvanced():
-            return f"to stage {event.stage} after {_failure(event.because)}"
+            return f"to stage {event.stage}; {words.cause(event.because)}"
         case slot.DeliverySettled():
             return f"{event.work_id} on {event.route} is {event.result}"
         case slot.OutcomeApplied(failure=failure):
-            return f"{event.status}, {_failure(failure)}" if failure else event.status
+            status = words.CELLS[event.status].text
+            return f"{status}; {words.cause(failure)}" if failure else status
         case _:
             assert_never(event)
 
@@ -180,7 +185,7 @@ def _delivery(event: delivery.DeliveryEvent, zone: tzinfo | None) -> str:
         case delivery.DeliveryConfirmed() | delivery.DeliveryDuplicate():
             return _answer(event.answer)
         case delivery.DeliveryDeadLettered():
-            return ("uncertain, " if event.uncertain else "") + _failure(event.failure)
+            return ("uncertain, " if event.uncertain else "") + words.cause(event.failure)
         case delivery.DeliveryDiscarded():
             return event.why
         case delivery.DeliveryRetried():
@@ -193,11 +198,6 @@ def _name(id: DeliveryId) -> str:
     return f"{id.item} to {id.route}"
 
 
-def _failure(failure: Failure) -> str:
-    return f"{failure.reason}: {failure.detail}" if failure.detail else failure.reason
-
-
 def _answer(answer: delivery.Answer) -> str:
     review = answer.remote_id and f"(review {answer.remote_id})"
-    parts = (answer.http_status, answer.code, answer.message, review)
-    return " ".join(str(part) for part in parts if part)
+    return words.answer(answer.http_status, answer.code, answer.message, review)

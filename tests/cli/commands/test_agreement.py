@@ -61,7 +61,7 @@ async def test_a_scan_is_counted_by_the_same_rules(cli, slots, find):
     [counted] = await find("/slot", heading, id=slots[0])
 
     assert counted == "2 passed over, 1 minBookmarks, 1 picked"
-    assert counted in (await cli.text("explain", slots[0])).replace("_", " ")
+    assert counted in (await cli.text("explain", slots[0])).replace("removed by ", "")
 
 
 async def test_the_same_things_need_attention(world, deployment, receiver, cli, slots, find):

@@ -1,6 +1,7 @@
 """Carries the end of each delivery back to its slot, and publishes it."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 from pixrelay_scheduler.handlers.sweeper import Sweeper
 from pixrelay_scheduler.slots import notices
@@ -9,7 +10,7 @@ from pixrelay_scheduler.slots.requests import pick_of
 from pixrelay_scheduler.slots.state import BLOCKED, Slot
 from pixrelay_scheduler.slots.store import Slots, request_once
 from pixrelay_scheduler.system_errors import origins, taxonomy
-from pixrelay_scheduler.system_errors.recording import record_for
+from pixrelay_scheduler.system_errors.recording import record_for, resolve_for
 from pixrelay_shared.eventlog.consumers import DONE, Handled
 from pixrelay_shared.eventlog.log import append_once
 from pixrelay_shared.eventlog.records import Record
@@ -21,8 +22,9 @@ from pixrelay_shared.events.delivery import (
     DeliveryDeadLettered,
     DeliveryDiscarded,
     DeliveryDuplicate,
+    DeliveryRetried,
 )
-from pixrelay_shared.events.error import Origin
+from pixrelay_shared.events.error import Diagnosis, Origin
 from pixrelay_shared.events.outcome import DeliveryOutcome, DeliveryResult
 from pixrelay_shared.events.slot import Settlement
 from pixrelay_shared.events.values import DeliveryId, Failure, WorkSummary
@@ -50,7 +52,9 @@ class Settlements:
     async def handle(self, record: Record) -> Handled:
         ending = record.event
         if isinstance(ending, DeliveryDeadLettered):
-            await self._record_dead_letter(record, ending)
+            await record_for(self.runtime.log, record, *await self._error_of(ending))
+        elif isinstance(ending, Ending | DeliveryRetried):
+            await self._resolve_dead_letter(record)
         if not isinstance(ending, Ending) or ending.delivery.lane != "work":
             return DONE
         delivery = ending.delivery
@@ -103,13 +107,21 @@ class Settlements:
         )
         await append_once(self.runtime.log, subject, outcome, record.as_cause)
 
-    async def _record_dead_letter(self, record: Record, dead: DeliveryDeadLettered) -> None:
+    async def _resolve_dead_letter(self, cure: Record) -> None:
+        """Close the error of the dead letter that this event ends, if it ends one."""
+        log = self.runtime.log
+        for before, after in pairwise(await log.read(cure.subject)):
+            if after.seq == cure.seq and isinstance(before.event, DeliveryDeadLettered):
+                origin, diagnosis, _ = await self._error_of(before.event)
+                await resolve_for(log, before, origin, diagnosis, cure=cure)
+
+    async def _error_of(self, dead: DeliveryDeadLettered) -> tuple[Origin, Diagnosis, int | None]:
         delivery = dead.delivery
         origin, work_id = await self._origin_of(delivery)
         detail = f"{delivery.item} to {delivery.route}: {dead.failure.detail}"
         failure = Failure(dead.failure.reason, detail, dead.failure.remedy)
         diagnosis = taxonomy.of_failure(failure, "delivery", dead.answer.http_status)
-        await record_for(self.runtime.log, record, origin, diagnosis, work_id)
+        return origin, diagnosis, work_id
 
     async def _origin_of(self, delivery: DeliveryId) -> tuple[Origin, int | None]:
         """Return where a delivery comes from, and the id of its work if it is one."""

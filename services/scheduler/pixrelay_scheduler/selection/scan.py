@@ -24,7 +24,7 @@ from pixrelay_scheduler.system_errors.skips import ImageProcessingFailed, Skip, 
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.eventlog.records import UnreadableEvent
-from pixrelay_shared.events.scan import Candidate, CandidatesScanned
+from pixrelay_shared.events.scan import NOT_NEEDED, Candidate, CandidatesScanned
 from pixrelay_shared.events.slot import ReasonCount, ReserveReport, ScanSummary, SupplyReport
 from pixrelay_shared.events.values import Failure, SkipCode
 
@@ -152,7 +152,7 @@ class Scan:
         if not self._wants_more(pool):
             pool.window -= 1
             is_needed = pool.tries <= 0 < self._context.wanted
-            return replace(listed, why="no attempt was left" if is_needed else "it was not needed")
+            return replace(listed, why="no attempt was left" if is_needed else NOT_NEEDED)
         if why := await self._cooldown(work):
             # It may be sent another day, so the reserve keeps it.
             skip = Skip("filtered", why, rules.COOLDOWN_RULE)

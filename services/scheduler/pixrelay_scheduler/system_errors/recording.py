@@ -13,7 +13,7 @@ from pixrelay_shared.eventlog.consumers import Handled, Handler
 from pixrelay_shared.eventlog.log import Conflict, EventLog
 from pixrelay_shared.eventlog.records import Cause, Record
 from pixrelay_shared.events import subjects
-from pixrelay_shared.events.error import Diagnosis, ErrorRecorded, Origin
+from pixrelay_shared.events.error import Diagnosis, ErrorRecorded, ErrorResolved, Origin
 
 logger = structlog.get_logger()
 
@@ -47,6 +47,17 @@ async def record_for(
     await _append(log, (cause.id, origin.target_id, diagnosis.error_type), entry, cause.as_cause)
 
 
+async def resolve_for(
+    log: EventLog, cause: Record, origin: Origin, diagnosis: Diagnosis, *, cure: Record
+) -> None:
+    """Resolve the error that `record_for` recorded, unless someone has."""
+    last = await log.last(_subject((cause.id, origin.target_id, diagnosis.error_type)))
+    if last and isinstance(last.event, ErrorRecorded):
+        with suppress(Conflict):
+            resolved = ErrorResolved(error_id=last.seq)
+            await log.append(last.subject, resolved, after=last.seq, cause=cure.as_cause)
+
+
 def recording_bugs(log: EventLog, handler: Handler) -> Handler:
     """Wrap a handler so that an unforeseen exception is recorded, and then raised again."""
 
@@ -63,6 +74,10 @@ def recording_bugs(log: EventLog, handler: Handler) -> Handler:
     return handle
 
 
+def _subject(identity: tuple[str | int | None, ...]) -> str:
+    return subjects.error(sha256(msgspec.json.encode(identity)).hexdigest()[:32])
+
+
 async def _append(
     log: EventLog,
     identity: tuple[str | int | None, ...],
@@ -73,7 +88,7 @@ async def _append(
     """Store and log an error. If storing fails, it is logged with no `error_id`."""
     error_id = None
     with suppress(Exception):
-        subject = subjects.error(sha256(msgspec.json.encode(identity)).hexdigest()[:32])
+        subject = _subject(identity)
         try:
             error_id = (await log.append(subject, entry, after=0, cause=cause)).seq
         except Conflict:

@@ -23,7 +23,7 @@ from pixrelay_scheduler.system_errors.skips import Skip
 from pixrelay_shared.events.scan import Candidate
 from pixrelay_shared.events.values import WorkSummary
 
-DUPLICATE = Skip("duplicate", "it has been sent on this route before", free=True)
+DUPLICATE = Skip("duplicate", "it was already taken for this route", free=True)
 
 _RANDOM_TRIES = 50
 _SPARE_TRIES = 20

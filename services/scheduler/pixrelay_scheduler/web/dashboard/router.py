@@ -56,8 +56,7 @@ def dashboard_pages(runtime: Runtime, admin: Admin) -> Router:
 
 @get("/")
 async def overview(site: CurrentSite) -> Page:
-    log, config = site.runtime.log, site.runtime.config
-    found = await attention(log, site.query, config, limit=_SHOWN_OF_A_BACKLOG)
+    found = await attention(site.runtime, site.query, site.history, limit=_SHOWN_OF_A_BACKLOG)
     ids = [slot.slot_id for slot in await list_slots(site.query, limit=_LATEST_SLOTS)]
     latest = await slot_details(site.query, ids)
     return site.render("overview.html", found=found, latest=latest, counted=MOST_COUNTED)
