@@ -122,34 +122,29 @@ async def test_lookback_goes_on_until_the_limit_is_filled(world):
 
 
 @pytest.mark.parametrize(
-    ("fault", "fate", "why", "reads"),
+    ("fault", "why"),
     [
-        (Fault.raw("<html></html>", content_type="text/html"), "unavailable", "`novel:`", 3),
-        (
-            Fault.raw('novel: {"text": " \\n"},', content_type="text/html"),
-            "unavailable",
-            "empty",
-            3,
-        ),
-        (Fault.status(404), "deleted", "", 1),
+        (Fault.raw("<html></html>", content_type="text/html"), "`novel:`"),
+        (Fault.raw('novel: {"text": " \\n"},', content_type="text/html"), "empty"),
+        (Fault.status(404), "the novel exists"),
     ],
 )
-async def test_a_novel_without_a_text_fails_alone_and_once_a_pass(world, fault, fate, why, reads):
+async def test_a_novel_without_a_text_fails_alone_and_once_a_pass(world, fault, why):
     broken = add(world)
     world.pixiv.inject(fault, path="/webview/", query={"id": broken.id}, count=None)
     world.pixiv.inject(fault, path=f"/ajax/novel/{broken.id}", count=None)
     await world.start(novels())
 
     await world.run()
-    assert bool(world.log.events(FallbackAdvanced)) == (fate == "deleted")
-    assert texts_read(world) == [broken.id] * reads
-    assert candidate_of(world, broken).fate == fate
+    assert not world.log.events(FallbackAdvanced)
+    assert texts_read(world) == [broken.id] * 3
+    assert candidate_of(world, broken).fate == "unavailable"
     assert why in candidate_of(world, broken).why
     assert (world.log.events(WorkLocked), await world.files.entries()) == ([], [])
 
     sound = add(world, days_ago=1)
     await world.run()
-    assert texts_read(world) == [broken.id] * (reads + 1) + [sound.id]
+    assert texts_read(world) == [broken.id] * 4 + [sound.id]
     assert world.reviewed == [sound.id]
 
 

@@ -21,6 +21,8 @@ PAGE = {"content_type": "text/html"}
         ("illustration", "/illust/detail", Fault.raw("<html></html>", status=403, **PAGE)),
         ("novel", "/webview/", Fault.raw("<html>A new viewer</html>", **PAGE)),
         ("novel", "/webview/", Fault.raw("<html>Moved</html>", status=404, **PAGE)),
+        ("novel", "/webview/", Fault.status(404, user_message="Page not found")),
+        ("novel", "/webview/", Fault.status(400, user_message="Please update the app")),
         ("novel", "/webview/", Fault.raw('novel: {"text": ""},', **PAGE)),
     ],
 )
@@ -45,6 +47,18 @@ async def test_a_pixiv_wide_fault_is_an_outage_that_leaves_the_reserve(world, ki
     assert (len(before), await reserved()) == (3, before)
     world.pixiv.clear_faults()
     assert (await world.run()).business_status == "success"
+
+
+async def test_a_novel_is_deleted_only_if_its_detail_is_gone_too(world):
+    there, gone = (world.pixiv.add_novel(tags=[TAG]) for _ in range(2))
+    missing = Fault.status(404, user_message="Page not found")
+    world.pixiv.inject(missing, path="/webview/", count=None)
+    world.pixiv.inject(missing, path="/novel/detail", query={"novel_id": gone.id}, count=None)
+    await world.start(target(type="novel"))
+
+    await world.run()
+
+    assert (world.reviewed, world.fates()) == ([there.id], {gone.id: "deleted", there.id: "picked"})
 
 
 async def test_a_listing_of_which_nothing_can_be_read_is_an_outage(world):

@@ -19,6 +19,7 @@ from pixrelay_scheduler.pixiv.errors import (
     NotFound,
     OffsetLimit,
     PixivError,
+    Refused,
     Transient,
 )
 from pixrelay_scheduler.pixiv.lenient import natural
@@ -159,21 +160,28 @@ class PixivSession:
         """Read the app's page, else the website: the page has broken for all clients before."""
         try:
             return await self.app_novel_text(id)
-        except (BadReply, Transient) as error:
-            try:
-                return await self.website_novel_text(id)
-            except PixivError as second:
-                # The website is asked without a login, so its refusal says nothing of the novel.
-                log.info("the second source of a novel's text failed too", error=second.problem)
-                raise error from None
+        except Refused as refusal:
+            # A page that has moved is "not found" too, so only the detail can say that it is gone.
+            if not (await self.detail("novel", id)).visible:
+                raise
+            problem = f"the novel exists, but for its text {refusal.problem}"
+            error: PixivError = BadReply(problem, status=refusal.status)
+            self._refusals[str(_novel_page_url(id))] = error  # so that the next pass asks again
+        except (BadReply, Transient) as first:
+            error = first
+        try:
+            return await self.website_novel_text(id)
+        except PixivError as second:
+            # The website is asked without a login, so its refusal says nothing of the novel.
+            log.info("the second source of a novel's text failed too", error=second.problem)
+            raise error from None
 
     async def website_novel_text(self, id: int) -> NovelText:
         url = httpx.URL(f"{WEBSITE_ORIGIN}/ajax/novel/{id}")
         return await self._fetch(url, decode.website_novel_text)
 
     async def app_novel_text(self, id: int) -> NovelText:
-        url = _url("/webview/v2/novel", id=id, viewer_version="20221031_ai")
-        return await self._fetch(url, decode.novel_text)
+        return await self._fetch(_novel_page_url(id), decode.novel_text)
 
     def forget_bad_replies(self) -> None:
         """Ask again for what could not be read, since that may have been an outage."""
@@ -273,6 +281,10 @@ def _detail_url(type: WorkType, id: int) -> httpx.URL:
     if type == "novel":
         return _url("/v2/novel/detail", novel_id=id)
     return _url("/v1/illust/detail", illust_id=id, filter="for_ios")
+
+
+def _novel_page_url(id: int) -> httpx.URL:
+    return _url("/webview/v2/novel", id=id, viewer_version="20221031_ai")
 
 
 def _ugoira_url(id: int) -> httpx.URL:
