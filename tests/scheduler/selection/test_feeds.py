@@ -289,6 +289,21 @@ async def test_an_old_placeholder_is_not_new_when_it_turns_real(world):
     assert (await status(world), waiting(world)) == ("nothing_new", [])
 
 
+async def test_a_work_has_a_day_to_gather_its_bookmarks(world):
+    await start(world, feed("following", minBookmarks=50))
+    liked, _ = post(world, bookmarks=0), post(world, bookmarks=0)
+    assert await status(world, after=HOUR) == "nothing_new"
+
+    world.pixiv.find(liked, novel=False).bookmarks = 50
+    world.clock.advance(DAY)
+    later = [post(world, bookmarks=50 * (n == 0)) for n in range(40)]
+    await world.run()
+    assert world.reviewed == [liked]
+
+    assert await status(world, after=DAY + HOUR) == "submitted"
+    assert (world.reviewed, waiting(world)) == ([liked, later[0]], [])
+
+
 async def test_a_work_that_is_listed_late_is_not_missed(world):
     await start(world)
     world.clock.advance(DAY)

@@ -20,6 +20,7 @@ _MOST_SEEN = 60  # two pages, so that some page ends on one of them
 _MOST_WAITING = 300  # every event holds them all; later works wait in Pixiv's list
 _RETRY_DELAYS = (timedelta(minutes=15), timedelta(days=1), timedelta(days=6))
 _REMEMBERED = timedelta(days=30)
+_TIME_FOR_BOOKMARKS = timedelta(days=1)
 
 
 def list_ids(target: Target) -> list[int]:
@@ -58,6 +59,11 @@ def _starting(position: ListPosition, start_date: str, now: datetime) -> ListPos
     return replace(position, since=since, start_date=start_date)
 
 
+def least_age(target: Target) -> timedelta:
+    """Say how old a work must be. It is judged only once, and none is born with bookmarks."""
+    return _TIME_FOR_BOOKMARKS if target.min_bookmarks else timedelta()
+
+
 def room(feed: FeedAdvanced, limit: int) -> int:
     """Say how many more works may wait. It is 0 while many do, which saves reading the lists."""
     most = max(_MOST_WAITING, 2 * limit)
@@ -82,6 +88,7 @@ def admit(
     lists: Mapping[int, Sequence[Listing]],
     *,
     read_at: datetime,
+    least_age: timedelta,
     room: int,
     is_wanted: Callable[[int], bool],
 ) -> tuple[FeedAdvanced, list[WaitingWork]]:
@@ -95,9 +102,9 @@ def admit(
     new = {each.id: each for entries in recent.values() for each in entries if each.id not in known}
     admitted: list[WaitingWork] = []
     unwanted: list[WaitingWork] = []
-    through = read_at
+    through = read_at - least_age
     for each in sorted(new.values(), key=_age):
-        if len(admitted) == room:
+        if len(admitted) == room or (least_age and each.created > through):
             through = min(through, each.created)
             break
         (admitted if is_wanted(each.id) else unwanted).append(new.pop(each.id))

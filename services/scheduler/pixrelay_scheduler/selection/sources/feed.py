@@ -83,7 +83,12 @@ class Feed:
                 lists[position.list_id] = pages
         before = len(feed.waiting)
         feed, self._unwanted = feeds.admit(
-            feed, lists, read_at=opened_at, room=room, is_wanted=lambda id: not self._ruling(id)
+            feed,
+            lists,
+            read_at=opened_at,
+            least_age=feeds.least_age(context.target),
+            room=room,
+            is_wanted=lambda id: not self._ruling(id),
         )
         self._has_read_all = len(feed.waiting) - before < room
         refused = {id for id, error in self._faults.items() if isinstance(error, Refused)}
@@ -214,6 +219,8 @@ class Feed:
         who = "those followed" if is_following else count(len(positions), "artist")
         since = _in_words(min(each.since for each in positions))
         text = f"new works of {who} (followed since {since}), oldest first"
+        if feeds.least_age(self._context.target):
+            text += ", once they have had a day to gather bookmarks"
         missing = ", ".join(str(id) for id in self._faults if id != FOLLOWING)
         return f"{text}; Pixiv did not list those of {missing}" if missing else text
 
