@@ -65,6 +65,8 @@ def is_dropped_for(*tag):
         *("NovelAI", "NovelAIDiffusion", "StableDiffusion", "nijijourney", "DALL·E3"),
         *("AIGeneratedArt", "AIイラスト1000users入り", "AIのべりすと", "AI生成加筆なし"),
         *("AI一部使用", "AIファンアート", "AI로 만든", "NAI3", "Kimetsu no Yaiba AI art"),
+        *("AIお絵描き", "AI挿絵", "挿絵はAI", "AI生图", "使用了AI", "AIArtCommunity", "img2img"),
+        *("PonyDiffusion", "AIイラスト風呂", "AIイラスト禁書目録", "転載禁止AIイラスト"),
     ],
 )
 def test_a_tag_that_says_made_with_ai_drops_a_work(tag):
@@ -118,6 +120,14 @@ def test_a_tag_that_says_made_with_ai_drops_a_work(tag):
         *("AIの遺電子", "AIR", "maid", "手描き", "生成り", "novel air", "AI加筆なし", "AI生成なし"),
         *("AI生成ダメ", "AI生成に使わないで", "画像生成AI問題", "isn't AI generated", "AI製品"),
         *("Don't use my art for AI generation", "Hoshino Ai art"),
+        *("生成AIの利用を固く禁じます", "AI生成ではございません", "AIイラスト化禁止"),
+        *(
+            "AI利用はご遠慮ください",
+            "生成AIへの取り込み禁止",
+            "NOMORE無断生成AI",
+            "AI絵師に負けない",
+        ),
+        *("严禁用作AI绘画素材", "未使用AI", "생성형 AI 사용 안함", "AI art is theft", "AI産業"),
     ],
 )
 def test_a_denial_or_a_lookalike_does_not(tag):
