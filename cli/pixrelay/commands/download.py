@@ -95,6 +95,9 @@ def download(
 
 
 def _read(url: str) -> Wanted:
+    if number := re.fullmatch(r"\s*([0-9]{1,18})\s*", url):
+        problem = f"{number[1]} may be a picture, a novel or a user, which Pixiv numbers apart"
+        raise UsageError(problem, remedy=re.sub("(?m)ID$", number[1], _FORMS))
     if (address := parse_address(url)) is None:
         raise UsageError(f"{url[:200]!r} is not one address on Pixiv", remedy=_FORMS)
     wanted = Wanted(url.strip(), address)
@@ -105,7 +108,10 @@ def _read(url: str) -> Wanted:
         # Saving all of that user's own works instead would be a surprise, and maybe a long one.
         remedy = f"For all of that user's own works, give https://www.pixiv.net/users/{address.id}"
         raise UsageError(f"{url[:200]!r} is a page that cannot be downloaded", remedy=remedy)
-    return wanted._replace(types=("novel",) if tab.startswith("novel") else ("illustration",))
+    if tab.startswith("novel"):
+        return wanted._replace(types=("novel",))
+    is_manga = None if tab == "artworks" else tab == "manga"
+    return wanted._replace(types=("illustration",), is_manga=is_manga)
 
 
 def _with_storage(settings: Settings, to: Path | None) -> Config:

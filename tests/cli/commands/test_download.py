@@ -86,15 +86,15 @@ def test_both_kinds_of_series_are_read_to_their_ends_and_no_work_twice(download,
 
 
 @pytest.mark.parametrize(
-    ("page", "folder"),
-    [("novels", "novels"), ("artworks?p=2", "illustrations"), ("manga/", "illustrations")],
+    ("page", "saved"),
+    [("novels", "3"), ("artworks?p=2", "12"), ("manga/", "2"), ("illustrations", "1")],
 )
-def test_a_tab_of_an_artists_page_narrows_the_type(download, pixiv, tmp_path, page, folder):
-    pixiv.add_illust(manga=True), pixiv.add_novel()
+def test_a_tab_of_an_artists_page_gives_the_works_that_it_shows(download, pixiv, page, saved):
+    pixiv.add_illust(id=1), pixiv.add_illust(id=2, manga=True), pixiv.add_novel(id=3)
 
-    download(f"{SITE}/users/1001/{page}")
+    code, out, _ = download(f"{SITE}/users/1001/{page}", "--json")
 
-    assert names(tmp_path / "downloads") == sorted([folder, "metadata"])
+    assert (code, sorted(each["url"][-1] for each in json.loads(out))) == (0, list(saved))
 
 
 def test_what_is_there_costs_no_request_and_what_is_missing_is_added(download, pixiv, tmp_path):

@@ -37,6 +37,11 @@ class Wanted(NamedTuple):
     address: Address
     types: tuple[WorkType, ...] = ("illustration", "novel")
     """Which of a user's works."""
+    is_manga: bool | None = None
+    """Whether only the user's manga, or only the other pictures. None is both."""
+
+    def covers(self, work: Work) -> bool:
+        return self.is_manga in (None, work.is_manga)
 
 
 class Result(Struct, frozen=True, kw_only=True):
@@ -87,7 +92,9 @@ class Downloader:
             try:
                 async for page in pages:
                     length += len(page.works) + len(page.malformed)
-                    for work in self._unseen(page.works):
+                    works = list(filter(wanted.covers, page.works))
+                    is_empty &= not (works or page.malformed)
+                    for work in self._unseen(works):
                         yield work
                     for entry in page.malformed:
                         yield _unreadable(type, entry, wanted)
@@ -98,7 +105,6 @@ class Downloader:
                     raise
                 yield _failed(wanted.text, error.problem)
                 is_empty = False
-            is_empty &= not length
         if is_empty:
             yield _failed(wanted.text, "Pixiv lists no works there, or the user does not exist")
 
