@@ -207,7 +207,9 @@ class Reader:
         exact = Decimal(text) if _NUMBER.fullmatch(text) else None
         if expected := _expected(exact, whole=whole):
             modes = {rule.outside for rule in bounds}
-            if not modes or "error" in modes or as_text(raw) is None:  # a list is no mere typo
+            is_fraction = exact is not None and exact.copy_abs() <= LARGEST_NUMBER
+            is_strict = modes <= {"error"} or ("error" in modes and not is_fraction)
+            if is_strict or as_text(raw) is None:  # a list is no mere typo
                 return self._refuse(path, expected, raw)
             problem = f"should be {expected}{_found(raw, rules)}"
             if exact is None or "default" in modes:
@@ -259,7 +261,12 @@ class Reader:
             self.findings.error(path, "holds a NUL character or half of a surrogate pair")
             return None
         for rule in rules:
-            if isinstance(rule, Shape) and not rule.fits(text := rule.tidy(text)):
+            if not isinstance(rule, Shape) or rule.fits(text := rule.tidy(text)):
+                continue
+            if rule.only_warns(text):
+                problem = f"should be {rule.expected}{_found(raw, rules)}"
+                self.findings.warn(path, f"{problem}; it has no effect")
+            else:
                 hint = pasted.hint(text, pasted.url_flaw(text)) if rule is URL else ""
                 self._refuse(path, rule.expected, raw, rules, hint)
         if SECRET not in rules and (names := references(text)):

@@ -41,6 +41,8 @@ class Shape:
     fits: Callable[[str], object]
     expected: str
     tidy: Callable[[str], str] = str
+    only_warns: Callable[[str], object] = lambda _: False
+    """Tells the misfits that are harmless, since they match nothing."""
 
 
 def is_http_url(text: str) -> bool:

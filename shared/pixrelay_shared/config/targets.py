@@ -159,15 +159,28 @@ class TargetDelivery(Section, frozen=True, kw_only=True):
     rich_novel_preview: RichNovelPreview | None = None
 
 
+def _blocked_id(text: str, before_id: str, *kinds: AddressKind) -> str:
+    """Read an address amid any text too, since a block that is missed lets works through."""
+    text = _id_in(text, *kinds)
+    link = re.search(rf"pixiv\.net/\S*?(?:{before_id})(\d+)", text)
+    return link[1] if link else text
+
+
+def _is_link(text: str) -> bool:
+    return bool(parse_address(text) or re.search(r"pixiv\.(?:net|me)/", text))
+
+
 _ARTIST = Shape(
-    lambda text: text and not parse_address(text),
+    lambda text: text and not _is_link(text),
     "an artist's id, address or name",
-    lambda text: _id_in(text, "user"),
+    lambda text: _blocked_id(text, r"users/|member\.php\?id=", "user"),
+    only_warns=_is_link,
 )
 _WORK = Shape(
     re.compile(r"[1-9][0-9]*").fullmatch,
     "a work's id or address",
-    lambda text: _id_in(text, "illustration", "novel"),
+    lambda text: _blocked_id(text, r"artworks/|illust_id=|show\.php\?id=", "illustration", "novel"),
+    only_warns=_is_link,
 )
 
 

@@ -34,6 +34,7 @@ def read(config, path):
         ("download.candidateScanLimit", 2.5, 3),
         ("download.maxFallbackStages", 1e30, 10),
         ("initialDelay", -5, 0),
+        ("targets[0].limit", 1.5, 2),
         ("targets[0].minBookmarks", -1, None),
         ("targets[0].maxPageCount", -1, None),
         ("targets[0].illustId", 0, None),

@@ -99,8 +99,7 @@ def test_an_address_stands_for_its_id_and_spaces_do_not_count(targets, keys, nam
         ({"mode": "bookmarks"}, "userId", "is required in bookmarks mode"),
         ({"mode": "related", "type": "novel"}, "mode", "cannot be related for novels"),
         ({"mangaSeriesId": f"{SITE}/novel/series/12"}, "mangaSeriesId", "a series of manga"),
-        ({"blocklist": {"artists": [f"{SITE}/artworks/1"]}}, "blocklist.artists[0]", "an artist's"),
-        ({"blocklist": {"works": [f"{SITE}/users/1"]}}, "blocklist.works[0]", "a work's id"),
+        ({"blocklist": {"works": ["風景"]}}, "blocklist.works[0]", "a work's id"),
     ],
 )
 def test_a_source_that_cannot_work_is_refused(errors, keys, path, message):
@@ -108,6 +107,25 @@ def test_a_source_that_cannot_work_is_refused(errors, keys, path, message):
 
     assert where == f"targets[0].{path}"
     assert message in problem
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "blocked"),
+    [
+        ("artists", f"{SITE}/artworks/1", None),
+        ("artists", f"{SITE}/novel/series/1", None),
+        ("artists", "https://pixiv.me/hayashi", None),
+        ("artists", f"{SITE}/users/1 {SITE}/users/2", "1"),
+        ("artists", f"{SITE}/users/1/series/2", "1"),
+        ("works", f"{SITE}/users/1", None),
+        ("works", f"{SITE}/bookmark_add.php?type=illust&illust_id=1", "1"),
+    ],
+)
+def test_a_blocklist_takes_any_address_and_warns_if_it_blocks_nothing(load, key, text, blocked):
+    loaded = load({"blocklist": {key: [text]}})
+
+    assert getattr(loaded.config.blocklist, key) == (blocked or text,)
+    assert ["no effect" in each.message for each in loaded.warnings] == ([] if blocked else [True])
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,6 @@ def test_every_error_is_reported_at_once_on_its_own_line(load):
         (target(tag=["a", "b"]), "targets[0].tag", "not a list"),
         (target(tag="a\0"), "targets[0].tag", "NUL"),
         (target(mode="topic"), "targets[0].topic", "required"),
-        (target(limit=1.5), "targets[0].limit", "whole number"),
         (target(limit=True), "targets[0].limit", "whole number"),
         (target(limit="1,000"), "targets[0].limit", "whole number"),
         (target(limit=1e300), "targets[0].limit", "at most"),
