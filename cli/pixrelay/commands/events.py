@@ -1,27 +1,24 @@
 """`pixrelay events`: print the log."""
 
 import sys
-from base64 import b64encode
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from typing import Annotated
 
-import msgspec
 from cyclopts import Parameter
 from rich.text import Text
 
 from pixrelay.commands.output import console, print_bytes, row_limit, say, timeline_line
 from pixrelay.hosting.backend import Backend, Stopped, with_backend
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, find_settings
-from pixrelay_scheduler.reports.events import EventFilter, read_events
+from pixrelay_scheduler.reports.events import EventFilter, as_cloud_event, read_events, stored_type
 from pixrelay_scheduler.reports.moments import parse_moment
 from pixrelay_scheduler.reports.slot_history import optional_query
 from pixrelay_scheduler.reports.slots import find_slot
 from pixrelay_shared.config.problems import did_you_mean
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.records import Record
-from pixrelay_shared.events.base import short_name
-from pixrelay_shared.events.catalogue import EVENT_TYPES, TYPES_BY_KIND
+from pixrelay_shared.events.catalogue import TYPES_BY_KIND
 
 _LONGEST_FILTER = 2000
 
@@ -63,7 +60,7 @@ def events(
     settings = find_settings(where)
     wanted = EventFilter(
         subject=None if subject is None else _subject_filter(subject, settings.namespace),
-        types=frozenset(map(_stored_type, types)),
+        types=frozenset(map(stored_type, types)),
         slot=slot,
         since=parse_moment(since, name="--since"),
         until=parse_moment(until, name="--until"),
@@ -117,17 +114,6 @@ def _subject_filter(text: str, namespace: str) -> str:
     return text
 
 
-def _stored_type(text: str) -> str:
-    short = {short_name(name): name for name in EVENT_TYPES}
-    for name, stored in short.items():
-        if text.casefold() in (name.casefold(), stored.casefold()):
-            return stored
-    raise UsageError(
-        f"there is no event type {text!r}{did_you_mean(text.removeprefix('pixrelay.'), short)}",
-        remedy=f"The types are {', '.join(sorted(short))}.",
-    )
-
-
 def _hint(subject: str | None) -> str:
     kind, _, rest = (subject or ">").partition(".")
     if kind in TYPES_BY_KIND:
@@ -137,28 +123,10 @@ def _hint(subject: str | None) -> str:
 
 def _print(records: list[Record], json: bool) -> None:
     if json:
-        print_bytes(b"\n".join(map(_json_line, records)))
+        print_bytes(b"\n".join(map(as_cloud_event, records)))
         return
     lines = [Text(f"{each.seq:>7}  ") + timeline_line(each, with_date=True) for each in records]
     if sys.stdout.isatty():
         console().print(Text("\n").join(lines), soft_wrap=True)
     else:  # rich would take most of the time
         print("\n".join(line.plain for line in lines), flush=True)
-
-
-def _json_line(record: Record) -> bytes:
-    """Return the event as one line. A message that is no CloudEvent is wrapped in one."""
-    with suppress(UnicodeDecodeError):
-        if record.id and record.raw.decode():
-            # In valid JSON, a line break is only ever space between tokens.
-            return record.raw.translate(None, b"\r\n")
-    return msgspec.json.encode(
-        {
-            "specversion": "1.0",
-            "id": str(record.seq),
-            "source": "/pixrelay/events",
-            "type": "pixrelay.Unreadable",
-            "subject": record.subject,
-            "data_base64": b64encode(record.raw).decode(),
-        }
-    )

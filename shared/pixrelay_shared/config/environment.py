@@ -12,6 +12,7 @@ from pixrelay_shared.config.formats import BadFile, parse, read_text
 from pixrelay_shared.config.model import Proxy
 from pixrelay_shared.config.problems import Findings, Problem
 from pixrelay_shared.config.secret_files import (
+    OPTIONAL_SECRET,
     SECRET_VARIABLES,
     is_own_setting,
     mend_variable,
@@ -98,6 +99,8 @@ def read_environment(config_path: Path, current: Environment | None = None) -> E
             env[name] = current[name]
         else:
             env[name] = read_secret(name, file)
+        if name == OPTIONAL_SECRET and not env[name]:
+            findings.warn(f"${name}", f"is off until the file that {name}_FILE names has a token")
     return Environment(env, files, findings.warnings)
 
 

@@ -24,6 +24,8 @@ SECRET_VARIABLES = (
     *("all_proxy", "ALL_PROXY", "https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"),
 )
 """The variables that pixrelay reads by itself and that may hold a secret."""
+OPTIONAL_SECRET = "PIXRELAY_READ_TOKEN"
+"""The shipped manifests name its file, which a deployment without readers lacks."""
 
 
 def is_own_setting(name: str) -> bool:
@@ -54,6 +56,8 @@ def read_secret(name: str, path: Path) -> str:
     try:
         text = read_text(path)
     except (OSError, BadFile) as error:
+        if name == OPTIONAL_SECRET and isinstance(error, FileNotFoundError):
+            return ""
         cause = error.strerror if isinstance(error, OSError) else error
         # Anything else may be the secret itself, put in the wrong variable.
         shown = f"{path}, which" if path.is_absolute() else "the file that"

@@ -44,6 +44,10 @@ WITHDRAWN = Unwanted("its job was cancelled")
 Status = Literal["waiting", "sending", "confirmed", "duplicate", "dead", "discarded"]
 
 
+class UnderWay(PixrelayError):
+    """An attempt may yet arrive, so the delivery cannot be discarded now."""
+
+
 class Delivery(Struct, frozen=True, kw_only=True):
     """The state of one delivery, folded from its events."""
 
@@ -240,7 +244,7 @@ def decide(state: Delivery, command: Command) -> list[DeliveryEvent]:
             retried = DeliveryRetried(delivery=command.delivery, at=command.now)
             return [retried] if is_meant and not state.final else []
         case Discard() if state.is_under_way(command.now):
-            raise PixrelayError(
+            raise UnderWay(
                 f"attempt {state.attempt} of this delivery is under way, and may yet arrive",
                 remedy="Try again when it has ended, which takes at most 6 minutes.",
             )

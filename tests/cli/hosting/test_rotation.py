@@ -206,6 +206,18 @@ def test_accepted_tokens_overlap_from_the_moment_that_the_file_changes(pod, name
     assert accepted() == ["new,too"]
 
 
+def test_a_missing_read_token_is_off_until_its_file_comes(tmp_path):
+    pod, reader = Pod(tmp_path, SECRETS | {"PIXRELAY_READ_TOKEN": None}).start(), "Bearer late"
+    with pytest.raises(Refusal):
+        require_read_token({"authorization": reader}, pod.runtime)
+
+    pod.rotate(PIXRELAY_READ_TOKEN="late")
+
+    require_read_token({"authorization": reader}, pod.runtime)
+    [warning] = pod.settings.loaded.warnings
+    assert str(warning).startswith("$PIXRELAY_READ_TOKEN: is off until the file")
+
+
 def test_a_variable_beside_its_file_draws_a_warning(tmp_path, monkeypatch):
     monkeypatch.setenv("BOT_TOKEN", "left-over")
 

@@ -5,6 +5,9 @@ SELECT s.*,
   FROM slots s
  WHERE (%(schedule)s::text IS NULL OR s.schedule_id = %(schedule)s)
    AND (%(status)s::text IS NULL OR s.status = %(status)s)
+   AND (%(since)s::timestamptz IS NULL OR s.occurrence_at >= %(since)s)
+   AND (%(until)s::timestamptz IS NULL OR s.occurrence_at < %(until)s)
+   AND (%(before)s::bigint IS NULL OR s.seq < %(before)s)
  ORDER BY s.seq DESC
  LIMIT %(limit)s;
 
@@ -34,6 +37,34 @@ SELECT s.*,
 SELECT seq, subject, raw FROM events WHERE correlation_id = %(slot)s
  UNION (SELECT seq, subject, raw FROM events ORDER BY seq DESC LIMIT 1)
  ORDER BY seq;
+
+-- name: event_page
+-- One branch runs. Each can use only its own index, so that no estimate leads to a scan of the log.
+WITH in_period AS NOT MATERIALIZED (
+    SELECT * FROM events
+     WHERE (%(since)s::timestamptz IS NULL OR time >= %(since)s)
+       AND (%(until)s::timestamptz IS NULL OR time <= %(until)s)
+), of_slot AS MATERIALIZED (
+    SELECT seq, type FROM in_period WHERE correlation_id = %(slot)s
+), page AS (
+    SELECT seq FROM of_slot
+     WHERE seq > %(after)s AND (%(types)s::text[] IS NULL OR type = ANY (%(types)s))
+    UNION ALL
+    SELECT seq
+      FROM unnest(%(types)s::text[]) wanted,
+           LATERAL (SELECT seq FROM in_period
+                     WHERE (type, seq) > (wanted, %(after)s) AND type <= wanted
+                       AND seq <= %(through)s
+                     ORDER BY type, seq LIMIT %(limit)s) of_type
+     WHERE %(slot)s::text IS NULL
+    UNION ALL
+    (SELECT seq FROM in_period
+      WHERE %(slot)s::text IS NULL AND %(types)s::text[] IS NULL
+        AND seq > %(after)s AND seq <= %(through)s
+      ORDER BY seq LIMIT %(limit)s)
+    ORDER BY seq LIMIT %(limit)s
+)
+SELECT seq, subject, raw FROM events WHERE seq = ANY (ARRAY(SELECT seq FROM page)) ORDER BY seq;
 
 -- name: deliveries
 SELECT *, (SELECT verdict FROM works w WHERE w.id = d.id)

@@ -1,16 +1,21 @@
 """Reads the events that match a filter, and no more of the log than can hold them."""
 
+from base64 import b64encode
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from datetime import datetime, timedelta
 
+import msgspec
 from msgspec import Struct
 
 from pixrelay_scheduler.projection.queries import Query
 from pixrelay_scheduler.reports.slot_history import slot_records
+from pixrelay_shared.config.problems import did_you_mean
+from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import subjects
+from pixrelay_shared.events.base import short_name
 from pixrelay_shared.events.catalogue import EVENT_TYPES, TYPES_BY_KIND
 
 # An event has its writer's time, so the log is in order of time only as far as clocks agree.
@@ -43,21 +48,56 @@ async def read_events(
 ) -> AsyncGenerator[list[Record], None]:
     """Yield the matches in batches, oldest first. With `follow`, go on to wait for new ones."""
     start = wanted.after
-    head = end = await log.head()
+    head = await log.head()
     if wanted.slot is not None:
         own = await slot_records(log, query, wanted.slot)
         yield [record for record in own if record.seq <= head and wanted.admits(record)]
         start = max(start, head)
-    if wanted.since:
-        start = await _last_before(log, wanted.since, -_CLOCK_SKEW, start, head)
-    if wanted.until:
-        end = await _last_before(log, wanted.until, _CLOCK_SKEW, start, head)
+    start, end = await sequences_of(log, wanted, start, head)
     if follow or start < end:
         async with aclosing(log.batches(_narrowest(wanted), after=start, follow=follow)) as rest:
             async for batch in rest:
                 yield list(filter(wanted.admits, batch))
                 if not follow and batch[-1].seq >= end:
                     return
+
+
+async def sequences_of(log: EventLog, wanted: EventFilter, start: int, end: int) -> tuple[int, int]:
+    """Narrow the sequences past `start` and through `end` to those that can be in the period."""
+    if wanted.since:
+        start = await _last_before(log, wanted.since, -_CLOCK_SKEW, start, end)
+    if wanted.until:
+        end = await _last_before(log, wanted.until, _CLOCK_SKEW, start, end)
+    return start, end
+
+
+def stored_type(text: str) -> str:
+    short = {short_name(name): name for name in EVENT_TYPES}
+    for name, stored in short.items():
+        if text.casefold() in (name.casefold(), stored.casefold()):
+            return stored
+    raise UsageError(
+        f"there is no event type {text!r}{did_you_mean(text.removeprefix('pixrelay.'), short)}",
+        remedy=f"The types are {', '.join(sorted(short))}.",
+    )
+
+
+def as_cloud_event(record: Record) -> bytes:
+    """Return the event as one line. A message that is no CloudEvent is wrapped in one."""
+    with suppress(UnicodeDecodeError):
+        if record.id and record.raw.decode():
+            # In valid JSON, a line break is only ever space between tokens.
+            return record.raw.translate(None, b"\r\n")
+    return msgspec.json.encode(
+        {
+            "specversion": "1.0",
+            "id": str(record.seq),
+            "source": "/pixrelay/events",
+            "type": "pixrelay.Unreadable",
+            "subject": record.subject,
+            "data_base64": b64encode(record.raw).decode(),
+        }
+    )
 
 
 def _narrowest(wanted: EventFilter) -> str:

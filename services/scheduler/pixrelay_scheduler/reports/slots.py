@@ -61,6 +61,8 @@ class SlotRow(Struct, frozen=True):
     business_status: str | None
     pixiv_requests: int | None
     cells: list[CellRow]
+    seq: int
+    """The sequence of its opening, and the cursor of a list."""
 
     @property
     def outcome(self) -> words.Label:
@@ -92,9 +94,18 @@ class SlotDetails(SlotRow, frozen=True):
 
 
 async def list_slots(
-    query: Query, *, schedule: str | None = None, status: str | None = None, limit: int | None
+    query: Query,
+    *,
+    schedule: str | None = None,
+    status: str | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    before: int | None = None,
+    limit: int | None,
 ) -> list[SlotRow]:
-    rows = await query("slots", schedule=schedule, status=status, limit=limit)
+    """List slots newest first, of occurrences from `since` to just before `until`."""
+    wanted = {"schedule": schedule, "status": status, "since": since, "until": until}
+    rows = await query("slots", before=before, limit=limit, **wanted)
     return convert(rows, list[SlotRow])
 
 

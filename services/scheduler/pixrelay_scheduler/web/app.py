@@ -15,6 +15,9 @@ from pixrelay_scheduler.web.api.jobs import job_endpoints
 from pixrelay_scheduler.web.api.openapi import openapi_endpoint
 from pixrelay_scheduler.web.api.schedules import clock_endpoints
 from pixrelay_scheduler.web.api.targets import target_endpoints
+from pixrelay_scheduler.web.api.v1.problems import ROOT as V1
+from pixrelay_scheduler.web.api.v1.problems import problem_response
+from pixrelay_scheduler.web.api.v1.router import v1_endpoints
 from pixrelay_scheduler.web.context import Admin
 from pixrelay_scheduler.web.dashboard.problems import is_for_a_person, problem_page
 from pixrelay_scheduler.web.dashboard.router import dashboard_pages
@@ -52,7 +55,7 @@ def create_app(
         return Response(Health(commit=commit))
 
     api: list[ControllerRouterHandler] = [health, probe_endpoints(monitor)]
-    api.append(admin_endpoints(runtime, admin))
+    api += [admin_endpoints(runtime, admin), v1_endpoints(runtime, admin)]
     settings = runtime.config.scheduler_runtime
     if settings.mode == "external" or settings.trigger.enabled:
         api.append(clock_endpoints(runtime, triggers))
@@ -64,5 +67,7 @@ def create_app(
 
 
 def _error_response(request: AnyRequest, error: Exception) -> Response[Any]:
+    if f"{request.scope['path']}/".startswith(f"{V1}/"):
+        return problem_response(request, error)
     respond = problem_page if is_for_a_person(request, error) else api_error_response
     return respond(request, error)

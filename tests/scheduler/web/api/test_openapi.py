@@ -8,6 +8,7 @@ import schemathesis
 from hypothesis import strategies as st
 from schemathesis.specs.openapi import checks
 
+from tests.scheduler.web.api.v1.operations import OPERATIONS as V1_OPERATIONS
 from tests.support.api import api_client, app_of, served
 from tests.support.deployment import TRIGGER_TOKEN
 
@@ -81,7 +82,7 @@ async def documented(world):
 async def test_the_document_has_every_route_and_no_other(world):
     await world.start(schedulerRuntime={"mode": "external"})
 
-    assert await documented(world) == api_routes(world) == set(OPERATIONS)
+    assert await documented(world) == api_routes(world) == {*OPERATIONS, *V1_OPERATIONS}
 
 
 async def test_routes_that_the_mode_leaves_out_are_not_described(world):
@@ -141,7 +142,8 @@ def test_generated_requests_meet_no_server_error_and_no_undescribed_answer(deplo
     url = deployment.start("scheduler", env=tokens).url
     with httpx.Client(base_url=url, headers=AUTH) as client:
         schema = schemathesis.openapi.from_dict(client.get("/openapi.json").json())
-        operations = {each.ok().label: each.ok() for each in schema.get_all_operations()}
+        older = schema.exclude(path_regex="^/api/v1/").get_all_operations()
+        operations = {each.ok().label: each.ok() for each in older}
         assert {k: v.definition.raw["operationId"] for k, v in operations.items()} == OPERATIONS
         drain = "POST /internal/outbox/drain"  # first, while it has no request to wait for
         statuses = {drain: fuzz(operations.pop(drain), url)}

@@ -6,21 +6,23 @@ A handler's name gives its operation id, and its docstring the summary and the d
 import re
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 from litestar import Litestar, get
 from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.spec import Components
+from litestar.routes import HTTPRoute
 from litestar.types import ControllerRouterHandler
 
+from pixrelay_scheduler.web.actors import ACTOR_HEADER, REASON_HEADER
 from pixrelay_scheduler.web.api import auth
+from pixrelay_scheduler.web.api.v1.document import Json, describe_input
+from pixrelay_scheduler.web.api.v1.inputs import input_type
+from pixrelay_shared.eventlog.actors import LONGEST_NAME, LONGEST_REASON
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.app import MAX_BODY_BYTES
 from pixrelay_shared.web.server import VERSION
 from pixrelay_shared.web.tokens import ADMIN_SECURITY, READ_SECURITY, guard
-
-Json = dict[str, Any]
 
 _ERROR_BODY = {"$ref": "#/components/schemas/ErrorBody"}
 _BEHIND_A_TOKEN = {
@@ -28,6 +30,10 @@ _BEHIND_A_TOKEN = {
     "500": "The request failed, and is safe to repeat.",
     "503": "The token is not configured, so the endpoint is off.",
 }
+_ACTOR_HEADERS = (
+    (ACTOR_HEADER, LONGEST_NAME, "Who acts. Else it is the Basic user, or the caller's address."),
+    (REASON_HEADER, LONGEST_REASON, "Why. The events of this request record both."),
+)
 
 
 def openapi_endpoint(runtime: Runtime, api: Sequence[ControllerRouterHandler]) -> HTTPRouteHandler:
@@ -58,22 +64,37 @@ def _generate(api: Sequence[ControllerRouterHandler]) -> Json:
         operation_id_creator=_operation_id,
     )
     # This app is never served, because with a config Litestar adds open pages under /schema.
-    document = Litestar(api, openapi_config=config, logging_config=None).openapi_schema.to_schema()
+    app = Litestar(api, openapi_config=config, logging_config=None)
+    document = app.openapi_schema.to_schema()
+    inputs = {
+        _operation_id(handler): input_type(handler)
+        for route in app.routes
+        if isinstance(route, HTTPRoute)
+        for handler in route.route_handlers
+    }
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
-            _describe_access(method, operation)
+            if kind := inputs[operation["operationId"]]:
+                describe_input(operation, method, kind)
             _complete(path, operation)
+            if ADMIN_SECURITY[0] in operation["security"]:
+                _describe_access(method, operation)
     return document
 
 
 def _describe_access(method: str, operation: Json) -> None:
-    """Say what the read token gets where the admin token is asked for, as `admin_guard` decides."""
-    if ADMIN_SECURITY[0] not in operation.get("security", []):
-        return
+    """Open an operator's read to the read token, as `admin_guard` does, or name who may write."""
     if method == "get":
         operation["security"] += READ_SECURITY
-    else:
-        operation["responses"]["403"] = _error_answer("The read token opens no write.")
+        return
+    operation["responses"]["403"] = _error_answer("It is the read token, or another site sent it.")
+    operation["responses"].setdefault(
+        "400", _error_answer("A header is too long, or input is unwanted.")
+    )
+    for name, longest, meaning in _ACTOR_HEADERS:
+        header = {"name": name, "in": "header", "description": meaning}
+        schema = {"type": "string", "maxLength": longest}
+        operation.setdefault("parameters", []).append(header | {"schema": schema})
 
 
 def _error_answer(meaning: str, schema: Json = _ERROR_BODY) -> Json:

@@ -40,7 +40,7 @@ _ANSWERS: dict[Disposition, tuple[int, str, str]] = {
 _REFUSAL_NAMES = {401: "unauthorized", 404: "not_found", 410: "rejected", 503: "unauthorized"}
 
 
-class ScheduleRow(Struct, frozen=True, rename="camel"):
+class ClockSchedule(Struct, frozen=True, rename="camel"):
     """A schedule, and the id of the slot that a trigger would get."""
 
     schedule_id: str
@@ -51,10 +51,10 @@ class ScheduleRow(Struct, frozen=True, rename="camel"):
 class ScheduleList(Struct, frozen=True):
     """The enabled schedules."""
 
-    schedules: list[ScheduleRow]
+    schedules: list[ClockSchedule]
 
 
-class CellRow(Struct, frozen=True, rename="camel"):
+class TriggeredCell(Struct, frozen=True, rename="camel"):
     """How one target of a finished slot fared."""
 
     target_id: str
@@ -64,7 +64,7 @@ class CellRow(Struct, frozen=True, rename="camel"):
     candidate_report: SupplyReport | None
 
 
-class SlotRow(Struct, frozen=True, rename="camel", omit_defaults=True):
+class TriggeredSlot(Struct, frozen=True, rename="camel", omit_defaults=True):
     """The slot that a trigger got, or was refused."""
 
     schedule_id: str
@@ -73,7 +73,7 @@ class SlotRow(Struct, frozen=True, rename="camel", omit_defaults=True):
     status: str
     """The slot's, or why it was rejected."""
     already_completed: bool = False
-    cells: list[CellRow] | None = None
+    cells: list[TriggeredCell] | None = None
 
 
 class TriggerAnswer(Struct, frozen=True):
@@ -81,7 +81,7 @@ class TriggerAnswer(Struct, frozen=True):
 
     status: str
     note: str
-    schedule: SlotRow
+    schedule: TriggeredSlot
 
 
 class TriggerBody(Struct, frozen=True):
@@ -107,7 +107,7 @@ def clock_endpoints(runtime: Runtime, triggers: Triggers) -> Router:
         for schedule in filter(lambda each: each.enabled, runtime.config.schedules):
             fire = triggers.occurrence(schedule)
             slot_id = None if isinstance(fire, Expired) else scheduled_slot_id(schedule, fire)
-            found.append(ScheduleRow(schedule.id, mode, slot_id))
+            found.append(ClockSchedule(schedule.id, mode, slot_id))
         return ScheduleList(found)
 
     @post(
@@ -179,22 +179,22 @@ def _occurrence(
     return schedule, fire
 
 
-def _slot_summary(schedule: Schedule, slot: Slot | SlotImported | NotOpened) -> SlotRow:
+def _slot_summary(schedule: Schedule, slot: Slot | SlotImported | NotOpened) -> TriggeredSlot:
     if isinstance(slot, NotOpened):
-        return SlotRow(schedule.id, slot.slot_id, "rejected", slot.why)
+        return TriggeredSlot(schedule.id, slot.slot_id, "rejected", slot.why)
     if isinstance(slot, SlotImported):
-        return SlotRow(schedule.id, slot.slot_id, "already_completed", slot.status, True, [])
+        return TriggeredSlot(schedule.id, slot.slot_id, "already_completed", slot.status, True, [])
     if slot.finished:
         cells = [_cell_summary(cell) for cell in slot.cells.values()]
-        return SlotRow(schedule.id, slot.id, "already_completed", slot.status, True, cells)
+        return TriggeredSlot(schedule.id, slot.id, "already_completed", slot.status, True, cells)
     disposition: Disposition = "already_running" if slot.started_at else "accepted"
-    return SlotRow(schedule.id, slot.id, disposition, slot.status)
+    return TriggeredSlot(schedule.id, slot.id, disposition, slot.status)
 
 
-def _cell_summary(cell: Cell) -> CellRow:
+def _cell_summary(cell: Cell) -> TriggeredCell:
     work_ids = cell.outcome.work_ids if cell.outcome else ()
     failure = cell.outcome and cell.outcome.failure
-    return CellRow(
+    return TriggeredCell(
         target_id=cell.id,
         status=cell.state,
         work_id=str(work_ids[0]) if work_ids else None,

@@ -1,14 +1,11 @@
 """Gives each request its queries, its time zone and its pages."""
 
-import asyncio
 import itertools
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from litestar.di import NamedDependency
-from psycopg.rows import DictRow
 
-from pixrelay_scheduler.projection.database import DatabaseUnavailable
 from pixrelay_scheduler.web.context import Admin
 from pixrelay_scheduler.web.dashboard.notices import forget_notice, waiting_notice
 from pixrelay_scheduler.web.dashboard.rendering import Page, render
@@ -17,8 +14,6 @@ from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.app import AnyRequest, Refusal
 from pixrelay_shared.web.tokens import require_admin_token
 
-_CATCH_UP_S = 10
-
 
 class Site:
     """What one request reads from and renders with."""
@@ -26,19 +21,8 @@ class Site:
     def __init__(self, runtime: Runtime, admin: Admin, request: AnyRequest) -> None:
         self.runtime = runtime
         self.history = admin.history
-        self._admin = admin
+        self.query = admin.query_in_time
         self._request = request
-
-    async def query(self, name: str, /, **parameters: object) -> list[DictRow]:
-        """Run a statement, unless the projection takes longer to catch up than a page may."""
-        try:
-            async with asyncio.timeout(_CATCH_UP_S):
-                return await self._admin.query(name, **parameters)
-        except TimeoutError:
-            raise DatabaseUnavailable(
-                f"PostgreSQL did not catch up with the log in {_CATCH_UP_S} s",
-                remedy="After a rebuild or an outage this passes. Slots run and deliver meanwhile.",
-            ) from None
 
     def schedule(self, id: str) -> Schedule:
         if schedule := self.runtime.config.schedule(id):

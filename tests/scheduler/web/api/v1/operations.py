@@ -1,0 +1,30 @@
+"""Every endpoint under /api/v1, with the id that generated clients name its method after."""
+
+_UNDER_V1 = {
+    "GET /slots": "listSlots",
+    "GET /slots/{slot_id}": "getSlot",
+    "GET /slots/{slot_id}/explanation": "getExplanation",
+    "GET /works": "listWorks",
+    "GET /works/{work_type}/{work_id}": "getWork",
+    "GET /works/{work_type}/{work_id}/thumbnail": "getThumbnail",
+    "POST /works/send": "sendWorks",
+    "GET /deliveries": "listDeliveries",
+    "GET /paused-routes": "listPausedRoutes",
+    "POST /deliveries/{id}/retry": "retryDelivery",
+    "POST /deliveries/{id}/confirm": "confirmDelivery",
+    "POST /deliveries/{id}/discard": "discardDelivery",
+    "POST /deliveries/retry": "retryDeliveries",
+    "POST /deliveries/discard": "discardDeliveries",
+    "GET /schedules": "listAllSchedules",
+    "POST /schedules/{schedule_id}/pause": "pauseSchedule",
+    "POST /schedules/{schedule_id}/resume": "resumeSchedule",
+    "POST /schedules/{schedule_id}/trigger": "triggerExtraSlot",
+    "POST /schedules/{schedule_id}/backfill": "backfillSchedule",
+    "GET /errors": "listErrors",
+    "POST /errors/{id}/resolve": "resolveError",
+    "GET /events": "listEvents",
+    "GET /blocks": "listBlocks",
+    "POST /blocks": "block",
+    "POST /blocks/unblock": "unblock",
+}
+OPERATIONS = {route.replace(" ", " /api/v1"): id for route, id in _UNDER_V1.items()}
