@@ -6,7 +6,6 @@ import socket
 import sqlite3
 import sys
 from contextlib import closing
-from datetime import UTC, datetime
 
 import httpx
 
@@ -17,7 +16,7 @@ from tests.support.deployment import schedule
 from tests.support.paths import ROOT
 from tests.support.ports import free_port
 from tests.support.scraping import Samples
-from tests.support.subscriber import SECRET, Subscriber
+from tests.support.subscriber import SECRET
 from tests.support.waiting import LIMIT_S, wait_until
 
 GUIDE = sections(ROOT / "docs/guides/subscribing.md")["Have the events posted to you"]
@@ -86,14 +85,3 @@ def test_a_subscriber_gets_every_outcome_across_its_outage_and_a_kill(deployment
     assert heard(deployment) == published(deployment)
     assert len(heard(deployment)) == 4
     assert not any(SECRET.encode() in record.raw for record in deployment.records())
-
-
-def test_a_run_with_no_service_posts_its_events_before_it_exits(deployment, pixiv, receiver):
-    pixiv.add_illust()
-    with Subscriber(lambda: datetime.now(UTC)) as subscriber:
-        deployment.configure(receiver.route(), subscriptions=[subscriber.subscription()])
-
-        deployment.json("run")
-
-    assert sorted(subscriber.ids) == sorted(published(deployment))
-    assert len(subscriber.ids) == 2

@@ -76,10 +76,16 @@ def check_subscriptions(
     subscriptions: Sequence[Subscription], routes: Sequence[str], findings: Findings
 ) -> None:
     names = sorted(map(short_name, PUBLIC_TYPES))
+    taken = {each.id for each in subscriptions}
     for index, each in enumerate(subscriptions):
         path = f"subscriptions[{index}]"
         if each.id in routes:  # lists, commands and metrics name both in one column
             findings.error(f"{path}.id", f"{quoted(each.id)} is taken by a route")
+        if former := each.renamed_from:
+            if former in taken:  # only one subscription can get that id's waiting events
+                problem = f"{quoted(former)} is still an id, or another entry's renamedFrom"
+                findings.error(f"{path}.renamedFrom", problem)
+            taken.add(former)
         for position, name in enumerate(map(short_name, each.events)):
             if name not in names:
                 expected = f"must be one of {', '.join(names)}, not {quoted(name)}"

@@ -1,8 +1,8 @@
-"""What commands do and say while a subscriber is away."""
+"""What commands do and say about subscribers."""
 
 import json
 import socket
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from pixrelay.hosting import oneoff
 from pixrelay.main import main
@@ -17,6 +17,19 @@ def test_a_new_secret_is_alone_on_its_line(capfd):
 
     [secret] = capfd.readouterr().out.splitlines()
     assert (secret[:6], len(signing_key(secret))) == ("whsec_", 32)
+
+
+async def test_a_run_with_no_service_posts_its_events_before_it_exits(
+    deployment, pixiv, receiver, cli
+):
+    pixiv.add_illust()
+    with Subscriber(lambda: datetime.now(UTC)) as crm:
+        deployment.configure(receiver.route(), subscriptions=[crm.subscription()])
+
+        await cli.json("run")
+
+    types = sorted(post.json["type"] for post in crm.taken)
+    assert types == ["pixrelay.DeliveryOutcome.v1", "pixrelay.SlotOutcome.v1"]
 
 
 async def test_a_run_ends_although_a_subscriber_hangs(

@@ -56,6 +56,12 @@ def test_two_cannot_share_an_id(load):
         load({}, {})
 
 
+@pytest.mark.parametrize("first", [{}, {"id": "new", "renamedFrom": "crm"}])
+def test_a_former_id_goes_to_only_one(load, first):
+    with pytest.raises(ConfigError, match=r'subscriptions\[1\].renamedFrom: "crm" is still'):
+        load(first, {"id": "copy", "renamedFrom": "crm"})
+
+
 def test_an_unset_variable_is_a_warning(load):
     loaded = load({"url": "${URL}", "secret": ["${NEW}", "${OLD}"]}, env={"NEW": SECRET})
 
@@ -64,9 +70,10 @@ def test_an_unset_variable_is_a_warning(load):
 
 @pytest.mark.parametrize("value", ["correct horse!", f"<{SECRET}>", f"{SECRET};{NEXT_SECRET}"])
 def test_a_variable_that_holds_no_secret_is_a_warning_without_its_value(load, value):
-    [warning] = load({"secret": "${KEY}"}, env={"KEY": value}).warnings
+    warnings = [str(each) for each in load({"secret": "${KEY}"}, env={"KEY": value}).warnings]
 
-    assert str(warning) == f"$KEY: must be {SECRET_FORM}"
+    assert f"$KEY: must be {SECRET_FORM}" in warnings
+    assert not any(part in each for part in (SECRET[6:14], "horse") for each in warnings)
 
 
 def test_the_url_and_the_secret_are_in_neither_the_repr_nor_the_digest(load):
