@@ -9,74 +9,26 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Protocol
 
 import structlog
 
 from pixrelay.alerts import decider
 from pixrelay.alerts.decider import Pace
+from pixrelay.alerts.stores import Entry, Store
 from pixrelay_shared.background import cancel
 from pixrelay_shared.eventlog.clock import Clock
-from pixrelay_shared.eventlog.log import Conflict, EventLog, LogUnavailable
-from pixrelay_shared.eventlog.records import Cause
-from pixrelay_shared.events import subjects
-from pixrelay_shared.events.alert import AlertClaimed, AlertEvent, AlertFailed, AlertSent, News
+from pixrelay_shared.eventlog.log import Conflict, LogUnavailable
+from pixrelay_shared.events.alert import AlertClaimed, AlertFailed, AlertSent, News
 
 logger = structlog.get_logger()
 
 Send = Callable[[News], Awaitable[str | None]]
 """Returns None if the message was taken, else why not."""
-Entry = tuple[AlertEvent | None, int]
-"""A store's last event, and the fence for the next."""
 
 # After an outage of NATS, a claim's owner gets this long to record that it has sent the message.
 _TIME_TO_RECORD = timedelta(seconds=15)
 _RECORD_AGAIN_S = 0.5
 _LAST_SEND_S = 5
-
-
-class Store(Protocol):
-    """Keeps the last event of a channel."""
-
-    async def load(self) -> Entry: ...
-
-    async def append(self, event: AlertEvent, *, after: int) -> int:
-        """Return the next fence, or raise `Conflict`."""
-
-
-class LogStore:
-    """The store that all processes share."""
-
-    def __init__(self, log: EventLog, number: int) -> None:
-        self._log, self._subject = log, subjects.join("alert", number)
-
-    async def load(self) -> Entry:
-        if (record := await self._log.last(self._subject)) is None:
-            return None, 0
-        event = record.readable()
-        assert isinstance(event, AlertEvent)
-        return event, record.seq
-
-    async def append(self, event: AlertEvent, *, after: int) -> int:
-        return (
-            await self._log.append(self._subject, event, after=after, cause=Cause("alerts"))
-        ).seq
-
-
-class MemoryStore:
-    """The store of one process, for the alert that the log is away."""
-
-    def __init__(self) -> None:
-        self._entry: Entry = None, 0
-
-    async def load(self) -> Entry:
-        return self._entry
-
-    async def append(self, event: AlertEvent, *, after: int) -> int:
-        if after != self._entry[1]:
-            raise Conflict
-        self._entry = event, after + 1
-        return after + 1
 
 
 class Channel:

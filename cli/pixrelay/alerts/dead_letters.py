@@ -23,35 +23,36 @@ class DeadLetters:
         async for record in self._tail.up_to(await self._log.head()):
             if not isinstance(event := record.event, delivery.DeliveryEvent):
                 continue
-            route = event.delivery.route
+            name = delivery.recipient_name(event.delivery.route, event.delivery.lane)
             if not isinstance(event, delivery.DeliveryDeadLettered):
-                self._open.get(route, {}).pop(event.delivery, None)
+                self._open.get(name, {}).pop(event.delivery, None)
             elif event.final:  # it is discarded at once, so no look would ever see it open
-                self._final[route] = record
+                self._final[name] = record
             else:
-                self._open.setdefault(route, {})[event.delivery] = record
+                self._open.setdefault(name, {})[event.delivery] = record
         found = []
-        for route in sorted(self._open.keys() | self._final.keys()):
-            waiting = list(self._open.get(route, {}).values())
-            final = self._final.get(route)
+        for name in sorted(self._open.keys() | self._final.keys()):
+            waiting = list(self._open.get(name, {}).values())
+            final = self._final.get(name)
             recent = [final] if final and now < final.time + STILL_NEWS else []
             if waiting or recent:
-                found.append(_dead(route, waiting, max(waiting + recent, key=lambda r: r.seq)))
+                found.append(_dead(name, waiting, max(waiting + recent, key=lambda r: r.seq)))
         return found
 
 
-def _dead(route: str, waiting: list[Record], newest: Record) -> Sighting:
+def _dead(name: str, waiting: list[Record], newest: Record) -> Sighting:
     dead = newest.event
     assert isinstance(dead, delivery.DeliveryDeadLettered)
-    what = f"{dead.delivery.item} of {dead.delivery.slot_id}: {dead.failure.detail}"
+    item = " of ".join(filter(None, (dead.delivery.item, dead.delivery.slot_id)))
+    what = f"{item}: {dead.failure.detail}"
     if not waiting:
-        problem, remedy = f'route "{route}" has discarded {what}', dead.failure.remedy
+        problem, remedy = f"{name} has discarded {what}", dead.failure.remedy
     else:
         doubts = sum(getattr(each.event, "uncertain", False) for each in waiting)
         letters = count(len(waiting), "dead letter") + (f", {doubts} uncertain" if doubts else "")
-        problem = f'route "{route}" has {letters}. The newest is {what}'
+        problem = f"{name} has {letters}. The newest is {what}"
         remedy = f"{dead.failure.remedy} `pixrelay deliveries` lists them.".strip()
     since = waiting[0].time if waiting else newest.time
     return sighting(
-        key_of("dead", route), since, problem, remedy, mark=newest.seq, is_over=not waiting
+        key_of("dead", name), since, problem, remedy, mark=newest.seq, is_over=not waiting
     )

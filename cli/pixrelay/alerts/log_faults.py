@@ -91,8 +91,9 @@ class LogFaults:
     def _paused_routes(self) -> Iterator[Sighting]:
         """Yield one fault for each route, since an outage pauses all its lanes."""
         oldest_last = sorted(self._pauses.values(), key=lambda pair: pair[0], reverse=True)
-        for route, (since, pause) in sorted({p.route: (at, p) for at, p in oldest_last}.items()):
-            key = key_of("paused", route)
+        oldest = {delivery.recipient_name(p.route, p.lane): (at, p) for at, p in oldest_last}
+        for name, (since, pause) in sorted(oldest.items()):
+            key = key_of("paused", name)
             yield sighting(key, since, pause.problem, pause.remedy, may_pass=True)
 
     async def _refused_token(self, config: Config) -> Sighting | None:

@@ -21,8 +21,8 @@ _HEADLINES: dict[Kind, tuple[str, str]] = {
     "token": ("Pixiv refused the token", "the Pixiv token was replaced, or works again"),
     "stopped": ("schedule {} has stopped", "schedule {} is no longer stopped"),
     "missed": ("schedule {} missed a fire", "schedule {} is no longer behind"),
-    "paused": ('route "{}" is paused', 'route "{}" is resumed'),
-    "dead": ('route "{}" has a dead letter', 'route "{}" has no dead letter left'),
+    "paused": ("{} is paused", "{} is resumed"),
+    "dead": ("{} has a dead letter", "{} has no dead letter left"),
 }
 # Discord takes 2,000 characters, with the title.
 _LONGEST_BODY_BYTES = 1600

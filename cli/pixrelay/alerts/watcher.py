@@ -2,21 +2,24 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import ExitStack
 from datetime import datetime, timedelta
 from functools import partial
+from pathlib import Path
 from typing import Protocol
 
 import structlog
 from msgspec.structs import replace
 
 from pixrelay.alerts import courier, decider, messages
-from pixrelay.alerts.channel import Channel, Entry, LogStore, MemoryStore
+from pixrelay.alerts.channel import Channel
 from pixrelay.alerts.courier import AlertUrl, alert_urls
 from pixrelay.alerts.dead_letters import DeadLetters
 from pixrelay.alerts.decider import Pace
 from pixrelay.alerts.faults import Sighting, Survey, parts_of
 from pixrelay.alerts.heartbeat import Heartbeat
 from pixrelay.alerts.log_faults import LogFaults
+from pixrelay.alerts.stores import Entry, LogStore, OwnStore, Store
 from pixrelay_shared.background import Supervisor
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.events.alert import AlertFailed, News
@@ -35,6 +38,7 @@ class Process(Protocol):
     """What a running process can see, as `ProcessFaults` does."""
 
     is_consuming: bool
+    data_dir: Path
 
     async def nats_fault(self) -> Sighting | None: ...
 
@@ -79,6 +83,7 @@ class Watcher:
         self.heartbeat = Heartbeat(runtime, process.seen_by_others)
         self._shared: dict[int, Channel] = {}
         self._own: dict[int, Channel] = {}
+        self._files = ExitStack()
         self._ages, self._nats_ages = Ages(), Ages()
         self._survey, self._nats = Survey(), Survey()
         self._is_offline = False
@@ -102,6 +107,7 @@ class Watcher:
     async def close(self) -> None:
         await asyncio.gather(*(each.close() for each in self._channels))
         await self.heartbeat.close()
+        self._files.close()
 
     async def watch_nats(self) -> float:
         """Tell of this process's own loss of NATS, which no fence can share out."""
@@ -114,7 +120,7 @@ class Watcher:
         self._nats = Survey([fault] if fault else [])
         ripe = self._nats_ages.ripe(self._nats, self._runtime.clock.now(), self._pace)
         for url in self._urls:
-            channel = self._own.setdefault(url.number, self._channel(url, MemoryStore()))
+            channel = self._own_channel(url)
             entry = await channel.store.load()
             gone = self._nats.gone(decider.told_by(entry[0]).standing)
             await self._offer(url, channel, entry, ripe, gone)
@@ -189,7 +195,13 @@ class Watcher:
         for channel in self._shared.values():
             channel.interrupt()
 
-    def _channel(self, url: AlertUrl, store: LogStore | MemoryStore) -> Channel:
+    def _own_channel(self, url: AlertUrl) -> Channel:
+        if url.number not in self._own:
+            stem = self._process.data_dir / "alerts" / f"{self._namespace}.{url.number}"
+            self._own[url.number] = self._channel(url, OwnStore(stem, self._files))
+        return self._own[url.number]
+
+    def _channel(self, url: AlertUrl, store: Store) -> Channel:
         return Channel(str(url), store, self._runtime.clock)
 
     @property

@@ -1,8 +1,8 @@
 """Checks the alert URLs and the heartbeat's, without calling any."""
 
-from pixrelay.alerts.channel import LogStore
 from pixrelay.alerts.courier import alert_urls, objections
 from pixrelay.alerts.heartbeat import heartbeat_url
+from pixrelay.alerts.stores import LogStore
 from pixrelay.doctor.findings import Section
 from pixrelay.hosting.settings import Settings
 from pixrelay_shared.eventlog.log import EventLog

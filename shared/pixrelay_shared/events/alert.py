@@ -15,7 +15,7 @@ class Fault(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Something that is wrong, and what to do about it."""
 
     key: str
-    """Its kind, then a colon and what it concerns, as in `paused:bot1`."""
+    """Its kind, then a colon and what it concerns, as in `stopped:daily`."""
     since: datetime
     problem: str = ""
     remedy: str = ""

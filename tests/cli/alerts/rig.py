@@ -21,7 +21,7 @@ class Replica:
         self.rig, self.faults, self.unknown = rig, set(), set()
         self.has_nats = self.is_consuming = True
         self.runtime = replace(rig.world.runtime)
-        self.own_config = None
+        self.own_config, self.data_dir = None, rig.data_dir
         self.watcher = Watcher(self.runtime, self, "pixrelay", rig.send)
 
     async def nats_fault(self):
@@ -54,6 +54,7 @@ class Rig:
     """Any number of replicas. The alert URLs whose numbers are in `down` take nothing."""
 
     def __init__(self, world):
+        self.data_dir = world.directory / "data"
         self.world, self.replicas, self.random = world, [], Random(0)
         self.inboxes, self.down, self.attempts = defaultdict(list), set(), 0
 

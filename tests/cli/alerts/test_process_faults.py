@@ -65,6 +65,25 @@ async def test_a_disk_is_low_under_a_gibibyte_or_a_fifth(seen, monkeypatch, free
     assert list(await problems(seen)) == [f"disk:the disk of {seen.faults.data_dir}"] * is_low
 
 
+async def test_an_account_and_a_stream_that_are_nearly_full_are_low(seen, start_nats, monkeypatch):
+    with_disk(monkeypatch, GIB, GIB)
+    limits = "jetstream: {max_file: 10485760}, users: [{user: u, password: p}]"
+    server, stream = start_nats(f"accounts: {{A: {{{limits}}}}}"), seen.faults.namespace
+    async with connect(f"u:p@{server.address}") as seen.faults.nats:
+        js = seen.faults.nats.jetstream()
+        await js.add_stream(name=stream, subjects=["log"], max_bytes=9 * 2**20)
+        lows = []
+        for _ in range(17):
+            await js.publish("log", bytes(2**19))
+            lows.append(await problems(seen))
+
+    assert [len(each) for each in lows] == [0] * 14 + [1, 2, 2]
+    assert lows[-1] == {
+        f"disk:the stream {stream}": f"the stream {stream} has 0 MiB free, of 9",
+        "disk:the JetStream account": "the JetStream account has 1 MiB free, of 10",
+    }
+
+
 async def test_the_loss_of_nats_names_a_full_disk_too(seen, monkeypatch):
     with_disk(monkeypatch, 2**20, GIB)
     seen.unready = LogUnavailable("NATS takes no appends")

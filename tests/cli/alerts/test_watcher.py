@@ -171,6 +171,46 @@ async def test_each_process_tells_once_of_nats_and_needs_no_log(rig, world):
     assert world.log.records == []
 
 
+async def test_the_return_of_nats_is_told_by_the_processes_that_were_restarted_meanwhile(rig):
+    rig.add().has_nats = rig.add().has_nats = False
+    await rig.run(400)
+
+    for _ in range(2):
+        await rig.close()
+        rig.add(), rig.add(), rig.add()
+        await rig.run(60)
+
+    lost, back = rig.titles[:2], rig.titles[2:]
+    assert len(set(lost)) == 2
+    assert back == [each.replace("cannot use NATS", "can use NATS again") for each in lost]
+
+
+async def test_the_return_of_nats_is_told_after_a_stop_amid_either_message(rig):
+    rig.down = {0}
+    for has_nats in (False, True):
+        rig.add().has_nats = has_nats
+        await rig.run(400)
+        await rig.close()
+
+    rig.down = set()
+    rig.add()
+    await rig.run(60)
+
+    assert [each.type for each in rig.messages] == ["success"]
+
+
+@pytest.mark.parametrize("spoilt", ["alerts", "alerts/pixrelay.0.0.json"])
+async def test_nats_is_told_of_whatever_the_data_directory_holds(rig, spoilt):
+    (rig.data_dir / spoilt).parent.mkdir(parents=True)
+    (rig.data_dir / spoilt).write_text('{"standing": {"na')
+    replica = rig.add()
+
+    for replica.has_nats in (False, True):
+        await rig.run(400)
+
+    assert [each.type for each in rig.messages] == ["failure", "success"]
+
+
 async def test_a_process_that_may_not_append_an_alert_says_so_by_itself(rig, world):
     async def deny(*_, **__):
         raise LogUnavailable("NATS denies pixrelay.alert.0")
