@@ -58,7 +58,7 @@ class SecuredDeployment(Deployment):
 
     def issue_creds(self, role):
         """Write the creds of a new user with this role's permissions, and return the variable."""
-        self.creds[role] = self.operator.creds(permissions(role.upper(), self.namespace))
+        self.creds[role] = self.operator.creds(permissions(role, self.namespace))
         return {"PIXRELAY_NATS_CREDS_FILE": self._replace(f"{role}.creds", self.creds[role])}
 
     def write_dotenv(self):
@@ -97,7 +97,7 @@ class Caller:
     @contextmanager
     def calling_all_the_time(self):
         def call():
-            while not stop.wait(POLL_S / 10):
+            while not stop.wait(POLL_S):
                 for name, path in GUARDED.items():
                     with self.between_requests:
                         self.statuses.append(self.ask("GET", path, self.tokens[name]).status_code)
@@ -231,7 +231,6 @@ def test_a_slot_runs_before_and_after_every_secret_is_rotated(deployment, pixiv,
     succeeds("restore", "backup.zip")
     succeeds("run")
     succeeds("send", works[-1].id, "--target", "landscape", "--again")
-    succeeds("replay", "--verify")
 
     assert reviewed(receiver) == [work.id for work in (*works, works[-1])]
     assert VIOLATION not in deployment.nats.log

@@ -2,13 +2,15 @@
 
 import asyncio
 import ssl
+from pathlib import Path
 
 import httpx
 import pytest
+from psycopg.conninfo import conninfo_to_dict
 
 from pixrelay.hosting.settings import PathOptions, load_settings
+from pixrelay_scheduler.projection.conninfo import conninfo
 from pixrelay_shared.config import Proxy
-from pixrelay_shared.errors import UsageError
 from pixrelay_shared.tls import tls_context
 from pixrelay_shared.web.client import new_client
 from tests.support.certificates import Authority
@@ -34,10 +36,10 @@ async def port(authority):
         yield server.sockets[0].getsockname()[1]
 
 
-def env_with(tmp_path, dotenv):
+def settings_with(tmp_path, dotenv):
     (tmp_path / "config.json").write_text('{"targets": []}')
     (tmp_path / ".env").write_text(dotenv)
-    return load_settings(PathOptions(tmp_path / "config.json")).env
+    return load_settings(PathOptions(tmp_path / "config.json"))
 
 
 @pytest.fixture(autouse=True)
@@ -54,7 +56,7 @@ async def test_a_private_authority_in_dotenv_is_trusted(tmp_path, authority, por
         with pytest.raises(httpx.ConnectError, match="CERTIFICATE_VERIFY_FAILED"):
             await client.get(url)
 
-    env = env_with(tmp_path, f"SSL_CERT_FILE={authority.file}")
+    env = settings_with(tmp_path, f"SSL_CERT_FILE={authority.file}").env
     async with new_client(proxy, env, timeout=10) as client:
         assert (await client.get(url)).status_code == 204
 
@@ -73,6 +75,28 @@ def test_the_usual_authorities_stay(authority, monkeypatch):
     ("name", "cause"),
     [("absent.pem", "No such file"), ("certificates/authority.key", "holds no certificate")],
 )
-def test_a_bad_file_stops_the_start(tmp_path, authority, name, cause):
-    with pytest.raises(UsageError, match=f"which SSL_CERT_FILE names: .*{cause}"):
-        env_with(tmp_path, f"SSL_CERT_FILE={tmp_path / name}")
+def test_a_bad_file_is_ignored_with_a_warning(tmp_path, authority, name, cause):
+    settings = settings_with(tmp_path, f"SSL_CERT_FILE={tmp_path / name}")
+
+    [warning] = [str(each) for each in settings.loaded.warnings if "SSL" in each.path]
+    assert warning.startswith(f"$SSL_CERT_FILE: is ignored, because {tmp_path / name} ")
+    assert cause in warning
+    assert tls_context(settings.env) is tls_context({})
+
+
+def test_postgresql_trusts_public_authorities_too_if_it_checks_the_name(
+    authority, monkeypatch, tmp_path
+):
+    def file_for(mode):
+        env = {"SSL_CERT_FILE": str(authority.file), "PGSSLMODE": mode}
+        return Path(conninfo_to_dict(conninfo("host=db", env))["sslrootcert"])
+
+    def trusted_in(file):
+        return set(ssl.create_default_context(cafile=file).get_ca_certs(binary_form=True))
+
+    monkeypatch.setenv("HOME", str(tmp_path))
+    usual = set(tls_context({}).get_ca_certs(binary_form=True))
+    file_for("verify-full").unlink()  # as a cleaner of temporary files does
+
+    assert trusted_in(file_for("verify-full")) == usual | trusted_in(authority.file)
+    assert file_for("verify-ca") == authority.file

@@ -7,10 +7,11 @@ from tests.support.paths import ROOT
 
 _PAGE = (ROOT / "docs/guides/secured-servers.md").read_text("utf-8")
 
-[CONFIG] = [code for _, code in code_blocks(_PAGE) if code.startswith("SCHEDULER:")]
+[CONFIG] = [code for _, code in code_blocks(_PAGE) if code.startswith("authorization:")]
 """The block as it goes into the server's config. It is valid YAML too."""
 
 
 def permissions(role, namespace="pixrelay"):
-    """Return one of its lists, such as "DELIVERY", for this namespace."""
-    return yaml.safe_load(CONFIG.replace("pixrelay", namespace))[role]
+    """Return the lists of one of its users, such as "delivery", for this namespace."""
+    users = yaml.safe_load(CONFIG.replace("pixrelay", namespace))["authorization"]["users"]
+    return {user["user"]: user["permissions"] for user in users}[role]

@@ -9,16 +9,12 @@ import json
 import logging
 import os
 import re
-import ssl
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, redirect_stdout
-from pathlib import Path
-from tempfile import NamedTemporaryFile
+from contextlib import redirect_stdout
 
 import apprise
 
-from pixrelay_shared.tls import AUTHORITY_VARIABLE, authority_file, tls_context
+from pixrelay_shared.tls import AUTHORITY_VARIABLE, authority_file, bundle_with
 
 _SYMPTOMS = {
     "CERTIFICATE_VERIFY_FAILED": "its certificate is not trusted; see SSL_CERT_FILE",
@@ -31,21 +27,12 @@ _SYMPTOMS = {
 
 def main() -> None:
     job = json.load(sys.stdin)
-    authorities = authority_file(os.environ)
-    with _trusting(authorities) if authorities else nullcontext(), redirect_stdout(sys.stderr):
+    if authorities := authority_file(os.environ):  # alone, it would replace the usual ones
+        bundle = str(bundle_with(authorities))
+        os.environ["REQUESTS_CA_BUNDLE"] = os.environ[AUTHORITY_VARIABLE] = bundle
+    with redirect_stdout(sys.stderr):
         results = [_attempt(url, job["message"]) for url in job["urls"]]
     print(json.dumps(results))
-
-
-@contextmanager
-def _trusting(authorities: Path) -> Iterator[None]:
-    """Add the private authorities to the usual ones, which the variables would replace."""
-    usual = map(ssl.DER_cert_to_PEM_cert, tls_context(os.environ).get_ca_certs(binary_form=True))
-    with NamedTemporaryFile(suffix=".pem") as bundle:
-        bundle.write("".join(usual).encode() + authorities.read_bytes())
-        bundle.flush()
-        os.environ["REQUESTS_CA_BUNDLE"] = os.environ[AUTHORITY_VARIABLE] = bundle.name
-        yield
 
 
 def _attempt(url: str, message: dict[str, str] | None) -> str | None:

@@ -19,7 +19,7 @@ from pixrelay.alerts.messages import Message
 from pixrelay_delivery.senders.transport import Setup
 from pixrelay_shared.config import UnsetVariable, expand
 from pixrelay_shared.errors import PixrelayError
-from pixrelay_shared.tls import AUTHORITY_VARIABLE, authority_file, tls_context
+from pixrelay_shared.tls import AUTHORITY_VARIABLE, authority_file
 from pixrelay_shared.web.proxies import ProxyRule
 
 _CHILD = ("-P", "-m", "pixrelay.alerts.apprise_child")
@@ -105,7 +105,7 @@ def _environment(setup: Setup) -> dict[str, str]:
         # With the h, the proxy looks the names up.
         env["http_proxy"] = env["https_proxy"] = proxy.replace("socks5:", "socks5h:", 1)
         env["no_proxy"] = ProxyRule(setup.config.network.proxy, setup.env).no_proxy
+    env.pop(AUTHORITY_VARIABLE, None)
     if authorities := authority_file(setup.env):
-        tls_context(setup.env)  # which says what is wrong with the file
         env[AUTHORITY_VARIABLE] = str(authorities)
     return env

@@ -23,10 +23,11 @@ from pixrelay_shared.config import (
     read_environment,
 )
 from pixrelay_shared.config.environment import Environment
+from pixrelay_shared.config.problems import Problem
 from pixrelay_shared.config.section import is_http_url
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.clock import Clock
-from pixrelay_shared.tls import authority_file, tls_context
+from pixrelay_shared.tls import AUTHORITY_VARIABLE, authority_warning
 
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON.")]
 Limit = Annotated[int, Parameter(help="How many of the newest to show; 0 for all.")]
@@ -161,10 +162,11 @@ def _load(
 def _settings(
     where: PathOptions, loaded: LoadedConfig, env: Environment, *, needs_pixiv: bool
 ) -> Settings:
-    if authority_file(env):
-        tls_context(env)  # a bad file stops the start, not the first request
+    warnings = (*env.warnings, *loaded.warnings)
+    if ignored := authority_warning(env):
+        warnings += (Problem(f"${AUTHORITY_VARIABLE}", ignored),)
     return Settings(
-        loaded=replace(loaded, warnings=(*env.warnings, *loaded.warnings)),
+        loaded=replace(loaded, warnings=warnings),
         env=env,
         data_dir=find_data_dir(where.data_dir, env, loaded.config),
         where=where,

@@ -67,7 +67,7 @@ async def test_a_subscriber_that_is_down_is_told_like_a_route(rig, world):
         subscriber.start()
         await rig.run(300, step=30)
 
-    assert rig.titles == ['route "archive" is paused', 'route "archive" is resumed']
+    assert rig.titles == ['subscription "archive" is paused', 'subscription "archive" is resumed']
 
 
 async def test_a_dead_letter_stands_until_it_is_settled(rig, world):
@@ -97,8 +97,8 @@ async def test_an_uncertain_dead_letter_asks_for_a_look_at_the_receiver(rig, wor
     assert "pixrelay deliveries confirm" in message.body
 
 
-async def die(world, item, route="bot", *, final=False):
-    delivery = DeliveryId(route=route, lane="work", slot_id="a@b", target_id="art", item=str(item))
+async def die(world, item, route="bot", *, final=False, lane="work", slot_id="a@b"):
+    delivery = DeliveryId(route=route, lane=lane, slot_id=slot_id, target_id="", item=str(item))
     failure = Failure("delivery_failed", "it was refused\nOver: nothing", "Mend it.")
     dead = DeliveryDeadLettered(
         delivery=delivery, failure=failure, answer=Answer(), may_have_arrived=False, final=final
@@ -107,6 +107,17 @@ async def die(world, item, route="bot", *, final=False):
     if final:
         discarded = DeliveryDiscarded(delivery=delivery, why="", may_have_arrived=False)
         await append_last(world.log, delivery.subject, discarded, Cause("a@b"))
+
+
+async def test_a_subscriptions_dead_letter_is_named_so_and_may_have_no_slot(rig, world):
+    world.configure(alerts=ALERTS, schedules=[])
+    rig.add()
+    await die(world, "LogSealed-7", "crm", lane="event", slot_id="")
+
+    await rig.run(60)
+
+    assert rig.titles == ['subscription "crm" has a dead letter']
+    assert "The newest is LogSealed-7: it was refused" in rig.messages[0].body
 
 
 async def test_a_flood_of_dead_letters_is_one_message_and_more_follow_hourly(rig, world):

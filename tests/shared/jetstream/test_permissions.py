@@ -94,19 +94,17 @@ async def test_a_permission_that_is_granted_again_needs_no_restart(
 
 @pytest.fixture
 def least(start_nats):
-    """A server whose config holds the manual's block as it is, with a user for each list."""
-    roles = ("SCHEDULER", "DELIVERY", "COMMANDS", "SUBSCRIBER")
-    users = ", ".join(f"{{user: {role}, password: p, permissions: ${role}}}" for role in roles)
-    return start_nats(f"{CONFIG}\nauthorization {{users: [{users}]}}")
+    """A server whose config is the manual's block, with every password set to p."""
+    return start_nats(re.sub(r"[A-Z]+_PASSWORD", "p", CONFIG))
 
 
 async def test_neither_service_can_destroy_the_log_and_delivery_cannot_touch_a_slot(least):
-    for role in ("SCHEDULER", "DELIVERY"):
+    for role in ("scheduler", "delivery"):
         async with connect(f"{role}:p@{least.address}") as client:
             log, _ = await stores(client)
             with pytest.raises(NotPermitted):
                 await client.jetstream().delete_stream(NAMESPACE)
-            if role == "DELIVERY":
+            if role == "delivery":
                 with pytest.raises(NotPermitted):
                     await append(log, "slot.daily")
 
@@ -115,7 +113,7 @@ async def test_a_subscriber_can_neither_read_private_events_nor_hear_answers(lea
     async def note(error):
         denied.append(str(error))
 
-    denied, url = [], f"nats://SUBSCRIBER:p@{least.address}"
+    denied, url = [], f"nats://subscriber:p@{least.address}"
     async with await nats.connect(url, error_cb=note) as client:
         await client.subscribe("_INBOX.>")
         await client.publish("$JS.API.CONSUMER.CREATE.pixrelay.example-outcome.pixrelay.slot.>")
@@ -130,7 +128,7 @@ def test_the_delivery_service_may_append_exactly_the_events_that_its_code_makes(
     folders = ("services/delivery", "cli/pixrelay/alerts", "shared/pixrelay_shared/de")
     files = [file for folder in folders for file in ROOT.glob(f"{folder}*/**/*.py")]
     called = set(re.findall(r"(?<!case )\b(\w+)\(", "".join(f.read_text("utf-8") for f in files)))
-    allowed = permissions("DELIVERY")["publish"]
+    allowed = permissions("delivery")["publish"]
 
     assert {
         kind
@@ -140,7 +138,7 @@ def test_the_delivery_service_may_append_exactly_the_events_that_its_code_makes(
 
 
 async def test_permissions_for_a_domain_are_as_the_manual_says(start_nats):
-    listed = permissions("COMMANDS")
+    listed = permissions("commands")
     listed["publish"] += [each.replace("$JS.API.", "$JS.hub.API.") for each in listed["publish"]]
     user = {"user": "u", "password": "p", "permissions": listed}
     server = start_nats(f"authorization: {json.dumps({'users': [user]})}", jetstream="domain: hub")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import psycopg
@@ -9,7 +10,7 @@ from psycopg import pq
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from pixrelay_shared.errors import UsageError
-from pixrelay_shared.tls import authority_file
+from pixrelay_shared.tls import authority_file, bundle_with
 
 URL_VARIABLE = "PIXRELAY_DATABASE_URL"
 
@@ -32,6 +33,10 @@ def conninfo(url: str, env: Mapping[str, str]) -> str:
     authorities = authority_file(env)
     if authorities and _lacks_authority(settings):
         settings["sslrootcert"] = str(authorities)
+        # `verify-ca` checks no name, so a public authority would vouch for anybody.
+        if settings["sslmode"] == "verify-full":
+            with suppress(OSError):  # as on a full disk
+                settings["sslrootcert"] = str(bundle_with(authorities))
     # libpq reads the process's variables itself, and ranks them below a service file.
     inherited = _variables(os.environ).items() - (given | _FIXED).items()
     return make_conninfo(**dict(settings.items() - inherited))
