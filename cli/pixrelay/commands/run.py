@@ -29,6 +29,7 @@ from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import words
 from pixrelay_shared.events.delivery import RoutePaused
 from pixrelay_shared.events.outcome import SlotOutcome
+from pixrelay_shared.events.slot import SelectionDeferred
 from pixrelay_shared.telemetry.logs import configure_logging
 from pixrelay_shared.text import count
 
@@ -119,6 +120,8 @@ async def _with_progress(
     def on_event(record: Record) -> None:
         if timeline:
             out.print(timeline_line(record))
+        elif isinstance(deferred := record.event, SelectionDeferred):
+            out.print(plain(f"waiting: {deferred.failure.detail}\n  {deferred.failure.remedy}"))
 
     def on_pause(pause: RoutePaused) -> None:
         out.print(plain(f"waiting: {pause.problem}\n  {pause.remedy}"))

@@ -5,6 +5,8 @@ import pytest
 
 from pixrelay_scheduler.admin import schedules
 from pixrelay_scheduler.admin.backfill import LongRange, backfill, parse_range, plan_backfill
+from pixrelay_scheduler.reports.calendar import read_days
+from pixrelay_scheduler.reports.schedules import list_schedules
 from pixrelay_scheduler.schedules.decider import Pause
 from pixrelay_scheduler.schedules.store import ScheduleStatuses
 from pixrelay_shared.config import Schedule
@@ -113,6 +115,35 @@ async def test_no_occurrence_runs_twice_whoever_asks_and_whatever_crashes(world)
     assert len(world.log.events(SlotOutcome)) == len(set(world.reviewed)) == 4
 
 
+async def test_a_refused_token_holds_the_backfill_up_and_uses_no_occurrence(world):
+    await world.start(pixiv={"refreshToken": "a-revoked-token"})
+    one_a_day(world, range(3))
+
+    await fill(world, 3)
+    await world.consumers.settle(within=3600)
+    assert world.log.events(SlotOutcome) == []
+    await world.start()
+    await world.consumers.settle()
+
+    assert [each.status for each in world.log.events(SlotOutcome)] == ["success"] * 3
+
+
+async def test_a_fire_that_was_backfilled_is_missed_no_more(world):
+    await world.start(schedulerRuntime={"catchUpMissedRuns": False})
+    await world.scheduler.ticker.tick()
+    world.clock.advance(3.5 * 86400)
+    await world.restart()
+    await world.scheduler.ticker.tick()
+    query, now = world.projector.query, world.clock.now()
+
+    await fill(world, 9, 2)  # only the first of the three, and days from before the schedule
+
+    [row] = await list_schedules(world.log, query, world.runtime.config, now)
+    days = await read_days(query, (now - 9 * DAY).date(), now.date(), None)
+    assert row.missed == 2
+    assert [(each.first_day.day, each.count) for each in days.missed] == [(7, 1), (8, 1)]
+
+
 async def test_it_meets_neither_a_pause_nor_the_schedules_limits(world):
     await world.start(schedule={"maxExecutions": 1, "maxConsecutiveFailures": 1})
     one_a_day(world, range(3))
@@ -154,6 +185,7 @@ def test_a_date_is_its_whole_day_in_the_schedules_zone():
 
     start, end = parse_range(schedule, " 2026/3/1", "2026-03-02")
 
+    assert parse_range(schedule, "yesterday", "Today")[0] < datetime.now(UTC) - DAY
     assert start == datetime(2026, 2, 28, 15, tzinfo=UTC)
     assert end == datetime(2026, 3, 2, 14, 59, 59, tzinfo=UTC)
     assert (

@@ -27,6 +27,7 @@ MOST_SLOTS = 400
 MOST_OCCURRENCES = 5000
 
 _FIRST_DAY_OF_PIXIV = datetime.fromisoformat("2007-09-10T00:00+09:00")
+_DAYS_BACK = {"TODAY": 0, "YESTERDAY": 1}
 _TICK = timedelta(microseconds=1)
 # A slot waits for those before it, each of which has its own limits.
 _QUEUED_TIMEOUT_MS = 365 * 24 * 3600 * 1000
@@ -75,7 +76,10 @@ def parse_range(schedule: Schedule, start: str, end: str) -> tuple[datetime, dat
     zone = ZoneInfo(schedule.timezone)
 
     def parse(text: str, name: str, time_of_a_date: str) -> datetime:
-        is_date = re.fullmatch(r"\d{4}-\d\d-\d\d|\d{8}", day := tidy_date(text))
+        day = tidy_date(text)
+        if day in _DAYS_BACK:
+            day = str(datetime.now(zone).date() - timedelta(days=_DAYS_BACK[day]))
+        is_date = re.fullmatch(r"\d{4}-\d\d-\d\d|\d{8}", day)
         spelt = f"{day}T{time_of_a_date}" if is_date else text.strip()
         if (moment := parse_moment(spelt, name=name, zone=zone)) is None:
             raise UsageError(f"{name} is empty", remedy="Give a date, such as 2026-03-01.")

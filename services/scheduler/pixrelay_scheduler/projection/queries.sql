@@ -98,7 +98,18 @@ SELECT seq, slot_id, at, listed, fate, published,
  ORDER BY seq, position;
 
 -- name: missed
-SELECT schedule_id, sum(count)::int AS missed FROM missed_occurrences GROUP BY schedule_id;
+-- The fires that got no slot, less those that a backfill has since given one.
+SELECT schedule_id, greatest(sum(count), 0)::int AS missed
+  FROM (SELECT schedule_id, count FROM missed_occurrences
+        UNION ALL
+        SELECT schedule_id, -1
+          FROM slots s
+         WHERE trigger = 'backfill'
+           AND EXISTS (SELECT FROM missed_occurrences m
+                        WHERE daterange(first_day, last_day, '[]') @> s.local_date
+                          AND m.schedule_id = s.schedule_id
+                          AND s.occurrence_at BETWEEN m.first AND m.last)) fires
+ GROUP BY schedule_id;
 
 -- name: errors
 SELECT *, slot_id AS trace_id
@@ -145,6 +156,8 @@ SELECT ARRAY(SELECT json_build_array(local_date, business_status, count(*))
        ARRAY(SELECT slot_id FROM wanted
               ORDER BY occurrence_at, seq LIMIT %(limit)s OFFSET %(offset)s) AS slot_ids,
        ARRAY(SELECT DISTINCT schedule_id FROM in_range) AS schedules,
+       ARRAY(SELECT json_build_array(schedule_id, occurrence_at)
+               FROM wanted WHERE trigger = 'backfill') AS backfilled,
        -- Runs within one day are merged: a paused schedule leaves one for each fire.
        ARRAY(SELECT to_jsonb(m)
                FROM (SELECT schedule_id, why, cron, timezone, first_day, last_day,

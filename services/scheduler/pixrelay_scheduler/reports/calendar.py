@@ -44,7 +44,16 @@ async def read_days(
     wanted = {"first": first, "last": last, "schedule": schedule}
     [row] = await query("days", limit=limit, offset=offset, **wanted)
     days = convert(row, Days)
-    return replace(days, missed=[part for run in days.missed for part in _by_day(run, first, last)])
+    backfilled = convert(row["backfilled"], list[tuple[str, datetime]])
+    parts = (part for run in days.missed for part in _by_day(run, first, last))
+    left = (_less(part, backfilled) for part in parts)
+    return replace(days, missed=[part for part in left if part.count > 0])
+
+
+def _less(run: MissedFires, backfilled: list[tuple[str, datetime]]) -> MissedFires:
+    """Leave out of the count the fires that have got their slot since."""
+    filled = sum(id == run.schedule_id and run.first <= at <= run.last for id, at in backfilled)
+    return replace(run, count=run.count - filled)
 
 
 def _by_day(run: MissedFires, first_day: date, last_day: date) -> Iterator[MissedFires]:

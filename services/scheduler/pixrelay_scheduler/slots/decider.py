@@ -127,7 +127,7 @@ def _select(slot: Slot, cell: Cell, command: WorkerCommand) -> SlotEvent | None:
 
 def _end_scan(slot: Slot, cell: Cell, command: EndScan) -> SlotEvent:
     failure, delays = command.failure, slot.opened.rules.retry_delays_ms
-    if failure and reasons.is_retryable(failure.reason) and cell.deferrals < len(delays):
+    if failure and _may_pass(slot, failure) and cell.deferrals < len(delays):
         return SelectionDeferred(
             target_id=cell.id,
             scan=command.scan,
@@ -138,6 +138,12 @@ def _end_scan(slot: Slot, cell: Cell, command: EndScan) -> SlotEvent:
     return SelectionEnded(
         target_id=cell.id, stage=cell.stage, scan=command.scan, failure=failure, at=command.at
     )
+
+
+def _may_pass(slot: Slot, failure: Failure) -> bool:
+    """A refused token would use up every occurrence of a backfill, so that waits for a new one."""
+    waits_for_a_token = slot.opened.trigger == "backfill" and failure.reason == "auth_failed"
+    return reasons.is_retryable(failure.reason) or waits_for_a_token
 
 
 def _settle(cell: Cell, command: Settle) -> SlotEvent | None:

@@ -22,6 +22,8 @@ from pixrelay_shared.events.slot import (
 
 # With the default download.retryDelay, a cell that Pixiv failed runs again after 30 s and 2 min.
 _RETRY_DELAY_FACTORS = (15, 60)
+# An occurrence runs once, so a backfill sits an outage out, for 2 hours a slot by default.
+_BACKFILL_DELAY_FACTORS = (*_RETRY_DELAY_FACTORS, 300, 1800, 1800)
 _WHOLE_SERIES = 10_000
 _DEFAULT_KEY = "{{idempotencyKey}}"
 
@@ -55,7 +57,7 @@ def plan_slot(
         occurrence_at=occurrence_at,
         at=now,
         not_before=max(now, earliest_start or now) + timedelta(milliseconds=config.initial_delay),
-        rules=_rules(config, schedule, kind),
+        rules=_rules(config, schedule, kind, trigger),
         cells=tuple(_plan_cell(config, id, target) for id, target in targets.items()),
         limits=_limits(config, schedule) if kind == "scheduled" else None,
     )
@@ -92,9 +94,11 @@ def target_of(cell: CellPlan) -> Target:
     return msgspec.convert(cell.target, Target)
 
 
-def _rules(config: Config, schedule: Schedule, kind: SlotKind) -> SlotRules:
+def _rules(config: Config, schedule: Schedule, kind: SlotKind, trigger: TriggerSource) -> SlotRules:
     # Someone at a terminal would rather hear of an outage than sit through its retries.
-    factors = () if kind in ("oneoff", "send") else _RETRY_DELAY_FACTORS
+    factors: tuple[int, ...] = () if kind in ("oneoff", "send") else _RETRY_DELAY_FACTORS
+    if trigger == "backfill":
+        factors = _BACKFILL_DELAY_FACTORS
     return SlotRules(
         stages=1 if kind in ("refetch", "send") else max(config.download.max_fallback_stages, 1),
         retry_delays_ms=tuple(config.download.retry_delay * factor for factor in factors),
