@@ -15,6 +15,7 @@ from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, find_sch
 from pixrelay_scheduler.admin import backfill as admin
 from pixrelay_shared.errors import PixrelayError, UsageError
 from pixrelay_shared.eventlog.actors import acting
+from pixrelay_shared.events import words
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.jetstream.presence import is_running
 from pixrelay_shared.text import count
@@ -102,7 +103,7 @@ def _print(result: admin.Backfill, outcomes: dict[str, SlotOutcome]) -> None:
         if (outcome := outcomes.get(each.slot_id)) is None:
             return _STATES[each.state]
         sent = sum(len(cell.works) for cell in outcome.targets if cell.status == "submitted")
-        whys = (cell.failure.detail for cell in outcome.targets if cell.failure)
+        whys = (words.cause(cell.failure) for cell in outcome.targets if cell.failure)
         return "; ".join([f"sent {count(sent, 'work')}", *whys])
 
     rows = ((f"{e.at:%Y-%m-%d %H:%M %Z}", e.slot_id, state(e)) for e in result.occurrences)

@@ -69,6 +69,8 @@ def _print_story(story: Story, gap: str) -> None:
     _say(f"{gap}{_name(story.work)}{by}", style="bold")
     _say(story.url)
     _say(story.answer, style="bold")
+    for block in story.blocks:
+        _say(f"It is blocked: {block.account}")
     if imported := story.imported:
         where = ", ".join(route or "disk" for route in imported.routes)
         held = "every route" if imported.everywhere else where

@@ -21,6 +21,7 @@ from pixrelay_scheduler.reports.acceptance import (
     read_acceptance,
 )
 from pixrelay_scheduler.reports.moments import parse_moment
+from pixrelay_shared.blocks.store import BlockStore
 
 _COLUMNS = ("Published", "Acceptance", "Rejected", "Refetched", "Expired", "Given up", "Pending")
 
@@ -56,7 +57,8 @@ def stats(
 
     async def read(backend: Backend) -> Stats:
         scope = Scope(start or default_since(backend.clock.now()), target, route, end)
-        return await read_acceptance(backend.query, settings.config, scope, limit=most)
+        config, blocks = settings.config, await BlockStore(backend.log).load()
+        return await read_acceptance(backend.query, config, scope, limit=most, blocks=blocks)
 
     found = with_backend(settings, read)
     for unknown in found.unknown:

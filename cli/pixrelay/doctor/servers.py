@@ -9,6 +9,7 @@ from nats.js.errors import NotFoundError
 
 from pixrelay.doctor import durability
 from pixrelay.doctor.alerts import check_alerts_arrive
+from pixrelay.doctor.blocks import check_blocks
 from pixrelay.doctor.findings import Section
 from pixrelay.doctor.local import check_space
 from pixrelay.doctor.services import check_services
@@ -67,6 +68,7 @@ class ServerCheck:
             if self._log:
                 with self._deliveries.trying():
                     await self._check_routes(self._log)
+                    await check_blocks(self._deliveries, self._log, self._settings.config)
                     await check_alerts_arrive(self._deliveries, self._log, self._settings)
             # Opened apart, so that a failure to start NATS does not hide PostgreSQL.
             with self._postgres.trying():

@@ -1,7 +1,6 @@
 """Folds the operators' blocks, and decides whether adding or lifting one changes anything."""
 
 from collections.abc import Iterable
-from datetime import datetime
 from typing import assert_never
 
 from pixrelay_shared.eventlog.aggregates import Decider
@@ -23,12 +22,11 @@ def evolve(blocks: Blocks, event: BlockEvent) -> Blocks:
             assert_never(event)
 
 
-def blocks_at(records: Iterable[Record], moment: datetime | None = None) -> Blocks:
-    """Return the blocks that stood at that moment, or else after the last record."""
+def blocks_after(records: Iterable[Record]) -> Blocks:
+    """Return the blocks that stood after the last of these records, so also at a past moment."""
     blocks: Blocks = ()
     for record in records:
-        event = record.readable()
-        if isinstance(event, BlockEvent) and (moment is None or record.time <= moment):
+        if isinstance(event := record.readable(), BlockEvent):
             blocks = evolve(blocks, event)
     return blocks
 

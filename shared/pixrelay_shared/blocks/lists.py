@@ -8,11 +8,12 @@ from pixrelay_shared.config import Blocklist, Config
 from pixrelay_shared.deliveries.results import Unwanted
 from pixrelay_shared.events.block import Block, BlockKind
 from pixrelay_shared.events.request import DeliveryRequested
+from pixrelay_shared.events.values import WorkSummary
 from pixrelay_shared.text import normalize
 
 
 class MergedBlocklist(Struct, frozen=True):
-    """The entries of several blocklists, normalized. Each `why_` returns None for no block."""
+    """The entries of several blocklists, normalized. Each `why` returns None for no block."""
 
     artists: set[str]
     tags: set[str]
@@ -34,6 +35,14 @@ class MergedBlocklist(Struct, frozen=True):
         title = normalize(title)
         word = next((word for word in self.title_words if word in title), None)
         return word and f"its title has the blocked {word!r}"
+
+    def why(self, work: WorkSummary, translated_tags: Iterable[str] = ()) -> str | None:
+        return (
+            self.why_work(work.id)
+            or self.why_artist(work.author_id, work.author)
+            or self.why_tags((*work.tags, *translated_tags))
+            or self.why_title(work.title)
+        )
 
 
 def combined(*lists: Blocklist) -> MergedBlocklist:
@@ -66,11 +75,6 @@ def withdrawal(
     request: DeliveryRequested, config: Config, blocks: Iterable[Block]
 ) -> Unwanted | None:
     """Return the end of a delivery whose work has been blocked since it was picked."""
-    work, blocked = request.work, blocked_for(request.delivery.target_id, config, blocks)
-    why = (
-        blocked.why_work(work.id)
-        or blocked.why_artist(work.author_id, work.author)
-        or blocked.why_tags((*work.tags, *request.parcel.translated_tags))
-        or blocked.why_title(work.title)
-    )
+    blocked = blocked_for(request.delivery.target_id, config, blocks)
+    why = blocked.why(request.work, request.parcel.translated_tags)
     return Unwanted(f"it was withdrawn because {why}", is_blocked=True) if why else None

@@ -167,6 +167,8 @@ def _cell(event: slot.CellEvent, zone: tzinfo | None) -> str:
             )
         case slot.FallbackAdvanced():
             return f"to stage {event.stage}; {words.cause(event.because)}"
+        case slot.DeliverySettled(failure=why) if why and why.reason == "filter_exhausted":
+            return f"{event.work_id} on {event.route}: {why.detail}"
         case slot.DeliverySettled():
             return f"{event.work_id} on {event.route} is {event.result}"
         case slot.OutcomeApplied(failure=failure):

@@ -9,6 +9,7 @@ from pixrelay_shared.events.base import Event
 from pixrelay_shared.events.values import SkipCode, WorkSummary
 
 CANDIDATES_PER_EVENT = 200
+NAMED = "named by an operator"  # the source of the works that are sent by hand
 NOT_NEEDED = "it was not needed"
 
 # `passed_over`: usable, but the cell was filled or the scan limit reached before its turn.

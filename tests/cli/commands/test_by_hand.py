@@ -4,7 +4,10 @@ import io
 
 import pytest
 
+from pixrelay_scheduler.admin.send import send
+from pixrelay_shared.eventlog.actors import Actor, acting
 from tests.support.deployment import schedule, target
+from tests.support.world import target as world_target
 
 
 @pytest.fixture(autouse=True)
@@ -35,6 +38,26 @@ async def test_send_says_why_each_work_did_not_go(cli, pixiv, receiver):
     assert "address of a user" in await cli.refusal(
         "send", "pixiv.net/users/1", "--target", "landscape"
     )
+
+
+async def test_explain_tells_of_a_send_its_repeat_and_the_block_that_withdrew_it(cli, world):
+    await world.start(world_target(random=True))
+    work = world.add(author_id=7)
+    for is_ready in (True, False):
+        world.receiver.ready = is_ready
+        with acting(Actor("ann", "admin token", "a slip")):
+            config, now = world.runtime.config, world.clock.now()
+            await send(world.log, config, world.env, now, [str(work.id)], "art", again=True)
+        await world.consumers.settle(within=60)
+        world.clock.advance(60)
+    await cli.text("block", "artist", 7, "--reason", "adverts")
+
+    story = await cli.text("explain", work.id)
+
+    assert "It is blocked: artist 7, for all targets, by mei (command line): adverts" in story
+    assert story.count("Opened by ann (admin token): a slip") == 2
+    assert story.count("named by an operator: number 1 of 1") == 2
+    assert "To bot, once more on request: discarded after 0 attempts: it was withdrawn" in story
 
 
 async def test_each_records_who_and_why_with_no_service_and_no_pixiv_token(cli, monkeypatch):
@@ -73,6 +96,19 @@ async def test_blocks_are_listed_and_unblock_says_what_still_blocks(cli):
     cli.lose_postgres()
     assert "withdrawn all the same" in await cli.text("block", "work", 5)
     assert [row["value"] for row in await cli.json("blocks")] == ["5", "pr"]
+
+
+async def test_the_doctor_warns_of_a_block_that_a_renamed_target_has_lost(
+    cli, deployment, receiver
+):
+    await cli.text("block", "tag", "for sale", "--target", "landscape")
+    await cli.text("block", "tag", "ad")
+    deployment.configure(receiver.route(), targets=[target("scenery")])
+
+    [warning] = [each for each in await cli.json("doctor") if "the block of" in each["message"]]
+
+    assert "pixrelay unblock tag 'for sale' --target landscape" in warning["remedy"]
+    await cli.text("unblock", "tag", "for sale", "--target", "landscape")
 
 
 async def test_a_long_backfill_asks_first_and_a_dry_run_opens_nothing(cli, monkeypatch):

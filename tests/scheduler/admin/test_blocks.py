@@ -1,12 +1,10 @@
-from datetime import timedelta
-
 import pytest
 
 from pixrelay_scheduler.admin.blocks import block, unblock
 from pixrelay_scheduler.projection.database import DatabaseUnavailable
 from pixrelay_scheduler.reports.blocks import list_blocks
 from pixrelay_scheduler.schedules.store import ScheduleStatuses
-from pixrelay_shared.blocks.decider import blocks_at
+from pixrelay_shared.blocks.decider import blocks_after
 from pixrelay_shared.deliveries import actions
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.actors import Actor, acting
@@ -186,12 +184,10 @@ async def test_repeats_record_nothing_and_the_list_says_who_and_where(world):
 
 async def test_the_blocks_of_a_past_moment_are_a_fold(world):
     world.configure()
-    start = world.clock.now()
     for step, value in [(add, "a"), (add, "b"), (lift, "A")]:
-        world.clock.advance(60)
         await step(world, "tag", value)
 
-    stood = [blocks_at(world.log.records, start + timedelta(minutes=n)) for n in range(4)]
+    stood = [blocks_after(world.log.records[:n]) for n in range(4)]
 
     a, b = Block("tag", "a"), Block("tag", "b")
     assert stood == [(), (a,), (a, b), (b,)]

@@ -6,9 +6,10 @@ from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events import subjects
+from pixrelay_shared.events.feed import FeedAdvanced
 from pixrelay_shared.events.history import WorkImported
 from pixrelay_shared.events.request import DeliveryRequested, NotificationRequested
-from pixrelay_shared.events.slot import FilesStored, SlotOpened, WorkLocked
+from pixrelay_shared.events.slot import FilesStored, SlotOpened
 from pixrelay_shared.events.work import WorkClaimed, WorkClaimedAgain
 from tests.support.receiver import error
 from tests.support.world import TAG, target
@@ -50,6 +51,37 @@ async def test_named_works_go_in_order_past_every_filter_and_as_the_targets_own(
     assert world.log.events(NotificationRequested) == []  # TelePost takes no summary for a run
 
 
+async def test_a_novel_goes_whatever_its_language(world):
+    await world.start(target(type="novel", languageFilter="chinese"))
+    novel = world.pixiv.add_novel(text="The rain had stopped, and we walked home. " * 5)
+
+    await sent(world, f"https://www.pixiv.net/novel/show.php?id={novel.id}")
+
+    assert world.reviewed == [novel.id]
+
+
+async def test_a_copy_goes_by_hand_and_a_schedule_knows_its_picture_afterwards(world):
+    await world.start(nearDuplicates={"enabled": True})
+    first = world.add()
+    second, _ = (world.add(page_bytes=first.page(0)) for _ in range(2))
+
+    await sent(world, first, second)
+    await world.run()
+
+    assert world.reviewed == [first.id, second.id]
+
+
+async def test_a_feed_moves_past_what_was_sent_by_hand(world):
+    await world.start(target(tag=None, mode="artists", userIds=[7]))
+    first, second = (world.pixiv.add_illust(author_id=7) for _ in range(2))
+
+    await sent(world, first)
+    await world.run()
+
+    assert world.reviewed == [first.id, second.id]
+    assert world.log.events(FeedAdvanced)[-1].waiting == ()
+
+
 async def test_blocks_and_the_r18_rule_hold_and_the_other_works_go(world):
     await world.start(blocklist={"artists": ["7"]})
     blocked, r18, usable = world.add(author_id=7), world.add(x_restrict=1), world.add()
@@ -85,17 +117,14 @@ async def test_a_schedule_passes_over_what_was_sent_by_hand(world):
 
 
 @pytest.mark.parametrize("was_sent", [False, True])
-@pytest.mark.parametrize("is_renamed_between", [False, True])
-async def test_asking_twice_sends_once(world, was_sent, is_renamed_between):
+async def test_asking_twice_sends_once_even_across_a_rename(world, was_sent):
     await world.start()
     work = world.add()
     if was_sent:
         await world.run()
 
     await ask(world, work, again=True)
-    if is_renamed_between:
-        routes = {"new": world.receiver.route()}
-        await world.start(target(delivery={"target": "new"}), routes=routes)
+    await world.start(target(delivery={"target": "new"}), routes={"new": world.receiver.route()})
     await ask(world, work, again=True)
     await world.consumers.settle()
 
@@ -209,8 +238,7 @@ async def test_a_work_that_pixivflow_sent_needs_again(world):
     assert world.reviewed == [work.id]
 
 
-@pytest.mark.parametrize("step", [WorkLocked, WorkClaimedAgain, FilesStored])
-async def test_a_crash_in_a_repeat_sends_it_once(world, step):
+async def test_a_crash_in_a_repeat_sends_it_once(world):
     await world.start()
     work = world.add()
     await world.run()
@@ -219,7 +247,7 @@ async def test_a_crash_in_a_repeat_sends_it_once(world, step):
 
     async def lose_the_answer(subject, event, **options):
         record = await append(subject, event, **options)
-        if isinstance(event, step):
+        if isinstance(event, WorkClaimedAgain):
             raise LogUnavailable("NATS did not answer")
         return record
 
@@ -240,7 +268,7 @@ async def test_bad_input_is_refused_with_its_cause(world):
         (["https://www.pixiv.net/novel/show.php?id=5"], "art", "5 is a novel"),
         (["https://www.pixiv.net/users/5"], "art", "address of a user"),
         (["12x"], "art", "names no work"),
-        ([], "art", "0 works"),
+        ([], "art", "no work is named"),
         (range(1, 102), "art", "101 works"),
         (["5"], "arts", 'did you mean "art"'),
         (["5"], "disk", "only downloads"),

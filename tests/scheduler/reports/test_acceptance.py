@@ -6,6 +6,7 @@ import pytest
 
 from pixrelay_scheduler.reports.acceptance import Scope, read_acceptance
 from pixrelay_scheduler.selection.scoring import normalize
+from pixrelay_shared.events.block import Block
 from tests.support.world import TAG, target
 
 HOSTILE = '<script>"[/b]'
@@ -25,9 +26,11 @@ async def reviewed(world, *tags, artist=0, **verdicts):
             await connection.execute(_REVIEWS, [world.clock.now(), verdict, *work, number])
 
 
-async def stats(world, limit=1, **scope):
+async def stats(world, limit=1, blocks=(), **scope):
     scope = Scope(**{"since": world.clock.now()} | scope)
-    return await read_acceptance(world.projector.query, world.runtime.config, scope, limit=limit)
+    return await read_acceptance(
+        world.projector.query, world.runtime.config, scope, limit=limit, blocks=blocks
+    )
 
 
 async def test_the_bound_is_wilsons(world):
@@ -65,6 +68,7 @@ async def test_a_block_takes_nine_refusals_in_any_spelling(world):
     await reviewed(world, "WIP", rejected=3, refetched=1)
 
     assert [each.id for each in (await stats(world)).suggestions.tags] == ["WIP"]
+    assert (await stats(world, blocks=(Block("tag", "wip"),))).suggestions.tags == []
 
 
 async def test_a_tag_that_does_no_worse_than_the_rest_is_not_blamed(world):

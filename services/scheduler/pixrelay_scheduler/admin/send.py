@@ -97,7 +97,10 @@ def parse_works(config: Config, works: Sequence[str], target_id: str) -> tuple[i
             remedy="Name another target, or save the work with `pixrelay download`.",
         )
     if not 0 < len(works) <= MOST_WORKS:
-        raise UsageError(f"{len(works)} works are named", remedy=f"Name from 1 to {MOST_WORKS}.")
+        raise UsageError(
+            f"{len(works)} works are named" if works else "no work is named",
+            remedy=f"Give the ids or addresses of up to {MOST_WORKS} works.",
+        )
     parsed = list(map(parse_work, works))
     for type, id in parsed:
         if type and type != target.type:

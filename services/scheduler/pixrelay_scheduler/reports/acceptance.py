@@ -11,7 +11,8 @@ from psycopg.rows import DictRow
 from pixrelay_scheduler.projection.queries import Query
 from pixrelay_scheduler.reports.scope import unknown_names
 from pixrelay_scheduler.selection.scoring import normalize
-from pixrelay_shared.blocks.lists import combined
+from pixrelay_shared.blocks.decider import Blocks
+from pixrelay_shared.blocks.lists import as_blocklist, combined
 from pixrelay_shared.config import Blocklist, Config, Target
 
 _LOW = 0.3
@@ -80,9 +81,12 @@ def default_since(now: datetime) -> datetime:
 
 
 async def read_acceptance(
-    query: Query, config: Config, scope: Scope, *, limit: int | None
+    query: Query, config: Config, scope: Scope, *, limit: int | None, blocks: Blocks = ()
 ) -> Stats:
-    """Count the verdicts. `limit` cuts the tags and artists, but not the suggestions."""
+    """Count the verdicts. `limit` cuts the tags and artists, but not the suggestions.
+
+    Nothing is suggested that the config or one of `blocks` has blocked already.
+    """
     followed = list(config.delivery.followed)
     rows = await query("acceptance", followed=followed, low=_LOW, limit=limit, **asdict(scope))
 
@@ -99,7 +103,7 @@ async def read_acceptance(
         targets=targets,
         tags=of("tag")[:limit],
         artists=of("artist")[:limit],
-        suggestions=_suggest(of("artist", low), of("tag", low), scope, config),
+        suggestions=_suggest(of("artist", low), of("tag", low), scope, config, blocks),
     )
 
 
@@ -115,11 +119,12 @@ def _tally(id: str, name: str, verdicts: dict[str, int]) -> Acceptance:
 
 
 def _suggest(
-    artists: list[Acceptance], tags: list[Acceptance], scope: Scope, config: Config
+    artists: list[Acceptance], tags: list[Acceptance], scope: Scope, config: Config, added: Blocks
 ) -> Suggestions:
     known = config.targets_of(None)
     targets = [target for id, target in known.items() if scope.target in (None, id)]
-    blocks = combined(config.blocklist, *(target.blocklist for target in targets))
+    own = (target.blocklist for target in targets)
+    blocks = combined(config.blocklist, *own, as_blocklist(added, scope.target))
     spared_tags = blocks.tags | {normalize(tag) for target in targets for tag in _sought(target)}
     chosen = [target.user_id for target in targets if target.source == "user"]
     chosen += [id for target in targets for id in target.user_ids]

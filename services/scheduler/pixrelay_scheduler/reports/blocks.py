@@ -5,13 +5,16 @@ from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from pixrelay_shared.blocks.decider import blocks_at
+from pixrelay_shared.blocks.decider import blocks_after
+from pixrelay_shared.blocks.lists import combined
 from pixrelay_shared.config import Blocklist, Config
 from pixrelay_shared.eventlog.actors import Actor
 from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.block import BlockAdded, BlockKind
+from pixrelay_shared.events.values import WorkSummary
 
 Kind = BlockKind | Literal["title_word"]
 
@@ -26,6 +29,18 @@ class BlockRow(Struct, frozen=True, kw_only=True):
     source: Literal["operator", "config"]
     since: datetime | None = None
     actor: Actor | None = None
+
+    @property
+    def account(self) -> str:
+        """Say in a line who has blocked what."""
+        whom = f"target {self.target_id}" if self.target_id else "all targets"
+        by = "the config" if self.source == "config" else self.actor or "an operator"
+        return f"{self.kind.replace('_', ' ')} {self.value}, for {whom}, by {by}"
+
+    def matches(self, work: WorkSummary) -> bool:
+        """Tell whether it blocks the work, as far as a summary shows: that has no translations."""
+        one = combined(replace(Blocklist(), **{f"{self.kind}s": (self.value,)}))
+        return one.why(work) is not None
 
 
 async def list_blocks(
@@ -43,7 +58,7 @@ async def list_blocks(
             since=added[block].time,
             actor=added[block].actor,
         )
-        for block in reversed(blocks_at(records))
+        for block in reversed(blocks_after(records))
     ]
     rows += _configured(config.blocklist, None)
     for id, target in config.targets_of(None).items():

@@ -81,6 +81,8 @@ class DeliveryProgress(Struct, frozen=True, kw_only=True):
     may_have_arrived: bool
     verdict: Verdict | None
     verdict_at: datetime | None
+    is_repeat: bool
+    """The route had had the work, and an operator chose to send it again."""
 
     @property
     def progress(self) -> words.Label:
@@ -90,9 +92,10 @@ class DeliveryProgress(Struct, frozen=True, kw_only=True):
     def account(self) -> str:
         """Say it in a line, with the verdict first."""
         went = f"{words.DELIVERIES[self.status]} after {count(self.attempts, 'attempt')}"
+        where = f"To {self.route}" + (", once more on request" if self.is_repeat else "")
         if self.verdict:
-            return f"To {self.route}: {self.progress} (review {self.remote_id}), {went}"
-        return f"To {self.route}: {went}" + (f": {self.last}" if self.last else "")
+            return f"{where}: {self.progress} (review {self.remote_id}), {went}"
+        return f"{where}: {went}" + (f": {self.last}" if self.last else "")
 
 
 class WorkExplanation(Struct, frozen=True, kw_only=True):
@@ -311,6 +314,7 @@ async def _deliveries(log: EventLog, slot: Slot, cell: Cell, pick: Pick) -> list
                 may_have_arrived=state.in_doubt,
                 verdict=review.verdict if review else None,
                 verdict_at=review.seen_at if review else None,
+                is_repeat=cell.plan.repeat(pick.work.id, route) is not None,
             )
         )
     return sent

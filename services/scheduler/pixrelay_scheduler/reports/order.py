@@ -12,7 +12,7 @@ from msgspec.structs import fields
 from pixrelay_scheduler.selection.observations import is_of_the_reserve
 from pixrelay_shared.config import Target
 from pixrelay_shared.events import words
-from pixrelay_shared.events.scan import NOT_NEEDED, CandidatesScanned
+from pixrelay_shared.events.scan import NAMED, NOT_NEEDED, CandidatesScanned
 
 _KEYS_OF_RULES = {"dates": ("startDate", "endDate"), "tag": ()}
 
@@ -31,7 +31,7 @@ def is_by_score(scan: CandidatesScanned, target: Target) -> bool:
 def order_of(scan: CandidatesScanned, target: Target) -> str:
     """Name the source and its order, as in "search for 'sky', newest first"."""
     source = words.source(scan.source)
-    if target.random:
+    if target.random and scan.source != NAMED:
         return f"{source}, then shuffled"
     if is_by_score(scan, target):
         return f"{source}, by score"
@@ -45,7 +45,9 @@ def reasons(scan: CandidatesScanned, target: Target, limit: int) -> list[str]:
     """Say for each candidate why it met its fate."""
     said, picks = [], 0
     for each in scan.candidates:
-        if each.fate == "picked":
+        if each.fate == "picked" and scan.source == NAMED:
+            said.append("only blocks and the R-18 rule apply to a work that is sent by hand")
+        elif each.fate == "picked":
             picks += 1
             place = f"the {_ordinal(picks)} usable work in this order"
             said.append(f"it was {place}, and the limit is {limit}")

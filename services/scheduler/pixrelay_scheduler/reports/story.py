@@ -6,6 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from pixrelay_scheduler.projection.queries import Query
+from pixrelay_scheduler.reports.blocks import BlockRow, list_blocks
 from pixrelay_scheduler.reports.explain import WorkExplanation, explain_work
 from pixrelay_scheduler.reports.works import SentWork, sends_of
 from pixrelay_scheduler.slots.store import Slots
@@ -48,6 +49,8 @@ class Story(Struct, frozen=True, kw_only=True):
     """Oldest first: every target that picked it, and the latest that only listed it."""
     other_listings: int
     """How many more times a target listed it without picking it."""
+    blocks: list[BlockRow]
+    """Those that match it today."""
 
     @property
     def answer(self) -> str:
@@ -79,8 +82,10 @@ async def read_stories(
         imported = await last_event(log, subjects.imported_work(type, work_id), WorkImported)
         if encounters or imported:
             seen = [each.explanation.work for each in encounters if each.explanation.work.title]
+            work = seen[-1] if seen else WorkSummary(id=work_id, type=type)
             story = Story(
-                work=seen[-1] if seen else WorkSummary(id=work_id, type=type),
+                work=work,
+                blocks=[each for each in await list_blocks(log, config) if each.matches(work)],
                 url=link(type, work_id),
                 sends=[each for each in sends if each.work_type == type],
                 imported=imported,

@@ -7,6 +7,7 @@ from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.sources import lists, ranking, related, search, topic
 from pixrelay_scheduler.selection.sources.feed import Feed
 from pixrelay_scheduler.selection.sources.pool import Pool, detailed
+from pixrelay_shared.events.scan import NAMED
 from pixrelay_shared.events.values import WorkSummary
 
 
@@ -15,7 +16,7 @@ async def pools(context: ScanContext) -> AsyncIterator[Pool]:
     target = context.target
     if named := context.plan.named_works:
         pages = detailed(context, (WorkSummary(id=id, type=target.type) for id in named))
-        yield Pool(source="named by an operator", pages=pages, window=len(named), tries=len(named))
+        yield Pool(source=NAMED, pages=pages, window=len(named), tries=len(named))
         return
     match source := target.source:
         case "work":
