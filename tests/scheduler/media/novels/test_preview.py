@@ -82,7 +82,8 @@ def elements(nodes):
 
 async def test_every_code_is_rendered_on_the_page(world, uploading):
     text = (
-        "[chapter:[[rb:灯台 > とうだい]]の夜]彼女は[[rb:傘>かさ]]をたたんだ。[jump:2][newpage]"
+        "[chapter:[b:[[rb:灯台 > とうだい]]]の夜]彼女は[[rb:傘>かさ]]をたたんだ。[jump:2][newpage]"
+        "[b:「[i:[[rb:雨>あめ]]]*だ*」]と[[emphasismark:確かに>﹅]]\n"
         "見て![[jumpuri:[[rb:地図>ちず]] > https://example.com/a_(b)?c=1&d=2]]\n"
         "[uploadedimage:11][uploadedimage:12][pixivimage:404-2]"
     )
@@ -97,6 +98,9 @@ async def test_every_code_is_rendered_on_the_page(world, uploading):
         ("h4", "灯台（とうだい）の夜", None),
         ("hr", "", None),
         ("strong", "Page 2", None),
+        ("strong", "「雨（あめ）*だ*」", None),
+        ("em", "雨（あめ）", None),
+        ("strong", "確かに", None),
         ("a", "地図（ちず）", "https://example.com/a_%28b%29?c=1&d=2"),
         ("img", "", None),
         ("a", "(picture on Pixiv)", "https://www.pixiv.net/artworks/404"),

@@ -11,10 +11,21 @@ _CHAPTER = re.compile(r"\[chapter:([^\]\n]{0,500})\]")
 _WORDLESS = re.compile(rf"\[newpage\]|\[jump:\d{{1,9}}\]|{IMAGE.pattern}|https?://[!-~]+", re.ASCII)
 
 _RUBY = r"\[\[rb:[^>\[\n]{0,500}>[^\[\]\n]{0,500}\]\]"
+_DOTTED = r"\[\[emphasismark:(?P<dotted>[^>\[\n]{0,500})>[^\[\]\n]{0,20}\]\]"
+
+
+def _nested(depth: int) -> str:
+    """Make a pattern for the text of one line whose brackets pair up."""
+    inner = rf"|\[{_nested(depth - 1)}\]" if depth else ""
+    return rf"(?:[^\[\]\n]{inner}){{0,2000}}+"
+
+
+_STYLED = rf"\[(?P<style>[bi]):(?P<styled>{_nested(3)})\]"
+_STYLED_OR_DOTTED = re.compile(f"{_STYLED}|{_DOTTED}")
 _CODE = re.compile(
     r"(?P<newpage>\[newpage\])"
-    rf"|\[chapter:(?P<chapter>(?:{_RUBY}|\[[^\[\]\n]{{0,100}}\]|[^\[\]\n]){{0,500}}"
-    r"|[^\]\n]{0,500})\]"
+    rf"|\[chapter:(?P<chapter>{_nested(4)}|[^\]\n]{{0,500}})\]"
+    rf"|{_STYLED}|{_DOTTED}"
     rf"|(?P<ruby>{_RUBY})"
     rf"|\[\[jumpuri:(?P<label>(?:{_RUBY}|(?!\[\[)[^>\n]){{0,500}})>(?P<url>[^\[\]\n]{{0,2000}})\]\]"
     r"|\[jump:(?P<jump>\d{1,9})\]"
@@ -31,7 +42,7 @@ _SPECIAL = re.compile(
 def prose(text: str) -> str:
     """Keep the words that a reader sees, without ruby readings and URLs."""
     text = _RUBY_OR_LINK.sub(lambda match: match[1].strip(), text)
-    return _WORDLESS.sub(" ", _CHAPTER.sub("\\1\n", text))
+    return _WORDLESS.sub(" ", _CHAPTER.sub("\\1\n", _unstyled(text)))
 
 
 def as_markdown(text: str, links: Mapping[str, str]) -> str:
@@ -48,6 +59,11 @@ def as_markdown(text: str, links: Mapping[str, str]) -> str:
         elif code["chapter"] is not None:
             title = _words(code["chapter"]).replace("#", "&#35;")
             parts.append(f"\n\n## {title}\n\n" if title else "\n\n")
+        elif code["style"] or code["dotted"] is not None:
+            # As HTML, since asterisks do not take effect beside Japanese punctuation.
+            tag = "em" if code["style"] == "i" else "strong"
+            inner = as_markdown(code["styled"] or code["dotted"] or "", links)
+            parts.append(inner and f"<{tag}>{inner}</{tag}>")
         elif code["ruby"]:
             parts.append(_words(code["ruby"]))
         elif code["jump"]:
@@ -85,7 +101,13 @@ def _words(text: str) -> str:
             return base
         return f"{base} ({reading})" if base.isascii() else f"{base}（{reading}）"
 
-    return escaped(re.sub(_RUBY, with_reading, text).strip())
+    return escaped(re.sub(_RUBY, with_reading, _unstyled(text)).strip())
+
+
+def _unstyled(text: str) -> str:
+    return _STYLED_OR_DOTTED.sub(
+        lambda code: _unstyled(code["styled"] or code["dotted"] or ""), text
+    )
 
 
 def _link(label: str, url: str) -> str:
