@@ -11,7 +11,7 @@ _MOST_SEARCHES = 16
 
 _OR = ("OR", "ＯＲ")
 _OPEN, _CLOSE = "(（", ")）"
-_MINUS = "-－−"
+_MINUS = "-－−‐‑–ー"  # editors make a dash of it, and a Japanese keyboard a long vowel
 _GROUPING = re.compile(
     rf"\s(?:OR|ＯＲ)\s|[{_OPEN}].*\sor\s.*[{_CLOSE}]|(?:^|\s)[{_MINUS}][{_OPEN}]"
 )
