@@ -386,6 +386,16 @@ async def test_a_work_whose_file_is_gone_blocks_no_other_and_is_given_up(world):
     assert (world.reviewed, waiting(world)) == ([sound], [])
 
 
+async def test_one_404_does_not_lose_a_new_work(world):
+    await start(world)
+    world.clock.advance(1)
+    work = world.pixiv.add_ugoira(author_id=1)
+    world.pixiv.inject(Fault.status(404), path="/ugoira/metadata")
+
+    assert [await status(world), await status(world, after=HOUR)] == ["nothing_new", "submitted"]
+    assert world.reviewed == [work.id]
+
+
 async def test_an_artists_cooldown_delays_a_work_and_does_not_lose_it(world):
     await start(world, feed(blocklist={"artistCooldownDays": 2}))
     works = [post(world, 1), post(world, 1), post(world, 2)]

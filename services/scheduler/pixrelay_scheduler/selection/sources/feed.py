@@ -184,11 +184,12 @@ class Feed:
                     done.add(id)
                 case "duplicate" if await slots.is_sent(context.plan, id):
                     done.add(id)
-                case "filtered" | "deleted" | "unsupported_media" if _is_for_good(each.rule):
+                case "filtered" | "unsupported_media" if _is_for_good(each.rule):
                     done.add(id)
                 case "access_denied":
                     hidden.add(id)
-                case "unavailable" | "invalid_metadata" if not is_outage:
+                # Pixiv may answer 404 by a fault of its own, and a work is new only once.
+                case "unavailable" | "invalid_metadata" | "deleted" if not is_outage:
                     unavailable.add(id)
 
         async def change(last: Record | None) -> FeedAdvanced | None:
