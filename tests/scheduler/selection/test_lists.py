@@ -93,6 +93,17 @@ async def test_a_series_of_manga_goes_from_its_first_episode_and_waits_for_the_n
     assert world.reviewed == [work.id for work in (*episodes[:3], latest)]
 
 
+async def test_a_list_that_does_not_exist_is_named_by_its_key(world):
+    world.pixiv.remove_user(9)
+    series = source(id="a", mangaSeriesId=9), source(id="b", type="novel", seriesId=9)
+    await world.start(*series, source(id="c", userId=9), source(id="d", mode="bookmarks", userId=9))
+
+    failures = [each.failure for each in (await world.run()).targets]
+
+    for key, each in zip(("mangaSeriesId", "seriesId", "userId", "userId"), failures, strict=True):
+        assert (f"{key} 9" in each.detail, key in each.remedy) == (True, True)
+
+
 async def test_hidden_and_r18_works_crowd_no_users_newest_out(world):
     for n in range(32):
         world.add(author_id=7, visible=bool(n % 2), x_restrict=n % 2)

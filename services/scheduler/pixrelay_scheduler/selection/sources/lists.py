@@ -2,6 +2,8 @@
 
 from collections.abc import AsyncIterator
 
+from pixrelay_scheduler.pixiv.errors import Refused
+from pixrelay_scheduler.pixiv.models import Listing
 from pixrelay_scheduler.selection import rules
 from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.sources import pool
@@ -12,15 +14,27 @@ _ONE_PAGE = 30
 _MOST_PASSED = 300
 
 
+async def _named(listings: AsyncIterator[Listing], key: str, id: int) -> AsyncIterator[Listing]:
+    """Say which key a refusal is about, since the cause is usually a mistyped id."""
+    try:
+        async for listing in listings:
+            yield listing
+    except Refused as error:
+        error.problem = f"cannot list the works of {key} {id}: {error.problem}"
+        error.remedy = f"Check the target's {key}, and that this account can open it on pixiv.net."
+        raise
+
+
 def novel_series(context: ScanContext, series_id: int) -> Pool:
-    pages = pool.read(context, context.pixiv.series(series_id), _LONGEST_LIST)
+    listings = _named(context.pixiv.series(series_id), "seriesId", series_id)
+    pages = pool.read(context, listings, _LONGEST_LIST)
     source = f"series {series_id}, in its order"
     return Pool(source=source, pages=pages, window=_LONGEST_LIST, tries=pool.tries(context))
 
 
 async def manga_series(context: ScanContext, series_id: int) -> Pool:
     """Read the whole series before the first pick, since Pixiv lists its latest episode first."""
-    listings = context.pixiv.manga_series(series_id)
+    listings = _named(context.pixiv.manga_series(series_id), "mangaSeriesId", series_id)
     page = await pool.gathered(pool.read(context, listings, _LONGEST_LIST))
     return Pool(
         source=f"manga series {series_id}, in its order",
@@ -39,7 +53,7 @@ def bookmarks(context: ScanContext, user_id: int) -> Pool:
 
     async def pages() -> AsyncIterator[Page]:
         left = _LONGEST_LIST
-        async for listing in pool.paced(context, listings):
+        async for listing in pool.paced(context, _named(listings, "userId", user_id)):
             yield pool.page_of(context, listing)
             if (left := left - len(listing.works)) <= 0:
                 found.may_be_quiet = listing.next_url is None
@@ -61,6 +75,7 @@ def user(context: ScanContext, user_id: int) -> Pool:
     target = context.target
     newest = target.limit or _ONE_PAGE
     listings = context.pixiv.user_works(target.type, user_id, manga=target.include_manga)
+    listings = _named(listings, "userId", user_id)
 
     async def pages() -> AsyncIterator[Page]:
         left = newest
