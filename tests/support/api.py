@@ -1,10 +1,14 @@
 """The scheduler's HTTP app on a `world`, and a client for it in the test's own event loop."""
 
+import socket
+from contextlib import asynccontextmanager
+
 import httpx
 
 from pixrelay_scheduler.web.app import create_app
 from pixrelay_scheduler.web.context import Admin
 from pixrelay_shared.web.probes import Monitor
+from pixrelay_shared.web.server import serving
 from pixrelay_shared.web.tokens import admin_guard
 
 
@@ -34,6 +38,14 @@ def served(app):
         for route in app.routes
         for method in route.methods - {"OPTIONS"}
     }
+
+
+@asynccontextmanager
+async def served_on_loopback(world):
+    """Yield the app's URL, for a client that runs in another thread or process."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        async with serving(app_of(world), listener):
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
 
 
 def api_client(world, token=None):

@@ -4,6 +4,7 @@ _UNDER_V1 = {
     "GET /slots": "listSlots",
     "GET /slots/{slot_id}": "getSlot",
     "GET /slots/{slot_id}/explanation": "getExplanation",
+    "GET /slots/{slot_id}/sends": "getSendResults",
     "GET /works": "listWorks",
     "GET /works/{work_type}/{work_id}": "getWork",
     "GET /works/{work_type}/{work_id}/thumbnail": "getThumbnail",

@@ -138,6 +138,8 @@ async def test_a_work_is_sent_once_for_a_key_and_again_only_on_request(world, ap
     assert (refusal(on_its_way), refusal(sent_before)) == ((409, "refused"), (409, "sent_before"))
     assert '"again": true' in sent_before.json()["remedy"]
     assert (again.json()["again"], world.reviewed) == ([work.id], [work.id, work.id])
+    [result] = (await api.get(f"/slots/{again.json()['slot_id']}/sends")).json()["sends"]
+    assert (result["work_id"], result["status"]) == (work.id, "sent")
 
 
 async def test_a_block_withdraws_what_waits_and_is_listed_until_it_is_lifted(world, api):

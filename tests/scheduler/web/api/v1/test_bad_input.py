@@ -25,6 +25,7 @@ CASES = [
     ("GET /works/novel/5/thumbnail", "", 404, "`has_thumbnail`"),
     ("GET /slots/daily%00", "", 404, "/api/v1/slots lists them"),
     ("GET /slots/daily/explanation", "", 404, "/api/v1/slots lists them"),
+    ("GET /slots/daily/sends", "", 404, "/api/v1/slots lists them"),
     ("POST /schedules/dialy/pause", "", 404, 'did you mean "daily"?'),
     ("POST /schedules/daily/pause", '{"reason": "away"}', 400, "X-Pixrelay-Reason: on leave"),
     ("POST /schedules/daily/trigger?dry_run=true", "", 400, "neither a query string nor a body"),

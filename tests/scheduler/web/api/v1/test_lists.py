@@ -42,6 +42,8 @@ async def test_each_list_is_filtered_and_paged(world, api, week):
     assert await works(search="夕焼け 2") == [102]
     assert await works(since="2026-01-06", until="2026-01-09") == [102, 101]
     assert await works(verdict="rejected") == await works(route="other") == []
+    [warning] = (await api.get("/works?target=arts&route=bot")).json()["warnings"]
+    assert warning.endswith("Did you mean art?")
 
     ids = await column(api, "deliveries", "id")
     assert ids == sorted(set(ids), reverse=True) == await column(api, "deliveries", "id", limit=200)

@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from pixrelay_scheduler.admin.send import MOST_WORKS, Sending, send
 from pixrelay_scheduler.reports import works
+from pixrelay_scheduler.reports.scope import unknown_names
 from pixrelay_scheduler.reports.story import Story, read_stories
 from pixrelay_scheduler.reports.works import SentWork, VerdictOrPending, WorkFilter
 from pixrelay_scheduler.web.api.v1.context import Api, Page
@@ -44,6 +45,8 @@ class WorkPage(Page, frozen=True):
     """Works, each once for every route that it was sent on, newest first."""
 
     works: list[SentWork]
+    warnings: list[str]
+    """One for each name in the filters that the config lacks, since it may be a typo."""
 
 
 class SendBody(Input, frozen=True, kw_only=True):
@@ -71,7 +74,8 @@ async def list_works(api: Api, given: NamedDependency[WorkQuery]) -> WorkPage:
     )
     config = api.runtime.config
     page = await works.list_works(api.query, config, wanted, before=given.cursor, limit=given.limit)
-    return WorkPage(page.next, page.works)
+    warnings = unknown_names(config, target=given.target, route=given.route)
+    return WorkPage(page.next, page.works, warnings)
 
 
 @get("/works/{work_type:str}/{work_id:int}", responses=UNKNOWN)
