@@ -1,4 +1,4 @@
-"""How long each page of the dashboard takes over a large log, through a running scheduler.
+"""How long each page, search and API list takes over a large log, through a running scheduler.
 
 python -m benchmarks.dashboard [EVENTS]
 """
@@ -6,61 +6,105 @@ python -m benchmarks.dashboard [EVENTS]
 import json
 import sys
 import time
+from functools import partial
 from statistics import median
 
 import httpx
 
-from benchmarks.large_log import SCHEDULES, large_deployment
+from benchmarks.large_log import SCHEDULES, followed, large_deployment
 from tests.support.deployment import schedule
+from tests.support.world import target
 
 TARGET_MS = 300
 REQUESTS = 20
+COMMANDS = 5
+VERDICTS_PER_EVENT = 0.06
 TOKEN = "admin-token"
 
 
 def configure_every_schedule(deployment):
-    """The overview reads the status of each."""
+    """The overview reads the status of each, and forecasts each target's supply."""
     config = json.loads(deployment.config_file.read_text())
-    config["schedules"] = [schedule(f"bot{number}") for number in range(SCHEDULES)]
+    [route] = config["delivery"]["targets"].values()
+    config["delivery"]["targets"] = {"bot": followed(route)}
+    config["targets"] = [target(id=f"art{number}") for number in range(SCHEDULES)]
+    config["schedules"] = [schedule(f"bot{n}", targetIds=[f"art{n}"]) for n in range(SCHEDULES)]
     deployment.config_file.write_text(json.dumps(config))
 
 
-def pages(deployment):
-    slots = deployment.sql("SELECT slot_id, local_date FROM slots ORDER BY seq")
-    slot_id, day = slots[len(slots) // 2].values()
-    return {
-        "overview": "",
-        "dead letters": "/dead",
-        "waiting deliveries": "/waiting",
-        "errors": "/errors",
-        "this month": "/calendar",
-        "a month in the middle": f"/calendar?month={day:%Y-%m}",
-        "the same, one schedule": f"/calendar?month={day:%Y-%m}&schedule=bot7",
-        "a day": f"/day?date={day}",
-        "a slot": f"/slot?id={slot_id}",
-    }
+def paths(deployment):
+    """A filter that matches nothing is the slowest, since no limit ends its search."""
+    [middle] = deployment.sql("""
+        SELECT id, work_id, author_id, slot_id, sent_at::date AS day FROM works
+         ORDER BY id OFFSET (SELECT count(*) / 2 FROM works) LIMIT 1
+    """)
+    id, work, artist, slot, day = middle.values()
+    pages = [
+        *("", "/dead", "/waiting", "/errors", "/schedules", "/blocks", "/supply", "/calendar"),
+        *(f"/calendar?month={day:%Y-%m}", f"/calendar?month={day:%Y-%m}&schedule=bot7"),
+        *(f"/day?date={day}", f"/slot?id={slot}", f"/work?id={work}"),
+        *(
+            "/acceptance",
+            "/acceptance?since=2000-01-01",
+            "/acceptance?since=2000-01-01&target=art7",
+        ),
+        *("/works", f"/works?before={id}", f"/works?from={day}&to={day}", "/works?target=art7"),
+        *(f"/works?artist={artist}", "/works?artist=nobody", "/works?verdict=given_up"),
+        *("/works?q=study", "/works?q=no+such+words", f"/works?q=pixiv.net/users/{artist}"),
+    ]
+    lists = [
+        *("slots", f"slots?cursor={id}", "slots?status=running", "slots?schedule=bot7"),
+        *(f"slots/{slot}", f"slots/{slot}/explanation", "schedules", "blocks", "paused-routes"),
+        *("works", "works?verdict=pending", "works?search=no+such+words", f"works?search={work}"),
+        *(f"works?until={day}", f"works/illustration/{work}"),
+        *("deliveries", "deliveries?status=dead", "deliveries?route=none", "errors"),
+        *("errors?resolved=true", "events", f"events?cursor={id}", f"events?slot={slot}"),
+        *("events?type=DeliveryDeadLettered", f"events?since={day}"),
+    ]
+    return [*(f"/dashboard{each}" for each in pages), *(f"/api/v1/{each}" for each in lists)]
 
 
-def milliseconds(client, path):
+def milliseconds(step):
     started = time.perf_counter()
-    client.get(f"/dashboard{path}").raise_for_status()
+    step()
     return (time.perf_counter() - started) * 1000
+
+
+def ask(client, path):
+    client.get(path).raise_for_status()
+
+
+def time_of_stats(deployment, *flags):
+    """The command's time beyond that of a command that starts, connects and reads one row."""
+
+    def fastest(*arguments):
+        command = partial(deployment.cli, *arguments, check=True)
+        return min(milliseconds(command) for _ in range(COMMANDS))
+
+    return fastest("stats", *flags) - fastest("works", "--limit", "1")
 
 
 def main(events=1_000_000):
     with large_deployment(events) as deployment:
         configure_every_schedule(deployment)
         deployment.cli("slots", "--limit", "1", timeout=None, check=True)  # fills the tables
+        [found] = deployment.sql("SELECT count(*) FROM verdicts")
+        assert found["count"] >= events * VERDICTS_PER_EVENT
+        print(f"{events:,} events, {found['count']:,} verdicts")
+        print(f"{REQUESTS} requests for each, the first included")
         scheduler = deployment.start("scheduler", env={"PIXRELAY_ADMIN_TOKEN": TOKEN})
-        worst = 0
-        print(f"{events:,} events, {REQUESTS} requests for each page, the first included")
+        slowest = {}
         with httpx.Client(base_url=scheduler.url, auth=("", TOKEN), trust_env=False) as client:
-            for name, path in pages(deployment).items():
-                times = [milliseconds(client, path) for _ in range(REQUESTS)]
-                print(f"{name:<24} median {median(times):4.0f} ms   worst {max(times):4.0f} ms")
-                worst = max(worst, *times)
-    if worst >= TARGET_MS:
-        sys.exit(f"a page took {worst:.0f} ms; the target is {TARGET_MS} ms")
+            for path in paths(deployment):
+                times = [milliseconds(partial(ask, client, path)) for _ in range(REQUESTS)]
+                print(f"{path:<60} median {median(times):4.0f} ms   worst {max(times):4.0f} ms")
+                slowest[path] = max(times)
+        for flags in ([], ["--since", "2000-01-01"]):
+            name = " ".join(["stats", *flags])
+            slowest[name] = time_of_stats(deployment, *flags)
+            print(f"{name:<60} {slowest[name]:4.0f} ms beyond its start")
+    if late := [name for name, took in slowest.items() if took >= TARGET_MS]:
+        sys.exit(f"over the target of {TARGET_MS} ms: {', '.join(late)}")
 
 
 if __name__ == "__main__":

@@ -90,6 +90,12 @@ def test_it_opens_whole_and_repeats_nothing(
         for now, then in zip(deployment.json("deliveries"), facts["deliveries"], strict=True):
             assert now.items() >= then.items()
 
+        listed = {(w["work_id"], w["status"], w["has_thumbnail"]) for w in deployment.json("works")}
+        assert listed == {(work["work_id"], status, False) for status, work in works.items()}
+        [story] = deployment.json("explain", works["confirmed"]["work_id"])
+        assert story["work"]["title"] == works["confirmed"]["title"]
+        assert [each["explanation"]["won"] for each in story["encounters"]] == [True, False, False]
+
         deployment.start("up")
         assert deployment.outcome(works["waiting"]["slot_id"]).status == "success"
         assert [each["slot_id"] for each in receiver.outcomes] == [works["waiting"]["slot_id"]]
@@ -99,6 +105,9 @@ def test_it_opens_whole_and_repeats_nothing(
         assert deployment.cli("deliveries", "retry", works["dead"]["id"]).returncode == 0
         wait_until(lambda: len(deployment.events(DeliveryConfirmed)) > confirmed)
         assert deployment.json("replay", "--verify")["difference"] is None
+        assert wait_until(lambda: deployment.sql("SELECT work_id FROM thumbnails")) == [
+            {"work_id": 1}
+        ]
 
     waited, new, retried = receiver.submissions
     assert new.fields["work_id"] == "1"

@@ -51,7 +51,7 @@ def test_finding_nothing_is_no_failure_but_a_refused_work_is(deployment, pixiv, 
     empty = deployment.cli("run")
 
     assert empty.returncode == 0
-    assert "no_candidate" in empty.stdout
+    assert "no candidate" in empty.stdout
 
     pixiv.add_illust()
     receiver.answer(REFUSAL)

@@ -19,5 +19,5 @@ def test_a_new_work_is_reviewed_once_and_a_quiet_day_reads_as_healthy(deployment
     assert (len(telepost.cards()), len(telepost.messages("review"))) == (1, told)
     assert quiet.returncode == 0
     for output in (quiet.stdout + quiet.stderr, deployment.cli("slots").stdout):
-        assert "nothing_new" in output
+        assert "nothing new" in output
         assert "fail" not in output

@@ -81,7 +81,7 @@ def _cells(row: DeliveryRow) -> tuple[object, ...]:
     cells = (row.id, row.route, row.slot_id, row.target_id, row.item, row.progress, row.attempts)
     if row.status == "confirmed":
         return cells
-    answer = row.message if row.status == "discarded" else None
+    answer = row.message if row.status in ("dead", "discarded") else None
     answer = answer or words.answer(row.http_status, row.code, row.message)
     return (*cells, answer, row.remedy, *row.commands)
 

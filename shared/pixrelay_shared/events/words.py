@@ -179,7 +179,8 @@ def cause(failure: Failure) -> str:
     """Say why something failed. A detail says it in full, unless it only counts an empty scan."""
     detail = _COUNTED_FATE.sub(lambda found: f"{found[1]} {FATES[found[2]]}", failure.detail)
     if detail.startswith("skipped: "):
-        return f"{REASONS[failure.reason]} ({detail.removeprefix('skipped: ')})"
+        counts = f" ({detail.removeprefix('skipped: ')})"
+        return REASONS[failure.reason] + counts * (failure.reason != "duplicate_exhausted")
     return detail or REASONS[failure.reason]
 
 

@@ -44,7 +44,7 @@ async def test_a_work_held_by_a_dead_letter_is_not_called_sent(world, cli):
     world.receiver.answer(error(400, "invalid_tags"))
     await start(world, cli)
     first, later = (await world.run()).slot_id, (await world.run()).slot_id
-    truth = f"a dead letter of {first} holds it, so it has not reached bot"
+    truth = f"a dead letter of {first} holds it, and bot has not confirmed it"
 
     [report] = await scans_of(world, later)
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from pixrelay_scheduler.projection.work_changes import tag_key
 from pixrelay_scheduler.reports.acceptance import Scope, read_acceptance
-from pixrelay_scheduler.selection.scoring import normalize
 from pixrelay_shared.events.block import Block
 from tests.support.world import TAG, target
 
@@ -22,7 +22,7 @@ _REVIEWS = """
 async def reviewed(world, *tags, artist=0, **verdicts):
     async with world.projector.caught_up() as connection:
         for verdict, number in verdicts.items():
-            work = [artist, list(tags), [normalize(tag) for tag in tags]]
+            work = [artist, list(tags), [tag_key(tag) for tag in tags]]
             await connection.execute(_REVIEWS, [world.clock.now(), verdict, *work, number])
 
 
@@ -38,7 +38,7 @@ async def test_the_bound_is_wilsons(world):
     scope = dict.fromkeys(("until", "target", "route", "limit"))
 
     [row] = await world.projector.query(
-        "acceptance", since=world.clock.now(), followed=[], low=0, **scope
+        "acceptance", of_tags=False, since=world.clock.now(), followed=[], low=0, **scope
     )
 
     # Newcombe (1998), table II: 81 of 263 gives 0.2553 to 0.3662.

@@ -6,6 +6,7 @@ import pytest
 
 from pixrelay_scheduler.admin.deliveries import act_on
 from pixrelay_scheduler.projection import replay
+from pixrelay_scheduler.projection.database import DatabaseUnavailable
 from pixrelay_scheduler.reports.story import LATEST_LISTINGS, read_stories
 from pixrelay_scheduler.reports.works import WorkFilter, list_works
 from pixrelay_shared.errors import UsageError
@@ -122,6 +123,12 @@ async def test_what_pixivflow_sent_is_listed_once_and_belongs_to_no_period(world
     assert await ids(world, query, search="1") == [1]
     answers = [story.answer for id in (1, 2) for story in await stories(world, query, id)]
     assert answers == ["PixivFlow sent it, or may have.", "It was downloaded, and never sent."]
+
+
+async def test_an_older_scheduler_that_still_runs_cannot_leave_works_out(world):
+    with pytest.raises(DatabaseUnavailable, match="older_version"):
+        async with world.projector.caught_up() as connection:
+            await connection.execute("UPDATE checkpoint SET seq = 1, event_id = 'its own'")
 
 
 async def test_a_story_has_the_pick_and_the_latest_listings(world, query):

@@ -194,36 +194,37 @@ SELECT slot_id, target_id, stage, at, day, counts
  ORDER BY scans.seq;
 
 -- name: acceptance
--- Verdicts by target, tag and artist, the most surely rejected first. Of the last two, it keeps the
--- first `limit` and all whose bound is under `low`. Only a followed route has pending reviews.
+-- Verdicts by tag, or else by target and artist, the most surely rejected first. It keeps every
+-- target, and of the others the first `limit` and all whose bound is under `low`.
 WITH reviews AS NOT MATERIALIZED (
     SELECT id, target_id, author_id, tag_keys,
-           array_position('{published,rejected,refetched,expired,given_up}', verdict) AS v
+           CASE verdict WHEN 'published' THEN 1 WHEN 'rejected' THEN 2 WHEN 'refetched' THEN 3
+                        WHEN 'expired' THEN 4 WHEN 'given_up' THEN 5 END AS v
       FROM works
      WHERE confirmed_at >= %(since)s AND review_id IS NOT NULL
-       AND (verdict IS NOT NULL OR route = ANY (%(followed)s))
+       AND (verdict IS NOT NULL OR route = ANY (%(followed)s))  -- only there is one pending
        AND (%(until)s::timestamptz IS NULL OR confirmed_at < %(until)s)
        AND (%(target)s::text IS NULL OR target_id = %(target)s)
        AND (%(route)s::text IS NULL OR route = %(route)s)
+    OFFSET 0  -- so that `v` is worked out once for a review, and not for each use
 ), counted AS (
-    SELECT 'target' AS kind, target_id COLLATE "C" AS key, max(id) AS latest, count(*) AS total,
+    SELECT 'tag' AS kind, key, max(id) AS latest, count(*) AS total,
            count(*) FILTER (WHERE v = 1) AS published, count(*) FILTER (WHERE v = 2) AS rejected,
            count(*) FILTER (WHERE v = 3) AS refetched, count(*) FILTER (WHERE v = 4) AS expired,
            count(*) FILTER (WHERE v = 5) AS given_up
-      FROM reviews GROUP BY target_id
+      FROM (SELECT id, v, unnest(tag_keys) AS key FROM reviews WHERE %(of_tags)s) tagged
+     GROUP BY key
     UNION ALL
-    SELECT 'artist', author_id::text, max(id), count(*),
+    SELECT CASE WHEN target_id IS NULL THEN 'artist' ELSE 'target' END, author_id, max(id), count(*),
            count(*) FILTER (WHERE v = 1), count(*) FILTER (WHERE v = 2),
            count(*) FILTER (WHERE v = 3), count(*) FILTER (WHERE v = 4), count(*) FILTER (WHERE v = 5)
-      FROM reviews WHERE author_id > 0 GROUP BY author_id
-    UNION ALL
-    SELECT 'tag', key, max(id), count(*),
-           count(*) FILTER (WHERE v = 1), count(*) FILTER (WHERE v = 2),
-           count(*) FILTER (WHERE v = 3), count(*) FILTER (WHERE v = 4), count(*) FILTER (WHERE v = 5)
-      FROM (SELECT id, v, unnest(tag_keys) AS key FROM reviews) tagged GROUP BY key
+      FROM reviews
+     WHERE NOT %(of_tags)s
+     GROUP BY GROUPING SETS (target_id, author_id)
+    HAVING author_id IS DISTINCT FROM 0
 ), bounded AS MATERIALIZED (
     -- The upper end of the 95%% Wilson score interval of the acceptance.
-    SELECT *, CASE WHEN n = 0 THEN 1
+    SELECT *, CASE WHEN p = n THEN 1
                    ELSE (p + z * z / 2 + z * sqrt(p * (n - p) / n + z * z / 4)) / (n + z * z)
               END AS upper_bound
       FROM (SELECT *, (published + rejected + refetched)::float8 AS n, published::float8 AS p,
@@ -231,18 +232,16 @@ WITH reviews AS NOT MATERIALIZED (
               FROM counted) c
 ), kept AS (
     SELECT * FROM bounded WHERE kind = 'target' OR upper_bound < %(low)s
-    UNION (SELECT * FROM bounded WHERE kind = 'tag'
-            ORDER BY round(upper_bound * 1e9), total DESC, key LIMIT %(limit)s)
-    UNION (SELECT * FROM bounded WHERE kind = 'artist'
-            ORDER BY round(upper_bound * 1e9), total DESC, key LIMIT %(limit)s)
+    UNION (SELECT * FROM bounded WHERE kind <> 'target'
+            ORDER BY upper_bound, total DESC, key LIMIT %(limit)s)
 )
 SELECT kind, key, upper_bound, published, rejected, refetched, expired, given_up,
        total - n::bigint - expired - given_up AS pending,
-       (SELECT CASE kind WHEN 'artist' THEN author WHEN 'tag' THEN tags[array_position(tag_keys, key)]
-                         ELSE target_id END
+       (SELECT CASE kind WHEN 'tag' THEN tags[array_position(tag_keys, key)]
+                         WHEN 'artist' THEN author ELSE target_id END
           FROM works WHERE id = latest) AS name
   FROM kept
- ORDER BY round(upper_bound * 1e9), total DESC, key;
+ ORDER BY upper_bound, total DESC, key, name;
 
 -- name: works
 -- Newest first. A confirmed work awaits a verdict only on a route that follows reviews.

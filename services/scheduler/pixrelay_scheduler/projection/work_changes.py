@@ -1,6 +1,7 @@
 """Turns events into the rows by which works are listed and found: `works` and `listings`."""
 
 from collections.abc import Iterator
+from hashlib import blake2b
 
 from pixrelay_scheduler.projection.rows import Change, Insert, Update, Values
 from pixrelay_scheduler.selection.scoring import normalize
@@ -36,9 +37,15 @@ def work_changes(record: Record) -> Iterator[Change]:
             yield Insert("listings", {"seq": record.seq}, values)
 
 
+def tag_key(tag: str) -> int:
+    """Return a number that all spellings of a tag share."""
+    digest = blake2b(normalize(tag).encode(errors="surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)
+
+
 def _requested(record: Record, event: DeliveryRequested) -> Insert:
     id, work = event.delivery, event.work
-    tags = {normalize(tag): tag for tag in work.tags}
+    tags = {tag_key(tag): tag for tag in work.tags}
     values: Values = {
         "id": record.seq,
         "work_type": work.type,

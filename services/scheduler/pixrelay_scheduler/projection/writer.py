@@ -26,7 +26,8 @@ async def write(connection: Connection, records: Sequence[Record], *, copied: in
     await copy_events(connection, [record for record in records if record.seq > copied])
     await _project(connection, records)
     await connection.execute(
-        "UPDATE checkpoint SET seq = %s, event_id = %s", [records[-1].seq, records[-1].id]
+        "UPDATE checkpoint SET seq = %(seq)s, works_seq = %(seq)s, event_id = %(id)s",
+        {"seq": records[-1].seq, "id": records[-1].id},
     )
 
 

@@ -1,7 +1,10 @@
 """Reports acceptance by target, tag and artist, and suggests blocks."""
 
+import asyncio
 import json
 from datetime import datetime, timedelta
+from functools import partial
+from itertools import chain
 from math import inf
 
 from msgspec import Struct
@@ -87,8 +90,10 @@ async def read_acceptance(
 
     Nothing is suggested that the config or one of `blocks` has blocked already.
     """
-    followed = list(config.delivery.followed)
-    rows = await query("acceptance", followed=followed, low=_LOW, limit=limit, **asdict(scope))
+    wanted = asdict(scope) | {"followed": list(config.delivery.followed), "low": _LOW}
+    count = partial(query, "acceptance", limit=limit, **wanted)
+    # The tags take the longest by far, so the rest is counted meanwhile.
+    rows = list(chain(*await asyncio.gather(count(of_tags=True), count(of_tags=False))))
 
     def of(kind: str, under: float = inf) -> list[Acceptance]:
         return [_of_row(row) for row in rows if row["kind"] == kind and row["upper_bound"] < under]
@@ -108,7 +113,7 @@ async def read_acceptance(
 
 
 def _of_row(row: DictRow) -> Acceptance:
-    id = row["name"] if row["kind"] == "tag" else row["key"]  # a tag as it was last spelt
+    id = str(row["key"]) if row["kind"] == "artist" else row["name"]
     return _tally(id, row["name"], {verdict: row[verdict] for verdict in _VERDICTS})
 
 

@@ -101,7 +101,7 @@ def holding(slot_id: str | None, route: str | None, status: str, verdict: str | 
         case "imported":
             return f"PixivFlow had it on {route or 'this route'}"
         case "dead":
-            return f"a dead letter of {slot_id} holds it, so it has not reached {route}"
+            return f"a dead letter of {slot_id} holds it, and {route} has not confirmed it"
         case "waiting" | "sending":
             return f"{slot_id} holds it, and it waits to be sent to {route}"
         case "discarded":

@@ -7,9 +7,9 @@ slots that earlier releases ran.
 from itertools import pairwise
 
 from msgspec import Struct
-from msgspec.structs import fields
 
 from pixrelay_scheduler.selection.observations import is_of_the_reserve
+from pixrelay_scheduler.selection.sources.pool import DUPLICATE
 from pixrelay_shared.config import Target
 from pixrelay_shared.events import words
 from pixrelay_shared.events.scan import NAMED, NOT_NEEDED, CandidatesScanned
@@ -43,6 +43,7 @@ def order_of(scan: CandidatesScanned, target: Target) -> str:
 
 def reasons(scan: CandidatesScanned, target: Target, limit: int) -> list[str]:
     """Say for each candidate why it met its fate."""
+    settings = {rule: _setting(rule, target) for rule in {each.rule for each in scan.candidates}}
     said, picks = [], 0
     for each in scan.candidates:
         if each.fate == "picked" and scan.source == NAMED:
@@ -54,8 +55,11 @@ def reasons(scan: CandidatesScanned, target: Target, limit: int) -> list[str]:
         elif each.why == NOT_NEEDED:
             enough = f"the limit of {limit} was" if picks == limit else "enough picks were"
             said.append(f"{enough} reached before its turn")
+        elif each.is_taken:  # earlier releases recorded that it was sent, which may be untrue
+            said.append(DUPLICATE.why)
         else:
-            said.append(f"{each.why} ({_setting(each.rule, target)})" if each.rule else each.why)
+            why = each.why.replace("has 1 bookmarks", "has 1 bookmark")  # as they recorded it
+            said.append(f"{why} ({settings[each.rule]})" if each.rule else why)
     return said
 
 
@@ -68,13 +72,15 @@ def _setting(rule: str, target: Target) -> str:
 
 def _value(section: Struct, key: str) -> str | None:
     """Find a key in the target or in one of its sections. A switch has no value to show."""
-    for field in fields(section):
-        match getattr(section, field.name):
+    for name, its_key in zip(
+        section.__struct_fields__, section.__struct_encode_fields__, strict=True
+    ):
+        match getattr(section, name):
             case Struct() as inner if found := _value(inner, key):
                 return found
             case bool() | None | Struct():
                 pass
-            case value if field.encode_name == key:
+            case value if its_key == key:
                 return ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
     return None
 

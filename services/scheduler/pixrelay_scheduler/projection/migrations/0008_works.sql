@@ -18,9 +18,9 @@ CREATE TABLE works (
     title        text,
     author       text,
     tags         text[],
-    title_key    text,                -- the same three in NFKC and lower case, to search and count by
+    title_key    text,                -- both in NFKC and lower case, for a search
     author_key   text,
-    tag_keys     text[] COLLATE "C"
+    tag_keys     bigint[]             -- a hash of each tag in that form, which is quicker to count by
 );
 CREATE INDEX works_by_subject ON works (subject);
 CREATE INDEX works_by_work ON works (work_id);
@@ -44,6 +44,12 @@ CREATE TABLE thumbnails (
     PRIMARY KEY (work_type, work_id)
 );
 ALTER TABLE thumbnails ALTER jpeg SET STORAGE EXTERNAL;
+
+-- An older scheduler that still runs during a rollout would project events and leave these tables
+-- out. It does not know this column, so it can no longer move the checkpoint.
+ALTER TABLE checkpoint ADD works_seq bigint NOT NULL DEFAULT 0;
+UPDATE checkpoint SET works_seq = seq;
+ALTER TABLE checkpoint ADD CONSTRAINT projected_by_an_older_version CHECK (works_seq = seq);
 
 -- A projector that can read a marked event folds the log again, which fills the new tables.
 UPDATE events SET readable = false WHERE seq = (SELECT min(seq) FROM events WHERE readable);
