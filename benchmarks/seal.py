@@ -2,7 +2,7 @@
 
 python -m benchmarks.seal [EVENTS]
 
-The backups are written directly, since appending a million events takes ten minutes. The time is
+The backups are written directly, since appending a million events takes minutes. The time is
 that of the whole command, with its start. A tenth of the events shows whether memory is constant.
 """
 

@@ -21,7 +21,7 @@ from tests.support.receiver import error
 from tests.support.waiting import eventually
 from tests.support.world import target
 
-TABLES = ("slots", "cells", "picks", "deliveries", "route_changes", "events")
+TABLES = ("slots", "cells", "picks", "deliveries", "works", "route_changes", "events")
 
 
 @pytest.fixture
@@ -43,7 +43,8 @@ async def test_the_tables_show_a_slot_its_cells_and_its_deliveries(world, databa
     await world.run()
 
     async with Projector(database, world.log).caught_up() as connection:
-        [slot] = await query(connection, "slots", schedule=None, status=None, limit=None)
+        filters = dict.fromkeys(("schedule", "status", "since", "until", "before", "limit"))
+        [slot] = await query(connection, "slots", **filters)
         [dead] = await list_deliveries(partial(query, connection), "dead", route="bot")
 
     assert (slot["status"], slot["pixiv_requests"]) == ("failed", 2)

@@ -137,7 +137,8 @@ async def test_a_past_moment_shows_the_slot_as_it_then_was(world, database):
     failed = next(r for r in world.log.records if isinstance(r.event, AttemptFailed))
 
     async with replay.as_of(database, world.log, failed.time) as connection:
-        [slot] = await query(connection, "slots", schedule=None, status=None, limit=None)
+        filters = dict.fromkeys(("schedule", "status", "since", "until", "before", "limit"))
+        [slot] = await query(connection, "slots", **filters)
         waiting = await list_deliveries(partial(query, connection), "waiting")
 
     assert (slot["status"], slot["cells"][0]["status"]) == ("running", "delivery_pending")
