@@ -188,6 +188,15 @@ def test_a_directory_that_cannot_be_written_is_named(download, pixiv, tmp_path):
     assert (code, f"cannot write to {tmp_path / 'file'}" in err, "--to" in err) == (2, True, True)
 
 
+def test_a_locale_that_cannot_spell_a_title_is_named(download, pixiv, monkeypatch):
+    pixiv.add_illust(id=1, title="山")
+    monkeypatch.setattr("pathlib.Path.replace", lambda _, to: str(to).encode("ascii"))
+
+    code, _, err = download(f"{SITE}/artworks/1")
+
+    assert (code, "locale's ascii" in err, "PYTHONUTF8=1" in err) == (2, True, True)
+
+
 @pytest.mark.parametrize("place", [".env", "login"])
 def test_the_token_may_be_in_dotenv_or_saved_by_login(
     download, pixiv, monkeypatch, tmp_path, place

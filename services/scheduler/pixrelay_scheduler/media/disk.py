@@ -64,6 +64,11 @@ def writing_to(directory: Path, setting: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise _unwritable(str(directory), setting, error) from None
+    except UnicodeEncodeError as error:
+        raise UsageError(
+            f"cannot write to {directory}: this locale's {error.encoding} cannot spell a file name",
+            remedy="Set PYTHONUTF8=1, or use a UTF-8 locale.",
+        ) from None
 
 
 @contextmanager
