@@ -1,6 +1,7 @@
 """Gathers what each target's forecast needs."""
 
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from pixrelay_scheduler.selection import reserve
 from pixrelay_scheduler.selection.forecast import Forecast, forecast
@@ -8,7 +9,7 @@ from pixrelay_scheduler.selection.history import SelectionHistory
 from pixrelay_scheduler.slots.plan import limit_of
 from pixrelay_scheduler.slots.store import WorkOwners
 from pixrelay_shared.config import Config, Schedule, Target, resolve_date
-from pixrelay_shared.config.cron import cron_of
+from pixrelay_shared.config.cron import Cron, cron_of
 from pixrelay_shared.destinations.store import read_routes
 from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.events.slot import DISK
@@ -52,8 +53,13 @@ async def forecasts(
 
 
 def _fires_per_day(schedule: Schedule, now: datetime) -> float:
-    cron, fires = cron_of(schedule), 0
-    first = fire = cron.next_after(now)
+    cron = cron_of(schedule)
+    return _rate(cron.expression, schedule.timezone, cron.next_after(now))
+
+
+@lru_cache(maxsize=1024)  # the overview asks for every schedule's each time that it refreshes
+def _rate(expression: str, timezone: str, first: datetime) -> float:
+    cron, fire, fires = Cron(expression, timezone), first, 0
     while fire < first + _WEEK and fires < _MOST_FIRES_COUNTED:
         fire, fires = cron.next_after(fire), fires + 1
     return fires / ((fire - first) / timedelta(days=1))
