@@ -137,6 +137,17 @@ def test_the_delivery_service_may_append_exactly_the_events_that_its_code_makes(
     } == {kind for kind, types in TYPES_BY_KIND.items() if {t.__name__ for t in types} & called}
 
 
+def test_up_needs_only_the_two_subjects_that_the_manual_adds_to_the_schedulers():
+    scheduler, delivery = permissions("scheduler"), permissions("delivery")
+
+    assert [
+        subject
+        for action in ("publish", "subscribe")
+        for subject in delivery[action]
+        if subject not in scheduler[action] and not subject.startswith("pixrelay.")
+    ] == ["$JS.API.DIRECT.GET.OBJ_pixrelay", "_PIXRELAY.pixrelay.delivery"]
+
+
 async def test_permissions_for_a_domain_are_as_the_manual_says(start_nats):
     listed = permissions("commands")
     listed["publish"] += [each.replace("$JS.API.", "$JS.hub.API.") for each in listed["publish"]]
