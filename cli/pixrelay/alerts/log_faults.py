@@ -130,6 +130,7 @@ class LogFaults:
         """Find the latest fire with no slot. It stands until the schedule has run again."""
         key, ran_at = key_of("missed", schedule.id), self._ran_at.get(schedule.id, _NEVER)
         make_up = f"`pixrelay run --schedule {schedule.id}` makes up for it."
+        make_up += " `pixrelay schedules backfill` runs each missed fire as of its own day."
         missed, recorded_at = self._misses.get(schedule.id, (None, now))
         fire = cron_of(schedule).last_at_or_before(now)
         if fire and fire > max(ran_at, missed.through if missed else _NEVER):
@@ -138,11 +139,11 @@ class LogFaults:
                 remedy = f"Check that the scheduler runs, and any outside clock. {make_up}"
                 return sighting(key, fire, problem, remedy, mark=_mark(fire), may_pass=True)
             ran_at = fire
-        if missed is None or (ran_at > missed.through and now > recorded_at + STILL_NEWS):
+        if missed is None or (ran_at >= missed.through and now > recorded_at + STILL_NEWS):
             return None
         why = "no scheduler ran" if missed.why == "downtime" else "it had no target"
         problem = f"schedule {schedule.id} missed {count(missed.count, 'fire')}, because {why}"
-        is_over = ran_at > missed.through
+        is_over = ran_at >= missed.through  # a backfill runs the missed fire itself
         remedy = "It has run since." if is_over else make_up
         return sighting(
             key, missed.first, problem, remedy, mark=_mark(missed.through), is_over=is_over

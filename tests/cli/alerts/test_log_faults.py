@@ -1,9 +1,12 @@
 """Each fault that the log shows is told once when it starts, and once when it is over."""
 
+from datetime import timedelta
+
 import pytest
 from msgspec.structs import replace
 
 from pixrelay.simulator import Fault
+from pixrelay_scheduler.admin.backfill import backfill
 from pixrelay_scheduler.schedules.decider import Pause, Resume
 from pixrelay_scheduler.schedules.store import ScheduleStatuses
 from pixrelay_shared.config import Pixiv
@@ -189,6 +192,23 @@ async def test_a_missed_fire_stands_until_the_schedule_runs(rig, world, catches_
 
     assert rig.titles == ["schedule daily missed a fire", "schedule daily is no longer behind"]
     assert "because no scheduler ran" in rig.messages[0].body
+
+
+async def test_a_backfill_ends_the_alert_of_a_missed_fire(rig, world):
+    await world.start(alerts=ALERTS, schedulerRuntime={"catchUpMissedRuns": False})
+    await world.scheduler.ticker.tick()
+    world.clock.advance(DAY + 7200)
+    await world.restart()
+    await world.scheduler.ticker.tick()
+    rig.add()
+    await rig.run(300, step=30)
+
+    config, now = world.runtime.config, world.clock.now()
+    span = (config.schedule("daily"), now - timedelta(days=1), now)
+    await backfill(world.log, config, world.env, now, *span)
+    await rig.run(300, step=30)
+
+    assert rig.titles == ["schedule daily missed a fire", "schedule daily is no longer behind"]
 
 
 async def test_a_silent_outside_clock_is_a_missed_fire_until_a_run_makes_up(rig, world):
