@@ -39,32 +39,33 @@ SELECT seq, subject, raw FROM events WHERE correlation_id = %(slot)s
  ORDER BY seq;
 
 -- name: event_page
--- One branch runs. Each can use only its own index, so that no estimate leads to a scan of the log.
-WITH in_period AS NOT MATERIALIZED (
-    SELECT * FROM events
-     WHERE (%(since)s::timestamptz IS NULL OR time >= %(since)s)
-       AND (%(until)s::timestamptz IS NULL OR time <= %(until)s)
-), of_slot AS MATERIALIZED (
-    SELECT seq, type FROM in_period WHERE correlation_id = %(slot)s
-), page AS (
-    SELECT seq FROM of_slot
-     WHERE seq > %(after)s AND (%(types)s::text[] IS NULL OR type = ANY (%(types)s))
-    UNION ALL
-    SELECT seq
-      FROM unnest(%(types)s::text[]) wanted,
-           LATERAL (SELECT seq FROM in_period
-                     WHERE (type, seq) > (wanted, %(after)s) AND type <= wanted
-                       AND seq <= %(through)s
-                     ORDER BY type, seq LIMIT %(limit)s) of_type
-     WHERE %(slot)s::text IS NULL
-    UNION ALL
-    (SELECT seq FROM in_period
-      WHERE %(slot)s::text IS NULL AND %(types)s::text[] IS NULL
-        AND seq > %(after)s AND seq <= %(through)s
-      ORDER BY seq LIMIT %(limit)s)
-    ORDER BY seq LIMIT %(limit)s
-)
-SELECT seq, subject, raw FROM events WHERE seq = ANY (ARRAY(SELECT seq FROM page)) ORDER BY seq;
+-- The row comparison and `coalesce` hide two ranges from the planner. Without statistics, as after
+-- a rebuild, it takes any range for a few rows, and would read and sort the whole of it.
+SELECT seq, subject, raw FROM events
+ WHERE seq > %(after)s AND (seq, 0) <= (%(through)s, 0)
+   AND coalesce(time >= %(since)s AND time <= %(until)s, true)
+ ORDER BY seq LIMIT %(limit)s;
+
+-- name: event_page_of_types
+-- A page of each type is read from the index, so that a rare type costs no more than a common one.
+SELECT seq, subject, raw FROM events
+ WHERE seq = ANY (ARRAY(
+       SELECT seq
+         FROM unnest(%(types)s::text[]) wanted,
+              LATERAL (SELECT seq FROM events
+                        WHERE (type, seq) > (wanted, %(after)s) AND type <= wanted
+                          AND seq <= %(through)s
+                          AND coalesce(time >= %(since)s AND time <= %(until)s, true)
+                        ORDER BY type, seq LIMIT %(limit)s) of_type
+        ORDER BY seq LIMIT %(limit)s))
+ ORDER BY seq;
+
+-- name: event_page_of_slot
+WITH own AS MATERIALIZED (SELECT * FROM events WHERE correlation_id = %(slot)s)
+SELECT seq, subject, raw FROM own
+ WHERE seq > %(after)s AND coalesce(type = ANY (%(types)s::text[]), true)
+   AND coalesce(time >= %(since)s AND time <= %(until)s, true)
+ ORDER BY seq LIMIT %(limit)s;
 
 -- name: deliveries
 SELECT *, (SELECT verdict FROM works w WHERE w.id = d.id)

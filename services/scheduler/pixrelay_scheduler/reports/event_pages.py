@@ -12,8 +12,9 @@ async def page_of_events(
     """Return the first matches past `wanted.after`. The copy cannot filter by subject."""
     assert wanted.subject is None
     after, through = await sequences_of(log, wanted, wanted.after, await log.head())
+    name = "event_page_of_types" if wanted.types else "event_page"
     rows = await query(
-        "event_page",
+        "event_page_of_slot" if wanted.slot else name,
         after=after,
         through=through,
         types=sorted(wanted.types) or None,
