@@ -55,7 +55,8 @@ def of_the_command_line():
                     commands.append(f"{command} {name}")
                     continue
                 choices = "".join(re.findall(r"\[choices: (.*?)\]", rest)).replace(",", "").split()
-                found["flags"] |= {f"{command} {name}", *(f"{command} {name}={c}" for c in choices)}
+                names = [*name.split("-OR-"), *(f"{name}={choice}" for choice in choices)]
+                found["flags"] |= {f"{command} {each}" for each in names}
     return found
 
 
