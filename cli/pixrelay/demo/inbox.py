@@ -20,21 +20,28 @@ class Inbox:
     def respond(self, request: Request) -> Response:
         if request.path.endswith("/outcomes"):
             self.outcomes.append(json.loads(request.body))
-            return _reply(200, delivered=True)
+            return reply(200, delivered=True)
         if not self._has_failed:
             self._has_failed = True
-            return _reply(503, business_status="retryable_failure", reason="Telegram is busy")
-        head = f"Content-Type: {request.headers['content-type']}\r\n\r\n".encode()
-        for part in BytesParser(policy=HTTP).parsebytes(head + request.body).iter_parts():
-            name = str(part.get_param("name", header="content-disposition"))
-            content = part.get_payload(decode=True)
-            assert isinstance(content, bytes)
-            if name == "files":
-                self.files[part.get_filename("")] = content
-            elif part.get_filename() is None:
-                self.fields[name] = content.decode()
-        return _reply(201, business_status="accepted", status="pending_review", review_id=1)
+            return reply(503, business_status="retryable_failure", reason="Telegram is busy")
+        self.fields, self.files = read_submission(request)
+        return reply(201, business_status="accepted", status="pending_review", review_id=1)
 
 
-def _reply(code: int, **data: object) -> Response:
+def read_submission(request: Request) -> tuple[dict[str, str], dict[str, bytes]]:
+    """Return the fields of a multipart request, and its files by their names."""
+    fields, files = {}, {}
+    head = f"Content-Type: {request.headers['content-type']}\r\n\r\n".encode()
+    for part in BytesParser(policy=HTTP).parsebytes(head + request.body).iter_parts():
+        name = str(part.get_param("name", header="content-disposition"))
+        content = part.get_payload(decode=True)
+        assert isinstance(content, bytes)
+        if name == "files":
+            files[part.get_filename("")] = content
+        elif part.get_filename() is None:
+            fields[name] = content.decode()
+    return fields, files
+
+
+def reply(code: int, **data: object) -> Response:
     return json_response({"ok": code < 300, "data": data}, code)
