@@ -73,7 +73,7 @@ async def test_links_lead_from_the_calendar_to_a_slots_story_without_javascript(
         await page.goto("/dashboard")
         await page.get_by_role("link", name="Calendar").click()
         await page.get_by_role("link", name="26 1 success 1 partial 1 failed").click()
-        await page.get_by_role("link", name="08:00 JST morning").click()
+        await page.get_by_role("link", name="08:00 UTC+9 morning").click()
 
         await expect(page.locator("h1")).to_have_text("morning@2026-01-26T0800")
         steps = await page.locator(".step b").all_inner_texts()
@@ -99,7 +99,7 @@ async def test_the_schedule_filter_holds_from_the_month_to_the_day(browser, orig
         await page.get_by_role("link", name="27 1 missed", exact=True).click()
 
         await expect(page.locator(".slot")).to_have_text(
-            ["12:00 JST noon No scheduler was running. Missed"]
+            ["12:00 UTC+9 noon No scheduler was running. Backfill Missed"]
         )
 
 

@@ -10,7 +10,7 @@ from pixrelay.simulator.loopback import LoopbackServer
 from pixrelay.simulator.messages import html_response
 from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.projection.projector import Projector
-from pixrelay_scheduler.web.dashboard import router
+from pixrelay_scheduler.web.dashboard import overview
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.web.origins import is_from_another_site
 from tests.scheduler.web.dashboard import story
@@ -69,7 +69,7 @@ def by_operator(name, reason=""):
 async def test_dead_letters_are_retried_and_discarded_singly_and_in_bulk(
     browser, stage, monkeypatch
 ):
-    monkeypatch.setattr(router, "ROWS_PER_PAGE", 4)
+    monkeypatch.setattr(overview, "ROWS_PER_PAGE", 4)
     cats = target(id="cats", tag="猫", delivery={"target": "hook"})
     routes = {"bot": stage.receiver.route(), "hook": stage.receiver.webhook()}
     await stage.start(target(limit=4), cats, routes=routes)

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from pixrelay_scheduler.projection import schema
 from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.projection.projector import Projector
-from pixrelay_scheduler.web.dashboard import router
+from pixrelay_scheduler.web.dashboard import overview
+from pixrelay_scheduler.web.dashboard import slots as slot_pages
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.delivery import RoutePaused, RouteResumed
@@ -152,7 +153,7 @@ async def test_each_missed_fire_is_on_its_own_local_day(world, admin):
 
     assert " 30 31 1 missed As of" in december
     assert "Sun 1 2 missed 2 1 missed 3 4 " in january
-    assert "00:30 CST daily 2 fires, until 01:30 CST" in day
+    assert "00:30 UTC+8 daily 2 fires, until 01:30 UTC+8" in day
 
 
 async def test_the_migration_gives_older_missed_fires_what_a_replay_would(world):
@@ -195,8 +196,8 @@ async def test_a_stopped_schedule_names_its_limit_and_its_last_slot(world, admin
 
 
 async def test_long_lists_come_in_pages_that_lose_nothing(world, admin, monkeypatch):
-    monkeypatch.setattr(router, "SLOTS_PER_PAGE", 2)
-    monkeypatch.setattr(router, "ROWS_PER_PAGE", 3)
+    monkeypatch.setattr(slot_pages, "SLOTS_PER_PAGE", 2)
+    monkeypatch.setattr(overview, "ROWS_PER_PAGE", 3)
     world.receiver.always(error(400, "invalid_tags"))
     slots = []
     for _ in range(4):

@@ -1,30 +1,34 @@
 """What the buttons do. Each reads its form, calls one action, and says what came of it."""
 
 import re
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import Literal, TypeVar
+from typing import Literal
 
-from litestar import Router, post
+from litestar import post
 from litestar.handlers import HTTPRouteHandler
 from litestar.response import Redirect
-from msgspec import Struct
 
 from pixrelay_scheduler.admin import schedules
+from pixrelay_scheduler.admin.backfill import backfill, parse_range
+from pixrelay_scheduler.admin.blocks import block, unblock
 from pixrelay_scheduler.admin.deliveries import Action, act_on, choose_dead_letters
 from pixrelay_scheduler.admin.errors import resolve_errors
+from pixrelay_scheduler.admin.send import SentBefore, send
 from pixrelay_scheduler.schedules.decider import Pause, Resume
-from pixrelay_scheduler.web.dashboard.fields import Id, Text, read_form
+from pixrelay_scheduler.web.dashboard.forms import (
+    BackfillForm,
+    BlockForm,
+    BulkForm,
+    RowForm,
+    ScheduleForm,
+    SendForm,
+    pressed,
+)
 from pixrelay_scheduler.web.dashboard.notices import Notice, redirect
-from pixrelay_scheduler.web.dashboard.rendering import ROOT, link
+from pixrelay_scheduler.web.dashboard.rendering import link
 from pixrelay_scheduler.web.dashboard.site import CurrentSite
-from pixrelay_shared.eventlog.actors import Actor, acting, current_actor
-from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.text import count
 from pixrelay_shared.web.app import AnyRequest
-from pixrelay_shared.web.tokens import admin_guard
 
-_OWN_PAGE = re.compile(rf"{ROOT}(/\w+)?(\?[!-~]*)?")
 # What to say of a delivery if the action is done, and if it is refused.
 _RESULTS: dict[Action, tuple[str, str]] = {
     "retry": ("goes out again", "is no dead letter that can be retried"),
@@ -33,51 +37,11 @@ _RESULTS: dict[Action, tuple[str, str]] = {
 }
 
 
-def buttons(runtime: Runtime) -> Router:
-    handlers = [*map(_delivery_button, _RESULTS), _bulk_button("retry"), _bulk_button("discard")]
-    handlers += [resolve, pause, resume, trigger]
-    return Router("/", route_handlers=handlers, guards=[admin_guard(runtime)])
-
-
-class Form(Struct, frozen=True, kw_only=True):
-    """What every button sends: the page that it is on, and perhaps a reason."""
-
-    back: str = ROOT
-    reason: str | None = None
-
-    def go_back(self, text: str, *, is_complete: bool = True) -> Redirect:
-        address = self.back if _OWN_PAGE.fullmatch(self.back) else ROOT
-        return redirect(address, Notice(text, "good" if is_complete else "partial"))
-
-
-F = TypeVar("F", bound=Form)
-
-
-@asynccontextmanager
-async def pressed(request: AnyRequest, kind: type[F]) -> AsyncIterator[F]:
-    """Give the form, and put its reason beside the caller's name on the events of the block."""
-    form, caller = await read_form(request, kind), current_actor()
-    assert caller, "every POST has one"
-    with acting(Actor.checked(caller.name, caller.via, form.reason or caller.reason)):
-        yield form
-
-
-class RowForm(Form, frozen=True, kw_only=True):
-    """Names a delivery or an error."""
-
-    id: Id
-
-
-class BulkForm(Form, frozen=True, kw_only=True):
-    """Means the dead letters of one route, or of all."""
-
-    route: Text | None = None
-
-
-class ScheduleForm(Form, frozen=True, kw_only=True):
-    """Names a schedule."""
-
-    id: Text
+def buttons() -> list[HTTPRouteHandler]:
+    return [
+        *(*map(_delivery_button, _RESULTS), _bulk_button("retry"), _bulk_button("discard")),
+        *(resolve, pause, resume, trigger, start_backfill, send_works, add_block, lift_block),
+    ]
 
 
 def _delivery_button(action: Action) -> HTTPRouteHandler:
@@ -145,3 +109,57 @@ async def trigger(site: CurrentSite, request: AnyRequest) -> Redirect:
             runtime.log, site.schedule(form.id), runtime.config, runtime.env, runtime.clock.now()
         )
     return redirect(link("slot", id=slot_id), Notice(f"Opened an extra slot of {form.id}."))
+
+
+@post("/schedules/backfill")
+async def start_backfill(site: CurrentSite, request: AnyRequest) -> Redirect:
+    log, config, env = site.runtime.log, site.runtime.config, site.runtime.env
+    async with pressed(request, BackfillForm) as form:
+        schedule, now = site.schedule(form.id), site.runtime.clock.now()
+        start, end = parse_range(schedule, form.start, form.end)
+        done = await backfill(log, config, env, now, schedule, start, end, is_confirmed=True)
+    if not done.opened:
+        return form.go_back("Every fire in that range already has a slot.")
+    calendar = link("calendar", month=f"{done.opened[0].at:%Y-%m}", schedule=form.id)
+    return redirect(calendar, Notice(f"Opened {count(len(done.opened), 'slot')}, oldest first."))
+
+
+@post("/works/send")
+async def send_works(site: CurrentSite, request: AnyRequest) -> Redirect:
+    log, config, env = site.runtime.log, site.runtime.config, site.runtime.env
+    async with pressed(request, SendForm) as form:
+        works, now = re.findall(r"[^\s,，、]+", form.works), site.runtime.clock.now()
+        try:
+            sending = await send(
+                log, config, env, now, works, form.target, again=form.again, key=form.key
+            )
+        except SentBefore as error:
+            remedy = "Nothing was sent. To send it once more, go back and tick “Send again”."
+            raise SentBefore(error.problem, remedy=remedy) from None
+    said = f"Sending {count(len(sending.work_ids), 'work')} from {sending.target_id}."
+    return redirect(link("slot", id=sending.slot_id), Notice(said))
+
+
+@post("/blocks/add")
+async def add_block(site: CurrentSite, request: AnyRequest) -> Redirect:
+    log, config, now = site.runtime.log, site.runtime.config, site.runtime.clock.now()
+    async with pressed(request, BlockForm) as form:
+        done = await block(log, site.query, config, now, form.kind, form.value, form.target)
+    said = f"Blocked {done.block}." if done.is_new else f"Already blocked: {done.block}."
+    withdrawals = [each.is_withdrawn for each in done.withdrawals or ()]
+    if withdrawn := withdrawals.count(True):
+        said += f" Withdrew {count(withdrawn, 'waiting work')}."
+    if under_way := withdrawals.count(False):
+        said += f" {count(under_way, 'work')} being sent may still arrive."
+    return form.go_back(said, is_complete=not under_way)
+
+
+@post("/blocks/lift")
+async def lift_block(site: CurrentSite, request: AnyRequest) -> Redirect:
+    log, config = site.runtime.log, site.runtime.config
+    async with pressed(request, BlockForm) as form:
+        done = await unblock(log, config, form.kind, form.value, form.target)
+    said = f"Unblocked {done.block}." if done.was_blocked else f"Not blocked: {done.block}."
+    if done.remaining:
+        said += " Another block of it still stands."
+    return form.go_back(said, is_complete=not done.remaining)

@@ -22,6 +22,12 @@ Month = Annotated[
 Day = Annotated[date, Meta(description="a date, such as 2026-01-26")]
 
 
+def check_year(*days: date | None) -> None:
+    """Refuse a day so far off that a step or a change of zone could leave the calendar."""
+    if any(day and not 1000 <= day.year < 3000 for day in days):
+        raise UsageError("the year is out of range", remedy="Write a date such as 2026-01-26.")
+
+
 def read_query(request: AnyRequest, kind: type[T]) -> T:
     return _read(request.query_params.items(), kind)
 

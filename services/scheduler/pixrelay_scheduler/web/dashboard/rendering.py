@@ -1,15 +1,18 @@
 """Renders a template as a page, with the menu and the headers that every page has."""
 
 from base64 import b64encode
+from datetime import timedelta
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
+from secrets import token_hex
 from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from litestar import MediaType, Response
 
 from pixrelay_scheduler.web.dashboard import words
+from pixrelay_shared.events import words as codes
 from pixrelay_shared.events.descriptions import describe
 from pixrelay_shared.text import count
 
@@ -18,10 +21,12 @@ Page = Response[str]
 ROOT = "/dashboard"
 _MENU = {
     "Overview": "",
+    "Works": "works",
     "Calendar": "calendar",
     "Schedules": "schedules",
     "Supply": "supply",
     "Acceptance": "acceptance",
+    "Blocks": "blocks",
 }
 
 # Inline and allowed by their hashes, so a page is one request and a refusal is styled too.
@@ -67,5 +72,6 @@ def _templates() -> Environment:
         auto_reload=False,
     )
     templates.globals |= {"menu": _MENU, "style": _STYLE, "script": _SCRIPT, "words": words}
-    templates.globals |= {"link": link, "count": count, "describe": describe}
+    templates.globals |= {"link": link, "count": count, "describe": describe, "codes": codes}
+    templates.globals |= {"timedelta": timedelta, "new_key": token_hex}
     return templates
