@@ -21,7 +21,8 @@ shared = pytest_asyncio.fixture(scope="module", loop_scope="package")
 MARKUP = "\"'></a></title><img src=/x onerror=alert(1)><script>alert(2)</script>{{7*7}}&amp;"
 ODD_ID = f"../..?a=1&id=2#3 +%2F{MARKUP}"
 PATHS = ["", "/calendar", "/calendar?month=2025-01", "/dead", "/waiting", "/errors", "/slot?id=no"]
-PATHS += ["/supply", "/acceptance", "/schedules", "/no-such-page"]
+PATHS += ["/supply", "/acceptance", "/schedules", "/works", "/blocks", "/backfill?id=noon"]
+PATHS += ["/work?id=100000001", "/work?id=1", "/no-such-page"]
 PATHS += ["/day?date=2026-01-26", "/day?date=2026-01-28", "/slot?id=evening@2026-01-26T2000"]
 
 
@@ -149,7 +150,14 @@ async def test_markup_in_titles_tags_and_ids_stays_text(browser, odd_origin):
     dialogs = []
     async with tab(browser, odd_origin, width=360) as page:
         page.on("dialog", dialogs.append)
-        for path in ("", "/dead", "/errors", "/day?date=2026-01-29"):
+        for path in (
+            "",
+            "/dead",
+            "/errors",
+            "/works",
+            "/work?id=100000001",
+            "/day?date=2026-01-29",
+        ):
             await page.goto(f"/dashboard{path}")
             await check(page)
         await page.locator("a.slot").click()

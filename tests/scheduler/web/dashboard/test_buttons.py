@@ -1,6 +1,5 @@
 """Every button, pressed in Chromium, and the pages that refresh by themselves."""
 
-from contextlib import asynccontextmanager
 
 import pytest
 from playwright.async_api import expect
@@ -14,56 +13,12 @@ from pixrelay_scheduler.web.dashboard import overview
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.web.origins import is_from_another_site
 from tests.scheduler.web.dashboard import story
+from tests.scheduler.web.dashboard.steps import acts, by_operator, console, notice, press, refreshed
 from tests.support.ports import free_port
 from tests.support.receiver import CUT, WEBHOOK, error
-from tests.support.waiting import eventually
 from tests.support.world import target
 
 pytestmark = pytest.mark.asyncio(loop_scope="package")
-
-
-@asynccontextmanager
-async def console(browser, world, **options):
-    async with story.served(world) as origin, story.tab(browser, origin, **options) as page:
-        yield page
-
-
-async def press(place, name, **fields):
-    """Press a button, and if it asks first, fill its fields in and say yes."""
-    button = place.get_by_role("button", name=name, exact=True).first
-    if dialog := await button.get_attribute("popovertarget"):
-        await button.click()
-        place = place.locator(f"#{dialog}")
-        button = place.get_by_role("button", name=name, exact=True)
-    for field, value in fields.items():
-        control = place.locator(f"[name={field}]")
-        is_choice = await control.evaluate("element => element.tagName === 'SELECT'")
-        await (control.select_option(value) if is_choice else control.fill(value))
-    async with button.page.expect_navigation():
-        await button.click()
-
-
-def notice(page):
-    return expect(page.get_by_role("status"))
-
-
-async def refreshed(page, selector, text):
-    """Let the page's own time pass until it shows the text."""
-
-    async def shows():
-        await page.clock.fast_forward(10_000)
-        return text in " ".join(await page.locator(selector).all_inner_texts())
-
-    await eventually(shows)
-
-
-def acts(world):
-    """The name of each event that has an actor, with who acted and why."""
-    return [(each.name, str(each.actor)) for each in world.log.records if each.actor]
-
-
-def by_operator(name, reason=""):
-    return (name, f"operator (admin token){reason and ': '}{reason}")
 
 
 async def test_dead_letters_are_retried_and_discarded_singly_and_in_bulk(
@@ -209,6 +164,35 @@ async def test_the_overview_follows_a_paused_route_and_outages(browser, stage, m
         await refreshed(page, "h1", "Overview")
 
     assert len(acts(stage)) == 1
+
+
+async def test_missed_fires_are_backfilled_from_their_day_in_their_own_zone(browser, stage):
+    york = {"id": "york", "enabled": True, "cron": "0 22 * * *", "timezone": "America/New_York"}
+    daily = york | {"id": "daily", "cron": "0 10 * * *", "timezone": "Asia/Kolkata"}
+    await stage.start(schedules=[daily, york], schedulerRuntime={"catchUpMissedRuns": False})
+    await stage.scheduler.ticker.tick()
+    stage.clock.advance(12 * 86400)
+    await stage.restart()
+    await stage.scheduler.ticker.tick()
+
+    async with console(browser, stage) as page:
+        await page.goto("/dashboard/day?date=2026-01-06")
+        missed = page.locator("#missed li")
+        await expect(missed).to_contain_text(["10:00 UTC+5:30 daily", "22:00 UTC-5 york"])
+        await missed.last.get_by_role("link", name="Backfill").click()
+        await expect(page.locator(".slot time")).to_have_text(["Tue 06 Jan 2026 22:00 UTC-5"])
+        await page.get_by_label("To", exact=True).fill("2026-01-31")
+        await press(page, "Show", **{"from": "2026-01-05"})
+        await expect(page.locator("section h2").first).to_have_text("No slot for 11 of 11 fires")
+        stage.clock.advance(86400)  # one more fire comes, which the page has not listed
+        await press(page, "Backfill", reason="I was away")
+
+        await notice(page).to_have_text("Opened 11 slots, oldest first.")
+        await page.goto("/dashboard/backfill?id=york&from=2026-01-05&to=2026-01-15")
+        await expect(page.locator("main")).to_contain_text("Nothing to fill in")
+
+    opened = [each for each in acts(stage) if each[0] == "SlotOpened"]
+    assert opened == [by_operator("SlotOpened", "I was away")] * 11
 
 
 # Browsers send `Sec-Fetch-Site` to loopback's address, and to a name over plain HTTP only `Origin`.

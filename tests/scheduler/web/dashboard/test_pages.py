@@ -90,6 +90,12 @@ async def test_a_bad_address_gets_a_sentence_with_an_example_and_the_menu(admin)
         "calendar?schedule=%00": (400, "It should be plain text."),
         f"dead?before={2**63}": (400, "It should be a number from a list, such as 42."),
         "acceptance?since=soon": (400, "2026-03-01"),
+        "works?from=yesterday": (400, "It should be a date, such as 2026-01-26."),
+        "works?to=9999-12-31": (400, "Write a date such as 2026-01-26."),
+        "works?verdict=good": (400, "It should be a verdict, such as rejected."),
+        "work?id=1&type=manga": (400, "It should be illustration or novel."),
+        "thumbnail?id=1": (404, "This work has no thumbnail."),
+        "backfill?id=daily&from=2030-01-01": (400, "The range ends before it starts."),
         "calender": (404, "Their addresses look like /dashboard/calendar"),
         "schedules/pause": (405, "A button's address cannot be opened as a page"),
     }
@@ -142,6 +148,37 @@ async def test_a_button_leads_back_only_to_a_page_of_the_console(admin):
     ]
 
     assert [each.headers["location"] for each in answers] == [own] + ["/dashboard"] * 4
+
+
+async def test_a_reader_sees_the_same_pages_with_no_button(world, admin):
+    world.env["PIXRELAY_READ_TOKEN"] = "read-token"
+    work = world.add(title="Harbour", size=(8, 8))
+    world.receiver.answer(error(400, "invalid_tags"))
+    slot_id = (await world.run()).slot_id
+    paths = ["", "/dead", "/errors", "/works", "/blocks", "/schedules", "/backfill?id=daily"]
+    paths += [f"/work?id={work.id}", "/work?id=1", f"/slot?id={slot_id}"]
+
+    async with api_client(world, "read-token") as reader:
+        for path in paths:
+            own, read = [await each.get(f"/dashboard{path}") for each in (admin, reader)]
+
+            assert ('method="post"' in own.text, 'method="post"' in read.text) == (True, False)
+            assert "This token only reads" in text(read)
+        pressed = await reader.post("/dashboard/schedules/pause", data={"id": "daily"})
+
+    assert (pressed.status_code, text(pressed)[:16]) == (403, "Nothing was done")
+
+
+async def test_a_form_that_is_sent_twice_sends_its_work_once(world, admin):
+    form = {"works": world.add(size=(8, 8)).id, "target": "art", "again": "true", "key": "k"}
+
+    first = await admin.post("/dashboard/works/send", data=form)
+    await world.consumers.settle()
+    second = await admin.post("/dashboard/works/send", data=form)
+    await world.consumers.settle()
+
+    assert first.headers["location"] == second.headers["location"]
+    assert world.reviewed == [form["works"]]
 
 
 async def test_each_missed_fire_is_on_its_own_local_day(world, admin):
