@@ -25,13 +25,13 @@ async def test_the_page_counts_verdicts_and_shows_text_as_text(world):
     async with api_client(world, "admin-token") as client:
         page, other, late, bad = [
             await client.get(f"/dashboard/acceptance?{query}")
-            for query in ("", "route=other", "since=9000-01-01", "since=soon")
+            for query in ("", "route=other", "since=2900-01-01", "since=soon")
         ]
 
     text = " ".join(html.unescape(re.sub("<[^>]*>", " ", page.text)).split())
-    assert "art 25% · 3 of 12 published · 9 rejected · 1 pending" in text
+    assert "art 25% · 3 of 12 published · 9 rejected · 1 in review" in text
     assert f"{HOSTILE} 0% · 0 of 9 published" in text
     assert HOSTILE not in page.text
-    assert "No reviews" in other.text
+    assert "The config has no route &#39;other&#39;." in other.text
     assert "No reviews" in late.text
     assert bad.status_code == 400

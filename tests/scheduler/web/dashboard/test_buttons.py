@@ -1,6 +1,5 @@
 """Every button, pressed in Chromium, and the pages that refresh by themselves."""
 
-
 import pytest
 from playwright.async_api import expect
 
@@ -112,7 +111,7 @@ async def test_a_triggered_slot_follows_its_work_until_it_is_settled(browser, st
         await page.clock.install()
         await page.goto("/dashboard/schedules")
         await press(page, "Trigger")
-        await expect(page.locator(".heading .badge")).to_have_text("Open")
+        await expect(page.locator(".heading .badge")).to_have_text("Queued")
         await expect(page.locator(".timeline")).to_contain_text("by operator (admin token)")
 
         await stage.consumers.drain()

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from pixrelay_scheduler.reports.attention import MOST_COUNTED, Backlog, attention, list_backlog
 from pixrelay_scheduler.reports.slots import list_slots, slot_details
+from pixrelay_scheduler.reports.works import works_of_slots
 from pixrelay_scheduler.web.dashboard.fields import Id, read_query
 from pixrelay_scheduler.web.dashboard.rendering import Page
 from pixrelay_scheduler.web.dashboard.site import CurrentSite
@@ -20,11 +21,11 @@ _LATEST_SLOTS = 6
 
 @get("/")
 async def overview(site: CurrentSite) -> Page:
-    log, config = site.runtime.log, site.runtime.config
-    found = await attention(log, site.query, config, limit=_SHOWN_OF_A_BACKLOG)
+    found = await attention(site.runtime, site.query, site.history, limit=_SHOWN_OF_A_BACKLOG)
     ids = [slot.slot_id for slot in await list_slots(site.query, limit=_LATEST_SLOTS)]
     latest = await slot_details(site.query, ids)
-    return site.render("overview.html", found=found, latest=latest, counted=MOST_COUNTED)
+    sent = await works_of_slots(site.query, site.runtime.config, ids)
+    return site.render("overview.html", found=found, latest=latest, sent=sent, counted=MOST_COUNTED)
 
 
 class BacklogParams(Struct, frozen=True):

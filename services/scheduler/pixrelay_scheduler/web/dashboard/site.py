@@ -1,7 +1,7 @@
 """Gives each request its queries, its time zone and its pages."""
 
 import itertools
-from datetime import datetime
+from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from litestar.di import NamedDependency
@@ -34,6 +34,16 @@ class Site:
         schedules = self.runtime.config.schedules
         named = [each for each in schedules if each.id == schedule_id]
         return ZoneInfo(next((each.timezone for each in (*named, *schedules)), "UTC"))
+
+    def period(
+        self, first: date | None, last: date | None
+    ) -> tuple[datetime | None, datetime | None]:
+        """Return when the first day starts and when the last one ends, in the usual zone."""
+        midnight = time(tzinfo=self.zone_of())
+        return (
+            datetime.combine(first, midnight) if first else None,
+            datetime.combine(last + timedelta(days=1), midnight) if last else None,
+        )
 
     def now(self, schedule_id: str | None = None) -> datetime:
         return self.runtime.clock.now().astimezone(self.zone_of(schedule_id))

@@ -8,8 +8,8 @@ from litestar import get
 from msgspec import Struct, field
 
 from pixrelay_scheduler.reports.calendar import Days, read_days
+from pixrelay_scheduler.reports.candidates import slot_scans
 from pixrelay_scheduler.reports.deliveries import list_deliveries
-from pixrelay_scheduler.reports.scans import tally, whole_scans
 from pixrelay_scheduler.reports.slot_history import slot_timeline
 from pixrelay_scheduler.reports.slots import slot_details
 from pixrelay_scheduler.reports.works import works_of_slots
@@ -76,6 +76,7 @@ async def day(site: CurrentSite, request: AnyRequest) -> Page:
     days = await read_days(
         site.query, day, day, params.schedule, limit=SLOTS_PER_PAGE + 1, offset=offset
     )
+    ids = days.slot_ids[:SLOTS_PER_PAGE]
     return site.render(
         "day.html",
         schedule=params.schedule,
@@ -83,7 +84,8 @@ async def day(site: CurrentSite, request: AnyRequest) -> Page:
         earlier=day - _DAY,
         later=day + _DAY,
         totals=_marks_by_day(days).get(day),
-        slots=await slot_details(site.query, days.slot_ids[:SLOTS_PER_PAGE]),
+        slots=await slot_details(site.query, ids),
+        sent=await works_of_slots(site.query, site.runtime.config, ids),
         missed=days.missed,
         page=params.page,
         has_more=len(days.slot_ids) > SLOTS_PER_PAGE,
@@ -112,7 +114,6 @@ async def slot(site: CurrentSite, request: AnyRequest) -> Page:
         raise Refusal(404, "there is no slot with this id")
     timeline = await slot_timeline(site.runtime.log, site.query, slot_id)
     unsettled = await list_deliveries(site.query, "waiting", "sending", "dead", slot=slot_id)
-    scans = whole_scans(timeline)
     return site.render(
         "slot.html",
         schedule=found[0].schedule_id,
@@ -120,5 +121,5 @@ async def slot(site: CurrentSite, request: AnyRequest) -> Page:
         unsettled=unsettled[::-1],
         sent=await works_of_slots(site.query, site.runtime.config, [slot_id]),
         timeline=timeline,
-        scans=[(scan, tally(scan.candidates)) for _, scan in scans],
+        scans=await slot_scans(site.query, site.runtime.config, timeline),
     )

@@ -1,6 +1,5 @@
 """The pages of works: the gallery, which is also the search, a work's story, and the blocks."""
 
-from datetime import datetime, time, timedelta
 from typing import Annotated
 
 from litestar import Response, get
@@ -8,6 +7,7 @@ from litestar.response import Redirect
 from msgspec import Meta, Struct, field, to_builtins
 
 from pixrelay_scheduler.reports.blocks import list_blocks
+from pixrelay_scheduler.reports.scope import unknown_names
 from pixrelay_scheduler.reports.story import read_stories
 from pixrelay_scheduler.reports.works import (
     VerdictOrPending,
@@ -51,10 +51,11 @@ class GalleryParams(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 @get("/works")
 async def gallery(site: CurrentSite, request: AnyRequest) -> Page | Redirect:
-    params, midnight = read_query(request, GalleryParams), time(tzinfo=site.zone_of())
+    params = read_query(request, GalleryParams)
+    since, until = site.period(params.first, params.last)
     wanted = WorkFilter(
-        since=params.first and datetime.combine(params.first, midnight),
-        until=params.last and datetime.combine(params.last + timedelta(days=1), midnight),
+        since=since,
+        until=until,
         target=params.target,
         artist=params.artist,
         verdict=params.verdict,
@@ -69,7 +70,13 @@ async def gallery(site: CurrentSite, request: AnyRequest) -> Page | Redirect:
     if named and named[1] and all(each.work_id == named[1] for each in found.works):
         return Redirect(link("work", type=named[0], id=named[1]), status_code=303)
     has_newer = bool(filters.pop("before", None))
-    return site.render("works.html", found=found, filters=filters, has_newer=has_newer)
+    return site.render(
+        "works.html",
+        found=found,
+        filters=filters,
+        has_newer=has_newer,
+        unknown=unknown_names(site.runtime.config, target=params.target),
+    )
 
 
 class WorkParams(Struct, frozen=True, kw_only=True):
