@@ -54,7 +54,7 @@ def _serve(where: PathOptions, services: tuple[Service, ...]) -> None:
             stream=sys.stdout,
             directory=_log_directory(settings),
         )
-        run = partial(_run, services, listener)
+        run = partial(run_services, services, listener)
         with_backend(settings, run, database="scheduler" in services)
     logger.info("stopped; unfinished work resumes at the next start")
 
@@ -70,10 +70,12 @@ def _listen(settings: Settings, service: Service) -> socket.socket:
     return listen(trigger.host, trigger.port, setting="schedulerRuntime.trigger.port or PORT")
 
 
-async def _run(
+async def run_services(
     services: tuple[Service, ...],
     listener: socket.socket,
     backend: Backend,
+    *,
+    reloads: bool = True,
 ) -> None:
     settings = backend.settings
     async with hosting(backend) as host:
@@ -96,7 +98,8 @@ async def _run(
             app = create_app(host.runtime, service.triggers, service.jobs, admin, monitor)
         else:
             app = create_delivery_app(monitor)
-        host.start_reloading()
+        if reloads:
+            host.start_reloading()
         host.start_alerting(services, monitor)
         async with serving(app, listener) as server:
             host.tasks.watch(server)

@@ -73,6 +73,7 @@ def with_backend(
     *,
     database: bool = True,
     checks_log: bool = True,
+    clock: Clock | None = None,
 ) -> T:
     """Run `command`, and start PostgreSQL for it unless `database` is false.
 
@@ -80,13 +81,13 @@ def with_backend(
     Only a command that diagnoses or mends the log goes without.
     """
     namespace, replicas = settings.namespace, settings.nats_replicas
+    clock = clock or SystemClock()
     if not structlog.is_configured():  # it would warn on stdout, in the middle of the results
         configure_logging("warn", settings.env, stream=sys.stderr, directory=None)
 
     async def run(servers: Servers) -> T:
         _cancel_on_signals()
         async with connect(servers.nats_url, env=settings.env) as nats:
-            clock = SystemClock()
             log, files = await open_stores(
                 nats, namespace, clock, replicas=replicas, disk=servers.nats_directory
             )

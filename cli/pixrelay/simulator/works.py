@@ -38,6 +38,7 @@ class SimulatedWork:
     raw_overrides: Mapping[str, object] = field(default_factory=dict)  # `...` removes a key
     series_id: int | None = None
     series_title: str | None = None
+    paint: Callable[[str, Size, str], bytes] = picture  # from a seed, a size and an extension
     revision: int = 0  # raise it as an edit would: the files move and the old URLs get 404
 
     pages: int = 1
@@ -63,29 +64,31 @@ class SimulatedWork:
         """Return a page's original file."""
         content = self.page_bytes
         if content is None or isinstance(content, int):
-            file = picture(self._seed(n), self.page_sizes.get(n, self.size), self.extension)
+            file = self.paint(self._seed(n), self.page_sizes.get(n, self.size), self.extension)
             return padded(file, content or 0, self._seed(n))
         return content if isinstance(content, bytes) else content[n]
 
     def preview(self, n: int = 0) -> bytes:
         """Return the JPEG that serves for every reduced size of a page."""
-        return picture(self._seed(n), fit(self.page_sizes.get(n, self.size), (1200, 1200)), "jpg")
+        return self.paint(
+            self._seed(n), fit(self.page_sizes.get(n, self.size), (1200, 1200)), "jpg"
+        )
 
     def archive(self, bounds: Size = (1920, 1080)) -> bytes:
         """Return the ZIP of an ugoira's frames."""
         file = io.BytesIO()
         with zipfile.ZipFile(file, "w") as archive:
             for n in range(len(self.delays)):
-                frame = picture(self._seed(n), fit(self.size, bounds), "jpg")
+                frame = self.paint(self._seed(n), fit(self.size, bounds), "jpg")
                 archive.writestr(zipfile.ZipInfo(f"{n:06}.jpg"), frame)
         return file.getvalue()
 
     def cover(self) -> bytes:
-        return picture(self._seed("cover"), self.size, "jpg")
+        return self.paint(self._seed("cover"), self.size, "jpg")
 
     def image(self, key: str) -> bytes:
         """Return a picture that was uploaded into a novel."""
-        return picture(self._seed(key), (320, 240), "png")
+        return self.paint(self._seed(key), (320, 240), "png")
 
     def page_path(self, n: int = 0) -> str:
         page = f"ugoira{n}" if self.kind == "ugoira" else f"p{n}"

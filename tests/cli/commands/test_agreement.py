@@ -56,12 +56,12 @@ async def test_a_slot_has_one_timeline_and_one_list_of_candidates(cli, slots, fi
 
 
 async def test_a_scan_is_counted_by_the_same_rules(cli, slots, find):
-    heading = r'class="facts"><bdi>.*</bdi> ·\s+(\d+ .*?)\s*</p>'
+    heading = r'class="facts"><bdi>.*</bdi> · limit 1 ·\s+(\d+ .*?)\s*</p>'
 
     [counted] = await find("/slot", heading, id=slots[0])
 
-    assert counted == "2 passed over, 1 minBookmarks, 1 picked"
-    assert counted in (await cli.text("explain", slots[0])).replace("removed by ", "")
+    assert counted == "2 passed over, 1 removed by minBookmarks, 1 picked"
+    assert counted in await cli.text("explain", slots[0])
 
 
 async def test_the_same_things_need_attention(world, deployment, receiver, cli, slots, find):
