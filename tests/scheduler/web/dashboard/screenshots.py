@@ -17,6 +17,13 @@ from tests.scheduler.web.dashboard import story
 
 PAGES = {
     "overview": "",
+    "works": "/works",
+    "work": "/work?id=100000001",
+    "schedules": "/schedules",
+    "backfill": "/backfill?id=noon",
+    "supply": "/supply",
+    "acceptance": "/acceptance",
+    "blocks": "/blocks",
     "calendar": "/calendar",
     "day": "/day?date=2026-01-28",
     "slot": "/slot?id=morning@2026-01-26T0800",

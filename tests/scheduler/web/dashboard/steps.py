@@ -33,6 +33,12 @@ def notice(page):
     return expect(page.get_by_role("status"))
 
 
+async def take_clock(page):
+    """Put the page's timers in the test's hands. Skipping time must not time a request out."""
+    await page.clock.install()
+    await page.add_init_script("AbortSignal.timeout = () => undefined")
+
+
 async def refreshed(page, selector, text):
     """Let the page's own time pass until it shows the text."""
 

@@ -90,6 +90,7 @@ async def _tell(world, first_day, plot):
                 await world.restart()
             if not (was_down := turn == DOWN):
                 await _fire(world, list(TARGETS[id].values()), turn, random)
+    await world.thumbnails.write()
     await ScheduleStatuses(world.log).execute("noon", Pause(), Cause("noon"))
 
 

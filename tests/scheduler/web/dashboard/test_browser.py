@@ -119,7 +119,7 @@ async def test_the_overview_names_each_trouble_and_its_remedy(browser, origin, t
         await expect(page.locator("#waiting")).to_contain_text("evening@2026-01-28T2000")
 
 
-async def test_each_page_is_one_request_and_fits_a_phone(browser, origin):
+async def test_each_page_loads_only_its_thumbnails_and_fits_a_phone(browser, origin):
     requests = []
     async with tab(browser, origin, width=360) as page:
         page.on("request", lambda request: requests.append(request.url))
@@ -127,8 +127,10 @@ async def test_each_page_is_one_request_and_fits_a_phone(browser, origin):
             await page.goto(f"/dashboard{path}")
 
             assert await overflow(page) == [], path
+            assert (await page.locator(".bar").bounding_box())["height"] < 80, "the menu wraps"
 
-    assert requests == [f"{origin}/dashboard{path}" for path in PATHS]
+    pages = [url for url in requests if not url.startswith(f"{origin}/dashboard/thumbnail?")]
+    assert pages == [f"{origin}/dashboard{path}" for path in PATHS]
 
 
 async def test_the_colours_follow_the_system(browser, origin):

@@ -12,7 +12,15 @@ from pixrelay_scheduler.web.dashboard import overview
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.web.origins import is_from_another_site
 from tests.scheduler.web.dashboard import story
-from tests.scheduler.web.dashboard.steps import acts, by_operator, console, notice, press, refreshed
+from tests.scheduler.web.dashboard.steps import (
+    acts,
+    by_operator,
+    console,
+    notice,
+    press,
+    refreshed,
+    take_clock,
+)
 from tests.support.ports import free_port
 from tests.support.receiver import CUT, WEBHOOK, error
 from tests.support.world import target
@@ -108,7 +116,7 @@ async def test_a_triggered_slot_follows_its_work_until_it_is_settled(browser, st
     stage.receiver.ready = False
 
     async with console(browser, stage) as page:
-        await page.clock.install()
+        await take_clock(page)
         await page.goto("/dashboard/schedules")
         await press(page, "Trigger")
         await expect(page.locator(".heading .badge")).to_have_text("Queued")
@@ -137,7 +145,7 @@ async def test_the_overview_follows_a_paused_route_and_outages(browser, stage, m
     stage.receiver.ready, projector = False, stage.projector
 
     async with console(browser, stage) as page:
-        await page.clock.install()
+        await take_clock(page)
         await page.goto("/dashboard")
         await stage.fire()
         await stage.consumers.drain()
@@ -181,7 +189,7 @@ async def test_missed_fires_are_backfilled_from_their_day_in_their_own_zone(brow
         await missed.last.get_by_role("link", name="Backfill").click()
         await expect(page.locator(".slot time")).to_have_text(["Tue 06 Jan 2026 22:00 UTC-5"])
         await page.get_by_label("To", exact=True).fill("2026-01-31")
-        await press(page, "Show", **{"from": "2026-01-05"})
+        await press(page.locator(".filters"), "Show", **{"from": "2026-01-05"})
         await expect(page.locator("section h2").first).to_have_text("No slot for 11 of 11 fires")
         stage.clock.advance(86400)  # one more fire comes, which the page has not listed
         await press(page, "Backfill", reason="I was away")

@@ -49,7 +49,7 @@ async def test_the_gallery_is_filtered_paged_and_searched(browser, stage, monkey
         await expect(page.locator(".gallery .badge")).to_have_text(["In review", "Published"])
         await expect(page.locator(".cover")).to_have_text("山の駅")
         await expect(page.locator(".gallery img")).to_have_css("filter", "blur(20px)")
-        await page.get_by_text("R-18").click()
+        await page.get_by_text("R-18 Show").click()
         await expect(page.locator(".gallery img")).to_have_css("filter", "none")
         await page.get_by_role("link", name="Older").click()
         await titles.to_have_text(["Harbour"])

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from pixrelay_scheduler.web.fields import convert_fields
 from pixrelay_scheduler.web.params import NO_NUL
+from pixrelay_shared.errors import UsageError
 from pixrelay_shared.web.app import AnyRequest
 
 T = TypeVar("T", bound=Struct)
