@@ -12,8 +12,8 @@ HOSTILE = '<script>"[/b]'
 async def test_the_page_counts_verdicts_and_shows_text_as_text(world):
     world.env["PIXRELAY_ADMIN_TOKEN"] = "admin-token"
     route = world.receiver.route(followReviews={"enabled": True})
-    await world.start(target(limit=12), routes={"bot": route})
-    for tag in [HOSTILE] * 9 + ["sky"] * 3:
+    await world.start(target(limit=13), routes={"bot": route})
+    for tag in [HOSTILE] * 9 + ["sky"] * 4:
         world.add(tags=[TAG, tag])
     await world.run()
     for review in world.receiver.reviews:
@@ -27,10 +27,13 @@ async def test_the_page_counts_verdicts_and_shows_text_as_text(world):
             await client.get(f"/dashboard/acceptance?{query}")
             for query in ("", "route=other", "since=2900-01-01", "since=soon")
         ]
+        await client.post("/dashboard/blocks/add", data={"kind": "tag", "value": HOSTILE})
+        mended = await client.get("/dashboard/acceptance")
 
     text = " ".join(html.unescape(re.sub("<[^>]*>", " ", page.text)).split())
-    assert "art 25% · 3 of 12 published · 9 rejected · 1 in review" in text
+    assert "art 31% · 4 of 13 published · 9 rejected · 1 in review" in text
     assert f"{HOSTILE} 0% · 0 of 9 published" in text
+    assert ("Block tag" in page.text, "Block tag" in mended.text) == (True, False)
     assert HOSTILE not in page.text
     assert "The config has no route &#39;other&#39;." in other.text
     assert "No reviews" in late.text

@@ -19,6 +19,7 @@ async def test_a_slot_gives_its_order_its_limit_and_what_holds_a_work(world, adm
     assert "the limit of 2 was reached before its turn" in text(slot)
     assert "(minBookmarks is 5)" in text(slot)
     assert "Score" not in text(slot)
+    assert ("See what holds it" in text(work), "Send again" in text(work)) == (True, False)
     for page in (slot, work):
         assert f'a dead letter of <a href="/dashboard/slot?id={first}">' in page.text
 

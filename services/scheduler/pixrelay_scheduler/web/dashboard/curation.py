@@ -11,6 +11,7 @@ from pixrelay_scheduler.web.dashboard.fields import Day, Text, check_year, read_
 from pixrelay_scheduler.web.dashboard.rendering import Page
 from pixrelay_scheduler.web.dashboard.site import CurrentSite
 from pixrelay_scheduler.web.dashboard.supply_chart import chart
+from pixrelay_shared.blocks.store import BlockStore
 from pixrelay_shared.web.app import AnyRequest
 
 _MOST_LISTED = 20
@@ -45,9 +46,10 @@ async def acceptance(site: CurrentSite, request: AnyRequest) -> Page:
     since = parse_moment(params.since, name="“since”", zone=zone) or default_since(site.now())
     check_year(since.date())
     scope = Scope(since, params.target, params.route, until=site.period(None, params.to)[1])
+    blocks = await BlockStore(site.runtime.log).load()
     return site.render(
         "acceptance.html",
-        stats=await read_acceptance(site.query, config, scope, limit=_MOST_LISTED),
+        stats=await read_acceptance(site.query, config, scope, limit=_MOST_LISTED, blocks=blocks),
         filters=to_builtins(params),
         unknown=unknown_names(config, target=params.target, route=params.route),
     )
