@@ -7,7 +7,7 @@ import sys
 from pixrelay.servers.binaries import find_nats
 
 NAMES = ("deliveries", "uploads", "trigger", "many_schedules", "idle", "large_work")
-NAMES += ("rebuild", "dashboard", "api", "long_log", "import_history", "near_duplicates", "seal")
+NAMES += ("rebuild", "dashboard", "long_log", "import_history", "near_duplicates", "seal")
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(NAMES):

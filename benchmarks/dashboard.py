@@ -52,14 +52,18 @@ def paths(deployment):
         *(f"/works?artist={artist}", "/works?artist=nobody", "/works?verdict=given_up"),
         *("/works?q=study", "/works?q=no+such+words", f"/works?q=pixiv.net/users/{artist}"),
     ]
+    period = [f"cursor={id}", f"since={day}", f"until={day}"]
+    filters = {
+        "slots": [*period, "schedule=bot7", "schedule=none", "status=running"],
+        "works": [*period, "artist=none", "verdict=pending", "search=none", f"search={work}"],
+        "deliveries": [period[0], "status=dead", "route=none", f"slot={slot}"],
+        "errors": [*period, "resolved=true", "bot_id=none"],
+        "events": [*period, f"slot={slot}", "type=CandidatesScanned", "type=SchedulePaused"],
+    }
     lists = [
-        *("slots", f"slots?cursor={id}", "slots?status=running", "slots?schedule=bot7"),
-        *(f"slots/{slot}", f"slots/{slot}/explanation", "schedules", "blocks", "paused-routes"),
-        *("works", "works?verdict=pending", "works?search=no+such+words", f"works?search={work}"),
-        *(f"works?until={day}", f"works/illustration/{work}"),
-        *("deliveries", "deliveries?status=dead", "deliveries?route=none", "errors"),
-        *("errors?resolved=true", "events", f"events?cursor={id}", f"events?slot={slot}"),
-        *("events?type=DeliveryDeadLettered", f"events?since={day}"),
+        *(f"{name}?{each}".rstrip("?") for name in filters for each in ("", *filters[name])),
+        *("schedules", "blocks", "paused-routes", f"works/illustration/{work}"),
+        *(f"slots/{slot}", f"slots/{slot}/explanation"),
     ]
     return [*(f"/dashboard{each}" for each in pages), *(f"/api/v1/{each}" for each in lists)]
 
