@@ -106,7 +106,7 @@ def _print(result: admin.Backfill, outcomes: dict[str, SlotOutcome]) -> None:
         whys = (words.cause(cell.failure) for cell in outcome.targets if cell.failure)
         return "; ".join([f"sent {count(sent, 'work')}", *whys])
 
-    rows = ((f"{e.at:%Y-%m-%d %H:%M %Z}", e.slot_id, state(e)) for e in result.occurrences)
+    rows = ((words.moment(e.at, e.at.tzinfo), e.slot_id, state(e)) for e in result.occurrences)
     print_table(("Due", "Slot", "State"), rows, empty="The schedule was not due in this range.")
     if result.missing:
         say(f"\nDry run: {count(len(result.missing), 'slot')} would be opened.")

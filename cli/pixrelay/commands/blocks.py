@@ -48,7 +48,8 @@ def _print_blocked(result: admin.Blocked) -> None:
     for each in result.withdrawals or ():
         work = printable(f'{each.work.type} {each.work.id} "{each.work.title}"')
         if each.is_withdrawn:
-            say(f"Withdrew {work} from {each.route}.")
+            doubt = " An earlier attempt may have arrived. If it has a card, reject that."
+            say(f"Withdrew {work} from {each.route}.{doubt * each.may_have_arrived}")
         else:
             say(f"{work} is already being sent to {each.route}. If it arrives, reject its card.")
 

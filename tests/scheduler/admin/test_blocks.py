@@ -155,12 +155,13 @@ async def test_a_withdrawn_work_that_may_have_arrived_is_never_picked_again(worl
     await world.fire()
     await world.consumers.settle(within=5)
 
-    await add(world, "work", work.id)
+    [withdrawn] = (await add(world, "work", work.id)).withdrawals
     await world.consumers.settle()
     await lift(world, "work", work.id)
     world.clock.advance(60)
     await world.run()
 
+    assert withdrawn.is_withdrawn and withdrawn.may_have_arrived
     assert len(world.receiver.submissions) == 1
 
 

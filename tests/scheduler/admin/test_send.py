@@ -2,6 +2,7 @@ import pytest
 
 from pixrelay_scheduler.admin.blocks import block, unblock
 from pixrelay_scheduler.admin.send import SendRefused, SentBefore, send
+from pixrelay_scheduler.reports.story import read_stories
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.eventlog.records import Cause
@@ -158,6 +159,10 @@ async def test_a_key_returns_its_slot_even_after_that_has_ended(world):
     with pytest.raises(SendRefused, match="for other works"):
         await ask(world, other, key="form 1")
 
+    daily = {"id": "daily", "enabled": False, "cron": "0 10 * * *"}
+    world.configure(schedules=[daily, daily | {"id": "nightly", "enabled": True}])
+    assert await ask(world, work, again=True, key="form 1") == second
+
 
 async def test_again_refuses_a_work_that_waits_or_is_a_dead_letter(world):
     await world.start()
@@ -190,6 +195,25 @@ async def test_a_repeat_that_is_withdrawn_does_not_free_the_work(world):
 
     assert world.reviewed == [work.id]
     assert (await sent(world, work, again=True)).status == "submitted"
+
+
+async def test_a_withdrawn_repeat_can_be_asked_for_before_any_scheduler_has_freed_it(world):
+    await world.start()
+    work = world.add()
+    await world.run()
+    world.receiver.ready = False
+    await ask(world, work, again=True)
+    await world.consumers.settle(within=60)
+    query, config = world.projector.query, world.runtime.config
+    [story] = await read_stories(world.log, query, config, None, work.id)
+    await block_work(world, work)
+    await unblock(world.log, config, "work", str(work.id))
+    world.receiver.ready = True
+
+    await sent(world, work, again=True)
+
+    assert world.reviewed == [work.id, work.id]
+    assert story.answer == "It is meant for bot: waiting. It was sent to bot: delivered."
 
 
 async def test_a_withdrawn_work_can_be_sent_before_any_scheduler_has_freed_it(world):

@@ -39,6 +39,8 @@ class Withdrawal(Struct, frozen=True, kw_only=True):
     work: WorkSummary
     is_withdrawn: bool
     """False if it is being sent. It is withdrawn only if that attempt fails."""
+    may_have_arrived: bool
+    """An attempt has no known result, so the receiver may show its card all the same."""
 
 
 class Blocked(Struct, frozen=True, kw_only=True):
@@ -121,6 +123,7 @@ async def _withdraw(
                     slot_id=row.slot_id,
                     work=request.work,
                     is_withdrawn=decision.state.status == "discarded",
+                    may_have_arrived=decision.state.in_doubt,
                 )
             )
     return found

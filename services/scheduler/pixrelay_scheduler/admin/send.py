@@ -13,6 +13,7 @@ from pixrelay_scheduler.admin.targets import find_target
 from pixrelay_scheduler.reports.works import parse_work
 from pixrelay_scheduler.slots.plan import plan_slot
 from pixrelay_scheduler.slots.requests import delivery_id
+from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.slots.store import Slots, with_recorded_routes
 from pixrelay_scheduler.slots.words import Words
 from pixrelay_shared.blocks.lists import blocked_for
@@ -30,6 +31,7 @@ from pixrelay_shared.events.work import Owner
 MOST_WORKS = 100
 
 _NAME = Words("手动发送", "Sent by hand")
+_NO_SCHEDULE = Schedule(id="adhoc")
 
 
 class SendRefused(PixrelayError):
@@ -69,7 +71,7 @@ async def send(
     """
     target, slots = find_target(config, target_id), Slots(log)
     plan = _plan(config, target_id, target, parse_works(config, works, target_id), key, now)
-    if earlier := await slots.find(plan.slot_id):
+    if key and (earlier := await _find_under_any_schedule(slots, config, plan.slot_id)):
         return _replayed(earlier.opened, plan)
     plan = await with_recorded_routes(plan, log, config, env)
     [cell] = plan.cells
@@ -120,7 +122,7 @@ def _plan(
     now: datetime,
 ) -> SlotOpened:
     own = (each for each in config.schedules if target_id in config.targets_of(each))
-    schedule = max(own, key=lambda each: each.enabled, default=Schedule(id="adhoc"))
+    schedule = max(own, key=lambda each: each.enabled, default=_NO_SCHEDULE)
     name = f"{now.astimezone(ZoneInfo(schedule.timezone)):%Y%m%dT%H%M%S}-{token_hex(3)}"
     if key:
         name = sha256(key.encode(errors="surrogatepass")).hexdigest()[:22]
@@ -141,20 +143,35 @@ def _plan(
     return replace(slot, cells=(cell,), not_before=now)
 
 
+async def _find_under_any_schedule(slots: Slots, config: Config, slot_id: str) -> Slot | None:
+    """Find a key's slot, even if a reload has since given its target to another schedule."""
+    name = slot_id.rpartition("@")[2]
+    for schedule in (*config.schedules, _NO_SCHEDULE):
+        if slot := await slots.find(f"{schedule.id}@{name}"):
+            return slot
+    return None
+
+
 async def _repeats(
     log: EventLog, slots: Slots, cell: CellPlan, work_id: int, again: bool
 ) -> list[Repeat]:
     """Return what lets the work go again to each route that has had it, or refuse it."""
     owners, type, repeats = slots.owners, cell.work_type, []
+
+    async def check_holders(route: str) -> None:
+        for name in cell.history_of(route):
+            for by in (await owners.load(name, type, work_id)).holders:
+                await _refuse_if_open(log, slots, by)
+
     for route in cell.route_names:
-        # Counted first, so that a rival's repeat is either seen below or voids this one.
+        # The first check releases withdrawn repeats, which must not be counted. The second
+        # follows the count, so that a rival's repeat is either seen there or voids this one.
+        await check_holders(route)
         counts = {
             name: len((await owners.load(name, type, work_id)).repeats)
             for name in cell.owned_under(route)
         }
-        for name in cell.history_of(route):
-            for by in (await owners.load(name, type, work_id)).holders:
-                await _refuse_if_open(log, slots, by)
+        await check_holders(route)
         if await owners.is_taken(cell.history_of(route), type, work_id):
             repeats.append(Repeat(work_id=work_id, route=route, earlier=counts))
     if again:

@@ -54,11 +54,14 @@ class Story(Struct, frozen=True, kw_only=True):
 
     @property
     def answer(self) -> str:
-        """Say in a sentence whether it was sent."""
+        """Say whether it was sent, and where."""
         own = [each for each in self.sends if each.status != "imported"]
-        if latest := next((each for each in own if each.status != "discarded"), None):
-            went = "is meant for" if latest.status in ("waiting", "dead") else "was sent to"
-            return f"It {went} {latest.route}: {latest.progress}."
+        said: dict[str, str] = {}  # the newest for each route, and a repeat hides no arrival
+        for send in (each for each in own if each.status != "discarded"):
+            went = "is meant for" if send.status in ("waiting", "dead") else "was sent to"
+            said.setdefault(f"It {went} {send.route}", str(send.progress))
+        if said:
+            return " ".join(f"{where}: {progress}." for where, progress in said.items())
         if len(own) < len(self.sends):
             return "PixivFlow sent it, or may have."
         if own:

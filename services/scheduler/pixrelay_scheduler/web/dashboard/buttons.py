@@ -151,7 +151,9 @@ async def add_block(site: CurrentSite, request: AnyRequest) -> Redirect:
         said += f" Withdrew {count(withdrawn, 'waiting work')}."
     if under_way := withdrawals.count(False):
         said += f" {count(under_way, 'work')} being sent may still arrive."
-    return form.go_back(said, is_complete=not under_way)
+    if unsure := sum(e.is_withdrawn and e.may_have_arrived for e in done.withdrawals or ()):
+        said += f" {count(unsure, 'withdrawn work')} may have arrived before."
+    return form.go_back(said, is_complete=not (under_way or unsure))
 
 
 @post("/blocks/lift")
