@@ -115,7 +115,7 @@ async def test_a_long_backfill_asks_first_and_a_dry_run_opens_nothing(cli, monke
     command = ("schedules", "backfill", "daily", "--from", "2025-12-01", "--to", "2025-12-11")
 
     planned = await cli.text(*command, "--dry-run")
-    assert "2025-12-11 10:00 JST" in planned
+    assert "2025-12-11 10:00 UTC+9" in planned
     assert "11 slots would be opened" in planned
     monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
     assert "Add --yes" in await cli.refusal(*command)

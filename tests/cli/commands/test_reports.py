@@ -161,7 +161,7 @@ async def test_a_bad_filter_is_explained(cli):
     for subject in ("", "slot..x", "slot.>.x", "slot.dai*", "slot x"):
         assert "not a subject filter" in await cli.refusal("events", "--subject", subject)
     assert 'did you mean "SlotOutcome"' in await cli.refusal("events", "--type", "SlotOutcom")
-    assert "--since" in await cli.refusal("events", "--since", "yesterday")
+    assert "--since" in await cli.refusal("events", "--since", "last week")
     assert "--after" in await cli.refusal("events", "--after=-1")
     assert 'did you mean "slot"' in (await cli.run("events", "--subject", "slots.>"))[2]
 

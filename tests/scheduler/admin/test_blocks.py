@@ -161,7 +161,7 @@ async def test_a_withdrawn_work_that_may_have_arrived_is_never_picked_again(worl
     world.clock.advance(60)
     await world.run()
 
-    assert withdrawn.is_withdrawn and withdrawn.may_have_arrived
+    assert (withdrawn.is_withdrawn, withdrawn.may_have_arrived) == (True, True)
     assert len(world.receiver.submissions) == 1
 
 

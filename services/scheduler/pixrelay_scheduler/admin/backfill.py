@@ -1,6 +1,5 @@
 """Gives a schedule's past occurrences the slots that they never got. No service needs to run."""
 
-import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Literal
@@ -14,7 +13,6 @@ from pixrelay_scheduler.slots.plan import plan_slot, scheduled_slot_id, with_des
 from pixrelay_scheduler.slots.store import ImportedHistory, Slots
 from pixrelay_shared.config import Config, Schedule
 from pixrelay_shared.config.cron import cron_of
-from pixrelay_shared.config.dates import tidy_date
 from pixrelay_shared.destinations.store import record_routes
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.log import EventLog
@@ -27,7 +25,6 @@ MOST_SLOTS = 400
 MOST_OCCURRENCES = 5000
 
 _FIRST_DAY_OF_PIXIV = datetime.fromisoformat("2007-09-10T00:00+09:00")
-_DAYS_BACK = {"TODAY": 0, "YESTERDAY": 1}
 _TICK = timedelta(microseconds=1)
 # A slot waits for those before it, each of which has its own limits.
 _QUEUED_TIMEOUT_MS = 365 * 24 * 3600 * 1000
@@ -76,12 +73,8 @@ def parse_range(schedule: Schedule, start: str, end: str) -> tuple[datetime, dat
     zone = ZoneInfo(schedule.timezone)
 
     def parse(text: str, name: str, time_of_a_date: str) -> datetime:
-        day = tidy_date(text)
-        if day in _DAYS_BACK:
-            day = str(datetime.now(zone).date() - timedelta(days=_DAYS_BACK[day]))
-        is_date = re.fullmatch(r"\d{4}-\d\d-\d\d|\d{8}", day)
-        spelt = f"{day}T{time_of_a_date}" if is_date else text.strip()
-        if (moment := parse_moment(spelt, name=name, zone=zone)) is None:
+        moment = parse_moment(text.strip(), name=name, zone=zone, time_of_a_date=time_of_a_date)
+        if moment is None:
             raise UsageError(f"{name} is empty", remedy="Give a date, such as 2026-03-01.")
         return moment
 
