@@ -16,7 +16,12 @@ async def change(log: EventLog, schedule: Schedule, command: Pause | Resume) -> 
 
 
 async def trigger(
-    log: EventLog, schedule: Schedule, config: Config, env: Mapping[str, str], now: datetime
+    log: EventLog,
+    schedule: Schedule,
+    config: Config,
+    env: Mapping[str, str],
+    now: datetime,
+    key: str | None = None,
 ) -> str:
-    """Open an extra slot, and return its id."""
-    return (await open_one_off(log, schedule, config, env, now)).slot_id
+    """Open an extra slot, and return its id. A repeat with the same `key` opens none."""
+    return (await open_one_off(log, schedule, config, env, now, key)).slot_id

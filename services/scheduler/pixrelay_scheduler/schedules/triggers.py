@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
+from hashlib import sha256
 from secrets import token_hex
 from zoneinfo import ZoneInfo
 
@@ -95,17 +96,23 @@ class Triggers:
 
 
 async def open_one_off(
-    log: EventLog, schedule: Schedule, config: Config, env: Mapping[str, str], now: datetime
+    log: EventLog,
+    schedule: Schedule,
+    config: Config,
+    env: Mapping[str, str],
+    now: datetime,
+    key: str | None = None,
 ) -> SlotOpened:
-    """Open a slot that belongs to no occurrence, so it uses none up and meets no limit."""
+    """Open a slot that belongs to no occurrence, so it uses none up and meets no limit.
+
+    A repeat with the same `key` names the same slot, and opens nothing.
+    """
     if not config.targets_of(schedule):
         raise UsageError("there is no target to run", remedy="Add one to `targets`.")
-    local = now.astimezone(ZoneInfo(schedule.timezone))
-    slot_id = f"{schedule.id}@run-{local:%Y%m%dT%H%M%S}-{token_hex(3)}"
     plan = plan_slot(
         config,
         schedule,
-        slot_id=slot_id,
+        slot_id=f"{schedule.id}@run-{extra_slot_name(schedule, now, key)}",
         kind="oneoff",
         trigger="manual",
         occurrence_at=now,
@@ -114,6 +121,13 @@ async def open_one_off(
     plan = await with_recorded_routes(plan, log, config, env)
     await Slots(log).open(plan)
     return plan
+
+
+def extra_slot_name(schedule: Schedule, now: datetime, key: str | None) -> str:
+    """Return the end of the id of a slot that a person opens: the same for a key, or else new."""
+    if key:
+        return sha256(key.encode(errors="surrogatepass")).hexdigest()[:22]
+    return f"{now.astimezone(ZoneInfo(schedule.timezone)):%Y%m%dT%H%M%S}-{token_hex(3)}"
 
 
 def schedule_for_all(config: Config) -> Schedule:

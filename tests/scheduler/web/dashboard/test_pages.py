@@ -4,6 +4,8 @@ import html
 import re
 from datetime import UTC, datetime
 
+import pytest
+
 from pixrelay_scheduler.projection import schema
 from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.projection.projector import Projector
@@ -15,7 +17,7 @@ from pixrelay_shared.events.delivery import RoutePaused, RouteResumed
 from pixrelay_shared.events.schedule import OccurrenceMissed
 from tests.support.api import api_client, app_of, served
 from tests.support.ports import free_port
-from tests.support.receiver import error
+from tests.support.receiver import CUT, error
 
 
 def text(answer):
@@ -29,6 +31,14 @@ async def follow(admin, path):
     while found := re.search(r'rel="next" href="(.*?)"', pages[-1].text):
         pages.append(await admin.get(html.unescape(found[1])))
     return pages
+
+
+async def form_of(admin, page, action):
+    """A function that sends a button's form, as the page holds it now."""
+    markup = (await admin.get(f"/dashboard/{page}")).text
+    form = markup.split(f'action="/dashboard/{action}"')[1].partition("</form>")[0]
+    fields = dict(re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', form))
+    return lambda: admin.post(f"/dashboard/{action}", data=fields)
 
 
 async def miss_three_nights(world):
@@ -92,6 +102,7 @@ async def test_a_bad_address_gets_a_sentence_with_an_example_and_the_menu(admin)
         "acceptance?since=soon": (400, "2026-03-01"),
         "works?from=yesterday": (400, "It should be a date, such as 2026-01-26."),
         "works?to=9999-12-31": (400, "Write a date such as 2026-01-26."),
+        "works?from=2026-01-06&to=2026-01-05": (400, "The period ends before it starts."),
         "works?verdict=good": (400, "It should be a verdict, such as rejected."),
         "work?id=1&type=manga": (400, "It should be illustration or novel."),
         "thumbnail?id=1": (404, "This work has no thumbnail."),
@@ -179,6 +190,52 @@ async def test_a_form_that_is_sent_twice_sends_its_work_once(world, admin):
 
     assert first.headers["location"] == second.headers["location"]
     assert world.reviewed == [form["works"]]
+
+
+async def test_a_trigger_that_is_sent_twice_opens_one_slot(world, admin):
+    first, second, _ = [world.add(size=(8, 8)).id for _ in range(3)]
+    old, new = [await form_of(admin, "schedules", "schedules/trigger") for _ in range(2)]
+
+    for press in (old, old, new):
+        await press()
+        await world.consumers.settle()
+
+    assert world.reviewed == [first, second]
+
+
+@pytest.mark.parametrize("action", ["deliveries/retry", "dead/retry", "dead/discard"])
+async def test_an_old_form_leaves_alone_what_has_failed_since(world, admin, action):
+    await world.start(routes={"bot": world.receiver.route(deduplicates=False)})
+    world.add(size=(8, 8))
+    is_single = action.startswith("deliveries")
+    world.receiver.answer(*[CUT if is_single else error(400, "invalid_tags")] * 2)
+    await world.run()
+    old = await form_of(admin, "dead", action)
+    world.clock.advance(1)
+    await (await form_of(admin, "dead", "deliveries/retry"))()
+    await world.consumers.settle()
+    head = await world.log.head()
+
+    await old()
+    assert await world.log.head() == head
+    await (await form_of(admin, "dead", action))()
+    assert await world.log.head() > head
+
+
+async def test_a_blocked_work_says_so_and_offers_nothing_in_vain(world, admin):
+    work = world.add(author_id=7, size=(8, 8))
+    await world.run()
+    block = {"kind": "artist", "value": "7"}
+
+    await admin.post("/dashboard/blocks/add", data=block | {"target": "art"})
+    for_one = text(await admin.get(f"/dashboard/work?id={work.id}"))
+    await admin.post("/dashboard/blocks/add", data=block)
+    for_all = text(await admin.get(f"/dashboard/work?id={work.id}"))
+
+    assert "artist 7, for target art" in for_one
+    assert "artist 7, for all targets" in for_all
+    for button in ("Send again", "Block artist"):
+        assert (button in for_one, button in for_all) == (True, False)
 
 
 async def test_each_missed_fire_is_on_its_own_local_day(world, admin):

@@ -84,6 +84,8 @@ async def test_a_work_is_sent_by_its_id_and_a_rejected_one_only_on_purpose(brows
         await page.goto("/dashboard/works")
         await press(page, "Send a work", works=f"{unseen.id}, {rejected.id}")
         await expect(page.locator("main")).to_contain_text("go back and tick “Send again”")
+        await page.go_back()
+        await expect(page.locator("[name=works]")).to_have_value(f"{unseen.id}, {rejected.id}")
         await search(page, str(unseen.id))
         await expect(page.locator("h1")).to_have_text(f"Work {unseen.id} was never sent")
         await press(page, "Send")

@@ -1,6 +1,7 @@
 """What the buttons do. Each reads its form, calls one action, and says what came of it."""
 
 import re
+from datetime import datetime
 from typing import Literal
 
 from litestar import post
@@ -13,14 +14,17 @@ from pixrelay_scheduler.admin.blocks import block, unblock
 from pixrelay_scheduler.admin.deliveries import Action, act_on, choose_dead_letters
 from pixrelay_scheduler.admin.errors import resolve_errors
 from pixrelay_scheduler.admin.send import SentBefore, send
+from pixrelay_scheduler.reports.deliveries import list_deliveries
 from pixrelay_scheduler.schedules.decider import Pause, Resume
 from pixrelay_scheduler.web.dashboard.forms import (
     BackfillForm,
     BlockForm,
     BulkForm,
+    DeliveryForm,
     RowForm,
     ScheduleForm,
     SendForm,
+    TriggerForm,
     pressed,
 )
 from pixrelay_scheduler.web.dashboard.notices import Notice, redirect
@@ -50,7 +54,10 @@ def _delivery_button(action: Action) -> HTTPRouteHandler:
     @post(f"/deliveries/{action}")
     async def button(site: CurrentSite, request: AnyRequest) -> Redirect:
         log, clock = site.runtime.log, site.runtime.clock
-        async with pressed(request, RowForm) as form:
+        async with pressed(request, DeliveryForm) as form:
+            if form.id in await _died_since(site, form.seen):
+                said = "Nothing was done: it has failed again since that page was shown."
+                return form.go_back(said, is_complete=False)
             [result] = [each async for each in act_on(log, clock, action, [form.id])]
         _, delivery, is_done = result
         said = f"The delivery to {delivery.route} {done if is_done else refused}."
@@ -67,15 +74,27 @@ def _bulk_button(action: Literal["retry", "discard"]) -> HTTPRouteHandler:
             chosen, skipped = await choose_dead_letters(
                 log, site.query, config, site.runtime.env, action, form.route
             )
+            unseen = (await _died_since(site, form.seen)).intersection(chosen)
+            chosen = [id for id in chosen if id not in unseen]
             done = sum([is_done async for *_, is_done in act_on(log, clock, action, chosen)])
         said = f"{'Retried' if action == 'retry' else 'Discarded'} {count(done, 'dead letter')}."
         if skipped:
             said += f" Left {len(skipped)} that may have arrived: look, then decide on each."
         if refused := len(chosen) - done:
             said += f" Left {refused} that this cannot help."
-        return form.go_back(said, is_complete=not (skipped or refused))
+        if unseen:
+            said += f" Left {len(unseen)} that failed after that page was shown."
+        return form.go_back(said, is_complete=not (skipped or refused or unseen))
 
     return button
+
+
+async def _died_since(site: CurrentSite, seen: datetime | None) -> set[int]:
+    """Return the dead letters that a form cannot mean, since its page is older than they are."""
+    if seen is None:
+        return set()
+    dead = await list_deliveries(site.query, "dead")
+    return {row.id for row in dead if row.settled_at and row.settled_at > seen}
 
 
 @post("/errors/resolve")
@@ -103,11 +122,10 @@ async def resume(site: CurrentSite, request: AnyRequest) -> Redirect:
 
 @post("/schedules/trigger")
 async def trigger(site: CurrentSite, request: AnyRequest) -> Redirect:
-    runtime = site.runtime
-    async with pressed(request, ScheduleForm) as form:
-        slot_id = await schedules.trigger(
-            runtime.log, site.schedule(form.id), runtime.config, runtime.env, runtime.clock.now()
-        )
+    log, config, env = site.runtime.log, site.runtime.config, site.runtime.env
+    async with pressed(request, TriggerForm) as form:
+        schedule, now = site.schedule(form.id), site.runtime.clock.now()
+        slot_id = await schedules.trigger(log, schedule, config, env, now, form.key)
     return redirect(link("slot", id=slot_id), Notice(f"Opened an extra slot of {form.id}."))
 
 

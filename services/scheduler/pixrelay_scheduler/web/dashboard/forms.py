@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from datetime import datetime
 from typing import Annotated, TypeVar
 
 from litestar.response import Redirect
@@ -16,6 +17,7 @@ from pixrelay_shared.events.block import BlockKind
 from pixrelay_shared.web.app import AnyRequest
 
 _OWN_PAGE = re.compile(rf"{ROOT}(/\w+)?(\?[!-~]*)?")
+_Moment = Annotated[datetime, Meta(tz=True, description="a time, such as 2026-01-26T10:00:00Z")]
 
 
 class Form(Struct, frozen=True, kw_only=True):
@@ -47,16 +49,29 @@ class RowForm(Form, frozen=True, kw_only=True):
     id: Id
 
 
+class DeliveryForm(RowForm, frozen=True, kw_only=True):
+    """Names a delivery. If it has died again since `seen`, the form does not mean it."""
+
+    seen: _Moment | None = None
+
+
 class BulkForm(Form, frozen=True, kw_only=True):
-    """Means the dead letters of one route, or of all."""
+    """Means the dead letters of one route, or of all, that there were at `seen`."""
 
     route: Text | None = None
+    seen: _Moment | None = None
 
 
 class ScheduleForm(Form, frozen=True, kw_only=True):
     """Names a schedule."""
 
     id: Text
+
+
+class TriggerForm(ScheduleForm, frozen=True, kw_only=True):
+    """Names a schedule. A form has one key, so a repeat opens nothing."""
+
+    key: str | None = None
 
 
 class BackfillForm(ScheduleForm, frozen=True, kw_only=True):

@@ -10,6 +10,7 @@ from pixrelay_scheduler.web.context import Admin
 from pixrelay_scheduler.web.dashboard.notices import forget_notice, waiting_notice
 from pixrelay_scheduler.web.dashboard.rendering import Page, render
 from pixrelay_shared.config import Schedule
+from pixrelay_shared.errors import UsageError
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.app import AnyRequest, Refusal
 from pixrelay_shared.web.tokens import require_admin_token
@@ -39,6 +40,8 @@ class Site:
         self, first: date | None, last: date | None
     ) -> tuple[datetime | None, datetime | None]:
         """Return when the first day starts and when the last one ends, in the usual zone."""
+        if first and last and last < first:
+            raise UsageError("the period ends before it starts", remedy="Swap its two days.")
         midnight = time(tzinfo=self.zone_of())
         return (
             datetime.combine(first, midnight) if first else None,
