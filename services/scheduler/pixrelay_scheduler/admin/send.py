@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from hashlib import sha256
-from secrets import token_hex
-from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from pixrelay_scheduler.admin.targets import find_target
 from pixrelay_scheduler.reports.works import parse_work
+from pixrelay_scheduler.schedules.triggers import extra_slot_name
 from pixrelay_scheduler.slots.plan import plan_slot
 from pixrelay_scheduler.slots.requests import delivery_id
 from pixrelay_scheduler.slots.state import Slot
@@ -123,13 +121,10 @@ def _plan(
 ) -> SlotOpened:
     own = (each for each in config.schedules if target_id in config.targets_of(each))
     schedule = max(own, key=lambda each: each.enabled, default=_NO_SCHEDULE)
-    name = f"{now.astimezone(ZoneInfo(schedule.timezone)):%Y%m%dT%H%M%S}-{token_hex(3)}"
-    if key:
-        name = sha256(key.encode(errors="surrogatepass")).hexdigest()[:22]
     slot = plan_slot(
         config,
         schedule,
-        slot_id=f"{schedule.id}@send-{name}",
+        slot_id=f"{schedule.id}@send-{extra_slot_name(schedule, now, key)}",
         kind="send",
         trigger="manual",
         occurrence_at=now,
