@@ -129,7 +129,8 @@ def _suggest(
     known = config.targets_of(None)
     targets = [target for id, target in known.items() if scope.target in (None, id)]
     own = (target.blocklist for target in targets)
-    blocks = combined(config.blocklist, *own, as_blocklist(added, scope.target))
+    by_hand = (as_blocklist(added, id) for id in ([scope.target] if scope.target else known))
+    blocks = combined(config.blocklist, as_blocklist(added, None), *own, *by_hand)
     spared_tags = blocks.tags | {normalize(tag) for target in targets for tag in _sought(target)}
     chosen = [target.user_id for target in targets if target.source == "user"]
     chosen += [id for target in targets for id in target.user_ids]

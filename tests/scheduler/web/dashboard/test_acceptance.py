@@ -27,13 +27,17 @@ async def test_the_page_counts_verdicts_and_shows_text_as_text(world):
             await client.get(f"/dashboard/acceptance?{query}")
             for query in ("", "route=other", "since=2900-01-01", "since=soon")
         ]
-        await client.post("/dashboard/blocks/add", data={"kind": "tag", "value": HOSTILE})
-        mended = await client.get("/dashboard/acceptance")
+        mended = ""
+        for whom in ("art", ""):
+            block = {"kind": "tag", "value": HOSTILE, "target": whom}
+            await client.post("/dashboard/blocks/add", data=block)
+            mended += (await client.get("/dashboard/acceptance")).text
+            await client.post("/dashboard/blocks/lift", data=block)
 
     text = " ".join(html.unescape(re.sub("<[^>]*>", " ", page.text)).split())
     assert "art 31% · 4 of 13 published · 9 rejected · 1 in review" in text
     assert f"{HOSTILE} 0% · 0 of 9 published" in text
-    assert ("Block tag" in page.text, "Block tag" in mended.text) == (True, False)
+    assert ("Block tag" in page.text, "Block tag" in mended) == (True, False)
     assert HOSTILE not in page.text
     assert "The config has no route &#39;other&#39;." in other.text
     assert "No reviews" in late.text
