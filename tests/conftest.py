@@ -1,5 +1,7 @@
 """Fixtures and options for every test. They are written in tests/support."""
 
+import gc
+
 from tests.support.deployment import deployment, embedded_deployment, pixiv
 from tests.support.isolation import isolated
 from tests.support.pgbouncer import start_pgbouncer
@@ -9,6 +11,8 @@ from tests.support.secured_nats import start_nats
 from tests.support.servers import database_url, namespace, nats_url, old_nats
 from tests.support.telepost import telepost
 from tests.support.world import world
+
+gc.set_threshold(20_000)  # as the command does
 
 __all__ = [
     "database_url",

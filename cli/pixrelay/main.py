@@ -1,5 +1,6 @@
 """The `pixrelay` command. Subcommands are imported when called, so that light ones start fast."""
 
+import gc
 import io
 import os
 import sys
@@ -63,6 +64,7 @@ def _app(arguments: Sequence[str]) -> App:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    gc.set_threshold(20_000)  # at the default of 700, collecting takes a fifth of a start
     arguments = sys.argv[1:] if arguments is None else arguments
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # titles, under an ASCII locale

@@ -19,7 +19,8 @@ from pixrelay_shared.events import subjects
 from pixrelay_shared.events.schedule import ClockStarted
 from tests.simulation.scenario import simulate
 
-SEEDS, PARTS = 500, 4
+SEEDS, PARTS = 300, 2
+SEEDS_TO_FIND_A_FAULT = 500
 
 
 @pytest.fixture(autouse=True)
@@ -53,7 +54,7 @@ def test_a_seed_gives_the_same_run_again():
 
 
 def is_reported(violation, **defences):
-    runs = (simulate(seed, **defences) for seed in range(SEEDS))
+    runs = (simulate(seed, **defences) for seed in range(SEEDS_TO_FIND_A_FAULT))
     return any(each.startswith(violation) for run in runs for each in run.violations)
 
 

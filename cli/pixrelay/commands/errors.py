@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from pixrelay.commands.output import print_json, print_table, row_limit, say
+from pixrelay.commands.output import console, print_json, print_table, print_wrapped, row_limit, say
 from pixrelay.doctor.findings import Finding
 from pixrelay.doctor.standing import standing_faults
 from pixrelay.hosting.actor import Reason, operator
@@ -76,8 +76,11 @@ def list_(
         print_table(_HEADINGS, map(_cells, rows), empty="No errors.")
     if faults:
         say(("\n" if rows else "") + "Wrong at the moment:", stderr=json)
+    out = console(stderr=json)
     for fault in faults:
-        say(f"  {fault.message}\n    {' '.join(fault.remedy.split())}".rstrip(), stderr=json)
+        print_wrapped(out, fault.message, indent="  ")
+        if fault.remedy:
+            print_wrapped(out, " ".join(fault.remedy.split()))
 
 
 def _cells(row: SystemErrorRow) -> tuple[object, ...]:

@@ -86,11 +86,15 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty
             out.print(table)
             table = part(show_header=False)
         for note in filter(None, notes):
-            for line in plain(note).wrap(out, min(out.width, _LINE) - len(_INDENT)):
-                line.rstrip()
-                out.print(Text(_INDENT) + line)
+            print_wrapped(out, note)
     if table.row_count:
         out.print(table)
+
+
+def print_wrapped(out: Console, value: object, indent: str = _INDENT) -> None:
+    for line in plain(value).wrap(out, min(out.width, _LINE) - len(indent)):
+        line.rstrip()
+        out.print(Text(indent) + line)
 
 
 def print_json(value: object) -> None:
