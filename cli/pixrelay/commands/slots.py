@@ -66,17 +66,20 @@ def list_(
 
 
 def print_slots(slots: list[SlotRow], works: Iterable[SentWork] = ()) -> None:
-    progress = defaultdict[tuple[str | None, str | None, int], list[str]](list)
+    by_cell = defaultdict[tuple[str | None, str | None], list[SentWork]](list)
     for work in works:
-        progress[work.slot_id, work.target_id, work.work_id].append(work.progress.text)
+        by_cell[work.slot_id, work.target_id].append(work)
 
     def lines(slot: SlotRow) -> Iterator[str]:
         for cell in slot.cells:
-            for id in cell.work_ids or ():
-                said = dict.fromkeys(progress[slot.slot_id, cell.target_id, id])
-                yield f"{cell.target_id}: {id} {', '.join(said) or words.CELLS[cell.status]}"
-            if not cell.work_ids:
-                yield f"{cell.target_id}: {words.CELLS[cell.status]}"
+            own, status = by_cell[slot.slot_id, cell.target_id], words.CELLS[cell.status]
+            # An outcome names only the works that arrived, which would hide a dead letter.
+            ids = dict.fromkeys((*(cell.work_ids or ()), *(each.work_id for each in own)))
+            for id in ids:
+                said = dict.fromkeys(each.progress.text for each in own if each.work_id == id)
+                yield f"{cell.target_id}: {id} {', '.join(said) or status}"
+            if not ids:
+                yield f"{cell.target_id}: {status}"
 
     rows = [(s.slot_id, s.opened_at, s.outcome, "\n".join(lines(s)), *s.causes) for s in slots]
     print_table(("Slot", "Opened", "Outcome", "Targets"), rows, empty="No slots.")

@@ -40,9 +40,9 @@ async def act(world, action, number=0):
 
 
 async def test_a_work_held_by_a_dead_letter_is_not_called_sent(world, cli):
-    held, _ = world.add(), world.add()
+    held, *_ = world.add(), world.add(), world.add()
     world.receiver.answer(error(400, "invalid_tags"))
-    await start(world, cli)
+    await start(world, cli, target(limit=2))
     first, later = (await world.run()).slot_id, (await world.run()).slot_id
     truth = f"a dead letter of {first} holds it, and bot has not confirmed it"
 
@@ -51,6 +51,7 @@ async def test_a_work_held_by_a_dead_letter_is_not_called_sent(world, cli):
     assert (report.rows[0].reason, report.rows[0].held_by[0].slot_id) == (truth, first)
     for args in ([later], [later, held.id], [held.id]):
         assert truth in await cli.text("explain", *args)
+    assert f"art: {held.id} dead letter" in await cli.text("slots")
     await act(world, "retry")
     assert f"{first} sent it to bot" in await cli.text("explain", later)
 
