@@ -1,0 +1,62 @@
+"""What the model is told: a work as it was seen, and the verdict on it."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from pixrelay_shared.events.values import WorkSummary
+from pixrelay_shared.text import normalize
+
+Outcome = Literal["published", "rejected", "refetched"]
+
+MOST_TAGS = 20  # Pixiv allows 10
+LONGEST_NAME = 60  # Pixiv allows a tag 30 characters
+
+
+class Features(Struct, frozen=True, kw_only=True):
+    """A work at the moment when it was seen. What is unknown counts neither for nor against it."""
+
+    tags: tuple[str, ...] = ()
+    """Normalised, and each only once."""
+    artist_id: int = 0
+    artist: str = ""
+    bookmarks: int = 0
+    views: int = 0
+    """With no bookmarks and no views, the counts are unknown."""
+    age_hours: float | None = None
+    pages: int | None = None
+    boost: float = 1.0
+    """What `preferredTags` multiplies its popularity by when it is ranked."""
+
+    @property
+    def popularity(self) -> float:
+        return self.bookmarks + self.views / 1000
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    """What a route's reviewers did with a work. One that they refetched was not published."""
+
+    work: Features
+    outcome: Outcome
+    target_id: str
+    route: str
+    at: datetime
+
+
+def features_of(
+    work: WorkSummary, seen_at: datetime | None, *, pages: int | None = None, boost: float = 1.0
+) -> Features:
+    """Describe a work whose counts were read at `seen_at`."""
+    tags = dict.fromkeys(normalize(tag)[:LONGEST_NAME] for tag in work.tags)
+    age = seen_at - work.created if seen_at and work.created else None
+    return Features(
+        tags=tuple(filter(None, tags))[:MOST_TAGS],
+        artist_id=work.author_id,
+        artist=work.author[:LONGEST_NAME],
+        bookmarks=max(work.bookmarks, 0),
+        views=max(work.views, 0),
+        age_hours=None if age is None else max(age.total_seconds() / 3600, 0),
+        pages=pages if pages and pages > 0 else None,
+        boost=boost,
+    )

@@ -1,0 +1,73 @@
+"""What the model answers: ranked works, and what it has learnt."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Measure = Literal["popularity", "bookmark_rate", "age", "pages"]
+Kind = Literal["tag", "artist"] | Measure
+
+
+class Term(Struct, frozen=True):
+    """One reason for a work's chance."""
+
+    kind: Kind
+    name: str
+    """The tag, the artist's name, or for a measure `high` or `low`, beside the works reviewed."""
+    effect: float
+    """How far it raises or lowers the work's score, in standard deviations."""
+    published: int
+    reviewed: int
+    """Of the route's last `reviewed` such works, at most 20, `published` were published."""
+
+
+class Repeat(Struct, frozen=True):
+    """A tag or an artist that a target has had so often that its works yield to others."""
+
+    kind: Literal["tag", "artist"]
+    name: str
+    count: int
+    among: int
+    """`count` of the `among` works that were last reviewed, or are ranked ahead, have it."""
+
+
+class Ranked(Struct, frozen=True):
+    """A candidate's place in a ranking."""
+
+    index: int
+    """Its position among the works that were given."""
+    chance: float
+    """Of being published, from 0 to 1."""
+    terms: tuple[Term, ...] = ()
+    """At most three, the largest first."""
+    held_back: Repeat | None = None
+    """Why it stands behind a work with a lower chance."""
+
+
+class Lesson(Struct, frozen=True, kw_only=True):
+    """What has been learnt about one tag, artist or measure."""
+
+    kind: Kind
+    name: str
+    """As in a `Term`. For a measure it is `high`: one standard deviation above the usual."""
+    artist_id: int = 0
+    chance: float
+    """Of a work that has this and is otherwise usual."""
+    effect: float
+    certainty: float
+    """The probability, from 0.5 to 1, that the effect has this direction."""
+    published: int
+    reviewed: int
+
+
+class Learnt(Struct, frozen=True, kw_only=True):
+    """What the model believes of a route, or of one target on it."""
+
+    verdicts: int
+    published: int
+    usual_chance: float
+    """Of a work with usual measures, and tags and an artist that are new."""
+    measures: tuple[Lesson, ...] = ()
+    liked: tuple[Lesson, ...] = ()
+    disliked: tuple[Lesson, ...] = ()
+    """Tags and artists, the most certain first."""
