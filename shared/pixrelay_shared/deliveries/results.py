@@ -13,6 +13,21 @@ class Confirmed(Struct, frozen=True):
     answer: Answer
 
 
+class Posted(Struct, frozen=True):
+    """A chat has taken one message of a work."""
+
+    ids: tuple[str, ...]
+    """The service's ids for it. An album has one for each item."""
+    wait_s: float = 0
+    """How long the service asks for before the next message, as when its allowance is used up."""
+
+
+class Moved(Struct, frozen=True):
+    """The chat has a new id, which the route's `moved_to` is given. Nothing arrived."""
+
+    to: str
+
+
 class Duplicate(Struct, frozen=True):
     """The receiver has published the work under another key."""
 
@@ -62,6 +77,7 @@ class Unwanted(Struct, frozen=True):
 
 
 Result = Confirmed | Duplicate | Preparing | Failed | Blocked | Rejected | Unwanted
+PostResult = Posted | Moved | Failed | Blocked | Rejected
 Objection = Blocked | Rejected | Unwanted
 ReviewResult = Confirmed | Preparing | Blocked
 

@@ -34,6 +34,21 @@ class Sent(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The names of those of the request's files that went along."""
 
 
+class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One of the messages into which a work is split for a chat."""
+
+    kind: str
+    """The sender's own word, such as `album`. Later versions must still be able to post it."""
+    label: str
+    """What a person would see in the chat, such as `pages 11 to 20`."""
+    files: tuple[int, ...] = ()
+    """The places of its files among those of the request's parcel."""
+    cost: int = 1
+    """How much it counts against the service's rates."""
+    details: dict[str, Any] = {}
+    """Whatever else the sender decided with the split, as plain JSON with no secret."""
+
+
 class AttemptStarted(Event, frozen=True, kw_only=True):
     """An attempt is about to send its first byte. With no event after it, its result is unknown."""
 

@@ -1,10 +1,8 @@
 """Finds a request's route in the current config, even if the route has been renamed."""
 
-from typing import Any
-
 import structlog
 
-from pixrelay_delivery.senders.base import Recipient, Sender, sender_class
+from pixrelay_delivery.senders.base import AnySender, Recipient, sender_class
 from pixrelay_delivery.senders.transport import Transport
 from pixrelay_shared.config import Config, Route, Subscription
 from pixrelay_shared.config.routes import ROUTE_TYPES
@@ -35,7 +33,7 @@ class RouteLookup:
         self._cached: tuple[Config, Directory] | None = None
         self._held: set[str] = set()
 
-    def sender(self, route: Recipient) -> Sender[Any]:
+    def sender(self, route: Recipient) -> AnySender:
         return self.senders[type(route)]
 
     async def refresh(self) -> tuple[Config, Directory]:

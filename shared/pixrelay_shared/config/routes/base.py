@@ -1,7 +1,7 @@
 """What every type of route must be able to say about itself."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 from msgspec import Struct
 
@@ -82,6 +82,10 @@ class BaseRoute(Section, frozen=True, kw_only=True):
     def headers(self) -> Mapping[str, str] | None:
         """The operator's own headers. A job's callback to the origin of `address` gets them too."""
         return None
+
+    def moved_to(self, chat: str) -> Self:
+        """The route with the id that its sender reported as `Moved`. Its `address` must differ."""
+        raise NotImplementedError
 
     def takes(self, kind: NotificationKind) -> bool:
         return False

@@ -1,0 +1,1 @@
+"""Keeps requests within a service's rates, across replicas and restarts."""
