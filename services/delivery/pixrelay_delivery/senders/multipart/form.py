@@ -1,20 +1,11 @@
 """Builds the form of a submission, and encodes it."""
 
-import secrets
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
-
 import msgspec
 from msgspec import Struct
 
 from pixrelay_delivery.senders import attachments
-from pixrelay_delivery.senders.attachments import (
-    UNSAFE_IN_NAMES,
-    Attachment,
-    Dropped,
-    safe_file_name,
-)
-from pixrelay_delivery.senders.base import BeforeEnd
+from pixrelay_delivery.senders.attachments import Attachment, Dropped
+from pixrelay_delivery.senders.uploads import FormBody, stored
 from pixrelay_shared.config.routes.multipart import MultipartRoute
 from pixrelay_shared.config.templates import TEMPLATE_VARIABLES, render
 from pixrelay_shared.eventlog.files import FileStore
@@ -92,48 +83,7 @@ def _formatted(texts: list[str], route: MultipartRoute) -> list[str]:
             return [msgspec.json.encode(texts).decode()]
 
 
-class FormBody:
-    """Encodes a form as multipart/form-data, holding one chunk of one file at a time.
-
-    It is written by hand because httpx's encoder cannot read files from an async stream.
-    """
-
-    def __init__(self, form: Form, route: MultipartRoute) -> None:
-        self._boundary = secrets.token_hex(16)
-        uploads = [(route.file_field, file) for file in form.files]
-        uploads += [(route.preview_file_field, file) for file in form.previews]
-        self._pieces: list[bytes | StoredFile] = []
-        text = b""
-        for name, file in uploads:
-            self._pieces += [text + self._head(name, file), file]
-            text = b"\r\n"
-        for name, values in form.fields.items():
-            for value in values:
-                text += self._head(name) + value.encode(errors="replace") + b"\r\n"
-        self._pieces.append(text + f"--{self._boundary}--\r\n".encode())
-
-    @property
-    def headers(self) -> dict[str, str]:
-        length = sum(len(it) if isinstance(it, bytes) else it.size for it in self._pieces)
-        return {
-            "Content-Type": f"multipart/form-data; boundary={self._boundary}",
-            "Content-Length": str(length),
-        }
-
-    async def chunks(self, store: FileStore, before_end: BeforeEnd) -> AsyncGenerator[bytes, None]:
-        for piece in self._pieces:
-            if piece is self._pieces[-1]:
-                await before_end()
-            if isinstance(piece, bytes):
-                yield piece
-                continue
-            async with aclosing(store.read(piece)) as chunks:
-                async for chunk in chunks:
-                    yield chunk
-
-    def _head(self, name: str, file: StoredFile | None = None) -> bytes:
-        head = f'Content-Disposition: form-data; name="{UNSAFE_IN_NAMES.sub("", name)}"'
-        if file:
-            head += f'; filename="{safe_file_name(file.name)}"'
-            head += "\r\nContent-Type: application/octet-stream"
-        return f"--{self._boundary}\r\n{head}\r\n\r\n".encode()
+def body(form: Form, route: MultipartRoute, store: FileStore) -> FormBody:
+    files = [(route.file_field, stored(store, file)) for file in form.files]
+    files += [(route.preview_file_field, stored(store, file)) for file in form.previews]
+    return FormBody(files, [(name, each) for name, parts in form.fields.items() for each in parts])

@@ -80,8 +80,8 @@ class MultipartSender(Sender[MultipartRoute]):
             if not await self.runtime.files.exists(file.key):
                 raise FileLost(f"the file {file.name!r} is missing from the file store")
         log_dropped(submission.dropped, request)
-        body = form.FormBody(submission, route)
-        async with aclosing(body.chunks(self.runtime.files, before_end)) as chunks:
+        body = form.body(submission, route, self.runtime.files)
+        async with aclosing(body.chunks(before_end)) as chunks:
             reply = await self.transport.exchange(
                 route.method,
                 endpoint.url,

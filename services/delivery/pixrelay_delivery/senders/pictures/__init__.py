@@ -1,0 +1,1 @@
+"""Fits pictures to the limits of a chat service."""
