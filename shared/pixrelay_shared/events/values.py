@@ -70,6 +70,13 @@ class WorkSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
     created: datetime | None = None
     bookmarks: int = 0
     views: int = 0
+    pages: int = 0
+    """0 if 0.1.0 recorded the work, or only its id is known. The fields below are then unset."""
+    kind: Literal["manga", "ugoira"] | None = None
+    rating: int = 0
+    """0 for all ages, 1 for R-18 and 2 for R-18G."""
+    is_ai: bool = False
+    """Pixiv's own flag, whatever the tags say."""
 
 
 class StoredFile(Struct, frozen=True, kw_only=True):

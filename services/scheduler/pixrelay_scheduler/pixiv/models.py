@@ -10,6 +10,8 @@ from msgspec import Struct
 from pixrelay_shared.config import TOKYO
 from pixrelay_shared.events.values import WorkSummary, WorkType
 
+DECLARED_AI = 2
+
 _RESIZED = re.compile(r"^(https?://[^/]+)/c/[^/]+")
 
 
@@ -88,6 +90,10 @@ class Work(Struct, frozen=True, kw_only=True):
             created=self.created,
             bookmarks=self.bookmarks,
             views=self.views,
+            pages=max(self.page_count, 1),
+            kind="ugoira" if self.is_ugoira else "manga" if self.is_manga else None,
+            rating=self.x_restrict or 0,
+            is_ai=self.ai_type == DECLARED_AI,
         )
 
 

@@ -11,7 +11,7 @@ from html import unescape
 
 from msgspec import Struct, field
 
-from pixrelay_scheduler.pixiv.models import Work
+from pixrelay_scheduler.pixiv.models import DECLARED_AI, Work
 from pixrelay_scheduler.selection.ai_tags import says_made_with_ai
 from pixrelay_scheduler.selection.scoring import has_any_tag, normalize, normalize_all, tag_names
 from pixrelay_scheduler.system_errors.skips import Skip
@@ -26,8 +26,6 @@ HIDDEN = Skip("access_denied", "Pixiv hides it from this account", free=True)
 COOLDOWN_RULE = "blocklist.artistCooldownDays"
 JOB_RULE = "exclude"
 RELEVANCE_RULE = "minMetadataScore"
-
-_DECLARED_AI = 2
 
 
 class Criteria(Struct, frozen=True):
@@ -144,7 +142,7 @@ def _no_required_tag(work: Work, criteria: Criteria) -> str | None:
 def _ai_generated(work: Work, criteria: Criteria) -> str | None:
     if not criteria.target.exclude_ai:
         return None
-    if work.ai_type == _DECLARED_AI:
+    if work.ai_type == DECLARED_AI:
         return "it is marked as AI-generated"
     tag = next(filter(says_made_with_ai, work.tags), None)
     return f"its tag {tag.name!r} marks it as AI-generated" if tag else None
