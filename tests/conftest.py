@@ -3,6 +3,7 @@
 import gc
 
 from tests.support.deployment import deployment, embedded_deployment, pixiv
+from tests.support.discord import discord
 from tests.support.isolation import isolated
 from tests.support.pgbouncer import start_pgbouncer
 from tests.support.receiver import receiver
@@ -17,6 +18,7 @@ gc.set_threshold(20_000)  # as the command does
 __all__ = [
     "database_url",
     "deployment",
+    "discord",
     "embedded_deployment",
     "isolated",
     "namespace",

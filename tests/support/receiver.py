@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
 
 import pytest
 
@@ -43,6 +44,7 @@ class Received:
     headers: dict  # with lower-case names
     body: bytes = field(repr=False)
     parts: list = field(repr=False)
+    query: dict = field(default_factory=dict)
 
     @property
     def json(self):
@@ -139,7 +141,7 @@ class Receiver:
         self.stop()
 
     def start(self):
-        self._server = self._server or _Server(self)
+        self._server = self._server or Server(self.port, self._reply_to)
         return self
 
     def stop(self):
@@ -286,14 +288,14 @@ def parse_multipart(content_type, body):
     return parts
 
 
-class _Server(ThreadingHTTPServer):
+class Server(ThreadingHTTPServer):
     """An HTTP server that can also cut its open connections."""
 
     request_queue_size = 128
 
-    def __init__(self, receiver):
-        super().__init__(("127.0.0.1", receiver.port), _Handler)
-        self.receiver = receiver
+    def __init__(self, port, reply_to):
+        super().__init__(("127.0.0.1", port), _Handler)
+        self.reply_to = reply_to
         self.connections = set()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -330,8 +332,9 @@ class _Handler(BaseHTTPRequestHandler):
         reply = CUT
         if len(body) == length:
             parts = parse_multipart(headers.get("content-type", ""), body)
-            request = Received(self.command, self.path.partition("?")[0], headers, body, parts)
-            reply = self.server.receiver._reply_to(request)
+            path, _, query = self.path.partition("?")
+            request = Received(self.command, path, headers, body, parts, dict(parse_qsl(query)))
+            reply = self.server.reply_to(request)
         if reply is CUT:
             self.close_connection = True
             return

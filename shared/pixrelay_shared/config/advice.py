@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pixrelay_shared.config.model import Config
 from pixrelay_shared.config.problems import Findings, Problem
 from pixrelay_shared.config.routes import Route
+from pixrelay_shared.config.routes.discord import advise_on_discord
 from pixrelay_shared.config.section import Section
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.config.telepost_limits import MAX_OUTCOME_TARGETS
@@ -25,6 +26,7 @@ def advise(config: Config, env: Mapping[str, str], findings: Findings) -> None:
         if config.targets_using(name):
             _advise_on_variables(route, env, f"delivery.targets.{name}", findings)
         route.advise(f"delivery.targets.{name}", findings)
+        advise_on_discord(route, env, f"delivery.targets.{name}", findings)
     for index, target in enumerate(config.targets):
         _advise_on_target(target, routes, f"targets[{index}]", findings)
         if target.routes and (preview := target.delivery.rich_novel_preview):

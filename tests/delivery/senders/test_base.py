@@ -2,7 +2,7 @@ import inspect
 
 import pytest
 
-from pixrelay_delivery.senders.base import Sender, sender_class
+from pixrelay_delivery.senders.base import BaseSender, sender_class
 from pixrelay_shared.config.routes import ROUTE_TYPES
 
 
@@ -10,5 +10,5 @@ from pixrelay_shared.config.routes import ROUTE_TYPES
 def test_every_type_of_route_has_a_complete_sender(route_type):
     sender = sender_class(route_type)
 
-    assert issubclass(sender, Sender)
+    assert issubclass(sender, BaseSender)
     assert not inspect.isabstract(sender)

@@ -1,7 +1,7 @@
 """What comes back from a receiver, read in the ways that all types of route share."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from pixrelay_shared.deliveries.results import Blocked, Failed, describe
 from pixrelay_shared.events.delivery import Answer
@@ -19,6 +19,8 @@ class Reply:
     retry_after_s: int | None = None
     via: str = ""
     """Names the proxy, if there was one. An error without JSON may be the proxy's own."""
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
+    """By their names in lower case."""
 
     @property
     def is_success(self) -> bool:

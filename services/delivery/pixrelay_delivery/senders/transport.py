@@ -71,7 +71,8 @@ class Transport:
             ):
                 traced.status = response.status_code
                 wait_s = retry_after_s(response.status_code, response.headers)
-                return Reply(response.status_code, await _json_of(response), wait_s, via)
+                json = await _json_of(response)
+                return Reply(response.status_code, json, wait_s, via, response.headers)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             cause = str(error)[:150] or "connecting timed out"
             return NoReply("unreachable", cause + via, connected=False)

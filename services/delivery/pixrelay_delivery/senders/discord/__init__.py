@@ -1,0 +1,1 @@
+"""The discord route, which posts works through a channel's webhook."""
