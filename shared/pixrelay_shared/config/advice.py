@@ -35,11 +35,31 @@ def advise(config: Config, env: Mapping[str, str], findings: Findings) -> None:
     for index, subscription in enumerate(config.subscriptions):
         _advise_on_variables(subscription, env, f"subscriptions[{index}]", findings)
         subscription.advise(env, findings)
+    _advise_on_learning(config, findings)
     _advise_on_schedules(config, findings)
     if problem := tracing_problem(env):
         findings.warn(problem.path, problem.message)
     _advise_on_variables(config.alerts, env, "alerts", findings, user="each service")
     _advise_on_tokens(config, env, findings)
+
+
+def _advise_on_learning(config: Config, findings: Findings) -> None:
+    for index, target in enumerate(config.targets):
+        path = f"targets[{index}].learnFromReviews.enabled"
+        if target.learn_from_reviews.enabled and not target.routes:
+            findings.warn(path, "needs a route with followReviews, and this target only downloads")
+        elif config.learns(target) and not {*target.routes} & {*config.delivery.followed}:
+            findings.warn(
+                path if target.learn_from_reviews.enabled else "learnFromReviews.enabled",
+                f"needs followReviews, which no route of targets[{index}] has, so it learns "
+                'nothing; give its route to TelePost "followReviews": {"enabled": true}',
+            )
+    if config.learn_from_reviews.enabled and not any(map(config.learns, config.targets)):
+        findings.warn(
+            "learnFromReviews.enabled",
+            "applies to no target; it is for those in search, ranking, topic or related mode "
+            "that have a route with followReviews",
+        )
 
 
 def _advise_on_schedules(config: Config, findings: Findings) -> None:

@@ -23,7 +23,13 @@ from pixrelay_shared.config.section import (
     Within,
 )
 from pixrelay_shared.config.subscriptions import Subscription
-from pixrelay_shared.config.targets import SCAN_LIMIT, Blocklist, SupplyWarning, Target
+from pixrelay_shared.config.targets import (
+    SCAN_LIMIT,
+    Blocklist,
+    LearnFromReviews,
+    SupplyWarning,
+    Target,
+)
 from pixrelay_shared.events.values import ROUTE_LANES, Lane, Language
 
 LogLevel = Literal["debug", "info", "warn", "error"]
@@ -267,6 +273,7 @@ class Config(Section, frozen=True, kw_only=True):
     blocklist: Blocklist = Blocklist()
     near_duplicates: NearDuplicates = NearDuplicates()
     supply_forecast: SupplyForecast = SupplyForecast()
+    learn_from_reviews: LearnFromReviews = LearnFromReviews()
     audit: Audit = Audit()
     targets: tuple[Target, ...]
 
@@ -293,6 +300,12 @@ class Config(Section, frozen=True, kw_only=True):
             for position, target in enumerate(self.targets, start=1)
             if not wanted or target.id in wanted
         }
+
+    def learns(self, target: Target) -> bool:
+        """Whether the target's candidates are ordered by what its reviewers have published."""
+        own = target.learn_from_reviews.enabled
+        is_enabled = self.learn_from_reviews.enabled if own is None else own
+        return bool(is_enabled and target.routes and target.chooses_by_rank)
 
     def targets_using(self, route: str) -> list[Target]:
         return [target for target in self.targets if route in target.routes]

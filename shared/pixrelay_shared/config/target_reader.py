@@ -90,4 +90,6 @@ def _ignored_keys(target: Target) -> dict[str, str]:
         ignored["seriesId"] = "on an illustration target; a series of manga is mangaSeriesId"
     if target.is_feed:
         ignored["random"] = f"in {target.mode} mode, which sends the oldest first"
+    if target.learn_from_reviews.enabled and not target.chooses_by_rank:
+        ignored["learnFromReviews"] = "with random, or on a target that sends a list in its order"
     return ignored

@@ -200,6 +200,12 @@ class SupplyWarning(Section, frozen=True, kw_only=True):
     notify_under_days: Annotated[int | None, Within(0, 45)] = None
 
 
+class LearnFromReviews(Section, frozen=True, kw_only=True):
+    """Whether candidates are tried in the order of their chance of being published."""
+
+    enabled: bool | None = None
+
+
 class Target(Section, frozen=True, kw_only=True):
     """What to pick on Pixiv, and where it goes."""
 
@@ -253,6 +259,7 @@ class Target(Section, frozen=True, kw_only=True):
 
     blocklist: Blocklist = Blocklist()
     supply_forecast: SupplyWarning = SupplyWarning()
+    learn_from_reviews: LearnFromReviews = LearnFromReviews()
 
     storage_mode: Literal["persistent", "cache"] = "persistent"
     delivery: TargetDelivery = TargetDelivery()
@@ -282,6 +289,11 @@ class Target(Section, frozen=True, kw_only=True):
     def is_feed(self) -> bool:
         """Whether it sends what is new since it last ran."""
         return self.source in ("artists", "following")
+
+    @property
+    def chooses_by_rank(self) -> bool:
+        """Whether it takes the best of many, and not a whole list in its order or works by lot."""
+        return self.source in ("search", "ranking", "topic", "related") and not self.random
 
     @property
     def names_its_works(self) -> bool:

@@ -1,6 +1,6 @@
 """Events on `scan.…`: why one work was picked and the others were not."""
 
-from datetime import date
+from datetime import date, datetime
 from typing import ClassVar, Literal
 
 from msgspec import Struct
@@ -16,6 +16,51 @@ NOT_NEEDED = "it was not needed"
 Fate = Literal["picked", "passed_over"] | SkipCode
 
 
+class ChanceTerm(Struct, frozen=True, array_like=True):
+    """One reason for a work's chance. Of the last `reviewed` such works, `published` were."""
+
+    kind: str
+    """`tag`, `artist`, `popularity`, `bookmark_rate`, `age` or `pages`."""
+    name: str
+    """The tag or the artist, or else `high` or `low`."""
+    effect: float
+    published: int
+    reviewed: int
+
+
+class Crowding(Struct, frozen=True, array_like=True):
+    """A tag or an artist that `count` of a target's latest `among` works have."""
+
+    kind: str
+    name: str
+    count: int
+    among: int
+
+
+class Chance(Struct, frozen=True, omit_defaults=True):
+    """How likely the reviewers were to publish a work, by their earlier verdicts."""
+
+    value: float
+    terms: tuple[ChanceTerm, ...] = ()
+    """The largest first."""
+    crowding: Crowding | None = None
+    """Why it was tried after a work with a lower chance."""
+    through: int = 0
+    """Set if another pass had read the log beyond the scan's `Ranking.through` by then."""
+
+
+class Ranking(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a scan knew of the reviewers' taste when it ordered its candidates."""
+
+    at: datetime
+    through: int = 0
+    """The sequence of the last event that the model had read."""
+    verdicts: int = 0
+    """On the target's routes. With none, the order is that of popularity."""
+    fault: str = ""
+    """Why the verdicts could not be read, so that the scan kept its usual order."""
+
+
 class Candidate(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A work that a scan saw, and what became of it."""
 
@@ -27,6 +72,9 @@ class Candidate(Struct, frozen=True, kw_only=True, omit_defaults=True):
     why: str = ""
     banked: bool = False
     """It is among the day's best for a target that keeps a reserve, or was drawn from that."""
+    chance: Chance | None = None
+    usual_place: int = 0
+    """Its number in the source's own order, if the scan went by a learnt one."""
 
     @property
     def is_taken(self) -> bool:
@@ -47,3 +95,5 @@ class CandidatesScanned(Event, frozen=True, kw_only=True):
     day: date | None = None
     """The day whose works were searched, if it was one."""
     topic: str | None = None
+    ranking: Ranking | None = None
+    """Set if the target learns from reviews."""

@@ -10,11 +10,16 @@ from pixrelay_scheduler.media.pictures import PictureIndex
 from pixrelay_scheduler.projection.database import DatabaseUnavailable
 from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_scheduler.selection.history import PastPick, ReserveRecord
+from pixrelay_scheduler.selection.learning import LEARNT_FROM, Learner
 from pixrelay_scheduler.selection.observations import CountedScan
+from pixrelay_shared.eventlog import records
 from pixrelay_shared.events.values import WorkType
 
 _CATCH_UP_S = 60
 _HASHES_AT_ONCE = 5000
+_VERDICTS_AT_ONCE = 500
+_VERDICTS_S = 10  # a slot can do without them, so it waits less
+_ANY_TIME = {"through": 2**63 - 1, "since": None, "until": None}
 
 
 class ProjectedHistory:
@@ -24,6 +29,7 @@ class ProjectedHistory:
         self._projector = projector
         self._pictures = PictureIndex()
         self._indexed_through = 0
+        self._learner = Learner()
 
     async def reserve_records(
         self, *, topic: str, target_id: str, work_type: WorkType, since: date
@@ -48,16 +54,29 @@ class ProjectedHistory:
             if len(rows) < _HASHES_AT_ONCE:
                 return self._pictures.near(hashed, max_distance)
 
+    async def learner(self) -> Learner:
+        """Read only what is new since the last call. An interrupted call loses no progress."""
+        learner, types = self._learner, [each.stored_as for each in LEARNT_FROM]
+        while True:
+            page = {"types": types, "after": learner.through, "limit": _VERDICTS_AT_ONCE}
+            rows = await self._query("event_page_of_types", _VERDICTS_S, **page, **_ANY_TIME)
+            for row in rows:
+                learner.read(row["seq"], records.decode(**row).readable())
+            if len(rows) < _VERDICTS_AT_ONCE:
+                return learner
+
     async def scans_since(self, moment: datetime, target_ids: list[str]) -> list[CountedScan]:
         rows = await self._query("scans_since", since=moment, target_ids=target_ids)
         return msgspec.convert(rows, list[CountedScan])
 
-    async def _query(self, name: str, /, **parameters: object) -> list[DictRow]:
+    async def _query(
+        self, name: str, within_s: int = _CATCH_UP_S, /, **parameters: object
+    ) -> list[DictRow]:
         try:
-            async with asyncio.timeout(_CATCH_UP_S):
+            async with asyncio.timeout(within_s):
                 return await self._projector.query(name, **parameters)
         except TimeoutError:
             raise DatabaseUnavailable(
-                f"PostgreSQL did not catch up with the log in {_CATCH_UP_S} s",
+                f"PostgreSQL did not catch up with the log in {within_s} s",
                 remedy="Check the server's health. The tables are read again at the next try.",
             ) from None

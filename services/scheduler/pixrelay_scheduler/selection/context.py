@@ -1,12 +1,15 @@
 """What one scan of one cell works with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
 from typing import Protocol, TypeVar
 
+import structlog
+
 from pixrelay_scheduler.media.context import DownloadContext
 from pixrelay_scheduler.selection.history import SelectionHistory
+from pixrelay_scheduler.selection.learning import Learner
 from pixrelay_scheduler.selection.rules import Criteria
 from pixrelay_scheduler.slots.state import Cell
 from pixrelay_scheduler.system_errors import origins
@@ -15,12 +18,15 @@ from pixrelay_scheduler.system_errors.skips import Skip
 from pixrelay_shared.blocks.decider import Blocks
 from pixrelay_shared.blocks.lists import as_blocklist, combined
 from pixrelay_shared.config import resolve_range
-from pixrelay_shared.eventlog.log import append_last
+from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.eventlog.log import LogUnavailable, append_last
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.base import Event
 from pixrelay_shared.events.catalogue import AnyEvent
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.values import Parcel, WorkSummary, WorkType
+
+logger = structlog.get_logger()
 
 E = TypeVar("E", bound=Event)
 
@@ -50,6 +56,24 @@ class ScannedCell(Protocol):
     async def record(self, scanned: CandidatesScanned) -> None: ...
 
 
+class PassLearning:
+    """Asks for the reviewers' taste once in a pass, so that an outage delays only one target."""
+
+    _answer: Learner | str | None = None
+
+    async def read(self, history: SelectionHistory) -> Learner | str:
+        """Return the model, or else why it cannot be had. A preference stops no slot."""
+        if self._answer is None:
+            try:
+                self._answer = await history.learner()
+            except LogUnavailable:
+                raise
+            except PixrelayError as error:
+                logger.warning(f"candidates keep their usual order: {error.problem}")
+                self._answer = error.problem[:200]
+        return self._answer
+
+
 @dataclass(frozen=True, kw_only=True)
 class ScanContext(DownloadContext):
     """A download's context, plus what it takes to choose the work."""
@@ -61,6 +85,7 @@ class ScanContext(DownloadContext):
     cell: ScannedCell
     is_dry_run: bool
     blocks: Blocks
+    learning: PassLearning = field(default_factory=PassLearning)
 
     @property
     def as_of(self) -> datetime:

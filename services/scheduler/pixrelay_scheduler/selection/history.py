@@ -5,6 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from pixrelay_scheduler.selection.learning import Learner
 from pixrelay_scheduler.selection.observations import CountedScan
 from pixrelay_shared.events.scan import Fate
 from pixrelay_shared.events.values import WorkSummary, WorkType
@@ -42,6 +43,9 @@ class SelectionHistory(Protocol):
 
     async def published(self, routes: list[str], most: int) -> list[int]:
         """List the illustrations that reviewers published on these routes, the latest first."""
+
+    async def learner(self) -> Learner:
+        """Return the model of the reviewers' taste, once it has read every verdict so far."""
 
     async def scans_since(self, moment: datetime, target_ids: list[str]) -> list[CountedScan]: ...
 

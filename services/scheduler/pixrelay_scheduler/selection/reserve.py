@@ -22,6 +22,7 @@ class ReservedWork(Struct, frozen=True):
     work: WorkSummary
     published: date
     times_listed: int
+    seen_at: datetime
 
 
 def settings_of(target: Target) -> ReserveSettings | None:
@@ -68,7 +69,7 @@ def _fold(
                 gone.add(id)
                 pending.pop(id, None)
             elif id not in gone:
-                pending[id] = ReservedWork(each.work, each.published, len(slots[id]))
+                pending[id] = ReservedWork(each.work, each.published, len(slots[id]), each.at)
         kept = {row.work.id: row for row in _best(pending.values(), target, settings, day)}
         gone |= pending.keys() - kept.keys()
         pending = kept

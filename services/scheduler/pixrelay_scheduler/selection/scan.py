@@ -14,6 +14,7 @@ from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.selection import attempts, reserve, rules, scoring
 from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.history import PastPick
+from pixrelay_scheduler.selection.learnt_order import LearntOrder
 from pixrelay_scheduler.selection.outages import OutageCheck, failure_for, skip_for
 from pixrelay_scheduler.selection.sources import pools
 from pixrelay_scheduler.selection.sources.pool import DUPLICATE, Pool, shuffled
@@ -53,6 +54,7 @@ class Scan:
         self._funnel: Counter[str] = Counter()
         self._attempted = 0
         self._recent: list[PastPick] | None = None  # queried at most once
+        self._looked_up: dict[int, Skip | None] = {}
         self._pools: list[Pool] = []
         self._is_up_to_date = False
 
@@ -111,7 +113,8 @@ class Scan:
         if pool.fault:
             self._outages.transient = failure_for(pool.fault)
         is_random = context.target.random and not context.plan.named_works
-        pages = shuffled(context, pool.pages, pool.window) if is_random else pool.pages
+        order = LearntOrder(context, pool, self._look_up)
+        pages = shuffled(context, pool.pages, pool.window) if is_random else await order.pages()
         try:
             while self._wants_more(pool) and (page := await anext(pages, None)):
                 for known, skip in page.skipped:
@@ -124,10 +127,10 @@ class Scan:
                         self._outages.listed.append(work)
                         pool.candidates.append(await self._judge(pool, work))
         except PixivError:
-            await self._record(pool)
+            await self._record(pool, order)
             raise
         self._is_up_to_date = pool.may_be_quiet and self._wants_more(pool)
-        await self._record(pool)
+        await self._record(pool, order)
 
     def _wants_more(self, pool: Pool) -> bool:
         return min(self._context.wanted, pool.window, pool.tries, pool.most_works) > 0
@@ -146,7 +149,7 @@ class Scan:
             return _with_fate(listed, skip) if skip else beyond
         dropped = earlier and earlier.dropped
         # A pick that we dropped may still own its work, for a moment.
-        if skip or (not dropped and (skip := await self._if_taken(work))):
+        if skip or (not dropped and (skip := await self._if_taken(work.id))):
             pool.window -= not skip.free
             return self._skipping(listed, skip)
         if not self._wants_more(pool):
@@ -168,11 +171,19 @@ class Scan:
         pool.tries -= not skip.free
         return self._skipping(listed, skip)
 
-    async def _if_taken(self, work: Work) -> Skip | None:
+    async def _look_up(self, work_id: int) -> bool:
+        """Tell a duplicate ahead of its turn, which then reuses the answer."""
+        self._looked_up.pop(work_id, None)  # this cell may have taken it from an earlier pool
+        skip = self._looked_up[work_id] = await self._if_taken(work_id)
+        return skip is not None
+
+    async def _if_taken(self, work_id: int) -> Skip | None:
+        if work_id in self._looked_up:
+            return self._looked_up[work_id]
         try:
-            return DUPLICATE if await self._cell.is_duplicate(work.id) else None
+            return DUPLICATE if await self._cell.is_duplicate(work_id) else None
         except UnreadableEvent as error:  # the work waits, and the slot takes another
-            await self._context.errors.record(error, work.id)
+            await self._context.errors.record(error, work_id)
             return Skip("unavailable", error.problem, free=True)
 
     async def _cooldown(self, work: Work) -> str | None:
@@ -228,8 +239,8 @@ class Scan:
         self._skipped[skip.code] += 1
         return _with_fate(listed, skip)
 
-    async def _record(self, pool: Pool) -> None:
-        context, judged = self._context, pool.candidates + pool.set_aside
+    async def _record(self, pool: Pool, order: LearntOrder) -> None:
+        context, judged = self._context, [*map(order.noted, pool.candidates), *pool.set_aside]
         self._outages.fates |= {each.fate for each in judged}
         reached = {each.work.id for each in judged}
         for work in pool.queued:
@@ -245,6 +256,7 @@ class Scan:
                 candidates=candidates,
                 day=pool.day,
                 topic=topic if pool.has_reserve else None,
+                ranking=order.ranking,
             )
             await self._cell.record(scanned)
 

@@ -33,6 +33,10 @@ def popularity(work: Work | WorkSummary) -> float:
 
 def appeal(work: Work | WorkSummary, target: Target) -> float:
     """Score a work by its popularity, raised if it has a preferred tag."""
+    return popularity(work) * boost(work, target)
+
+
+def boost(work: Work | WorkSummary, target: Target) -> float:
     selection = target.candidate_selection
-    is_preferred = has_any_tag(work, selection.preferred_tags, target)
-    return popularity(work) * (1 + selection.preferred_tag_boost * is_preferred)
+    is_preferred = selection.preferred_tags and has_any_tag(work, selection.preferred_tags, target)
+    return 1 + selection.preferred_tag_boost if is_preferred else 1

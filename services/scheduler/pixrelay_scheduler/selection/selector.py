@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pixrelay_scheduler.media.thumbnails import Thumbnails
 from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_scheduler.pixiv.session import PixivSession
-from pixrelay_scheduler.selection.context import ScanContext, ScannedCell
+from pixrelay_scheduler.selection.context import PassLearning, ScanContext, ScannedCell
 from pixrelay_scheduler.selection.history import SelectionHistory
 from pixrelay_scheduler.selection.rules import allows_r18
 from pixrelay_scheduler.selection.scan import Scan, ScanResult
@@ -37,6 +37,7 @@ class PixivSelection:
 
     def for_pass(self, slot: Slot, cause: Cause) -> Selector:
         config, now, pixiv = self.runtime.config, self.runtime.clock.now(), self._session(slot.id)
+        learning = PassLearning()
 
         async def select(cell: ScannedCell) -> ScanResult:
             target = target_of(cell.state.plan)
@@ -54,6 +55,7 @@ class PixivSelection:
                 cell=cell,
                 is_dry_run=self.is_dry_run,
                 blocks=await self._blocks.load(),
+                learning=learning,
             )
             return await Scan(context).run()
 

@@ -149,11 +149,15 @@ def relevant(works: Sequence[Work], space: TagSpace, target: Target, at_least: i
 
 
 def rank(works: Sequence[Work], space: TagSpace, target: Target) -> list[Work]:
-    settings, seeds = target.topic_discovery, {normalize(seed.name) for seed in space.seeds}
-    seeds_first = settings.seed_tier == "on" or settings.related_tags != "always"
-    return sorted(
-        works, key=lambda w: (seeds_first and seeds.isdisjoint(tag_names(w)), -appeal(w, target))
-    )
+    return sorted(works, key=lambda work: (tier(work, space, target), -appeal(work, target)))
+
+
+def tier(work: Work, space: TagSpace, target: Target) -> int:
+    """Return 1 for a work that stands behind all those with the topic's own tag, else 0."""
+    settings = target.topic_discovery
+    if settings.seed_tier == "off" and settings.related_tags == "always":
+        return 0
+    return int(tag_names(work).isdisjoint(normalize(seed.name) for seed in space.seeds))
 
 
 def window(target: Target, limit: int) -> int:

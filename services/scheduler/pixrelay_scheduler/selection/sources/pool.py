@@ -19,6 +19,7 @@ from pixrelay_scheduler.pixiv.models import Listing, Search, Work
 from pixrelay_scheduler.selection import rules, scoring
 from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.outages import skip_for
+from pixrelay_scheduler.selection.reserve import ReservedWork
 from pixrelay_scheduler.system_errors.skips import Skip
 from pixrelay_shared.events.scan import Candidate
 from pixrelay_shared.events.values import WorkSummary
@@ -49,6 +50,10 @@ class Pool:
     """How many more of those that pass the filters are attempted."""
     most_works: int = sys.maxsize
     score: Callable[[Work], float] = scoring.popularity
+    tier: Callable[[Work], int] = lambda _: 0
+    """Its pages have the lowest tier first, and a learnt order stays within each."""
+    reserved: Sequence[ReservedWork] = ()
+    """The works that its pages fetch one by one, if it is the reserve."""
     ranking_date: date | None = None
     day: date | None = None
     has_reserve: bool = False

@@ -51,6 +51,7 @@ async def pools(context: ScanContext) -> AsyncIterator[Pool]:
         yield Pool(
             source="the reserve",
             pages=pool.detailed(context, (row.work for row in rows)),
+            reserved=rows,
             window=len(rows),
             tries=len(rows),
             has_reserve=True,
@@ -109,6 +110,7 @@ class _Day:
             window=window,
             tries=pool.tries(context, _MOST_TRIES),
             score=partial(scoring.appeal, target=target),
+            tier=partial(topics.tier, space=self.space, target=target),
             day=self.day,
             has_reserve=reserve.settings_of(target) is not None,
             set_aside=set_aside,

@@ -1,0 +1,93 @@
+"""Folds recorded verdicts into the model of the reviewers' taste, and ranks works by it. No I/O.
+
+The same events give the same model, so a scan's `Ranking` is enough to rank its works again.
+"""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from pixrelay_scheduler.selection import scoring
+from pixrelay_scheduler.selection.taste import Features, Ranked, Taste, Verdict, features_of
+from pixrelay_shared.config import Target
+from pixrelay_shared.events.base import Event
+from pixrelay_shared.events.outcome import ReviewOutcome
+from pixrelay_shared.events.routes import RoutesRecorded
+from pixrelay_shared.events.scan import Chance, ChanceTerm, Crowding
+from pixrelay_shared.events.values import WorkSummary
+
+LEARNT_FROM = (ReviewOutcome, RoutesRecorded)
+
+
+class Learner:
+    """The reviewers' taste, as the log tells it up to the sequence `through`."""
+
+    def __init__(self) -> None:
+        self.taste = Taste()
+        self.through = 0
+        self._first_names: dict[str, str] = {}
+
+    def read(self, seq: int, event: Event) -> None:
+        """Take in the log's next event. One that was read before changes nothing."""
+        if seq <= self.through or not isinstance(event, LEARNT_FROM):
+            return
+        self.through = seq
+        if isinstance(event, RoutesRecorded):
+            self._first_names = {
+                n: each.names[0] for each in event.destinations for n in each.names
+            }
+        elif event.verdict != "expired" and event.verdict != "given_up":  # nobody judged those
+            verdict = Verdict(
+                work=_features(event.work, event.submitted_at),
+                outcome=event.verdict,
+                target_id=event.target_id,
+                route=self.first_name(event.route),
+                at=event.seen_at,
+            )
+            self.taste.learn(verdict)
+
+    def first_name(self, route: str) -> str:
+        """Return the name under which the model knows a route, so that a rename forgets nothing."""
+        return self._first_names.get(route, route)
+
+    def verdicts(self, target: Target) -> int:
+        """Count the verdicts on the target's routes, whichever target sent the work."""
+        return self.taste.verdicts(self._routes(target))
+
+    def rank(
+        self,
+        seen: Iterable[tuple[WorkSummary, datetime]],
+        target_id: str,
+        target: Target,
+        now: datetime,
+    ) -> list[tuple[WorkSummary, Chance | None]]:
+        """Order usable works, each given with the time at which its counts were read.
+
+        With no verdicts they are ordered by popularity, and have no chance to record.
+        """
+        works: list[WorkSummary] = []
+        features: list[Features] = []
+        for work, at in seen:
+            works.append(work)
+            features.append(_features(work, at, scoring.boost(work, target)))
+        ranked = self.taste.rank(
+            features, target_id=target_id, routes=self._routes(target), now=now
+        )
+        has_learnt = self.verdicts(target) > 0
+        return [(works[each.index], _recorded(each) if has_learnt else None) for each in ranked]
+
+    def _routes(self, target: Target) -> Sequence[str]:
+        return list(dict.fromkeys(map(self.first_name, target.routes)))
+
+
+def _features(work: WorkSummary, seen_at: datetime, boost: float = 1) -> Features:
+    return features_of(work, seen_at, pages=work.pages, boost=boost)
+
+
+def _recorded(ranked: Ranked) -> Chance:
+    terms = (
+        ChanceTerm(each.kind, each.name, round(each.effect, 2), each.published, each.reviewed)
+        for each in ranked.terms
+    )
+    repeat = ranked.held_back
+    crowding = Crowding(repeat.kind, repeat.name, repeat.count, repeat.among) if repeat else None
+    return Chance(round(ranked.chance, 3), tuple(terms), crowding)
