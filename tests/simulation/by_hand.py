@@ -82,6 +82,7 @@ class Owner:
     async def _stale_rows(self, _name, /, **_parameters):
         """Tables that have seen every request, and nothing that became of one."""
         blank = {each.name: None for each in fields(DeliveryRow)} | {"uncertain": False}
+        blank |= {"messages": [], "posted": 0}
         requests = (r for r in self._log.records if isinstance(r.event, DeliveryRequested))
         rows = (change for record in requests for change in changes(record))
         return [blank | row.values for row in rows if row.table == "deliveries"]

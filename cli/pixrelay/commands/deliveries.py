@@ -30,7 +30,7 @@ All = Annotated[bool, Parameter(name="--all", help="Every dead letter.")]
 # What to say of a delivery if the action is done, and if it is refused.
 _RESULTS = {
     "retry": ("goes out again as soon as a delivery service runs", "is not a dead letter"),
-    "confirm": ("is confirmed", "is not a dead letter that may have arrived"),
+    "confirm": ("is confirmed as arrived", "is not a dead letter that may have arrived"),
     "discard": ("is discarded", "is already settled"),
 }
 
@@ -96,14 +96,18 @@ def retry(
 ) -> int:
     """Send dead letters again, with their own idempotency keys.
 
-    An uncertain one may have arrived, so it is sent again only if its id is given.
+    An uncertain one may have arrived, so it is sent again only if its id is given. A work for
+    a chat goes on from the first message that is not known to have arrived.
     """
     return _act("retry", ids, route, everything, reason, where)
 
 
 @app.command
 def confirm(*ids: Ids, reason: Reason = None, where: PathOptions = DEFAULT_PATHS) -> int:
-    """Say that dead letters did arrive, having seen them at the receiver. Nothing is sent."""
+    """Say that dead letters did arrive, having seen them at the receiver.
+
+    Nothing is sent again. A work for a chat goes on with the message after the one in doubt.
+    """
     return _act("confirm", ids, None, False, reason, where)
 
 

@@ -96,7 +96,10 @@ class DeliveryService:
         # Callbacks that hang must leave workers for the route's own notifications.
         callbacks = Callbacks(runtime, store, self._transport, free=max(self._workers // 2, 1))
         breaker = CircuitBreaker(runtime, route, lane, self._probing[route])
-        attempts, pacer = Attempts(runtime, store, self._routes), Pacer(runtime.clock)
+        attempts, pacer = (
+            Attempts(runtime, store, self._routes),
+            Pacer(runtime, store, self._routes),
+        )
         blocks = BlockStore(runtime.log)
         return LaneHandler(
             runtime, store, attempts, breaker, pacer, callbacks, self._routes, blocks

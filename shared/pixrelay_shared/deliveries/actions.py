@@ -2,34 +2,65 @@
 
 from datetime import datetime
 
-from pixrelay_shared.deliveries.decider import DECIDER, Conclude, Discard
+from pixrelay_shared.deliveries.decider import DECIDER, Conclude, Discard, UnderWay
 from pixrelay_shared.deliveries.results import Confirmed
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.aggregates import Aggregates
-from pixrelay_shared.eventlog.log import EventLog, append_once
+from pixrelay_shared.eventlog.log import EventLog, append_once, last_event
 from pixrelay_shared.eventlog.records import Cause
-from pixrelay_shared.events.delivery import Answer
+from pixrelay_shared.events.delivery import Answer, Arrival
 from pixrelay_shared.events.request import RetryRequested
 from pixrelay_shared.events.values import DeliveryId
 
 
 async def retry(log: EventLog, delivery: DeliveryId) -> bool:
-    """Ask the route's handler to send a dead letter again. Returns False if it is none."""
+    """Ask the route's handler to send a dead letter again. Returns False if it is none.
+
+    A work in messages goes on from the first that is not known to have arrived.
+    """
     state = await Aggregates(log, DECIDER).load(delivery.subject)
     if state.status != "dead" or state.final:
         return False
-    event = RetryRequested(delivery=delivery, dead_letter=state.dead_letters)
-    subject = delivery.retry_subject(state.dead_letters)
-    await append_once(log, subject, event, Cause(delivery.slot_id))
+    return await _give_word(log, delivery, state.dead_letters, None)
+
+
+async def reopen(
+    log: EventLog, delivery: DeliveryId, dead_letter: int, arrived: Arrival | None = None
+) -> bool:
+    """Request a retry. The first word on a dead letter stands: False if it was the opposite."""
+    event = RetryRequested(delivery=delivery, dead_letter=dead_letter, arrived=arrived)
+    subject = delivery.retry_subject(dead_letter)
+    if await append_once(log, subject, event, Cause(delivery.slot_id)):
+        return True
+    first = await last_event(log, subject, RetryRequested)
+    return first is not None and (first.arrived is None) == (arrived is None)
+
+
+async def _give_word(
+    log: EventLog, delivery: DeliveryId, dead_letter: int, arrived: Arrival | None
+) -> bool:
+    if not await reopen(log, delivery, dead_letter, arrived):
+        raise UnderWay(
+            f"the message in doubt is already recorded as {'not ' * bool(arrived)}arrived",
+            remedy="The work goes on as soon as a delivery service runs. To stop it, discard it.",
+        )
     return True
 
 
 async def confirm(log: EventLog, delivery: DeliveryId) -> bool:
-    """Record that a dead letter did arrive. Returns False unless it is one that may have."""
+    """Record that a dead letter did arrive. Returns False unless it is one that may have.
+
+    Of a work in messages that means the one in doubt, and those after it are then sent.
+    """
     deliveries = Aggregates(log, DECIDER)
     state = await deliveries.load(delivery.subject)
     if state.status != "dead" or not state.in_doubt:
         return False
+    if progress := state.progress:
+        if state.message_in_doubt is None:
+            return False
+        if not progress.is_at_last:
+            return await _give_word(log, delivery, state.dead_letters, Arrival(progress.number))
     answer = Answer(code="operator", message="an operator saw it", remote_id=state.remote_id)
     command = Conclude(delivery=delivery, version=state.version, result=Confirmed(answer))
     decision = await deliveries.execute(delivery.subject, command, Cause(delivery.slot_id))

@@ -1,4 +1,7 @@
-"""Decides the life of one delivery: its attempts, then its end or a dead letter. No I/O."""
+"""Decides the life of one delivery: its attempts, then its end or a dead letter. No I/O.
+
+A work for a chat is a plan of messages, and each attempt posts the first that has not arrived.
+"""
 
 from datetime import datetime, timedelta
 from typing import Literal, assert_never
@@ -6,11 +9,13 @@ from typing import Literal, assert_never
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pixrelay_shared.deliveries.progress import Progress
 from pixrelay_shared.deliveries.results import (
     Blocked,
     Confirmed,
     Duplicate,
     Failed,
+    Posted,
     Preparing,
     Rejected,
     Result,
@@ -21,6 +26,7 @@ from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.aggregates import Decider
 from pixrelay_shared.events.delivery import (
     Answer,
+    Arrival,
     AttemptFailed,
     AttemptStarted,
     DeliveryConfirmed,
@@ -29,9 +35,13 @@ from pixrelay_shared.events.delivery import (
     DeliveryDuplicate,
     DeliveryEvent,
     DeliveryRetried,
+    MessagePosted,
+    MessagesPlanned,
+    MessageStarted,
     Sent,
 )
 from pixrelay_shared.events.values import DeliveryId, Failure
+from pixrelay_shared.text import count
 
 MAX_ATTEMPTS = 12
 LONGEST_WAIT = timedelta(hours=72)
@@ -45,7 +55,7 @@ Status = Literal["waiting", "sending", "confirmed", "duplicate", "dead", "discar
 
 
 class UnderWay(PixrelayError):
-    """An attempt may yet arrive, so the delivery cannot be discarded now."""
+    """An attempt or a retry is under way, so an operator's action cannot be done now."""
 
 
 class Delivery(Struct, frozen=True, kw_only=True):
@@ -56,15 +66,17 @@ class Delivery(Struct, frozen=True, kw_only=True):
     status: Status = "waiting"
     attempt: int = 0
     """The number of the newest attempt. It goes on counting after a retry."""
+    tries: int = 0
+    """The attempts without those that only went on to the next message."""
     spent: int = 0
-    """How many attempts count against the limit."""
+    """How many attempts count against the limit. A message that arrives sets it back to 0."""
     first_started_at: datetime | None = None
     started_at: datetime | None = None
     retry_at: datetime | None = None
     answer: Answer = Answer()
     remote_id: str | None = None
     may_have_arrived: bool = False
-    """One of the attempts that have ended may have arrived."""
+    """One of the attempts that have ended may have arrived, or a part of the work has."""
     newest_in_doubt: bool = False
     """The newest attempt may have arrived, and no person has since said otherwise."""
     sent: Sent | None = None
@@ -75,6 +87,9 @@ class Delivery(Struct, frozen=True, kw_only=True):
     final: bool = False
     retries: int = 0
     retried_at: datetime | None = None
+    progress: Progress | None = None
+    """The work's messages, if its route is a chat."""
+    message_left_at: datetime | None = None
 
     @property
     def is_open(self) -> bool:
@@ -86,8 +101,14 @@ class Delivery(Struct, frozen=True, kw_only=True):
 
     @property
     def in_doubt(self) -> bool:
-        """Whether the receiver may hold it, counting an attempt that has no result."""
-        return self.may_have_arrived or self.status == "sending"
+        """Whether the receiver may hold any of it, counting an attempt that has no result."""
+        return self.may_have_arrived or (self.status == "sending" and self.newest_in_doubt)
+
+    @property
+    def message_in_doubt(self) -> int | None:
+        """The number of the message that may or may not have arrived."""
+        is_unknown = self.newest_in_doubt and self.status != "confirmed"
+        return self.progress.number if self.progress and is_unknown else None
 
     @property
     def last_answer(self) -> Answer:
@@ -107,29 +128,43 @@ def evolve(state: Delivery, event: DeliveryEvent) -> Delivery:
                 state,
                 status="sending",
                 attempt=event.attempt,
+                tries=event.tries,
                 # Spent until its result says otherwise, which bounds a crash loop.
                 spent=state.spent + 1,
                 first_started_at=state.first_started_at or event.at,
                 started_at=event.at,
-                newest_in_doubt=True,
+                newest_in_doubt=event.message is None,
+                progress=state.progress if event.message else None,
                 retry_at=None,
                 may_have_arrived=state.in_doubt,
                 sent=event.sent,
                 sent_in_doubt=state.sent or state.sent_in_doubt,
             )
+        case MessagesPlanned():
+            return replace(state, progress=Progress(event.route_type, event.messages))
+        case MessageStarted():
+            return replace(state, newest_in_doubt=True, message_left_at=event.at)
+        case MessagePosted():
+            return _going_on(state, event.ids)
         case AttemptFailed():
             spent = state.spent if event.spent else state.spent - 1
             state = replace(state, status="waiting", spent=spent, retry_at=event.retry_at)
-            state = replace(state, newest_in_doubt=event.spent and event.may_have_arrived)
+            # A message that may have arrived never ends in this event.
+            in_doubt = event.spent and event.may_have_arrived and state.progress is None
+            state = replace(state, newest_in_doubt=in_doubt)
             state = state if state.newest_in_doubt else replace(state, sent=None)
-            return _with_answer(state, event)
+            return _open_to_a_new_plan(_with_answer(state, event))
         case DeliveryDeadLettered():
+            state = replace(state, newest_in_doubt=event.uncertain) if state.progress else state
             state = replace(state, status="dead", dead_letters=state.dead_letters + 1)
             return _with_answer(replace(state, final=event.final), event)
         case DeliveryRetried():
             state = replace(state, retries=state.retries + 1, retried_at=event.at)
-            return replace(state, status="waiting", spent=0, retry_at=None, newest_in_doubt=False)
+            posted = event.arrived.ids if event.arrived else None
+            return _open_to_a_new_plan(_going_on(state, posted))
         case DeliveryConfirmed():
+            progress = state.progress and replace(state.progress, posted=event.message_ids)
+            state = replace(state, progress=progress)
             return replace(state, status="confirmed", answer=event.answer)
         case DeliveryDuplicate():
             return replace(state, status="duplicate", answer=event.answer)
@@ -137,6 +172,19 @@ def evolve(state: Delivery, event: DeliveryEvent) -> Delivery:
             return replace(state, status="discarded", may_have_arrived=event.may_have_arrived)
         case _:
             assert_never(event)
+
+
+def _going_on(state: Delivery, posted: tuple[str, ...] | None) -> Delivery:
+    """Give the delivery all its attempts again, past the message that has these ids, if any."""
+    if state.progress and posted is not None:
+        progress = state.progress.with_posted(posted)
+        state = replace(state, progress=progress, may_have_arrived=True, answer=Answer())
+    return replace(state, status="waiting", spent=0, retry_at=None, newest_in_doubt=False)
+
+
+def _open_to_a_new_plan(state: Delivery) -> Delivery:
+    """Forget a plan of which nothing can have arrived, so that a mended config counts."""
+    return state if state.in_doubt else replace(state, progress=None)
 
 
 def _with_answer(state: Delivery, event: AttemptFailed | DeliveryDeadLettered) -> Delivery:
@@ -163,6 +211,13 @@ class Backoff(Struct, frozen=True, kw_only=True):
         return timedelta(milliseconds=longest * (1 + self.chance) / 2)
 
 
+class Plan(Struct, frozen=True, kw_only=True):
+    """Store the split into messages, unless a message of an earlier one may have arrived."""
+
+    version: int
+    planned: MessagesPlanned
+
+
 class StartAttempt(Struct, frozen=True, kw_only=True):
     """Begin the next attempt, or end a delivery that may have no more."""
 
@@ -172,6 +227,15 @@ class StartAttempt(Struct, frozen=True, kw_only=True):
     max_attempts: int = MAX_ATTEMPTS
     deduplicates: bool = True
     sent: Sent | None = None
+    message: int | None = None
+
+
+class StartMessage(Struct, frozen=True, kw_only=True):
+    """Record the intent to post. It is void unless the attempt is still the one under way."""
+
+    delivery: DeliveryId
+    attempt: int
+    now: datetime
 
 
 class EndAttempt(Struct, frozen=True, kw_only=True):
@@ -185,6 +249,7 @@ class EndAttempt(Struct, frozen=True, kw_only=True):
     max_attempts: int = MAX_ATTEMPTS
     deduplicates: bool = True
     sent: Sent | None = None
+    message: int | None = None
 
 
 class Conclude(Struct, frozen=True, kw_only=True):
@@ -201,6 +266,7 @@ class Retry(Struct, frozen=True, kw_only=True):
     delivery: DeliveryId
     dead_letter: int
     now: datetime
+    arrived: Arrival | None = None
 
 
 class Discard(Struct, frozen=True, kw_only=True):
@@ -219,15 +285,22 @@ class Withdraw(Struct, frozen=True, kw_only=True):
     end: Unwanted = WITHDRAWN
 
 
-Command = StartAttempt | EndAttempt | Conclude | Retry | Discard | Withdraw
+Command = Plan | StartAttempt | StartMessage | EndAttempt | Conclude | Retry | Discard | Withdraw
 
 
 def decide(state: Delivery, command: Command) -> list[DeliveryEvent]:
     if state.is_settled:
         return []
     match command:
+        case Plan():
+            is_current = state.is_open and state.version == command.version
+            return [command.planned] if is_current and not is_bound(state) else []
         case StartAttempt():
             return _start_attempt(state, command)
+        case StartMessage():
+            return _start_message(state, command)
+        case EndAttempt(result=Posted(ids)):
+            return _posted(replace(state, sent=command.sent), command, ids)
         # An arrival counts whichever attempt learned of it, and however late.
         case EndAttempt(result=Confirmed() | Duplicate() as result):
             return _end(replace(state, sent=command.sent), command.delivery, result)
@@ -241,7 +314,8 @@ def decide(state: Delivery, command: Command) -> list[DeliveryEvent]:
             return _end(state, command.delivery, command.result) if is_current else []
         case Retry():
             is_meant = state.status == "dead" and state.dead_letters == command.dead_letter
-            retried = DeliveryRetried(delivery=command.delivery, at=command.now)
+            at, arrived = command.now, command.arrived
+            retried = DeliveryRetried(delivery=command.delivery, at=at, arrived=arrived)
             return [retried] if is_meant and not state.final else []
         case Discard() if state.is_under_way(command.now):
             raise UnderWay(
@@ -257,6 +331,11 @@ def decide(state: Delivery, command: Command) -> list[DeliveryEvent]:
             assert_never(command)
 
 
+def is_bound(state: Delivery) -> bool:
+    """Whether the delivery must keep to its plan, because a message of it may have arrived."""
+    return state.progress is not None and state.in_doubt
+
+
 def _start_attempt(state: Delivery, command: StartAttempt) -> list[DeliveryEvent]:
     if not state.is_open or state.version != command.version:
         return []
@@ -264,8 +343,35 @@ def _start_attempt(state: Delivery, command: StartAttempt) -> list[DeliveryEvent
         return _end(state, command.delivery, uncertain(state.last_answer))
     if state.spent >= command.max_attempts:
         return _end(state, command.delivery, _exhausted(state, state.last_answer))
-    delivery, attempt = command.delivery, state.attempt + 1
-    return [AttemptStarted(delivery=delivery, attempt=attempt, at=command.now, sent=command.sent)]
+    return [
+        AttemptStarted(
+            delivery=command.delivery,
+            attempt=state.attempt + 1,
+            at=command.now,
+            sent=command.sent,
+            message=command.message,
+        )
+    ]
+
+
+def _start_message(state: Delivery, command: StartMessage) -> list[DeliveryEvent]:
+    is_newest = state.status == "sending" and state.attempt == command.attempt
+    if not (is_newest and state.progress) or state.newest_in_doubt:
+        return []
+    number = state.progress.number
+    return [MessageStarted(delivery=command.delivery, message=number, at=command.now)]
+
+
+def _posted(state: Delivery, command: EndAttempt, ids: tuple[str, ...]) -> list[DeliveryEvent]:
+    """Record a message however late its answer is. Only a retry can reopen a dead letter."""
+    progress = state.progress
+    if progress is None or progress.number != command.message:
+        return []
+    if progress.is_at_last:
+        answer = Answer(message=f"posted as {count(len(progress.messages), 'message')}")
+        return [_confirmed(state, command.delivery, answer, ids)]
+    posted = MessagePosted(delivery=command.delivery, message=progress.number, ids=ids)
+    return [posted] if state.is_open else []
 
 
 def _end_attempt(state: Delivery, command: EndAttempt) -> list[DeliveryEvent]:
@@ -280,7 +386,14 @@ def _end_attempt(state: Delivery, command: EndAttempt) -> list[DeliveryEvent]:
             retry_at=command.now + max(wait, asked),
         )
 
-    match result := command.result:
+    result = command.result
+    assert not isinstance(result, Posted)
+    if state.progress:
+        # Without a recorded intent the last byte never left, whatever became of the connection.
+        if isinstance(result, Failed) and not state.newest_in_doubt:
+            result = replace(result, may_have_arrived=False)
+        state = replace(state, newest_in_doubt=False)
+    match result:
         case Blocked():
             return [failed(result.answer, spent=False, arrived=False, wait=timedelta())]
         case Preparing(answer):
@@ -306,10 +419,11 @@ def _end_attempt(state: Delivery, command: EndAttempt) -> list[DeliveryEvent]:
 def _end(
     state: Delivery, delivery: DeliveryId, result: Confirmed | Duplicate | Rejected | Unwanted
 ) -> list[DeliveryEvent]:
+    if state.progress and isinstance(result, Rejected | Unwanted):
+        result = _with_what_is_known(result, state.progress, in_doubt=state.newest_in_doubt)
     match result:
         case Confirmed(answer):
-            sent = state.sent or state.sent_in_doubt
-            return [DeliveryConfirmed(delivery=delivery, answer=answer, sent=sent)]
+            return [_confirmed(state, delivery, answer)]
         case Duplicate(answer):
             return [DeliveryDuplicate(delivery=delivery, answer=answer)]
         case Unwanted(why, is_blocked):
@@ -333,6 +447,36 @@ def _end(
                     uncertain=result.uncertain,
                 )
             ]
+
+
+def _confirmed(
+    state: Delivery, delivery: DeliveryId, answer: Answer, ids: tuple[str, ...] = ()
+) -> DeliveryConfirmed:
+    sent = state.sent or state.sent_in_doubt
+    posted = state.progress.with_posted(ids).posted if state.progress else ()
+    return DeliveryConfirmed(delivery=delivery, answer=answer, sent=sent, message_ids=posted)
+
+
+def _with_what_is_known(
+    end: Rejected | Unwanted, progress: Progress, *, in_doubt: bool
+) -> Rejected | Unwanted:
+    """Add to the end of a work in messages which of them arrived, and which is in doubt."""
+    in_doubt = in_doubt or (isinstance(end, Rejected) and end.uncertain)
+    if not (in_doubt or progress.posted):
+        return end
+    known = progress.account(in_doubt=in_doubt)
+    if isinstance(end, Unwanted):
+        return replace(end, why=f"{end.why}; {known}")
+    if not in_doubt:
+        return replace(end, failure=replace(end.failure, detail=f"{end.failure.detail}; {known}"))
+    rest = "" if progress.is_at_last else ", which sends the rest"
+    remedy = (
+        f"Look in the chat for message {progress.number} ({progress.next.label}). If it is there, "
+        f"run `pixrelay deliveries confirm ID`{rest}; if not, `pixrelay deliveries retry ID`, "
+        "which goes on from that message."
+    )
+    failure = Failure("delivery_failed", f"{known} ({describe(end.answer)})", remedy)
+    return Rejected(failure, end.answer, uncertain=True)
 
 
 def _exhausted(state: Delivery, answer: Answer) -> Rejected:

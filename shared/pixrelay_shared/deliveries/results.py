@@ -76,7 +76,7 @@ class Unwanted(Struct, frozen=True):
     is_blocked: bool = False
 
 
-Result = Confirmed | Duplicate | Preparing | Failed | Blocked | Rejected | Unwanted
+Result = Confirmed | Posted | Duplicate | Preparing | Failed | Blocked | Rejected | Unwanted
 PostResult = Posted | Moved | Failed | Blocked | Rejected
 Objection = Blocked | Rejected | Unwanted
 ReviewResult = Confirmed | Preparing | Blocked

@@ -7,9 +7,16 @@ from random import Random
 
 import structlog
 
-from pixrelay_shared.deliveries import decider
+from pixrelay_shared.deliveries import actions, decider
 from pixrelay_shared.deliveries.decider import DECIDER, LONGEST_WAIT, MAX_ATTEMPTS, Delivery
-from pixrelay_shared.deliveries.results import Confirmed, Rejected, Result, Unwanted, describe
+from pixrelay_shared.deliveries.results import (
+    Confirmed,
+    Posted,
+    Rejected,
+    Result,
+    Unwanted,
+    describe,
+)
 from pixrelay_shared.eventlog.aggregates import Aggregates, Decision
 from pixrelay_shared.eventlog.consumers import DONE, Handled, Later, Superseded
 from pixrelay_shared.eventlog.log import LogUnavailable
@@ -85,8 +92,9 @@ class DeliveryStore:
         sent: events.Sent | None,
         max_attempts: int = MAX_ATTEMPTS,
         deduplicates: bool = True,
+        message: int | None = None,
     ) -> Attempt:
-        """Store the start, send, and store the result."""
+        """Store the start, send, and store the result. `message` is its number in the plan."""
         clock, settings = self._runtime.clock, self._runtime.config.delivery
         begin = decider.StartAttempt(
             delivery=queued.id,
@@ -95,6 +103,7 @@ class DeliveryStore:
             max_attempts=max_attempts,
             deduplicates=deduplicates,
             sent=sent,
+            message=message,
         )
         begun = await self.execute(queued, begin)
         if not begun.appended or begun.state.status != "sending":
@@ -115,14 +124,24 @@ class DeliveryStore:
             max_attempts=max_attempts,
             deduplicates=deduplicates,
             sent=sent,
+            message=message,
         )
         # Only this worker knows the result. Without it, the attempt would count as a crash.
         while True:
             try:
                 reported = await self.execute(queued, report)
+                await self._report_if_late(report, reported.state)
                 return Attempt(reported.state, result, bool(reported.appended))
             except LogUnavailable:
                 await clock.sleep(_REPORT_AGAIN_S)
+
+    async def _report_if_late(self, report: decider.EndAttempt, state: Delivery) -> None:
+        """Reopen a dead letter whose message in doubt has been answered after all."""
+        number, result = state.message_in_doubt, report.result
+        is_late = state.status == "dead" and number == report.message
+        if number and is_late and isinstance(result, Posted):
+            arrived = events.Arrival(number, result.ids)
+            await actions.reopen(self._runtime.log, report.delivery, state.dead_letters, arrived)
 
     async def conclude(
         self, queued: QueuedRequest, state: Delivery, result: Confirmed | Rejected | Unwanted
@@ -145,7 +164,7 @@ class DeliveryStore:
 
 
 def _log_event(event: events.DeliveryEvent) -> None:
-    if isinstance(event, events.AttemptStarted):
+    if isinstance(event, events.AttemptStarted | events.MessagesPlanned | events.MessageStarted):
         return
     delivery = event.delivery
     schedule_id = delivery.slot_id.partition("@")[0]
@@ -160,6 +179,8 @@ def _log_event(event: events.DeliveryEvent) -> None:
     match event:
         case events.DeliveryConfirmed():
             log.info("delivered", remote_id=event.answer.remote_id)
+        case events.MessagePosted():
+            log.info("posted a message, and more follow", number=event.message)
         case events.DeliveryDuplicate():
             log.info("the receiver has already published this work")
         case events.AttemptFailed(spent=True):

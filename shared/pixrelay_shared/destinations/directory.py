@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from pixrelay_shared.config import Route, UnsetVariable, expand
 from pixrelay_shared.errors import UsageError
-from pixrelay_shared.events.routes import Destination
+from pixrelay_shared.events.routes import Destination, Move
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
@@ -25,7 +25,7 @@ class Directory:
         self, known: Iterable[Destination], routes: Mapping[str, Route], env: Mapping[str, str]
     ) -> None:
         self._all = list(known)
-        self._routes = routes
+        self._routes, self._env = routes, env
         for name, route in routes.items():
             self._record_address(name, _address(route, env))
         for name, route in routes.items():
@@ -72,6 +72,30 @@ class Directory:
             remedy=f'If it is, give it "renamedFrom": "{former[0]}". If not, give it "new": true. '
             "Its deliveries wait, and then go by themselves.",
         )
+
+    def route(self, name: str) -> Route:
+        """Return the config's route, at the id to which its chat has moved if it has."""
+        return self._trail(name)[-1]
+
+    def move(self, name: str, to: str) -> bool:
+        """Follow the route's chat to a new id. Returns False if the chat has already left that."""
+        own, trail = self._of(name), self._trail(name)
+        *former, current = (_address(each, self._env) for each in trail)
+        new = _address(trail[-1].moved_to(to), self._env)
+        if not (current and new) or new in former:
+            return False
+        if new != current:
+            # With the new address, a route that is given the new id and a new name is recognised.
+            addresses, moves = _union(own.addresses, (new,)), (*own.moves, Move(current, to))
+            self._put(replace(own, addresses=addresses, moves=moves), own)
+        return True
+
+    def _trail(self, name: str) -> list[Route]:
+        """List the route as the config has it, and then as each move has left it."""
+        trail, moves = [self._routes[name]], {m.address: m.to for m in self._of(name).moves}
+        while moves and (to := moves.pop(_address(trail[-1], self._env) or "", None)):
+            trail.append(trail[-1].moved_to(to))
+        return trail
 
     def _of(self, name: str) -> Destination:
         return next(each for each in self._all if name in each.names)
@@ -169,6 +193,7 @@ def _joined(first: Destination, *others: Destination) -> Destination:
         owned_under=_union(*(each.owned_under for each in parts)),
         history=_union(*(each.history for each in parts)),
         addresses=_union(*(each.addresses for each in parts)),
+        moves=tuple(dict.fromkeys(move for each in parts for move in each.moves)),
     )
 
 

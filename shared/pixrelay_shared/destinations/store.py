@@ -1,6 +1,6 @@
 """Reads and records the directory of routes in the log."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from pixrelay_shared.config import Config
 from pixrelay_shared.destinations.directory import Directory
@@ -12,14 +12,20 @@ from pixrelay_shared.events.routes import Destination, RoutesRecorded
 from pixrelay_shared.events.work import WorkClaimed
 
 
-async def record_routes(log: EventLog, config: Config, env: Mapping[str, str]) -> Directory:
-    """Add what this config tells about its routes. It costs one read if that is nothing."""
+async def record_routes(
+    log: EventLog,
+    config: Config,
+    env: Mapping[str, str],
+    amend: Callable[[Directory], object] = lambda _: None,
+) -> Directory:
+    """Add what this config and `amend` tell of the routes. It costs one read if that is nothing."""
     directory: Directory | None = None
 
     async def decide(last: Record | None) -> RoutesRecorded | None:
         nonlocal directory
         known = await _known(log, last)
         directory = Directory(known, config.delivery.targets, env)
+        amend(directory)
         is_recorded = last and directory.destinations == known
         return None if is_recorded else RoutesRecorded(destinations=directory.destinations)
 

@@ -18,6 +18,7 @@ from pixrelay_shared.events import (
     history,
     job,
     outcome,
+    pacing,
     request,
     routes,
     scan,
@@ -74,6 +75,7 @@ AnyEvent = (
     | Annotated[job.JobAccepted | job.JobEventsAcked, On("job.{kind}.{key}")]
     | Annotated[error.ErrorRecorded | error.ErrorResolved, On("error.{digest}")]
     | Annotated[routes.RoutesRecorded, On("routes.directory")]
+    | Annotated[pacing.PaceRecorded, On("routes.pace.{digest}")]
     | Annotated[history.ImportEvent, On("import.pixivflow")]
     | Annotated[history.WorkImported, On("history.work.{type}.{work}")]
     | Annotated[history.SlotImported, On("history.slot.{slot}")]

@@ -49,6 +49,13 @@ class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Whatever else the sender decided with the split, as plain JSON with no secret."""
 
 
+class Arrival(Struct, frozen=True):
+    """A message that was in doubt has arrived, by an operator's word or by a late answer."""
+
+    message: int
+    ids: tuple[str, ...] = ()
+
+
 class AttemptStarted(Event, frozen=True, kw_only=True):
     """An attempt is about to send its first byte. With no event after it, its result is unknown."""
 
@@ -57,6 +64,40 @@ class AttemptStarted(Event, frozen=True, kw_only=True):
     attempt: int
     at: datetime
     sent: Sent | None = None
+    message: int | None = None
+    """Which planned message it is for, from 1. If set, nothing arrives before `MessageStarted`."""
+
+    @property
+    def tries(self) -> int:
+        """The attempts so far, without those that only went on to the next message."""
+        return self.attempt - (self.message or 1) + 1
+
+
+class MessagesPlanned(Event, frozen=True, kw_only=True):
+    """A work is split into these messages. The split stands once one of them may have arrived."""
+
+    stored_as: ClassVar[str] = "pixrelay.MessagesPlanned.v1"
+    delivery: DeliveryId
+    route_type: str
+    messages: tuple[Message, ...]
+
+
+class MessageStarted(Event, frozen=True, kw_only=True):
+    """A message's last byte is about to leave. With no event after it, it may have arrived."""
+
+    stored_as: ClassVar[str] = "pixrelay.MessageStarted.v1"
+    delivery: DeliveryId
+    message: int
+    at: datetime
+
+
+class MessagePosted(Event, frozen=True, kw_only=True):
+    """The chat has a message, and more follow. The last one gets `DeliveryConfirmed` instead."""
+
+    stored_as: ClassVar[str] = "pixrelay.MessagePosted.v1"
+    delivery: DeliveryId
+    message: int
+    ids: tuple[str, ...]
 
 
 class AttemptFailed(Event, frozen=True, kw_only=True):
@@ -81,6 +122,13 @@ class DeliveryConfirmed(Event, frozen=True, kw_only=True):
     answer: Answer
     sent: Sent | None = None
     """Of the attempt that was answered, or else of the newest one that may have arrived."""
+    message_ids: tuple[tuple[str, ...], ...] = ()
+    """A chat's ids for each of the work's messages. One that an operator vouched for has none."""
+
+    @property
+    def remote_id(self) -> str | None:
+        """The id of the review, or of the first message whose id is known."""
+        return self.answer.remote_id or next((ids[0] for ids in self.message_ids if ids), None)
 
 
 class DeliveryDuplicate(Event, frozen=True, kw_only=True):
@@ -111,6 +159,8 @@ class DeliveryRetried(Event, frozen=True, kw_only=True):
     stored_as: ClassVar[str] = "pixrelay.DeliveryRetried.v1"
     delivery: DeliveryId
     at: datetime
+    arrived: Arrival | None = None
+    """The message that was in doubt did arrive, so the work goes on with the next."""
 
 
 class DeliveryDiscarded(Event, frozen=True, kw_only=True):
@@ -126,6 +176,9 @@ class DeliveryDiscarded(Event, frozen=True, kw_only=True):
 
 DeliveryEvent = (
     AttemptStarted
+    | MessagesPlanned
+    | MessageStarted
+    | MessagePosted
     | AttemptFailed
     | DeliveryConfirmed
     | DeliveryDuplicate

@@ -25,6 +25,7 @@ from pixrelay_shared.events.catalogue import AnyEvent
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
 from pixrelay_shared.events.feed import FeedAdvanced
 from pixrelay_shared.events.outcome import DeliveryOutcome, ReviewOutcome, SlotOutcome
+from pixrelay_shared.events.pacing import PaceRecorded
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.subscription import SubscriptionMoved
 from pixrelay_shared.events.values import DeliveryId
@@ -106,9 +107,14 @@ def _describe(event: AnyEvent | Unreadable, zone: tzinfo | None) -> str:  # noqa
             return event.source.path
         case routes.RoutesRecorded():
             return "; ".join(
-                " then ".join(each.names) + (" (held)" if each.is_undecided else "")
+                " then ".join(each.names)
+                + (" (held)" if each.is_undecided else "")
+                + "".join(f" (moved to {move.to})" for move in each.moves)
                 for each in event.destinations
             )
+        case PaceRecorded(holder=holder):
+            spent = count(len(event.spends), "recent request")
+            return f"{spent}, the last for {_name(holder)}" if holder else spent
         case history.SlotImported():
             return f"{event.slot_id} is {event.status}"
         case history.ReserveImported():
@@ -181,7 +187,13 @@ def _cell(event: slot.CellEvent, zone: tzinfo | None) -> str:
 def _delivery(event: delivery.DeliveryEvent, zone: tzinfo | None) -> str:
     match event:
         case delivery.AttemptStarted():
-            return f"attempt {event.attempt}"
+            return f"attempt {event.tries}" + (f", message {event.message}" * bool(event.message))
+        case delivery.MessagesPlanned(messages=messages):
+            return f"{count(len(messages), 'message')}: {'; '.join(m.label for m in messages)}"
+        case delivery.MessageStarted():
+            return f"message {event.message} is leaving"
+        case delivery.MessagePosted():
+            return f"message {event.message} arrived as {', '.join(event.ids)}"
         case delivery.AttemptFailed():
             return f"{_answer(event.answer)}; again at {event.retry_at.astimezone(zone):%H:%M:%S}"
         case delivery.DeliveryConfirmed() | delivery.DeliveryDuplicate():
@@ -190,6 +202,8 @@ def _delivery(event: delivery.DeliveryEvent, zone: tzinfo | None) -> str:
             return ("uncertain, " if event.uncertain else "") + words.cause(event.failure)
         case delivery.DeliveryDiscarded():
             return event.why
+        case delivery.DeliveryRetried(arrived=delivery.Arrival(message)):
+            return f"open again, since message {message} did arrive"
         case delivery.DeliveryRetried():
             return "open again"
         case _:

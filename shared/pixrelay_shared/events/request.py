@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any, ClassVar, Final, Literal
 
 from pixrelay_shared.events.base import Event
+from pixrelay_shared.events.delivery import Arrival
 from pixrelay_shared.events.values import DeliveryId, FieldValue, Parcel, WorkSummary
 
 # Which of the route's URLs takes it: notificationUrl, scheduleOutcomeUrl or refetchOutcomeUrl.
@@ -66,6 +67,8 @@ class RetryRequested(Event, frozen=True, kw_only=True):
     delivery: DeliveryId
     dead_letter: int
     """Which of the delivery's dead letters is meant, from 1, so that a repeat is harmless."""
+    arrived: Arrival | None = None
+    """The message that was in doubt did arrive, so only those after it are sent."""
 
 
 class RequestWithdrawn(Event, frozen=True, kw_only=True):

@@ -7,6 +7,13 @@ from msgspec import Struct, field
 from pixrelay_shared.events.base import Event
 
 
+class Move(Struct, frozen=True):
+    """A chat got a new id. It applies while the config has the address with this hash."""
+
+    address: str
+    to: str
+
+
 class Destination(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A place that works go to, whatever its route has been called."""
 
@@ -21,6 +28,7 @@ class Destination(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """It has history from before addresses were recorded."""
     is_undecided: bool = False
     """It may be another destination under a new name, so nothing is sent to it."""
+    moves: tuple[Move, ...] = ()
 
 
 class RoutesRecorded(Event, frozen=True, kw_only=True):

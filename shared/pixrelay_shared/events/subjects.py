@@ -111,6 +111,11 @@ def route(name: str, lane: str) -> str:
     return join("route", name, lane)
 
 
+def pace(key: str) -> str:
+    """Name a route's or a chat's pace by too few bits to reveal a secret in its key."""
+    return join("routes", "pace", sha256(key.encode(errors="surrogatepass")).hexdigest()[:10])
+
+
 def subscription(subscription_id: str) -> str:
     return join("subscription", subscription_id)
 

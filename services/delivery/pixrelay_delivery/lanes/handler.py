@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from weakref import WeakValueDictionary
 
+from pixrelay_delivery.lanes import messages
 from pixrelay_delivery.lanes.attempts import Attempts
 from pixrelay_delivery.lanes.breaker import CircuitBreaker, Permit
 from pixrelay_delivery.lanes.callbacks import Callbacks
 from pixrelay_delivery.lanes.pacing import Pacer
-from pixrelay_delivery.senders.base import Recipient
+from pixrelay_delivery.senders.base import ChatSender, Recipient
 from pixrelay_delivery.senders.lookup import RouteLookup
 from pixrelay_delivery.senders.replies import busy
 from pixrelay_shared.blocks.lists import withdrawal
@@ -49,6 +50,8 @@ from pixrelay_shared.events.values import DeliveryId, Failure
 from pixrelay_shared.runtime import Runtime
 
 _WITHDRAWAL_RECHECK = timedelta(seconds=1)
+# A request can come back while its worker lives, as when NATS restarts.
+_LATE_ANSWER = timedelta(seconds=20)
 
 
 @dataclass(eq=False)
@@ -74,7 +77,9 @@ class LaneHandler:
                 raise _unexpected(event.delivery.request_subject)
             queued = QueuedRequest(record, request, event.dead_letter)
             now = self.runtime.clock.now()
-            retry = Retry(delivery=queued.id, dead_letter=queued.retries, now=now)
+            retry = Retry(
+                delivery=queued.id, dead_letter=queued.retries, now=now, arrived=event.arrived
+            )
             await self.store.execute(queued, retry)
         elif isinstance(event, Request):
             queued = QueuedRequest(record, event)
@@ -111,6 +116,10 @@ class LaneHandler:
         state, now = await store.load(queued.id), self.runtime.clock.now()
         if not queued.drives(state):
             return await store.ack_or_defer(queued, state)
+        if state.message_in_doubt:
+            if state.message_left_at and now < (due := state.message_left_at + _LATE_ANSWER):
+                return Later(due)
+            return await store.conclude(queued, state, uncertain(state.last_answer))
         if end := await self._withdrawal(request):
             return await store.conclude(queued, state, end)
         if now >= queued.deadline(state):
@@ -129,13 +138,13 @@ class LaneHandler:
     async def _deliver(self, queued: QueuedRequest, state: Delivery, route: Recipient) -> Handled:
         sender = self.routes.sender(route)
         try:
-            objection = sender.check(queued.request, route)
+            objection = messages.changed_type(state, route) or sender.check(queued.request, route)
         except PixrelayError as error:
             objection = misconfigured(error)
         if isinstance(objection, Blocked):
             return await self.breaker.hold_back(queued.record, objection)
         # An earlier attempt's review comes first: the work may have arrived after all.
-        may_have_a_review = state.in_doubt and queued.id.lane == "work"
+        may_have_a_review = state.in_doubt and queued.id.lane == "work" and not state.progress
         if objection and not may_have_a_review:
             return await self.store.conclude(queued, state, objection)
         if sender.bypasses_lane(queued.request, route):
@@ -188,13 +197,28 @@ class LaneHandler:
         # Checked again, since waiting for the permit can take seconds.
         if end := await self._withdrawal(queued.request):
             return await self.store.conclude(queued, state, end)
-        interval_ms = route.capabilities.min_send_interval_ms if queued.id.lane == "work" else 0
-        if turn := self.pacer.wait(queued.record.seq, interval_ms or 0):
-            return Later(turn)
+        message = None
+        if isinstance(sender := self.routes.sender(route), ChatSender):
+            planned = await messages.plan(self.store, queued, state, sender, route)
+            if isinstance(planned, Blocked):
+                await self.breaker.blocked(queued.record, planned, permit)
+                return self.breaker.wait(queued.record)
+            if not isinstance(planned, Delivery):
+                return await self.store.conclude(queued, state, planned)
+            if (
+                planned.progress is None
+                or planned.attempt != state.attempt
+                or not queued.drives(planned)
+            ):
+                return await self.store.ack_or_defer(queued, planned)
+            state, message = planned, planned.progress.next
+        pace = self.routes.pace(queued.id.route, route) if queued.id.lane == "work" else None
+        turn = await self.pacer.take(queued, pace, message) if pace else None
+        if isinstance(turn, Later):
+            return turn
 
-        attempt = await self.attempts.make(queued, state, route)
+        attempt = await self.attempts.make(queued, state, route, turn=turn)
 
-        self.pacer.restart()
         if isinstance(attempt.result, Blocked):
             if attempt.is_recorded:
                 await self.breaker.blocked(queued.record, attempt.result, permit)

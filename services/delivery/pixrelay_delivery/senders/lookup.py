@@ -1,16 +1,20 @@
 """Finds a request's route in the current config, even if the route has been renamed."""
 
+from collections.abc import Callable
+
 import structlog
 
-from pixrelay_delivery.senders.base import AnySender, Recipient, sender_class
+from pixrelay_delivery.senders.base import AnySender, ChatSender, Recipient, sender_class
 from pixrelay_delivery.senders.transport import Transport
 from pixrelay_shared.config import Config, Route, Subscription
 from pixrelay_shared.config.routes import ROUTE_TYPES
 from pixrelay_shared.config.routes.base import BaseRoute
+from pixrelay_shared.deliveries.decider import LONGEST_WAIT
 from pixrelay_shared.deliveries.results import Blocked, misconfigured
 from pixrelay_shared.destinations.directory import Directory
 from pixrelay_shared.destinations.store import record_routes
 from pixrelay_shared.events.values import Lane
+from pixrelay_shared.pacing.rates import Pace, Rate
 from pixrelay_shared.runtime import Runtime
 
 logger = structlog.get_logger()
@@ -36,10 +40,12 @@ class RouteLookup:
     def sender(self, route: Recipient) -> AnySender:
         return self.senders[type(route)]
 
-    async def refresh(self) -> tuple[Config, Directory]:
+    async def refresh(
+        self, amend: Callable[[Directory], object] = lambda _: None
+    ) -> tuple[Config, Directory]:
         """Record the config's routes, and learn what other processes have recorded."""
         config = self._runtime.config
-        directory = await record_routes(self._runtime.log, config, self._runtime.env)
+        directory = await record_routes(self._runtime.log, config, self._runtime.env, amend)
         holds = {name: hold for name in config.delivery.targets if (hold := directory.hold(name))}
         for name in sorted(holds.keys() - self._held):
             logger.error(
@@ -68,9 +74,43 @@ class RouteLookup:
                 return found
         return _route(name, *await self.refresh())
 
+    def destination(self, name: str) -> str:
+        """Return one name for all that a route has had."""
+        found = self._cached[1].find(name) if self._cached else None
+        return found.names[0] if found else name
+
+    def pace(self, name: str, route: Recipient) -> Pace | None:
+        """Return the rates for a route's works: its service's, and `minSendIntervalMs`."""
+        interval_s = (route.capabilities.min_send_interval_ms or 0) / 1000
+        own = (Rate(1, min(interval_s, LONGEST_WAIT.total_seconds())),) if interval_s else ()
+        if not isinstance(sender := self.sender(route), ChatSender):
+            return Pace(f"route {self.destination(name)}", own) if own else None
+        # By the id in the config, so that a work keeps its turn when the chat moves under it.
+        assert self._cached
+        config, directory = self._cached
+        written = config.delivery.targets.get(directory.current_name(name) or "")
+        pace = sender.pace(written if type(written) is type(route) else route)
+        return Pace(pace.key, (*pace.rates, *own))
+
+    async def follow(self, name: str, route: Recipient, to: str) -> bool:
+        """Record for all replicas that the chat has a new id. False if that leads nowhere new."""
+        is_new = isinstance(route, BaseRoute) and route.moved_to(to) != route
+
+        def move(directory: Directory) -> None:
+            nonlocal is_new
+            # Otherwise another replica has recorded it, or the config has changed.
+            if (current := directory.current_name(name)) and directory.route(current) == route:
+                is_new = is_new and directory.move(current, to)
+
+        await self.refresh(move)
+        if is_new:
+            remedy = "pixrelay follows it. Put the new id in the config when you next edit that."
+            logger.warning(f'the chat of route "{name}" has moved to {to}', remedy=remedy)
+        return is_new
+
 
 def _route(name: str, config: Config, directory: Directory) -> Route | Blocked:
     if (current := directory.current_name(name)) is None:
         return _NO_SUCH_ROUTE
     hold = directory.hold(current)
-    return misconfigured(hold) if hold else config.delivery.targets[current]
+    return misconfigured(hold) if hold else directory.route(current)

@@ -86,6 +86,7 @@ class Settlements:
         stored = await self.runtime.log.read(record.subject)
         history = [each.readable() for each in stored if each.seq <= record.seq]
         remote_ids = [each.answer.remote_id for each in history if isinstance(each, _Answered)]
+        remote_ids += [ending.remote_id] if isinstance(ending, DeliveryConfirmed) else []
         delivery = ending.delivery
         result, failure = _result(ending)
         outcome = DeliveryOutcome(
@@ -98,7 +99,7 @@ class Settlements:
             number=sum(isinstance(each, Ending) for each in history),
             remote_id=next(filter(None, reversed(remote_ids)), None),
             failure=failure,
-            attempts=sum(isinstance(each, AttemptStarted) for each in history),
+            attempts=max((e.tries for e in history if isinstance(e, AttemptStarted)), default=0),
             settled_at=record.time,
             uncertain=isinstance(ending, DeliveryDeadLettered) and ending.uncertain,
         )

@@ -21,6 +21,7 @@ from pixrelay_shared.events.block import BlockEvent
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
 from pixrelay_shared.events.feed import FeedAdvanced
 from pixrelay_shared.events.outcome import DeliveryOutcome, ReviewOutcome, SlotOutcome
+from pixrelay_shared.events.pacing import PaceRecorded
 from pixrelay_shared.events.routes import RoutesRecorded
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.subscription import SubscriptionMoved
@@ -32,7 +33,7 @@ _NotProjected = (
     | (slot.RunRequested | request.RetryRequested | request.RequestWithdrawn)
     | (slot.SlotClaimed | slot.SelectionEnded | slot.DeliverySettled)
     | (slot.PassEnded | slot.SlotInterrupted | FeedAdvanced)
-    | (LogSealed | LogRestored)
+    | (LogSealed | LogRestored | PaceRecorded)
     | (schedule.ClockStarted | schedule.OccurrenceFired | schedule.StatusEvent)
     | (job.JobAccepted | job.JobEventsAcked | supply.SupplyRanLow | supply.SupplyRecovered)
     | (AlertEvent | BlockEvent)
@@ -206,18 +207,29 @@ def _delivery_values(record: Record, event: delivery.DeliveryEvent) -> Values:
     settled["uncertain"] = isinstance(event, delivery.DeliveryDeadLettered) and event.uncertain
     match event:
         case delivery.AttemptStarted():
-            return {"status": "sending", "attempts": event.attempt, "retry_at": None}
+            return {"status": "sending", "attempts": event.tries, "retry_at": None}
+        case delivery.MessagesPlanned():
+            return {"messages": [message.label for message in event.messages]}
+        case delivery.MessageStarted():
+            return {"status": "sending"}
+        case delivery.MessagePosted():
+            return {"status": "waiting", "posted": event.message} | _answer(delivery.Answer())
         case delivery.AttemptFailed():
             return {"status": "waiting", "retry_at": event.retry_at} | _answer(event.answer)
         case delivery.DeliveryConfirmed():
-            return {"status": "confirmed"} | settled | _answer(event.answer)
+            values: Values = {"status": "confirmed", "posted": len(event.message_ids)}
+            values |= {"remote_id": event.remote_id} if event.remote_id else {}
+            return values | settled | _answer(event.answer)
         case delivery.DeliveryDuplicate():
             return {"status": "duplicate"} | settled | _answer(event.answer)
         case delivery.DeliveryDeadLettered(failure=failure):
             why: Values = {"message": failure.detail, "remedy": failure.remedy}
             return {"status": "dead"} | settled | _answer(event.answer) | why
         case delivery.DeliveryRetried():
-            return {"status": "waiting", "settled_at": None, "remedy": None, "uncertain": False}
+            values = {"status": "waiting", "settled_at": None, "remedy": None, "uncertain": False}
+            if event.arrived:
+                values |= {"posted": event.arrived.message} | _answer(delivery.Answer())
+            return values
         case delivery.DeliveryDiscarded():
             return {"status": "discarded", "message": event.why} | settled
 

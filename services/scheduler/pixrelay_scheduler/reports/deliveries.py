@@ -38,12 +38,22 @@ class DeliveryRow(Struct, frozen=True):
     verdict: Verdict | None
     actions: list[Literal["retry", "confirm", "discard"]]
     """What helps a dead letter, the likeliest first."""
+    messages: list[str] = []
+    """What each message holds, if the route is a chat."""
+    posted: int = 0
+    """How many of them have arrived. They are the first, and only the next can be uncertain."""
 
     @property
     def progress(self) -> words.Label:
+        label = words.progress(self.status, self.verdict)
         if self.uncertain:
-            return words.Label("bad", "dead letter, uncertain")
-        return words.progress(self.status, self.verdict)
+            label = words.Label("bad", "dead letter, uncertain")
+        return words.Label(label.mark, ", ".join(filter(None, (label.text, self.part_posted))))
+
+    @property
+    def part_posted(self) -> str:
+        is_part = 0 < self.posted < len(self.messages)
+        return f"{self.posted} of {len(self.messages)} messages posted" if is_part else ""
 
     @property
     def commands(self) -> list[str]:

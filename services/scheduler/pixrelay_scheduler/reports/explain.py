@@ -83,6 +83,10 @@ class DeliveryProgress(Struct, frozen=True, kw_only=True):
     verdict_at: datetime | None
     is_repeat: bool
     """The route had had the work, and an operator chose to send it again."""
+    messages: tuple[str, ...] = ()
+    """What each message holds, if the route is a chat."""
+    message_ids: tuple[tuple[str, ...], ...] = ()
+    """The chat's ids for those that have arrived, which are the first."""
 
     @property
     def progress(self) -> words.Label:
@@ -95,6 +99,8 @@ class DeliveryProgress(Struct, frozen=True, kw_only=True):
         where = f"To {self.route}" + (", once more on request" if self.is_repeat else "")
         if self.verdict:
             return f"{where}: {self.progress} (review {self.remote_id}), {went}"
+        if self.status in ("waiting", "sending") and self.message_ids:
+            went += f", with {len(self.message_ids)} of {len(self.messages)} messages posted"
         return f"{where}: {went}" + (f": {self.last}" if self.last else "")
 
 
@@ -308,13 +314,15 @@ async def _deliveries(log: EventLog, slot: Slot, cell: Cell, pick: Pick) -> list
             DeliveryProgress(
                 route=route,
                 status=state.status,
-                attempts=state.attempt,
+                attempts=state.tries,
                 remote_id=state.answer.remote_id or state.remote_id,
                 last=describe(events[-1]).partition(f" to {route}: ")[2] if events else "",
                 may_have_arrived=state.in_doubt,
                 verdict=review.verdict if review else None,
                 verdict_at=review.seen_at if review else None,
                 is_repeat=cell.plan.repeat(pick.work.id, route) is not None,
+                messages=tuple(m.label for m in state.progress.messages) if state.progress else (),
+                message_ids=state.progress.posted if state.progress else (),
             )
         )
     return sent

@@ -32,7 +32,7 @@ def event_mark(event: Event) -> Mark | None:
     match event:
         case slot.SlotFinished():
             return SLOTS[event.business_status].mark
-        case delivery.DeliveryConfirmed():
+        case delivery.DeliveryConfirmed() | delivery.MessagePosted():
             return "good"
         case ReviewOutcome():
             return VERDICTS[event.verdict].mark

@@ -104,13 +104,19 @@ async def list_paused_routes(api: Api) -> PausedRoutes:
 
 @post("/deliveries/{id:int}/retry", status_code=200, responses=_ONE)
 async def retry_delivery(api: Api, id: FromPath[int]) -> Acted:
-    """Send a dead letter again with its own idempotency key, even if it may have arrived."""
+    """Send a dead letter again with its own idempotency key, even if it may have arrived.
+
+    A work for a chat goes on from the first message that is not known to have arrived.
+    """
     return await _act_on_one(api, "retry", id)
 
 
 @post("/deliveries/{id:int}/confirm", status_code=200, responses=_ONE)
 async def confirm_delivery(api: Api, id: FromPath[int]) -> Acted:
-    """Record that an uncertain dead letter did arrive. Nothing is sent."""
+    """Record that an uncertain dead letter did arrive.
+
+    Nothing is sent again. A work for a chat goes on with the message after the one in doubt.
+    """
     return await _act_on_one(api, "confirm", id)
 
 
