@@ -10,6 +10,7 @@ from tests.support.receiver import receiver
 from tests.support.rules import pytest_addoption, pytest_configure, pytest_runtest_setup
 from tests.support.secured_nats import start_nats
 from tests.support.servers import database_url, namespace, nats_url, old_nats
+from tests.support.telegram import telegram
 from tests.support.telepost import telepost
 from tests.support.world import world
 
@@ -31,6 +32,7 @@ __all__ = [
     "receiver",
     "start_nats",
     "start_pgbouncer",
+    "telegram",
     "telepost",
     "world",
 ]

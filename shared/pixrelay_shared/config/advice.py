@@ -25,6 +25,8 @@ def advise(config: Config, env: Mapping[str, str], findings: Findings) -> None:
     for name, route in routes.items():
         if config.targets_using(name):
             _advise_on_variables(route, env, f"delivery.targets.{name}", findings)
+            for key, why in route.misfits(env):
+                findings.warn(f"delivery.targets.{name}.{key}", why)
         route.advise(f"delivery.targets.{name}", findings)
         advise_on_discord(route, env, f"delivery.targets.{name}", findings)
     for index, target in enumerate(config.targets):

@@ -13,7 +13,9 @@ from pixrelay_shared.config.variables import expand, references
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]+")
 _TELEPOST_TOKEN = r"\btp_[\w-]{8,}"
 _TELEPOST_PATH = re.compile(r".*/api/(?:[^/]+/)?v1/me")
-_PLAIN_WORD = re.compile(r"|api|v\d+|(?:ready|health|live)z?|(?:web)?hooks?|notify|submissions")
+_PLAIN_WORD = re.compile(
+    r"|api|v\d+|(?:ready|health|live)z?|(?:web)?hooks?|notify|submissions|get(?:Me|Chat|ChatMember)"
+)
 _SHORTEST_SECRET = 4
 _SHORTEST_KEY = 8
 _LONGEST_TEXT = 300

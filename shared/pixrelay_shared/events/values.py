@@ -112,10 +112,16 @@ class Parcel(Struct, frozen=True, kw_only=True):
     """Of the first page, while near-duplicates are looked for."""
     translated_tags: tuple[str, ...] = ()
     """Pixiv's translations of the work's tags, which a later block may name."""
+    cover: StoredFile | None = None
+    """A novel's own cover, if a route shows it."""
+
+    @property
+    def stored(self) -> list[StoredFile]:
+        return [*self.files, *self.previews, *filter(None, [self.cover])]
 
     @property
     def keys(self) -> list[str]:
-        return [file.key for file in (*self.files, *self.previews)]
+        return [file.key for file in self.stored]
 
 
 class DeliveryId(Struct, frozen=True, kw_only=True):

@@ -5,6 +5,7 @@ import runpy
 import signal
 import sys
 import threading
+from pathlib import Path
 
 LOOPBACK = {"127.0.0.1", "::1", "localhost"}
 
@@ -28,4 +29,5 @@ def stop_when_stdin_closes():
 if __name__ == "__main__":
     sys.addaudithook(refuse_outside_hosts)
     threading.Thread(target=stop_when_stdin_closes, daemon=True).start()
+    sys.path.append(str(Path(__file__).parent))  # for the modules beside the script
     runpy.run_path(sys.argv.pop(1), run_name="__main__")

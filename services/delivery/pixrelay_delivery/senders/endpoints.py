@@ -50,9 +50,9 @@ def resolve_headers(templates: Mapping[str, str], env: Mapping[str, str]) -> dic
     return headers
 
 
-def redactor_for(route: Route, setup: Setup) -> Redactor:
+def redactor_for(route: Route, setup: Setup, *, also: Iterable[str] = ()) -> Redactor:
     urls = [*route.urls().values(), setup.config.network.proxy.url]
-    return Redactor(setup.env, urls=urls, headers=route.secrets())
+    return Redactor(setup.env, urls=urls, headers=[*route.secrets(), *also])
 
 
 def delivery_headers(name: str, key: str) -> dict[str, str]:

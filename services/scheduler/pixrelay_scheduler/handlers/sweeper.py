@@ -65,7 +65,7 @@ class Sweeper:
             if (slot := await self._slots.find(slot_id))
             for cell, pick, stored in slot.stored
             if not await self._is_final(slot, cell, pick)
-            for file in (*stored.parcel.files, *stored.parcel.previews)
+            for file in stored.parcel.stored
         ]
 
     async def _delivered(self, slot: Slot, entries: dict[str, FileEntry]) -> list[list[FileEntry]]:

@@ -11,9 +11,10 @@ from pixrelay_shared.config.routes.base import BaseRoute, UploadLimits
 from pixrelay_shared.config.routes.discord import DiscordRoute
 from pixrelay_shared.config.routes.multipart import MultipartRoute
 from pixrelay_shared.config.routes.telegram import TelegramRoute
+from pixrelay_shared.config.routes.telegram_channel import TelegramChannelRoute
 from pixrelay_shared.config.routes.webhook import WebhookRoute
 
-Route = MultipartRoute | WebhookRoute | TelegramRoute | DiscordRoute
+Route = MultipartRoute | WebhookRoute | TelegramRoute | TelegramChannelRoute | DiscordRoute
 
 ROUTE_TYPES: dict[str, type[BaseRoute]] = {each.type_name(): each for each in get_args(Route)}
 

@@ -51,6 +51,8 @@ class BaseRoute(Section, frozen=True, kw_only=True):
 
     limits: ClassVar[UploadLimits | None] = None
     why_no_notices: ClassVar[str] = "is of a type that takes no notices"
+    shows_covers: ClassVar[bool] = False
+    """Whether a novel's cover is worth storing. Other types get only its URL."""
 
     renamed_from: Annotated[str | None, NOT_BLANK] = None
     new: bool = False
@@ -113,6 +115,10 @@ class BaseRoute(Section, frozen=True, kw_only=True):
 
     def advise(self, path: str, findings: Findings) -> None:
         """Warn about a route that is valid but will not work as meant."""
+
+    def misfits(self, env: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+        """Yield each key that cannot be right once its variables are filled in, and why."""
+        yield from ()
 
     def advise_on_target(
         self, path: str, target: Target, target_path: str, findings: Findings

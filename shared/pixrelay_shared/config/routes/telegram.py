@@ -1,15 +1,14 @@
-import re
 from typing import Annotated, ClassVar
 
 from pixrelay_shared.config.problems import Findings
 from pixrelay_shared.config.routes.base import BaseRoute, Capabilities
-from pixrelay_shared.config.section import SECRET, Limit, NonNegative, Positive, Shape, Text, Url
-from pixrelay_shared.config.variables import references
+from pixrelay_shared.config.routes.telegram_channel import BOT_TOKEN
+from pixrelay_shared.config.section import SECRET, Limit, NonNegative, Positive, Text, Url
 from pixrelay_shared.events.values import Failure
 
-_BOT_TOKEN = Shape(
-    lambda token: references(token) or re.fullmatch(r"\d+:[\w-]{20,}", token, re.ASCII),
-    "a Telegram bot token or a ${VARIABLE}",
+ALTERNATIVES = (
+    "To post with no review, give the route the type telegramChannel, with its publishChatId as "
+    "chatId. To review first, run TelePost for that bot and give the route the type httpMultipart."
 )
 
 
@@ -19,7 +18,7 @@ class TelegramRoute(BaseRoute, frozen=True, kw_only=True, tag="telegram"):
     deduplicates: ClassVar[bool] = True  # what is never sent cannot be repeated
 
     bot_id: Text
-    bot_token: Annotated[str, _BOT_TOKEN, SECRET]
+    bot_token: Annotated[str, BOT_TOKEN, SECRET]
     chat_id: Text
     publish_chat_id: Text
     control_plane_url: Url
@@ -43,8 +42,9 @@ class TelegramRoute(BaseRoute, frozen=True, kw_only=True, tag="telegram"):
         return Failure(
             "configuration_error",
             f'the route "{name}" has the type telegram, to which pixrelay does not send',
-            "Run TelePost for that bot, and give the route the type httpMultipart.",
+            ALTERNATIVES,
         )
 
     def advise(self, path: str, findings: Findings) -> None:
-        findings.warn(path, "nothing is sent to a telegram route; use httpMultipart")
+        instead = "use telegramChannel to post directly, or httpMultipart to review in TelePost"
+        findings.warn(path, f"nothing is sent to a telegram route; {instead}")

@@ -1,13 +1,13 @@
 from pixrelay_delivery.senders.base import BeforeEnd, Sender
 from pixrelay_delivery.senders.checkup import Checkup
-from pixrelay_shared.config.routes.telegram import TelegramRoute
+from pixrelay_shared.config.routes.telegram import ALTERNATIVES, TelegramRoute
 from pixrelay_shared.deliveries.results import Blocked
 from pixrelay_shared.events.request import Request
 
 _UNSUPPORTED = Blocked(
     cause="misconfigured",
     problem="this version cannot send to a telegram route",
-    remedy="Make it an httpMultipart route, or discard its deliveries.",
+    remedy=f"{ALTERNATIVES} Or discard its deliveries.",
 )
 
 
@@ -22,4 +22,4 @@ class TelegramSender(Sender[TelegramRoute]):
 
     @staticmethod
     async def examine(route: TelegramRoute, checkup: Checkup) -> None:
-        checkup.report("failure", "nothing is sent to a telegram route", "Use httpMultipart.")
+        checkup.report("failure", "nothing is sent to a telegram route", ALTERNATIVES)

@@ -94,22 +94,22 @@ async def download(
     return files, remarks
 
 
-async def cover(downloads: Downloads, novel: Novel) -> str | None:
-    """Return the cover's URL at full size, if it is the author's own picture."""
+async def cover(downloads: Downloads, novel: Novel) -> tuple[str | None, BinaryIO | None]:
+    """Return the cover's URL at full size and its file, if it is the author's own picture."""
     policy = downloads.context.config.download.novel_cover
     listed = _on_pixiv(novel.work.cover_url) or _on_pixiv(novel.content.cover_url)
     if listed is None or _STOCK_COVER.search(listed):
-        return None
+        return None, None
     url = at_full_size(listed)
     try:
-        async with downloads.open(url, max_bytes=MOST_BYTES_EACH) as file:
-            size = await asyncio.to_thread(measure, file)
-            downloads.stands_for_the_work(file)
+        file = await downloads.hold(url, max_bytes=MOST_BYTES_EACH)
     except PixivError:
-        return url if policy.probe_failed == "keep" else None
+        return url if policy.probe_failed == "keep" else None, None
+    size = await asyncio.to_thread(measure, file)
+    downloads.stands_for_the_work(file)
     if size is None:
-        return url if policy.unknown == "keep" else None
-    return None if size == _GENERATED_COVER_SIZE else url
+        return url if policy.unknown == "keep" else None, None
+    return (None, None) if size == _GENERATED_COVER_SIZE else (url, file)
 
 
 def _on_pixiv(address: str | None) -> str | None:

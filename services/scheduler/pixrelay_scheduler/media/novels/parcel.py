@@ -9,10 +9,11 @@ from pixrelay_scheduler.media.context import DownloadContext, MediaContext
 from pixrelay_scheduler.media.disk import in_thread, temporary_file
 from pixrelay_scheduler.media.downloads import Downloads
 from pixrelay_scheduler.media.library import metadata_files
-from pixrelay_scheduler.media.names import file_name
+from pixrelay_scheduler.media.names import extension, file_name
 from pixrelay_scheduler.media.novels import documents, images, language, preview
 from pixrelay_scheduler.media.novels.documents import Novel
 from pixrelay_scheduler.media.novels.images import Image
+from pixrelay_shared.config.routes import ROUTE_TYPES
 from pixrelay_shared.events.values import MediaAsset, Parcel, StoredFile
 
 
@@ -21,13 +22,19 @@ async def fetch(downloads: Downloads, novel: Novel) -> Parcel:
     cell = context if isinstance(context, DownloadContext) else None
     settings, page = context.config.download, preview.settings_of(cell) if cell else None
     shown, remarks = await asyncio.to_thread(images.embedded, novel.content)
-    cover = None if context.downloads_only else await images.cover(downloads, novel)
+    cover, picture = (
+        (None, None) if context.downloads_only else await images.cover(downloads, novel)
+    )
     fields = {}
     files: dict[Image, BinaryIO] = {}
     if settings.materialization_policy == "eager" and (page or _wants_zip(context)):
         files, failures = await images.download(downloads, shown)
         shown, remarks = list(files), remarks + failures
     stored = await _store(downloads, novel, shown, files)
+    stored_cover = None
+    if cover and picture and cell and _shows_covers(cell):
+        name = file_name(work.id, work.title, f"_cover{extension(cover)}")
+        stored_cover = await downloads.keep(picture, name)
     # Last, so that nothing is published for a novel that could not be stored.
     if cell and page and shown:
         links = {image.marker: image.path for image in shown}
@@ -46,6 +53,7 @@ async def fetch(downloads: Downloads, novel: Novel) -> Parcel:
         variables={"language": language.describe(novel.language)},
         literal_fields=fields,
         remarks=tuple(remarks),
+        cover=stored_cover,
     )
 
 
@@ -72,6 +80,11 @@ async def _store(
             await in_thread(documents.write_zip, archive, texts, by_path)
             stored.append(await downloads.keep(archive, f"{stem}.zip"))
     return stored
+
+
+def _shows_covers(cell: DownloadContext) -> bool:
+    types = (ROUTE_TYPES.get(route.type) for route in cell.plan.routes)
+    return any(each and each.shows_covers for each in types)
 
 
 def _wants_zip(context: MediaContext) -> bool:

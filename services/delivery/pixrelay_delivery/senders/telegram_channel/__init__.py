@@ -1,0 +1,1 @@
+"""The telegramChannel route, which posts works through the Bot API."""
