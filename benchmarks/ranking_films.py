@@ -1,0 +1,104 @@
+"""Replays the learnt ranking on film ratings, which stand in for verdicts on Pixiv works.
+
+The data is GroupLens's: Harper and Konstan, "The MovieLens Datasets", 2015.
+"""
+
+import csv
+from collections import Counter, defaultdict
+from datetime import timedelta
+from random import Random
+from statistics import fmean
+
+from pixrelay_scheduler.selection.taste import Features, Taste, Verdict
+from tests.support.channels import START
+
+ROUNDS, OFFERED, SEEDS, ROUNDS_PER_DAY = 150, 20, range(3), 5
+WINDOWS = {"1-100": slice(0, 100), "51-150": slice(50, 150)}
+FILES = ("movies.csv", "ratings.csv")
+
+
+def read_teams(folder):
+    """Each person with 200 ratings is a team: a list of works, each with whether it is accepted."""
+    with (folder / "movies.csv").open(encoding="utf-8-sig", newline="") as file:
+        tags = {
+            row["movieId"]: (*row["genres"].split("|"), f"{row['title'].strip()[-5:-2]}0s")
+            for row in csv.DictReader(file)
+        }
+    ratings, views, likes = defaultdict(list), Counter(), Counter()
+    with (folder / "ratings.csv").open(encoding="utf-8-sig", newline="") as file:
+        for row in csv.DictReader(file):
+            film, liked = row["movieId"], float(row["rating"]) >= 4
+            ratings[int(row["userId"])].append((film, liked))
+            views[film] += 1
+            likes[film] += liked
+    return {
+        user: [  # the team's own rating is not in the counts
+            (Features(tags=tags[film], bookmarks=likes[film] - liked, views=views[film] - 1), liked)
+            for film, liked in own
+        ]
+        for user, own in ratings.items()
+        if len(own) >= 200
+    }
+
+
+def refusing_a_tag(team):
+    """The team also rejects the tag that is nearest to 30% of its works."""
+    counts = Counter(tag for work, _ in team for tag in work.tags)
+    tag = min(sorted(counts), key=lambda each: abs(counts[each] - 0.3 * len(team)))
+    return [(work, liked and tag not in work.tags) for work, liked in team]
+
+
+def replay(team, seed, learns):
+    """Each round offers works that were not picked before. Only the pick's verdict is learnt."""
+    taste, dice, picked, rejected = Taste(), Random(seed), set(), []
+    for number in range(ROUNDS):
+        now = START + timedelta(days=number / ROUNDS_PER_DAY)
+        drawn = dice.sample(range(len(team)), OFFERED + number)
+        offer = [index for index in drawn if index not in picked][:OFFERED]
+        works = [team[index][0] for index in offer]
+        pick = offer[taste.rank(works, target_id="films", routes=["team"], now=now)[0].index]
+        picked.add(pick)
+        work, liked = team[pick]
+        rejected.append(not liked)
+        if learns:
+            outcome = "published" if liked else "rejected"
+            taste.learn(
+                Verdict(work=work, outcome=outcome, target_id="films", route="team", at=now)
+            )
+    return rejected
+
+
+def rejections(teams, *, learns):
+    """By window, each team's rejections as a mean over the seeds."""
+    runs = [[replay(team, f"{user}/{n}", learns) for n in SEEDS] for user, team in teams.items()]
+    return {
+        name: [fmean(sum(each[window]) for each in own) for own in runs]
+        for name, window in WINDOWS.items()
+    }
+
+
+def compare(title, teams, fewer):
+    """Print the figures beside their targets, and return whether all are met."""
+    popular, learnt = rejections(teams, learns=False), rejections(teams, learns=True)
+    print(f"{title}, {len(teams)} teams: rejections in 100 picks, by popularity and learnt")
+    met = []
+    for name in WINDOWS:
+        before, after = fmean(popular[name]), fmean(learnt[name])
+        met.append(1 - after / before >= fewer)
+        print(
+            f"  rounds {name}: {before:.1f} and {after:.1f}, {1 - after / before:.1%} fewer"
+            f" (target {fewer:.0%}: {'met' if met[-1] else 'MISSED'})"
+        )
+    worse = fmean(new > old for old, new in zip(popular["1-100"], learnt["1-100"], strict=True))
+    met.append(worse <= 0.15)
+    print(f"  teams worse off: {worse:.1%} (target 15% at most: {'met' if met[-1] else 'MISSED'})")
+    return all(met)
+
+
+def report(folder, users):
+    teams = {
+        user: team for user, team in read_teams(folder).items() if user % 2 == (users == "odd")
+    }
+    refusing = {user: refusing_a_tag(team) for user, team in teams.items()}
+    real = compare(f"Film ratings of the {users} users", teams, 0.15)
+    return compare("The same with one tag refused", refusing, 0.30) and real

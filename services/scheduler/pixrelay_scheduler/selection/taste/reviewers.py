@@ -1,0 +1,199 @@
+"""The weights of one route's reviewers, and how a work is scored with them."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pixrelay_scheduler.selection.taste.features import Features, Verdict
+from pixrelay_scheduler.selection.taste.results import Kind, Learnt, Lesson, Measure, Term
+from pixrelay_scheduler.selection.taste.scales import Scales
+from pixrelay_scheduler.selection.taste.track_record import Forecast
+from pixrelay_scheduler.selection.taste.variety import WINDOW
+from pixrelay_scheduler.selection.taste.weights import Prior, Weight, chance_of, update
+
+_BIAS = Prior(variance=0.7)
+_TARGET_BIAS = Prior(variance=0.2)
+_MEASURES: dict[Measure, Prior] = {
+    "popularity": Prior(mean=0.08, variance=0.04),
+    "bookmark_rate": Prior(mean=0.35, variance=0.04),
+    "age": Prior(variance=0.02),
+    "pages": Prior(variance=0.04),
+}
+# The two means of each cancel, so that a name with no evidence counts for nothing.
+_TAG = Prior(mean=0.035, variance=0.03, strong=0.05, strong_mean=-0.665, retention=0.98)
+_TARGET_TAG = Prior(variance=0.005, strong=0.02, retention=0.98)
+_ARTIST = Prior(variance=0.15, strong=0.1, retention=0.98)
+
+_COMMON = 3  # the verdicts from which a tag has a weight for each target too
+_FORECASTS = 1000
+_BASELINE_MEMORY = 100
+_TERMS = 3
+_LEAST_EFFECT = 0.005
+
+Table = dict[Any, Weight]  # by tag, or by artist's id
+_Belief = tuple[float, float]
+
+
+class TargetTaste:
+    """What sets one target apart from the route's others."""
+
+    def __init__(self) -> None:
+        self.bias = Weight(_TARGET_BIAS)
+        self.tags: dict[str, Weight] = {}
+        self.scales = Scales()
+        self.recent: deque[Features] = deque(maxlen=WINDOW)
+        self.verdicts = 0
+        self.published = 0
+        self.baseline = 0.5
+
+
+class Reviewers:
+    """One route's taste. Its targets share the weights, so that a new one starts with them."""
+
+    def __init__(self) -> None:
+        self.targets: dict[str, TargetTaste] = {}
+        self.forecasts: deque[Forecast] = deque(maxlen=_FORECASTS)
+        self._bias = Weight(_BIAS)
+        self._tags: dict[str, Weight] = {}
+        self._artists: dict[int, Weight] = {}
+        self._measures = {measure: Weight(prior) for measure, prior in _MEASURES.items()}
+        # These only count the verdicts on each side of the usual.
+        self._sides = {
+            (measure, is_high): Weight(prior, "high" if is_high else "low")
+            for measure, prior in _MEASURES.items()
+            for is_high in (True, False)
+        }
+
+    @property
+    def tables(self) -> list[Table]:
+        """The weights whose number grows with the verdicts."""
+        return [self._tags, self._artists, *(target.tags for target in self.targets.values())]
+
+    def learn(self, verdict: Verdict, time: float) -> None:
+        work, is_published = verdict.work, verdict.outcome == "published"
+        if (target := self.targets.get(verdict.target_id)) is None:
+            target = self.targets[verdict.target_id] = TargetTaste()
+        named = [_weight(self._tags, tag, _TAG) for tag in work.tags]
+        own = [self._bias, target.bias]
+        if len(self.targets) > 1:
+            common = (each.name for each in named if each.outcomes >> _COMMON)
+            own += [_weight(target.tags, tag, _TARGET_TAG) for tag in common]
+        if work.artist_id:
+            named.append(artist := self._artists.setdefault(work.artist_id, Weight(_ARTIST)))
+            artist.name = work.artist or artist.name or str(work.artist_id)
+        measures = target.scales.measure(work)
+        inputs = [(weight, 1.0) for weight in named + own]
+        inputs += [(self._measures[measure], x) for measure, x in measures]
+        chance = update(inputs, is_published, time)
+
+        for weight in named + [self._sides[measure, x > 0] for measure, x in measures if x]:
+            weight.count(is_published)
+        self.forecasts.append(
+            Forecast(verdict.target_id, chance, target.baseline, work.popularity, is_published)
+        )
+        target.scales.add(work)
+        target.recent.append(work)
+        target.verdicts += 1
+        target.published += is_published
+        memory = min(target.verdicts + 2, _BASELINE_MEMORY)
+        target.baseline += (is_published - target.baseline) / memory
+
+    def judge(
+        self, works: Sequence[Features], target_id: str, time: float
+    ) -> Iterator[tuple[float, tuple[Term, ...]]]:
+        """Yield each work's chance and its largest terms."""
+        target = self.targets.get(target_id) or _new_target(works)
+        usual = _sum(self._bias.belief(time), target.bias.belief(time))
+        slopes = {measure: weight.belief(time) for measure, weight in self._measures.items()}
+        new_tag, new_artist = _TAG.given(0, 0)[1], _ARTIST.given(0, 0)[1]
+        tags: dict[str, _Belief] = {}
+        for work in works:
+            doubt = usual[1]
+            parts: list[tuple[float, Kind, Weight]] = []
+            for tag in work.tags:
+                if (weight := self._tags.get(tag)) is None:
+                    doubt += new_tag
+                    continue
+                if (belief := tags.get(tag)) is None:
+                    belief = tags[tag] = _tag_belief(weight, target, time)
+                parts.append((belief[0], "tag", weight))
+                doubt += belief[1]
+            if (artist := self._artists.get(work.artist_id)) is not None:
+                mean, variance = artist.belief(time)
+                parts.append((mean, "artist", artist))
+                doubt += variance
+            elif work.artist_id:
+                doubt += new_artist
+            for measure, x in target.scales.measure(work):
+                mean, variance = slopes[measure]
+                parts.append((mean * x, measure, self._sides[measure, x > 0]))
+                doubt += variance * x * x
+            chance = chance_of(usual[0] + sum([part[0] for part in parts]), doubt)
+            parts.sort(key=lambda part: -abs(part[0]))
+            terms = [
+                Term(kind, weight.name, effect, *weight.tally)
+                for effect, kind, weight in parts[:_TERMS]
+                if abs(effect) >= _LEAST_EFFECT
+            ]
+            yield chance, tuple(terms)
+
+    def learnt(self, target_id: str | None, time: float, most: int) -> Learnt:
+        targets = [each for name, each in self.targets.items() if target_id in (None, name)]
+        verdicts = sum(each.verdicts for each in targets)
+        target = targets[0] if len(targets) == 1 else TargetTaste()
+        usual, doubt = self._bias.belief(time)
+        usual += sum(each.bias.belief(time)[0] * each.verdicts / verdicts for each in targets)
+
+        def lesson(kind: Kind, weight: Weight, belief: _Belief, artist_id: int = 0) -> Lesson:
+            mean, variance = belief
+            return Lesson(
+                kind=kind,
+                name=weight.name,
+                artist_id=artist_id,
+                chance=chance_of(usual + mean, doubt + variance),
+                effect=mean,
+                certainty=chance_of(abs(mean) / variance**0.5, 0),
+                published=weight.tally.published,
+                reviewed=weight.tally.reviewed,
+            )
+
+        named = [
+            lesson("tag", each, _tag_belief(each, target, time)) for each in self._tags.values()
+        ]
+        named += [lesson("artist", each, each.belief(time), n) for n, each in self._artists.items()]
+        named.sort(key=lambda each: -each.certainty)
+        return Learnt(
+            verdicts=verdicts,
+            published=sum(each.published for each in targets),
+            usual_chance=chance_of(usual, doubt),
+            measures=tuple(
+                lesson(measure, self._sides[measure, True], weight.belief(time))
+                for measure, weight in self._measures.items()
+                if weight.precision
+            ),
+            liked=tuple(each for each in named if each.effect >= _LEAST_EFFECT)[:most],
+            disliked=tuple(each for each in named if each.effect <= -_LEAST_EFFECT)[:most],
+        )
+
+
+def _weight(table: dict[str, Weight], tag: str, prior: Prior) -> Weight:
+    if (weight := table.get(tag)) is None:
+        weight = table[tag] = Weight(prior, tag)
+    return weight
+
+
+def _tag_belief(shared: Weight, target: TargetTaste, time: float) -> _Belief:
+    own = target.tags.get(shared.name)
+    return shared.belief(time) if own is None else _sum(shared.belief(time), own.belief(time))
+
+
+def _sum(one: _Belief, other: _Belief) -> _Belief:
+    return one[0] + other[0], one[1] + other[1]
+
+
+def _new_target(candidates: Sequence[Features]) -> TargetTaste:
+    """Scale a target that has no verdict by the works that popularity would have sent."""
+    target = TargetTaste()
+    for work in sorted(candidates, key=lambda each: -each.popularity)[:WINDOW]:
+        target.scales.add(work)
+    return target

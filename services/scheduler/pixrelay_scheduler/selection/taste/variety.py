@@ -1,0 +1,75 @@
+"""Keeps a target from narrowing to the one artist or tag that its reviewers like best."""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+from pixrelay_scheduler.selection.taste.features import Features
+from pixrelay_scheduler.selection.taste.results import Repeat
+
+WINDOW = 20
+_ARTIST_SHARE = 0.15
+_TAG_SHARE = 0.6
+_NO_LIMIT = WINDOW + 1
+_DISCOUNT = 0.5
+_PLACES = 50  # few slots get further, and each place costs a pass over the candidates
+
+_Mark = str | int  # a tag, or an artist's id
+
+
+def varied(
+    works: Sequence[Features], chances: Sequence[float], reviewed: Iterable[Features]
+) -> list[tuple[int, Repeat | None]]:
+    """Order the works' indices by chance, each with the reason if it was held back.
+
+    A work's chance counts half while its artist or one of its tags has had its share of the last
+    20 works, which are those `reviewed` and those placed ahead. It is halved and not barred, so
+    that variety never sends what the reviewers are known to refuse.
+    """
+    marks = [_marks(work) for work in works]
+    offered = Counter(chain.from_iterable(marks))
+    recent = deque(map(_marks, reviewed))
+    counts = Counter(chain.from_iterable(recent))
+    limits = {mark: _limit(mark, count / len(works)) for mark, count in offered.items()}
+    crowded = {mark for mark, count in counts.items() if count >= limits.get(mark, _NO_LIMIT)}
+    waiting = sorted(range(len(works)), key=lambda index: -chances[index])
+    order: list[int] = []
+    reasons: dict[int, Repeat] = {}
+
+    def tally(own: tuple[_Mark, ...], step: int) -> None:
+        for mark in own:
+            counts[mark] += step
+            if counts[mark] >= limits.get(mark, _NO_LIMIT):
+                crowded.add(mark)
+            else:
+                crowded.discard(mark)
+
+    while waiting and len(order) < _PLACES:
+        fresh = next((n for n, index in enumerate(waiting) if crowded.isdisjoint(marks[index])), 0)
+        place = fresh if chances[waiting[fresh]] > _DISCOUNT * chances[waiting[0]] else 0
+        for index in waiting[:place]:
+            if index not in reasons:
+                mark = next(each for each in marks[index] if each in crowded)
+                reasons[index] = _repeat(works[index], mark, counts[mark], len(recent))
+        order.append(waiting.pop(place))
+        recent.append(marks[order[-1]])
+        tally(recent[-1], 1)
+        if len(recent) > WINDOW:
+            tally(recent.popleft(), -1)
+    return [(index, reasons.get(index)) for index in order + waiting]
+
+
+def _marks(work: Features) -> tuple[_Mark, ...]:
+    return (work.artist_id, *work.tags) if work.artist_id else work.tags
+
+
+def _limit(mark: _Mark, offered: float) -> int:
+    """Allow a mark its share of the candidates, as for the tag that is searched, and some more."""
+    share = _TAG_SHARE if isinstance(mark, str) else _ARTIST_SHARE
+    return round(WINDOW * (offered + share * (1 - offered))) if offered < 1 else _NO_LIMIT
+
+
+def _repeat(work: Features, mark: _Mark, count: int, among: int) -> Repeat:
+    if isinstance(mark, str):
+        return Repeat("tag", mark, count, among)
+    return Repeat("artist", work.artist or str(mark), count, among)
