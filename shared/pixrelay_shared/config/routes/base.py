@@ -11,6 +11,9 @@ from pixrelay_shared.config.targets import Target
 from pixrelay_shared.events.request import NotificationKind
 from pixrelay_shared.events.values import Failure, FieldValue
 
+Spoiler = Literal["auto", "always", "never"]
+"""When a chat hides a work's pictures. `auto` hides those of R-18 works."""
+
 
 class UploadLimits(Struct, frozen=True, kw_only=True):
     """The largest work that a receiver takes. The scheduler passes over works that exceed it."""

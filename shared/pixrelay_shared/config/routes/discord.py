@@ -1,13 +1,13 @@
 """The discord route, and the advice for a route of another type that points at Discord."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, ClassVar
 from urllib.parse import parse_qs, urlsplit
 
 from pixrelay_shared.config.problems import Findings
-from pixrelay_shared.config.routes.base import BaseRoute
+from pixrelay_shared.config.routes.base import BaseRoute, Spoiler
 from pixrelay_shared.config.section import Shape, Url
 from pixrelay_shared.config.templates import check_templates
 from pixrelay_shared.config.variables import UnsetVariable, expand, references
@@ -37,10 +37,13 @@ _THREAD = Shape(
 class DiscordRoute(BaseRoute, frozen=True, kw_only=True, tag="discord"):
     """A route that posts each work as an embed, through a channel's webhook."""
 
+    shows_covers: ClassVar[bool] = True
+
     url: Url
     thread_id: Annotated[str | None, _THREAD] = None
     thread_name: str | None = None
     caption: str = "{{workTags}}"
+    spoiler: Spoiler = "auto"
 
     @property
     def address(self) -> str:
@@ -62,6 +65,11 @@ class DiscordRoute(BaseRoute, frozen=True, kw_only=True, tag="discord"):
         if not references(self.url) and (flaw := self.url_flaw(self.url)):
             findings.error(f"{path}.url", flaw)
 
+    def misfits(self, env: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+        with suppress(UnsetVariable):
+            if flaw := self.url_flaw(expand(self.url, env)):
+                yield "url", flaw
+
     def url_flaw(self, url: str) -> str | None:
         """Say why the route cannot post to `url`, which is its own with the variables filled in."""
         try:
@@ -82,15 +90,11 @@ class DiscordRoute(BaseRoute, frozen=True, kw_only=True, tag="discord"):
 def advise_on_discord(
     route: BaseRoute, env: Mapping[str, str], path: str, findings: Findings
 ) -> None:
-    """Warn if the route's type and its `url` disagree on whether it leads to Discord."""
-    template = route.urls().get("url", "")
+    """Warn about a route of another type whose `url` is a Discord webhook."""
     with suppress(UnsetVariable, ValueError):
-        url = expand(template, env).strip()
-        parts = urlsplit(url)
-        if isinstance(route, DiscordRoute):
-            if references(template) and (flaw := route.url_flaw(url)):
-                findings.warn(f"{path}.url", flaw)
-        elif _DISCORD_HOST.fullmatch(parts.hostname or "") and WEBHOOK_PATH.match(parts.path):
+        url = urlsplit(expand(route.urls().get("url", ""), env).strip())
+        is_webhook = _DISCORD_HOST.fullmatch(url.hostname or "") and WEBHOOK_PATH.match(url.path)
+        if is_webhook and not isinstance(route, DiscordRoute):
             findings.warn(
                 f"{path}.type",
                 f"is {route.type_name()}, but the url is a Discord webhook, which takes only "

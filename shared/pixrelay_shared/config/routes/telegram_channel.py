@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Self
 from unicodedata import normalize
 
 from msgspec.structs import replace
 
 from pixrelay_shared.config import pasted
 from pixrelay_shared.config.problems import Findings
-from pixrelay_shared.config.routes.base import BaseRoute
+from pixrelay_shared.config.routes.base import BaseRoute, Spoiler
 from pixrelay_shared.config.section import SECRET, Shape, Url, Within
 from pixrelay_shared.config.templates import check_templates
 from pixrelay_shared.config.variables import UnsetVariable, expand, references
@@ -61,7 +61,7 @@ class TelegramChannelRoute(BaseRoute, frozen=True, kw_only=True, tag="telegramCh
     chat_id: Annotated[str, CHAT, SECRET]  # no secret, but only those may hold a `${NAME}`
     thread_id: Annotated[int | None, Within(1)] = None
     caption: str = "{{displayTitle}}\n{{author}}\n{{workTags}}\n{{link}}"
-    spoiler: Literal["auto", "always", "never"] = "auto"
+    spoiler: Spoiler = "auto"
     originals: bool = False
     api_base_url: Url = "https://api.telegram.org"
 

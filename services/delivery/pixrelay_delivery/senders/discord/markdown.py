@@ -2,14 +2,10 @@
 
 import re
 
+from pixrelay_delivery.senders.chats import one_line, utf16_length, utf16_start
+
 # `<` starts a mention, and `:` an emoji or a link. Then come an invite, a heading and the lists.
 _MARKUP = re.compile(r"[\\*_~`|<>\[\]()@:]|(?<=\.gg)/|^[#+-]|(?<=\d)\.(?=\s|$)", re.IGNORECASE)
-_BREAKS = re.compile(r"[\0-\x1f\x7f-\x9f\u2028\u2029]+")
-
-
-def one_line(text: str) -> str:
-    """Return text for a place in which Discord reads no Markdown, such as an author's name."""
-    return _BREAKS.sub(" ", text).strip()
 
 
 def escaped(text: str) -> str:
@@ -19,8 +15,6 @@ def escaped(text: str) -> str:
 
 def cut(text: str, limit: int) -> str:
     """Shorten text to `limit` UTF-16 units, which fits however Discord counts an emoji."""
-    units = text.encode("utf-16-le", errors="replace")
-    if len(units) <= 2 * limit:
+    if utf16_length(text) <= limit:
         return text
-    kept = units[: 2 * (limit - 1)].decode("utf-16-le", errors="ignore")
-    return kept.rstrip("\\") + "…"  # or the cut could leave half of an escape
+    return utf16_start(text, limit - 1).rstrip("\\") + "…"  # never half of an escape

@@ -74,7 +74,8 @@ async def _fit(picture: Upload, limits: PictureLimits, spools: ExitStack) -> Upl
             jpeg = spools.enter_context(_spool(limits.max_bytes))
             if unfit := await _scale(original, jpeg, limits):
                 return unfit
-    return Upload(_jpeg_name(picture), jpeg.seek(0, io.SEEK_END), partial(_read, jpeg))
+    name = picture.name if limits.animated else _jpeg_name(picture)
+    return Upload(name, jpeg.seek(0, io.SEEK_END), partial(_read, jpeg))
 
 
 def _is_allowed(start: bytes, limits: PictureLimits) -> bool:

@@ -23,6 +23,8 @@ class PictureLimits(Struct, frozen=True, kw_only=True):
     """Width plus height."""
     max_ratio: int | None = None
     """The long side over the short one."""
+    animated: bool = False
+    """The picture is a GIF that keeps its frames. Only `max_bytes` then applies."""
 
     def allows(self, size: Size) -> bool:
         return self.padded(size) == size and sum(size) <= (self.max_sides or math.inf)

@@ -1,4 +1,4 @@
-"""Scales a picture down to a JPEG, in a process of its own, for `fitting.py`.
+"""Scales a picture down to a JPEG or a GIF, in a process of its own, for `fitting.py`.
 
 Its arguments are the limits as JSON and the descriptor to write to. It reads the picture from its
 standard input, which is a file, and prints nothing but the reason why a picture is unfit.
@@ -11,6 +11,7 @@ from typing import BinaryIO
 import msgspec
 from PIL import ExifTags, Image, ImageOps
 
+from pixrelay_delivery.senders.pictures.animation import scaled_animation
 from pixrelay_delivery.senders.pictures.decoding import opened, strips
 from pixrelay_delivery.senders.pictures.limits import PictureLimits, Unfit, times
 
@@ -22,12 +23,12 @@ _SMALLEST_SIDE = 16
 def main() -> None:
     limits = msgspec.json.decode(sys.argv[1], type=PictureLimits)
     try:
-        jpeg = scaled(sys.stdin.buffer, limits)
+        content = (scaled_animation if limits.animated else scaled)(sys.stdin.buffer, limits)
     except Unfit as why:
         sys.stdout.buffer.write(str(why).encode())
         return
     with io.BufferedWriter(io.FileIO(int(sys.argv[2]), "w")) as file:
-        file.write(jpeg)
+        file.write(content)
 
 
 def scaled(file: BinaryIO, limits: PictureLimits) -> bytes:

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from pixrelay_delivery.senders import chats
 from pixrelay_delivery.senders.base import Posting
 from pixrelay_delivery.senders.telegram_channel import plan
 from pixrelay_delivery.senders.telegram_channel.bot import Bot
@@ -25,9 +26,9 @@ def call(posting: Posting, uploads: Sequence[Upload], bot: Bot) -> tuple[str, Fo
     fields: dict[str, Any] = {"chat_id": bot.chat}
     if route.thread_id:
         fields["message_thread_id"] = route.thread_id
-    is_hidden = media_type != "document" and plan.is_hidden(request, route)
+    is_hidden = media_type != "document" and chats.is_hidden(request, route.spoiler)
     spoiler = {"has_spoiler": True} if is_hidden else {}
-    template = _reminder(posting) if posting.earlier and route.caption else route.caption
+    template = chats.reminder(posting) if posting.earlier and route.caption else route.caption
     words = msgspec.to_builtins(caption(template, request))
     if len(uploads) == 1:
         body = _body([(media_type, uploads[0])], fields | spoiler | words)
@@ -37,15 +38,6 @@ def call(posting: Posting, uploads: Sequence[Upload], bot: Bot) -> tuple[str, Fo
     # Apps show an album's one caption beneath it, but a document's beneath that document.
     media[-1 if media_type == "document" else 0] |= words
     return "sendMediaGroup", _body(files, fields | {"media": media})
-
-
-def _reminder(posting: Posting) -> str:
-    """Name the work in a later message, since others' posts may come between."""
-    total, pages = len(posting.request.parcel.files), posting.message.files
-    if posting.request.work.type == "novel" or total == 1:
-        return "{{displayTitle}}"
-    span = "–".join(dict.fromkeys(str(page + 1) for page in (pages[0], pages[-1])))
-    return f"{{{{displayTitle}}}} ({span}/{total})"
 
 
 def _body(files: list[tuple[str, Upload]], fields: dict[str, Any]) -> FormBody:

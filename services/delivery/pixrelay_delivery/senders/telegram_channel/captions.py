@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pixrelay_delivery.senders.chats import one_line, utf16_length, utf16_start
 from pixrelay_shared.config.templates import TEMPLATE_VARIABLES
 from pixrelay_shared.events.request import DeliveryRequested
 
@@ -16,7 +17,6 @@ _LONGEST_HASHTAG = 64  # some of Telegram's apps link no longer one
 _MOST_LINKS = 50
 _TITLES = ("title", "displayTitle", "seriesTitle")
 _PLACEHOLDER = re.compile(r"(#?)\{\{(" + "|".join(TEMPLATE_VARIABLES) + r")\}\}")
-_NOT_FOR_A_LINE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]+")
 
 
 class Entity(Struct, frozen=True, kw_only=True):
@@ -48,7 +48,9 @@ def caption(template: str, request: DeliveryRequested) -> Caption:
     text, entities = "", []
     for piece in _fitted(list(_pieces(template, request)), keep=_Piece(link)):
         if piece.url and piece.text:
-            entities.append(Entity(offset=_units(text), length=_units(piece.text), url=piece.url))
+            entities.append(
+                Entity(offset=utf16_length(text), length=utf16_length(piece.text), url=piece.url)
+            )
         text += piece.text
     return Caption(text, entities[:_MOST_LINKS])
 
@@ -82,7 +84,7 @@ def _pieces(template: str, request: DeliveryRequested) -> Iterator[_Piece]:
         elif sign:
             yield _hashtags([value])
         else:
-            yield _Piece(_NOT_FOR_A_LINE.sub(" ", value).strip(), links.get(name, ""))
+            yield _Piece(one_line(value), links.get(name, ""))
     yield _Piece(template[end:])
 
 
@@ -93,8 +95,8 @@ def _hashtags(tags: Iterable[str]) -> _Piece:
 def _fitted(pieces: list[_Piece], *, keep: _Piece) -> list[_Piece]:
     """Cut the longest pieces to one length, so that the short ones and `keep` stay whole."""
     kept = pieces.index(keep) if keep in pieces else None
-    room = _LONGEST_CAPTION - (0 if kept is None else _units(keep.text))
-    lengths = sorted(_units(piece.text) for n, piece in enumerate(pieces) if n != kept)
+    room = _LONGEST_CAPTION - (0 if kept is None else utf16_length(keep.text))
+    lengths = sorted(utf16_length(piece.text) for n, piece in enumerate(pieces) if n != kept)
     for done, length in enumerate(lengths):
         if length > (share := room // (len(lengths) - done)):
             return [piece if n == kept else _cut(piece, share) for n, piece in enumerate(pieces)]
@@ -103,17 +105,11 @@ def _fitted(pieces: list[_Piece], *, keep: _Piece) -> list[_Piece]:
 
 
 def _cut(piece: _Piece, most: int) -> _Piece:
-    if _units(piece.text) <= most:
+    if utf16_length(piece.text) <= most:
         return piece
     if piece.is_tags:  # half of a hashtag would be another one
-        return replace(piece, text=_start(piece.text, most + 1).rpartition(" ")[0])
+        return replace(piece, text=utf16_start(piece.text, most + 1).rpartition(" ")[0])
     ending = "…" + piece.text[-1] * piece.text[-1].isspace()  # which may set the link apart
-    return replace(piece, text=_start(_start(piece.text, most - len(ending)) + ending, most))
-
-
-def _start(text: str, units: int) -> str:
-    return text.encode("utf-16-le")[: 2 * max(units, 0)].decode("utf-16-le", errors="ignore")
-
-
-def _units(text: str) -> int:
-    return len(text.encode("utf-16-le")) // 2
+    return replace(
+        piece, text=utf16_start(utf16_start(piece.text, most - len(ending)) + ending, most)
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pixrelay_delivery.senders import attachments
+from pixrelay_delivery.senders import attachments, chats
 from pixrelay_delivery.senders.attachments import Attachment
 from pixrelay_delivery.senders.pictures.limits import PictureLimits
 from pixrelay_shared.config.routes.telegram_channel import TelegramChannelRoute
@@ -30,7 +30,7 @@ def messages(
         return [Message(kind=ANIMATION, label="the animation", files=(0,))]
     planned = [_message(PHOTOS, "", album) for album in _albums(files, PHOTO.max_bytes)]
     # A document cannot be put behind a spoiler, and Telegram shows a thumbnail of it.
-    if route.originals and not is_hidden(request, route):
+    if route.originals and not chats.is_hidden(request, route.spoiler):
         fitting = [each for each in files if each.file.size <= MOST_FILE_BYTES]
         too_large = [each.dropped("too_large") for each in files if each not in fitting]
         attachments.log_dropped(too_large, request)
@@ -44,25 +44,15 @@ def is_ugoira(files: Sequence[Attachment]) -> bool:
     return len(files) == 1 and files[0].mime == "image/gif" and files[0].asset is None
 
 
-def is_hidden(request: DeliveryRequested, route: TelegramChannelRoute) -> bool:
-    is_restricted = request.parcel.variables.get("spoiler") == "true"
-    return route.spoiler == "always" or (route.spoiler == "auto" and is_restricted)
-
-
 def _albums(files: Sequence[Attachment], most_bytes_each: int) -> Iterator[list[Attachment]]:
-    album: list[Attachment] = []
-    for each in files:
-        size = sum(min(it.file.size, most_bytes_each) for it in (*album, each))
-        if album and (len(album) == _MOST_IN_AN_ALBUM or size > _MOST_ALBUM_BYTES):
-            yield album
-            album = []
-        album.append(each)
-    if album:
-        yield album
+    def fits(album: list[Attachment]) -> bool:
+        size = sum(min(each.file.size, most_bytes_each) for each in album)
+        return len(album) <= _MOST_IN_AN_ALBUM and size <= _MOST_ALBUM_BYTES
+
+    return chats.groups(files, fits)
 
 
 def _message(kind: str, prefix: str, album: list[Attachment]) -> Message:
-    first, last = album[0].index + 1, album[-1].index + 1
-    label = prefix + (f"page {first}" if first == last else f"pages {first} to {last}")
+    label = prefix + chats.pages_label(album)
     # Telegram counts each item of an album as a message.
     return Message(kind=kind, label=label, files=tuple(it.index for it in album), cost=len(album))

@@ -1,9 +1,9 @@
-import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 
 import httpx
 
+from pixrelay_delivery.senders import chats
 from pixrelay_delivery.senders.base import ChatSender, Posting
 from pixrelay_delivery.senders.pictures.fitting import CannotScale, fitted_pages
 from pixrelay_delivery.senders.pictures.limits import Unfit
@@ -23,14 +23,11 @@ from pixrelay_shared.deliveries.results import (
     Unwanted,
     misconfigured,
 )
-from pixrelay_shared.events.delivery import Answer, Message, Sent
+from pixrelay_shared.events.delivery import Message, Sent
 from pixrelay_shared.events.request import DeliveryRequested, Request
 from pixrelay_shared.events.values import Failure, Lane, Parcel
 from pixrelay_shared.pacing.rates import Pace, Rate
 
-_SCALING_TIMEOUT_S = 110
-_UPLOAD_TIMEOUT_S = 180
-_PROBE_TIMEOUT_S = 10
 _IN_ANY_CHAT = Rate(1, 1)
 _IN_A_GROUP = Rate(20, 60)
 
@@ -72,15 +69,10 @@ class TelegramChannelSender(ChatSender[TelegramChannelRoute]):
     async def post(self, posting: Posting, route: TelegramChannelRoute) -> PostResult:
         bot, message = Bot(route, self.runtime), posting.message
         async with AsyncExitStack() as held:
-            try:
-                async with asyncio.timeout(_SCALING_TIMEOUT_S):
-                    fitting = self._uploads(posting.request.parcel, message.kind, message.files)
-                    fitted = await held.enter_async_context(fitting)
-            except CannotScale as error:
-                return misconfigured(error)
-            except TimeoutError:
-                slow = f"the pictures were not ready in {_SCALING_TIMEOUT_S} s"
-                return Failed(Answer(code="timeout", message=slow), may_have_arrived=False)
+            fitting = self._uploads(posting.request.parcel, message.kind, message.files)
+            fitted = await chats.scaled_in_time(held.enter_async_context(fitting))
+            if isinstance(fitted, Blocked | Failed):
+                return fitted
             uploads = [each for each in fitted if isinstance(each, Upload)]
             if len(uploads) < len(fitted):
                 return _unfit(message, fitted)
@@ -90,7 +82,7 @@ class TelegramChannelSender(ChatSender[TelegramChannelRoute]):
                 bot.url(method),
                 headers=body.headers,
                 content=await held.enter_async_context(aclosing(body.chunks(posting.before_end))),
-                timeout_s=_UPLOAD_TIMEOUT_S,
+                timeout_s=chats.UPLOAD_TIMEOUT_S,
             )
         return answers.posted(reply, bot)
 
@@ -107,7 +99,7 @@ class TelegramChannelSender(ChatSender[TelegramChannelRoute]):
         return await access.fault(Bot(route, self.runtime), self._get) if lane == "work" else None
 
     async def _get(self, url: httpx.URL) -> Reply | NoReply:
-        return await self.transport.exchange("GET", url, timeout_s=_PROBE_TIMEOUT_S)
+        return await self.transport.exchange("GET", url, timeout_s=chats.PROBE_TIMEOUT_S)
 
     @asynccontextmanager
     async def _uploads(
