@@ -33,6 +33,7 @@ _COMMANDS = {
     "explain": ("explain:explain", "Tell a work's story, or say why a run picked its works."),
     "doctor": ("doctor:doctor", "Check the config, the servers, the tokens and the routes."),
     "stats": ("stats:stats", "Show what reviewers accept, and suggest blocks."),
+    "taste": ("taste:taste", "Show what has been learnt from the reviewers' verdicts."),
     "supply": ("supply:supply", "Show how long each target's new works will last."),
     "replay": ("replay:replay", "Check or rebuild the database, or show a past moment."),
     "backup": ("backup:backup", "Save the event log and the unsent files."),

@@ -45,6 +45,7 @@ async def test_record(world):
     chapters = (
         _imported,
         _the_clock,
+        _a_learnt_order,
         _a_troubled_delivery,
         _a_topic,
         _a_feed,
@@ -101,6 +102,16 @@ async def _the_clock(world):
     world.receiver.reviews[0]["status"] = "published"
     await world.consumers.settle(reviews=True)
     world.clock.advance(60)
+
+
+async def _a_learnt_order(world):
+    """The published work gives the next scan a verdict to go by."""
+    world.add(bookmarks=40, views=500)
+    route = world.receiver.route(followReviews={"enabled": True})
+    await world.start(routes={"bot": route}, learnFromReviews={"enabled": True})
+    await world.run()
+    world.receiver.reviews[-1]["status"] = "rejected"
+    await world.consumers.settle(reviews=True)
 
 
 async def _a_troubled_delivery(world):

@@ -14,6 +14,7 @@ from tests.cli.commands.conftest import cli  # noqa: F401 (a fixture)
 from tests.manual.pages import code_blocks, paste, sections
 from tests.support.paths import ROOT
 from tests.support.receiver import CUT, SUBMISSIONS, WEBHOOK, Receiver, Reply
+from tests.support.verdicts import DISLIKED, LIKED, give_verdicts
 
 RECIPES = sections(ROOT / "docs/guides/recipes.md")
 MONDAY = datetime(2026, 1, 5, tzinfo=ZoneInfo("Asia/Tokyo"))  # the clock starts at 11:00 that day
@@ -288,6 +289,21 @@ async def test_blocked_works_recent_artists_and_copies_are_skipped(pasted):
     await run_when_due(pasted)
 
     assert pasted.reviewed == [first.id, second.id]
+
+
+@recipe("Learn what your reviewers like")
+async def test_the_most_popular_work_is_first_until_there_are_verdicts(pasted):
+    popular, _, liked = (
+        pasted.add(tags=["風景", tag], bookmarks=bookmarks).id
+        for tag, bookmarks in ((DISLIKED, 400), (DISLIKED, 300), (LIKED, 200))
+    )
+
+    await run_when_due(pasted)
+    await give_verdicts(pasted, route="telepost")
+    await run_when_due(pasted)
+
+    assert pasted.runtime.config.delivery.followed == ["telepost"]
+    assert pasted.reviewed == [popular, liked]
 
 
 @recipe("Send a work now")

@@ -32,6 +32,7 @@ from pixrelay_shared.events.slot import FilesStored, ManualRequest, SlotClaimed,
 from pixrelay_shared.runtime import Runtime
 from tests.simulation.by_hand import Owner
 from tests.simulation.cluster import Broker, Chance, Process
+from tests.simulation.learning import Verdicts, misranked
 from tests.simulation.outside import NEW, WORKS, Gallery, Network, Pixiv, Subscriber, TelePost
 from tests.simulation.virtual_time import START, VirtualClock, VirtualLoop
 from tests.support.memory import MemoryFiles, MemoryLog
@@ -71,7 +72,9 @@ def simulate(seed, *, has_fences=True, has_keys=True, has_marks=True):
 
 
 @cache
-def _config(shape, concurrency, has_keys, has_marks, has_subscriber, follows, minutes, first):
+def _config(
+    shape, concurrency, has_keys, has_marks, has_subscriber, follows, learns, minutes, first
+):
     """`first` is the name of the route to the first bot."""
 
     def route(name):
@@ -81,7 +84,8 @@ def _config(shape, concurrency, has_keys, has_marks, has_subscriber, follows, mi
         if name == "gallery":
             url = f"{bot.base_url}/publish"
             return {"type": "httpMultipart", "url": url, "fields": fields, "deduplicates": False}
-        return bot.route(autoIdempotencyKey=has_keys, fields=fields)
+        following = {"enabled": learns}
+        return bot.route(autoIdempotencyKey=has_keys, fields=fields, followReviews=following)
 
     def target(id, routes, limit=1):
         usual = {"type": "illustration", "tag": "風景", "storageMode": "cache"}
@@ -107,6 +111,7 @@ def _config(shape, concurrency, has_keys, has_marks, has_subscriber, follows, mi
         },
         "delivery": {"targets": routes, "outboxRetryBaseMs": 2000, "outboxRetryMaxMs": 10_000},
         "targets": targets,
+        "learnFromReviews": {"enabled": learns},
         "subscriptions": [subscription] if has_subscriber else [],
     }
     return msgspec.convert(document, Config)
@@ -134,9 +139,17 @@ class _World:
         shape, concurrency = self.random.choice(shapes), self.random.choice([1, 2])
         self.has_subscriber = self.random.random() < 1 / 3
         self.follows = seed % 5 == 4
+        self.learns = seed % 10 == 3
         self.calendar = _Calendar(self.clock) if seed % 5 == 2 else None
         self.config = partial(
-            _config, shape, concurrency, has_keys, has_marks, self.has_subscriber, self.follows
+            _config,
+            shape,
+            concurrency,
+            has_keys,
+            has_marks,
+            self.has_subscriber,
+            self.follows,
+            self.learns,
         )
         self.minutes = dict.fromkeys(NAMES, USUAL_MINUTES)
         if self.chance.of("a rollout with two crons", 0.25, "scheduler 2"):
@@ -173,6 +186,8 @@ class _World:
             at = self.clock.now() + timedelta(minutes=1)  # a minute that has no slot yet
             await self._ask_a_scheduler(lambda each: each.triggers.fire(schedule, at, "http"))
         for _ in range(LONGEST_RECOVERY_S // 10):
+            if self.learns:  # a review is followed until it is decided
+                self._decide_the_rest()
             # A subscription's requester is no consumer, and may be about to make a request.
             is_quiet = self.clock.now() - self.log.records[-1].time > timedelta(
                 seconds=NEW_EVENTS_S
@@ -217,7 +232,7 @@ class _World:
                 process.spawn(process.keep_calling(service.request_events, every=NEW_EVENTS_S - 1))
         else:
             pixiv = Pixiv(process, self.chance, lambda: self.clock.now() < self.refuses_until)
-            selection = PixivSelection(runtime, pixiv, history=None)
+            selection = PixivSelection(runtime, pixiv, Verdicts(self.log, self.chance))
             service = self.schedulers[name] = SchedulerService(
                 runtime, selection.for_pass, None, name=name
             )
@@ -293,6 +308,11 @@ class _World:
             for review in (each for bot in self.bots.values() for each in bot.reviews):
                 if review["status"] == "pending" and self.random.random() < 0.2:
                     review["status"] = self.random.choice(["publishing", "published", "rejected"])
+
+    def _decide_the_rest(self):
+        for review in (each for bot in self.bots.values() for each in bot.reviews):
+            if review["status"] not in ("published", "rejected"):
+                review["status"] = "published"
 
     async def _operate(self):
         operator, seen = Process("operator", self, on_death=lambda: None), 0
@@ -390,6 +410,7 @@ class _World:
             + self.owner.violations()
             + self.bugs
             + list(self._unfollowed())
+            + list(misranked(self.log.records))
             + list(self._failed_by_sleep())
             + list(self._unheard() if self.has_subscriber else ())
             + [f"bug: {e.diagnosis.message}" for e in internal]

@@ -9,6 +9,7 @@ from pixrelay_delivery.lanes import event_requester, handler
 from pixrelay_scheduler.admin.audit import daily
 from pixrelay_scheduler.schedules.ticker import Ticker
 from pixrelay_scheduler.schedules.uptime import Uptime
+from pixrelay_scheduler.selection import learnt_order
 from pixrelay_scheduler.selection.outages import OutageCheck
 from pixrelay_scheduler.slots import owners, store
 from pixrelay_shared.deliveries import subscriptions
@@ -16,6 +17,7 @@ from pixrelay_shared.destinations.directory import Directory
 from pixrelay_shared.eventlog.aggregates import Aggregates
 from pixrelay_shared.eventlog.log import append_last
 from pixrelay_shared.events import subjects
+from pixrelay_shared.events.scan import Ranking
 from pixrelay_shared.events.schedule import ClockStarted
 from tests.simulation.scenario import simulate
 
@@ -127,6 +129,14 @@ def test_a_repeat_that_meets_no_fence_is_reported(monkeypatch):
     monkeypatch.setattr(store, "TakeAgain", take_again)
 
     assert is_reported("doubled: work")
+
+
+def test_a_scan_that_misstates_how_far_it_had_read_is_reported(monkeypatch):
+    monkeypatch.setattr(learnt_order, "Ranking", lambda **keys: Ranking(**keys | {"through": 0}))
+    monkeypatch.setattr(learnt_order, "replace", lambda it, through=0, **keys: replace(it, **keys))
+
+    runs = (simulate(seed) for seed in range(3, SEEDS_TO_FIND_A_FAULT, 10))
+    assert any("a replay ranks" in each for run in runs for each in run.violations)
 
 
 def test_a_block_that_withdraws_nothing_is_reported(monkeypatch):

@@ -17,6 +17,8 @@ def print_scan(scan: CandidatesScanned, target: Target) -> None:
     """Print the candidates up to the last pick and a few more, and count the rest."""
     report = report_scan(scan, target, limit_of(target))
     say(f"\n{scan.target_id}, stage {scan.stage}: {report.order}", style="bold")
+    if scan.ranking and scan.ranking.fault:
+        say(words.sentence(scan.ranking.fault))
     picked = (n for n, each in enumerate(report.rows, start=1) if each.fate == "picked")
     shown = max(picked, default=0) + _RUNNERS_UP
     print_candidates(report.rows[:shown])
@@ -28,6 +30,7 @@ def print_candidates(rows: Sequence[CandidateRow]) -> None:
     headings = ["Work", "Title", "Fate"]
     cells: list[list[object]] = [
         [each.work.id, shortened(each.work.title, 24), words.FATES[each.fate], each.reason]
+        + [each.forecast] * bool(each.forecast)
         for each in rows
     ]
     if any(each.score is not None for each in rows):

@@ -104,6 +104,8 @@ def _print_slot(explanation: Explanation) -> None:
         for each in target.searched:
             fates = f": {words.tallied(each.fates)}" if each.fates else ""
             _say(f"Stage {each.stage}, {each.order}, listed {each.listed}{fates}")
+            if each.ranking and each.ranking.fault:
+                _say(f"  {words.sentence(each.ranking.fault)}")
         if not target.searched:
             _say("No scan is recorded.")
         for winner in target.winners if explanation.work_id is None else ():
@@ -125,6 +127,10 @@ def _account(explained: WorkExplanation) -> Iterator[str]:
         score = "" if turn.score is None else f", with a score of {turn.score:g}"
         yield f"Stage {turn.stage}, {turn.order}: number {turn.position} of {turn.listed}{score}"
         yield f"  {words.FATES[turn.candidate.fate].title}: {turn.reason}"
+        if turn.forecast:
+            yield f"  {turn.forecast}"
+        if rival := turn.overtook:
+            yield f"  It overtook {_name(rival.work)}, which was {rival.forecast}"
     if not explained.turns:
         yield "It was locked by a scan that has not been recorded: it is running, or was cut short."
     if explained.dropped:

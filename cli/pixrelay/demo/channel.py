@@ -73,7 +73,13 @@ def config(refresh_token: str, reviewers_url: str) -> dict[str, object]:
         "delivery": {"targets": {"telepost": route}},
         "targets": [
             usual | {"id": "landscapes", "tag": "風景", "limit": 2},
-            usual | {"id": "night-sky", "tag": "星空", "r18": True},
+            usual
+            | {
+                "id": "night-sky",
+                "tag": "星空",
+                "r18": True,
+                "learnFromReviews": {"enabled": True},
+            },
             usual | {"id": "travel", "tag": "旅行記", "type": "novel"},
         ],
     }

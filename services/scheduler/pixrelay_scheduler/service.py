@@ -44,6 +44,7 @@ from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.values import ROUTE_LANES
 from pixrelay_shared.runtime import Runtime
 
+_LEARN_S = 300
 _SWEEP_S = 600
 _LONG_STEP_S = 3600  # for a step that may read all the files, or the whole log
 _PROJECTOR_RETRY_S = 2
@@ -101,6 +102,13 @@ class SchedulerService:
             run_queue(concurrency), watched(self._worker.handle), workers=concurrency
         )
 
+    async def learn_ahead(self) -> None:
+        """Read the verdicts before a slot needs them. If that fails, the slot records why."""
+        config = self.runtime.config
+        if any(map(config.learns, config.targets)):
+            with suppress(PixrelayError):
+                await self.history.learner()
+
     def start_clock(self, tasks: Supervisor) -> None:
         """Fire the schedules on time. A command that runs a single slot leaves this out."""
         tasks.repeat(self.ticker.tick, every=LONGEST_SLEEP_S)
@@ -121,6 +129,7 @@ async def running_scheduler(
         tasks.repeat(scheduler.sweeper.sweep, every=_SWEEP_S, within=_LONG_STEP_S)
         tasks.repeat(DailySeal(runtime).seal_if_due, every=SEAL_CHECK_S, within=_LONG_STEP_S)
         tasks.repeat(projector.follow, every=_PROJECTOR_RETRY_S, within=inf)  # it never returns
+        tasks.repeat(scheduler.learn_ahead, every=_LEARN_S, within=_LONG_STEP_S)
         tasks.repeat(writer.write, every=_THUMBNAILS_S, within=_LONG_STEP_S)
         try:
             yield scheduler

@@ -61,7 +61,9 @@ class ProjectedHistory:
             page = {"types": types, "after": learner.through, "limit": _VERDICTS_AT_ONCE}
             rows = await self._query("event_page_of_types", _VERDICTS_S, **page, **_ANY_TIME)
             for row in rows:
-                learner.read(row["seq"], records.decode(**row).readable())
+                if row["seq"] > learner.through:  # another caller may have been first
+                    learner.read(row["seq"], records.decode(**row).readable())
+                    await asyncio.sleep(0)  # the first call of a process reads them all
             if len(rows) < _VERDICTS_AT_ONCE:
                 return learner
 

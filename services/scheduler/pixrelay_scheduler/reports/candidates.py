@@ -8,12 +8,13 @@ from msgspec.structs import replace
 from pixrelay_scheduler.projection.queries import Query
 from pixrelay_scheduler.reports.order import is_by_score, order_of, reasons
 from pixrelay_scheduler.reports.scans import tally, whole_scans
+from pixrelay_scheduler.reports.taste_words import forecast
 from pixrelay_scheduler.reports.works import SentWork, sends_of
 from pixrelay_scheduler.slots.plan import target_of
 from pixrelay_shared.config import Config, Target
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import words
-from pixrelay_shared.events.scan import CandidatesScanned, Fate
+from pixrelay_shared.events.scan import CandidatesScanned, Fate, Ranking
 from pixrelay_shared.events.slot import SlotOpened
 from pixrelay_shared.events.values import WorkSummary
 
@@ -26,6 +27,10 @@ class CandidateRow(Struct, frozen=True, kw_only=True):
     """None where the scores did not decide the order."""
     fate: Fate
     reason: str
+    chance: float | None = None
+    """Of being published, where the scan had learnt from verdicts."""
+    forecast: str = ""
+    """That chance and its reasons, in words."""
     held_by: tuple[SentWork, ...] = ()
     """For a work that was already taken: the earlier sends, each with its slot and progress."""
 
@@ -41,13 +46,19 @@ class ScanReport(Struct, frozen=True, kw_only=True):
     counts: dict[str, int]
     """For `words.tallied`."""
     rows: list[CandidateRow]
+    ranking: Ranking | None
 
 
 def report_scan(scan: CandidatesScanned, target: Target, limit: int) -> ScanReport:
     by_score = is_by_score(scan, target)
     rows = [
         CandidateRow(
-            work=each.work, score=each.score if by_score else None, fate=each.fate, reason=reason
+            work=each.work,
+            score=each.score if by_score else None,
+            fate=each.fate,
+            reason=reason,
+            chance=each.chance.value if each.chance else None,
+            forecast=forecast(each.chance) if each.chance else "",
         )
         for each, reason in zip(scan.candidates, reasons(scan, target, limit), strict=True)
     ]
@@ -59,6 +70,7 @@ def report_scan(scan: CandidatesScanned, target: Target, limit: int) -> ScanRepo
         is_by_score=by_score,
         counts=tally(scan.candidates),
         rows=rows,
+        ranking=scan.ranking,
     )
 
 

@@ -20,7 +20,7 @@ from pixrelay_shared.events.delivery import DeliveryEvent
 from pixrelay_shared.events.descriptions import describe
 from pixrelay_shared.events.history import WorkImported
 from pixrelay_shared.events.outcome import ReviewOutcome, Verdict
-from pixrelay_shared.events.scan import Candidate, CandidatesScanned
+from pixrelay_shared.events.scan import Candidate, CandidatesScanned, Ranking
 from pixrelay_shared.events.values import Failure, WorkSummary, WorkType
 from pixrelay_shared.events.work import Owner, WorkClaimed, WorkReleased
 from pixrelay_shared.text import count
@@ -35,6 +35,7 @@ class ScanTotals(Struct, frozen=True, kw_only=True):
     day: date | None
     listed: int
     fates: dict[str, int]
+    ranking: Ranking | None
 
 
 class PastOwner(Struct, frozen=True, kw_only=True):
@@ -62,6 +63,10 @@ class Turn(Struct, frozen=True, kw_only=True):
     score: float | None
     """None where the scores did not decide the order."""
     reason: str
+    forecast: str = ""
+    """Its chance of being published and the reasons, where the scan had learnt from verdicts."""
+    overtook: CandidateRow | None = None
+    """If it was picked by its chance, the unpicked work that the usual order has first."""
     before: tuple[Candidate, ...] = ()
     """If it was picked, the candidates that were tried first."""
     skipped: tuple[CandidateRow, ...] = ()
@@ -189,6 +194,7 @@ async def _explain_cell(
                 day=scan.day,
                 listed=len(scan.candidates),
                 fates=tally(scan.candidates),
+                ranking=scan.ranking,
             )
             for _, scan in scans
         ],
@@ -249,10 +255,24 @@ async def _turn(
         candidate=scan.candidates[index],
         score=row.score,
         reason=row.reason,
+        forecast=row.forecast,
+        overtook=_overtaken(scan, report.rows, index) if with_rivals else None,
         before=before,
         skipped=tuple([(await with_owners(at))[0] for at in range(start, len(before))]),
         held_by=owners,
     )
+
+
+def _overtaken(
+    scan: CandidatesScanned, rows: list[CandidateRow], index: int
+) -> CandidateRow | None:
+    own = scan.candidates[index]
+    behind = [
+        (each.usual_place, at)
+        for at, each in enumerate(scan.candidates)
+        if each.chance and each.fate == "passed_over" and each.usual_place < own.usual_place
+    ]
+    return rows[min(behind)[1]] if behind and own.fate == "picked" else None
 
 
 async def _past_owners(

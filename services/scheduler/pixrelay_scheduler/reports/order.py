@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from msgspec import Struct
 
+from pixrelay_scheduler.reports.taste_words import learnt_order
 from pixrelay_scheduler.selection.observations import is_of_the_reserve
 from pixrelay_scheduler.selection.sources.pool import DUPLICATE
 from pixrelay_shared.config import Target
@@ -19,7 +20,7 @@ _KEYS_OF_RULES = {"dates": ("startDate", "endDate"), "tag": ()}
 
 def is_by_score(scan: CandidatesScanned, target: Target) -> bool:
     """Tell whether the scores decided the order. Every scan records them, but most ignore them."""
-    if target.random:
+    if target.random or (scan.ranking and not scan.ranking.fault):
         return False
     if scan.source.endswith(", popular_desc"):
         # A Premium account gets Pixiv's own order, which is only roughly that of the scores.
@@ -30,6 +31,13 @@ def is_by_score(scan: CandidatesScanned, target: Target) -> bool:
 
 def order_of(scan: CandidatesScanned, target: Target) -> str:
     """Name the source and its order, as in "search for 'sky', newest first"."""
+    if scan.ranking and not scan.ranking.fault:
+        return f"{words.source(scan.source)}, {learnt_order(scan.ranking)}"
+    unlearnt = ", as the verdicts could not be read" if scan.ranking else ""
+    return _usual_order(scan, target) + unlearnt
+
+
+def _usual_order(scan: CandidatesScanned, target: Target) -> str:
     source = words.source(scan.source)
     if target.random and scan.source != NAMED:
         return f"{source}, then shuffled"

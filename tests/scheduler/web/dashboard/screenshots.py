@@ -23,6 +23,7 @@ PAGES = {
     "backfill": "/backfill?id=noon",
     "supply": "/supply",
     "acceptance": "/acceptance",
+    "taste": "/taste",
     "blocks": "/blocks",
     "calendar": "/calendar",
     "day": "/day?date=2026-01-28",

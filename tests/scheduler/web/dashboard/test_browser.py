@@ -22,6 +22,7 @@ MARKUP = "\"'></a></title><img src=/x onerror=alert(1)><script>alert(2)</script>
 ODD_ID = f"../..?a=1&id=2#3 +%2F{MARKUP}"
 PATHS = ["", "/calendar", "/calendar?month=2025-01", "/dead", "/waiting", "/errors", "/slot?id=no"]
 PATHS += ["/supply", "/acceptance", "/schedules", "/works", "/blocks", "/backfill?id=noon"]
+PATHS += ["/taste"]
 PATHS += ["/work?id=100000001", "/work?id=1", "/no-such-page"]
 PATHS += ["/day?date=2026-01-26", "/day?date=2026-01-28", "/slot?id=evening@2026-01-26T2000"]
 

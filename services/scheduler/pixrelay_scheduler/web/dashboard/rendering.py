@@ -26,6 +26,7 @@ _MENU = {
     "Schedules": "schedules",
     "Supply": "supply",
     "Acceptance": "acceptance",
+    "Taste": "taste",
     "Blocks": "blocks",
 }
 

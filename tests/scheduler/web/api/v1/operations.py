@@ -24,6 +24,7 @@ _UNDER_V1 = {
     "GET /errors": "listErrors",
     "POST /errors/{id}/resolve": "resolveError",
     "GET /events": "listEvents",
+    "GET /taste": "getTaste",
     "GET /blocks": "listBlocks",
     "POST /blocks": "block",
     "POST /blocks/unblock": "unblock",

@@ -8,6 +8,7 @@ from litestar.di import NamedDependency
 from msgspec import Struct
 
 from pixrelay_scheduler.projection.queries import Query
+from pixrelay_scheduler.selection.history import SelectionHistory
 from pixrelay_shared.runtime import Runtime
 
 T = TypeVar("T")
@@ -19,6 +20,7 @@ class Sources:
 
     runtime: Runtime
     query: Query
+    history: SelectionHistory
 
 
 Api = NamedDependency[Sources]

@@ -10,6 +10,7 @@ from pixrelay_scheduler.web.api.v1 import (
     events,
     schedules,
     slots,
+    taste,
     works,
 )
 from pixrelay_scheduler.web.api.v1.context import Sources
@@ -19,12 +20,12 @@ from pixrelay_scheduler.web.context import Admin
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.tokens import ADMIN_SECURITY, admin_guard
 
-_RESOURCES = (slots, works, deliveries, schedules, errors, events, blocks)
+_RESOURCES = (slots, works, deliveries, schedules, errors, events, blocks, taste)
 
 
 def v1_endpoints(runtime: Runtime, admin: Admin) -> Router:
     async def sources() -> Sources:
-        return Sources(runtime, admin.query_in_time)
+        return Sources(runtime, admin.query_in_time, admin.history)
 
     return Router(
         ROOT,

@@ -1,0 +1,44 @@
+"""The verdicts as one scheduler reads them, and the check that a replay ranks as it did."""
+
+import asyncio
+
+from pixrelay_scheduler.projection.database import DatabaseUnavailable
+from pixrelay_scheduler.selection.learning import Learner
+from pixrelay_scheduler.slots.plan import target_of
+from pixrelay_shared.events.scan import CandidatesScanned
+from pixrelay_shared.events.slot import SlotOpened
+
+
+class Verdicts:
+    """Stands in for the projection, which answers slowly, and during the storm often not at all."""
+
+    def __init__(self, log, chance):
+        self._log, self._chance, self._learner = log, chance, Learner()
+
+    async def learner(self):
+        await asyncio.sleep(self._chance.random.random())
+        if not self._chance.calm and self._chance.random.random() < 0.25:
+            raise DatabaseUnavailable("PostgreSQL is away")
+        for record in self._log.records[self._learner.through :]:
+            self._learner.read(record.seq, record.event)
+        return self._learner
+
+
+def misranked(records):
+    """Yield each scan whose chances are not those that the log gives at its position."""
+    opened = [record.event for record in records if isinstance(record.event, SlotOpened)]
+    plans = {(slot.slot_id, plan.target_id): plan for slot in opened for plan in slot.cells}
+    for record in records:
+        if not (isinstance(scan := record.event, CandidatesScanned) and scan.ranking):
+            continue
+        usual = sorted((c for c in scan.candidates if c.chance), key=lambda c: c.usual_place)
+        if not usual:
+            continue
+        learner, target = Learner(), target_of(plans[scan.slot_id, scan.target_id])
+        for earlier in records[: usual[0].chance.through or scan.ranking.through]:
+            learner.read(earlier.seq, earlier.event)
+        seen = [(each.work, scan.ranking.at) for each in usual]
+        again = learner.rank(seen, scan.target_id, target, scan.ranking.at)
+        recorded = [(each.work.id, each.chance.value) for each in scan.candidates if each.chance]
+        if [(work.id, chance and chance.value) for work, chance in again] != recorded:
+            yield f"bug: a replay ranks the scan of event {record.seq} otherwise"
