@@ -69,6 +69,7 @@ AnyEvent = (
     | Annotated[findings.LanguageDetected, On("language.{work}")]
     | Annotated[findings.AiMetadataFound, On("generator.{work}")]
     | Annotated[findings.LookalikeFound, On("lookalike.{work}")]
+    | Annotated[findings.SettingsUsed, On("settings.{digest}")]
     | Annotated[supply.SupplyRanLow | supply.SupplyRecovered, On("supply.{target}")]
     | Annotated[schedule.ClockEvent, On("clock.{schedule}.{rule}")]
     | Annotated[schedule.StatusEvent, On("schedule.{schedule}")]

@@ -121,6 +121,8 @@ def _describe(event: AnyEvent | Unreadable, zone: tzinfo | None) -> str:  # noqa
             return f"{event.target_id}: {event.work.type} {event.work.id}"
         case findings.LookalikeFound():
             return f"illustration {event.work_id} looks like {event.original_id}"
+        case findings.SettingsUsed():
+            return f"scans use the shared settings {event.digest}"
         case supply.SupplyRanLow():
             return f"{event.target_id} runs dry in {count(event.days_until_dry, 'day')}"
         case supply.SupplyRecovered():

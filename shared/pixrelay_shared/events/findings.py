@@ -1,7 +1,7 @@
 """Events that cache what was learnt from Pixiv, to save requests. A subject's last one counts."""
 
 from datetime import datetime
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
@@ -59,3 +59,12 @@ class LookalikeFound(Event, frozen=True, kw_only=True):
     picture_hash: str
     original_id: int
     distance: int
+
+
+class SettingsUsed(Event, frozen=True, kw_only=True):
+    """A scan ran under these settings from outside its target. Scans name them by the digest."""
+
+    stored_as: ClassVar[str] = "pixrelay.SettingsUsed.v1"
+    digest: str
+    settings: dict[str, Any] | None
+    """In the config file's spelling, or None if they are too large for an event."""

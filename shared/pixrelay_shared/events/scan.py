@@ -11,6 +11,7 @@ from pixrelay_shared.events.values import SkipCode, WorkSummary
 CANDIDATES_PER_EVENT = 200
 NAMED = "named by an operator"  # the source of the works that are sent by hand
 NOT_NEEDED = "it was not needed"
+UNRECORDED = 0  # in a page, in place of works that the scan did not record
 
 # `passed_over`: usable, but the cell was filled or the scan limit reached before its turn.
 Fate = Literal["picked", "passed_over"] | SkipCode
@@ -82,6 +83,40 @@ class Candidate(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.fate == "duplicate" and not self.rule
 
 
+class ListedPage(Struct, frozen=True, array_like=True):
+    """The ids on one page of a list, in Pixiv's order, and those of its unreadable entries."""
+
+    works: tuple[int, ...]
+    malformed: tuple[int, ...] = ()
+
+
+class ListRead(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The first pages of one of Pixiv's lists."""
+
+    request: str
+    pages: tuple[ListedPage, ...]
+    is_whole: bool = False
+    """Pixiv had no further page."""
+
+
+class Reading(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What the rules read besides the candidates' summaries, so that they can be run again."""
+
+    lists: tuple[ListRead, ...] = ()
+    others: tuple[WorkSummary, ...] = ()
+    """Works of those lists that were looked at but are no candidates, as one of another day."""
+    hidden: tuple[int, ...] = ()
+    translations: dict[str, str] = {}
+    """By tag."""
+    own_translations: dict[int, tuple[str | None, ...]] = {}
+    """By work, one for each tag, where they differ from `translations`."""
+    mentions: dict[int, tuple[str, ...]] = {}
+    """By work: the words that the target looks for in captions, and that its caption has."""
+    is_premium: bool | None = None
+    settings: str = ""
+    """The digest of a `SettingsUsed`, or empty if those settings were at their defaults."""
+
+
 class CandidatesScanned(Event, frozen=True, kw_only=True):
     """A scan saw these candidates, in the order in which it tried them."""
 
@@ -97,3 +132,5 @@ class CandidatesScanned(Event, frozen=True, kw_only=True):
     topic: str | None = None
     ranking: Ranking | None = None
     """Set if the target learns from reviews."""
+    reading: Reading | None = None
+    """On the last of the events that hold one source's candidates."""

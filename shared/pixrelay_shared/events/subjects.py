@@ -73,6 +73,10 @@ def lookalike(illustration_id: int) -> str:
     return join("lookalike", illustration_id)
 
 
+def settings(digest: str) -> str:
+    return join("settings", digest)
+
+
 def supply(target_id: str) -> str:
     return join("supply", target_id)
 

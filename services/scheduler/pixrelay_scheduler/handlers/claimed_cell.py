@@ -100,6 +100,8 @@ class ClaimedCell:
         subject = subjects.scan(scanned.slot_id, scanned.target_id, scanned.stage)
         for start in range(0, len(scanned.candidates) or 1, CANDIDATES_PER_EVENT):
             part = replace(scanned, candidates=scanned.candidates[start:][:CANDIDATES_PER_EVENT])
+            if start + CANDIDATES_PER_EVENT < len(scanned.candidates):
+                part = replace(part, reading=None)
             await append_last(self.runtime.log, subject, part, self.cause)
 
     async def end(self, result: ScanResult) -> Slot:

@@ -82,7 +82,7 @@ def plan_recovery(
         occurrence_at=now,
         now=now,
         name=_RECOVERY_NAMES[request.retry_mode][config.language],
-        targets={target_id: _relaxed(target) if is_relaxed else target},
+        targets={target_id: relaxed(target) if is_relaxed else target},
     )
     cell = replace(slot.cells[0], scan_factor=_RELAXED_FACTOR if is_relaxed else 1)
     return replace(slot, request=request, cells=(cell,), not_before=now)
@@ -108,7 +108,8 @@ def _narrowed(target: Target, params: CandidateSearchParams, limit: int) -> Targ
     return target
 
 
-def _relaxed(target: Target) -> Target:
+def relaxed(target: Target) -> Target:
+    """Widen a target for a relaxed recovery."""
     lookback_days = min(max(target.no_match_policy.lookback_days * _RELAXED_FACTOR, 1), 7)
     return replace(
         target,

@@ -3,7 +3,7 @@
 import asyncio
 import copy
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from datetime import date, timedelta
 from functools import partial
 from typing import BinaryIO, Protocol, Self, TypeVar, cast
@@ -22,6 +22,7 @@ from pixrelay_scheduler.pixiv.errors import (
     Refused,
     Transient,
 )
+from pixrelay_scheduler.pixiv.journal import Journal, request_name
 from pixrelay_scheduler.pixiv.lenient import natural
 from pixrelay_scheduler.pixiv.models import Listing, NovelText, Search, Tag, Ugoira, Work
 from pixrelay_scheduler.pixiv.transport import API_ORIGIN, WEBSITE_ORIGIN, Transport, api_url
@@ -79,6 +80,7 @@ class PixivSession:
     def __init__(self, api: Api, transport: Transport, clock: Clock) -> None:
         self.api_requests = 0  # retries included, token calls not
         self.downloads = 0  # attempts
+        self.journal: Journal | None = None
         self._api = api
         self._transport = transport
         self._clock = clock
@@ -93,56 +95,72 @@ class PixivSession:
         view._wants_r18 = True
         return view
 
+    def with_journal(self) -> Self:
+        """Return a view that notes its answers. It shares the cache, and counts apart."""
+        view = copy.copy(self)
+        view.journal = Journal()
+        return view
+
+    def use(self, works: Iterable[Work]) -> None:
+        """Note that selection looks at these listed works."""
+        if self.journal:
+            self.journal.used.update(work.id for work in works)
+
     def search(self, type: WorkType, search: Search) -> AsyncIterator[Listing]:
-        return self._pages(type, _url(f"/v1/search/{NOUN[type]}", **self._query(type, search)))
+        return self._pages(type, f"/v1/search/{NOUN[type]}", self._query(type, search))
 
     async def popular_preview(self, type: WorkType, search: Search) -> Listing:
         """List the 30 popular works that an account without Premium may see."""
-        query = self._query(type, search) | {"sort": None}
-        url = _url(f"/v1/search/popular-preview/{NOUN[type]}", **query)
-        return await self._fetch(url, partial(decode.listing, type))
+        path = f"/v1/search/popular-preview/{NOUN[type]}"
+        pages = self._pages(type, path, self._query(type, search) | {"sort": None})
+        listing = await anext(pages, Listing())
+        self.use(listing.works)
+        return listing
 
     def ranking(self, type: WorkType, mode: str, day: date | None) -> AsyncIterator[Listing]:
         """List a ranking. One that is not out yet is an empty page, which is not cached."""
-        url = _url(f"/v1/{NOUN[type]}/ranking", mode=mode, date=day, filter="for_ios")
-        return self._pages(type, url, keep=lambda page: not page.is_empty)
+        path, query = f"/v1/{NOUN[type]}/ranking", {"mode": mode, "date": day, "filter": "for_ios"}
+        return self._pages(type, path, query, keep=lambda page: not page.is_empty)
 
     def user_works(
         self, type: WorkType, user_id: int, *, manga: bool = True
     ) -> AsyncIterator[Listing]:
         """List a user's works, newest first."""
         only = "illust" if type == "illustration" and not manga else None
-        url = _url(f"/v1/user/{NOUN[type]}s", user_id=user_id, type=only, filter="for_ios")
-        return self._pages(type, url)
+        query = {"user_id": user_id, "type": only, "filter": "for_ios"}
+        return self._pages(type, f"/v1/user/{NOUN[type]}s", query)
 
     def followed_works(self, type: WorkType) -> AsyncIterator[Listing]:
         """List the works of all whom the account follows, also privately, newest first."""
         path = "/v1/novel/follow" if type == "novel" else "/v2/illust/follow"
-        return self._pages(type, _url(path, restrict="all"))
+        return self._pages(type, path, {"restrict": "all"})
 
     def bookmarks(
         self, type: WorkType, user_id: int, *, label: str | None = None, private: bool = False
     ) -> AsyncIterator[Listing]:
         """List a user's bookmarks, the latest first. Only the account's own can be private."""
         path, restrict = f"/v1/user/bookmarks/{NOUN[type]}", "private" if private else "public"
-        url = _url(path, user_id=user_id, restrict=restrict, tag=label, filter="for_ios")
-        return self._pages(type, url)
+        query = {"user_id": user_id, "restrict": restrict, "tag": label, "filter": "for_ios"}
+        return self._pages(type, path, query)
 
     def related(self, illust_id: int) -> AsyncIterator[Listing]:
-        url = _url("/v2/illust/related", illust_id=illust_id, filter="for_ios")
-        return self._pages("illustration", url)
+        query = {"illust_id": illust_id, "filter": "for_ios"}
+        return self._pages("illustration", "/v2/illust/related", query)
 
     def series(self, series_id: int) -> AsyncIterator[Listing]:
         """List a series of novels, from its first."""
-        return self._pages("novel", _url("/v2/novel/series", series_id=series_id))
+        return self._pages("novel", "/v2/novel/series", {"series_id": series_id})
 
     def manga_series(self, series_id: int) -> AsyncIterator[Listing]:
         """List a series of manga, from its latest."""
-        url = _url("/v1/illust/series", illust_series_id=series_id, filter="for_ios")
-        return self._pages("illustration", url)
+        query = {"illust_series_id": series_id, "filter": "for_ios"}
+        return self._pages("illustration", "/v1/illust/series", query)
 
     async def detail(self, type: WorkType, id: int) -> Work:
-        return await self._fetch(_detail_url(type, id), partial(decode.detail, type))
+        work = await self._fetch(_detail_url(type, id), partial(decode.detail, type))
+        if self.journal:
+            self.journal.works.setdefault(id, work)
+        return work
 
     def forget(self, type: WorkType, id: int) -> None:
         """Drop what was read of one work, because it seems to have been edited since."""
@@ -190,7 +208,10 @@ class PixivSession:
         }
 
     async def is_premium(self) -> bool:
-        return await self._api.is_premium()
+        is_premium = await self._api.is_premium()
+        if self.journal:
+            self.journal.is_premium = is_premium
+        return is_premium
 
     async def download(
         self, url: str, into: BinaryIO, *, seconds: float, max_bytes: int | None = None
@@ -212,7 +233,23 @@ class PixivSession:
             into.seek(0)
 
     async def _pages(
-        self, type: WorkType, url: httpx.URL, keep: Callable[[Listing], bool] = lambda _: True
+        self,
+        type: WorkType,
+        path: str,
+        query: Mapping[str, object],
+        keep: Callable[[Listing], bool] = lambda _: True,
+    ) -> AsyncIterator[Listing]:
+        request, number = request_name(path, query, with_r18=self._wants_r18), 0
+        async for page in self._follow(type, _url(path, **query), keep):
+            if self.journal:
+                self.journal.note(request, number, page)
+            number += 1
+            yield page
+        if self.journal:
+            self.journal.ended.add(request)
+
+    async def _follow(
+        self, type: WorkType, url: httpx.URL, keep: Callable[[Listing], bool]
     ) -> AsyncIterator[Listing]:
         seen = set()
         while (cursor := frozenset(url.params.multi_items())) not in seen:

@@ -38,7 +38,7 @@ _NotProjected = (
     | (job.JobAccepted | job.JobEventsAcked | supply.SupplyRanLow | supply.SupplyRecovered)
     | (AlertEvent | BlockEvent)
     | (findings.TagsDiscovered | findings.LanguageDetected)
-    | (findings.AiMetadataFound | findings.LookalikeFound)
+    | (findings.AiMetadataFound | findings.LookalikeFound | findings.SettingsUsed)
     | (history.ImportEvent | history.WorkImported | history.SlotImported)
 )
 

@@ -7,7 +7,7 @@ Filters that need only the listing are in `rules.py`.
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import BinaryIO, Generic, TypeVar
+from typing import BinaryIO, Generic, Literal, TypeVar
 
 from pixrelay_scheduler.media.disk import in_thread
 from pixrelay_scheduler.media.generators import RULE_VERSION, find_generator
@@ -22,6 +22,8 @@ from pixrelay_shared.events import subjects
 from pixrelay_shared.events.findings import AiMetadataFound, LanguageDetected, LookalikeFound
 
 Content = TypeVar("Content")
+Measure = Literal["generator", "picture", "language"]
+Judge = Callable[[ScanContext, Work, str | None], Awaitable[Skip | None]]
 
 _LANGUAGE_KEPT_FOR = timedelta(days=7)
 
@@ -34,6 +36,8 @@ class AttemptRule(Generic[Content]):
     before: Callable[[ScanContext, Work], Awaitable[Skip | None]] | None = None
     """It runs before the download, and may reuse what `after` saved in an earlier scan."""
     after: Callable[[ScanContext, Content], Awaitable[Skip | None]] | None = None
+    recalled: tuple[Measure, Judge] | None = None
+    """What `after` measures and how it judges that, for a backtest, which has no files."""
 
 
 @dataclass
@@ -63,9 +67,13 @@ async def _known_generator(context: ScanContext, work: Work) -> Skip | None:
 
 
 async def _generator(context: ScanContext, page: FirstPage) -> Skip | None:
-    if marker := await in_thread(find_generator, page.file):
-        found = AiMetadataFound(work_id=page.work.id, marker=marker, rule_version=RULE_VERSION)
-        await context.save_finding(subjects.generator(page.work.id), found)
+    return await _judge_generator(context, page.work, await in_thread(find_generator, page.file))
+
+
+async def _judge_generator(context: ScanContext, work: Work, marker: str | None) -> Skip | None:
+    if marker:
+        found = AiMetadataFound(work_id=work.id, marker=marker, rule_version=RULE_VERSION)
+        await context.save_finding(subjects.generator(work.id), found)
         return _generator_skip(found, free=False)
     return None
 
@@ -83,9 +91,13 @@ async def _known_lookalike(context: ScanContext, work: Work) -> Skip | None:
 
 
 async def _lookalike(context: ScanContext, page: FirstPage) -> Skip | None:
-    hashed = page.picture_hash = await in_thread(picture_hash, page.file)
-    if hashed and (found := await _find_original(context, page.work.id, hashed)):
-        await context.save_finding(subjects.lookalike(page.work.id), found)
+    page.picture_hash = await in_thread(picture_hash, page.file)
+    return await _judge_lookalike(context, page.work, page.picture_hash)
+
+
+async def _judge_lookalike(context: ScanContext, work: Work, hashed: str | None) -> Skip | None:
+    if hashed and (found := await _find_original(context, work.id, hashed)):
+        await context.save_finding(subjects.lookalike(work.id), found)
         return _lookalike_skip(found, free=False)
     return None
 
@@ -116,13 +128,17 @@ async def _known_language(context: ScanContext, work: Work) -> Skip | None:
 
 
 async def _language(context: ScanContext, novel: Novel) -> Skip | None:
+    return await _judge_language(context, novel.work, novel.language)
+
+
+async def _judge_language(context: ScanContext, work: Work, code: str | None) -> Skip | None:
     if not context.target.detect_language:
         return None
-    known = await _saved_language(context, novel.work)
-    if known is None or known.code != novel.language:
-        found = LanguageDetected(work_id=novel.work.id, code=novel.language, at=context.now)
-        await context.save_finding(subjects.language(novel.work.id), found)
-    return _language_skip(context.target, novel.language, free=False)
+    known = await _saved_language(context, work)
+    if known is None or known.code != code:
+        found = LanguageDetected(work_id=work.id, code=code, at=context.now)
+        await context.save_finding(subjects.language(work.id), found)
+    return _language_skip(context.target, code, free=False)
 
 
 async def _saved_language(context: ScanContext, work: Work) -> LanguageDetected | None:
@@ -147,11 +163,13 @@ ILLUSTRATION_RULES: list[AttemptRule[FirstPage]] = [
         lambda c: c.target.ai_metadata_check and not c.plan.named_works,
         before=_known_generator,
         after=_generator,
+        recalled=("generator", _judge_generator),
     ),
     AttemptRule(
         lambda c: c.config.near_duplicates.enabled and not c.downloads_only,
         before=_known_lookalike,
         after=_lookalike,
+        recalled=("picture", _judge_lookalike),
     ),
 ]
 NOVEL_RULES: list[AttemptRule[Novel]] = [
@@ -159,5 +177,6 @@ NOVEL_RULES: list[AttemptRule[Novel]] = [
         lambda c: c.target.language_filter and not c.plan.named_works,
         before=_known_language,
         after=_language,
+        recalled=("language", _judge_language),
     ),
 ]

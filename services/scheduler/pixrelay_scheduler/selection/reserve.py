@@ -41,14 +41,27 @@ async def load(
         topic=normalize(target.topic_name or ""),
         target_id=target_id,
         work_type=target.type,
-        # Works that have expired by now may have crowded out some that have not.
-        since=today - timedelta(days=2 * settings.max_age_days),
+        since=_horizon(settings, today),
     )
+    return rows_of(records, target, today)
+
+
+def rows_of(records: Iterable[ReserveRecord], target: Target, today: date) -> list[ReservedWork]:
+    """Work out the reserve from what the target's scans have recorded."""
+    if (settings := settings_of(target)) is None:
+        return []
+    since = _horizon(settings, today)
+    records = [each for each in records if each.published >= since]
     rows = _best(_fold(records, target, settings), target, settings, today)
     has_strategy = target.topic_profile and target.topic_profile.strategy
     if has_strategy or target.candidate_selection.preferred_tags:
         return _best(rows, target, settings, today)  # weighed among those that are kept
     return sorted(rows, key=lambda row: (row.published, row.times_listed))
+
+
+def _horizon(settings: ReserveSettings, today: date) -> date:
+    """Look twice as far back, since works that have expired may have crowded out others."""
+    return today - timedelta(days=2 * settings.max_age_days)
 
 
 def _fold(

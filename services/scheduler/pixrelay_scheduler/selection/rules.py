@@ -63,13 +63,22 @@ def screen(work: Work, criteria: Criteria) -> Skip | None:
 
 def needs_attempt(rule: str) -> bool:
     """Tell a rule of `attempt_rules.py`, which only the works that were tried have met."""
-    return rule not in ("", COOLDOWN_RULE, RELEVANCE_RULE, *(each.name for each in _RULES))
+    return rule not in ("", COOLDOWN_RULE, RELEVANCE_RULE) and not is_by_listing(rule)
+
+
+def is_by_listing(rule: str) -> bool:
+    """Tell a rule of this file, which judges a work whatever became of the others."""
+    return bool(rule) and any(each.name == rule for each in _RULES)
 
 
 def allows_r18(target: Target) -> bool:
     if target.mode == "topic":
         return target.r18 or target.topic_discovery.include_r18
     return target.r18 or (target.mode == "ranking" and "r18" in target.ranking_mode)
+
+
+def plain_caption(work: Work) -> str:
+    return unescape(re.sub(r"<[^<>]*>", " ", work.caption))
 
 
 def _excluded(work: Work, criteria: Criteria) -> str | None:
@@ -106,8 +115,7 @@ def _excluded_word(work: Work, criteria: Criteria) -> str | None:
     if target.search_target == "exact_match_for_tags":
         parts = set()
     elif target.search_target == "title_and_caption":
-        caption = unescape(re.sub(r"<[^<>]*>", " ", work.caption))
-        parts |= normalize_all((work.title, caption))
+        parts |= normalize_all((work.title, plain_caption(work)))
     for word, key in zip(words, map(normalize, words), strict=True):
         if key in whole or any(key in part for part in parts):
             return f"the search excludes {word!r}"

@@ -1,7 +1,7 @@
 """One scan for one cell: filter the candidates, set duplicates aside, and try the rest in turn."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
 
@@ -11,7 +11,7 @@ from structlog.contextvars import bound_contextvars
 
 from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Work
-from pixrelay_scheduler.selection import attempts, reserve, rules, scoring
+from pixrelay_scheduler.selection import attempts, reading, reserve, rules, scoring
 from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.history import PastPick
 from pixrelay_scheduler.selection.learnt_order import LearntOrder
@@ -25,7 +25,9 @@ from pixrelay_scheduler.system_errors.skips import ImageProcessingFailed, Skip, 
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.eventlog.records import UnreadableEvent
-from pixrelay_shared.events.scan import NOT_NEEDED, Candidate, CandidatesScanned
+from pixrelay_shared.events import subjects
+from pixrelay_shared.events.findings import SettingsUsed
+from pixrelay_shared.events.scan import NOT_NEEDED, Candidate, CandidatesScanned, Reading
 from pixrelay_shared.events.slot import ReasonCount, ReserveReport, ScanSummary, SupplyReport
 from pixrelay_shared.events.values import Failure, SkipCode
 
@@ -62,11 +64,7 @@ class Scan:
         context, pixiv = self._context, self._context.pixiv
         requests, downloads = pixiv.api_requests, pixiv.downloads
         try:
-            await ensure_imports_finished(context.runtime.log)
-            for pick in self._cell.state.picks:
-                if pick.is_open:
-                    await self._resume(pick)
-            sources = pools(context)
+            sources = await self._begin()
             while context.wanted and (pool := await anext(sources, None)):
                 await self._go_through(pool)
             failure = await self._outages.failure() if context.wanted else None
@@ -88,6 +86,14 @@ class Scan:
             is_up_to_date=self._is_up_to_date and failure is None,
         )
         return ScanResult(summary, failure)
+
+    async def _begin(self) -> AsyncIterator[Pool]:
+        """Finish what an earlier worker left open, and return the pools to go through."""
+        await ensure_imports_finished(self._context.runtime.log)
+        for pick in self._cell.state.picks:
+            if pick.is_open:
+                await self._resume(pick)
+        return pools(self._context)
 
     async def _resume(self, pick: Pick) -> None:
         """Finish the work that an earlier worker locked. Its URLs are fetched anew."""
@@ -247,7 +253,9 @@ class Scan:
             if work.id not in reached:
                 judged.append(replace(pool.candidate(work, 0), why="it waits for a later slot"))
         topic = scoring.normalize(context.target.topic_name or "")
-        for candidates in _in_parts(judged):
+        read = await self._reading({each.work.id for each in judged if each.work.pages})
+        parts = list(_in_parts(judged))
+        for candidates in parts:
             scanned = CandidatesScanned(
                 slot_id=context.slot.slot_id,
                 target_id=context.plan.target_id,
@@ -257,8 +265,22 @@ class Scan:
                 day=pool.day,
                 topic=topic if pool.has_reserve else None,
                 ranking=order.ranking,
+                reading=read if candidates is parts[-1] else None,
             )
             await self._cell.record(scanned)
+
+    async def _reading(self, candidates: set[int]) -> Reading | None:
+        """Take what Pixiv answered since the last pool, and see that the settings are stored."""
+        context = self._context
+        if (journal := context.pixiv.journal) is None:
+            return None
+        if used := reading.settings_used(context.config):
+            subject = subjects.settings(used.digest)
+            if await context.read_finding(subject, SettingsUsed) is None:
+                await context.save_finding(subject, used)
+        packed = reading.pack(journal, candidates, context.target, used.digest if used else "")
+        journal.clear()
+        return packed
 
     async def _supply_report(self) -> SupplyReport:
         """Report how many works a topic offered, and what became of them."""

@@ -47,7 +47,7 @@ class PixivSelection:
                 target=target,
                 config=config,
                 now=now,
-                pixiv=pixiv.with_r18() if allows_r18(target) else pixiv,
+                pixiv=(pixiv.with_r18() if allows_r18(target) else pixiv).with_journal(),
                 runtime=self.runtime,
                 thumbnails=self.thumbnails,
                 cause=cause,

@@ -128,6 +128,7 @@ async def paced(context: ScanContext, listings: AsyncIterator[Listing]) -> Async
 
 def page_of(context: ScanContext, listing: Listing) -> Page:
     type = context.target.type
+    context.pixiv.use(listing.works)
     malformed = tuple(
         (WorkSummary(id=id or 0, type=type), Skip("invalid_metadata", why, free=True))
         for id, why in listing.malformed

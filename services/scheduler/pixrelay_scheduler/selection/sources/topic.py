@@ -33,6 +33,8 @@ _FUNNEL_CODES = {"excludeAI": "ai_filtered", "requiredTags": "required_tag_filte
 async def pools(context: ScanContext) -> AsyncIterator[Pool]:
     target = context.target
     space = topics.tag_space(target, await _discovered(context))
+    if context.pixiv.journal:
+        context.pixiv.journal.clear()  # the samples are no candidates, and their result is kept
     newest = resolve_date(target.date, context.as_of)
     for back in range(target.no_match_policy.lookback_days + 1):
         day = _Day(context, space, newest - timedelta(days=back), is_lookback=back > 0)
@@ -78,6 +80,7 @@ class _Day:
         unusable = [entry for _, page in pages for entry in page.skipped]
         funnel = Counter(fetched=len(unusable))
         criteria = rules.Criteria(target)
+        may_set_aside = target.exclude_ai or target.candidate_selection.required_tags
 
         def remove(work: Work, code: str, rule: str, why: str) -> None:
             funnel[code] += 1
@@ -88,7 +91,7 @@ class _Day:
 
         for work, is_repeat in (entry for works, _ in pages for entry in works):
             funnel["fetched"] += 1
-            skip = rules.screen(work, criteria)
+            skip = rules.screen(work, criteria) if may_set_aside and not is_repeat else None
             if is_repeat:
                 funnel["duplicate"] += 1
             elif not work.visible:  # it has no tags yet, which says nothing of its relevance
@@ -99,7 +102,8 @@ class _Day:
                 kept.append(work)
         window = topics.window(target, context.limit)
         accepted = topics.relevant(kept, self.space, target, window)
-        for work in (work for work in kept if work not in accepted):
+        passed = {work.id for work in accepted}
+        for work in (work for work in kept if work.id not in passed):
             why = f"its relevance is {topics.relevance(work, self.space):g}"
             remove(work, "metadata_filtered", rules.RELEVANCE_RULE, why)
         ranked = tuple(topics.rank(accepted, self.space, target))

@@ -1,0 +1,65 @@
+"""What the log tells of works and reviewers, whichever config had been in force."""
+
+from collections import deque
+from datetime import datetime
+
+from pixrelay_scheduler.media.generators import RULE_VERSION
+from pixrelay_scheduler.media.pictures import PictureIndex
+from pixrelay_scheduler.selection.attempt_rules import Measure
+from pixrelay_scheduler.selection.learning import LEARNT_FROM, Learner
+from pixrelay_scheduler.system_errors.skips import Skip
+from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.events.findings import AiMetadataFound, LanguageDetected, LookalikeFound
+from pixrelay_shared.events.history import WorkImported
+from pixrelay_shared.events.outcome import ReviewOutcome, Verdict
+from pixrelay_shared.events.values import WorkType
+
+
+class Facts:
+    """Verdicts, imports, and what downloads have shown, as far as the log has been read."""
+
+    def __init__(self) -> None:
+        self.imported: dict[tuple[WorkType, int], WorkImported] = {}
+        self.verdicts: dict[tuple[str, WorkType, int], Verdict] = {}
+        self.measured: dict[tuple[Measure, int], str | None] = {}
+        self.pictures = PictureIndex()
+        self.faults: dict[tuple[WorkType, int], Skip] = {}
+        """The works whose last attempt failed by a lasting fault of their own."""
+        self._published: list[tuple[datetime, int, str]] = []
+        self._learner = Learner()
+        self._unlearnt: deque[Record] = deque()
+
+    def read(self, record: Record) -> None:
+        if isinstance(record.event, LEARNT_FROM):
+            self._unlearnt.append(record)
+        match event := record.event:
+            case WorkImported():
+                self.imported[event.work_type, event.work_id] = event
+            case ReviewOutcome(work=work):
+                self.verdicts[event.route, work.type, work.id] = event.verdict
+                if event.verdict == "published" and work.type == "illustration":
+                    self._published.append((event.submitted_at, work.id, event.route))
+            case AiMetadataFound() if event.rule_version >= RULE_VERSION:
+                self.measure("generator", event.work_id, event.marker)
+            case LanguageDetected():
+                self.measure("language", event.work_id, event.code)
+            case LookalikeFound():
+                self.measure("picture", event.work_id, event.picture_hash)
+            case _:
+                pass
+
+    def measure(self, what: Measure, work_id: int, value: str | None) -> None:
+        if what == "picture" and value and self.measured.get((what, work_id)) != value:
+            self.pictures.add(value, work_id)
+        self.measured[what, work_id] = value
+
+    def learner(self, through: int) -> Learner:
+        """Return the model once it has read the log up to that sequence, and no further."""
+        while self._unlearnt and self._unlearnt[0].seq <= through:
+            record = self._unlearnt.popleft()
+            self._learner.read(record.seq, record.event)
+        return self._learner
+
+    def published(self, routes: list[str], most: int) -> list[int]:
+        latest_first = sorted(self._published, reverse=True)
+        return list(dict.fromkeys(id for _, id, route in latest_first if route in routes))[:most]

@@ -1,0 +1,313 @@
+"""Follows the log from its start, and tries each cell once its real selection has ended."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import aclosing
+from datetime import date, datetime
+
+from msgspec import convert
+from msgspec.structs import asdict, replace
+
+from pixrelay_scheduler.backtest.changes import Changes, Settings, differing
+from pixrelay_scheduler.backtest.facts import Facts
+from pixrelay_scheduler.backtest.ledger import Ledger, route_names
+from pixrelay_scheduler.backtest.past import PastCell, PastSlot, Start
+from pixrelay_scheduler.backtest.results import (
+    Backtest,
+    PickedWork,
+    ReserveDay,
+    SlotComparison,
+    TargetTotals,
+    totals,
+)
+from pixrelay_scheduler.backtest.trial import Courses, Trial
+from pixrelay_scheduler.jobs.plans import relaxed
+from pixrelay_scheduler.selection import reserve
+from pixrelay_scheduler.selection.history import ReserveRecord
+from pixrelay_scheduler.selection.reading import SharedSettings, shared_settings
+from pixrelay_scheduler.selection.scoring import normalize
+from pixrelay_scheduler.slots.plan import target_of
+from pixrelay_scheduler.slots.state import opened
+from pixrelay_shared.blocks import decider as blocks
+from pixrelay_shared.config import Target, resolve_date
+from pixrelay_shared.config.problems import did_you_mean, quoted
+from pixrelay_shared.config.targets import LearnFromReviews
+from pixrelay_shared.errors import UsageError
+from pixrelay_shared.eventlog.integrity import unbroken_batches
+from pixrelay_shared.eventlog.log import EventLog
+from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.events.block import BlockEvent
+from pixrelay_shared.events.findings import (
+    AiMetadataFound,
+    LanguageDetected,
+    LookalikeFound,
+    SettingsUsed,
+    TagsDiscovered,
+)
+from pixrelay_shared.events.history import ReserveImported
+from pixrelay_shared.events.scan import CandidatesScanned
+from pixrelay_shared.events.slot import PassEnded, SlotEvent, SlotFinished, SlotOpened
+from pixrelay_shared.events.work import WorkReleased
+from pixrelay_shared.text import count, printable
+
+Progress = Callable[[int, int], None]
+
+_RESERVE_POINTS = 60
+
+
+async def backtest(
+    log: EventLog,
+    changes: Changes,
+    *,
+    since: datetime | None = None,
+    target_id: str | None = None,
+    on_progress: Progress = lambda done, total: None,
+) -> Backtest:
+    """Try the changes on every slot that opened at or after `since`.
+
+    `target_id` narrows only the report, since other targets take works from it. Progress is in
+    events. The event loop gets a turn after each cell.
+    """
+    head = await log.head()
+    last = await log.get(head) if head else None
+    run = _Run(changes, since, last.time if last else None)
+    async with aclosing(unbroken_batches(log)) as batches:
+        async for batch in batches:
+            for record in batch:
+                if record.seq <= head:
+                    await run.read(record)
+            on_progress(min(batch[-1].seq, head), head)
+            await asyncio.sleep(0)
+            if batch[-1].seq >= head:
+                break
+    return run.report(target_id)
+
+
+class _Run:
+    """The fold over the log."""
+
+    def __init__(self, changes: Changes, since: datetime | None, end: datetime | None) -> None:
+        self._changes, self._since, self._end = changes, since, end
+        facts = Facts()
+        self._courses = Courses(facts, Ledger(facts.imported), Ledger(facts.imported))
+        self._ledgers = self._courses.real, self._courses.trial
+        self._blocks: blocks.Blocks = ()
+        self._shared: dict[str, SharedSettings | None] = {"": SharedSettings()}
+        self._usual_targets = changes.today.targets_of(None)
+        self._slots: dict[str, PastSlot] = {}
+        self._running: dict[str, PastSlot] = {}
+        self._trials: defaultdict[str, dict[str, Trial]] = defaultdict(dict)
+        self._results: list[tuple[SlotComparison, frozenset[str]]] = []
+        self._reserves: defaultdict[str, list[ReserveDay]] = defaultdict(list)
+        self._assumed = 0
+
+    async def read(self, record: Record) -> None:
+        self._courses.facts.read(record)
+        slot = self._slots.get(record.correlation_id)
+        match event := record.readable():
+            case SlotOpened():
+                start = Start(event.at, record.seq, self._blocks)
+                self._slots[event.slot_id] = PastSlot(opened(event), start)
+            case CandidatesScanned() if slot:
+                slot.add(record, event)
+            case _ if slot and isinstance(event, SlotEvent):
+                slot.read(record, event, self._blocks)
+                self._running[slot.state.id] = slot
+                if isinstance(event, PassEnded | SlotFinished):
+                    await self._advance(slot)
+                if isinstance(event, SlotFinished):
+                    self._finish(slot)
+            case AiMetadataFound() | LanguageDetected() | LookalikeFound() if slot:
+                slot.findings[record.subject] = event
+            case _:
+                self._note(record)
+
+    def _note(self, record: Record) -> None:
+        """Take in an event that holds for the trial as it did in reality."""
+        match event := record.event:
+            case WorkReleased(by):
+                owner = self._slots.get(by.slot_id)
+                if not (owner and owner.state.cells[by.target_id].pick(by.pick).dropped):
+                    for ledger in self._ledgers:
+                        ledger.release(by)
+            case _ if isinstance(event, BlockEvent):
+                self._blocks = blocks.evolve(self._blocks, event)
+            case SettingsUsed(digest=digest, settings=given):
+                self._shared[digest] = None if given is None else convert(given, SharedSettings)
+            case TagsDiscovered():
+                for ledger in self._ledgers:
+                    ledger.findings[record.subject] = event
+            case ReserveImported():
+                for ledger in self._ledgers:
+                    ledger.bank(event.target_id, event.topic, [_imported(record, event)])
+            case _:
+                pass
+
+    def report(self, target_id: str | None) -> Backtest:
+        for slot in list(self._slots.values()):  # those whose deliveries still wait
+            self._finish(slot)
+        known = dict.fromkeys([*self._usual_targets, *(r.target_id for r, _ in self._results)])
+        if target_id and target_id not in known:
+            raise UsageError(
+                printable(
+                    f"there is no target {quoted(target_id)}{did_you_mean(target_id, known)}"
+                ),
+                remedy=f"The targets are {', '.join(known) or 'none'}.",
+            )
+        shown = [each for each in self._results if target_id in (None, each[0].target_id)]
+        for result, routes in shown:
+            self._tell_what_became_of(result, routes)
+        slots = sorted((result for result, _ in shown), key=lambda each: each.at)
+        by_target: dict[str, list[SlotComparison]] = {id: [] for id in known}
+        for result in slots:
+            by_target[result.target_id].append(result)
+        notes = self._changes.notes()
+        if self._assumed:
+            notes.append(
+                f"The log lacks the shared settings of {count(self._assumed, 'slot')}, such as "
+                "the cool-down and the scan limit. Today's stand in for them."
+            )
+        return Backtest(
+            since=self._since,
+            notes=notes,
+            totals=totals(slots),
+            targets=[
+                TargetTotals(target_id=id, reserve=self._reserves[id], **asdict(totals(own)))
+                for id, own in by_target.items()
+                if own
+            ],
+            slots=slots,
+        )
+
+    async def _advance(self, slot: PastSlot) -> None:
+        trials = self._trials[slot.state.id]
+        for past in slot.cells.values():
+            if past.state.selecting:  # it was deferred, and is tried when it has got through
+                continue
+            if is_new := past.id not in trials:
+                trials[past.id] = self._trial(past)
+            await trials[past.id].advance(self._contested(past))
+            if is_new:
+                self._measure_reserve(trials[past.id])
+                await asyncio.sleep(0)
+
+    def _finish(self, slot: PastSlot) -> None:
+        del self._slots[slot.state.id]
+        self._running.pop(slot.state.id, None)
+        for trial in self._trials.pop(slot.state.id, {}).values():
+            if self._is_tried(slot):
+                self._results.append((trial.comparison(), route_names(trial.past.state.plan)))
+
+    def _is_tried(self, slot: PastSlot) -> bool:
+        """An operator's sends stay as they were, and so does all before `since`."""
+        event = slot.state.opened
+        return event.kind != "send" and (self._since is None or event.at >= self._since)
+
+    def _trial(self, past: PastCell) -> Trial:
+        slot, target, digest = (
+            past.slot.state.opened,
+            target_of(past.state.plan),
+            past.settings_digest,
+        )
+        is_tried = self._is_tried(past.slot)
+        if (shared := None if digest is None else self._shared.get(digest)) is None:
+            learning = LearnFromReviews(enabled=any(scan.ranking for _, scan in past.scans))
+            shared = replace(shared_settings(self._changes.today), learn_from_reviews=learning)
+            self._assumed += is_tried and bool(past.scans)
+        was = Settings.of(target, shared, slot.rules.stages)
+        if slot.kind in ("refetch", "recovery"):
+            return Trial(past, was, self._for_a_job(past, was), self._courses, is_tried=is_tried)
+        if slot.kind == "scheduled":
+            self._usual_targets[past.id] = target
+        now = self._changes.applied(past.id, was)
+        return Trial(past, was, now, self._courses, is_tried=is_tried)
+
+    def _for_a_job(self, past: PastCell, was: Settings) -> Settings | None:
+        """Apply the changes to the target as its schedule had it, and then the job's own."""
+        slot, usual = past.slot.state.opened, self._usual_targets.get(past.id, was.target)
+        if (now := self._changes.applied(past.id, replace(was, target=usual))) is None:
+            return None
+        target = now.target
+        if slot.request and slot.request.retry_mode == "relaxed":
+            usual, target = relaxed(usual), relaxed(target)
+        asked = differing(usual, was.target)
+        if slot.kind == "recovery" or not self._changes.other:
+            asked -= differing(usual, target)  # a reload since that slot, and no wish of the job's
+        target = replace(target, **{name: getattr(was.target, name) for name in asked})
+        if slot.kind == "refetch":  # it has one stage, whatever the config says
+            download = replace(now.config.download, max_fallback_stages=was.stages)
+            return Settings(target, replace(now.config, download=download))
+        return Settings(target, now.config)
+
+    def _contested(self, past: PastCell) -> dict[int, str]:
+        """Return the works that other slots have really locked, and the trial has yet to judge."""
+        routes = route_names(past.state.plan)
+        return {
+            pick.work.id: f"it ran beside {id}, and either may have taken {pick.work.id}"
+            for id, other in self._running.items()
+            if other is not past.slot
+            for cell in other.state.cells.values()
+            if cell.id not in self._trials[id] and not routes.isdisjoint(route_names(cell.plan))
+            for pick in cell.picks
+            if not pick.dropped
+        }
+
+    def _measure_reserve(self, trial: Trial) -> None:
+        """Note both reserves' sizes, on few enough days that a long history stays quick."""
+        past, target = trial.past, (trial.now or trial.was).target
+        days, today = self._reserves[past.id], resolve_date("TODAY", past.at)
+        has_one = reserve.settings_of(target) or reserve.settings_of(trial.was.target)
+        if not (has_one and self._end and self._is_tried(past.slot)):
+            return
+        if days:
+            span = (resolve_date("TODAY", self._end) - days[0].day).days
+            if (today - days[-1].day).days <= span // _RESERVE_POINTS:
+                return
+        real = _reserve_size(self._courses.real, past, trial.was.target, today)
+        size = _reserve_size(self._courses.trial, past, target, today)
+        days.append(ReserveDay(today, real or 0, size))
+
+    def _tell_what_became_of(self, result: SlotComparison, routes: frozenset[str]) -> None:
+        courses = self._courses
+        sides = (result.real, courses.trial), (result.trial or result.estimate or [], courses.real)
+        for picks, other_side in sides:
+            for pick in picks:
+                self._review(pick, routes)
+                holder = other_side.holder(routes, pick.work.type, pick.work.id)
+                if pick.why and holder and holder.slot_id:
+                    pick.moved_to = holder.slot_id
+        for pick in result.real:
+            pick.review = "no_verdict" if pick.review == "never_sent" else pick.review
+
+    def _review(self, pick: PickedWork, routes: frozenset[str]) -> None:
+        type, id, verdicts = pick.work.type, pick.work.id, self._courses.facts.verdicts
+        found = (verdicts.get((name, type, id)) for name in sorted(routes))
+        was_sent = self._courses.real.holder(routes, type, id)
+        pick.review = next(filter(None, found), "no_verdict" if was_sent else "never_sent")
+
+
+def _reserve_size(ledger: Ledger, past: PastCell, target: Target, today: date) -> int | None:
+    if reserve.settings_of(target) is None:
+        return 0
+    if today <= ledger.unsure_reserves.get(past.id, (date.min, ""))[0]:
+        return None
+    records = ledger.reserve(past.id, normalize(target.topic_name or ""))
+    routes, type, size = route_names(past.state.plan), target.type, 0
+    for row in reserve.rows_of(records, target, today):
+        id = row.work.id
+        if ledger.who_may_have(routes, type, id, ledger.banked.get((type, id))):
+            return None
+        size += ledger.holder(routes, type, id) is None
+    return size
+
+
+def _imported(record: Record, event: ReserveImported) -> ReserveRecord:
+    return ReserveRecord(
+        slot_id="",
+        at=record.time,
+        listed=True,
+        fate="passed_over",
+        published=event.first_seen,
+        work=event.work,
+    )
