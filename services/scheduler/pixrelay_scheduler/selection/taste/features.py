@@ -23,7 +23,7 @@ class Features(Struct, frozen=True, kw_only=True):
     artist: str = ""
     bookmarks: int = 0
     views: int = 0
-    """With no bookmarks and no views, the counts are unknown."""
+    """No bookmarks and no views are unknown counts, unless it is ranked beside counted works."""
     age_hours: float | None = None
     pages: int | None = None
     boost: float = 1.0

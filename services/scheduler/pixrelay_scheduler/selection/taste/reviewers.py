@@ -106,6 +106,7 @@ class Reviewers:
         usual = _sum(self._bias.belief(time), target.bias.belief(time))
         slopes = {measure: weight.belief(time) for measure, weight in self._measures.items()}
         new_tag, new_artist = _TAG.given(0, 0)[1], _ARTIST.given(0, 0)[1]
+        is_counted = any(work.views for work in works)
         tags: dict[str, _Belief] = {}
         for work in works:
             doubt = usual[1]
@@ -124,7 +125,7 @@ class Reviewers:
                 doubt += variance
             elif work.artist_id:
                 doubt += new_artist
-            for measure, x in target.scales.measure(work):
+            for measure, x in target.scales.measure(work, is_counted=is_counted):
                 mean, variance = slopes[measure]
                 parts.append((mean * x, measure, self._sides[measure, x > 0]))
                 doubt += variance * x * x

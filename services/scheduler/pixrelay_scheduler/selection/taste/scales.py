@@ -15,6 +15,7 @@ _GUESS_WORTH = 20  # the works that a first guess at a spread or a slope counts 
 _FURTHEST = 4.0  # standard deviations
 _GROWTH = 0.5  # the first guess: popularity grows with the square root of age
 _SMOOTHING = 0.05
+_LEAST_VIEWS = 2
 _DOUBT = 0.5
 
 
@@ -69,20 +70,23 @@ class Scales:
         for measure, value in values.items():
             self._scales[measure].add(value)
 
-    def measure(self, work: Features) -> list[tuple[Measure, float]]:
-        """Return each number that is known of the work, in standard deviations from the usual."""
-        values = self._values(work).items()
+    def measure(self, work: Features, *, is_counted: bool = False) -> list[tuple[Measure, float]]:
+        """Return each number that is known of the work, in standard deviations from the usual.
+
+        With `is_counted`, no bookmarks and no views mean just that, and not that they are unknown.
+        """
+        values = self._values(work, is_counted).items()
         return [(name, self._scales[name].standardise(value)) for name, value in values]
 
-    def _values(self, work: Features) -> dict[Measure, float]:
+    def _values(self, work: Features, is_counted: bool = False) -> dict[Measure, float]:
         values: dict[Measure, float] = {}
         head_start = 0.0
         if work.age_hours is not None:
             values["age"] = math.log1p(work.age_hours)
             head_start = self._head_start(values["age"])
-        if work.bookmarks or work.views:
+        if work.popularity or is_counted:
             values["popularity"] = math.log1p(work.popularity * work.boost) - head_start
-        if work.views:
+        if work.views or (is_counted and not work.bookmarks):
             values["bookmark_rate"] = self._log_odds(min(work.bookmarks, work.views), work.views)
         if work.pages:
             values["pages"] = math.log(work.pages)
@@ -104,5 +108,5 @@ class Scales:
         """
         rates = self._scales["bookmark_rate"]
         rate = 1 / (1 + math.exp(min(_DOUBT - rates.mean, 10))) if rates.count else 0.5
-        added = 1 + _SMOOTHING * math.exp(self._views.mean)
+        added = _LEAST_VIEWS + _SMOOTHING * math.exp(self._views.mean)
         return math.log((bookmarks + added * rate) / (views - bookmarks + added * (1 - rate)))

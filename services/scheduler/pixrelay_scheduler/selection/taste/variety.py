@@ -9,7 +9,7 @@ from pixrelay_scheduler.selection.taste.results import Repeat
 
 WINDOW = 20
 _ARTIST_SHARE = 0.15
-_TAG_SHARE = 0.6
+_TAG_SHARE = 0.7
 _NO_LIMIT = WINDOW + 1
 _DISCOUNT = 0.5
 _PLACES = 50  # few slots get further, and each place costs a pass over the candidates
