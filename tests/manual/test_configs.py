@@ -27,6 +27,7 @@ def warnings_of(path):
     env = dict.fromkeys([*names, "PIXIV_REFRESH_TOKEN", "SCHEDULER_TRIGGER_TOKEN"], "a-long-value")
     env |= {name: "http://127.0.0.1:9" for name in names if "URL" in name}
     env |= {name: "whsec_c2VjcmV0" for name in names if "SECRET" in name}
+    env |= {"TELEGRAM_BOT_TOKEN": "1:" + "a" * 35, "TELEGRAM_CHAT_ID": "@landscapes"}
     return [warning.path for warning in load_config(path, env).warnings]
 
 

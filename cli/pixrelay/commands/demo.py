@@ -136,7 +136,7 @@ def _send_one(data_dir: Path | None) -> int:
     say("\nPostgreSQL shows:\n", style="bold")
     columns = ("route", "item", "status", "attempts", "http_status")
     print_table(columns, map(attrgetter(*columns), reversed(deliveries)))
-    say("\nNext: `pixrelay init` writes a config for your own account and TelePost.")
+    say("\nNext: `pixrelay init` writes a config for your own account and chat.")
     return 1 if outcome.alertable else 0
 
 

@@ -29,9 +29,9 @@ def empty_directory_and_environment(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
 
 
-def fill_in(dotenv):
+def fill_in(dotenv, variables=SECRETS):
     text = dotenv.read_text()
-    for name, value in SECRETS.items():
+    for name, value in variables.items():
         text = text.replace(f"{name}=\n", f"{name}={value}\n")
     dotenv.write_text(text)
 
@@ -104,3 +104,31 @@ def test_fire_times_are_local_and_an_external_clock_gets_a_crontab_without_the_t
     assert lines[-1].startswith("  30 9 * * * curl ")
     assert lines[-1].endswith(" http://127.0.0.1:9000/internal/schedules/a/run")
     assert "hunter2" not in "".join(lines)
+
+
+@pytest.mark.parametrize(
+    ("to", "variables"),
+    [
+        ("telegram", {"TELEGRAM_BOT_TOKEN": "1:" + "a" * 35, "TELEGRAM_CHAT_ID": "@landscapes"}),
+        ("discord", {"DISCORD_WEBHOOK_URL": "https://discord.invalid/api/webhooks/1/token"}),
+    ],
+)
+def test_a_starter_for_a_chat_needs_only_the_variables_that_init_names(to, variables, capsys):
+    variables = {"PIXIV_REFRESH_TOKEN": "a-refresh-token"} | variables
+    init(to=to)
+    [step] = [line for line in capsys.readouterr().out.splitlines() if "1. In" in line]
+    fill_in(Path(".env"), variables)
+
+    assert [word.strip(",.") for word in step.split() if word.isupper()] == list(variables)
+    assert check() == 0
+    said = capsys.readouterr().out
+    assert "1 target, 1 route, 1 warning" in said
+    assert "takes no notices" in said  # until it has an alert, as the guide says
+
+
+def test_a_dotenv_that_is_kept_is_told_of_the_preset_variables_too(capsys):
+    Path(".env").write_text("MINE=1")
+
+    init(to="telegram")
+
+    assert "and TELEGRAM_API_BASE_URL=https://" in capsys.readouterr().out
