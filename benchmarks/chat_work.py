@@ -3,6 +3,7 @@
 Four pages must be scaled: the largest and the dearest that each way of decoding takes. Growth is
 the service's peak RSS less its idle RSS, plus the peak RSS of its largest child. The stall is the
 slowest answer to a request for /health, of which one is sent every 5 ms, so it is an upper bound.
+On a busy machine, read instead the most CPU time that the event loop took during one such request.
 
 python -m benchmarks.chat_work
 """
@@ -26,7 +27,7 @@ from tests.support.telegram import PERSON_ID, Telegram
 
 PAGES, WORK_BYTES = 100, 400_000_000
 MOST_GROWTH_MB = 150
-LONGEST_STALL_MS = 100  # scaling one of these pages takes ten times as long, or more
+LONGEST_STALL_MS = 100
 _OVER_BOTH_LIMITS = 11 * MIB
 _EVERY_S = 0.005
 
@@ -48,19 +49,24 @@ def make_pages():
     return hard + [padded(picture("easy", (320, 240), "png"), each, "easy")] * (PAGES - len(hard))
 
 
+def _loop_cpu_s(pid):
+    return int(Path(f"/proc/{pid}/task/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+
 def _watch(pid, port, stop, readings):
     connection = http.client.HTTPConnection(HOST, port)
-    stall_s, children = 0, {}
+    stall_s, busy_s, children = 0, 0, {}
     while not stop.wait(_EVERY_S):
-        began = time.monotonic()
+        began, cpu_s = time.monotonic(), _loop_cpu_s(pid)
         connection.request("GET", "/health")
         connection.getresponse().read()
         stall_s = max(stall_s, time.monotonic() - began)
+        busy_s = max(busy_s, _loop_cpu_s(pid) - cpu_s)
         for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
             with suppress(OSError, TypeError):  # it has just ended
                 if b"scaling" in Path(f"/proc/{child}/cmdline").read_bytes():
                     children[child] = memory_mib(child, "VmHWM")
-    readings.put((stall_s, list(children.values())))
+    readings.put((stall_s, busy_s, list(children.values())))
 
 
 @contextmanager
@@ -92,7 +98,7 @@ def measure(route, pages, count_arrived):
                 time.sleep(0.2)
         own = memory_mib(service.process.pid, "VmHWM") - idle
         outcome = deployment.outcome(slot)
-    stall_s, children = readings
+    stall_s, busy_s, children = readings
     if outcome.status != "success" or count_arrived() != PAGES or not children:
         sys.exit(f"{count_arrived()} pages arrived, and {len(children)} were scaled: {outcome}")
     growth_mb, stall_ms = (own + max(children)) * MIB / 1e6, stall_s * 1000
@@ -101,7 +107,7 @@ def measure(route, pages, count_arrived):
         f"{route['type']}: idle {idle:.0f} MiB, {len(children)} pages scaled\n"
         f"  growth {growth_mb:.0f} MB (service {own:.0f} MiB, child {max(children):.0f} MiB), "
         f"target under {MOST_GROWTH_MB}: {met_or_missed(is_small)}\n"
-        f"  longest stall {stall_ms:.0f} ms, "
+        f"  longest stall {stall_ms:.0f} ms (most CPU in one: {busy_s * 1000:.0f} ms), "
         f"target under {LONGEST_STALL_MS}: {met_or_missed(is_quick)}"
     )
     return is_small
