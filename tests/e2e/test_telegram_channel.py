@@ -8,6 +8,7 @@ from textwrap import dedent
 from dotenv import dotenv_values
 
 from tests.manual.pages import code_blocks, sections
+from tests.support.collector import Collector
 from tests.support.paths import ROOT
 
 GUIDE = sections(ROOT / "docs/guides/chats.md")["A Telegram channel"]
@@ -46,7 +47,9 @@ def test_the_guide_ends_with_a_post_in_the_channel(deployment, pixiv, telegram):
     follow(doctor)
     assert "the bot may post there" in said[-1]
     assert telegram.posts == []
-    follow(run)
+    with Collector() as collector:
+        deployment.env |= collector.env
+        follow(run)
 
     [[first, second]] = telegram.posts
     link = f"https://www.pixiv.net/artworks/{work.id}"
@@ -54,4 +57,6 @@ def test_the_guide_ends_with_a_post_in_the_channel(deployment, pixiv, telegram):
     assert [each["file"]["size"] for each in (first, second)] == [len(work.page(n)) for n in (0, 1)]
     logs = [path.read_text("utf-8") for path in deployment.data_dir.glob("logs/*")]
     assert any(logs)
-    assert telegram.token.partition(":")[2] not in str([said, logs, deployment.records()])
+    assert "POST receiver" in {span.name for span in collector.spans}
+    traces = [request.body for request in collector.requests]
+    assert telegram.token.partition(":")[2] not in str([said, logs, traces, deployment.records()])

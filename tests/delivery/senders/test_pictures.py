@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageChops
 
-from pixrelay_delivery.senders.pictures import decoding
+from pixrelay_delivery.senders.pictures import decoding, fitting
 from pixrelay_delivery.senders.pictures.fitting import CannotScale, fitted_pages
 from pixrelay_delivery.senders.pictures.limits import PictureLimits, Unfit
 from pixrelay_delivery.senders.pictures.scaling import scaled
@@ -169,6 +169,13 @@ async def test_a_missing_temporary_directory_is_not_blamed_on_the_picture(tmp_pa
         await fitted([saved(Image.new("RGB", (800, 400)))])
 
     assert "TMPDIR" in raised.value.remedy
+
+
+async def test_a_child_that_is_killed_is_not_blamed_on_the_picture(monkeypatch):
+    monkeypatch.setattr(fitting, "_CHILD", ("-c", "import os; os.kill(os.getpid(), 9)"))
+
+    with pytest.raises(CannotScale, match="status -9"):
+        await fitted([saved(Image.new("RGB", (800, 400)))])
 
 
 @pytest.mark.slow

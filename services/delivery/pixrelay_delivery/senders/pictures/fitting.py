@@ -6,6 +6,7 @@ time: that blocks no event loop, gives all its memory back, and can be ended whe
 
 import asyncio
 import io
+import signal
 import sys
 import tempfile
 from asyncio.subprocess import DEVNULL, PIPE
@@ -17,6 +18,7 @@ from typing import BinaryIO
 from weakref import WeakKeyDictionary
 
 import msgspec
+import structlog
 
 from pixrelay_delivery.senders.pictures.limits import PictureLimits, Unfit
 from pixrelay_delivery.senders.uploads import Upload, stored
@@ -25,8 +27,11 @@ from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.files import FileStore
 from pixrelay_shared.events.values import Parcel, StoredFile
 
+logger = structlog.get_logger()
+
 _CHILD = ("-P", "-m", "pixrelay_delivery.senders.pictures.scaling")
 _LONGEST_SCALING_S = 60
+_DECODER_CRASHES = (-signal.SIGSEGV, -signal.SIGBUS, -signal.SIGABRT)
 _CHUNK_BYTES = 512 * 1024
 
 # All routes share the one child, so that their number does not multiply its memory.
@@ -56,6 +61,8 @@ async def fitted_pages(
                 preview = stored(store, parcel.previews[index])
                 preview = msgspec.structs.replace(preview, name=_jpeg_name(page))
                 if isinstance(stand_in := await _fit(preview, limits, spools), Upload):
+                    message = f"a page goes as Pixiv's smaller copy, since {result}"
+                    logger.warning(message, file=page.name)
                     return stand_in
             return result
 
@@ -111,8 +118,10 @@ async def _scale(original: BinaryIO, jpeg: BinaryIO, limits: PictureLimits) -> U
         with suppress(ProcessLookupError):
             child.kill()
         await child.wait()
-    if child.returncode:
-        return Unfit(f"the process that scales it ended with status {child.returncode}")
+    if child.returncode in _DECODER_CRASHES:
+        return Unfit("it crashes its decoder")
+    if child.returncode:  # it was killed, or ran out of memory or disk
+        raise _cannot_scale(f"its process ended with status {child.returncode}")
     return Unfit(why.decode().strip()) if why else None
 
 
@@ -144,11 +153,15 @@ def _local_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise CannotScale(
-            f"a picture cannot be scaled down: {error.strerror or error}",
-            remedy="Give the delivery service free memory and a writable TMPDIR with free space. "
-            "Sending resumes by itself.",
-        ) from None
+        raise _cannot_scale(error.strerror or str(error)) from None
+
+
+def _cannot_scale(why: str) -> CannotScale:
+    return CannotScale(
+        f"a picture cannot be scaled down: {why}",
+        remedy="Give the delivery service free memory and a writable TMPDIR with free space. "
+        "Sending resumes by itself.",
+    )
 
 
 def _jpeg_name(file: Upload | StoredFile) -> str:

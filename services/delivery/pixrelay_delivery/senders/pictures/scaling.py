@@ -35,7 +35,7 @@ def scaled(file: BinaryIO, limits: PictureLimits) -> bytes:
     """Return an upright JPEG within the limits, on white, with no metadata but its colours'."""
     try:
         picture = _shrunk(file, limits)
-    except Unfit:
+    except (Unfit, MemoryError):
         raise
     except Exception as error:  # decoders raise many kinds
         raise Unfit(f"it is damaged ({type(error).__name__})") from None
