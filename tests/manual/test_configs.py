@@ -28,6 +28,7 @@ def warnings_of(path):
     env |= {name: "http://127.0.0.1:9" for name in names if "URL" in name}
     env |= {name: "whsec_c2VjcmV0" for name in names if "SECRET" in name}
     env |= {"TELEGRAM_BOT_TOKEN": "1:" + "a" * 35, "TELEGRAM_CHAT_ID": "@landscapes"}
+    env |= {"DISCORD_WEBHOOK_URL": "http://127.0.0.1:9/api/webhooks/1/token"}
     return [warning.path for warning in load_config(path, env).warnings]
 
 

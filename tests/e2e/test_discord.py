@@ -1,0 +1,47 @@
+"""A newcomer follows the guide to Discord, with real processes and the fake's webhook."""
+
+import shlex
+from datetime import UTC, datetime, timedelta
+from textwrap import dedent
+
+from tests.e2e.test_telegram_channel import edit
+from tests.manual.pages import code_blocks, sections
+from tests.support.collector import Collector
+from tests.support.discord import TOKEN
+from tests.support.paths import ROOT
+
+GUIDE = sections(ROOT / "docs/guides/chats.md")["A Discord channel"]
+
+
+def test_the_guide_ends_with_a_post_in_the_channel(deployment, pixiv, discord):
+    details = {"tags": ["風景"], "created": datetime.now(UTC) - timedelta(days=2)}
+    work = pixiv.add_illust(title="雨上がり", pages=5, **details)
+    mine = {
+        "PIXIV_REFRESH_TOKEN": deployment.env.pop("PIXIV_REFRESH_TOKEN"),
+        "DISCORD_WEBHOOK_URL": discord.url,
+    }
+    [init], lines, [doctor, run] = (dedent(code).splitlines() for _, code in code_blocks(GUIDE))
+    dotenv, said = deployment.directory / ".env", []
+
+    def follow(command):
+        result = deployment.cli(*shlex.split(command)[1:])
+        said.append(result.stdout + result.stderr)
+        assert result.returncode == 0, said[-1]
+
+    follow(init)
+    edit(dotenv, {name: mine[name] for name in (line.partition("=")[0] for line in lines)})
+    follow(doctor)
+    assert 'Discord accepts its webhook "Pictures"' in said[-1]
+    assert discord.messages == []
+    with Collector() as collector:
+        deployment.env |= collector.env
+        follow(run)
+
+    embed, rest = discord.messages
+    assert embed.embeds[0]["title"] == "雨上がり"
+    assert [*embed.files.values(), *rest.files.values()] == [work.page(n) for n in range(5)]
+    logs = [path.read_text("utf-8") for path in deployment.data_dir.glob("logs/*")]
+    traces = [request.body for request in collector.requests]
+    assert any(logs)
+    assert any("POST" in span.name for span in collector.spans)
+    assert TOKEN not in str([said, logs, traces, deployment.records()])
