@@ -9,6 +9,7 @@ from datetime import timedelta
 from random import Random
 from statistics import fmean
 
+from benchmarks.rig import met_or_missed
 from pixrelay_scheduler.selection.taste import Features, Taste, Verdict
 from tests.support.channels import START
 
@@ -78,27 +79,21 @@ def rejections(teams, *, learns):
 
 
 def compare(title, teams, fewer):
-    """Print the figures beside their targets, and return whether all are met."""
     popular, learnt = rejections(teams, learns=False), rejections(teams, learns=True)
     print(f"{title}, {len(teams)} teams: rejections in 100 picks, by popularity and learnt")
-    met = []
     for name in WINDOWS:
         before, after = fmean(popular[name]), fmean(learnt[name])
-        met.append(1 - after / before >= fewer)
-        print(
-            f"  rounds {name}: {before:.1f} and {after:.1f}, {1 - after / before:.1%} fewer"
-            f" (target {fewer:.0%}: {'met' if met[-1] else 'MISSED'})"
-        )
+        gain = 1 - after / before
+        target = f"target {fewer:.0%}: {met_or_missed(gain >= fewer)}"
+        print(f"  rounds {name}: {before:.1f} and {after:.1f}, {gain:.1%} fewer ({target})")
     worse = fmean(new > old for old, new in zip(popular["1-100"], learnt["1-100"], strict=True))
-    met.append(worse <= 0.15)
-    print(f"  teams worse off: {worse:.1%} (target 15% at most: {'met' if met[-1] else 'MISSED'})")
-    return all(met)
+    target = f"target 15% at most: {met_or_missed(worse <= 0.15)}"
+    print(f"  teams worse off in rounds 1-100: {worse:.1%} ({target})", flush=True)
 
 
 def report(folder, users):
-    teams = {
-        user: team for user, team in read_teams(folder).items() if user % 2 == (users == "odd")
-    }
+    remainder = {"even": 0, "odd": 1}[users]
+    teams = {user: team for user, team in read_teams(folder).items() if user % 2 == remainder}
     refusing = {user: refusing_a_tag(team) for user, team in teams.items()}
-    real = compare(f"Film ratings of the {users} users", teams, 0.15)
-    return compare("The same with one tag refused", refusing, 0.30) and real
+    compare(f"Film ratings by the {users} users", teams, 0.15)
+    compare("The same with one tag refused", refusing, 0.30)

@@ -87,10 +87,13 @@ class Team:
         return score - 0.3 + dice.gauss(0, 1) > 0
 
 
-def run(teams, *, learns=True, per_day=4, offered=60, scale=1.0, taste=None):
-    """Pick works for a day with each of `teams`, and return each with whether it was published."""
+def run(teams, *, order="learnt", per_day=4, offered=60, scale=1.0):
+    """Pick works for a day with each of `teams`, and return each with whether it was published.
+
+    The order is `learnt`, `popular`, or `greedy`, which is by chance with no care for variety.
+    """
     seed = teams[0].seed
-    supply, dice, taste = Supply(seed, scale=scale), Random(seed), taste or Taste()
+    supply, dice, taste = Supply(seed, scale=scale), Random(seed), Taste()
     waiting, sent = [], []
     for day, team in enumerate(teams):
         now = START + timedelta(days=day)
@@ -98,7 +101,10 @@ def run(teams, *, learns=True, per_day=4, offered=60, scale=1.0, taste=None):
             taste.learn(verdict)
         waiting = [each for each in waiting if each.at > now]
         works, qualities = zip(*(supply.work() for _ in range(offered)), strict=True)
-        ranking = taste.rank(works, target_id="daily", routes=["bot"] * learns, now=now)
+        routes = [] if order == "popular" else ["bot"]
+        ranking = taste.rank(works, target_id="daily", routes=routes, now=now)
+        if order == "greedy":
+            ranking.sort(key=lambda each: -each.chance)
         for pick in ranking[:per_day]:
             work = works[pick.index]
             is_published = team.publishes(work, qualities[pick.index], dice)
