@@ -23,15 +23,22 @@ from pixrelay_shared.events.outcome import ReviewOutcome
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.values import WorkSummary
 from pixrelay_shared.telemetry.logs import configure_logging
-from tests.support.channels import SEARCHED, Supply, Team
+from tests.support.channels import Supply, Team
 from tests.support.clock import FakeClock
 from tests.support.receiver import Receiver
 from tests.support.verdicts import ON, append_verdicts, followed
 from tests.support.world import World, target
 
-VERDICTS, CANDIDATES, SLOTS = 60_000, 250, 25
-TOPIC = {"mode": "topic", "tag": None, "topic": SEARCHED}
-TOPIC |= {"topicDiscovery": {"relatedTags": "never"}}
+VERDICTS, CANDIDATES, SLOTS = 60_000, 250, 15
+FOUND_BY = ["海", "山", "森"]  # a search gives at most 100 works
+TOPIC = {
+    "mode": "topic",
+    "tag": None,
+    "topic": FOUND_BY[0],
+    "topicProfile": {"primary": FOUND_BY},
+    "topicDiscovery": {"relatedTags": "never"},
+    "candidateCollection": {"maxPerTag": 100},
+}
 
 
 def verdicts(supply, until):
@@ -93,13 +100,16 @@ async def catch_up(world):
         pass
 
 
+def add_work(world, supply, tag):
+    work, _ = supply.work()
+    counts = {"bookmarks": work.bookmarks, "views": work.views}
+    created = world.clock.now() - timedelta(days=1)
+    world.add(tags=[tag, *work.tags], author_id=work.artist_id, created=created, **counts)
+
+
 async def slots(world, supply, path):
-    yesterday = world.clock.now() - timedelta(days=1)
     for number in range(CANDIDATES):
-        work, _ = supply.work()
-        counts = {"bookmarks": work.bookmarks, "views": work.views}
-        created = yesterday - timedelta(minutes=number)
-        world.add(tags=list(work.tags), author_id=work.artist_id, created=created, **counts)
+        add_work(world, supply, FOUND_BY[number % len(FOUND_BY)])
     await append_verdicts(world.log, read(path))
     await world.start(target(id="art0", **TOPIC), routes=followed(world))
     await world.consumers.settle()
@@ -107,21 +117,34 @@ async def slots(world, supply, path):
     cpu, wall = await timed(world.history.learner())
     print(f"the first read from PostgreSQL: {cpu / 1000:.1f} s of CPU, {wall / 1000:.1f} s in all")
 
+    print(f"a topic slot with {CANDIDATES} candidates, as medians of {SLOTS} pairs, in ms")
+    await compare(world, supply, "all are new", are_replaced=True)
+    await compare(world, supply, "the best were sent before", are_replaced=False)
+
+
+async def compare(world, supply, title, *, are_replaced):
+    """Run slots with learning off and on by turns."""
     usual, learnt = [], []
     for _ in range(SLOTS):
         for times, setting in ((usual, {}), (learnt, ON)):
             art = target(id="art0", **TOPIC)
             world.configure(art, routes=followed(world), learnFromReviews=setting)
             await catch_up(world)
+            head = await world.log.head()
             times.append(await timed(world.run()))
-    scan = world.log.events(CandidatesScanned)[-1]
-    ranked = sum(each.chance is not None for each in scan.candidates)
-    assert (scan.ranking.verdicts, len(scan.candidates)) == (VERDICTS, CANDIDATES)
-    print(f"a topic slot with {CANDIDATES} candidates ({ranked} unsent in the last), medians:")
-    for index, name in enumerate(("CPU", "in all")):
+            events = (record.event for record in world.log.records[head:])
+            scans = [each for each in events if isinstance(each, CandidatesScanned)]
+            candidates = [each for scan in scans for each in scan.candidates]
+            assert len(candidates) == CANDIDATES, len(candidates)
+            assert not setting or scans[0].ranking.verdicts == VERDICTS
+            [sent] = [each.work for each in candidates if each.fate == "picked"]
+            if are_replaced:
+                world.pixiv.remove(sent.id)
+                add_work(world, supply, sent.tags[0])
+    for index, name in enumerate(("CPU", "elapsed")):
         added = median(one[index] - other[index] for one, other in zip(learnt, usual, strict=True))
         print(
-            f"  {name}: {median(each[index] for each in usual):.0f} ms, and learning adds"
+            f"  {title}, {name}: {median(each[index] for each in usual):.0f}, and learning adds"
             f" {added:.1f} (target under 20: {met_or_missed(added < 20)})"
         )
 
@@ -133,11 +156,13 @@ async def main(directory, database_url):
         file.writelines(json.encode(each) + b"\n" for each in events)
     fold(path)
     with Receiver() as receiver, PixivSimulator(clock.now) as pixiv:
-        world = World(directory, receiver, pixiv, clock, Database(database_url, "ranking"))
-        try:
-            await slots(world, supply, path)
-        finally:
-            await world.close()
+        database = Database(database_url, "ranking")
+        world = World(directory, receiver, pixiv, clock, database)
+        async with database.pooled():
+            try:
+                await slots(world, supply, path)
+            finally:
+                await world.close()
 
 
 if __name__ == "__main__":

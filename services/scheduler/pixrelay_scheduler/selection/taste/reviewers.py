@@ -76,7 +76,7 @@ class Reviewers:
         named = [_weight(self._tags, tag, _TAG) for tag in work.tags]
         own = [self._bias, target.bias]
         if len(self.targets) > 1:
-            common = (each.name for each in named if each.outcomes >> _COMMON)
+            common = (each.name for each in named if each.reviewed >= _COMMON)
             own += [_weight(target.tags, tag, _TARGET_TAG) for tag in common]
         if work.artist_id:
             named.append(artist := self._artists.setdefault(work.artist_id, Weight(_ARTIST)))
@@ -107,36 +107,36 @@ class Reviewers:
         slopes = {measure: weight.belief(time) for measure, weight in self._measures.items()}
         new_tag, new_artist = _TAG.given(0, 0)[1], _ARTIST.given(0, 0)[1]
         is_counted = any(work.views for work in works)
-        tags: dict[str, _Belief] = {}
+        tags: dict[str, tuple[Term, float]] = {}
         for work in works:
             doubt = usual[1]
-            parts: list[tuple[float, Kind, Weight]] = []
+            terms: list[Term] = []
             for tag in work.tags:
-                if (weight := self._tags.get(tag)) is None:
-                    doubt += new_tag
-                    continue
-                if (belief := tags.get(tag)) is None:
-                    belief = tags[tag] = _tag_belief(weight, target, time)
-                parts.append((belief[0], "tag", weight))
-                doubt += belief[1]
+                if tag not in tags:
+                    if (weight := self._tags.get(tag)) is None:
+                        doubt += new_tag
+                        continue
+                    mean, variance = _tag_belief(weight, target, time)
+                    tags[tag] = _term("tag", weight, mean), variance
+                term, variance = tags[tag]
+                terms.append(term)
+                doubt += variance
             if (artist := self._artists.get(work.artist_id)) is not None:
                 mean, variance = artist.belief(time)
-                parts.append((mean, "artist", artist))
+                terms.append(_term("artist", artist, mean))
                 doubt += variance
             elif work.artist_id:
                 doubt += new_artist
             for measure, x in target.scales.measure(work, is_counted=is_counted):
                 mean, variance = slopes[measure]
-                parts.append((mean * x, measure, self._sides[measure, x > 0]))
+                terms.append(_term(measure, self._sides[measure, x > 0], mean * x))
                 doubt += variance * x * x
-            chance = chance_of(usual[0] + sum([part[0] for part in parts]), doubt)
-            parts.sort(key=lambda part: -abs(part[0]))
-            terms = [
-                Term(kind, weight.name, effect, *weight.tally)
-                for effect, kind, weight in parts[:_TERMS]
-                if abs(effect) >= _LEAST_EFFECT
-            ]
-            yield chance, tuple(terms)
+            chance = chance_of(usual[0] + sum([each.effect for each in terms]), doubt)
+            terms.sort(key=lambda term: -abs(term.effect))
+            yield (
+                chance,
+                tuple([each for each in terms[:_TERMS] if abs(each.effect) >= _LEAST_EFFECT]),
+            )
 
     def learnt(self, target_id: str | None, time: float, most: int) -> Learnt:
         targets = [each for name, each in self.targets.items() if target_id in (None, name)]
@@ -154,8 +154,8 @@ class Reviewers:
                 chance=chance_of(usual + mean, doubt + variance),
                 effect=mean,
                 certainty=chance_of(abs(mean) / variance**0.5, 0),
-                published=weight.tally.published,
-                reviewed=weight.tally.reviewed,
+                published=weight.published,
+                reviewed=weight.reviewed,
             )
 
         named = [
@@ -181,6 +181,10 @@ def _weight(table: dict[str, Weight], tag: str, prior: Prior) -> Weight:
     if (weight := table.get(tag)) is None:
         weight = table[tag] = Weight(prior, tag)
     return weight
+
+
+def _term(kind: Kind, weight: Weight, effect: float) -> Term:
+    return Term(kind, weight.name, effect, weight.published, weight.reviewed)
 
 
 def _tag_belief(shared: Weight, target: TargetTaste, time: float) -> _Belief:

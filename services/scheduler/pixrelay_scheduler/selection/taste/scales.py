@@ -14,61 +14,70 @@ _MEMORY = 200  # works
 _GUESS_WORTH = 20  # the works that a first guess at a spread or a slope counts for
 _FURTHEST = 4.0  # standard deviations
 _GROWTH = 0.5  # the first guess: popularity grows with the square root of age
-_SMOOTHING = 0.05
-_LEAST_VIEWS = 2
-_DOUBT = 0.5
+
+# Three bookmarks in five views prove little. So every work is given some more views, at a
+# bookmark rate somewhat below the usual one.
+_ADDED_VIEWS = 2
+_ADDED_SHARE = 0.05  # of the usual number of views
+_DOUBT = 0.5  # in log odds
 
 
 class _Scale(Struct):
     """The running mean and variance of a number."""
 
-    guessed_variance: float
+    guessed_variance: float = 1.0
     count: int = 0
     mean: float = 0.0
     variance: float = 0.0
+    per_deviation: float = 0.0
 
     def add(self, value: float) -> None:
         self.count = min(self.count + 1, _MEMORY)
         gap = value - self.mean
         self.mean += gap / self.count
         self.variance += (gap * (value - self.mean) - self.variance) / self.count
+        self.per_deviation = 1 / math.sqrt(self.blend(self.variance, self.guessed_variance))
 
     def blend(self, seen: float, guessed: float) -> float:
         return (seen * self.count + guessed * _GUESS_WORTH) / (self.count + _GUESS_WORTH)
 
     def standardise(self, value: float) -> float:
         """Return the distance from the mean. An outlier is drawn in, but keeps its order."""
-        if not self.count:
-            return 0.0
-        distance = (value - self.mean) / math.sqrt(self.blend(self.variance, self.guessed_variance))
-        return _FURTHEST * math.tanh(distance / _FURTHEST)
+        return _FURTHEST * math.tanh((value - self.mean) * self.per_deviation / _FURTHEST)
 
 
 class Scales:
     """One target's scales. All are of logarithms, so only ratios matter."""
 
     def __init__(self) -> None:
+        self._ages, self._rates, self._views = _Scale(), _Scale(0.5), _Scale()
         self._scales: dict[Measure, _Scale] = {
             "popularity": _Scale(2.25),
-            "bookmark_rate": _Scale(0.5),
-            "age": _Scale(1.0),
-            "pages": _Scale(1.0),
+            "bookmark_rate": self._rates,
+            "age": self._ages,
+            "pages": _Scale(),
         }
-        self._views = _Scale(1.0)
-        self._aged_popularity = _Scale(1.0)
-        self._covariance = 0.0  # of popularity and age
+        self._raw_popularity = _Scale()
+        self._covariance = 0.0  # of that and age
+        self._growth = 0.0  # its slope against age
+        self._added_views, self._added_rate = float(_ADDED_VIEWS), 0.5
 
     def add(self, work: Features) -> None:
-        values, age = self._values(work), self._scales["age"]
-        if work.views:
-            self._views.add(math.log(work.views))
+        values, ages = self._values(work), self._ages
         if "age" in values and "popularity" in values:
-            popularity, aged = math.log1p(work.popularity), self._aged_popularity
-            aged.add(popularity)
-            product = (values["age"] - age.mean) * (popularity - aged.mean)
-            self._covariance += (product - self._covariance) / aged.count
+            popularity, raw = math.log1p(work.popularity), self._raw_popularity
+            raw.add(popularity)
+            product = (values["age"] - ages.mean) * (popularity - raw.mean)
+            self._covariance += (product - self._covariance) / raw.count
         for measure, value in values.items():
             self._scales[measure].add(value)
+        if "age" in values:
+            slope = ages.blend(self._covariance, _GROWTH) * ages.per_deviation**2
+            self._growth = min(max(slope, 0), 1)
+        if work.views:
+            self._views.add(math.log(work.views))
+            self._added_views = _ADDED_VIEWS + _ADDED_SHARE * math.exp(self._views.mean)
+            self._added_rate = 1 / (1 + math.exp(min(max(_DOUBT - self._rates.mean, -10), 10)))
 
     def measure(self, work: Features, *, is_counted: bool = False) -> list[tuple[Measure, float]]:
         """Return each number that is known of the work, in standard deviations from the usual.
@@ -80,33 +89,16 @@ class Scales:
 
     def _values(self, work: Features, is_counted: bool = False) -> dict[Measure, float]:
         values: dict[Measure, float] = {}
-        head_start = 0.0
+        head_start = 0.0  # what the work's popularity owes to its age
         if work.age_hours is not None:
-            values["age"] = math.log1p(work.age_hours)
-            head_start = self._head_start(values["age"])
-        if work.popularity or is_counted:
+            values["age"] = age = math.log1p(work.age_hours)
+            head_start = self._growth * (age - self._ages.mean)
+        if work.bookmarks or work.views or is_counted:
             values["popularity"] = math.log1p(work.popularity * work.boost) - head_start
         if work.views or (is_counted and not work.bookmarks):
-            values["bookmark_rate"] = self._log_odds(min(work.bookmarks, work.views), work.views)
+            bookmarks, added = min(work.bookmarks, work.views), self._added_views
+            others = work.views - bookmarks + added * (1 - self._added_rate)
+            values["bookmark_rate"] = math.log((bookmarks + added * self._added_rate) / others)
         if work.pages:
             values["pages"] = math.log(work.pages)
         return values
-
-    def _head_start(self, age: float) -> float:
-        """Return how much more popular than usual a work is for being this old."""
-        ages = self._scales["age"]
-        if not ages.count:
-            return 0.0
-        slope = ages.blend(self._covariance, _GROWTH) / ages.blend(ages.variance, 1)
-        return min(max(slope, 0), 1) * (age - ages.mean)
-
-    def _log_odds(self, bookmarks: int, views: int) -> float:
-        """Return the odds that a viewer bookmarks the work.
-
-        Three bookmarks in five views prove little. So every work is given some more views, a
-        twentieth of the usual number, at a rate somewhat below the usual one.
-        """
-        rates = self._scales["bookmark_rate"]
-        rate = 1 / (1 + math.exp(min(_DOUBT - rates.mean, 10))) if rates.count else 0.5
-        added = _LEAST_VIEWS + _SMOOTHING * math.exp(self._views.mean)
-        return math.log((bookmarks + added * rate) / (views - bookmarks + added * (1 - rate)))

@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import chain
 
 from pixrelay_scheduler.selection.taste.features import Features
@@ -10,9 +11,10 @@ from pixrelay_scheduler.selection.taste.results import Repeat
 WINDOW = 20
 _ARTIST_SHARE = 0.15
 _TAG_SHARE = 0.7
+_LEAST_LIMIT = round(_ARTIST_SHARE * WINDOW)
 _NO_LIMIT = WINDOW + 1
 _DISCOUNT = 0.5
-_PLACES = 50  # few slots get further, and each place costs a pass over the candidates
+_PLACES = 30  # few slots get further, and each place costs a pass over the candidates
 
 _Mark = str | int  # a tag, or an artist's id
 
@@ -29,21 +31,23 @@ def varied(
     marks = [_marks(work) for work in works]
     offered = Counter(chain.from_iterable(marks))
     recent = deque(map(_marks, reviewed))
-    counts = Counter(chain.from_iterable(recent))
-    limits = {mark: _limit(mark, count / len(works)) for mark, count in offered.items()}
-    crowded = {mark for mark, count in counts.items() if count >= limits.get(mark, _NO_LIMIT)}
+    counts: dict[_Mark, int] = {}
+    limit = cache(lambda mark: _limit(mark, offered[mark] / max(len(works), 1)))
+    crowded: set[_Mark] = set()
     waiting = sorted(range(len(works)), key=lambda index: -chances[index])
     order: list[int] = []
     reasons: dict[int, Repeat] = {}
 
     def tally(own: tuple[_Mark, ...], step: int) -> None:
         for mark in own:
-            counts[mark] += step
-            if counts[mark] >= limits.get(mark, _NO_LIMIT):
+            count = counts[mark] = counts.get(mark, 0) + step
+            if count >= _LEAST_LIMIT and count >= limit(mark):
                 crowded.add(mark)
             else:
                 crowded.discard(mark)
 
+    for own in recent:
+        tally(own, 1)
     while waiting and len(order) < _PLACES:
         fresh = next((n for n, index in enumerate(waiting) if crowded.isdisjoint(marks[index])), 0)
         place = fresh if chances[waiting[fresh]] > _DISCOUNT * chances[waiting[0]] else 0

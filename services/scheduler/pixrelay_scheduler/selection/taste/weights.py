@@ -1,7 +1,6 @@
 """One weight of a Bayesian probit regression: its prior, its evidence, and how that fades."""
 
 import math
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -25,25 +24,22 @@ class Prior(Struct, frozen=True, kw_only=True):
 
     def given(self, precision: float, shift: float) -> tuple[float, float]:
         """Return the weight's mean and variance after this evidence."""
-        variance = 1 / (precision + 1 / self.variance)
-        mean = (shift + self.mean / self.variance) * variance
+        near, near_variance = self.mean, self.variance
+        near_scale = 1 / (1 + precision * near_variance)
+        mean, variance = (near + shift * near_variance) * near_scale, near_variance * near_scale
         if not self.strong:
             return mean, variance
-        wide = 1 / (precision + 1 / self.strong_variance)
-        far = (shift + self.strong_mean / self.strong_variance) * wide
-        fit = far * far / wide - self.strong_mean * self.strong_mean / self.strong_variance
-        fit -= mean * mean / variance - self.mean * self.mean / self.variance
-        odds = math.sqrt(wide * self.variance / (variance * self.strong_variance))
-        odds *= self.strong * math.exp(fit / 2 if fit < 100 else 50)
-        share, gap = odds / (odds + 1 - self.strong), far - mean
+        far, far_variance = self.strong_mean, self.strong_variance
+        far_scale = 1 / (1 + precision * far_variance)
+        strong, wide = (far + shift * far_variance) * far_scale, far_variance * far_scale
+        # Twice the logarithm of how much better a strong weight explains the evidence.
+        fit = strong * strong / wide - far * far / far_variance
+        fit -= mean * mean / variance - near * near / near_variance
+        odds = (
+            self.strong * math.sqrt(far_scale / near_scale) * math.exp(fit / 2 if fit < 100 else 50)
+        )
+        share, gap = odds / (odds + 1 - self.strong), strong - mean
         return mean + share * gap, variance + share * (wide - variance + (1 - share) * gap * gap)
-
-
-class Tally(NamedTuple):
-    """How many of the last verdicts on some works published them."""
-
-    published: int
-    reviewed: int
 
 
 class Weight(Struct, gc=False):
@@ -80,8 +76,12 @@ class Weight(Struct, gc=False):
         self.outcomes = outcomes
 
     @property
-    def tally(self) -> Tally:
-        return Tally(self.outcomes.bit_count() - 1, self.outcomes.bit_length() - 1)
+    def published(self) -> int:
+        return self.outcomes.bit_count() - 1
+
+    @property
+    def reviewed(self) -> int:
+        return self.outcomes.bit_length() - 1
 
 
 def chance_of(mean: float, variance: float) -> float:
