@@ -32,8 +32,10 @@ from tests.audit.recordings import RECORDINGS, state_of
 from tests.cli.alerts.rig import ALERTS, Rig
 from tests.scheduler.media.files import png
 from tests.support.api import api_client
+from tests.support.chats import Chat
 from tests.support.receiver import CUT, error, ok
 from tests.support.subscriber import Subscriber
+from tests.support.telegram import GROUP_ID
 from tests.support.world import TAG, target
 
 DAY = 86400
@@ -51,6 +53,7 @@ async def test_record(world):
         _a_feed,
         _jobs,
         _by_hand,
+        _a_chat,
         _a_rename,
         _a_stop,
     )
@@ -222,6 +225,21 @@ async def _by_hand(world):
     days = (now() - timedelta(days=32), now() - timedelta(days=30))
     await backfill(log, config, world.env, now(), config.schedule("daily"), *days)
     await world.consumers.settle()
+
+
+async def _a_chat(world):
+    """A group has moved, and the answer to the second of three albums is lost."""
+    world.add(tags=["海"], pages=21)
+    with Chat("telegramChannel", world.clock.now) as chat:
+        chat.fake.is_moved = True
+        chat.meddle = lambda request: chat.lose_answer(request) if len(chat.posts) == 1 else None
+        routes = {"bot": world.receiver.route(), "chat": chat.route(chatId=str(GROUP_ID))}
+        await world.start(target(tag="海", delivery={"target": "chat"}), routes=routes)
+        await world.run()
+        dead = world.log.events(delivery.DeliveryDeadLettered)[-1]
+        await actions.confirm(world.log, dead.delivery)
+        await world.consumers.settle()
+        assert len(chat.posts) == 3
 
 
 async def _a_rename(world):

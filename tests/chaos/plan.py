@@ -15,6 +15,7 @@ KINDS = (
     "pixiv error",
     "cut download",
 )
+AT_A_MESSAGE = ("kill posters",)
 LEADER = ("kill leader",)
 SLOT_GAP_S = 1
 _BURST = 2

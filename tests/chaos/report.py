@@ -58,10 +58,14 @@ def figures(records, seen):
         "Slots by outcome": Counter(each.business_status for each in outcomes),
         "Targets without a work": Counter(each.reason for each in failures if each),
         "Runs taken over": (claims - passes).total(),
-        "Repeated attempts": sum(
-            each.attempt > 1 for each in _of(records, delivery.AttemptStarted)
-        ),
+        "Repeated attempts": sum(each.tries > 1 for each in _of(records, delivery.AttemptStarted)),
         "Dead letters": len(_of(records, delivery.DeliveryDeadLettered)),
+        "Messages in doubt": Counter(
+            each.answer.code
+            for each in _of(records, delivery.DeliveryDeadLettered)
+            if each.uncertain
+        ),
+        "Messages in chats": Counter({route: len(posts) for route, posts in seen.posts.items()}),
         "Near-duplicates found": len(_of(records, LookalikeFound)),
         "Reviews": len(seen.reviews),
         "Verdicts followed": Counter(each.verdict for each in _of(records, ReviewOutcome)),

@@ -5,6 +5,7 @@ import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from random import Random
 
 import httpx
@@ -12,6 +13,7 @@ import httpx
 from pixrelay.simulator import PixivSimulator
 from tests.chaos import plan, report, scene
 from tests.chaos.bot import Bot, Reviewers
+from tests.chaos.chats import Chats
 from tests.chaos.servers import Cluster, single
 from tests.chaos.services import Replica, Site
 from tests.support.deployment import TRIGGER_TOKEN
@@ -22,13 +24,14 @@ _LONGEST_SILENCE_S = 90
 _LONGEST_RECOVERY_S = 900
 # On a busy machine a restart outlasts the plan's gaps, and its victim would never get to work.
 _RESPITE_S = 6
+_POSTERS = (("delivery", 0), ("delivery", 1))
 _BOT_SETTINGS = {"REFETCH_POLL_INTERVAL_SECONDS": "5", "REVIEW_PREVIEW_INTERVAL_SECONDS": "0.1"}
 
 
-def run(directory, *, seed, slots, faults, cluster=False):
+def run(directory, *, seed, slots, faults, cluster=False, kinds=plan.KINDS + plan.AT_A_MESSAGE):
     started = time.monotonic()
     strikes = plan.strikes(
-        Random(seed), plan.LEADER if cluster else plan.KINDS, slots=slots, faults=faults
+        Random(seed), plan.LEADER if cluster else kinds, slots=slots, faults=faults
     )
     with ExitStack() as resources:
         stage = _Stage(resources, directory, seed, slots, cluster)
@@ -65,11 +68,13 @@ class _Stage:
         self._bot = enter(Bot(directory / "bot", _BOT_SETTINGS, self._schedulers[0], REFETCH_TOKEN))
         self._bot.faults([{"method": "send", "delay": 0.15, "count": 10**9}])
         self._reviewers = Reviewers(self._bot, self._site, self._artists, Random(seed))
-        self._schedules = scene.configure(self._site, self._bot.route(), slots)
+        self._chats = enter(Chats(Random(seed)))
+        self._schedules = scene.configure(self._site, self._bot.route(), self._chats.routes, slots)
         for replica in self._replicas.values():
             replica.spawn()
         for replica in self._replicas.values():
             replica.wait_until_serving()
+        self._suffering = defaultdict(threading.Lock)
         self._due, self._struck = set(), []
         self._over, self._began = threading.Event(), time.monotonic()
 
@@ -81,6 +86,7 @@ class _Stage:
         with ThreadPoolExecutor(len(lanes) + 64) as threads:
             try:
                 reviewing = threads.submit(self._review)
+                operating = threads.submit(self._operate)
                 tasks = [threads.submit(self._strike_in_turn, lane) for lane in lanes.values()]
                 for turn, schedule in enumerate(self._schedules):
                     self._sleep_until(plan.trigger_time(turn))
@@ -92,6 +98,7 @@ class _Stage:
             finally:
                 self._over.set()
             reviewing.result()
+            operating.result()
 
     def _sleep_until(self, moment):
         self._over.wait(self._began + moment * self._slowness - time.monotonic())
@@ -113,6 +120,10 @@ class _Stage:
         while not self._over.wait(1):
             self._reviewers.look()
 
+    def _operate(self):
+        while not self._over.wait(3):
+            self._chats.give_word(self._site)
+
     def _strike_in_turn(self, strikes):
         spared_until = 0
         for strike in strikes:
@@ -120,14 +131,20 @@ class _Stage:
             self._over.wait(spared_until - time.monotonic())
             if self._over.is_set():
                 return
-            begin, end = self._means(strike)
-            begin()
-            self._struck.append(strike.kind)
-            with (self._directory / "faults.log").open("a") as log:
-                print(time.strftime("%H:%M:%S", time.gmtime()), strike, file=log)
-            self._over.wait(strike.lasts)
-            end()
+            with ExitStack() as held:
+                for victim in _POSTERS if strike.kind in plan.AT_A_MESSAGE else [strike.victim]:
+                    held.enter_context(self._suffering[victim])
+                self._strike(strike)
             spared_until = time.monotonic() + _RESPITE_S
+
+    def _strike(self, strike):
+        begin, end = self._means(strike)
+        begin()
+        self._struck.append(strike.kind)
+        with (self._directory / "faults.log").open("a") as log:
+            print(time.strftime("%H:%M:%S", time.gmtime()), strike, file=log)
+        self._over.wait(strike.lasts)
+        end()
 
     def _means(self, strike):
         """How it begins, and how it ends."""
@@ -140,6 +157,12 @@ class _Stage:
                 return self._replicas[strike.victim].freeze, self._replicas[strike.victim].thaw
             case ["kill", "telepost"]:
                 return self._bot.kill, self._bot.restart
+            case ["kill", "posters"]:  # both, since either may have sent the message
+                posters = [self._replicas[each] for each in _POSTERS]
+                return (
+                    lambda: self._chats.at_next_message(lambda: [it.kill() for it in posters]),
+                    lambda: [each.start() for each in posters],
+                )
             case [_, name]:
                 victim = self._servers.get(name) or self._replicas[strike.victim]
                 return victim.kill, victim.start
@@ -155,6 +178,8 @@ class _Stage:
             "Faults": Counter(self._struck),
             "Pixiv answers spoilt": self._moods.served,
             "Buttons pressed": self._reviewers.presses,
+            "Chat answers spoilt": self._chats.lost,
+            "Operator's words": self._chats.words,
             **report.figures(records, seen),
             "Cards TelePost restored": self._bot.restored_cards().total(),
             "replay --verify": verified.stdout.strip(),
@@ -169,10 +194,10 @@ class _Stage:
         while True:
             for replica in self._replicas.values():
                 replica.wait_until_serving()
-            is_drained = self._site.is_drained()
-            records, seen = self._site.records(), self._bot.seen()
+            is_drained = self._site.is_drained() and not self._chats.give_word(self._site)
+            records, seen = self._site.records(), replace(self._bot.seen(), posts=self._chats.posts)
             found = report.judge(records, seen, self._due, self._artists.blocked)
-            is_open = any(each.startswith(("lost", "leaked")) for each in found)
+            is_open = any(each.startswith(("lost", "leaked", "untold")) for each in found)
             if is_drained and not is_open:
                 return records, seen, found
             silence = time.time() - records[-1].time.timestamp() if records else 0

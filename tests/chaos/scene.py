@@ -5,6 +5,7 @@ from collections import Counter, deque
 from datetime import timedelta
 
 from pixrelay.simulator import Fault
+from tests.support.chats import TYPES
 from tests.support.deployment import schedule, target
 
 BLOCKED_TAG = "sketch"
@@ -21,8 +22,16 @@ _TARGETS = {
     "topic": {key: value for key, value in target(**_TOPIC).items() if value},
     "novel": target(type="novel"),
     "scarce": target(tag="comet"),  # mostly empty, so that there are recover buttons to press
+    "chats": target(tag="harbour", delivery={"targets": ["telepost", *TYPES]}),
 }
-_TURNS = [["search"], ["scarce", "search"], ["topic"], ["pair"], ["novel"], ["topic", "search"]]
+_TURNS = [
+    ["search", "chats"],
+    ["scarce", "search"],
+    ["topic"],
+    ["pair"],
+    ["novel"],
+    ["topic", "search"],
+]
 _LATENCY_S = 0.1
 _ERRORS = [
     Fault.status(500),
@@ -33,7 +42,7 @@ _ERRORS = [
 ]
 
 
-def configure(site, route, slots):
+def configure(site, route, chats, slots):
     """One schedule for each slot. Returns their ids."""
     schedules, targets = [], {}
     for n in range(slots):
@@ -49,7 +58,7 @@ def configure(site, route, slots):
         nearDuplicates={"enabled": True},
         network={"retryDelay": 200},
         download={"retryDelay": 1000},
-        delivery={"outboxRetryBaseMs": 500, "outboxRetryMaxMs": 4000},
+        delivery={"targets": chats, "outboxRetryBaseMs": 500, "outboxRetryMaxMs": 4000},
         schedulerRuntime={
             "resourceGovernance": {"pixivAccounts": {"default": {"maxConcurrency": 4}}}
         },
@@ -72,6 +81,8 @@ class Artists:
     def publish(self, turn):
         pixiv = self._pixiv
         work = pixiv.add_illust(pages=self._random.choice([1, 1, 2, 3]))
+        if "chats" in _TURNS[turn % len(_TURNS)]:
+            pixiv.add_illust(tags=["harbour"], pages=self._random.choice([5, 5, 15]))
         if turn % 4 == 0:
             pixiv.add_illust(page_bytes=1_500_000)  # several chunks in the file store
             pixiv.add_novel()

@@ -5,10 +5,11 @@ from tests.chaos.run import run
 
 
 def test_nothing_is_lost_or_doubled_when_each_kind_of_fault_strikes_once(tmp_path):
-    result = run(tmp_path, seed=1, slots=12, faults=len(plan.KINDS))
+    result = run(tmp_path, seed=1, slots=12, faults=len(plan.KINDS), kinds=plan.KINDS)
 
     assert result.violations == [], f"{result}\nThe logs are in {tmp_path}"
     assert result.figures["Faults"] == dict.fromkeys(plan.KINDS, 1)
+    assert min(result.figures["Messages in chats"].values()) >= 2
 
 
 def test_a_seed_fixes_the_plan():

@@ -23,6 +23,7 @@ def sweep(first, last):
     for seed in range(first, last + 1):
         run = simulate(seed)
         totals.update(events=len(run.records), faults=len(run.faults), reviews=run.reviews)
+        totals.update(messages=run.posts)
         violations += [f"seed {seed}: {each}" for each in run.violations]
     print(", ".join(f"{count:,} {name}" for name, count in totals.items()))
     return violations

@@ -176,13 +176,13 @@ class Process:
         if not self.is_alive:
             raise asyncio.CancelledError
 
-    async def hazard(self, where):
+    async def hazard(self, where, times=1):
         await self.checkpoint()
-        if self._chance.of("crash", 0.008, f"{self.name} {where}"):
+        if self._chance.of("crash", 0.008 * times, f"{self.name} {where}"):
             self.stop()
             self.broker.stop_heartbeats(self)
             self._on_death()
-        elif self._chance.of("freeze", 0.006, f"{self.name} {where}"):
+        elif self._chance.of("freeze", 0.006 * times, f"{self.name} {where}"):
             self.freeze(self._chance.random.choice([5, 15, 40]))
         await self.checkpoint()
 

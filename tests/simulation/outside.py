@@ -1,7 +1,8 @@
-"""Pixiv, TelePost and a subscriber as the services meet them, with no sockets."""
+"""Pixiv, TelePost, a chat and a subscriber as the services meet them, with no sockets."""
 
 import asyncio
 import io
+import re
 from datetime import timedelta
 
 from msgspec.structs import replace
@@ -11,7 +12,9 @@ from pixrelay_delivery.senders.replies import NoReply, Reply
 from pixrelay_scheduler.pixiv import errors
 from pixrelay_scheduler.pixiv.models import Listing, PageUrls, Tag, Work
 from tests.simulation.virtual_time import START, VirtualClock
+from tests.support.chats import Chat
 from tests.support.receiver import (
+    CUT,
     SUBMISSIONS,
     Received,
     Receiver,
@@ -40,6 +43,17 @@ NEW = {
     for id, seconds in enumerate((5, 10, 15, 20, 80), start=101)
 }
 
+# For a chat, the same works with pages enough for one, two and three messages.
+ALBUMS = [
+    replace(
+        work,
+        pages=tuple(
+            PageUrls(original=f"https://i.pximg.net/{work.id}_p{page}.png")
+            for page in range((1, 15, 5)[work.id % 3])
+        ),
+    )
+    for work in WORKS
+]
 
 _PICTURE = io.BytesIO()
 Image.new("RGB", (8, 8)).save(_PICTURE, "PNG")
@@ -48,8 +62,9 @@ Image.new("RGB", (8, 8)).save(_PICTURE, "PNG")
 class Pixiv:
     """A fake Pixiv account, which is also its own session."""
 
-    def __init__(self, process, chance, is_refusing):
+    def __init__(self, process, chance, is_refusing, works=WORKS):
         self._process, self._chance, self._is_refusing = process, chance, is_refusing
+        self._works = works
         self.api_requests = self.downloads = 0
 
     def session(self):
@@ -57,7 +72,7 @@ class Pixiv:
 
     async def search(self, _type, _search):
         await self._request("a search", errors.Unreachable("502"))
-        yield Listing(tuple(WORKS))
+        yield Listing(tuple(self._works))
 
     async def user_works(self, _type, user_id, **_options):
         faults = [errors.Unreachable("502"), errors.Transient("500")]
@@ -77,7 +92,7 @@ class Pixiv:
 
     async def detail(self, _type, id):
         await self._request("a detail", errors.Unreachable("502"))
-        return next(work for work in (*WORKS, *self._posted()) if work.id == id)
+        return next(work for work in (*self._works, *self._posted()) if work.id == id)
 
     def forget(self, _type, _id):
         pass
@@ -88,7 +103,8 @@ class Pixiv:
     async def download(self, url, into, **_limits):
         gone = errors.NotFound("404", cdn=True)
         faults = [gone, errors.Corrupted("cut"), errors.Unreachable("503")]
-        await self._request("a download", self._chance.random.choice(faults))
+        if re.search(r"_p[01]\.", url):  # or a long work would seldom be stored
+            await self._request("a download", self._chance.random.choice(faults))
         if self._is_refusing():
             raise errors.Forbidden("403", cdn=True)
         size = into.write(_PICTURE.getvalue() + url.encode())
@@ -178,6 +194,27 @@ class Gallery:
         return Reply(chance.random.choice([200, 201, 204]))
 
 
+class Room(Chat):
+    """A chat whose service refuses, throttles and loses answers. A Telegram group may move."""
+
+    def __init__(self, type, chance, clock):
+        super().__init__(type, clock.now, base_url="http://chat")
+        self._chance, self.meddle = chance, self._stumble
+
+    def answer_to(self, request):
+        reply = self.reply_to(request)
+        return NoReply("connection_lost", "reset", connected=True) if reply is CUT else reply
+
+    def _stumble(self, request):
+        chance = self._chance
+        if self.type != "discord" and chance.of("the chat moves", 0.05):
+            self.fake.is_moved = True
+        if chance.of("the chat refuses", 0.1):
+            refusals = [self.rate_limited(7), CUT, *map(self.refusal, (400, 403, 502))]
+            return chance.random.choice(refusals)
+        return self.lose_answer(request) if chance.of("the chat's answer is lost", 0.15) else None
+
+
 class Subscriber:
     """Takes each event that is signed, unless it has one of its faults."""
 
@@ -209,12 +246,19 @@ class Network:
         headers = {name.lower(): value for name, value in (headers or {}).items()}
         await self._process.hazard("before a request")
         is_stream = not isinstance(content, bytes | None)
+        is_message = is_stream and url.host == "chat"
+        if is_message and self._chance.of("an upload is cut", 0.05):
+            await anext(content)
+            return NoReply("connection_lost", "reset", connected=True)
         body = b"".join([chunk async for chunk in content]) if is_stream else content or b""
         parts = parse_multipart(headers.get("content-type", ""), body)
-        reply = self._bots[url.host].answer_to(Received(method, url.path, headers, body, parts))
+        request = Received(method, url.path, headers, body, parts, dict(url.params))
+        reply = self._bots[url.host].answer_to(request)
         await asyncio.sleep(self._chance.random.random())
-        await self._process.hazard("before an answer")
-        return reply if isinstance(reply, NoReply | Reply) else Reply(reply.status, reply.body)
+        await self._process.hazard("before an answer", times=10 if is_message else 1)
+        if isinstance(reply, NoReply | Reply):
+            return reply
+        return Reply(reply.status, reply.body, headers=reply.headers)
 
     async def close(self):
         pass

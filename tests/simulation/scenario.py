@@ -1,4 +1,4 @@
-"""One seed: two of each service, four receivers, a clock, reviewers and an operator."""
+"""One seed: two of each service, five receivers, a clock, reviewers and an operator."""
 
 import asyncio
 from contextlib import suppress
@@ -33,12 +33,24 @@ from pixrelay_shared.runtime import Runtime
 from tests.simulation.by_hand import Owner
 from tests.simulation.cluster import Broker, Chance, Process
 from tests.simulation.learning import Verdicts, misranked
-from tests.simulation.outside import NEW, WORKS, Gallery, Network, Pixiv, Subscriber, TelePost
+from tests.simulation.outside import (
+    ALBUMS,
+    NEW,
+    WORKS,
+    Gallery,
+    Network,
+    Pixiv,
+    Room,
+    Subscriber,
+    TelePost,
+)
 from tests.simulation.virtual_time import START, VirtualClock, VirtualLoop
+from tests.support import chats
 from tests.support.memory import MemoryFiles, MemoryLog
 from tests.support.promise import Seen, violations
 from tests.support.receiver import REFETCH_OUTCOMES, SCHEDULE_OUTCOMES, Receiver
 from tests.support.subscriber import SECRET
+from tests.support.telegram import GROUP_ID
 
 STORM_S = 120
 LONGEST_RECOVERY_S = 3600
@@ -48,7 +60,7 @@ TIMEOUT = timedelta(seconds=45)
 NAMES = ("scheduler 1", "scheduler 2", "delivery 1", "delivery 2")
 # The minutes past 02:00 at which a scheduler fires. In a rollout the second one differs.
 USUAL_MINUTES, OTHER_MINUTES = (1, 2), (2, 3)
-RENAMED = "uno"
+RENAMED, RENAMED_CHAT = "uno", "room"
 
 
 @dataclass(frozen=True)
@@ -59,6 +71,12 @@ class Run:
     records: list
     faults: list
     reviews: int
+    posts: int
+
+
+def chat_of(seed):
+    """The type of the chat to which a seed's works also go, as in one seed of five."""
+    return chats.TYPES[seed // 10 % 2] if seed % 5 == 1 else None
 
 
 def simulate(seed, *, has_fences=True, has_keys=True, has_marks=True):
@@ -73,11 +91,14 @@ def simulate(seed, *, has_fences=True, has_keys=True, has_marks=True):
 
 @cache
 def _config(
-    shape, concurrency, has_keys, has_marks, has_subscriber, follows, learns, minutes, first
+    shape, concurrency, has_keys, has_marks, has_subscriber, follows, learns, chat, minutes, first
 ):
     """`first` is the name of the route to the first bot."""
 
     def route(name):
+        if name in ("chat", RENAMED_CHAT):
+            keys = {} if chat == "discord" else {"chatId": str(GROUP_ID), "originals": True}
+            return chats.Chat(chat, None, base_url="http://chat").route(**keys)
         bot = Receiver()
         bot.base_url = f"http://{'one' if name == first else name}"
         fields = bot.route()["fields"] | ({} if has_marks else {"source_ref": ""})
@@ -90,6 +111,7 @@ def _config(
     def target(id, routes, limit=1):
         usual = {"type": "illustration", "tag": "風景", "storageMode": "cache"}
         usual |= {"mode": "artists", "userIds": [1, 2, 3]} if follows else {}
+        routes += [RENAMED_CHAT if first == RENAMED else "chat"] if chat else []
         return usual | {"id": id, "limit": limit, "delivery": {"targets": routes}}
 
     targets = {
@@ -141,6 +163,8 @@ class _World:
         self.follows = seed % 5 == 4
         self.learns = seed % 10 == 3
         self.calendar = _Calendar(self.clock) if seed % 5 == 2 else None
+        chat = chat_of(seed)
+        self.room = chat and Room(chat, self.chance, self.clock)
         self.config = partial(
             _config,
             shape,
@@ -150,6 +174,7 @@ class _World:
             self.has_subscriber,
             self.follows,
             self.learns,
+            chat,
         )
         self.minutes = dict.fromkeys(NAMES, USUAL_MINUTES)
         if self.chance.of("a rollout with two crons", 0.25, "scheduler 2"):
@@ -226,12 +251,16 @@ class _World:
             env={},
         )
         if name.startswith("delivery"):
-            network = Network(process, self.chance, self.bots | {"subscriber": self.subscriber})
+            hosts = self.bots | {"subscriber": self.subscriber, "chat": self.room}
+            network = Network(process, self.chance, hosts)
             service = DeliveryService(runtime, transport=network, random=self.random, workers=2)
             if self.has_subscriber:
                 process.spawn(process.keep_calling(service.request_events, every=NEW_EVENTS_S - 1))
         else:
-            pixiv = Pixiv(process, self.chance, lambda: self.clock.now() < self.refuses_until)
+            works = ALBUMS if self.room else WORKS
+            pixiv = Pixiv(
+                process, self.chance, lambda: self.clock.now() < self.refuses_until, works
+            )
             selection = PixivSelection(runtime, pixiv, Verdicts(self.log, self.chance))
             service = self.schedulers[name] = SchedulerService(
                 runtime, selection.for_pass, None, name=name
@@ -320,19 +349,26 @@ class _World:
         for _ in range(STORM_S // 10):
             await asyncio.sleep(10)
             fresh, seen = self.log.records[seen:], len(self.log.records)
-            for event in (record.event for record in fresh):
+            # A late answer may have reopened it.
+            for event in {record.subject: record.event for record in fresh}.values():
                 if isinstance(event, DeliveryDeadLettered):
                     with suppress(PixrelayError):
                         await self._deal_with(operator, event)
 
     async def _deal_with(self, operator, dead):
-        match self.random.choice(["retry", "discard", "leave"]):
-            case "retry" if dead.uncertain and self.bots["gallery"].has(dead.delivery.item):
+        is_in_chat = dead.delivery.route in ("chat", RENAMED_CHAT)
+        match self.random.choice(["retry"] * (4 if is_in_chat else 1) + ["discard", "leave"]):
+            case "retry" if dead.uncertain and self._has_arrived(dead, is_in_chat):
                 await actions.confirm(operator, dead.delivery)
             case "retry":
                 await actions.retry(operator, dead.delivery)
             case "discard":
                 await actions.discard(operator, dead.delivery, "by the operator", self.clock.now())
+
+    def _has_arrived(self, dead, is_in_chat):
+        if is_in_chat:
+            return self.room.shows(self.log.records, dead.delivery)
+        return self.bots["gallery"].has(dead.delivery.item)
 
     def _failed_by_sleep(self):
         """Time limits that ran out only because the machine slept."""
@@ -392,7 +428,8 @@ class _World:
             refetch_outcomes=[
                 body["request_id"] for path, body in told if path == REFETCH_OUTCOMES
             ],
-            former_names={RENAMED: "one"},
+            former_names={RENAMED: "one", RENAMED_CHAT: "chat"},
+            posts={"chat": self.room.posts} if self.room else {},
             usable_works=frozenset(() if self.follows else usable),
         )
         misses = self.log.events(OccurrenceMissed)
@@ -417,7 +454,8 @@ class _World:
         )
         found += [each async for each in self._badly_sealed()] if self.calendar else []
         found += [] if self.broker.is_idle else ["lost: the consumers never came to rest"]
-        return Run(found, self.log.records, self.chance.faults, len(seen.reviews))
+        posts = len(seen.posts.get("chat", ()))
+        return Run(found, self.log.records, self.chance.faults, len(seen.reviews), posts)
 
 
 async def _answer_of(call):

@@ -1,11 +1,12 @@
 from collections import Counter
+from itertools import product
 from unittest.mock import ANY
 
 import pytest
 import structlog
 from msgspec.structs import replace
 
-from pixrelay_delivery.lanes import event_requester, handler
+from pixrelay_delivery.lanes import event_requester, handler, messages, pacing
 from pixrelay_scheduler.admin.audit import daily
 from pixrelay_scheduler.schedules.ticker import Ticker
 from pixrelay_scheduler.schedules.uptime import Uptime
@@ -15,11 +16,14 @@ from pixrelay_scheduler.slots import owners, store
 from pixrelay_shared.deliveries import subscriptions
 from pixrelay_shared.destinations.directory import Directory
 from pixrelay_shared.eventlog.aggregates import Aggregates
+from pixrelay_shared.eventlog.consumers import DONE
 from pixrelay_shared.eventlog.log import append_last
 from pixrelay_shared.events import subjects
+from pixrelay_shared.events.delivery import DeliveryDeadLettered, MessageStarted
 from pixrelay_shared.events.scan import Ranking
 from pixrelay_shared.events.schedule import ClockStarted
-from tests.simulation.scenario import simulate
+from tests.simulation.scenario import chat_of, simulate
+from tests.support.chats import TYPES
 
 SEEDS, PARTS = 300, 2
 SEEDS_TO_FIND_A_FAULT = 500
@@ -34,17 +38,29 @@ def quiet():
 
 @pytest.mark.parametrize("part", range(PARTS))
 def test_nothing_is_lost_or_doubled(part):
-    faults, reviews = Counter(), 0
+    faults, reviews, doubts = Counter(), 0, set()
     for seed in range(part, SEEDS, PARTS):
         run = simulate(seed)
 
         assert run.violations == [], f"to see it again: python -m tests.simulation {seed}"
         faults.update(fault.partition(":")[0] for _, _, fault in run.faults)
         reviews += run.reviews
+        doubts |= {(chat_of(seed), *each) for each in messages_in_doubt(run.records)}
 
     # Or the seeds would prove nothing.
-    assert len(faults) == 24, faults
+    assert len(faults) == 28, faults
+    assert doubts >= set(product(TYPES, (1, 2), ("no_result", "connection_lost")))
     assert reviews > 2 * SEEDS / PARTS
+
+
+def messages_in_doubt(records):
+    """The number of each message that was left in doubt, and the code of what left it so."""
+    last = {}
+    for event in (record.event for record in records):
+        if isinstance(event, MessageStarted):
+            last[event.delivery] = event.message
+        elif isinstance(event, DeliveryDeadLettered) and event.uncertain and event.delivery in last:
+            yield last[event.delivery], event.answer.code
 
 
 def test_a_seed_gives_the_same_run_again():
@@ -55,14 +71,47 @@ def test_a_seed_gives_the_same_run_again():
     assert all(trace(seed) == trace(seed) for seed in range(10))
 
 
-def is_reported(violation, **defences):
-    runs = (simulate(seed, **defences) for seed in range(SEEDS_TO_FIND_A_FAULT))
+def is_reported(violation, *, in_chat=False, **defences):
+    seeds = (seed for seed in range(SEEDS_TO_FIND_A_FAULT) if bool(chat_of(seed)) == in_chat)
+    runs = (simulate(seed, **defences) for seed in seeds)
     return any(each.startswith(violation) for run in runs for each in run.violations)
 
 
 @pytest.mark.parametrize("removed", ["has_fences", "has_keys", "has_marks"])
 def test_without_a_defence_the_checks_report_a_work_reviewed_twice(removed):
     assert is_reported("doubled: work", **{removed: False})
+
+
+def test_a_message_whose_intent_is_not_recorded_is_reported(monkeypatch):
+    async def nothing(_self):
+        pass
+
+    monkeypatch.setattr(messages.MessageAttempt, "_record_intent", nothing)
+
+    assert is_reported("doubled: a message", in_chat=True)
+
+
+def test_a_work_that_does_not_keep_the_chat_to_itself_is_reported(monkeypatch):
+    async def never(*_):
+        return False
+
+    monkeypatch.setattr(pacing.Pacer, "_holds", never)
+
+    assert is_reported("mingled:", in_chat=True)
+
+
+def test_a_reopened_work_that_never_ends_is_reported(monkeypatch):
+    async def drop_it(*_):
+        return DONE
+
+    advance = handler.LaneHandler._advance
+    monkeypatch.setattr(
+        handler.LaneHandler,
+        "_advance",
+        lambda self, queued: (drop_it if queued.retries else advance)(self, queued),
+    )
+
+    assert is_reported("lost: delivery.chat", in_chat=True)
 
 
 def test_a_fold_cache_that_can_move_backwards_is_reported(monkeypatch):

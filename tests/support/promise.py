@@ -1,8 +1,11 @@
 """Checks that a run lost and doubled nothing, by its log and by what the receivers hold."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import reduce
+from itertools import groupby
 
+from pixrelay_shared.deliveries.decider import Delivery, evolve
 from pixrelay_shared.events import delivery, request, slot, work
 from pixrelay_shared.events.base import Unreadable
 from pixrelay_shared.events.job import JobAccepted
@@ -27,13 +30,16 @@ class Seen:
     """The name that `reviews` has for each renamed route."""
     usable_works: frozenset = frozenset()
     """The ids that Pixiv lists and that no filter removes, if the run knows them."""
+    posts: dict = field(default_factory=dict)
+    """The `Post`s of each route to a chat, in order."""
 
 
 def violations(records, seen, due_slots):
-    """List what went wrong in a finished run, as `lost`, `doubled`, `leaked` or `short`."""
+    """List what went wrong in a finished run, as `lost`, `doubled`, `leaked`, and so on."""
     return [
         *_doubled(records, seen),
         *_lost(records, seen, due_slots),
+        *_in_chats(records, seen),
         *_leaked(records),
         *_short(records, seen),
     ]
@@ -43,14 +49,18 @@ def _of(records, kind):
     return [record.event for record in records if isinstance(record.event, kind)]
 
 
-def _doubled(records, seen):
+def _repeats(records, seen):
     # Decisions to send a work again are one decision if they were made on the same history.
     decisions = {
         (seen.former_names.get(each.route, each.route), each.work_id, max(each.earlier.values()))
         for cell in _plans(records).values()
         for each in cell.repeats
     }
-    repeats = Counter((route, work_id) for route, work_id, _ in decisions)
+    return Counter((route, work_id) for route, work_id, _ in decisions)
+
+
+def _doubled(records, seen):
+    repeats = _repeats(records, seen)
     for (route, work_id), times in Counter(seen.reviews).items():
         if times > 1 + repeats[route, work_id]:
             yield f"doubled: work {work_id} has {times} reviews on {route}"
@@ -78,7 +88,8 @@ def _lost(records, seen, due_slots):
         is_work = isinstance(each, request.DeliveryRequested)
         is_confirmed = isinstance(end, delivery.DeliveryConfirmed)
         route = seen.former_names.get(each.delivery.route, each.delivery.route)
-        if is_work and is_confirmed and (route, each.work.id) not in seen.reviews:
+        is_reviewed = is_work and route not in seen.posts
+        if is_reviewed and is_confirmed and (route, each.work.id) not in seen.reviews:
             yield f"lost: {each.delivery.subject} is confirmed, and has no review"
     for slot_id, outcome in outcomes.items():
         is_a_run = outcome.kind not in ("refetch", "send")
@@ -95,6 +106,42 @@ def _lost(records, seen, due_slots):
     for record in records:
         if isinstance(record.event, Unreadable):
             yield f"lost: event {record.seq} cannot be read"
+
+
+def _in_chats(records, seen):
+    """Compare each chat with what the log says is known of every work's messages."""
+    histories, states = defaultdict(list), defaultdict(list)
+    for event in _of(records, delivery.DeliveryEvent):
+        histories[event.delivery].append(event)
+    for each in _of(records, request.DeliveryRequested):
+        route = seen.former_names.get(each.delivery.route, each.delivery.route)
+        states[route, each.work.id].append(reduce(evolve, histories[each.delivery], Delivery()))
+    repeats = _repeats(records, seen)
+    for route, posts in seen.posts.items():
+        runs = Counter(work_id for work_id, _ in groupby(post.work_id for post in posts))
+        for work_id in sorted({*runs, *(id for name, id in states if name == route)}):
+            own, where = states[route, work_id], f"work {work_id} in {route}"
+            shown = Counter(post.content for post in posts if post.work_id == work_id)
+            if max(shown.values(), default=0) > 1 + repeats[route, work_id]:
+                yield f"doubled: a message of {where}"
+            yield from _misreported(where, shown.total(), own)
+            if runs[work_id] > sum(1 + state.dead_letters for state in own):
+                yield f"mingled: another work came between the messages of {where}"
+
+
+def _misreported(where, shown, states):
+    arrived = sum(len(state.progress.posted) for state in states if state.progress)
+    in_doubt = sum(state.message_in_doubt is not None for state in states)
+    if shown < arrived:
+        yield f"lost: {where} has {shown} messages, and the log says that {arrived} arrived"
+    if shown > arrived + in_doubt:
+        yield f"untold: {where} has {shown} messages, and the log knows of {arrived + in_doubt}"
+    for state in states:
+        is_whole = state.progress and len(state.progress.posted) == len(state.progress.messages)
+        if state.status == "confirmed" and not is_whole:
+            yield f"lost: {where} is confirmed without all its messages"
+    if shown and not any(state.may_have_arrived or state.status == "confirmed" for state in states):
+        yield f"untold: {where} was posted, and may be picked again"
 
 
 def _leaked(records):

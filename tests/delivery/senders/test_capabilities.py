@@ -138,6 +138,19 @@ async def test_works_keep_their_distance_and_their_order(start, receiver, kind):
     assert all(45 <= (b.at - a.at).total_seconds() <= 75 for a, b in pairwise(attempts))
 
 
+async def test_the_distance_outlasts_a_restart(start, receiver):
+    bench = await start(receiver.route(capabilities={"minSendIntervalMs": 45_000}))
+    await bench.work()
+    await bench.run()
+    await bench.restart()
+
+    await bench.work()
+    await bench.run(60)
+
+    first, second = bench.log.events(AttemptStarted)
+    assert (second.at - first.at).total_seconds() == 45
+
+
 async def test_notices_are_not_paced(start, receiver):
     bench = await start(receiver.route(capabilities={"minSendIntervalMs": 60_000}))
     for _ in range(2):

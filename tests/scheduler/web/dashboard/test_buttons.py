@@ -8,6 +8,7 @@ from pixrelay.simulator.loopback import LoopbackServer
 from pixrelay.simulator.messages import html_response
 from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.projection.projector import Projector
+from pixrelay_scheduler.reports.deliveries import list_deliveries
 from pixrelay_scheduler.web.dashboard import overview
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.web.origins import is_from_another_site
@@ -21,6 +22,7 @@ from tests.scheduler.web.dashboard.steps import (
     refreshed,
     take_clock,
 )
+from tests.support.chats import Chat
 from tests.support.ports import free_port
 from tests.support.receiver import CUT, WEBHOOK, error
 from tests.support.world import target
@@ -85,6 +87,33 @@ async def test_what_may_have_arrived_is_decided_one_by_one(browser, stage):
 
     assert stage.reviewed == [missing.id]
     assert acts(stage) == [by_operator("DeliveryConfirmed"), by_operator("RetryRequested")]
+
+
+async def test_each_message_in_doubt_gets_the_operators_word(browser, stage):
+    with Chat("discord", stage.clock.now) as chat:
+        mishaps = [chat.take, chat.lose_answer, lambda _: CUT, chat.take]
+        chat.meddle = lambda request: mishaps.pop(0)(request)
+        await stage.start(routes={"bot": chat.route()})
+        stage.add(pages=15, size=(8, 8))
+        await stage.run()
+
+        async with console(browser, stage) as page:
+            await page.goto("/dashboard/dead")
+            await expect(page.locator(".item")).to_contain_text(
+                "message 1 arrived, message 2 of 3 (pages 5 to 14) may have arrived"
+            )
+            await press(page, "It arrived")
+            await stage.consumers.settle()
+            [row] = await list_deliveries(stage.projector.query, "dead")
+            assert row.progress.text == "dead letter, uncertain, 2 of 3 messages posted"
+            await page.goto("/dashboard/dead")
+            await press(page, "It did not")
+            await stage.consumers.settle()
+
+    [row] = await list_deliveries(stage.projector.query, "confirmed")
+    assert (row.posted, row.attempts, row.remote_id) == (3, 2, chat.fake.messages[0].id)
+    assert [len(post.content[1:]) for post in chat.posts] == [4, 10, 1]
+    assert acts(stage) == [by_operator("RetryRequested")] * 2
 
 
 async def test_an_error_is_resolved_and_a_schedule_paused_and_resumed(browser, stage):
