@@ -61,7 +61,7 @@ def figures(records, seen):
         "Repeated attempts": sum(each.tries > 1 for each in _of(records, delivery.AttemptStarted)),
         "Dead letters": len(_of(records, delivery.DeliveryDeadLettered)),
         "Messages in doubt": Counter(
-            each.answer.code
+            each.answer.code or each.answer.http_status
             for each in _of(records, delivery.DeliveryDeadLettered)
             if each.uncertain
         ),

@@ -161,7 +161,7 @@ class _Stage:
                 posters = [self._replicas[each] for each in _POSTERS]
                 return (
                     lambda: self._chats.at_next_message(lambda: [it.kill() for it in posters]),
-                    lambda: [each.start() for each in posters],
+                    lambda: _start_together(posters),
                 )
             case [_, name]:
                 victim = self._servers.get(name) or self._replicas[strike.victim]
@@ -206,3 +206,10 @@ class _Stage:
                 restless = [] if is_drained else ["lost: the consumers never came to rest"]
                 return records, seen, found + restless
             time.sleep(1)
+
+
+def _start_together(replicas):
+    for replica in replicas:
+        replica.spawn()
+    for replica in replicas:
+        replica.wait_until_serving()

@@ -20,6 +20,12 @@ from tests.support.waiting import wait_until
 class Site(Deployment):
     """A deployment whose NATS may be a cluster, or away."""
 
+    _reading = threading.Lock()  # a deployment adds to the records that it has read
+
+    def records(self):
+        with self._reading:
+            return super().records()
+
     def on_nats(self, action):
         async def connected():
             async with connect(self.nats_url) as client:
