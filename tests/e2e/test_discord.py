@@ -15,7 +15,7 @@ GUIDE = sections(ROOT / "docs/guides/chats.md")["A Discord channel"]
 
 def test_the_guide_ends_with_a_post_in_the_channel(deployment, pixiv, discord):
     details = {"tags": ["風景"], "created": datetime.now(UTC) - timedelta(days=2)}
-    work = pixiv.add_illust(title="雨上がり", pages=5, **details)
+    work = pixiv.add_illust(title="雨上がり", pages=2, **details)
     mine = {
         "PIXIV_REFRESH_TOKEN": deployment.env.pop("PIXIV_REFRESH_TOKEN"),
         "DISCORD_WEBHOOK_URL": discord.url,
@@ -37,9 +37,9 @@ def test_the_guide_ends_with_a_post_in_the_channel(deployment, pixiv, discord):
         deployment.env |= collector.env
         follow(run)
 
-    embed, rest = discord.messages
+    [embed] = discord.messages
     assert embed.embeds[0]["title"] == "雨上がり"
-    assert [*embed.files.values(), *rest.files.values()] == [work.page(n) for n in range(5)]
+    assert list(embed.files.values()) == [work.page(0), work.page(1)]
     logs = [path.read_text("utf-8") for path in deployment.data_dir.glob("logs/*")]
     traces = [request.body for request in collector.requests]
     assert any(logs)

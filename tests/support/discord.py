@@ -31,7 +31,6 @@ RATES = ((5, 2), (30, 60))
 
 _PATH = re.compile(r"/api(?:/v(\d+))?/webhooks/(\d+)/([^/]+)(/messages/\d+)?")
 _EMBEDDABLE = re.compile(r"attachment://([\w.-]+\.(?:jpe?g|png|webp|gif))", re.ASCII)
-_MENTION = re.compile(r"@everyone|@here|<@[!&]?\d+>")
 
 
 def error(status, code, message, **more):
@@ -79,13 +78,6 @@ class Message:
         marked = {each.get("filename") for each in listed if each.get("is_spoiler")}
         spoilers = (name for name in self.files if name in marked or name.startswith("SPOILER_"))
         return [name for name in spoilers if name not in self.embedded]
-
-    @property
-    def pings(self):
-        """Whom it notifies. A forum post's name and an embed are counted too, to be safe."""
-        if self.payload.get("allowed_mentions") == {"parse": []}:
-            return []
-        return _MENTION.findall(json.dumps(self.payload))
 
 
 class Discord:
