@@ -3,8 +3,8 @@
 python -m benchmarks.learnt_slot [VERDICTS]
 
 Slots of a target that learns take turns with those of one that does not. Each is timed by its own
-events, from its claim to the end of its selection. All take from the same works, so that later ones
-meet duplicates, which cost a learnt order most.
+events, from its claim to the end of its selection. The scheduler's CPU time is that of the
+whole slot, with its projection.
 """
 
 import asyncio
@@ -17,7 +17,15 @@ from random import Random
 from msgspec.structs import replace
 
 from benchmarks.large_log import ARTISTS, TAGS, followed
-from benchmarks.rig import MIB, deployed, log_and_files, memory_mib, met_or_missed, sink
+from benchmarks.rig import (
+    MIB,
+    cpu_seconds,
+    deployed,
+    log_and_files,
+    memory_mib,
+    met_or_missed,
+    sink,
+)
 from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.projection.history import ProjectedHistory
 from pixrelay_scheduler.projection.projector import Projector
@@ -31,7 +39,7 @@ from tests.support.deployment import schedule, target
 from tests.support.verdicts import outcome
 from tests.support.waiting import eventually
 
-CANDIDATES, SLOTS, TOPICS = 250, 20, ("空", "海", "山")
+CANDIDATES, SLOTS, TOPICS = 250, 16, ("空", "海", "山")
 MOST_MS, MOST_MB = 20, 20
 
 
@@ -93,27 +101,29 @@ async def timed(log, slot_id):
 
     await asyncio.sleep(0.5)  # so that looking takes no time from the slot
     taken = await eventually(times)
+    await asyncio.sleep(0.3)  # for its projection
     parts = await log.read(subjects.scan(slot_id, slot_id.partition("-")[0], 0))
     assert sum(len(each.event.candidates) for each in parts) == CANDIDATES
     return 1000 * taken.total_seconds(), parts[0].event
 
 
 async def run_slots(deployment, scheduler, names, verdicts):
-    """Return each target's median milliseconds. Its first slot is left out."""
-    costs = {"usual": [], "learnt": []}
+    """Return each target's median milliseconds and mean CPU time, without its first slot."""
+    costs, cpu = {"usual": [], "learnt": []}, {"usual": [], "learnt": []}
     async with log_and_files(deployment.nats_url) as (log, _):
         for name in names:
+            before = cpu_seconds(scheduler.process.pid)
             taken, scan = await timed(log, deployment.trigger(name, via=scheduler))
             costs[scan.target_id].append(taken)
+            cpu[scan.target_id].append(1000 * (cpu_seconds(scheduler.process.pid) - before))
             if scan.target_id == "learnt":
                 assert (scan.ranking.verdicts if scan.ranking else None) == verdicts
-    return {id: statistics.median(each[1:]) for id, each in costs.items()}
+    return {id: (statistics.median(costs[id][1:]), statistics.mean(cpu[id][1:])) for id in costs}
 
 
 def measure(deployment, receiver, verdicts):
     """Return the scheduler's MB after its slots, and their times. With None, nothing learns."""
-    slots = SLOTS if verdicts else SLOTS // 4
-    names = [f"{id}-{verdicts}-{n}" for n in range(slots) for id in ("usual", "learnt")]
+    names = [f"{id}-{verdicts}-{n}" for n in range(SLOTS) for id in ("usual", "learnt")]
     configure(deployment, receiver, names, learns=bool(verdicts))
     scheduler = deployment.start("scheduler")
     times = asyncio.run(run_slots(deployment, scheduler, names, verdicts))
@@ -141,9 +151,11 @@ def main(verdicts=60_000):
         took, cpu, stall = asyncio.run(first_reading(deployment.nats_url, deployment.database_url))
         without, _ = measure(deployment, receiver, None)
         memory, times = measure(deployment, receiver, verdicts)
-    added, grown = times["learnt"] - times["usual"], memory - without
+    (usual, usual_cpu), (learnt, learnt_cpu) = times["usual"], times["learnt"]
+    added, grown = learnt - usual, memory - without
     print(f"{verdicts:,} verdicts, {CANDIDATES} candidates")
-    print(f"a slot takes {times['usual']:.0f} ms, and {times['learnt']:.0f} ms if it learns")
+    print(f"a slot takes {usual:.0f} ms, and {learnt:.0f} ms if it learns")
+    print(f"of CPU it takes {usual_cpu:.0f} ms, and {learnt_cpu:.0f} ms if it learns")
     print(f"added to a slot    {added:6.1f} ms (under {MOST_MS}: {met_or_missed(added < MOST_MS)})")
     print(f"added to a process {grown:6.1f} MB (under {MOST_MB}: {met_or_missed(grown < MOST_MB)})")
     print(f"the first reading  {took:6.1f} s, with {cpu:.1f} s of CPU")

@@ -66,6 +66,10 @@ class Pixiv:
         self._process, self._chance, self._is_refusing = process, chance, is_refusing
         self._works = works
         self.api_requests = self.downloads = 0
+        self.journal = None
+
+    def with_journal(self, *_):
+        return self
 
     def session(self):
         return self

@@ -1,5 +1,6 @@
 """Scans that order their candidates by what reviewers have published."""
 
+import asyncio
 from datetime import timedelta
 
 import pytest
@@ -7,9 +8,11 @@ import pytest
 from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_scheduler.selection.learning import Learner
+from pixrelay_shared.background import cancel
 from pixrelay_shared.events.scan import CandidatesScanned
 from tests.support.ports import free_port
 from tests.support.verdicts import DISLIKED, LIKED, ON, followed, give_verdicts
+from tests.support.waiting import eventually
 from tests.support.world import TAG, target
 
 TOPIC = {"mode": "topic", "tag": None, "topic": TAG, "topicDiscovery": {"relatedTags": "never"}}
@@ -77,13 +80,32 @@ async def test_filters_blocks_and_duplicates_stand(world):
     await world.run()
 
     assert world.reviewed == [sent, other]
-    fates = {c.work.id: (c.rule or c.fate, bool(c.chance)) for c in last_scan(world).candidates}
+    fates = {c.work.id: c.rule or c.fate for c in last_scan(world).candidates}
     assert fates == {
-        sent: ("duplicate", False),
-        other: ("picked", True),
-        few: ("minBookmarks", False),
-        blocked: ("blocklist.artists", False),
+        sent: "duplicate",
+        other: "picked",
+        few: "minBookmarks",
+        blocked: "blocklist.artists",
     }
+
+
+async def test_works_that_were_reviewed_long_ago_hold_no_work_of_their_artist_back(world):
+    for _ in range(10):
+        add(world, LIKED, 900, author_id=7)
+    await start(world, target(limit=10))
+    await world.run()
+    for review in world.receiver.reviews:
+        review["status"] = "published"
+    await world.consumers.settle(reviews=True)
+    await give_verdicts(world)
+    best = add(world, LIKED, 500, author_id=7)
+    for artist in range(100, 119):
+        add(world, LIKED, 400, author_id=artist)
+    await start(world)
+
+    await world.run()
+
+    assert world.reviewed[10:] == [best]
 
 
 async def test_the_topics_own_tag_stays_ahead_with_a_seed_tier(world):
@@ -161,6 +183,23 @@ async def test_with_postgres_away_the_usual_order_delivers_and_is_recorded(world
     assert last_scan(world).ranking.fault.startswith("cannot use PostgreSQL")
 
 
+async def test_a_scheduler_that_follows_the_log_reads_new_verdicts_without_catching_up(world):
+    await start(world)
+    following = asyncio.create_task(world.projector.follow())
+    try:
+        await give_verdicts(world)
+        await eventually(lambda: world.projector._keeps_up)
+        world.projector.caught_up = None
+
+        async def has_learnt():
+            return (await world.history.learner()).taste.verdicts(["bot"]) == 20
+
+        await eventually(has_learnt)
+    finally:
+        await cancel(following)
+    assert not world.projector._keeps_up
+
+
 async def test_the_picks_follow_a_change_of_taste_and_a_replay_gives_the_same(world):
     """Each day has two works of each tag, and those that the reviewers refuse are more popular."""
     await start(world, target(startDate="TODAY", limit=2))
@@ -180,14 +219,15 @@ async def test_the_picks_follow_a_change_of_taste_and_a_replay_gives_the_same(wo
         world.clock.advance(86400 - 65)
 
     assert picked[:2] == [DISLIKED] * 2
-    assert picked[10:20].count(LIKED) >= 8
-    assert picked[-10:].count(DISLIKED) >= 8
+    # Popularity would pick none of them, and variety keeps a few places for others.
+    assert picked[:20].count(LIKED) >= 14
+    assert picked[-20:].count(DISLIKED) >= 14
 
     learner, [config] = Learner(), world.runtime.config.targets
     for scan in world.log.events(CandidatesScanned):
         for record in world.log.records[: scan.ranking.through]:
             learner.read(record.seq, record.event)
         usual = sorted(scan.candidates, key=lambda each: each.usual_place)
-        seen = [(each.work, scan.ranking.at) for each in usual if each.fate != "duplicate"]
+        seen = [(each.work, scan.ranking.at) for each in usual if each.chance]
         again = learner.rank(seen, scan.target_id, config, scan.ranking.at)
-        assert again == [(c.work, c.chance) for c in scan.candidates if c.fate != "duplicate"]
+        assert again == [(c.work, c.chance) for c in scan.candidates if c.chance]

@@ -1,6 +1,8 @@
 """Answers the queries of selection and the supply forecast from the projection."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from datetime import date, datetime
 
 import msgspec
@@ -59,7 +61,8 @@ class ProjectedHistory:
         learner, types = self._learner, [each.stored_as for each in LEARNT_FROM]
         while True:
             page = {"types": types, "after": learner.through, "limit": _VERDICTS_AT_ONCE}
-            rows = await self._query("event_page_of_types", _VERDICTS_S, **page, **_ANY_TIME)
+            async with _within(_VERDICTS_S):
+                rows = await self._projector.quick_query("event_page_of_types", **page, **_ANY_TIME)
             for row in rows:
                 if row["seq"] > learner.through:  # another caller may have been first
                     learner.read(row["seq"], records.decode(**row).readable())
@@ -71,14 +74,18 @@ class ProjectedHistory:
         rows = await self._query("scans_since", since=moment, target_ids=target_ids)
         return msgspec.convert(rows, list[CountedScan])
 
-    async def _query(
-        self, name: str, within_s: int = _CATCH_UP_S, /, **parameters: object
-    ) -> list[DictRow]:
-        try:
-            async with asyncio.timeout(within_s):
-                return await self._projector.query(name, **parameters)
-        except TimeoutError:
-            raise DatabaseUnavailable(
-                f"PostgreSQL did not catch up with the log in {within_s} s",
-                remedy="Check the server's health. The tables are read again at the next try.",
-            ) from None
+    async def _query(self, name: str, /, **parameters: object) -> list[DictRow]:
+        async with _within(_CATCH_UP_S):
+            return await self._projector.query(name, **parameters)
+
+
+@asynccontextmanager
+async def _within(seconds: int) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        raise DatabaseUnavailable(
+            f"PostgreSQL did not catch up with the log in {seconds} s",
+            remedy="Check the server's health. The tables are read again at the next try.",
+        ) from None

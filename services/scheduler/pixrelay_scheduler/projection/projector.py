@@ -40,6 +40,7 @@ class Projector:
     def __init__(self, database: Database, log: EventLog) -> None:
         self._database = database
         self._log = log
+        self._keeps_up = False
 
     @asynccontextmanager
     async def caught_up(self) -> AsyncIterator[Connection]:
@@ -52,9 +53,17 @@ class Projector:
         async with self.caught_up() as connection:
             return await query(connection, name, **parameters)
 
+    async def quick_query(self, name: str, /, **parameters: object) -> list[DictRow]:
+        """Like `query`, but while `follow` keeps up, do without the last moment's events."""
+        async with self._database.connect() if self._keeps_up else self.caught_up() as connection:
+            return await query(connection, name, **parameters)
+
     async def follow(self) -> None:
-        async with self._database.connect() as connection:
-            await self._advance(connection, follow=True)
+        try:
+            async with self._database.connect() as connection:
+                await self._advance(connection, follow=True)
+        finally:
+            self._keeps_up = False
 
     async def _advance(self, connection: Connection, *, follow: bool) -> None:
         await migrate(connection, self._database.schema)
@@ -63,6 +72,7 @@ class Projector:
         while True:
             position, _ = await _position(connection)
             await self._refold_if_now_readable(connection, after=0)
+            self._keeps_up |= follow and position >= head
             reading = unbroken_batches(self._log, after=position, follow=follow)
             async with aclosing(reading) as batches:
                 async for batch in batches:
@@ -74,8 +84,10 @@ class Projector:
                     if found_at > position:  # another process was first, maybe an older version
                         await self._refold_if_now_readable(connection, after=position)
                     position = batch[-1].seq
-                    if not follow and position >= head:
-                        return
+                    if position >= head:
+                        if not follow:
+                            return
+                        self._keeps_up = True
                 else:
                     return
 

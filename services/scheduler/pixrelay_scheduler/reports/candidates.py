@@ -58,7 +58,7 @@ def report_scan(scan: CandidatesScanned, target: Target, limit: int) -> ScanRepo
             fate=each.fate,
             reason=reason,
             chance=each.chance.value if each.chance else None,
-            forecast=forecast(each.chance) if each.chance else "",
+            forecast=forecast(each.chance) if each.chance and not each.is_taken else "",
         )
         for each, reason in zip(scan.candidates, reasons(scan, target, limit), strict=True)
     ]

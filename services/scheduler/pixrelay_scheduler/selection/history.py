@@ -45,7 +45,7 @@ class SelectionHistory(Protocol):
         """List the illustrations that reviewers published on these routes, the latest first."""
 
     async def learner(self) -> Learner:
-        """Return the model of the reviewers' taste, once it has read every verdict so far."""
+        """Return the model of the reviewers' taste, which may lack the last second's verdicts."""
 
     async def scans_since(self, moment: datetime, target_ids: list[str]) -> list[CountedScan]: ...
 

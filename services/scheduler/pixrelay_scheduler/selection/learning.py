@@ -3,6 +3,7 @@
 The same events give the same model, so a scan's `Ranking` is enough to rank its works again.
 """
 
+from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
@@ -17,6 +18,8 @@ from pixrelay_shared.events.values import WorkSummary
 
 LEARNT_FROM = (ReviewOutcome, RoutesRecorded)
 
+_REMEMBERED_WORKS = 10_000
+
 
 class Learner:
     """The reviewers' taste, as the log tells it up to the sequence `through`."""
@@ -24,6 +27,8 @@ class Learner:
     def __init__(self) -> None:
         self.taste = Taste()
         self.through = 0
+        self.reviewed: OrderedDict[int, None] = OrderedDict()
+        """The ids of the latest works that any route has reviewed."""
         self._first_names: dict[str, str] = {}
 
     def read(self, seq: int, event: Event) -> None:
@@ -35,7 +40,11 @@ class Learner:
             self._first_names = {
                 n: each.names[0] for each in event.destinations for n in each.names
             }
-        elif event.verdict != "expired" and event.verdict != "given_up":  # nobody judged those
+            return
+        self.reviewed[event.work.id] = None
+        if len(self.reviewed) > _REMEMBERED_WORKS:
+            self.reviewed.popitem(last=False)
+        if event.verdict != "expired" and event.verdict != "given_up":  # nobody judged those
             verdict = Verdict(
                 work=_features(event.work, event.submitted_at),
                 outcome=event.verdict,

@@ -44,8 +44,7 @@ class LearntOrder:
         if pool.reserved:  # ranked as they were last seen, since each costs a request to fetch
             self._number([row.work.id for row in pool.reserved])
             seen = [(row.work, row.seen_at) for row in pool.reserved]
-            taken, ranked = await self._rank(learner, seen)
-            return detailed(context, [*taken, *ranked])
+            return detailed(context, await self._rank(learner, seen))
         return (await self._reordered(learner, page) async for page in pool.pages)
 
     def noted(self, candidate: Candidate) -> Candidate:
@@ -56,16 +55,15 @@ class LearntOrder:
         return replace(candidate, usual_place=self._places[id], chance=self._chances.get(id))
 
     async def _reordered(self, learner: Learner, page: Page) -> Page:
-        """Put duplicates first, since they use up no limit, then usable works, then the rest."""
+        """Rank the works that pass the filters. The others go last, and so crowd nothing out."""
         context = self._context
         works = {work.id: work for work in page.works if work.id not in self._places}
         self._number(list(works))
         usable = [work for work in works.values() if not rules.screen(work, context.criteria)]
+        self._pool.screened.update(work.id for work in usable)
         order: list[WorkSummary] = []
         for _, tier in groupby(usable, self._pool.tier):
-            seen = [(work.summary, context.now) for work in tier]
-            taken, ranked = await self._rank(learner, seen)
-            order += [*taken, *ranked]
+            order += await self._rank(learner, [(work.summary, context.now) for work in tier])
         return Page((*[works.pop(each.id) for each in order], *works.values()), page.skipped)
 
     def _number(self, ids: Sequence[int]) -> None:
@@ -73,29 +71,22 @@ class LearntOrder:
 
     async def _rank(
         self, learner: Learner, seen: Sequence[tuple[WorkSummary, datetime]]
-    ) -> tuple[list[WorkSummary], list[WorkSummary]]:
-        """Return the duplicates that were found, and the other works in their order.
+    ) -> list[WorkSummary]:
+        """Order the works, behind those that were reviewed before and so are duplicates.
 
-        A work yields to those of its artist that stand ahead of it, but must not yield to a
-        duplicate. Finding one reads the log, so only works within the scan's limit are looked up.
+        For variety, a work yields to similar ones that stand ahead of it. Years of duplicates must
+        not count there, while one that still awaits its verdict should.
         """
-        context = self._context
-        taken: dict[int, WorkSummary] = {}
-        while True:
-            left = (each for each in seen if each[0].id not in taken)
-            ranked = learner.rank(left, context.plan.target_id, context.target, context.now)
-            through, known, free = learner.through, len(taken), 0
-            for work, _ in ranked:
-                if free >= self._pool.window:
-                    break
-                if await self._is_taken(work.id):
-                    taken[work.id] = work
-                else:
-                    free += 1
-            if len(taken) == known:
-                break
+        context, left, taken = self._context, [], []
+        for work, at in seen:
+            if work.id in learner.reviewed and await self._is_taken(work.id):
+                taken.append(work)
+            else:
+                left.append((work, at))
+        ranked = learner.rank(left, context.plan.target_id, context.target, context.now)
+        is_later = self.ranking and learner.through > self.ranking.through
         for work, chance in ranked:
             if chance:
-                is_later = self.ranking and through > self.ranking.through
-                self._chances[work.id] = replace(chance, through=through) if is_later else chance
-        return list(taken.values()), [work for work, _ in ranked]
+                own = replace(chance, through=learner.through) if is_later else chance
+                self._chances[work.id] = own
+        return [*taken, *(work for work, _ in ranked)]

@@ -147,7 +147,7 @@ class Scan:
         earlier = next((p for p in reversed(self._cell.state.picks) if p.work.id == work.id), None)
         if earlier and earlier.fills_cell:
             return pool.count_pick(listed)
-        skip = rules.screen(work, self._context.criteria)
+        skip = None if work.id in pool.screened else rules.screen(work, self._context.criteria)
         if earlier and earlier.is_withdrawn:  # even if unblocked since: a cell sends a work once
             skip = skip or _WITHDRAWN
         if pool.window <= 0:  # no skip of this scan, but the supply forecast wants to know

@@ -54,6 +54,8 @@ class Pool:
     """Its pages have the lowest tier first, and a learnt order stays within each."""
     reserved: Sequence[ReservedWork] = ()
     """The works that its pages fetch one by one, if it is the reserve."""
+    screened: set[int] = field(default_factory=set)
+    """Works that have passed the filters ahead of their turn."""
     ranking_date: date | None = None
     day: date | None = None
     has_reserve: bool = False
