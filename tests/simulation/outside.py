@@ -98,6 +98,9 @@ class Pixiv:
         await self._request("a detail", errors.Unreachable("502"))
         return next(work for work in (*self._works, *self._posted()) if work.id == id)
 
+    def use(self, _works):
+        pass
+
     def forget(self, _type, _id):
         pass
 
