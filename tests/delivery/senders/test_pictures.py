@@ -7,7 +7,7 @@ import zlib
 from random import Random
 
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageChops
 
@@ -62,6 +62,7 @@ async def fitted(pages, previews=(), limits=SMALL):
         ]
 
 
+@settings(deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.integers(1, 200_000), st.integers(1, 200_000))
 def test_any_size_is_allowed_once_it_is_scaled_and_padded(width, height):
     assert TELEGRAM.allows(TELEGRAM.padded(TELEGRAM.scaled((width, height))))

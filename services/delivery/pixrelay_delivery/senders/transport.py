@@ -40,6 +40,7 @@ class Transport:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._idle: dict[Proxy, list[httpx.AsyncClient]] = {}
+        self._building = asyncio.Lock()
         # Below this level they log each request's URL, which can hold a secret.
         for library in ("httpx", "httpcore"):
             logging.getLogger(library).setLevel(logging.WARNING)
@@ -56,7 +57,7 @@ class Transport:
         """`timeout_s` bounds the whole exchange, however slowly the receiver reads or answers."""
         proxy = self._setup.config.network.proxy
         idle = self._idle.setdefault(proxy, [])
-        client = idle.pop() if idle else new_client(proxy, self._setup.env, timeout=60)
+        client = idle.pop() if idle else await self._new_client(proxy)
         all_headers = httpx.Headers({"Accept-Encoding": "identity"})
         all_headers.update(headers)
         timeout = httpx.Timeout(None, connect=_CONNECT_TIMEOUT_S)
@@ -85,6 +86,12 @@ class Transport:
             # A client serves every route, and would send a cookie to any port of its host.
             client.cookies.clear()
             idle.append(client)
+
+    async def _new_client(self, proxy: Proxy) -> httpx.AsyncClient:
+        # The first loads the certificates, which would stall the event loop for 0.1 s. The others
+        # wait for it, or each would load its own copy.
+        async with self._building:
+            return await asyncio.to_thread(new_client, proxy, self._setup.env, timeout=60)
 
     def proxy_note(self, url: httpx.URL) -> str:
         return ProxyRule(self._setup.config.network.proxy, self._setup.env).note(url)

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import msgspec
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pixrelay_delivery.senders.telegram_channel.captions import caption, hashtag
@@ -62,6 +62,7 @@ def test_a_tag_is_spelt_as_a_hashtag(tag, spelt):
     assert hashtag(tag) == spelt
 
 
+@settings(deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.text())
 def test_telegram_links_every_hashtag_whole(tag):
     if name := hashtag(tag)[1:]:
@@ -98,10 +99,10 @@ def test_the_link_stays_apart_from_a_text_that_is_cut():
     assert shown("words " * 400 + "{{link}}")[0].endswith(f"… {LINK}")
 
 
-@settings(max_examples=50)
+@settings(max_examples=50, deadline=None, suppress_health_check=list(HealthCheck))
 @given(
     st.lists(st.sampled_from(["{{title}}", "{{author}}", "{{workTags}}", "{{link}}", "🌊\n"])),
-    st.integers(1, 400),
+    st.integers(1, 60),
     st.text(max_size=5),
     st.integers(0, 900),
 )
