@@ -306,6 +306,19 @@ async def test_the_most_popular_work_is_first_until_there_are_verdicts(pasted):
     assert pasted.reviewed == [popular, liked]
 
 
+@recipe("Try a change before it goes live")
+async def test_the_backtest_names_the_pick_that_would_change(typed, world):
+    minor, popular = world.add(bookmarks=10), world.add(bookmarks=900)
+    world.clock.advance((datetime.now(MONDAY.tzinfo) - world.clock.now()).total_seconds())
+    await world.start()
+    await world.run()
+
+    [report] = await typed()
+
+    assert f"{minor.id}: Not in the trial: minBookmarks" in report
+    assert str(popular.id) in report
+
+
 @recipe("Send a work now")
 async def test_the_named_work_is_sent_whatever_its_tags(typed, pixiv, world):
     pixiv.add_illust(id=123456, tags=["猫"], bookmarks=0)

@@ -5,12 +5,17 @@ import os
 from collections import Counter
 
 import pytest
+from msgspec.structs import replace
 
 from pixrelay_scheduler.backtest.changes import read_changes
 from pixrelay_scheduler.backtest.run import backtest
+from pixrelay_shared.events.scan import CandidatesScanned
 from tests.scheduler.backtest.histories import FILTERS, simulate
+from tests.support.memory import MemoryLog
 
 SEEDS = range(int(os.environ.get("BACKTEST_FIRST", 0)), int(os.environ.get("BACKTEST_SEEDS", 4)))
+
+pytestmark = pytest.mark.timeout(600 + 60 * len(SEEDS))
 
 _histories = {}
 
@@ -42,30 +47,49 @@ async def test_the_unchanged_config_gives_exactly_the_real_picks(pairs):
                 is_feed = history.config.targets_of(None)[each.target_id].is_feed
                 assert each.is_replayed or is_feed or each.has_failed, f"seed {seed}: {each}"
                 counts["picked"] += bool(each.trial) and each.is_replayed
-    print(counts)
     assert counts["picked"] >= 15 * len(pairs)
 
 
-async def test_a_changed_filter_gives_the_picks_of_a_real_run_unless_it_says_unknown(pairs):
+async def compare(pairs, stored=lambda log: log):
+    """Try each week under the other's config, and count the slots by status and by key."""
     counts = Counter()
     for seed, ((key, value), without, with_it) in pairs.items():
-        usual = {"excludeAI": seed % 8 == 2, "limit": 1 + (seed % 8 == 2)}.get(key)
+        art = without.config.targets_of(None)["art"]
+        usual = {"excludeAI": art.exclude_ai, "limit": art.limit}.get(key)
         for history, other, to in ((without, with_it, value), (with_it, without, usual)):
             changes = read_changes(history.config, [f"targets.art.{key}={json.dumps(to)}"])
-
-            result = await backtest(history.log, changes)
-
-            for each in result.slots:
-                counts[each.status] += 1
-                counts[key, each.status] += 1
-                if each.status != "unknown":
-                    real = other.picks[each.slot_id, each.target_id]
-                    assert ids(each.trial) == real, f"seed {seed}, {key}={to}: {each}"
-                else:
+            for each in (await backtest(stored(history.log), changes)).slots:
+                counts.update(["slots", each.status, f"{key}: {each.status}"])
+                if each.status == "unknown":
                     assert each.trial is None
                     assert each.why_unknown
-                    counts["why", each.why_unknown[:22]] += 1
-    print(*sorted(map(str, counts.items())), sep="\n")
-    slots = counts["same"] + counts["changed"] + counts["unknown"]
-    assert counts["changed"] >= 0.1 * slots
-    assert counts["unknown"] <= 0.25 * slots
+                else:
+                    real = other.picks[each.slot_id, each.target_id]
+                    assert ids(each.trial) == real, f"seed {seed}, {key}={to}: {each}"
+    print(*sorted(counts.items()), sep="\n")  # -s shows them
+    return counts
+
+
+async def test_a_changed_filter_gives_the_picks_of_a_real_run_unless_it_says_unknown(pairs):
+    counts = await compare(pairs)
+
+    assert counts["changed"] >= 0.1 * counts["slots"]
+    assert counts["unknown"] <= 0.2 * counts["slots"]
+
+
+async def test_so_it_does_on_what_0_1_0_would_have_recorded(pairs):
+    counts = await compare(pairs, as_0_1_0)
+
+    assert counts["minBookmarks: changed"] >= 3
+    assert counts["minBookmarks: unknown"] < counts["minBookmarks: same"]
+
+
+def as_0_1_0(log):
+    older = MemoryLog(None)
+    for record in log.records:
+        if isinstance(scan := record.event, CandidatesScanned):
+            bare = {"pages": 0, "kind": None, "rating": 0, "is_ai": False}
+            candidates = [replace(c, work=replace(c.work, **bare)) for c in scan.candidates]
+            record = replace(record, event=replace(scan, candidates=candidates, reading=None))
+        older.records.append(record)
+    return older

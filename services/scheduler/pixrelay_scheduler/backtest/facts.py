@@ -3,7 +3,6 @@
 from collections import deque
 from datetime import datetime
 
-from pixrelay_scheduler.media.generators import RULE_VERSION
 from pixrelay_scheduler.media.pictures import PictureIndex
 from pixrelay_scheduler.selection.attempt_rules import Measure
 from pixrelay_scheduler.selection.learning import LEARNT_FROM, Learner
@@ -39,7 +38,7 @@ class Facts:
                 self.verdicts[event.route, work.type, work.id] = event.verdict
                 if event.verdict == "published" and work.type == "illustration":
                     self._published.append((event.submitted_at, work.id, event.route))
-            case AiMetadataFound() if event.rule_version >= RULE_VERSION:
+            case AiMetadataFound():
                 self.measure("generator", event.work_id, event.marker)
             case LanguageDetected():
                 self.measure("language", event.work_id, event.code)

@@ -41,6 +41,8 @@ class Doubt(Struct, frozen=True, kw_only=True):
     work_type: WorkType
     days: tuple[date | None, date | None]
     """The first and last day of publication that its source reaches."""
+    artists: frozenset[int]
+    """Those whose works alone its source lists, if it is of that kind."""
     refused: frozenset[int]
     """The works that its filters removed."""
 
@@ -49,6 +51,8 @@ class Doubt(Struct, frozen=True, kw_only=True):
             return False
         if work is None or work.created is None or work.day is None:
             return True
+        if self.artists and work.author_id not in self.artists:
+            return False
         first, last = self.days
         is_within = (first or work.day) <= work.day <= (last or work.day)
         return is_within and work.created <= self.at + _CLOCK_SKEW
@@ -106,8 +110,12 @@ class Ledger:
     def bank(self, target_id: str, topic: str, records: Iterable[ReserveRecord]) -> None:
         self._reserves[target_id, topic] += records
 
-    def reserve(self, target_id: str, topic: str) -> list[ReserveRecord]:
-        return self._reserves[target_id, topic]
+    def reserve(self, target_id: str, topic: str, since: date) -> list[ReserveRecord]:
+        """List the records of works that were published on or after that day."""
+        records = self._reserves[target_id, topic]
+        # No work is seen before its day, and a day's margin covers zones and slots that overlap.
+        first = bisect_right(records, since - timedelta(days=2), key=lambda each: each.at.date())
+        return [each for each in records[first:] if each.published >= since]
 
     def add_doubt(self, doubt: Doubt) -> None:
         insort(self._doubts, doubt, key=lambda each: each.at)

@@ -19,13 +19,14 @@ from pixrelay_scheduler.backtest.replay import Replay
 from pixrelay_scheduler.pixiv.models import DECLARED_AI, Listing, Malformed, Work
 from pixrelay_scheduler.selection import rules
 from pixrelay_scheduler.selection.context import ScanContext
-from pixrelay_scheduler.selection.reading import unpack
+from pixrelay_scheduler.selection.reading import SharedSettings, shared_settings, unpack
 from pixrelay_scheduler.selection.sources import pools
 from pixrelay_scheduler.selection.sources.pool import Page, Pool
 from pixrelay_scheduler.slots.plan import limit_of
 from pixrelay_scheduler.system_errors.skips import Skip
-from pixrelay_shared.config import Blocklist, Target
+from pixrelay_shared.config import Blocklist, Config, Target
 from pixrelay_shared.config.reader import keys_of
+from pixrelay_shared.config.targets import LearnFromReviews
 from pixrelay_shared.events.scan import Candidate, Reading
 from pixrelay_shared.events.values import WorkType
 
@@ -62,6 +63,17 @@ async def older_replay(
     elif now.target.candidate_selection.match_translated_names and now != was:
         replay.doubt("0.1.0 did not record the translations of tags")
     return replay
+
+
+def likely_settings(past: PastCell, today: Config) -> SharedSettings:
+    """Stand in for shared settings that are not recorded: today's, unless the cell shows others."""
+    near, stored = today.near_duplicates, [pick.stored for pick in past.state.picks if pick.stored]
+    if any(each.rule == "nearDuplicates" for each in past.fates().values()):
+        near = replace(near, enabled=True)
+    elif stored:
+        near = replace(near, enabled=any(each.parcel.picture_hash for each in stored))
+    learning = LearnFromReviews(enabled=any(scan.ranking for _, scan in past.scans))
+    return replace(shared_settings(today), near_duplicates=near, learn_from_reviews=learning)
 
 
 def only_adds_bans(was: Settings, now: Settings) -> bool:

@@ -25,7 +25,7 @@ from pixrelay_scheduler.selection.history import PastPick, ReserveRecord, Select
 from pixrelay_scheduler.selection.learning import Learner
 from pixrelay_scheduler.selection.learnt_order import LearntOrder
 from pixrelay_scheduler.selection.observations import CountedScan
-from pixrelay_scheduler.selection.rules import allows_r18
+from pixrelay_scheduler.selection.rules import allows_r18, screen
 from pixrelay_scheduler.selection.scan import Scan
 from pixrelay_scheduler.selection.scoring import normalize
 from pixrelay_scheduler.selection.sources import pools
@@ -48,7 +48,8 @@ Sources = Callable[[ScanContext], AsyncIterator[Pool]]
 
 _WORKER = "backtest"
 _NO_FILES = Parcel(files=())
-_UNJUDGED = Candidate(work=WorkSummary(id=0, type="illustration"), score=0, fate="passed_over")
+_BEYOND = Candidate(work=WorkSummary(id=0, type="illustration"), score=0, fate="passed_over")
+_REFUSED_BEYOND = replace(_BEYOND, fate="filtered")
 _NEVER_MEASURED = {
     "generator": "the first page of {} was never checked for a generator's mark",
     "picture": "the first page of {} was never compared with earlier pictures",
@@ -70,6 +71,8 @@ class Replay:
         self.has_stopped = False
         self.is_reserve_unsure = False
         self.scans: list[CandidatesScanned] = []
+        self.refused: set[int] = set()
+        """Works beyond the scan's limit that a filter removes. The scans leave them out."""
         self.findings: dict[str, Event] = {}
         slot, target = past.slot.state.opened, settings.target
         plan = replace(past.state.plan, work_type=target.type)
@@ -177,7 +180,7 @@ class Replay:
         if resolve_date("TODAY", self.past.start.now) <= until:
             self.doubt(f"it draws on the reserve, which is unknown since {slot_id}")
         own = (each for scan in self.scans for each in reserve_records(scan, self.past.at))
-        records = (*self.ledger.reserve(target_id, topic), *own)
+        records = (*self.ledger.reserve(target_id, topic, since), *own)
         return [each for each in records if each.published >= since and each.work.type == work_type]
 
     async def picks_since(self, moment: datetime) -> list[PastPick]:
@@ -279,13 +282,12 @@ class _ReplayedScan(Scan):
     def __init__(self, replay: Replay, context: ScanContext) -> None:
         super().__init__(context)
         self._replay = replay
+        self._recorded: list[Candidate] | None = None
 
     def record_unfinished(self) -> None:
         """Keep the fates of the pool in which the scan stopped, if it had begun one."""
         if self._pools and self._pools[-1].candidates is not self._recorded:
             self._keep(self._pools[-1], self._pools[-1].candidates)
-
-    _recorded: list[Candidate] | None = None
 
     @cached_property
     def _really_picked(self) -> set[int]:
@@ -295,10 +297,13 @@ class _ReplayedScan(Scan):
         return self._replay.sources(self._context)
 
     async def _judge(self, pool: Pool, work: Work) -> Candidate:
-        """Pass over the works whose fate bears on nothing, which are most of a topic's."""
-        if work.id in self._really_picked or (pool.has_reserve and pool.window > 0):
+        """Spend little on the works beyond the scan's limit, which are most of a topic's."""
+        if pool.window > 0 or work.id in self._really_picked:
             return await super()._judge(pool, work)
-        return await super()._judge(pool, work) if self._context.wanted else _UNJUDGED
+        if screen(work, self._context.criteria) is None:
+            return _BEYOND
+        self._replay.refused.add(work.id)
+        return _REFUSED_BEYOND
 
     async def _attempt(self, work: Work, ranking_date: date | None) -> Skip | None:
         context, replay = self._context, self._replay
@@ -337,7 +342,7 @@ class _ReplayedScan(Scan):
 
     async def _record(self, pool: Pool, order: LearntOrder) -> None:
         self._recorded = pool.candidates
-        self._keep(pool, map(order.noted, pool.candidates))
+        self._keep(pool, (order.noted(each) for each in pool.candidates if each.work.id))
 
     async def _reserve_report(self) -> ReserveReport | None:
         return None
@@ -349,7 +354,7 @@ class _ReplayedScan(Scan):
             target_id=self._replay.past.id,
             stage=self._cell.state.stage,
             source=pool.source,
-            candidates=(*(each for each in judged if each is not _UNJUDGED), *pool.set_aside),
+            candidates=(*(each for each in judged if each.work.id), *pool.set_aside),
             day=pool.day,
             topic=normalize(target.topic_name or "") if reserve.settings_of(target) else None,
         )

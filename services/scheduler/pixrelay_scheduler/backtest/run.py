@@ -12,6 +12,7 @@ from msgspec.structs import asdict, replace
 from pixrelay_scheduler.backtest.changes import Changes, Settings, differing
 from pixrelay_scheduler.backtest.facts import Facts
 from pixrelay_scheduler.backtest.ledger import Ledger, route_names
+from pixrelay_scheduler.backtest.older import likely_settings
 from pixrelay_scheduler.backtest.past import PastCell, PastSlot, Start
 from pixrelay_scheduler.backtest.results import (
     Backtest,
@@ -25,18 +26,18 @@ from pixrelay_scheduler.backtest.trial import Courses, Trial
 from pixrelay_scheduler.jobs.plans import relaxed
 from pixrelay_scheduler.selection import reserve
 from pixrelay_scheduler.selection.history import ReserveRecord
-from pixrelay_scheduler.selection.reading import SharedSettings, shared_settings
+from pixrelay_scheduler.selection.reading import SharedSettings
 from pixrelay_scheduler.selection.scoring import normalize
 from pixrelay_scheduler.slots.plan import target_of
 from pixrelay_scheduler.slots.state import opened
 from pixrelay_shared.blocks import decider as blocks
 from pixrelay_shared.config import Target, resolve_date
 from pixrelay_shared.config.problems import did_you_mean, quoted
-from pixrelay_shared.config.targets import LearnFromReviews
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.integrity import unbroken_batches
 from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.events.base import Unreadable
 from pixrelay_shared.events.block import BlockEvent
 from pixrelay_shared.events.findings import (
     AiMetadataFound,
@@ -54,6 +55,7 @@ from pixrelay_shared.text import count, printable
 Progress = Callable[[int, int], None]
 
 _RESERVE_POINTS = 60
+_KINDS_READ = ("slot.", "scan.", "work.", "block.", "history.", "verdict.", "tags.", "settings.")
 
 
 async def backtest(
@@ -77,7 +79,7 @@ async def backtest(
             for record in batch:
                 if record.seq <= head:
                     await run.read(record)
-            on_progress(min(batch[-1].seq, head), head)
+                    on_progress(record.seq, head)
             await asyncio.sleep(0)
             if batch[-1].seq >= head:
                 break
@@ -100,12 +102,16 @@ class _Run:
         self._trials: defaultdict[str, dict[str, Trial]] = defaultdict(dict)
         self._results: list[tuple[SlotComparison, frozenset[str]]] = []
         self._reserves: defaultdict[str, list[ReserveDay]] = defaultdict(list)
-        self._assumed = 0
+        self._assumed = self._unreadable = 0
 
     async def read(self, record: Record) -> None:
         self._courses.facts.read(record)
         slot = self._slots.get(record.correlation_id)
-        match event := record.readable():
+        match event := record.event:
+            case Unreadable() if record.subject.startswith(_KINDS_READ):
+                self._unreadable += 1
+                if slot and record.subject.startswith("slot."):  # its later events make no sense
+                    self._finish(slot)
             case SlotOpened():
                 start = Start(event.at, record.seq, self._blocks)
                 self._slots[event.slot_id] = PastSlot(opened(event), start)
@@ -168,6 +174,11 @@ class _Run:
                 f"The log lacks the shared settings of {count(self._assumed, 'slot')}, such as "
                 "the cool-down and the scan limit. Today's stand in for them."
             )
+        if self._unreadable:
+            notes.append(
+                f"This version cannot read {count(self._unreadable, 'event')} that may bear on "
+                "the picks, so any result may be wrong. `pixrelay doctor` says more."
+            )
         return Backtest(
             since=self._since,
             notes=notes,
@@ -212,8 +223,7 @@ class _Run:
         )
         is_tried = self._is_tried(past.slot)
         if (shared := None if digest is None else self._shared.get(digest)) is None:
-            learning = LearnFromReviews(enabled=any(scan.ranking for _, scan in past.scans))
-            shared = replace(shared_settings(self._changes.today), learn_from_reviews=learning)
+            shared = likely_settings(past, self._changes.today)
             self._assumed += is_tried and bool(past.scans)
         was = Settings.of(target, shared, slot.rules.stages)
         if slot.kind in ("refetch", "recovery"):
@@ -288,11 +298,13 @@ class _Run:
 
 
 def _reserve_size(ledger: Ledger, past: PastCell, target: Target, today: date) -> int | None:
-    if reserve.settings_of(target) is None:
+    if (kept := reserve.settings_of(target)) is None:
         return 0
     if today <= ledger.unsure_reserves.get(past.id, (date.min, ""))[0]:
         return None
-    records = ledger.reserve(past.id, normalize(target.topic_name or ""))
+    records = ledger.reserve(
+        past.id, normalize(target.topic_name or ""), reserve.horizon(kept, today)
+    )
     routes, type, size = route_names(past.state.plan), target.type, 0
     for row in reserve.rows_of(records, target, today):
         id = row.work.id

@@ -216,7 +216,10 @@ class Trial:
             routes=self._routes,
             work_type=context.target.type,
             days=_days_reached(context.target, context.as_of, context.criteria.dates),
-            refused=frozenset(each.work.id for each in judged if rules.is_by_listing(each.rule)),
+            artists=_artists_reached(context.target),
+            refused=frozenset(replay.refused).union(
+                each.work.id for each in judged if rules.is_by_listing(each.rule)
+            ),
         )
 
     def _learn_from_downloads(self) -> None:
@@ -261,6 +264,12 @@ def _give_reasons(
             pick.why = f"others come first: it is {fate.chance.value:.0%} likely to be published"
         else:
             pick.why = "others come first" if fate.why == NOT_NEEDED else fate.why
+
+
+def _artists_reached(target: Target) -> frozenset[int]:
+    if target.source == "user":
+        return frozenset({target.user_id or 0})
+    return frozenset(target.user_ids if target.source == "artists" else ())
 
 
 def _days_reached(

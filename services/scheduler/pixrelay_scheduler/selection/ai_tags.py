@@ -1,6 +1,7 @@
 """Tells the tags that say "made with AI" from those that deny it, forbid it or only look alike."""
 
 import re
+from functools import lru_cache
 
 from pixrelay_scheduler.pixiv.models import Tag
 from pixrelay_scheduler.selection.scoring import normalize
@@ -71,6 +72,7 @@ _DENIAL_AFTER = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)
 def says_made_with_ai(tag: Tag) -> bool:
     """Whether its name or its translation claims so, and neither denies it."""
     names = (_GIVEN_NAME.sub("", each or "") for each in (tag.name, tag.translated_name))

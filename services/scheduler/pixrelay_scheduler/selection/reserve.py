@@ -41,17 +41,15 @@ async def load(
         topic=normalize(target.topic_name or ""),
         target_id=target_id,
         work_type=target.type,
-        since=_horizon(settings, today),
+        since=horizon(settings, today),
     )
     return rows_of(records, target, today)
 
 
-def rows_of(records: Iterable[ReserveRecord], target: Target, today: date) -> list[ReservedWork]:
-    """Work out the reserve from what the target's scans have recorded."""
+def rows_of(records: Sequence[ReserveRecord], target: Target, today: date) -> list[ReservedWork]:
+    """Work out the reserve from what the target's scans have recorded since its `horizon`."""
     if (settings := settings_of(target)) is None:
         return []
-    since = _horizon(settings, today)
-    records = [each for each in records if each.published >= since]
     rows = _best(_fold(records, target, settings), target, settings, today)
     has_strategy = target.topic_profile and target.topic_profile.strategy
     if has_strategy or target.candidate_selection.preferred_tags:
@@ -59,7 +57,7 @@ def rows_of(records: Iterable[ReserveRecord], target: Target, today: date) -> li
     return sorted(rows, key=lambda row: (row.published, row.times_listed))
 
 
-def _horizon(settings: ReserveSettings, today: date) -> date:
+def horizon(settings: ReserveSettings, today: date) -> date:
     """Look twice as far back, since works that have expired may have crowded out others."""
     return today - timedelta(days=2 * settings.max_age_days)
 
@@ -99,7 +97,7 @@ def _best(
     if selection.required_tags and not selection.match_translated_names:
         rows = [row for row in rows if has_any_tag(row.work, selection.required_tags, target)]
     strategy = target.topic_profile.strategy if target.topic_profile else None
-    most = max((appeal(row.work, target) for row in rows), default=0) or 1
+    most = (strategy and max((appeal(row.work, target) for row in rows), default=0)) or 1
 
     def score(row: ReservedWork) -> float:
         own = appeal(row.work, target)

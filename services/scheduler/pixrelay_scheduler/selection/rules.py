@@ -7,6 +7,7 @@ that need the first page or the text are in `attempt_rules.py`.
 import re
 from collections.abc import Callable
 from datetime import date
+from functools import cached_property
 from html import unescape
 
 from msgspec import Struct, field
@@ -28,7 +29,7 @@ JOB_RULE = "exclude"
 RELEVANCE_RULE = "minMetadataScore"
 
 
-class Criteria(Struct, frozen=True):
+class Criteria(Struct, frozen=True, dict=True):
     """What the rules judge a work against."""
 
     target: Target
@@ -41,6 +42,12 @@ class Criteria(Struct, frozen=True):
         """Whether an operator named the works, so that the target's own search says nothing."""
         return bool(self.plan and self.plan.named_works)
 
+    @cached_property
+    def rules(self) -> "list[_Rule]":
+        """The rules that can remove a work of this target."""
+        is_named = self.target.names_its_works or self.is_by_hand
+        return [rule for rule in _RULES if (rule.is_ban or not is_named) and rule.is_on(self)]
+
 
 class _Rule(Struct, frozen=True):
     """A filter and its recorded name, which is its config key if it has one."""
@@ -50,13 +57,14 @@ class _Rule(Struct, frozen=True):
     is_ban: bool = False
     """A ban also applies to a work named by id, and its skips use up none of the scan's limit."""
     code: SkipCode = "filtered"
+    is_on: Callable[[Criteria], object] = lambda _: True
+    """Only spares the check where it cannot object, which a backtest feels."""
 
 
 def screen(work: Work, criteria: Criteria) -> Skip | None:
     """Return the skip of the first rule that removes the work."""
-    is_named = criteria.target.names_its_works or criteria.is_by_hand
-    for rule in _RULES:
-        if (rule.is_ban or not is_named) and (why := rule.check(work, criteria)):
+    for rule in criteria.rules:
+        if why := rule.check(work, criteria):
             return Skip(rule.code, why, rule.name, free=rule.is_ban)
     return None
 
@@ -115,7 +123,7 @@ def _excluded_word(work: Work, criteria: Criteria) -> str | None:
     if target.search_target == "exact_match_for_tags":
         parts = set()
     elif target.search_target == "title_and_caption":
-        parts |= normalize_all((work.title, plain_caption(work)))
+        parts |= {normalize(work.title), normalize(plain_caption(work))}
     for word, key in zip(words, map(normalize, words), strict=True):
         if key in whole or any(key in part for part in parts):
             return f"the search excludes {word!r}"
@@ -157,17 +165,26 @@ def _ai_generated(work: Work, criteria: Criteria) -> str | None:
 
 
 _RULES = [
-    _Rule(JOB_RULE, _excluded, is_ban=True),
-    _Rule("blocklist.works", _blocked_work, is_ban=True),
-    _Rule("blocklist.artists", _blocked_artist, is_ban=True),
-    _Rule("blocklist.tags", _blocked_tag, is_ban=True),
-    _Rule("blocklist.titleWords", _blocked_title, is_ban=True),
+    _Rule(
+        JOB_RULE,
+        _excluded,
+        is_ban=True,
+        is_on=lambda c: c.plan and (c.plan.excluded_works or c.plan.excluded_tags),
+    ),
+    _Rule("blocklist.works", _blocked_work, is_ban=True, is_on=lambda c: c.blocked.works),
+    _Rule("blocklist.artists", _blocked_artist, is_ban=True, is_on=lambda c: c.blocked.artists),
+    _Rule("blocklist.tags", _blocked_tag, is_ban=True, is_on=lambda c: c.blocked.tags),
+    _Rule(
+        "blocklist.titleWords", _blocked_title, is_ban=True, is_on=lambda c: c.blocked.title_words
+    ),
     _Rule("", lambda work, _: None if work.visible else HIDDEN.why, is_ban=True, code=HIDDEN.code),
-    _Rule("tag", _excluded_word, is_ban=True),
+    _Rule("tag", _excluded_word, is_ban=True, is_on=lambda c: c.target.search_text),
     _Rule("r18", _r18, is_ban=True),
-    _Rule("includeManga", _manga),
-    _Rule("minBookmarks", _few_bookmarks),
-    _Rule("dates", _wrong_date),
-    _Rule("requiredTags", _no_required_tag),
+    _Rule("includeManga", _manga, is_on=lambda c: not c.target.include_manga),
+    _Rule("minBookmarks", _few_bookmarks, is_on=lambda c: c.target.min_bookmarks),
+    _Rule("dates", _wrong_date, is_on=lambda c: any(c.dates)),
+    _Rule(
+        "requiredTags", _no_required_tag, is_on=lambda c: c.target.candidate_selection.required_tags
+    ),
     _Rule("excludeAI", _ai_generated),
 ]

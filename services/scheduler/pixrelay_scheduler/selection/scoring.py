@@ -1,15 +1,18 @@
 """Compares tags and scores works."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_shared.config import Target
 from pixrelay_shared.events.values import WorkSummary
 from pixrelay_shared.text import normalize as normalize
 
+_normalized = lru_cache(maxsize=4096)(normalize)  # the same tags come again and again
 
-def normalize_all(texts: Iterable[str]) -> set[str]:
-    return set(map(normalize, texts))
+
+def normalize_all(names: Iterable[str]) -> set[str]:
+    return set(map(_normalized, names))
 
 
 def tag_names(work: Work, *, translated: bool = False) -> set[str]:

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -31,7 +32,7 @@ _STRONG = 0.6
 _TAGS_KEPT = 60
 
 
-class TagSpace(Struct, frozen=True, kw_only=True):
+class TagSpace(Struct, frozen=True, kw_only=True, dict=True):
     """The tags under which a topic is searched."""
 
     seeds: tuple[ScoredTag, ...]
@@ -40,9 +41,20 @@ class TagSpace(Struct, frozen=True, kw_only=True):
     translated: bool
     """Whether translations match, on both sides."""
 
-    def matching(self, tags: Iterable[ScoredTag], work: Work) -> list[ScoredTag]:
+    def has_seed(self, work: Work) -> bool:
+        return not self._seed_names.isdisjoint(tag_names(work, translated=self.translated))
+
+    def related_scores(self, work: Work) -> list[float]:
         own = tag_names(work, translated=self.translated)
-        return [tag for tag in tags if own & self._names(tag)]
+        return [score for names, score in self._related_names if not own.isdisjoint(names)]
+
+    @cached_property
+    def _seed_names(self) -> set[str]:
+        return {name for tag in self.seeds for name in self._names(tag)}
+
+    @cached_property
+    def _related_names(self) -> list[tuple[set[str], float]]:
+        return [(self._names(tag), tag.score) for tag in self.related]
 
     def _names(self, tag: ScoredTag) -> set[str]:
         names = (tag.name, tag.translated_name if self.translated else None)
@@ -128,10 +140,10 @@ def tag_space(target: Target, found: TagsDiscovered | None) -> TagSpace:
 
 
 def relevance(work: Work, space: TagSpace) -> float:
-    scores = [tag.score for tag in space.matching(space.related, work)]
+    scores = space.related_scores(work)
     related = sum(min(score, _STRONG) for score in scores)
     in_title = any(normalize(seed.name) in normalize(work.title) for seed in space.seeds)
-    if space.matching(space.seeds, work):
+    if space.has_seed(work):
         return round(1 + min(related, 0.5) + 0.4 * in_title, 4)
     in_caption = any(normalize(seed.name) in normalize(work.caption) for seed in space.seeds)
     has_strong_tag = any(score >= _STRONG for score in scores)
@@ -142,9 +154,14 @@ def relevance(work: Work, space: TagSpace) -> float:
 def relevant(works: Sequence[Work], space: TagSpace, target: Target, at_least: int) -> list[Work]:
     """Keep the relevant works. Failing any, keep the `at_least` best that have the topic."""
     threshold = target.candidate_collection.min_metadata_score
-    if found := [work for work in works if relevance(work, space) >= threshold]:
+
+    def passes(work: Work) -> bool:
+        # The topic's own tag is worth 1, which saves scoring most works.
+        return (threshold <= 1 and space.has_seed(work)) or relevance(work, space) >= threshold
+
+    if found := list(filter(passes, works)):
         return found
-    tagged = (work for work in works if space.matching(space.seeds, work))
+    tagged = (work for work in works if space.has_seed(work))
     return sorted(tagged, key=popularity, reverse=True)[:at_least]
 
 

@@ -1,7 +1,7 @@
 """What the API and the dashboard read besides the runtime."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from psycopg.rows import DictRow
@@ -9,6 +9,7 @@ from psycopg.rows import DictRow
 from pixrelay_scheduler.projection.database import DatabaseUnavailable
 from pixrelay_scheduler.projection.queries import Query
 from pixrelay_scheduler.selection.history import SelectionHistory
+from pixrelay_scheduler.web.backtests import Backtests
 
 _CATCH_UP_S = 10
 
@@ -20,6 +21,7 @@ class Admin:
     query: Query
     history: SelectionHistory
     log_directory: Path
+    backtests: Backtests = field(default_factory=Backtests)
 
     async def query_in_time(self, name: str, /, **parameters: object) -> list[DictRow]:
         """Run a statement, unless the projection takes longer to catch up than a request may."""

@@ -24,6 +24,7 @@ PAGES = {
     "supply": "/supply",
     "acceptance": "/acceptance",
     "taste": "/taste",
+    "backtest": "/backtest?set=targets.*.minBookmarks=150",
     "blocks": "/blocks",
     "calendar": "/calendar",
     "day": "/day?date=2026-01-28",

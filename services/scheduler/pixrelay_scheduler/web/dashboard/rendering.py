@@ -27,6 +27,7 @@ _MENU = {
     "Supply": "supply",
     "Acceptance": "acceptance",
     "Taste": "taste",
+    "Backtest": "backtest",
     "Blocks": "blocks",
 }
 

@@ -4,7 +4,15 @@ from litestar import Router
 from litestar.di import Provide
 
 from pixrelay_scheduler.web.context import Admin
-from pixrelay_scheduler.web.dashboard import curation, overview, schedules, slots, taste, works
+from pixrelay_scheduler.web.dashboard import (
+    backtest,
+    curation,
+    overview,
+    schedules,
+    slots,
+    taste,
+    works,
+)
 from pixrelay_scheduler.web.dashboard.buttons import buttons
 from pixrelay_scheduler.web.dashboard.rendering import ROOT
 from pixrelay_scheduler.web.dashboard.site import Site
@@ -22,7 +30,7 @@ def dashboard_pages(runtime: Runtime, admin: Admin) -> Router:
         *(works.gallery, works.work, works.thumbnail, works.blocks),
         *(slots.calendar, slots.day, slots.slot),
         *(schedules.schedules, schedules.backfill),
-        *(curation.supply, curation.acceptance, taste.taste),
+        *(curation.supply, curation.acceptance, taste.taste, backtest.backtest),
     ]
     return Router(
         ROOT,

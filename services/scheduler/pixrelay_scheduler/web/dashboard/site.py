@@ -22,6 +22,7 @@ class Site:
     def __init__(self, runtime: Runtime, admin: Admin, request: AnyRequest) -> None:
         self.runtime = runtime
         self.history = admin.history
+        self.backtests = admin.backtests
         self.query = admin.query_in_time
         self._request = request
 

@@ -25,6 +25,7 @@ _UNDER_V1 = {
     "POST /errors/{id}/resolve": "resolveError",
     "GET /events": "listEvents",
     "GET /taste": "getTaste",
+    "GET /backtest": "runBacktest",
     "GET /blocks": "listBlocks",
     "POST /blocks": "block",
     "POST /blocks/unblock": "unblock",

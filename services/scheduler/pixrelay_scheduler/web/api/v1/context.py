@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from pixrelay_scheduler.projection.queries import Query
 from pixrelay_scheduler.selection.history import SelectionHistory
+from pixrelay_scheduler.web.backtests import Backtests
 from pixrelay_shared.runtime import Runtime
 
 T = TypeVar("T")
@@ -21,6 +22,7 @@ class Sources:
     runtime: Runtime
     query: Query
     history: SelectionHistory
+    backtests: Backtests
 
 
 Api = NamedDependency[Sources]

@@ -58,7 +58,7 @@ class Period(Paged, frozen=True, kw_only=True):
     until: _Until | None = None
 
     def bounds(self) -> tuple[datetime | None, datetime | None]:
-        since, until = _moment(self.since, "“since”"), _moment(self.until, "“until”")
+        since, until = moment(self.since, "“since”"), moment(self.until, "“until”")
         if since and until and since > until:
             raise UsageError("“since” is later than “until”", remedy="Swap them.")
         return since, until
@@ -129,7 +129,7 @@ def _convert(values: dict[str, Any], kind: type[Input], *, strict: bool) -> Inpu
     return convert_fields(values, kind, strict=strict)
 
 
-def _moment(given: str | None, name: str) -> datetime | None:
+def moment(given: str | None, name: str) -> datetime | None:
     # In a query string, the plus sign of an offset arrives as a space unless it is encoded.
     mended = given and re.sub(r"(:\d\d(?:\.\d+)?) (\d\d(?::?\d\d)?)$", r"\1+\2", given.strip())
     return parse_moment(mended, name=name, zone=UTC)

@@ -4,6 +4,7 @@ from litestar import Router
 from litestar.di import Provide
 
 from pixrelay_scheduler.web.api.v1 import (
+    backtest,
     blocks,
     deliveries,
     errors,
@@ -20,12 +21,12 @@ from pixrelay_scheduler.web.context import Admin
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.tokens import ADMIN_SECURITY, admin_guard
 
-_RESOURCES = (slots, works, deliveries, schedules, errors, events, blocks, taste)
+_RESOURCES = (slots, works, deliveries, schedules, errors, events, blocks, taste, backtest)
 
 
 def v1_endpoints(runtime: Runtime, admin: Admin) -> Router:
     async def sources() -> Sources:
-        return Sources(runtime, admin.query_in_time, admin.history)
+        return Sources(runtime, admin.query_in_time, admin.history, admin.backtests)
 
     return Router(
         ROOT,

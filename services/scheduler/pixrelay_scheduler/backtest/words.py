@@ -1,0 +1,60 @@
+"""Says a backtest's results in words, for the command line and the console."""
+
+from collections.abc import Mapping
+
+from pixrelay_scheduler.backtest.results import PickedWork, Review, Status, Tally, Totals
+from pixrelay_shared.events.words import VERDICTS, Label
+from pixrelay_shared.text import count
+
+STATUSES: dict[Status, Label] = {
+    "same": Label("good", "same"),
+    "changed": Label("open", "changed"),
+    "unknown": Label("partial", "unknown"),
+}
+REVIEWS = VERDICTS | {
+    "no_verdict": Label("empty", "sent, no verdict"),
+    "never_sent": Label("empty", "never sent"),
+}
+
+
+def summary(totals: Totals) -> list[str]:
+    """Sum up in sentences. What is only estimated is kept apart from what is known."""
+    known, guessed = totals.known, totals.estimated
+    same = known.slots - known.changed
+    lines = [
+        f"Of {count(totals.slots, 'slot')}: {known.changed} changed, {same} the same, "
+        f"{totals.unknown} unknown."
+    ]
+    if known.changed:
+        lines.append(_effects(known))
+    if guessed.slots:
+        lines.append(
+            f"Of the unknown, {guessed.slots} can be estimated, and {guessed.changed} of those "
+            f"would change.{f' By that estimate: {_effects(guessed)}' if guessed.changed else ''}"
+        )
+    return lines
+
+
+def works(counts: Mapping[Review, int]) -> str:
+    """Count works with their verdicts, as in `5 (3 rejected, 2 published)`."""
+    parts = ", ".join(f"{number} {REVIEWS[name].text}" for name, number in counts.items())
+    return f"{sum(counts.values())} ({parts})" if parts else "0"
+
+
+def reason(pick: PickedWork, *, is_real: bool) -> str:
+    """Say why only one side picks the work in this slot."""
+    if not pick.why:
+        return ""
+    if is_real:
+        moved = f". It goes in {pick.moved_to} instead" if pick.moved_to else ""
+        return f"Not in the trial: {pick.why}{moved}"
+    moved = f". It really went in {pick.moved_to}" if pick.moved_to else ""
+    return f"Not really picked here: {pick.why}{moved}"
+
+
+def _effects(tally: Tally) -> str:
+    return (
+        f"Works dropped: {works(tally.dropped)}. Added: {works(tally.added)}. "
+        f"Moved to another slot: {tally.moved}. "
+        f"Empty slots: {tally.empty_in_trial}, against {tally.empty_really} really."
+    )

@@ -1,0 +1,86 @@
+"""The page that tries changed keys on the past, beside what really happened."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from litestar import get
+from msgspec import Struct, to_builtins
+
+from pixrelay_scheduler.backtest import words
+from pixrelay_scheduler.backtest.results import Backtest, ReserveDay
+from pixrelay_scheduler.reports.moments import parse_moment
+from pixrelay_scheduler.web.backtests import USUAL_PERIOD
+from pixrelay_scheduler.web.dashboard.fields import PageNumber, Text, check_year, read_query
+from pixrelay_scheduler.web.dashboard.rendering import Page
+from pixrelay_scheduler.web.dashboard.site import CurrentSite
+from pixrelay_shared.errors import UsageError
+from pixrelay_shared.web.app import AnyRequest
+
+_PER_PAGE = 30
+
+
+class BacktestParams(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The page's query string. `set` has one change on each line."""
+
+    set: Text | None = None
+    since: Text | None = None
+    target: Text | None = None
+    show: Literal["changed", "unknown", "all"] | None = None
+    page: PageNumber = 1
+
+
+class ReserveChart(Struct, frozen=True):
+    """A reserve's size by day on both sides, as paths in a box of 100 by 100."""
+
+    top: int
+    real: str
+    trial: str
+
+
+@get("/backtest")
+async def backtest(site: CurrentSite, request: AnyRequest) -> Page:
+    params = read_query(request, BacktestParams)
+    since = parse_moment(params.since, name="“since”", zone=site.zone_of())
+    since = since or (site.now() - USUAL_PERIOD).replace(hour=0, minute=0, second=0, microsecond=0)
+    check_year(since.date())
+    result: Backtest | None = None
+    problem: UsageError | None = None
+    if texts := [line for line in (params.set or "").splitlines() if line.strip()]:
+        try:
+            result = await site.backtests.run(site.runtime, texts, since, params.target)
+        except UsageError as error:  # shown above the form, which keeps what was typed
+            problem = error
+    wanted = {"all": words.STATUSES, None: ("changed", "unknown")}.get(params.show, (params.show,))
+    slots = [each for each in reversed(result.slots if result else []) if each.status in wanted]
+    start = (params.page - 1) * _PER_PAGE
+    page = site.render(
+        "backtest.html",
+        filters=to_builtins(params),
+        since=since,
+        result=result,
+        problem=problem,
+        slots=slots[start : start + _PER_PAGE],
+        page=params.page,
+        has_more=len(slots) > start + _PER_PAGE,
+        chart=_chart,
+        said=words,
+    )
+    page.status_code = 400 if problem else 200
+    return page
+
+
+def _chart(days: list[ReserveDay]) -> ReserveChart:
+    most = max(max(day.real, day.trial or 0) for day in days)
+    top, span = max(most + most % 2, 2), (days[-1].day - days[0].day).days or 1
+
+    def path(sizes: Iterable[int | None]) -> str:
+        """Draw a line that breaks off where the size is unknown. A lone day is a dot."""
+        steps, is_drawing = [], False
+        for day, size in zip(days, sizes, strict=True):
+            if size is not None:
+                x, y = 100 * (day.day - days[0].day).days / span, 100 - 100 * size / top
+                steps.append(f"{'L' if is_drawing else 'M'}{x:.1f} {y:.1f}h0")
+            is_drawing = size is not None
+        return "".join(steps)
+
+    return ReserveChart(top, path(day.real for day in days), path(day.trial for day in days))

@@ -1,0 +1,221 @@
+"""What a backtest carries forward, and what it refuses to claim."""
+
+import json
+from datetime import timedelta
+
+from pixrelay.simulator import Fault
+from pixrelay_scheduler.backtest.changes import read_changes
+from pixrelay_scheduler.backtest.run import backtest
+from pixrelay_shared.config import Config
+from tests.audit.recordings import RECORDINGS
+from tests.audit.test_recorded_logs import read
+from tests.cli.commands.conftest import cli  # noqa: F401 (a fixture)
+from tests.scheduler.selection.test_topics import add, reserving
+from tests.support.api import api_client
+from tests.support.memory import MemoryLog
+from tests.support.receiver import ok
+from tests.support.verdicts import DISLIKED, LIKED, append_verdicts, give_verdicts, outcome
+from tests.support.world import TAG, target
+
+DAY = 86400
+STRICTER = "targets.art.minBookmarks=500"
+
+
+async def tried(world, *texts, other=None, **options):
+    events, requests = await world.log.head(), len(world.pixiv.api_requests)
+    result = await backtest(world.log, read_changes(world.runtime.config, texts, other), **options)
+    assert (await world.log.head(), len(world.pixiv.api_requests)) == (events, requests)
+    return result
+
+
+def ids(picks):
+    return picks and [each.work.id for each in picks]
+
+
+async def two_slots(world, **keys):
+    """They send a minor work and then a popular one. Reviewers reject the first."""
+    works = world.add(bookmarks=10, title="<b>minor</b>"), world.add(bookmarks=900)
+    await world.start(target(**keys))
+    for _ in works:
+        await world.run()
+    rejected = outcome(works[0].id - 1, "空", "rejected", world.clock.now())
+    await append_verdicts(world.log, [rejected])
+    return works
+
+
+async def test_a_changed_pick_is_a_duplicate_for_the_next_slot(world):
+    minor, popular = await two_slots(world)
+
+    result = await tried(world, STRICTER)
+
+    first, second = result.slots
+    assert (ids(first.real), ids(first.trial)) == ([minor.id], [popular.id])
+    assert first.real[0].why == "minBookmarks: it has 10 bookmarks"
+    assert (second.status, second.trial) == ("changed", [])
+    assert second.real[0].moved_to == first.slot_id
+    known = result.totals.known
+    assert (known.dropped, known.added, known.moved) == ({"rejected": 1}, {}, 1)
+    assert (known.empty_really, known.empty_in_trial) == (0, 1)
+
+
+async def test_the_change_takes_effect_at_since(world):
+    await two_slots(world)
+
+    result = await tried(world, STRICTER, since=world.clock.now() - timedelta(seconds=90))
+
+    assert [each.status for each in result.slots] == ["same"]
+
+
+async def test_a_page_that_was_never_fetched_is_unknown_and_so_is_what_depends_on_it(world):
+    for _ in range(30):
+        world.add(bookmarks=10)
+    world.add(bookmarks=900, tags=[TAG, "猫"])
+    await world.start(target(), target(id="cats", tag="猫"))
+    await world.run()
+    world.clock.advance(DAY)
+    fresh = world.add(bookmarks=900)
+    await world.run()
+
+    art, cats, next_art, _ = (await tried(world, STRICTER)).slots
+
+    assert (art.status, art.trial, art.estimate) == ("unknown", None, None)
+    assert art.why_unknown == f"the slot never fetched page 2 of this search for {TAG!r}"
+    assert (cats.status, cats.trial, ids(cats.estimate)) == ("unknown", None, ids(cats.real))
+    assert f"whether {art.slot_id} would have taken" in cats.why_unknown
+    assert (next_art.status, ids(next_art.trial)) == ("same", [fresh.id])
+
+
+async def test_another_tag_is_unknown_and_never_empty(world):
+    await two_slots(world)
+
+    result = await tried(world, "targets.art.tag=猫")
+
+    assert (result.totals.unknown, result.totals.known.empty_in_trial) == (2, 0)
+    assert result.slots[0].why_unknown == "the slot never asked Pixiv for this search for '猫'"
+
+
+async def test_a_scan_that_an_outage_cut_short_is_unknown(world):
+    world.add(bookmarks=10), world.add(bookmarks=900)
+    world.pixiv.inject(Fault.status(503), path="/img-original", count=None)
+    await world.start()
+    await world.run()
+
+    [unchanged], [changed] = (await tried(world)).slots, (await tried(world, STRICTER)).slots
+
+    assert (unchanged.status, unchanged.has_failed) == ("same", True)
+    assert changed.status == "unknown"
+    assert "the real scan was cut short" in changed.why_unknown
+
+
+async def test_a_work_that_the_receiver_had_leads_to_the_next_stage_again(world):
+    _, minor, popular = (world.add(bookmarks=each) for each in (900, 10, 900))
+    world.receiver.answer(ok(business_status="duplicate_existing", status="published", reused=True))
+    await world.start()
+    await world.run()
+
+    [slot] = (await tried(world, STRICTER)).slots
+
+    assert (slot.status, ids(slot.real), ids(slot.trial)) == ("changed", [minor.id], [popular.id])
+
+
+async def test_a_file_that_was_never_downloaded_gives_only_an_estimate(world):
+    _, unseen = world.add(bookmarks=10), world.add(bookmarks=900)
+    await world.start(target(aiMetadataCheck=True))
+    await world.run()
+
+    [unchanged], [slot] = (await tried(world)).slots, (await tried(world, STRICTER)).slots
+
+    assert unchanged.is_replayed
+    assert (slot.status, slot.trial, ids(slot.estimate)) == ("unknown", None, [unseen.id])
+    assert "never checked for a generator's mark" in slot.why_unknown
+
+
+async def test_the_reserve_is_carried_forward(world):
+    _, spare, _ = (add(world, bookmarks=each) for each in (900, 800, 10))
+    await world.start(reserving())
+    await world.run()
+    world.clock.advance(DAY)
+    add(world, bookmarks=20)
+    await world.run()
+
+    result = await tried(world, STRICTER)
+
+    assert ids(result.slots[1].trial) == [spare.id]
+    assert [(day.real, day.trial) for day in result.targets[0].reserve] == [(2, 1), (2, 0)]
+
+
+async def test_learning_is_known_up_to_its_first_changed_pick_and_estimated_after(world):
+    for _ in range(2):
+        world.add(tags=[TAG, DISLIKED], bookmarks=300)
+    liked = [world.add(tags=[TAG, LIKED], bookmarks=each).id for each in (300, 200)]
+    await give_verdicts(world)
+    await world.start()
+    await world.run()
+    await world.run()
+
+    first, second = (await tried(world, "learnFromReviews.enabled=true")).slots
+
+    assert (first.status, first.trial[0].review) == ("changed", "never_sent")
+    assert "likely to be published" in first.real[0].why
+    assert (second.status, second.trial) == ("unknown", None)
+    assert sorted(ids(first.trial) + ids(second.estimate)) == liked
+
+
+async def test_a_series_goes_on_from_where_the_trial_left_it(world):
+    episodes = [world.add(series="旅").id for _ in range(3)][::-1]
+    series = world.pixiv.find(episodes[0], novel=False).series_id
+    await world.start(target(tag=None, mangaSeriesId=series))
+    await world.run()
+    await world.run()
+
+    first, second = (await tried(world, "targets.art.limit=2")).slots
+
+    assert ids(first.trial)[0] == ids(first.real)[0]
+    assert (len(first.trial), sorted(ids(first.trial) + ids(second.trial))) == (2, sorted(episodes))
+
+
+async def test_the_scans_of_0_1_0_serve_for_the_keys_that_they_can():
+    log = MemoryLog(None)
+    for record in read(RECORDINGS / "0.1.0.jsonl"):
+        log.append_raw(record.subject, record.raw)
+
+    unchanged, stricter, without_ai = [
+        (await backtest(log, read_changes(Config(targets=()), texts))).slots
+        for texts in ([], ["targets.*.minBookmarks=96"], ["targets.*.excludeAI=true"])
+    ]
+
+    assert {each.status for each in unchanged} == {"same"}
+    assert all(each.is_replayed or each.has_failed for each in unchanged)
+    cats = next(each for each in stricter if each.target_id == "cats")
+    assert (cats.status, cats.trial) == ("changed", [])
+    assert cats.real[0].why == "minBookmarks: it has 90 bookmarks"
+    assert {each.status for each in without_ai if each.real} == {"unknown"}
+    assert "to try another excludeAI" in without_ai[0].why_unknown
+
+
+async def test_the_command_tries_another_file_and_the_api_gives_the_same(world, cli):  # noqa: F811
+    minor, _ = await two_slots(world)
+    cli.use_config()
+    other = json.loads((world.directory / "config.json").read_text())
+    other["targets"] = [target(minBookmarks=500, minBookmark=1)]
+    (path := world.directory / "other.json").write_text(json.dumps(other))
+    world.env["PIXRELAY_ADMIN_TOKEN"] = "admin-token"
+
+    code, text, warnings = await cli.run("backtest", "--with", path)
+    printed = await cli.json("backtest", "--set", STRICTER, "--since", "2026-01-01T00:00Z")
+    async with api_client(world, "admin-token") as client:
+        query = {"set": STRICTER, "since": "2026-01-01"}
+        answer = await client.get("/api/v1/backtest", params=query)
+        page = await client.get("/dashboard/backtest", params=query)
+        mistake = await client.get("/dashboard/backtest", params={"set": "blocklist.tag=<i>"})
+
+    assert code == 0
+    assert f"{minor.id}: Not in the trial: minBookmarks: it has 10 bookmarks" in text
+    assert "Of 2 slots: 2 changed, 0 the same, 0 unknown." in text
+    assert 'did you mean "minBookmarks"?' in warnings
+    assert answer.json() == printed
+    assert "&lt;b&gt;minor&lt;/b&gt;" in page.text
+    assert "<b>1</b> rejected works dropped" in page.text
+    assert mistake.status_code == 400
+    assert "blocklist.tag=&lt;i&gt;</textarea>" in mistake.text
+    assert 'did you mean "art"?' in await cli.refusal("backtest", "--target", "arts")
