@@ -27,6 +27,7 @@ class LearntOrder:
         self._context = context
         self._pool = pool
         self._is_taken = is_taken
+        self._has_ranked = False
         self._places: dict[int, int] = {}
         self._chances: dict[int, Chance] = {}
 
@@ -39,8 +40,7 @@ class LearntOrder:
         if isinstance(learner, str):
             self.ranking = Ranking(at=context.now, fault=learner)
             return pool.pages
-        verdicts = learner.verdicts(context.target)
-        self.ranking = Ranking(at=context.now, through=learner.through, verdicts=verdicts)
+        self._note_position(learner)
         if pool.reserved:  # ranked as they were last seen, since each costs a request to fetch
             self._number([row.work.id for row in pool.reserved])
             seen = [(row.work, row.seen_at) for row in pool.reserved]
@@ -66,6 +66,10 @@ class LearntOrder:
             order += await self._rank(learner, [(work.summary, context.now) for work in tier])
         return Page((*[works.pop(each.id) for each in order], *works.values()), page.skipped)
 
+    def _note_position(self, learner: Learner) -> None:
+        verdicts = learner.verdicts(self._context.target)
+        self.ranking = Ranking(at=self._context.now, through=learner.through, verdicts=verdicts)
+
     def _number(self, ids: Sequence[int]) -> None:
         self._places |= {id: place for place, id in enumerate(ids, len(self._places) + 1)}
 
@@ -84,6 +88,9 @@ class LearntOrder:
             else:
                 left.append((work, at))
         ranked = learner.rank(left, context.plan.target_id, context.target, context.now)
+        if not self._has_ranked:  # the model may have read on while the page was fetched
+            self._note_position(learner)
+            self._has_ranked = True
         is_later = self.ranking and learner.through > self.ranking.through
         for work, chance in ranked:
             if chance:
