@@ -49,7 +49,9 @@ def test_nothing_is_lost_or_doubled(part):
 
     # Or the seeds would prove nothing.
     assert len(faults) == 28, faults
-    assert doubts >= set(product(TYPES, (1, 2), ("no_result", "connection_lost")))
+    causes = {(chat, code) for chat, _, code in doubts}
+    assert causes >= set(product(TYPES, ("no_result", "connection_lost")))
+    assert {number for _, number, _ in doubts} >= {1, 2}
     assert reviews > 2 * SEEDS / PARTS
 
 

@@ -178,7 +178,7 @@ def _log_event(event: events.DeliveryEvent) -> None:
     )
     match event:
         case events.DeliveryConfirmed():
-            log.info("delivered", remote_id=event.answer.remote_id)
+            log.info("delivered", remote_id=event.remote_id)
         case events.MessagePosted():
             log.info("posted a message, and more follow", number=event.message)
         case events.DeliveryDuplicate():

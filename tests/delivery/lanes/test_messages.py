@@ -10,7 +10,7 @@ from itertools import pairwise
 import pytest
 from PIL import Image
 
-from pixrelay_delivery.senders.discord import plan as discord_plan
+from pixrelay_delivery.senders.discord.sender import DiscordSender
 from pixrelay_shared.background import cancel
 from pixrelay_shared.deliveries import actions
 from pixrelay_shared.deliveries.decider import UnderWay
@@ -182,7 +182,7 @@ async def test_a_refused_message_is_not_in_doubt_and_the_split_outlasts_a_new_ve
     assert dead.failure.detail.endswith("message 1 arrived, messages 2 and 3 did not go out")
     assert not dead.uncertain
     assert not await actions.confirm(bench.log, delivery)
-    monkeypatch.setattr(discord_plan, "split", None)
+    monkeypatch.setattr(DiscordSender, "plan", None)
     assert await actions.retry(bench.log, delivery)
     await assert_whole(bench, chat, delivery)
 

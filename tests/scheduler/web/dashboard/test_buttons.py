@@ -9,6 +9,8 @@ from pixrelay.simulator.messages import html_response
 from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_scheduler.reports.deliveries import list_deliveries
+from pixrelay_scheduler.reports.explain import explain_work
+from pixrelay_scheduler.slots.store import Slots
 from pixrelay_scheduler.web.dashboard import overview
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.web.origins import is_from_another_site
@@ -94,7 +96,7 @@ async def test_each_message_in_doubt_gets_the_operators_word(browser, stage):
         mishaps = [chat.take, chat.lose_answer, lambda _: CUT, chat.take]
         chat.meddle = lambda request: mishaps.pop(0)(request)
         await stage.start(routes={"bot": chat.route()})
-        stage.add(pages=15, size=(8, 8))
+        work = stage.add(pages=15, size=(8, 8))
         await stage.run()
 
         async with console(browser, stage) as page:
@@ -112,6 +114,10 @@ async def test_each_message_in_doubt_gets_the_operators_word(browser, stage):
 
     [row] = await list_deliveries(stage.projector.query, "confirmed")
     assert (row.posted, row.attempts, row.remote_id) == (3, 2, chat.fake.messages[0].id)
+    slot = await Slots(stage.log).load(row.slot_id)
+    [sent] = (await explain_work(stage.log, slot, "art", work.id)).deliveries
+    assert sent.account == "To bot: delivered after 2 attempts: posted as 3 messages"
+    assert [len(ids) for ids in sent.message_ids] == [1, 0, 1]
     assert [len(post.content[1:]) for post in chat.posts] == [4, 10, 1]
     assert acts(stage) == [by_operator("RetryRequested")] * 2
 
