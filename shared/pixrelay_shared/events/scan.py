@@ -62,7 +62,7 @@ class Ranking(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Why the verdicts could not be read, so that the scan kept its usual order."""
 
 
-class Candidate(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Candidate(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """A work that a scan saw, and what became of it."""
 
     work: WorkSummary

@@ -58,7 +58,7 @@ class Failure(Struct, frozen=True):
     remedy: str = ""
 
 
-class WorkSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class WorkSummary(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """A work as Pixiv described it when it was seen."""
 
     id: int

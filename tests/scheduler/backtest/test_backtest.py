@@ -81,7 +81,7 @@ async def test_a_page_that_was_never_fetched_is_unknown_and_so_is_what_depends_o
     assert (art.status, art.trial, art.estimate) == ("unknown", None, None)
     assert art.why_unknown == f"the slot never fetched page 2 of this search for {TAG!r}"
     assert (cats.status, cats.trial, ids(cats.estimate)) == ("unknown", None, ids(cats.real))
-    assert f"whether {art.slot_id} would have taken" in cats.why_unknown
+    assert f"whether art in {art.slot_id} would have taken" in cats.why_unknown
     assert (next_art.status, ids(next_art.trial)) == ("same", [fresh.id])
 
 

@@ -9,6 +9,7 @@ from unicodedata import normalize
 from msgspec import DecodeError, Struct, json, structs
 from msgspec.structs import replace
 
+from pixrelay_scheduler.jobs.plans import relaxed
 from pixrelay_scheduler.selection.reading import SharedSettings, shared_settings
 from pixrelay_shared.config import Config, Target
 from pixrelay_shared.config.checks import check
@@ -17,6 +18,7 @@ from pixrelay_shared.config.problems import Findings, did_you_mean, quoted
 from pixrelay_shared.config.reader import Reader, keys_of, unwrap
 from pixrelay_shared.config.section import Section
 from pixrelay_shared.errors import UsageError
+from pixrelay_shared.events.slot import SlotOpened
 from pixrelay_shared.text import printable
 
 S = TypeVar("S", bound=Section)
@@ -32,6 +34,10 @@ _SHARED_KEYS = (
 )
 # Where works go, and who is told, stays as it was.
 _FIXED_KEYS = ("id", "type", "delivery", "storageMode", "supplyForecast", "noMatchPolicy.notify")
+_OF_A_REFETCH = {
+    *("candidate_scan_limit", "mode", "tag", "tag_relation", "r18", "filter_tag"),
+    *("illust_id", "novel_id", "series_id", "manga_series_id", "user_id"),
+}
 
 
 class Settings(Struct, frozen=True):
@@ -105,6 +111,21 @@ class Changes:
             elif each.target_id in (_ALL, target_id):
                 target = _assigned(target, each.path, each.value)
         return Settings(target, config)
+
+    def applied_to_a_job(
+        self, target_id: str, was: Settings, usual: Target, slot: SlotOpened
+    ) -> Settings | None:
+        """Keep what a refetch or a recovery asked for, which is how it differs from `usual`."""
+        is_relaxed = bool(slot.request and slot.request.retry_mode == "relaxed")
+        if is_relaxed and relaxed(usual) == was.target:
+            now = self.applied(target_id, replace(was, target=usual))
+            return now and replace(now, target=relaxed(now.target))
+        now = self.applied(target_id, was)
+        if now is None or slot.kind != "refetch":
+            return now
+        asked = {k: getattr(was.target, k) for k in differing(usual, was.target) & _OF_A_REFETCH}
+        download = replace(now.config.download, max_fallback_stages=was.stages)
+        return Settings(replace(now.target, **asked), replace(now.config, download=download))
 
     def notes(self) -> list[str]:
         """Say which differences of the other config a backtest cannot try."""

@@ -35,7 +35,8 @@ class Holder(Struct, frozen=True):
 class Doubt(Struct, frozen=True, kw_only=True):
     """A cell whose picks are unknown, and the works that it may have taken."""
 
-    slot_id: str
+    cell: str
+    """Its name, for people."""
     at: datetime
     routes: frozenset[str]
     work_type: WorkType
@@ -132,13 +133,17 @@ class Ledger:
     def who_may_have(
         self, names: Collection[str], type: WorkType, id: int, work: Work | None
     ) -> str | None:
-        """Name a slot that may or may not have taken the work, unless its fate is certain."""
+        """Name a cell that may or may not have taken the work, unless its fate is certain."""
         if holder := self.holder(names, type, id):
-            return None if holder.is_sure else holder.slot_id
+            return None if holder.is_sure else cell_name(holder.slot_id, holder.target_id)
         born = work.created - _CLOCK_SKEW if work and work.created else None
         doubts = self.doubts_since(born, names)
         found = (each for each in doubts if each.work_type == type and each.covers(id, work))
-        return next((each.slot_id for each in found), None)
+        return next((each.cell for each in found), None)
+
+
+def cell_name(slot_id: str, target_id: str) -> str:
+    return f"{target_id} in {slot_id}"
 
 
 def route_names(plan: CellPlan) -> frozenset[str]:

@@ -97,6 +97,8 @@ def _unserved_key(was: Settings, now: Settings) -> str | None:
             changed.discard("topic_profile")
     elif not ((p := one.topic_profile or other.topic_profile) and (p.primary or p.related)):
         changed.discard("topic_profile")
+    if was.learns and not now.learns:  # its candidates are recorded in the learnt order
+        changed.add("learn_from_reviews")
     if not only_adds_bans(was, now) or _entries(was)["tags"] != _entries(now)["tags"]:
         changed.add("blocklist")
     return _KEYS[min(changed)] if changed else None

@@ -70,6 +70,8 @@ class Replay:
         """How many works it had stored when its first doubt arose."""
         self.has_stopped = False
         self.is_reserve_unsure = False
+        self.wants_more = True
+        self._is_exhausted = False
         self.scans: list[CandidatesScanned] = []
         self.refused: set[int] = set()
         """Works beyond the scan's limit that a filter removes. The scans leave them out."""
@@ -84,7 +86,7 @@ class Replay:
 
     async def advance(self) -> None:
         """Scan stage after stage, until the cell is full, has ended or waits for a delivery."""
-        while not self.has_stopped:
+        while not (self.has_stopped or self._is_exhausted):
             self._settle_as_it_really_was()
             if not self.state.selecting:
                 break
@@ -100,6 +102,10 @@ class Replay:
             if result.failure or (self.state.wanted and "unavailable" in result.summary.skipped):
                 self.doubt("Pixiv failed for a work that it needs, and no retry is recorded")
             self._execute(EndScan(**self._by, stage=self.state.stage, scan=result.summary))
+            # A topic's next stage would only allow more tries, and this one used none.
+            self._is_exhausted = self.settings.target.source == "topic" and not (
+                result.summary.attempted or self.state.picks
+            )
 
     def doubt(self, why: str) -> None:
         if self.why_unknown is None:
@@ -143,8 +149,8 @@ class Replay:
         plan, why = self.state.plan, self.unsure.get(work_id)
         for route in plan.route_names if self.ledger.diverged else ():
             names, work = plan.history_of(route), self.work(work_id)
-            if slot_id := self.ledger.who_may_have(names, plan.work_type, work_id, work):
-                why = f"it depends on whether {slot_id} would have taken {work_id}"
+            if cell := self.ledger.who_may_have(names, plan.work_type, work_id, work):
+                why = f"it depends on whether {cell} would have taken {work_id}"
         if why and self.state.wanted:
             self.doubt(why)
         self.is_reserve_unsure |= bool(why)
@@ -185,7 +191,7 @@ class Replay:
 
     async def picks_since(self, moment: datetime) -> list[PastPick]:
         for doubt in self.ledger.doubts_since(moment, self._routes):
-            self.doubt(f"its cool-down depends on whose work {doubt.slot_id} would have taken")
+            self.doubt(f"its cool-down depends on whose work {doubt.cell} would have taken")
         return self.ledger.picks_since(moment)
 
     async def published(self, routes: list[str], most: int) -> list[int]:
@@ -199,7 +205,7 @@ class Replay:
 
     async def similar(self, hashed: str, max_distance: int | None) -> list[tuple[int, int]]:
         for doubt in self.ledger.doubts_since(None, self._routes):
-            self.doubt(f"its pick may look like one that {doubt.slot_id} would have taken")
+            self.doubt(f"its pick may look like one that {doubt.cell} would have taken")
         return self.facts.pictures.near(hashed, max_distance)
 
     async def scans_since(self, moment: datetime, target_ids: list[str]) -> list[CountedScan]:
@@ -249,6 +255,7 @@ class Replay:
     def _execute(self, command: Command) -> None:
         for event in decide(self._slot, command):
             self._slot = evolve(self._slot, event)
+        self.wants_more = self.state.wanted > 0
 
 
 class _Learning(PassLearning):
@@ -300,7 +307,8 @@ class _ReplayedScan(Scan):
         """Spend little on the works beyond the scan's limit, which are most of a topic's."""
         if pool.window > 0 or work.id in self._really_picked:
             return await super()._judge(pool, work)
-        if screen(work, self._context.criteria) is None:
+        is_settled = not (self._replay.why_unknown or self._replay.wants_more)
+        if is_settled or screen(work, self._context.criteria) is None:
             return _BEYOND
         self._replay.refused.add(work.id)
         return _REFUSED_BEYOND

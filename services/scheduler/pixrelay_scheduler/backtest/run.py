@@ -7,9 +7,9 @@ from contextlib import aclosing
 from datetime import date, datetime
 
 from msgspec import convert
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
-from pixrelay_scheduler.backtest.changes import Changes, Settings, differing
+from pixrelay_scheduler.backtest.changes import Changes, Settings
 from pixrelay_scheduler.backtest.facts import Facts
 from pixrelay_scheduler.backtest.ledger import Ledger, route_names
 from pixrelay_scheduler.backtest.older import likely_settings
@@ -23,7 +23,6 @@ from pixrelay_scheduler.backtest.results import (
     totals,
 )
 from pixrelay_scheduler.backtest.trial import Courses, Trial
-from pixrelay_scheduler.jobs.plans import relaxed
 from pixrelay_scheduler.selection import reserve
 from pixrelay_scheduler.selection.history import ReserveRecord
 from pixrelay_scheduler.selection.reading import SharedSettings
@@ -227,28 +226,12 @@ class _Run:
             self._assumed += is_tried and bool(past.scans)
         was = Settings.of(target, shared, slot.rules.stages)
         if slot.kind in ("refetch", "recovery"):
-            return Trial(past, was, self._for_a_job(past, was), self._courses, is_tried=is_tried)
-        if slot.kind == "scheduled":
+            usual = self._usual_targets.get(past.id, target)
+            now = self._changes.applied_to_a_job(past.id, was, usual, slot)
+        else:
             self._usual_targets[past.id] = target
-        now = self._changes.applied(past.id, was)
+            now = self._changes.applied(past.id, was)
         return Trial(past, was, now, self._courses, is_tried=is_tried)
-
-    def _for_a_job(self, past: PastCell, was: Settings) -> Settings | None:
-        """Apply the changes to the target as its schedule had it, and then the job's own."""
-        slot, usual = past.slot.state.opened, self._usual_targets.get(past.id, was.target)
-        if (now := self._changes.applied(past.id, replace(was, target=usual))) is None:
-            return None
-        target = now.target
-        if slot.request and slot.request.retry_mode == "relaxed":
-            usual, target = relaxed(usual), relaxed(target)
-        asked = differing(usual, was.target)
-        if slot.kind == "recovery" or not self._changes.other:
-            asked -= differing(usual, target)  # a reload since that slot, and no wish of the job's
-        target = replace(target, **{name: getattr(was.target, name) for name in asked})
-        if slot.kind == "refetch":  # it has one stage, whatever the config says
-            download = replace(now.config.download, max_fallback_stages=was.stages)
-            return Settings(target, replace(now.config, download=download))
-        return Settings(target, now.config)
 
     def _contested(self, past: PastCell) -> dict[int, str]:
         """Return the works that other slots have really locked, and the trial has yet to judge."""

@@ -6,7 +6,14 @@ from datetime import date, datetime, timedelta
 
 from pixrelay_scheduler.backtest.changes import Settings
 from pixrelay_scheduler.backtest.facts import Facts
-from pixrelay_scheduler.backtest.ledger import Doubt, Holder, Ledger, reserve_records, route_names
+from pixrelay_scheduler.backtest.ledger import (
+    Doubt,
+    Holder,
+    Ledger,
+    cell_name,
+    reserve_records,
+    route_names,
+)
 from pixrelay_scheduler.backtest.older import older_replay, only_adds_bans
 from pixrelay_scheduler.backtest.past import PastCell, picks_of
 from pixrelay_scheduler.backtest.replay import Replay
@@ -211,7 +218,7 @@ class Trial:
         context = replay.context()
         judged = (each for scan in replay.scans for each in scan.candidates)
         return Doubt(
-            slot_id=self.past.slot.state.id,
+            cell=cell_name(self.past.slot.state.id, self.past.id),
             at=self.past.at,
             routes=self._routes,
             work_type=context.target.type,

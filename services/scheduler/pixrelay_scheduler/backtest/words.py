@@ -26,19 +26,22 @@ def summary(totals: Totals) -> list[str]:
         f"{totals.unknown} unknown."
     ]
     if known.changed:
-        lines.append(_effects(known))
+        lines.append(f"In the known slots, {_effects(known)}")
     if guessed.slots:
         lines.append(
             f"Of the unknown, {guessed.slots} can be estimated, and {guessed.changed} of those "
-            f"would change.{f' By that estimate: {_effects(guessed)}' if guessed.changed else ''}"
+            "would change."
         )
+    if guessed.changed:
+        lines.append(f"By that estimate, {_effects(guessed)}")
     return lines
 
 
-def works(counts: Mapping[Review, int]) -> str:
+def works(counts: Mapping[Review, int], noun: str = "") -> str:
     """Count works with their verdicts, as in `5 (3 rejected, 2 published)`."""
     parts = ", ".join(f"{number} {REVIEWS[name].text}" for name, number in counts.items())
-    return f"{sum(counts.values())} ({parts})" if parts else "0"
+    total = count(sum(counts.values()), noun) if noun else str(sum(counts.values()))
+    return f"{total} ({parts})" if parts else total
 
 
 def reason(pick: PickedWork, *, is_real: bool) -> str:
@@ -54,7 +57,7 @@ def reason(pick: PickedWork, *, is_real: bool) -> str:
 
 def _effects(tally: Tally) -> str:
     return (
-        f"Works dropped: {works(tally.dropped)}. Added: {works(tally.added)}. "
-        f"Moved to another slot: {tally.moved}. "
-        f"Empty slots: {tally.empty_in_trial}, against {tally.empty_really} really."
+        f"the trial drops {works(tally.dropped, 'work')}, adds {works(tally.added, 'work')} and "
+        f"moves {tally.moved} to another slot. It leaves {count(tally.empty_in_trial, 'slot')} "
+        f"empty, against {tally.empty_really} really."
     )

@@ -45,7 +45,7 @@ class PageUrls(Struct, frozen=True):
         return listed and at_full_size(listed)
 
 
-class Work(Struct, frozen=True, kw_only=True):
+class Work(Struct, frozen=True, kw_only=True, gc=False):
     """An illustration (manga and ugoira included) or a novel."""
 
     id: int

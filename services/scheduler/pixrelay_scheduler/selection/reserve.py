@@ -69,7 +69,8 @@ def _fold(
     pending: dict[int, ReservedWork] = {}
     gone: set[int] = set()
     slots: defaultdict[int, set[str]] = defaultdict(set)
-    for (_, day), scanned in groupby(records, lambda r: (r.slot_id, r.at.astimezone(TOKYO).date())):
+    days = {at: at.astimezone(TOKYO).date() for at in {each.at for each in records}}
+    for (_, day), scanned in groupby(records, lambda each: (each.slot_id, days[each.at])):
         for each in scanned:
             id = each.work.id
             if each.listed:

@@ -42,6 +42,9 @@ class TagSpace(Struct, frozen=True, kw_only=True, dict=True):
     """Whether translations match, on both sides."""
 
     def has_seed(self, work: Work) -> bool:
+        for tag in work.tags:  # most have it as it is spelt here, which saves normalizing
+            if tag.name in self._seed_names:
+                return True
         return not self._seed_names.isdisjoint(tag_names(work, translated=self.translated))
 
     def related_scores(self, work: Work) -> list[float]:
