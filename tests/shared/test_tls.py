@@ -52,12 +52,12 @@ async def test_a_private_authority_in_dotenv_is_trusted(tmp_path, authority, por
     proxy = Proxy(enabled=as_proxy, protocol="https", host="127.0.0.1", port=port)
     url = f"{'http' if as_proxy else 'https'}://127.0.0.1:{port}/"
 
-    async with new_client(proxy, {}, timeout=10) as client:
+    async with new_client(proxy, {}, timeout=60) as client:
         with pytest.raises(httpx.ConnectError, match="CERTIFICATE_VERIFY_FAILED"):
             await client.get(url)
 
     env = settings_with(tmp_path, f"SSL_CERT_FILE={authority.file}").env
-    async with new_client(proxy, env, timeout=10) as client:
+    async with new_client(proxy, env, timeout=60) as client:
         assert (await client.get(url)).status_code == 204
 
 

@@ -32,7 +32,7 @@ def test_a_service_outlives_refused_credentials(deployment, start_nats, receiver
     up = deployment.start("up", env=impatient)
 
     secured.reload(password("second-password"))
-    wait_until(lambda: status(up, "/health") == 503, timeout=20)
+    wait_until(lambda: status(up, "/health") == 503)
     secured.reload(password("first-password"))
 
     wait_until(lambda: status(up, "/ready") == status(up, "/health") == 200)

@@ -139,7 +139,7 @@ async def test_a_pull_loop_that_has_died_is_replaced(rig):
     await rig.consumers.heal()
 
     await rig.append("slot.b")
-    await eventually(lambda: rig.handled == ["slot.a", "slot.b"], timeout=15)
+    await eventually(lambda: rig.handled == ["slot.a", "slot.b"])
     assert await rig.consumers.stalls() == {}
 
 
@@ -174,7 +174,7 @@ async def test_a_subscribe_that_failed_once_is_made_again(rig, monkeypatch, mend
         await rig.consumers.serve(SLOTS, rig.handle)
 
     await rig.append("slot.a")
-    await eventually(lambda: rig.handled == ["slot.a"], timeout=10)
+    await eventually(lambda: rig.handled == ["slot.a"])
 
 
 async def test_a_backlog_that_idle_workers_do_not_get_is_a_stall(rig, namespace):

@@ -144,13 +144,17 @@ def test_a_service_works_beside_more_idle_sockets_than_it_has_descriptors(
 ):
     pixiv.add_illust()
     deployment.configure(receiver.route())
-    code = "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))"
+    code = (
+        "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))\n"
+        # Otherwise the sockets would time out, and make room by themselves.
+        "from pixrelay_shared.web import server; server._IDLE_S = 3600"
+    )
     up = deployment.start("up", env=with_code(tmp_path, code))
 
     with ExitStack() as sockets:
         for _ in range(1100):
             sockets.enter_context(socket.create_connection(("127.0.0.1", up.port), timeout=LIMIT_S))
-        health = httpx.get(f"{up.url}/health", timeout=5, trust_env=False, verify=False)
+        health = httpx.get(f"{up.url}/health", timeout=LIMIT_S, trust_env=False, verify=False)
         deployment.outcome(deployment.trigger())
 
     assert (health.status_code, len(receiver.reviews)) == (200, 1)
