@@ -22,7 +22,7 @@ from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.reading import SharedSettings, shared_settings, unpack
 from pixrelay_scheduler.selection.sources import pools
 from pixrelay_scheduler.selection.sources.pool import Page, Pool
-from pixrelay_scheduler.slots.plan import limit_of
+from pixrelay_scheduler.slots.plan import limit_of, target_of
 from pixrelay_scheduler.system_errors.skips import Skip
 from pixrelay_shared.config import Blocklist, Config, Target
 from pixrelay_shared.config.reader import keys_of
@@ -72,7 +72,9 @@ def likely_settings(past: PastCell, today: Config) -> SharedSettings:
         near = replace(near, enabled=True)
     elif stored:
         near = replace(near, enabled=any(each.parcel.picture_hash for each in stored))
-    learning = LearnFromReviews(enabled=any(scan.ranking for _, scan in past.scans))
+    is_own = target_of(past.state.plan).learn_from_reviews.enabled
+    has_learnt = any(scan.ranking for _, scan in past.scans)
+    learning = LearnFromReviews(enabled=has_learnt and not is_own)
     return replace(shared_settings(today), near_duplicates=near, learn_from_reviews=learning)
 
 
