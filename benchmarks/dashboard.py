@@ -1,17 +1,22 @@
 """How long each page, search and API list takes over a large log, through a running scheduler.
 
 python -m benchmarks.dashboard [EVENTS]
+
+A scheduler reads the whole log after each start. The overview is timed during that, and then
+everything once it is over.
 """
 
 import json
 import sys
 import time
 from functools import partial
+from math import inf
 from statistics import median
 
 import httpx
 
 from benchmarks.large_log import SCHEDULES, followed, large_deployment
+from benchmarks.rig import cpu_seconds
 from tests.support.deployment import schedule
 from tests.support.world import target
 
@@ -74,8 +79,18 @@ def milliseconds(step):
     return (time.perf_counter() - started) * 1000
 
 
-def ask(client, path):
-    client.get(path).raise_for_status()
+def slowest_answer(client, path, requests=REQUESTS):
+    times = [milliseconds(lambda: client.get(path).raise_for_status()) for _ in range(requests)]
+    print(f"{path:<60} median {median(times):4.0f} ms   worst {max(times):4.0f} ms")
+    return max(times)
+
+
+def wait_until_idle(pid):
+    """Wait for two seconds in which the process uses under a tenth of a core."""
+    before = -inf
+    while (used := cpu_seconds(pid)) - before > 0.2:
+        before = used
+        time.sleep(2)
 
 
 def time_of_stats(deployment, *flags):
@@ -95,14 +110,14 @@ def main(events=1_000_000):
         [found] = deployment.sql("SELECT count(*) FROM verdicts")
         assert found["count"] >= events * VERDICTS_PER_EVENT
         print(f"{events:,} events, {found['count']:,} verdicts")
-        print(f"{REQUESTS} requests for each, the first included")
         scheduler = deployment.start("scheduler", env={"PIXRELAY_ADMIN_TOKEN": TOKEN})
-        slowest = {}
-        with httpx.Client(base_url=scheduler.url, auth=("", TOKEN), trust_env=False) as client:
-            for path in paths(deployment):
-                times = [milliseconds(partial(ask, client, path)) for _ in range(REQUESTS)]
-                print(f"{path:<60} median {median(times):4.0f} ms   worst {max(times):4.0f} ms")
-                slowest[path] = max(times)
+        options = {"auth": ("", TOKEN), "trust_env": False, "timeout": 60}
+        with httpx.Client(base_url=scheduler.url, **options) as client:
+            print("while the log is checked")
+            slowest_answer(client, "/dashboard", requests=5)
+            wait_until_idle(scheduler.process.pid)
+            print(f"afterwards, {REQUESTS} requests for each, the first included")
+            slowest = {path: slowest_answer(client, path) for path in paths(deployment)}
         for flags in ([], ["--since", "2000-01-01"]):
             name = " ".join(["stats", *flags])
             slowest[name] = time_of_stats(deployment, *flags)

@@ -18,6 +18,9 @@ from nats.js.errors import APIError
 from pixrelay_shared.jetstream.connection import awaiting_answers
 
 _BATCH = 1000
+# A batch is parsed in one turn of the event loop. The search for gaps runs beside a service's
+# requests, and with this size it delays them half as long, for about 5% more time.
+_BATCH_OF_HEADERS = 250
 # Within the server's limit on what it buffers for one client, however large the events are.
 _BATCH_BYTES = 8 * 2**20
 _WAIT_S = 5
@@ -34,7 +37,7 @@ class CursorLost(Exception):
 class Cursor:
     """A position in a stream, from which messages are pulled in batches."""
 
-    def __init__(self, client: Client, request_subject: str) -> None:
+    def __init__(self, client: Client, request_subject: str, batch_limit: int) -> None:
         self._client = client
         self._request_subject = request_subject
         self._inbox = client.new_inbox()
@@ -42,7 +45,7 @@ class Cursor:
         self._delivered = 0
         self._waiting = 0
         self._wanted = 0
-        self._batch_limit = _BATCH
+        self._batch_limit = batch_limit
         self._is_drained = False
         self._answered = asyncio.Event()
 
@@ -62,7 +65,8 @@ class Cursor:
             num_replicas=1,
         )
         info = await _add_consumer(client, stream, config)
-        cursor = cls(client, f"{api.DEFAULT_PREFIX}.CONSUMER.MSG.NEXT.{stream}.{info.name}")
+        request_subject = f"{api.DEFAULT_PREFIX}.CONSUMER.MSG.NEXT.{stream}.{info.name}"
+        cursor = cls(client, request_subject, _BATCH_OF_HEADERS if headers_only else _BATCH)
         cursor._waiting = info.num_pending or 0
         subscription = await client.subscribe(cursor._inbox, cb=cursor._receive)
         try:
