@@ -7,6 +7,7 @@ from pixrelay_shared.events.outcome import DeliveryOutcome
 from pixrelay_shared.events.work import Owner, WorkClaimed
 from pixrelay_shared.jetstream.log import JetStreamLog
 from tests.support.receiver import CUT, WEBHOOK
+from tests.support.telegram import PERSON_ID
 from tests.support.waiting import wait_until
 
 
@@ -49,3 +50,21 @@ def test_doctor_names_a_held_route_and_a_reload_releases_it(deployment, pixiv, r
 
     assert deployment.outcome(slot).status == "success"
     assert [int(each["request"].fields["work_id"]) for each in receiver.reviews] == [fresh.id]
+
+
+def test_run_finishes_an_earlier_work_that_it_has_gone_on_posting(deployment, pixiv, telegram):
+    pixiv.add_illust(pages=31)
+    deployment.configure(telegram.route(chatId=PERSON_ID))
+    telegram.answer(telegram.lose_answer)
+    assert deployment.cli("run").returncode == 1
+    [dead] = deployment.json("deliveries")
+    said = deployment.cli("deliveries", "confirm", dead["id"]).stdout
+    assert "the rest follows as soon as a delivery service runs" in said
+
+    search = pixiv.hold(path="/v1/search/illust")
+    run = deployment.spawn("run")
+    wait_until(lambda: len(telegram.posts) > 1)
+    search.release()  # its own slot finds nothing new, and ends at once
+
+    assert run.wait() == 0
+    assert [len(post) for post in telegram.posts] == [10, 10, 10, 1]

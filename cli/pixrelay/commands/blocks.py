@@ -19,6 +19,8 @@ Kind = Annotated[BlockKind, Parameter(help="What VALUE names.")]
 Value = Annotated[str, Parameter(help="An artist's id, address or name; a tag; or a work.")]
 TargetFlag = Annotated[str | None, Parameter(help="For this target alone. Default: for all.")]
 
+_TAKE_IT_BACK = "reject its card or delete it from the chat"
+
 
 def block(
     kind: Kind,
@@ -48,10 +50,10 @@ def _print_blocked(result: admin.Blocked) -> None:
     for each in result.withdrawals or ():
         work = printable(f'{each.work.type} {each.work.id} "{each.work.title}"')
         if each.is_withdrawn:
-            doubt = " An earlier attempt may have arrived. If it has a card, reject that."
+            doubt = f" Some of it may have arrived. If so, {_TAKE_IT_BACK}."
             say(f"Withdrew {work} from {each.route}.{doubt * each.may_have_arrived}")
         else:
-            say(f"{work} is already being sent to {each.route}. If it arrives, reject its card.")
+            say(f"{work} is already being sent to {each.route}. If it arrives, {_TAKE_IT_BACK}.")
 
 
 def unblock(

@@ -16,6 +16,7 @@ from pixrelay_scheduler.reports.deliveries import (
     list_deliveries,
     list_pauses,
 )
+from pixrelay_shared.deliveries.actions import has_more_to_post
 from pixrelay_shared.deliveries.decider import Status
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.actors import acting
@@ -33,6 +34,7 @@ _RESULTS = {
     "confirm": ("is confirmed as arrived", "is not a dead letter that may have arrived"),
     "discard": ("is discarded", "is already settled"),
 }
+_GOES_ON = "has that message confirmed, and the rest follows as soon as a delivery service runs"
 
 
 @app.default
@@ -143,7 +145,10 @@ def _act(
             chosen, skipped = await choose_dead_letters(log, query, config, env, action, route)
         is_complete = not skipped
         async for id, delivery, is_done in act_on(log, backend.clock, action, chosen):
-            say(f"{id} ({delivery.item} to {delivery.route}) {done if is_done else refused}")
+            said = done if is_done else refused
+            if is_done and action == "confirm" and await has_more_to_post(log, delivery):
+                said = _GOES_ON
+            say(f"{id} ({delivery.item} to {delivery.route}) {said}")
             is_complete &= is_done
         for id in skipped:
             print(f"{id} may have arrived and is left. Look, then retry or confirm it by its id.")

@@ -45,6 +45,7 @@ class OneOff:
             "scheduler": host.start_scheduler,
         }
         self._unsent: dict[DeliveryId, datetime] = {}
+        self._part_posted: dict[DeliveryId, datetime] = {}
         self._reported: set[delivery.RoutePaused] = set()
         self._outcomes: dict[str, SlotOutcome | None] = {}
 
@@ -64,6 +65,7 @@ class OneOff:
             while not (await asyncio.wait([following], timeout=_CHECK_S))[0]:
                 await self._start_missing_services()
                 await self._check_pauses()
+                await self._leave_paused_chats()
                 self._leave_slow_subscribers()
                 if self._is_over:
                     break
@@ -75,12 +77,15 @@ class OneOff:
 
     @property
     def _is_over(self) -> bool:
-        return all(self._outcomes.values()) and not self._unsent
+        # To stop its own delivery service now would leave part of some slot's work in a chat.
+        is_posting = self._part_posted and "delivery" not in self._not_started
+        return all(self._outcomes.values()) and not self._unsent and not is_posting
 
     async def _read(self, after: int) -> None:
         async with aclosing(self._log.batches(after=after, follow=True)) as batches:
             while not self._is_over:
                 for record in await anext(batches):
+                    self._track_messages(record)
                     if record.correlation_id in self._outcomes:
                         self._on_event(record)
                         self._track(record)
@@ -100,6 +105,13 @@ class OneOff:
                 self._unsent.pop(event.delivery, None)
             case SlotOutcome():
                 self._outcomes[event.slot_id] = event
+
+    def _track_messages(self, record: Record) -> None:
+        event = record.event
+        if isinstance(event, delivery.MessageStarted | delivery.MessagePosted):
+            self._part_posted[event.delivery] = self._clock.now()
+        elif isinstance(event, Ending | delivery.AttemptFailed):
+            self._part_posted.pop(event.delivery, None)
 
     async def _start_missing_services(self) -> None:
         """Start each service that does not answer, even one that stops during the run.
@@ -127,6 +139,12 @@ class OneOff:
                 self._on_pause(pause)
             if waiting.lane != "work":
                 self._unsent.pop(waiting, None)
+
+    async def _leave_paused_chats(self) -> None:
+        for waiting, since in list(self._part_posted.items()):
+            is_stalled = since + _PROBE_TIME < self._clock.now()
+            if is_stalled and await paused(self._log, waiting.route, waiting.lane):
+                self._part_posted.pop(waiting, None)
 
     def _leave_slow_subscribers(self) -> None:
         for waiting, since in list(self._unsent.items()):

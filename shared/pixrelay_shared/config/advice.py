@@ -1,11 +1,13 @@
 """Warnings about a valid config that will not do what its author expects."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from pixrelay_shared.config.model import Config
 from pixrelay_shared.config.problems import Findings, Problem
 from pixrelay_shared.config.routes import Route
-from pixrelay_shared.config.routes.discord import advise_on_discord
+from pixrelay_shared.config.routes.discord import DiscordRoute, advise_on_discord
+from pixrelay_shared.config.routes.telegram_channel import TelegramChannelRoute
 from pixrelay_shared.config.section import Section
 from pixrelay_shared.config.targets import Target
 from pixrelay_shared.config.telepost_limits import MAX_OUTCOME_TARGETS
@@ -15,6 +17,7 @@ from pixrelay_shared.config.value_advice import (
     advise_on_token,
     advise_on_values,
 )
+from pixrelay_shared.config.variables import UnsetVariable, expand
 from pixrelay_shared.events.request import REFETCH_OUTCOME
 
 _NO_BUTTONS = "TelePost's refetch and recover buttons do not work"
@@ -37,12 +40,30 @@ def advise(config: Config, env: Mapping[str, str], findings: Findings) -> None:
     for index, subscription in enumerate(config.subscriptions):
         _advise_on_variables(subscription, env, f"subscriptions[{index}]", findings)
         subscription.advise(env, findings)
+    _advise_on_shared_chats(config, env, findings)
     _advise_on_learning(config, findings)
     _advise_on_schedules(config, findings)
     if problem := tracing_problem(env):
         findings.warn(problem.path, problem.message)
     _advise_on_variables(config.alerts, env, "alerts", findings, user="each service")
     _advise_on_tokens(config, env, findings)
+
+
+def _advise_on_shared_chats(config: Config, env: Mapping[str, str], findings: Findings) -> None:
+    """Warn of two routes that can post the same work to one chat, where no reviewer stops it."""
+    first: dict[tuple[str, str], str] = {}
+    for name, route in config.delivery.targets.items():
+        if not isinstance(route, TelegramChannelRoute | DiscordRoute):
+            continue
+        with suppress(UnsetVariable):
+            chat, kinds = expand(route.address, env), (t.type for t in config.targets_using(name))
+            others = [first.setdefault((chat, kind), name) for kind in kinds]
+            if other := next((each for each in others if each != name), None):
+                findings.warn(
+                    f"delivery.targets.{name}",
+                    f'posts to the same chat as "{other}", and each route has its own history, so '
+                    "a work that both pick is posted twice; give their targets one route",
+                )
 
 
 def _advise_on_learning(config: Config, findings: Findings) -> None:

@@ -67,6 +67,11 @@ async def confirm(log: EventLog, delivery: DeliveryId) -> bool:
     return bool(decision.appended)
 
 
+async def has_more_to_post(log: EventLog, delivery: DeliveryId) -> bool:
+    """Whether a delivery that `confirm` took is still not whole, as later messages must follow."""
+    return not (await Aggregates(log, DECIDER).load(delivery.subject)).is_settled
+
+
 async def discard(log: EventLog, delivery: DeliveryId, why: str, now: datetime) -> bool:
     """Give up a dead letter or a waiting delivery. Returns False if it is already settled.
 

@@ -69,3 +69,24 @@ def test_pixivflows_type_is_advised_to_become_this_one(warnings):
     legacy = telegram(type="telegram", controlPlaneUrl="https://control.invalid", **keys)
 
     assert "use telegramChannel" in warnings(legacy)[BOT]
+
+
+@pytest.mark.parametrize(
+    ("keys", "type", "is_warned"),
+    [
+        ({"chatId": "t.me/landscapes", "caption": ""}, "illustration", True),
+        ({"chatId": "${CHAT}"}, "illustration", True),
+        ({}, "novel", False),
+        ({"threadId": 7}, "illustration", False),
+        ({"chatId": "@portraits"}, "illustration", False),
+    ],
+)
+def test_two_routes_that_can_post_one_work_to_one_chat(warnings, keys, type, is_warned):
+    config = telegram()
+    routes, [target] = config["delivery"]["targets"], config["targets"]
+    routes["other"] = routes["bot"] | keys
+    config["targets"].append(target | {"type": type, "delivery": {"target": "other"}})
+
+    said = warnings(config, {"CHAT": "@landscapes"}).get("delivery.targets.other", "")
+
+    assert ('the same chat as "bot"' in said) == is_warned

@@ -80,17 +80,16 @@ class RouteLookup:
         return found.names[0] if found else name
 
     def pace(self, name: str, route: Recipient) -> Pace | None:
-        """Return the rates for a route's works: its service's, and `minSendIntervalMs`."""
-        interval_s = (route.capabilities.min_send_interval_ms or 0) / 1000
-        own = (Rate(1, min(interval_s, LONGEST_WAIT.total_seconds())),) if interval_s else ()
+        """Return the rates for a route's works: a chat's own, or else `minSendIntervalMs`."""
         if not isinstance(sender := self.sender(route), ChatSender):
-            return Pace(f"route {self.destination(name)}", own) if own else None
+            interval_s = (route.capabilities.min_send_interval_ms or 0) / 1000
+            rate = Rate(1, min(interval_s, LONGEST_WAIT.total_seconds()))
+            return Pace(f"route {self.destination(name)}", (rate,)) if interval_s else None
         # By the id in the config, so that a work keeps its turn when the chat moves under it.
         assert self._cached
         config, directory = self._cached
         written = config.delivery.targets.get(directory.current_name(name) or "")
-        pace = sender.pace(written if type(written) is type(route) else route)
-        return Pace(pace.key, (*pace.rates, *own))
+        return sender.pace(written if type(written) is type(route) else route)
 
     async def follow(self, name: str, route: Recipient, to: str) -> bool:
         """Record for all replicas that the chat has a new id. False if that leads nowhere new."""

@@ -40,7 +40,7 @@ class Withdrawal(Struct, frozen=True, kw_only=True):
     is_withdrawn: bool
     """False if it is being sent. It is withdrawn only if that attempt fails."""
     may_have_arrived: bool
-    """An attempt has no known result, so the receiver may show its card all the same."""
+    """An attempt has no known result, or a chat has a part of it, so it may be seen anyway."""
 
 
 class Blocked(Struct, frozen=True, kw_only=True):
