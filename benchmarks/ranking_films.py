@@ -49,7 +49,11 @@ def refusing_a_tag(team):
     return [(work, liked and tag not in work.tags) for work, liked in team]
 
 
-def replay(team, seed, learns):
+def bookmark_rate(work):
+    return (work.bookmarks + 2.5) / (work.views + 5)
+
+
+def replay(team, seed, order):
     """Each round offers works that were not picked before. Only the pick's verdict is learnt."""
     taste, dice, picked, rejected = Taste(), Random(seed), set(), []
     for number in range(ROUNDS):
@@ -57,11 +61,14 @@ def replay(team, seed, learns):
         drawn = dice.sample(range(len(team)), OFFERED + number)
         offer = [index for index in drawn if index not in picked][:OFFERED]
         works = [team[index][0] for index in offer]
-        pick = offer[taste.rank(works, target_id="films", routes=["team"], now=now)[0].index]
+        if order == "rate":
+            pick = offer[works.index(max(works, key=bookmark_rate))]
+        else:  # with no verdicts, the model ranks by popularity
+            pick = offer[taste.rank(works, target_id="films", routes=["team"], now=now)[0].index]
         picked.add(pick)
         work, liked = team[pick]
         rejected.append(not liked)
-        if learns:
+        if order == "learnt":
             outcome = "published" if liked else "rejected"
             taste.learn(
                 Verdict(work=work, outcome=outcome, target_id="films", route="team", at=now)
@@ -69,9 +76,9 @@ def replay(team, seed, learns):
     return rejected
 
 
-def rejections(teams, *, learns):
+def rejections(teams, order):
     """By window, each team's rejections as a mean over the seeds."""
-    runs = [[replay(team, f"{user}/{n}", learns) for n in SEEDS] for user, team in teams.items()]
+    runs = [[replay(team, f"{user}/{n}", order) for n in SEEDS] for user, team in teams.items()]
     return {
         name: [fmean(sum(each[window]) for each in own) for own in runs]
         for name, window in WINDOWS.items()
@@ -79,16 +86,17 @@ def rejections(teams, *, learns):
 
 
 def compare(title, teams, fewer):
-    popular, learnt = rejections(teams, learns=False), rejections(teams, learns=True)
+    """The bookmark rate alone shows how much of the gain needs no learning."""
+    popular, by_rate, learnt = (rejections(teams, each) for each in ("popular", "rate", "learnt"))
     print(f"{title}, {len(teams)} teams: rejections in 100 picks, by popularity and learnt")
     for name in WINDOWS:
         before, after = fmean(popular[name]), fmean(learnt[name])
         gain = 1 - after / before
         target = f"target {fewer:.0%}: {met_or_missed(gain >= fewer)}"
         print(f"  rounds {name}: {before:.1f} and {after:.1f}, {gain:.1%} fewer ({target})")
-    worse = fmean(new > old for old, new in zip(popular["1-100"], learnt["1-100"], strict=True))
-    target = f"target 15% at most: {met_or_missed(worse <= 0.15)}"
-    print(f"  teams worse off in rounds 1-100: {worse:.1%} ({target})", flush=True)
+        worse = fmean(new > old for old, new in zip(popular[name], learnt[name], strict=True))
+        print(f"    teams worse off: {worse:.1%} (15% at most: {met_or_missed(worse <= 0.15)})")
+        print(f"    by the bookmark rate alone: {fmean(by_rate[name]):.1f}", flush=True)
 
 
 def report(folder, users):

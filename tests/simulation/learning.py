@@ -34,11 +34,11 @@ def misranked(records):
         usual = sorted((c for c in scan.candidates if c.chance), key=lambda c: c.usual_place)
         if not usual:
             continue
-        learner, target = Learner(), target_of(plans[scan.slot_id, scan.target_id])
+        learner, plan = Learner(), plans[scan.slot_id, scan.target_id]
         for earlier in records[: usual[0].chance.through or scan.ranking.through]:
             learner.read(earlier.seq, earlier.event)
         seen = [(each.work, scan.ranking.at) for each in usual]
-        again = learner.rank(seen, scan.target_id, target, scan.ranking.at)
+        again = learner.rank(seen, plan, target_of(plan), scan.ranking.at)
         recorded = [(each.work.id, each.chance.value) for each in scan.candidates if each.chance]
         if [(work.id, chance and chance.value) for work, chance in again] != recorded:
             yield f"bug: a replay ranks the scan of event {record.seq} otherwise"

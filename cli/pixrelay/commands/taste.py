@@ -36,6 +36,8 @@ def taste(
     most, settings = row_limit(limit) or sys.maxsize, load_settings(where)
 
     async def read(backend: Backend) -> TasteReport:
+        async with backend.projector.caught_up():
+            pass  # for as long as it takes, where reading the verdicts would give up as a slot does
         history, config = ProjectedHistory(backend.projector), settings.config
         return await read_taste(
             history, config, backend.clock, target=target, route=route, limit=most

@@ -1,5 +1,6 @@
 """What the commands say of learning from reviews."""
 
+from pixrelay_scheduler.projection import history, writer
 from tests.support.verdicts import DISLIKED, LIKED, ON, followed, give_verdicts
 from tests.support.world import TAG
 
@@ -18,6 +19,18 @@ async def test_taste_shows_likes_and_forecasts_before_it_is_switched_on(world, c
     ]
     for words in ("bot: 10 of 20 published", "No target uses it", "over 20 forecasts"):
         assert words in text
+
+
+async def test_taste_brings_the_tables_up_to_date_with_no_time_limit(world, cli, monkeypatch):
+    await give_verdicts(world)
+    await world.start(routes=followed(world))
+    cli.use_config(), cli.use_clock()
+    write, within, steps = writer.write, history._within, []
+    monkeypatch.setattr(writer, "write", lambda *a, **k: steps.append("write") or write(*a, **k))
+    monkeypatch.setattr(history, "_within", lambda s: steps.append("limit") or within(s))
+
+    assert "bot: 10 of 20 published" in await cli.text("taste")
+    assert steps == ["write", "limit"]
 
 
 async def test_a_dry_run_gives_each_chance_or_says_why_it_has_none(world, cli, pixiv):

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from pixrelay_scheduler.admin.backup.format import from_line
 from pixrelay_scheduler.reports.taste import read_taste
-from pixrelay_scheduler.reports.taste_words import BORROWED, forecast, judgement
+from pixrelay_scheduler.reports.taste_words import BORROWED, forecast, judgement, sureness
 from pixrelay_scheduler.selection.taste import TrackRecord
 from pixrelay_shared.events.scan import Chance, ChanceTerm, Crowding
 from tests.audit.recordings import RECORDINGS
@@ -107,6 +107,17 @@ async def test_it_goes_by_todays_names_and_says_who_uses_it_and_who_borrows(worl
     assert (route.route, route.used_by, route.track_record.forecasts) == ("renamed", ["new"], 20)
     assert (borrowed.judgement, borrowed.learnt.liked[0].name) == (BORROWED, LIKED)
     assert (mistyped.routes, len(mistyped.warnings)) == ([], 1)
+
+
+async def test_a_prior_is_not_passed_off_as_a_sure_lesson(world):
+    await give_verdicts(world)  # all the works have the same bookmark rate
+    await world.start(routes=followed(world))
+
+    [route] = (await taste(world)).routes
+
+    [rate] = [each for each in route.learnt.measures if each.kind == "bookmark_rate"]
+    assert (rate.certainty > 0.95, sureness(rate)) == (True, "mostly assumed")
+    assert sureness(route.learnt.disliked[0]) == "sure (99%)"
 
 
 async def test_the_api_and_the_pages_say_it_and_keep_a_tag_as_text(world):

@@ -1,6 +1,7 @@
 """Scans that order their candidates by what reviewers have published."""
 
 import asyncio
+from copy import deepcopy
 from datetime import timedelta
 
 import pytest
@@ -10,8 +11,17 @@ from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_scheduler.selection.learning import Learner
 from pixrelay_shared.background import cancel
 from pixrelay_shared.events.scan import CandidatesScanned
+from pixrelay_shared.events.slot import SlotOpened
 from tests.support.ports import free_port
-from tests.support.verdicts import DISLIKED, LIKED, ON, followed, give_verdicts
+from tests.support.verdicts import (
+    DISLIKED,
+    LIKED,
+    ON,
+    append_verdicts,
+    followed,
+    give_verdicts,
+    outcome,
+)
 from tests.support.waiting import eventually
 from tests.support.world import TAG, target
 
@@ -171,15 +181,68 @@ async def test_a_renamed_route_and_a_new_target_keep_what_was_learnt(world):
     assert (world.reviewed, last_scan(world).ranking.verdicts) == ([liked], 20)
 
 
+@pytest.mark.parametrize(
+    ("stages", "verdicts"),
+    [
+        ([{"main": "bot"}, {"main": None, "bot": None}], 20),
+        ([{"bot": None, "main": "bot"}], 20),
+        ([{"bot": None, "main": None}], 0),
+    ],
+    ids=["the old name returns", "a second route with renamedFrom", "an independent one"],
+)
+async def test_a_taste_goes_where_its_routes_history_goes(world, stages, verdicts):
+    add(world, LIKED, 200)
+    await start(world)
+    await give_verdicts(world)
+    for stage in stages:
+        routes = {
+            name: followed(world)["bot"] | ({"renamedFrom": former} if former else {})
+            for name, former in stage.items()
+        }
+        await start(world, target(delivery={"target": "main"}), routes=routes)
+    later = outcome(50, LIKED, "published", world.clock.now(), route="main")
+    await append_verdicts(world.log, [later])
+
+    await world.run()
+
+    assert last_scan(world).ranking.verdicts == verdicts + 1
+    assert (await world.history.learner()).taste.verdicts(["bot"]) == 20
+
+
+async def test_a_route_that_is_joined_to_an_older_one_keeps_the_better_taught_taste(world):
+    add(world, LIKED, 200)
+    main, route = target(delivery={"target": "main"}), followed(world)["bot"]
+    await start(world, main, routes={"bot": route, "main": route})
+    await append_verdicts(world.log, [outcome(50, LIKED, "published", world.clock.now())])
+    await give_verdicts(world, route="main")
+    await start(world, main, routes={"main": route | {"renamedFrom": "bot"}})
+
+    await world.run()
+
+    assert last_scan(world).ranking.verdicts == 20
+
+
+async def test_a_slot_keeps_the_taste_before_the_model_has_read_of_a_rename(world):
+    await start(world)
+    await give_verdicts(world)
+    learner = deepcopy(await world.history.learner())
+    await start(world, target(delivery={"target": "main"}), routes={"main": followed(world)["bot"]})
+
+    await world.run()
+
+    [plan] = world.log.events(SlotOpened)[-1].cells
+    assert learner.verdicts(plan) == 20
+
+
 async def test_with_postgres_away_the_usual_order_delivers_and_is_recorded(world):
     newest, _ = world.add(tags=[TAG, DISLIKED]), world.add(tags=[TAG, LIKED], bookmarks=900)
     await give_verdicts(world)
     world.projector = Projector(Database(f"postgresql://127.0.0.1:{free_port()}/x", "x"), world.log)
     await start(world)
 
-    outcome = await world.run()
+    ended = await world.run()
 
-    assert (world.reviewed, outcome.business_status) == ([newest.id], "success")
+    assert (world.reviewed, ended.business_status) == ([newest.id], "success")
     assert last_scan(world).ranking.fault.startswith("cannot use PostgreSQL")
 
 
@@ -220,14 +283,15 @@ async def test_the_picks_follow_a_change_of_taste_and_a_replay_gives_the_same(wo
 
     assert picked[:2] == [DISLIKED] * 2
     # Popularity would pick none of them, and variety keeps a few places for others.
-    assert picked[:20].count(LIKED) >= 14
+    assert picked[:20].count(LIKED) >= 17
     assert picked[-20:].count(DISLIKED) >= 14
 
     learner, [config] = Learner(), world.runtime.config.targets
+    [plan] = world.log.events(SlotOpened)[0].cells
     for scan in world.log.events(CandidatesScanned):
         for record in world.log.records[: scan.ranking.through]:
             learner.read(record.seq, record.event)
         usual = sorted(scan.candidates, key=lambda each: each.usual_place)
         seen = [(each.work, scan.ranking.at) for each in usual if each.chance]
-        again = learner.rank(seen, scan.target_id, config, scan.ranking.at)
+        again = learner.rank(seen, plan, config, scan.ranking.at)
         assert again == [(c.work, c.chance) for c in scan.candidates if c.chance]

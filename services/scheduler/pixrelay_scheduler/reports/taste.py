@@ -61,9 +61,8 @@ async def read_taste(
     names = [
         name for name in followed if not target or any(name in t.routes for t in wanted.values())
     ]
-    names += [
-        renamed.get(name, name) for name, id in taste.reviewed_targets() if target in (None, id)
-    ]
+    reviewed = [name for name, id in taste.reviewed_targets() if target in (None, id)]
+    names += [renamed.get(name, name) for name in map(learner.first_name, reviewed)]
     routes = []
     for name in dict.fromkeys(names):
         known_as = learner.first_name(name)

@@ -62,10 +62,12 @@ def learnt_order(ranking: Ranking) -> str:
 
 
 def is_guess(lesson: Lesson) -> bool:
-    return lesson.certainty < 0.8
+    return lesson.is_assumed or lesson.certainty < 0.8
 
 
 def sureness(lesson: Lesson) -> str:
+    if lesson.is_assumed:
+        return "mostly assumed"
     word = "a guess" if is_guess(lesson) else "sure" if lesson.certainty >= 0.95 else "fairly sure"
     return f"{word} ({likelihood(lesson.certainty)})"
 

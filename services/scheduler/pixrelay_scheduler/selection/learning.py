@@ -12,8 +12,9 @@ from pixrelay_scheduler.selection.taste import Features, Ranked, Taste, Verdict,
 from pixrelay_shared.config import Target
 from pixrelay_shared.events.base import Event
 from pixrelay_shared.events.outcome import ReviewOutcome
-from pixrelay_shared.events.routes import RoutesRecorded
+from pixrelay_shared.events.routes import Destination, RoutesRecorded
 from pixrelay_shared.events.scan import Chance, ChanceTerm, Crowding
+from pixrelay_shared.events.slot import CellPlan
 from pixrelay_shared.events.values import WorkSummary
 
 LEARNT_FROM = (ReviewOutcome, RoutesRecorded)
@@ -37,9 +38,7 @@ class Learner:
             return
         self.through = seq
         if isinstance(event, RoutesRecorded):
-            self._first_names = {
-                n: each.names[0] for each in event.destinations for n in each.names
-            }
+            self._follow_renames(event.destinations)
             return
         self.reviewed[event.work.id] = None
         if len(self.reviewed) > _REMEMBERED_WORKS:
@@ -58,14 +57,14 @@ class Learner:
         """Return the name under which the model knows a route, so that a rename forgets nothing."""
         return self._first_names.get(route, route)
 
-    def verdicts(self, target: Target) -> int:
+    def verdicts(self, plan: CellPlan) -> int:
         """Count the verdicts on the target's routes, whichever target sent the work."""
-        return self.taste.verdicts(self._routes(target))
+        return self.taste.verdicts(self._routes(plan))
 
     def rank(
         self,
         seen: Iterable[tuple[WorkSummary, datetime]],
-        target_id: str,
+        plan: CellPlan,
         target: Target,
         now: datetime,
     ) -> list[tuple[WorkSummary, Chance | None]]:
@@ -79,13 +78,29 @@ class Learner:
             works.append(work)
             features.append(_features(work, at, scoring.boost(work, target)))
         ranked = self.taste.rank(
-            features, target_id=target_id, routes=self._routes(target), now=now
+            features, target_id=plan.target_id, routes=self._routes(plan), now=now
         )
-        has_learnt = self.verdicts(target) > 0
+        has_learnt = self.verdicts(plan) > 0
         return [(works[each.index], _recorded(each) if has_learnt else None) for each in ranked]
 
-    def _routes(self, target: Target) -> Sequence[str]:
-        return list(dict.fromkeys(map(self.first_name, target.routes)))
+    def _follow_renames(self, destinations: Sequence[Destination]) -> None:
+        """Let a route's taste go where its history goes, also when routes are joined or split."""
+        heirs = {each.names[0]: self._taste_of(each.names, each.history) for each in destinations}
+        self.taste.hand_over({new: old for new, old in heirs.items() if old and old != new})
+        self._first_names = {name: each.names[0] for each in destinations for name in each.names}
+
+    def _taste_of(self, names: Sequence[str], history: Sequence[str]) -> str | None:
+        """Name a route's own taste, or else that of its history. Of several, the best taught."""
+        for group in (names, history):
+            verdicts = {name: self.taste.verdicts([name]) for name in map(self.first_name, group)}
+            if any(verdicts.values()):
+                return max(verdicts, key=verdicts.__getitem__)
+        return None
+
+    def _routes(self, plan: CellPlan) -> Sequence[str]:
+        """Go by the plan's history too, since a slot knows of a rename before the tables do."""
+        tastes = (self._taste_of([each.name], each.history) for each in plan.routes)
+        return list(dict.fromkeys(filter(None, tastes)))
 
 
 def _features(work: WorkSummary, seen_at: datetime, boost: float = 1) -> Features:

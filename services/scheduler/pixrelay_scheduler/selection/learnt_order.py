@@ -67,7 +67,7 @@ class LearntOrder:
         return Page((*[works.pop(each.id) for each in order], *works.values()), page.skipped)
 
     def _note_position(self, learner: Learner) -> None:
-        verdicts = learner.verdicts(self._context.target)
+        verdicts = learner.verdicts(self._context.plan)
         self.ranking = Ranking(at=self._context.now, through=learner.through, verdicts=verdicts)
 
     def _number(self, ids: Sequence[int]) -> None:
@@ -87,7 +87,7 @@ class LearntOrder:
                 taken.append(work)
             else:
                 left.append((work, at))
-        ranked = learner.rank(left, context.plan.target_id, context.target, context.now)
+        ranked = learner.rank(left, context.plan, context.target, context.now)
         if not self._has_ranked:  # the model may have read on while the page was fetched
             self._note_position(learner)
             self._has_ranked = True

@@ -184,6 +184,25 @@ def test_a_crowded_tag_yields_to_a_fair_work_but_not_to_a_refused_one():
     assert order(taste, WATER, PHOTO)[0] == 0
 
 
+@pytest.mark.parametrize(("refused", "days", "first"), [(2, 0, 1), (3, 0, 0), (3, 61, 1)])
+@pytest.mark.parametrize(
+    "other", [work("風景", "写真"), work("風景", artist_id=7)], ids=["tag", "artist"]
+)
+def test_variety_stops_trying_what_was_refused_three_times_until_that_fades(
+    other, refused, days, first
+):
+    liked = work("風景", "水彩")
+    taste = teach(Taste(), (liked, "published"), times=20)
+    teach(taste, (other, "rejected"), times=refused)
+    tempting = replace(other, views=600)
+
+    ranking = rank(taste, liked, tempting, tempting, now=START + timedelta(days=days))
+
+    chances = {each.index: each.chance for each in ranking}
+    assert chances[0] / 2 < chances[1] < chances[0]
+    assert ranking[0].index == first
+
+
 def test_a_tag_that_every_candidate_has_holds_nothing_back():
     taste = taught(work("風景", "水彩"), work("風景", "写真"))
 

@@ -1,7 +1,9 @@
 """The fold over verdicts, and the questions that it answers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from datetime import datetime
+from functools import partial
 
 from pixrelay_scheduler.selection.taste.features import Features, Verdict
 from pixrelay_scheduler.selection.taste.results import Learnt, Ranked
@@ -15,7 +17,7 @@ _VERDICTS_PER_TRIM = 50
 
 
 class Taste:
-    """The tastes of every route's reviewers. Only `learn` changes it."""
+    """The tastes of every route's reviewers. Only `learn` and `hand_over` change it."""
 
     def __init__(
         self, *, half_life_days: float = HALF_LIFE_DAYS, most_weights: int = MOST_WEIGHTS
@@ -35,6 +37,12 @@ class Taste:
         if self._verdicts % _VERDICTS_PER_TRIM == 0 and self.weights > self._most_weights:
             self._trim(time)
 
+    def hand_over(self, predecessors: Mapping[str, str]) -> None:
+        """Give each of these routes a copy of its predecessor's taste, in place of its own."""
+        self._routes |= {
+            route: deepcopy(self._routes[former]) for route, former in predecessors.items()
+        }
+
     @property
     def weights(self) -> int:
         """The number of weights that are kept for tags and artists."""
@@ -42,7 +50,7 @@ class Taste:
 
     def verdicts(self, routes: Sequence[str]) -> int:
         """Count the verdicts on these routes. With none, `rank` orders by popularity."""
-        return sum(each.verdicts for own in self._known(routes) for each in own.targets.values())
+        return sum(route.verdicts for route in self._known(routes))
 
     def reviewed_targets(self) -> list[tuple[str, str]]:
         """List each route and target that has a verdict."""
@@ -62,15 +70,16 @@ class Taste:
         known.sort(
             key=lambda own: -own.targets[target_id].verdicts if target_id in own.targets else 0
         )
-        works = [works[index] for index in popular]
-        judged = [list(route.judge(works, target_id, self._time(now))) for route in known]
+        works, time = [works[index] for index in popular], self._time(now)
+        judged = [list(route.judge(works, target_id, time)) for route in known]
         chances = [
             sum(chance for chance, _ in each) / len(known) for each in zip(*judged, strict=True)
         ]
         target = known[0].targets.get(target_id)
+        recent, is_refused = target.recent if target else (), partial(known[0].refuses, time=time)
         return [
             Ranked(popular[n], chances[n], judged[0][n][1], held_back)
-            for n, held_back in varied(works, chances, target.recent if target else ())
+            for n, held_back in varied(works, chances, recent, is_refused)
         ]
 
     def learnt(

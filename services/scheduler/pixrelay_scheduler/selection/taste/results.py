@@ -56,6 +56,8 @@ class Lesson(Struct, frozen=True, kw_only=True):
     effect: float
     certainty: float
     """The probability, from 0.5 to 1, that the effect has this direction."""
+    is_assumed: bool = False
+    """That probability still owes more to the model's prior than to verdicts."""
     published: int
     reviewed: int
 

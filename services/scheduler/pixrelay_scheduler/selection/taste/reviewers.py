@@ -4,11 +4,13 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from pixrelay_scheduler.selection.taste.features import Features, Verdict
 from pixrelay_scheduler.selection.taste.results import Kind, Learnt, Lesson, Measure, Term
 from pixrelay_scheduler.selection.taste.scales import Scales
 from pixrelay_scheduler.selection.taste.track_record import Forecast
-from pixrelay_scheduler.selection.taste.variety import WINDOW
+from pixrelay_scheduler.selection.taste.variety import WINDOW, Mark
 from pixrelay_scheduler.selection.taste.weights import Prior, Weight, chance_of, update
 
 _BIAS = Prior(variance=0.7)
@@ -25,6 +27,7 @@ _TARGET_TAG = Prior(variance=0.005, strong=0.02, retention=0.98)
 _ARTIST = Prior(variance=0.15, strong=0.1, retention=0.98)
 
 _COMMON = 3  # the verdicts from which a tag has a weight for each target too
+_REFUSED_FROM, _REFUSED_SHARE = 3, 0.1  # verdicts, and the most of them that were published
 _FORECASTS = 1000
 _BASELINE_MEMORY = 100
 _TERMS = 3
@@ -68,6 +71,10 @@ class Reviewers:
     def tables(self) -> list[Table]:
         """The weights whose number grows with the verdicts."""
         return [self._tags, self._artists, *(target.tags for target in self.targets.values())]
+
+    @property
+    def verdicts(self) -> int:
+        return sum(target.verdicts for target in self.targets.values())
 
     def learn(self, verdict: Verdict, time: float) -> None:
         work, is_published = verdict.work, verdict.outcome == "published"
@@ -138,6 +145,19 @@ class Reviewers:
                 tuple([each for each in terms[:_TERMS] if abs(each.effect) >= _LEAST_EFFECT]),
             )
 
+    def refuses(self, mark: Mark, time: float) -> bool:
+        """Tell whether nearly all works of a tag or an artist were turned down, and lately.
+
+        The tally decides, since a chance stays far above zero even after a run of rejections.
+        """
+        weight = self._tags.get(mark) if isinstance(mark, str) else self._artists.get(mark)
+        return (
+            weight is not None
+            and weight.reviewed >= _REFUSED_FROM
+            and weight.published <= _REFUSED_SHARE * weight.reviewed
+            and weight.kept_at(time) > 0.5
+        )
+
     def learnt(self, target_id: str | None, time: float, most: int) -> Learnt:
         targets = [each for name, each in self.targets.items() if target_id in (None, name)]
         verdicts = sum(each.verdicts for each in targets)
@@ -168,7 +188,10 @@ class Reviewers:
             published=sum(each.published for each in targets),
             usual_chance=chance_of(usual, doubt),
             measures=tuple(
-                lesson(measure, self._sides[measure, True], weight.belief(time))
+                replace(
+                    lesson(measure, self._sides[measure, True], weight.belief(time)),
+                    is_assumed=weight.prior.mean != 0 and weight.is_assumed(time),
+                )
                 for measure, weight in self._measures.items()
                 if weight.precision
             ),

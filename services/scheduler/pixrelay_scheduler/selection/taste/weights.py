@@ -63,6 +63,10 @@ class Weight(Struct, gc=False):
         kept = self.kept_at(time)
         return self.prior.given(self.precision * kept, self.shift * kept)
 
+    def is_assumed(self, time: float) -> bool:
+        """Tell whether the prior outweighs the evidence."""
+        return self.precision * self.kept_at(time) * self.prior.variance < 1
+
     def add(self, precision: float, shift: float, time: float) -> None:
         kept = self.kept_at(time) * self.prior.retention
         self.precision = self.precision * kept + precision
