@@ -1,5 +1,6 @@
 """The two chats, which lose answers, and the operator who looks into them."""
 
+import re
 import threading
 import time
 from collections import Counter
@@ -79,6 +80,8 @@ class Chats:
             word = "confirm" if self.by_route[delivery.route].shows(records, delivery) else "retry"
             # If the command meets an outage, the dead letter stays, which is an end too.
             self._decided.add(record.seq)
-            if site.cli("deliveries", word, str(ids[delivery])).returncode == 0:
+            named = re.search(r"--message \d+", record.event.failure.remedy)[0].split()
+            flags = named if word == "confirm" else []
+            if site.cli("deliveries", word, str(ids[delivery]), *flags).returncode == 0:
                 self.words[word] += 1
         return bool(doubts)

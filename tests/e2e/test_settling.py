@@ -58,7 +58,7 @@ def test_run_finishes_an_earlier_work_that_it_has_gone_on_posting(deployment, pi
     telegram.answer(telegram.lose_answer)
     assert deployment.cli("run").returncode == 1
     [dead] = deployment.json("deliveries")
-    said = deployment.cli("deliveries", "confirm", dead["id"]).stdout
+    said = deployment.cli("deliveries", "confirm", dead["id"], "--message", 1).stdout
     assert "the rest follows as soon as a delivery service runs" in said
 
     search = pixiv.hold(path="/v1/search/illust")

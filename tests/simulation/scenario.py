@@ -1,6 +1,7 @@
 """One seed: two of each service, five receivers, a clock, reviewers and an operator."""
 
 import asyncio
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -359,7 +360,8 @@ class _World:
         is_in_chat = dead.delivery.route in ("chat", RENAMED_CHAT)
         match self.random.choice(["retry"] * (4 if is_in_chat else 1) + ["discard", "leave"]):
             case "retry" if dead.uncertain and self._has_arrived(dead, is_in_chat):
-                await actions.confirm(operator, dead.delivery)
+                named = re.search(r"--message (\d+)", dead.failure.remedy)
+                await actions.confirm(operator, dead.delivery, named and int(named[1]))
             case "retry":
                 await actions.retry(operator, dead.delivery)
             case "discard":

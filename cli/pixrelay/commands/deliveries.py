@@ -26,6 +26,7 @@ app = App(name="deliveries", help="List, retry, confirm or discard deliveries.")
 
 Ids = Annotated[int, Parameter(help="Deliveries, by the id in the list.")]
 RouteFlag = Annotated[str | None, Parameter(help="Every dead letter of this route.")]
+MessageFlag = Annotated[int | None, Parameter(help="In a chat, the number of the message you saw.")]
 All = Annotated[bool, Parameter(name="--all", help="Every dead letter.")]
 
 # What to say of a delivery if the action is done, and if it is refused.
@@ -105,12 +106,17 @@ def retry(
 
 
 @app.command
-def confirm(*ids: Ids, reason: Reason = None, where: PathOptions = DEFAULT_PATHS) -> int:
+def confirm(
+    *ids: Ids,
+    message: MessageFlag = None,
+    reason: Reason = None,
+    where: PathOptions = DEFAULT_PATHS,
+) -> int:
     """Say that dead letters did arrive, having seen them at the receiver.
 
     Nothing is sent again. A work for a chat goes on with the message after the one in doubt.
     """
-    return _act("confirm", ids, None, False, reason, where)
+    return _act("confirm", ids, None, False, reason, where, message)
 
 
 @app.command
@@ -132,6 +138,7 @@ def _act(
     everything: bool,
     reason: str | None,
     where: PathOptions,
+    message: int | None = None,
 ) -> int:
     if bool(ids) == bool(route or everything):
         in_bulk = "" if action == "confirm" else ", or --route NAME, or --all"
@@ -144,7 +151,7 @@ def _act(
         if not ids:
             chosen, skipped = await choose_dead_letters(log, query, config, env, action, route)
         is_complete = not skipped
-        async for id, delivery, is_done in act_on(log, backend.clock, action, chosen):
+        async for id, delivery, is_done in act_on(log, backend.clock, action, chosen, message):
             said = done if is_done else refused
             if is_done and action == "confirm" and await has_more_to_post(log, delivery):
                 said = _GOES_ON

@@ -13,6 +13,10 @@ from pixrelay_shared.events.request import RetryRequested
 from pixrelay_shared.events.values import DeliveryId
 
 
+class WhichMessage(PixrelayError):
+    """A confirmation may be meant for another message than the one that is in doubt now."""
+
+
 async def retry(log: EventLog, delivery: DeliveryId) -> bool:
     """Ask the route's handler to send a dead letter again. Returns False if it is none.
 
@@ -47,10 +51,11 @@ async def _give_word(
     return True
 
 
-async def confirm(log: EventLog, delivery: DeliveryId) -> bool:
+async def confirm(log: EventLog, delivery: DeliveryId, message: int | None = None) -> bool:
     """Record that a dead letter did arrive. Returns False unless it is one that may have.
 
-    Of a work in messages that means the one in doubt, and those after it are then sent.
+    Of a work in messages that means the one in doubt, and those after it are then sent. Once an
+    operator has vouched for one, `message` must name the next, or a repeated command would skip it.
     """
     deliveries = Aggregates(log, DECIDER)
     state = await deliveries.load(delivery.subject)
@@ -59,6 +64,12 @@ async def confirm(log: EventLog, delivery: DeliveryId) -> bool:
     if progress := state.progress:
         if state.message_in_doubt is None:
             return False
+        if message != progress.number and (message is not None or progress.has_vouched):
+            raise WhichMessage(
+                f"the message in doubt is now message {progress.number} ({progress.next.label})",
+                remedy="Look for it in the chat. If it is there, confirm it by its number: "
+                f'`--message {progress.number}`, or "message": {progress.number} in the API.',
+            )
         if not progress.is_at_last:
             return await _give_word(log, delivery, state.dead_letters, Arrival(progress.number))
     answer = Answer(code="operator", message="an operator saw it", remote_id=state.remote_id)

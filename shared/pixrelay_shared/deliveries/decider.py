@@ -472,8 +472,8 @@ def _with_what_is_known(
     rest = "" if progress.is_at_last else ", which sends the rest"
     remedy = (
         f"Look in the chat for message {progress.number} ({progress.next.label}). If it is there, "
-        f"run `pixrelay deliveries confirm ID`{rest}; if not, `pixrelay deliveries retry ID`, "
-        "which goes on from that message."
+        f"run `pixrelay deliveries confirm ID --message {progress.number}`{rest}; if not, "
+        "`pixrelay deliveries retry ID`, which goes on from that message."
     )
     failure = Failure("delivery_failed", f"{known} ({describe(end.answer)})", remedy)
     return Rejected(failure, end.answer, uncertain=True)

@@ -26,6 +26,11 @@ class Progress(Struct, frozen=True):
     def is_at_last(self) -> bool:
         return self.number == len(self.messages)
 
+    @property
+    def has_vouched(self) -> bool:
+        """Whether a message counts as arrived on an operator's word, which gives it no ids."""
+        return () in self.posted
+
     def with_posted(self, ids: tuple[str, ...]) -> "Progress":
         return replace(self, posted=(*self.posted, ids))
 

@@ -155,6 +155,23 @@ async def test_the_dead_letter_says_what_is_known_and_the_first_word_stands(open
     assert ids == (tuple(map(str, range(1, 11))), (), ("21",))
 
 
+@pytest.mark.parametrize("repeated", [None, 1])
+async def test_a_repeated_confirmation_does_not_vouch_for_the_next_message(open_chat, repeated):
+    bench, chat = await open_chat()
+    delivery = await album(bench)
+    mishaps = [chat.lose_answer, chat.lose_answer, chat.take]
+    chat.meddle = lambda request: mishaps.pop(0)(request)
+    await bench.run(HOUR)
+    assert await actions.confirm(bench.log, delivery, repeated)
+    await bench.run(HOUR)
+
+    with pytest.raises(actions.WhichMessage, match="now message 2"):
+        await actions.confirm(bench.log, delivery, repeated)
+
+    assert await actions.confirm(bench.log, delivery, 2)
+    await assert_whole(bench, chat, delivery)
+
+
 async def test_waits_and_progress_spend_no_attempt(open_chat):
     bench, chat = await open_chat()
     delivery, asked_at = await album(bench), []

@@ -18,15 +18,18 @@ Action = Literal["retry", "confirm", "discard"]
 
 
 async def act_on(
-    log: EventLog, clock: Clock, action: Action, ids: Iterable[int]
+    log: EventLog, clock: Clock, action: Action, ids: Iterable[int], message: int | None = None
 ) -> AsyncIterator[tuple[int, DeliveryId, bool]]:
-    """Yield each delivery and whether the action was done. If an id is unknown, do nothing."""
+    """Yield each delivery and whether the action was done. If an id is unknown, do nothing.
+
+    `message` is the number of the message that a confirmation is meant for, in a chat.
+    """
     for id, delivery in {id: await _find(log, id) for id in ids}.items():
         match action:
             case "retry":
                 is_done = await actions.retry(log, delivery)
             case "confirm":
-                is_done = await actions.confirm(log, delivery)
+                is_done = await actions.confirm(log, delivery, message)
             case "discard":
                 why = "an operator discarded it"
                 is_done = await actions.discard(log, delivery, why, clock.now())

@@ -57,7 +57,8 @@ class DeliveryRow(Struct, frozen=True):
 
     @property
     def commands(self) -> list[str]:
-        return [f"pixrelay deliveries {action} {self.id}" for action in self.actions]
+        flags = {"confirm": f" --message {self.posted + 1}"} if self.messages else {}
+        return [f"pixrelay deliveries {it} {self.id}{flags.get(it, '')}" for it in self.actions]
 
 
 class PauseRow(Struct, frozen=True):

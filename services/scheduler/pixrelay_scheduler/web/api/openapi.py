@@ -109,7 +109,7 @@ def _complete(path: str, operation: Json) -> None:
     if "status_code" in str(responses.get("400")):
         del responses["400"]
     if body := operation.get("requestBody"):
-        body["required"] = "400" in responses
+        body["required"] = body.get("required", True) and "400" in responses
     shared = {"413": f"The body exceeds {MAX_BODY_BYTES} bytes."}
     shared |= _BEHIND_A_TOKEN if operation.setdefault("security", []) else {}
     shared |= {"404": "The path names no endpoint."} if "{" in path else {}

@@ -58,7 +58,7 @@ def _delivery_button(action: Action) -> HTTPRouteHandler:
             if form.id in await _died_since(site, form.seen):
                 said = "Nothing was done: it has failed again since that page was shown."
                 return form.go_back(said, is_complete=False)
-            [result] = [each async for each in act_on(log, clock, action, [form.id])]
+            [result] = [each async for each in act_on(log, clock, action, [form.id], form.message)]
         _, delivery, is_done = result
         said = f"The delivery to {delivery.route} {done if is_done else refused}."
         return form.go_back(said, is_complete=is_done)

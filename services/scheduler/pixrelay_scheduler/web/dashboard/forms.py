@@ -53,6 +53,7 @@ class DeliveryForm(RowForm, frozen=True, kw_only=True):
     """Names a delivery. If it has died again since `seen`, the form does not mean it."""
 
     seen: _Moment | None = None
+    message: int | None = None
 
 
 class BulkForm(Form, frozen=True, kw_only=True):

@@ -67,6 +67,20 @@ async def test_a_bulk_retry_leaves_what_may_have_arrived(world, api):
     assert (confirmed.json()["done"], await dead_letters(api)) == ([uncertain], [])
 
 
+async def test_a_confirmation_is_only_for_the_message_that_it_names(world, api, discord):
+    await world.start(routes={"bot": discord.route()})
+    discord.answer(discord.lose_answer)
+    world.add(pages=5, size=(8, 8))
+    await world.run()
+    [id] = await dead_letters(api)
+
+    other, meant = [
+        await api.post(f"/deliveries/{id}/confirm", json={"message": n}) for n in (2, 1)
+    ]
+
+    assert (refusal(other), meant.json()["done"]) == ((409, "refused"), [id])
+
+
 async def test_an_attempt_under_way_does_not_hold_up_a_bulk_discard(world, api, monkeypatch):
     world.configure(target(limit=3))
     one, busy, three = await fail(world, api, *[error(400, "invalid_tags")] * 3)

@@ -47,6 +47,14 @@ class DeliveryQuery(Paged, frozen=True, kw_only=True):
     slot: SlotId | None = None
 
 
+class ConfirmBody(Input, frozen=True, kw_only=True):
+    """Which message of a work for a chat was seen."""
+
+    example = '{"message": 2}'
+    is_optional = True
+    message: Annotated[int, Meta(ge=1, description="a message's number, such as 2")] | None = None
+
+
 class DeliveryPage(Page, frozen=True):
     """Works, notices and subscribers' events, newest first."""
 
@@ -111,13 +119,15 @@ async def retry_delivery(api: Api, id: FromPath[int]) -> Acted:
     return await _act_on_one(api, "retry", id)
 
 
-@post("/deliveries/{id:int}/confirm", status_code=200, responses=_ONE)
-async def confirm_delivery(api: Api, id: FromPath[int]) -> Acted:
+@post("/deliveries/{id:int}/confirm", status_code=200, responses=INVALID | _ONE)
+async def confirm_delivery(
+    api: Api, id: FromPath[int], given: NamedDependency[ConfirmBody]
+) -> Acted:
     """Record that an uncertain dead letter did arrive.
 
     Nothing is sent again. A work for a chat goes on with the message after the one in doubt.
     """
-    return await _act_on_one(api, "confirm", id)
+    return await _act_on_one(api, "confirm", id, given.message)
 
 
 @post("/deliveries/{id:int}/discard", status_code=200, responses=_ONE)
@@ -141,8 +151,8 @@ async def discard_deliveries(api: Api, given: NamedDependency[BulkBody]) -> Acte
     return await _act_in_bulk(api, "discard", given)
 
 
-async def _act_on_one(api: Sources, action: Action, id: int) -> Acted:
-    acted = await _act(api, action, [id])
+async def _act_on_one(api: Sources, action: Action, id: int, message: int | None = None) -> Acted:
+    acted = await _act(api, action, [id], message)
     if acted.left:
         raise Refused(f"cannot {action} delivery {id}: {acted.left[0].why}", remedy=_LISTED)
     return acted
@@ -162,12 +172,13 @@ async def _act_in_bulk(api: Sources, action: Action, given: BulkBody) -> Acted:
     return Acted(acted.done, acted.left + [LeftAlone(id, _UNCERTAIN) for id in skipped])
 
 
-async def _act(api: Sources, action: Action, ids: list[int]) -> Acted:
+async def _act(api: Sources, action: Action, ids: list[int], message: int | None = None) -> Acted:
     """Act on each. One whose attempt is under way is left, and does not hold up the rest."""
+    log, clock = api.runtime.log, api.runtime.clock
     acted, ids = Acted([], []), list(dict.fromkeys(ids))
     while rest := ids[len(acted.done) + len(acted.left) :]:
         try:
-            async for id, _, is_done in act_on(api.runtime.log, api.runtime.clock, action, rest):
+            async for id, _, is_done in act_on(log, clock, action, rest, message):
                 if is_done:
                     acted.done.append(id)
                 else:

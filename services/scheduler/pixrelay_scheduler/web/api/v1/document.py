@@ -18,6 +18,7 @@ def describe_input(operation: Json, method: str, kind: type[Input]) -> None:
     else:
         content = {"schema": schema, "example": msgspec.json.decode(kind.example)}
         operation["requestBody"] = {"content": {"application/json": content}}
+        operation["requestBody"]["required"] = not kind.is_optional
 
 
 def _parameter(name: str, field: Json) -> Json:

@@ -42,6 +42,8 @@ class Input(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     example: ClassVar[str] = ""
     """A whole body, for the document and for a caller whose body is no JSON object."""
+    is_optional: ClassVar[bool] = False
+    """Whether the body may be left out."""
 
 
 class Paged(Input, frozen=True, kw_only=True):
@@ -80,8 +82,11 @@ async def read_input(request: AnyRequest) -> Any:
         return _convert(_query(request, kind), kind, strict=False)
     if request.query_params:
         raise UsageError("an action takes no query string", remedy=_give_a_body(kind))
+    body = await request.body()
+    if kind.is_optional and not body.strip():
+        return kind()
     try:
-        return _convert(read_object(await request.body()), kind, strict=True)
+        return _convert(read_object(body), kind, strict=True)
     except BadRequest as error:
         raise UsageError(str(error), remedy=_give_a_body(kind)) from None
 

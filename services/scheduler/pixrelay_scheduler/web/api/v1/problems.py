@@ -9,6 +9,7 @@ from msgspec import Struct
 from pixrelay_scheduler.admin.backfill import LongRange
 from pixrelay_scheduler.admin.send import SendRefused, SentBefore
 from pixrelay_scheduler.web.params import BadRequest
+from pixrelay_shared.deliveries.actions import WhichMessage
 from pixrelay_shared.errors import PixrelayError, UsageError
 from pixrelay_shared.web.app import AnyRequest, answer, error_response
 
@@ -60,7 +61,7 @@ def _explained(error: Exception) -> tuple[int, Problem] | None:
         case LongRange():
             remedy = 'Add "confirm": true, or shorten the range. Nothing was done.'
             return 409, Problem("long_range", error.problem, remedy)
-        case SendRefused() | Refused():
+        case SendRefused() | WhichMessage() | Refused():
             return 409, Problem("refused", error.problem, error.remedy)
         case NotFound():
             return 404, Problem("not_found", error.problem, error.remedy)
