@@ -315,7 +315,7 @@ async def test_the_backtest_names_the_pick_that_would_change(typed, world):
 
     [report] = await typed()
 
-    assert f"{minor.id}: Not in the trial: minBookmarks" in report
+    assert f"{minor.id}: The trial passes it over: minBookmarks" in report
     assert str(popular.id) in report
 
 

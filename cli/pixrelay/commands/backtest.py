@@ -53,7 +53,7 @@ def backtest(
     target
         Show only this target.
     limit
-        How many of the newest changed or unknown slots to list; 0 for all. JSON has every slot.
+        How many of the newest changed slots to list. 0 lists all, and the unknown ones too.
     """
     settings, most = load_settings(where), row_limit(limit)
     tried = read_changes(settings.config, changes, _other_config(other, settings))
@@ -93,11 +93,9 @@ def _print(result: Backtest, most: int | None) -> None:
         say("No slot has run in this period, so there is nothing to try a config on.")
         return
     listed = [each for each in result.slots if each.status != "same"]
-    shown = listed[-most:] if most else listed
+    shown = [each for each in listed if each.differs][-most:] if most else listed
     if shown:
         print_table(("Slot", "Target", "Really", "In the trial"), map(_row, shown))
-        if earlier := len(listed) - len(shown):
-            say(f"and {count(earlier, 'earlier slot')}, which --limit 0 lists")
         say("")
     headings = ("Target", "Slots", "Changed", "Unknown", "Empty", "Dropped", "Added")
     print_table(headings, map(_totals, result.targets))
@@ -108,8 +106,10 @@ def _print(result: Backtest, most: int | None) -> None:
         say(f"  really        {_sparkline([day.real for day in each.reserve], top)}")
         say(f"  in the trial  {_sparkline([day.trial for day in each.reserve], top)}")
     say("")
-    for line in (*words.summary(result.totals), *result.notes):
+    for line in (*words.summary(result.totals), *words.first_unknowns(result.slots), *result.notes):
         say(line)
+    if len(shown) < len(listed):
+        say(f"--limit 0 lists all {count(len(listed), 'changed or unknown slot')}.")
 
 
 def _row(slot: SlotComparison) -> tuple[object, ...]:
@@ -136,7 +136,7 @@ def _works(picks: list[PickedWork]) -> str:
 def _totals(each: TargetTotals) -> tuple[object, ...]:
     known = each.known
     empty = f"{known.empty_really} → {known.empty_in_trial}"
-    works = words.works(known.dropped), words.works(known.added)
+    works = words.works(known.dropped), sum(known.added.values())
     return (each.target_id, each.slots, known.changed, each.unknown, empty, *works)
 
 

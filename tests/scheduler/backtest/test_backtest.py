@@ -1,12 +1,16 @@
 """What a backtest carries forward, and what it refuses to claim."""
 
 import json
+import re
 from datetime import timedelta
+
+from msgspec.structs import replace
 
 from pixrelay.simulator import Fault
 from pixrelay_scheduler.backtest.changes import read_changes
 from pixrelay_scheduler.backtest.run import backtest
 from pixrelay_shared.config import Config
+from pixrelay_shared.events.scan import CandidatesScanned
 from tests.audit.recordings import RECORDINGS
 from tests.audit.test_recorded_logs import read
 from tests.cli.commands.conftest import cli  # noqa: F401 (a fixture)
@@ -210,7 +214,7 @@ async def test_the_command_tries_another_file_and_the_api_gives_the_same(world, 
         mistake = await client.get("/dashboard/backtest", params={"set": "blocklist.tag=<i>"})
 
     assert code == 0
-    assert f"{minor.id}: Not in the trial: minBookmarks: it has 10 bookmarks" in text
+    assert f"{minor.id}: The trial passes it over: minBookmarks: it has 10 bookmarks" in text
     assert "Of 2 slots: 2 changed, 0 the same, 0 unknown." in text
     assert 'did you mean "minBookmarks"?' in warnings
     assert answer.json() == printed
@@ -219,3 +223,100 @@ async def test_the_command_tries_another_file_and_the_api_gives_the_same(world, 
     assert mistake.status_code == 400
     assert "blocklist.tag=&lt;i&gt;</textarea>" in mistake.text
     assert 'did you mean "art"?' in await cli.refusal("backtest", "--target", "arts")
+
+
+async def test_a_new_target_puts_only_those_on_its_route_in_doubt(world):
+    work = world.add()
+    on_disk = target(id="disk", storageMode="persistent", delivery=None)
+    world.configure(target(id="new"), target(), on_disk)
+    other = world.runtime.config
+    await world.start(target(), on_disk)
+    await world.run()
+
+    art, disk = (await tried(world, other=other)).slots
+
+    assert (art.status, ids(art.estimate), disk.status) == ("unknown", [work.id], "same")
+    assert art.why_unknown == "the new target new may have taken its works"
+
+
+async def test_a_refused_source_says_nothing_of_another(world):
+    series = world.pixiv.find(world.add(series="旅").id, novel=False).series_id
+    await world.start(target(tag=None, mangaSeriesId=series + 1))
+    await world.run()
+
+    [mended] = (await tried(world, f"targets.art.mangaSeriesId={series}")).slots
+    [stricter] = (await tried(world, STRICTER)).slots
+
+    assert (mended.status, mended.trial) == ("unknown", None)
+    assert (stricter.status, stricter.has_failed) == ("same", True)
+
+
+async def test_a_work_that_one_route_cannot_take_may_fit_another(world):
+    minor, long = world.add(bookmarks=10), world.add(bookmarks=900, pages=101)
+    on_disk = target(id="disk", storageMode="persistent", delivery=None)
+    await world.start(target(minBookmarks=500), on_disk)
+    await world.run()
+
+    _, slot = (await tried(world, "targets.disk.minBookmarks=500")).slots
+    [art, _] = (await tried(world, "targets.art.minBookmarks=600")).slots
+
+    assert (slot.status, ids(slot.real), ids(slot.estimate)) == ("unknown", [minor.id], [long.id])
+    assert (art.status, art.trial) == ("same", [])
+
+
+async def test_a_work_that_the_receiver_refused_is_free_if_the_trial_never_sends_it(world):
+    refused, popular = world.add(bookmarks=10), world.add(bookmarks=900)
+    world.receiver.answer(ok(business_status="duplicate_existing", status="published", reused=True))
+    await world.start()
+    await world.run()
+    world.configure(target(), target(id="late"), schedule={"targetIds": ["late"]})
+    await world.run()
+
+    first, late = (await tried(world, STRICTER)).slots
+
+    assert (first.status, ids(first.trial)) == ("same", [popular.id])
+    assert (late.real, ids(late.trial)) == ([], [refused.id])
+
+
+async def test_a_feed_is_unknown_if_its_picture_may_look_like_a_changed_pick(world):
+    world.add(bookmarks=10)
+    feed = target(id="feed", tag=None, mode="artists", userIds=[77], startDate="2020-01-01")
+    world.add(tags=["猫"], author_id=77)
+    await world.start(target(), feed, nearDuplicates={"enabled": True})
+    await world.run()
+
+    art, slot = (await tried(world, STRICTER)).slots
+
+    assert (art.status, slot.status) == ("changed", "unknown")
+
+
+async def test_a_verdict_that_arrived_during_the_scan_leaves_only_an_estimate(world):
+    world.add(bookmarks=900)
+    await give_verdicts(world)
+    await world.start(target(learnFromReviews={"enabled": True}))
+    await world.run()
+    [before] = (await tried(world, STRICTER)).slots
+    for place, record in enumerate(world.log.records):
+        if isinstance(scan := record.event, CandidatesScanned):
+            [each] = scan.candidates
+            each = replace(each, chance=replace(each.chance, through=record.seq - 1))
+            world.log.records[place] = replace(record, event=replace(scan, candidates=(each,)))
+
+    [after] = (await tried(world, STRICTER)).slots
+
+    assert (before.status, after.status) == ("same", "unknown")
+    assert after.why_unknown == "a verdict arrived while it ran, which may have changed its order"
+
+
+async def test_unknown_slots_do_not_crowd_the_changed_ones_out_of_the_list(world, cli):  # noqa: F811
+    world.add(bookmarks=10, tags=["猫"]), world.add(bookmarks=10)
+    await world.start(target(id="cats", tag="猫"), target())
+    await world.run()
+    cli.use_config()
+    changes = ("--set", "targets.cats.minBookmarks=500", "--set", "targets.art.tag=犬")
+
+    _, text, _ = await cli.run("backtest", *changes, "--limit", "1")
+
+    assert "The trial passes it over: minBookmarks: it has 10 bookmarks" in text
+    assert re.search("art is first unknown in daily@.*: the slot never asked Pixiv", text)
+    assert "--limit 0 lists all 2 changed or unknown slots." in text

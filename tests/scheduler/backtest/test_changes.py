@@ -30,7 +30,9 @@ def test_a_number_is_set_on_the_targets_named(text, least):
     assert applied(text).target.min_bookmarks == least
 
 
-@pytest.mark.parametrize("value", ["空,海", "空， 海", '["空", "海"]', "[空, 海]", "['空','海']"])
+@pytest.mark.parametrize(
+    "value", ["空,海", "空， 海", "空、海", '["空", "海"]', "[空, 海]", "['空','海']"]
+)
 def test_a_list_is_read_in_any_usual_spelling(value):
     assert applied(f"blocklist.tags={value}").config.blocklist.tags == ("空", "海")
 

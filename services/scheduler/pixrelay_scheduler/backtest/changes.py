@@ -1,6 +1,7 @@
 """Reads the changes that a backtest tries, and applies them to what a cell ran under."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar, get_origin
@@ -34,6 +35,12 @@ _SHARED_KEYS = (
 )
 # Where works go, and who is told, stays as it was.
 _FIXED_KEYS = ("id", "type", "delivery", "storageMode", "supplyForecast", "noMatchPolicy.notify")
+# They judge or order what Pixiv has listed, and leave a scan's first requests as they are.
+_FILTERS = {
+    *("min_bookmarks", "max_page_count", "exclude_ai", "ai_metadata_check", "candidate_selection"),
+    *("language_filter", "strict_language_filter", "detect_language", "language_candidate_limit"),
+    *("blocklist", "near_duplicates", "learn_from_reviews", "candidate_scan_limit", "download"),
+}
 _OF_A_REFETCH = {
     *("candidate_scan_limit", "mode", "tag", "tag_relation", "r18", "filter_tag"),
     *("illust_id", "novel_id", "series_id", "manga_series_id", "user_id"),
@@ -73,6 +80,9 @@ class Settings(Struct, frozen=True):
         found = differing(self.target, other.target) | differing(self.config, other.config)
         found.discard("learn_from_reviews")
         return found | {"learn_from_reviews"} if self.learns != other.learns else found
+
+    def has_the_source_of(self, other: "Settings") -> bool:
+        return self.differences(other) <= _FILTERS
 
 
 def differing(one: S, other: S) -> set[str]:
@@ -127,15 +137,19 @@ class Changes:
         download = replace(now.config.download, max_fallback_stages=was.stages)
         return Settings(replace(now.target, **asked), replace(now.config, download=download))
 
-    def notes(self) -> list[str]:
+    def new_targets(self, known: Collection[str]) -> dict[str, Target]:
+        """Return the other config's targets that neither today's config nor the log knows."""
+        theirs = self.other.targets_of(None) if self.other else {}
+        return {id: target for id, target in theirs.items() if id not in known}
+
+    def notes(self, known: Collection[str]) -> list[str]:
         """Say which differences of the other config a backtest cannot try."""
         if self.other is None:
             return []
         ours, theirs = self.today.targets_of(None), self.other.targets_of(None)
         notes = [
-            f"{id} is a new target. It has no scans, so it is left out, and takes no work."
-            for id in theirs
-            if id not in ours
+            f"{id} is a new target. It has no scans, so its own picks are left out."
+            for id in self.new_targets(known)
         ]
         notes += [
             f"{id} has other routes in that file. Its works count where they really went."
@@ -215,7 +229,7 @@ def _value(key: str, section: type[Section], field: structs.FieldInfo, text: str
     if text == "null":
         return field.default
     if get_origin(kind) is tuple:
-        items = text.removeprefix("[").removesuffix("]").replace("，", ",").split(",")
+        items = re.split("[,，、]", text.removeprefix("[").removesuffix("]"))
         raw = [each.strip().strip("\"'") for each in items if each.strip()]
     if text.startswith(("[", '"')):
         with suppress(DecodeError):  # a shell may have taken the quotes off a list's items

@@ -7,10 +7,14 @@ from pixrelay_scheduler.media.pictures import PictureIndex
 from pixrelay_scheduler.selection.attempt_rules import Measure
 from pixrelay_scheduler.selection.learning import LEARNT_FROM, Learner
 from pixrelay_scheduler.system_errors.skips import Skip
+from pixrelay_shared.config.routes import upload_limits
+from pixrelay_shared.config.routes.base import UploadLimits
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.findings import AiMetadataFound, LanguageDetected, LookalikeFound
 from pixrelay_shared.events.history import WorkImported
 from pixrelay_shared.events.outcome import ReviewOutcome, Verdict
+from pixrelay_shared.events.scan import CandidatesScanned
+from pixrelay_shared.events.slot import CellPlan
 from pixrelay_shared.events.values import WorkType
 
 
@@ -22,8 +26,10 @@ class Facts:
         self.verdicts: dict[tuple[str, WorkType, int], Verdict] = {}
         self.measured: dict[tuple[Measure, int], str | None] = {}
         self.pictures = PictureIndex()
-        self.faults: dict[tuple[WorkType, int], Skip] = {}
-        """The works whose last attempt failed by a lasting fault of their own."""
+        self.deleted: dict[tuple[WorkType, int], Skip] = {}
+        """The works that were gone at their last attempt."""
+        self.misfits: dict[tuple[WorkType, int], dict[UploadLimits | None, Skip | None]] = {}
+        """The works that did not fit some receiver, and how each kind of receiver last fared."""
         self._published: list[tuple[datetime, int, str]] = []
         self._learner = Learner()
         self._unlearnt: deque[Record] = deque()
@@ -46,6 +52,15 @@ class Facts:
                 self.measure("picture", event.work_id, event.picture_hash)
             case _:
                 pass
+
+    def note_misfits(self, scan: CandidatesScanned, plan: CellPlan) -> None:
+        limits = upload_limits(route.type for route in plan.routes)
+        for each in scan.candidates:
+            work = each.work.type, each.work.id
+            if each.fate == "unsupported_media":
+                self.misfits.setdefault(work, {})[limits] = Skip(each.fate, each.why)
+            elif each.fate == "picked" and work in self.misfits:
+                self.misfits[work][limits] = None
 
     def measure(self, what: Measure, work_id: int, value: str | None) -> None:
         if what == "picture" and value and self.measured.get((what, work_id)) != value:

@@ -20,6 +20,8 @@ from pixrelay_shared.events.slot import (
     WorkLocked,
 )
 
+_UP_TO_THE_TARGET = ("filtered", "duplicate", "unsupported_media")
+
 
 class Start(Struct, frozen=True):
     """The moment at which a scan began, and what stood then."""
@@ -40,7 +42,7 @@ class PastSlot:
     cells: dict[str, "PastCell"] = field(default_factory=dict)
     findings: dict[str, Event] = field(default_factory=dict)
     faults: dict[int, Skip | None] = field(default_factory=dict)
-    """How the slot's last try of each work ended, if not by a rule. None is a success."""
+    """How the slot's last try of each work ended, unless its target decided. None is a success."""
 
     def __post_init__(self) -> None:
         self.cells = {id: PastCell(self, id, self.start) for id in self.state.cells}
@@ -67,7 +69,7 @@ class PastSlot:
                 self.faults[each.work.id] = None
             elif each.rule == "maxPageCount" and not each.work.pages:
                 self.faults[each.work.id] = Skip("filtered", each.why, each.rule)
-            elif each.fate != "passed_over" and each.fate not in ("filtered", "duplicate"):
+            elif each.fate != "passed_over" and each.fate not in _UP_TO_THE_TARGET:
                 self.faults[each.work.id] = Skip(each.fate, each.why)
 
 

@@ -200,8 +200,15 @@ class Replay:
 
     async def learner(self) -> Learner:
         self._doubt_the_verdicts("its order is learnt from verdicts")
-        read = (scan.ranking.through for _, scan in self.past.scans if scan.ranking)
-        return self.facts.learner(max(read, default=self.past.start.seq))
+        scans = [scan for _, scan in self.past.scans]
+        read = {scan.ranking.through for scan in scans if scan.ranking}
+        chances = (each.chance for scan in scans for each in scan.candidates)
+        read |= {each.through for each in chances if each and each.through}
+        through = min(read, default=self.past.start.seq)
+        learner = self.facts.learner(through)
+        if max(learner.through, *read, through) > through:
+            self.doubt("a verdict arrived while it ran, which may have changed its order")
+        return learner
 
     async def similar(self, hashed: str, max_distance: int | None) -> list[tuple[int, int]]:
         for doubt in self.ledger.doubts_since(None, self._routes):
@@ -213,7 +220,7 @@ class Replay:
 
     def _doubt_the_verdicts(self, cause: str) -> None:
         if not self.ledger.diverged.isdisjoint(self._routes):
-            self.doubt(f"{cause}, and the log has none on earlier picks that were never sent")
+            self.doubt(f"{cause}, and nobody has reviewed the works that only the trial sends")
 
     def detail(self, id: int) -> Work:
         if work := self.work(id):
@@ -334,8 +341,16 @@ class _ReplayedScan(Scan):
     async def _outcome(self, work: Work, rules: Iterable[AttemptRule[Any]]) -> Skip | None:
         """Say how the download would end. One that was never made is taken to succeed."""
         replay, facts = self._replay, self._replay.facts
-        if fault := replay.past.slot.faults.get(work.id, facts.faults.get((work.type, work.id))):
+        key, limits = (work.type, work.id), self._context.upload_limits
+        if fault := replay.past.slot.faults.get(work.id, facts.deleted.get(key)):
             return fault
+        if (tries := facts.misfits.get(key)) and work.id not in self._really_picked:
+            if limits not in tries:
+                replay.doubt(
+                    f"{work.id} did not fit another route, and was never tried on this one"
+                )
+            elif misfit := tries[limits]:
+                return misfit
         for rule in (rule for rule in rules if rule.after):
             if rule.recalled is None:
                 replay.doubt(f"a filter needs the files of {work.id}, which the log lacks")

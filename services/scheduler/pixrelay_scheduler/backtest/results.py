@@ -46,6 +46,12 @@ class SlotComparison(Struct, kw_only=True):
     is_replayed: bool = True
     """False if the real picks were taken over, since nothing that the slot reads had changed."""
 
+    @property
+    def differs(self) -> bool:
+        """Whether the trial's picks, or else its estimate, are other than the real ones."""
+        picks = self.estimate if self.trial is None else self.trial
+        return picks is not None and _ids(picks) != _ids(self.real)
+
 
 class Tally(Struct, frozen=True, kw_only=True):
     """How some slots differ. Works are counted by their `review`."""
@@ -55,7 +61,7 @@ class Tally(Struct, frozen=True, kw_only=True):
     empty_really: int
     empty_in_trial: int
     dropped: dict[Review, int]
-    """Works that were really picked, and that the trial picks in no slot."""
+    """Works that were really picked, and that the trial picks in no slot, even by estimate."""
     added: dict[Review, int]
     """Works that the trial picks, and that were never really picked."""
     moved: int
@@ -114,7 +120,7 @@ def _tally(
     won = [pick for each, picks in pairs for pick in _not_among(picks, each.real)]
     return Tally(
         slots=len(pairs),
-        changed=sum(_ids(each.real) != _ids(picks) for each, picks in pairs),
+        changed=sum(each.differs for each, _ in pairs),
         empty_really=sum(not (each.real or each.has_failed) for each, _ in pairs),
         empty_in_trial=sum(not (picks or each.has_failed) for each, picks in pairs),
         dropped=dict(Counter(each.review for each in lost if not each.moved_to).most_common()),

@@ -47,7 +47,7 @@ from pixrelay_shared.events.findings import (
 )
 from pixrelay_shared.events.history import ReserveImported
 from pixrelay_shared.events.scan import CandidatesScanned
-from pixrelay_shared.events.slot import PassEnded, SlotEvent, SlotFinished, SlotOpened
+from pixrelay_shared.events.slot import DISK, PassEnded, SlotEvent, SlotFinished, SlotOpened
 from pixrelay_shared.events.work import WorkReleased
 from pixrelay_shared.text import count, printable
 
@@ -116,6 +116,7 @@ class _Run:
                 self._slots[event.slot_id] = PastSlot(opened(event), start)
             case CandidatesScanned() if slot:
                 slot.add(record, event)
+                self._courses.facts.note_misfits(event, slot.state.cells[event.target_id].plan)
             case _ if slot and isinstance(event, SlotEvent):
                 slot.read(record, event, self._blocks)
                 self._running[slot.state.id] = slot
@@ -167,7 +168,7 @@ class _Run:
         by_target: dict[str, list[SlotComparison]] = {id: [] for id in known}
         for result in slots:
             by_target[result.target_id].append(result)
-        notes = self._changes.notes()
+        notes = self._changes.notes(self._usual_targets)
         if self._assumed:
             notes.append(
                 f"The log lacks the shared settings of {count(self._assumed, 'slot')}, such as "
@@ -231,7 +232,12 @@ class _Run:
         else:
             self._usual_targets[past.id] = target
             now = self._changes.applied(past.id, was)
-        return Trial(past, was, now, self._courses, is_tried=is_tried)
+        return Trial(past, was, now, self._courses, is_tried=is_tried, rival=self._rival(past))
+
+    def _rival(self, past: PastCell) -> str | None:
+        """Name a new target that sends to one of the cell's routes."""
+        routes, new = route_names(past.state.plan), self._changes.new_targets(self._usual_targets)
+        return next((id for id, t in new.items() if routes & set(t.routes or [DISK])), None)
 
     def _contested(self, past: PastCell) -> dict[int, str]:
         """Return the works that other slots have really locked, and the trial has yet to judge."""

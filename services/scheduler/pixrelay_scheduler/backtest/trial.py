@@ -66,7 +66,10 @@ class _Entry:
 
 
 class Trial:
-    """One cell, which ran under `was` and is tried under `now`. With no `now`, it does not run."""
+    """One cell, which ran under `was` and is tried under `now`. With no `now`, it does not run.
+
+    `rival` is a target that only the trial has, and that competes for the cell's works.
+    """
 
     def __init__(
         self,
@@ -76,12 +79,13 @@ class Trial:
         courses: Courses,
         *,
         is_tried: bool,
+        rival: str | None,
     ) -> None:
         self.past, self.was, self.now = past, was, now
         self._courses = courses
         self._routes = route_names(past.state.plan)
         self._in_reality, self._in_trial = _Entry(past, courses.real), _Entry(past, courses.trial)
-        self._is_tried = is_tried
+        self._is_tried, self._rival = is_tried, rival
         self._replay: Replay | None = None
         self._follows_reality = not is_tried
         self._is_doubted = False
@@ -94,6 +98,8 @@ class Trial:
             if self._replay is None:
                 self._follows_reality = self._is_untouched(self.now)
                 self._replay = await self._prepare(self.now)
+                if self._rival:
+                    self._replay.doubt(f"the new target {self._rival} may have taken its works")
             self._replay.unsure |= contested
             await self._replay.advance()
             self._check_the_end(self._replay)
@@ -142,9 +148,9 @@ class Trial:
     def _is_untouched(self, now: Settings) -> bool:
         """Tell whether the cell would have met just what it really met, and so done the same."""
         past, courses = self.past, self._courses
-        if not past.scans and not past.state.picks:
-            return True  # an outage or a time limit came before any rule
-        if past.id in courses.altered:
+        if not (past.scans or past.state.picks) and self.was.has_the_source_of(now):
+            return True  # a fault or a time limit came before any rule
+        if self._rival or past.id in courses.altered:
             return False
         if self.was.target.is_feed:
             return self._leaves_the_feed_alone(now)
@@ -159,7 +165,8 @@ class Trial:
         before = was.target.blocklist, was.config.blocklist
         if cooldowns != tuple(each.artist_cooldown_days for each in before):
             return False
-        if any(cooldowns) and not courses.trial.diverged.isdisjoint(self._routes):
+        reads_other_picks = any(cooldowns) or now.config.near_duplicates.enabled
+        if reads_other_picks and not courses.trial.diverged.isdisjoint(self._routes):
             return False
         blocked, type = combined(own, shared), was.target.type
         for id, each in past.fates().items():
@@ -238,10 +245,10 @@ class Trial:
             if pick.stored and pick.stored.parcel.picture_hash:
                 facts.measure("picture", pick.work.id, pick.stored.parcel.picture_hash)
         for id, fault in past.slot.faults.items():
-            if fault and fault.code in ("deleted", "unsupported_media"):
-                facts.faults[type, id] = fault
+            if fault and fault.code == "deleted":
+                facts.deleted[type, id] = fault
             else:
-                facts.faults.pop((type, id), None)
+                facts.deleted.pop((type, id), None)
 
     def _agrees(self, replay: Replay) -> bool:
         return set(picks_of(replay.state)) == set(picks_of(self.past.state))
@@ -268,7 +275,7 @@ def _give_reasons(
         elif fate.rule:
             pick.why = f"{fate.rule}: {fate.why}"
         elif fate.chance and fate.why == NOT_NEEDED:
-            pick.why = f"others come first: it is {fate.chance.value:.0%} likely to be published"
+            pick.why = f"others come first, as it is {fate.chance.value:.0%} likely to be published"
         else:
             pick.why = "others come first" if fate.why == NOT_NEEDED else fate.why
 

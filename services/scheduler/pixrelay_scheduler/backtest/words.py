@@ -1,8 +1,15 @@
 """Says a backtest's results in words, for the command line and the console."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from pixrelay_scheduler.backtest.results import PickedWork, Review, Status, Tally, Totals
+from pixrelay_scheduler.backtest.results import (
+    PickedWork,
+    Review,
+    SlotComparison,
+    Status,
+    Tally,
+    Totals,
+)
 from pixrelay_shared.events.words import VERDICTS, Label
 from pixrelay_shared.text import count
 
@@ -12,7 +19,7 @@ STATUSES: dict[Status, Label] = {
     "unknown": Label("partial", "unknown"),
 }
 REVIEWS = VERDICTS | {
-    "no_verdict": Label("empty", "sent, no verdict"),
+    "no_verdict": Label("empty", "not reviewed"),
     "never_sent": Label("empty", "never sent"),
 }
 
@@ -29,12 +36,21 @@ def summary(totals: Totals) -> list[str]:
         lines.append(f"In the known slots, {_effects(known)}")
     if guessed.slots:
         lines.append(
-            f"Of the unknown, {guessed.slots} can be estimated, and {guessed.changed} of those "
-            "would change."
+            f"Of the unknown slots, {guessed.slots} can be estimated, and {guessed.changed} of "
+            "those would change."
         )
     if guessed.changed:
         lines.append(f"By that estimate, {_effects(guessed)}")
     return lines
+
+
+def first_unknowns(slots: Sequence[SlotComparison]) -> list[str]:
+    """Say where each target first becomes unknown, since that is often the cause of the rest."""
+    unknown = {each.target_id: each for each in reversed(slots) if each.why_unknown}
+    return [
+        f"{each.target_id} is first unknown in {each.slot_id}: {each.why_unknown}."
+        for each in sorted(unknown.values(), key=lambda each: each.at)
+    ]
 
 
 def works(counts: Mapping[Review, int], noun: str = "") -> str:
@@ -49,15 +65,16 @@ def reason(pick: PickedWork, *, is_real: bool) -> str:
     if not pick.why:
         return ""
     if is_real:
-        moved = f". It goes in {pick.moved_to} instead" if pick.moved_to else ""
-        return f"Not in the trial: {pick.why}{moved}"
+        moved = f". It would go in {pick.moved_to} instead" if pick.moved_to else ""
+        return f"The trial passes it over: {pick.why}{moved}"
     moved = f". It really went in {pick.moved_to}" if pick.moved_to else ""
-    return f"Not really picked here: {pick.why}{moved}"
+    return f"The real slot passed it over: {pick.why}{moved}"
 
 
 def _effects(tally: Tally) -> str:
+    moved = f", and moves {tally.moved} to another slot" if tally.moved else ""
     return (
-        f"the trial drops {works(tally.dropped, 'work')}, adds {works(tally.added, 'work')} and "
-        f"moves {tally.moved} to another slot. It leaves {count(tally.empty_in_trial, 'slot')} "
-        f"empty, against {tally.empty_really} really."
+        f"the trial drops {works(tally.dropped, 'work')} and adds {sum(tally.added.values())}"
+        f"{moved}. It leaves {count(tally.empty_in_trial, 'slot')} empty, where the real run "
+        f"left {tally.empty_really}."
     )

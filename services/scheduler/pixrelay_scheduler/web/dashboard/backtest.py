@@ -7,7 +7,7 @@ from litestar import get
 from msgspec import Struct, to_builtins
 
 from pixrelay_scheduler.backtest import words
-from pixrelay_scheduler.backtest.results import Backtest, ReserveDay
+from pixrelay_scheduler.backtest.results import Backtest, ReserveDay, SlotComparison
 from pixrelay_scheduler.reports.moments import parse_moment
 from pixrelay_scheduler.web.backtests import USUAL_PERIOD
 from pixrelay_scheduler.web.dashboard.fields import PageNumber, Text, check_year, read_query
@@ -25,7 +25,7 @@ class BacktestParams(Struct, frozen=True, kw_only=True, omit_defaults=True):
     set: Text | None = None
     since: Text | None = None
     target: Text | None = None
-    show: Literal["changed", "unknown", "all"] | None = None
+    show: Literal["unknown", "all"] | None = None
     page: PageNumber = 1
 
 
@@ -50,8 +50,7 @@ async def backtest(site: CurrentSite, request: AnyRequest) -> Page:
             result = await site.backtests.run(site.runtime, texts, since, params.target)
         except UsageError as error:  # shown above the form, which keeps what was typed
             problem = error
-    wanted = {"all": words.STATUSES, None: ("changed", "unknown")}.get(params.show, (params.show,))
-    slots = [each for each in reversed(result.slots if result else []) if each.status in wanted]
+    slots = [each for each in reversed(result.slots if result else []) if _is_in(params.show, each)]
     start = (params.page - 1) * _PER_PAGE
     page = site.render(
         "backtest.html",
@@ -67,6 +66,10 @@ async def backtest(site: CurrentSite, request: AnyRequest) -> Page:
     )
     page.status_code = 400 if problem else 200
     return page
+
+
+def _is_in(show: str | None, slot: SlotComparison) -> bool:
+    return slot.differs if show is None else show in ("all", slot.status)
 
 
 def _chart(days: list[ReserveDay]) -> ReserveChart:
