@@ -29,7 +29,8 @@ PAGE = {"content_type": "text/html"}
 async def test_a_pixiv_wide_fault_is_an_outage_that_leaves_the_reserve(world, kind, path, fault):
     async def reserved():
         chosen = world.runtime.config.targets[0]
-        return await reserve.load(world.history, "art", chosen, world.clock.now())
+        rows = await reserve.load(world.history, "art", chosen, world.clock.now())
+        return [(row.work, row.published, row.times_listed) for row in rows]
 
     add = world.pixiv.add_novel if kind == "novel" else world.pixiv.add_illust
     for _ in range(4):
