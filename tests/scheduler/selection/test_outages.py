@@ -113,6 +113,18 @@ async def test_one_broken_work_on_a_quiet_tag_is_no_outage(world, kind):
     assert (await world.run()).business_status == "no_candidate"
 
 
+async def test_an_outage_that_ends_just_before_the_probe_is_no_empty_day(world):
+    sent = world.add()
+    await world.start(download={"maxFallbackStages": 1})  # a wider scan would find it by chance
+    await world.run()
+    refused = world.add()
+    world.pixiv.inject(Fault.status(403), path="/img-", count=2)  # its two sizes
+
+    outcome = await world.run()
+
+    assert (world.reviewed, outcome.business_status) == ([sent.id, refused.id], "success")
+
+
 async def test_works_refused_in_a_short_outage_are_tried_again(world):
     works = [world.add() for _ in range(5)]
     world.pixiv.inject(Fault.status(403), path="/img-", count=8)

@@ -122,6 +122,7 @@ class Downloads:
                 if not may_pass or attempt == attempts:
                     refused = error.status and not may_pass
                     log.warning("download_http_failed" if refused else "download_failed")
+                    error.file_url = url
                     raise
                 if isinstance(error, errors.RateLimited):
                     self._slow_down()

@@ -9,6 +9,8 @@ class PixivError(PixrelayError):
     """A failed call. `status` is the HTTP status, if Pixiv answered."""
 
     default_remedy = ""
+    file_url: str | None = None
+    """The file of a work whose download failed."""
 
     def __init__(self, problem: str, *, status: int | None = None, remedy: str = "") -> None:
         super().__init__(problem, remedy=remedy or self.default_remedy)

@@ -55,6 +55,9 @@ class OutageCheck:
         others = [work for work in others if is_of_a_file or work.type == "novel" or work.is_ugoira]
         for work in others[-_MOST_PROBES:]:
             if await self._probe(work, is_of_a_file=is_of_a_file):
+                # A refusal of every file may have ended just before the probe.
+                if is_of_a_file and error.file_url and await self._is_served(error.file_url):
+                    break
                 return None
         return failure_for(error, downloading=True)
 
@@ -66,7 +69,13 @@ class OutageCheck:
                 return bool(await pixiv.novel_text(work.id))
             if not is_of_a_file:
                 return bool(await pixiv.ugoira(work.id))
-            url, seconds = work.pages[0].best_first[0], self._context.config.download.timeout / 1000
+        except errors.PixivError as error:
+            return isinstance(error, errors.TooLarge)
+        return await self._is_served(work.pages[0].best_first[0])
+
+    async def _is_served(self, url: str) -> bool:
+        pixiv, seconds = self._context.pixiv, self._context.config.download.timeout / 1000
+        try:
             with using_temporary_files(), temporary_file() as file:
                 await pixiv.download(url, file, seconds=seconds, max_bytes=_PROBE_BYTES)
         except errors.PixivError as error:
