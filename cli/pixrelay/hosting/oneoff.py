@@ -50,8 +50,8 @@ class OneOff:
         self._outcomes: dict[str, SlotOutcome | None] = {}
 
     async def run(self, schedule: Schedule, actor: Actor) -> SlotOutcome:
+        head = await self._log.head()  # first, since a service may at once post an earlier work
         await self._start_missing_services()
-        head = await self._log.head()
         with acting(actor):  # no further, since what the services then do is not the actor's
             opened = await Triggers(self._host.runtime, Slots(self._log)).one_off(schedule)
         [outcome] = await self.follow([opened.slot_id], after=head)
