@@ -81,7 +81,6 @@ class Chats:
             # If the command meets an outage, the dead letter stays, which is an end too.
             self._decided.add(record.seq)
             named = re.search(r"--message \d+", record.event.failure.remedy)[0].split()
-            flags = named if word == "confirm" else []
-            if site.cli("deliveries", word, str(ids[delivery]), *flags).returncode == 0:
+            if site.cli("deliveries", word, str(ids[delivery]), *named).returncode == 0:
                 self.words[word] += 1
         return bool(doubts)

@@ -26,7 +26,7 @@ app = App(name="deliveries", help="List, retry, confirm or discard deliveries.")
 
 Ids = Annotated[int, Parameter(help="Deliveries, by the id in the list.")]
 RouteFlag = Annotated[str | None, Parameter(help="Every dead letter of this route.")]
-MessageFlag = Annotated[int | None, Parameter(help="In a chat, the number of the message you saw.")]
+MessageFlag = Annotated[int | None, Parameter(help="In a chat, the message that you looked for.")]
 All = Annotated[bool, Parameter(name="--all", help="Every dead letter.")]
 
 # What to say of a delivery if the action is done, and if it is refused.
@@ -92,6 +92,7 @@ def _cells(row: DeliveryRow) -> tuple[object, ...]:
 @app.command
 def retry(
     *ids: Ids,
+    message: MessageFlag = None,
     route: RouteFlag = None,
     everything: All = False,
     reason: Reason = None,
@@ -102,7 +103,7 @@ def retry(
     An uncertain one may have arrived, so it is sent again only if its id is given. A work for
     a chat goes on from the first message that is not known to have arrived.
     """
-    return _act("retry", ids, route, everything, reason, where)
+    return _act("retry", ids, route, everything, reason, where, message)
 
 
 @app.command
@@ -140,6 +141,8 @@ def _act(
     where: PathOptions,
     message: int | None = None,
 ) -> int:
+    if message is not None and len(ids) != 1:
+        raise UsageError("--message names a message of one delivery", remedy="Give a single id.")
     if bool(ids) == bool(route or everything):
         in_bulk = "" if action == "confirm" else ", or --route NAME, or --all"
         raise UsageError("say which deliveries you mean", remedy=f"Give their ids{in_bulk}.")

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from pixrelay_shared.deliveries.decider import DECIDER, Conclude, Discard, UnderWay
+from pixrelay_shared.deliveries.progress import Progress
 from pixrelay_shared.deliveries.results import Confirmed
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.aggregates import Aggregates
@@ -14,17 +15,27 @@ from pixrelay_shared.events.values import DeliveryId
 
 
 class WhichMessage(PixrelayError):
-    """A confirmation may be meant for another message than the one that is in doubt now."""
+    """An operator's word may be meant for another message than the one that is in doubt now."""
+
+    def __init__(self, progress: Progress) -> None:
+        super().__init__(
+            f"the work now waits at message {progress.number} ({progress.next.label})",
+            remedy="Look for it in the chat, and then name it by its number: "
+            f'`--message {progress.number}`, or "message": {progress.number} in the API.',
+        )
 
 
-async def retry(log: EventLog, delivery: DeliveryId) -> bool:
+async def retry(log: EventLog, delivery: DeliveryId, message: int | None = None) -> bool:
     """Ask the route's handler to send a dead letter again. Returns False if it is none.
 
-    A work in messages goes on from the first that is not known to have arrived.
+    A work in messages goes on from the first that is not known to have arrived. `message`
+    names that one, so that a repeated command cannot double a later one that is now in doubt.
     """
     state = await Aggregates(log, DECIDER).load(delivery.subject)
     if state.status != "dead" or state.final:
         return False
+    if state.progress and message not in (None, state.progress.number):
+        raise WhichMessage(state.progress)
     return await _give_word(log, delivery, state.dead_letters, None)
 
 
@@ -65,11 +76,7 @@ async def confirm(log: EventLog, delivery: DeliveryId, message: int | None = Non
         if state.message_in_doubt is None:
             return False
         if message != progress.number and (message is not None or progress.has_vouched):
-            raise WhichMessage(
-                f"the message in doubt is now message {progress.number} ({progress.next.label})",
-                remedy="Look for it in the chat. If it is there, confirm it by its number: "
-                f'`--message {progress.number}`, or "message": {progress.number} in the API.',
-            )
+            raise WhichMessage(progress)
         if not progress.is_at_last:
             return await _give_word(log, delivery, state.dead_letters, Arrival(progress.number))
     answer = Answer(code="operator", message="an operator saw it", remote_id=state.remote_id)

@@ -473,7 +473,7 @@ def _with_what_is_known(
     remedy = (
         f"Look in the chat for message {progress.number} ({progress.next.label}). If it is there, "
         f"run `pixrelay deliveries confirm ID --message {progress.number}`{rest}; if not, "
-        "`pixrelay deliveries retry ID`, which goes on from that message."
+        f"`pixrelay deliveries retry ID --message {progress.number}`, which goes on from it."
     )
     failure = Failure("delivery_failed", f"{known} ({describe(end.answer)})", remedy)
     return Rejected(failure, end.answer, uncertain=True)

@@ -165,8 +165,24 @@ async def test_a_repeated_confirmation_does_not_vouch_for_the_next_message(open_
     assert await actions.confirm(bench.log, delivery, repeated)
     await bench.run(HOUR)
 
-    with pytest.raises(actions.WhichMessage, match="now message 2"):
+    with pytest.raises(actions.WhichMessage, match="now waits at message 2"):
         await actions.confirm(bench.log, delivery, repeated)
+
+    assert await actions.confirm(bench.log, delivery, 2)
+    await assert_whole(bench, chat, delivery)
+
+
+async def test_a_repeated_retry_does_not_double_the_next_message(open_chat):
+    bench, chat = await open_chat()
+    delivery = await album(bench)
+    mishaps = [lambda _: CUT, chat.take, chat.lose_answer, chat.take]
+    chat.meddle = lambda request: mishaps.pop(0)(request)
+    await bench.run(HOUR)
+    assert await actions.retry(bench.log, delivery, 1)
+    await bench.run(HOUR)
+
+    with pytest.raises(actions.WhichMessage, match="now waits at message 2"):
+        await actions.retry(bench.log, delivery, 1)
 
     assert await actions.confirm(bench.log, delivery, 2)
     await assert_whole(bench, chat, delivery)

@@ -22,12 +22,12 @@ async def act_on(
 ) -> AsyncIterator[tuple[int, DeliveryId, bool]]:
     """Yield each delivery and whether the action was done. If an id is unknown, do nothing.
 
-    `message` is the number of the message that a confirmation is meant for, in a chat.
+    `message` is the number of the message that a retry or a confirmation is meant for, in a chat.
     """
     for id, delivery in {id: await _find(log, id) for id in ids}.items():
         match action:
             case "retry":
-                is_done = await actions.retry(log, delivery)
+                is_done = await actions.retry(log, delivery, message)
             case "confirm":
                 is_done = await actions.confirm(log, delivery, message)
             case "discard":

@@ -57,8 +57,11 @@ class DeliveryRow(Struct, frozen=True):
 
     @property
     def commands(self) -> list[str]:
-        flags = {"confirm": f" --message {self.posted + 1}"} if self.messages else {}
-        return [f"pixrelay deliveries {it} {self.id}{flags.get(it, '')}" for it in self.actions]
+        which = f" --message {self.posted + 1}" if self.messages and self.uncertain else ""
+        return [
+            f"pixrelay deliveries {action} {self.id}{'' if action == 'discard' else which}"
+            for action in self.actions
+        ]
 
 
 class PauseRow(Struct, frozen=True):

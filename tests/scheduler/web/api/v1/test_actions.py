@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from pixrelay_shared.deliveries import actions
 from pixrelay_shared.deliveries.decider import UnderWay
 from pixrelay_shared.eventlog.actors import Actor
@@ -67,7 +69,8 @@ async def test_a_bulk_retry_leaves_what_may_have_arrived(world, api):
     assert (confirmed.json()["done"], await dead_letters(api)) == ([uncertain], [])
 
 
-async def test_a_confirmation_is_only_for_the_message_that_it_names(world, api, discord):
+@pytest.mark.parametrize("action", ["confirm", "retry"])
+async def test_an_answer_is_only_for_the_message_that_it_names(world, api, discord, action):
     await world.start(routes={"bot": discord.route()})
     discord.answer(discord.lose_answer)
     world.add(pages=5, size=(8, 8))
@@ -75,7 +78,7 @@ async def test_a_confirmation_is_only_for_the_message_that_it_names(world, api, 
     [id] = await dead_letters(api)
 
     other, meant = [
-        await api.post(f"/deliveries/{id}/confirm", json={"message": n}) for n in (2, 1)
+        await api.post(f"/deliveries/{id}/{action}", json={"message": n}) for n in (2, 1)
     ]
 
     assert (refusal(other), meant.json()["done"]) == ((409, "refused"), [id])

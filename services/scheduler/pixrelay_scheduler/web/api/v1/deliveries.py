@@ -47,8 +47,8 @@ class DeliveryQuery(Paged, frozen=True, kw_only=True):
     slot: SlotId | None = None
 
 
-class ConfirmBody(Input, frozen=True, kw_only=True):
-    """Which message of a work for a chat was seen."""
+class MessageBody(Input, frozen=True, kw_only=True):
+    """Which message of a work for a chat was looked for."""
 
     example = '{"message": 2}'
     is_optional = True
@@ -110,18 +110,18 @@ async def list_paused_routes(api: Api) -> PausedRoutes:
     return PausedRoutes(await deliveries.list_pauses(api.query))
 
 
-@post("/deliveries/{id:int}/retry", status_code=200, responses=_ONE)
-async def retry_delivery(api: Api, id: FromPath[int]) -> Acted:
+@post("/deliveries/{id:int}/retry", status_code=200, responses=INVALID | _ONE)
+async def retry_delivery(api: Api, id: FromPath[int], given: NamedDependency[MessageBody]) -> Acted:
     """Send a dead letter again with its own idempotency key, even if it may have arrived.
 
     A work for a chat goes on from the first message that is not known to have arrived.
     """
-    return await _act_on_one(api, "retry", id)
+    return await _act_on_one(api, "retry", id, given.message)
 
 
 @post("/deliveries/{id:int}/confirm", status_code=200, responses=INVALID | _ONE)
 async def confirm_delivery(
-    api: Api, id: FromPath[int], given: NamedDependency[ConfirmBody]
+    api: Api, id: FromPath[int], given: NamedDependency[MessageBody]
 ) -> Acted:
     """Record that an uncertain dead letter did arrive.
 
