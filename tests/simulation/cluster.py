@@ -145,7 +145,7 @@ class Process:
         self._world, self._on_death = world, on_death
         self._log, self._chance = world.log, world.chance
         self._loop = asyncio.get_running_loop()
-        self._tasks = set()
+        self._tasks = {}  # in order, since a set would cancel them by their addresses
         self._workers = Counter()
         self.is_alive, self._frozen_until = True, 0
 
@@ -155,12 +155,12 @@ class Process:
 
     def spawn(self, coroutine):
         task = self._loop.create_task(coroutine)
-        self._tasks.add(task)
+        self._tasks[task] = None
         task.add_done_callback(self._ended)
         return task
 
     def _ended(self, task):
-        self._tasks.discard(task)
+        del self._tasks[task]
         if not task.cancelled() and task.exception():
             self._world.bugs.append(f"{self.name} raised {task.exception()!r}")
 

@@ -18,6 +18,7 @@ from pixrelay_scheduler.admin.audit.verify import audit_log
 from pixrelay_scheduler.jobs.protocol import CandidateSearchParams
 from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.service import SchedulerService
+from pixrelay_scheduler.slots.decider import MOST_CLAIMS_WITHOUT_PROGRESS
 from pixrelay_shared.config import Config
 from pixrelay_shared.deliveries import actions, subscriptions
 from pixrelay_shared.errors import PixrelayError
@@ -61,6 +62,7 @@ TIMEOUT = timedelta(seconds=45)
 NAMES = ("scheduler 1", "scheduler 2", "delivery 1", "delivery 2")
 # The minutes past 02:00 at which a scheduler fires. In a rollout the second one differs.
 USUAL_MINUTES, OTHER_MINUTES = (1, 2), (2, 3)
+STOPS_A_WORKER = ("crash: scheduler", "freeze: scheduler", "the machine sleeps")
 RENAMED, RENAMED_CHAT = "uno", "room"
 
 
@@ -417,6 +419,19 @@ class _World:
         if not (await audit_log(self.log, [seal_in(each) for each in seals])).holds:
             yield "bug: a daily seal does not hold"
 
+    def _internal_errors(self):
+        """A slot may be given up only if that many workers were really struck while it ran."""
+        opened_at = {}
+        for record in self.log.records:
+            since = opened_at.setdefault(record.correlation_id, record.time)
+            error = record.event
+            if isinstance(error, ErrorRecorded) and error.diagnosis.error_type == "INTERNAL_ERROR":
+                during = (what for at, _, what in self.chance.faults if since <= at <= record.time)
+                struck = sum(what.startswith(STOPS_A_WORKER) for what in during)
+                is_given_up = "died without progress" in error.diagnosis.message
+                if not (is_given_up and struck >= MOST_CLAIMS_WITHOUT_PROGRESS):
+                    yield f"bug: {error.diagnosis.message}"
+
     async def _judge(self):
         usable = (work.id for work in WORKS if work.author_id != self.owner.blocked_artist)
         told = [each for bot in self.bots.values() for each in bot.told]
@@ -441,9 +456,6 @@ class _World:
             for fire in fires
             if not any(miss.first <= fire <= miss.through for miss in misses)
         ]
-        internal = [
-            e for e in self.log.events(ErrorRecorded) if e.diagnosis.error_type == "INTERNAL_ERROR"
-        ]
         found = (
             violations(self.log.records, seen, [*due, *self.owner.backfilled])
             + self.owner.violations()
@@ -452,7 +464,7 @@ class _World:
             + list(misranked(self.log.records))
             + list(self._failed_by_sleep())
             + list(self._unheard() if self.has_subscriber else ())
-            + [f"bug: {e.diagnosis.message}" for e in internal]
+            + list(self._internal_errors())
         )
         found += [each async for each in self._badly_sealed()] if self.calendar else []
         found += [] if self.broker.is_idle else ["lost: the consumers never came to rest"]

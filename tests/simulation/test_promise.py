@@ -70,7 +70,8 @@ def test_a_seed_gives_the_same_run_again():
         run = simulate(seed)
         return [(record.time, record.subject, record.type) for record in run.records], run.faults
 
-    assert all(trace(seed) == trace(seed) for seed in range(10))
+    # In the last, a process crashes with several tasks under way.
+    assert all(trace(seed) == trace(seed) for seed in (*range(10), 872))
 
 
 def is_reported(violation, *, in_chat=False, **defences):
