@@ -65,6 +65,11 @@ def messages_in_doubt(records):
             yield last[event.delivery], event.answer.code
 
 
+@pytest.mark.parametrize("seed", [748, 5563])
+def test_a_seed_that_once_found_a_fault_holds(seed):
+    assert simulate(seed).violations == []
+
+
 def test_a_seed_gives_the_same_run_again():
     def trace(seed):
         run = simulate(seed)

@@ -3,7 +3,7 @@
 It reorders only what the source has fetched anyway, a page at a time, so it costs no request.
 """
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Container, Sequence
 from datetime import datetime
 from itertools import groupby
 
@@ -18,14 +18,23 @@ from pixrelay_shared.events.values import WorkSummary
 
 
 class LearntOrder:
-    """Reorders one pool, and keeps what the scan records of that."""
+    """Reorders one pool, and keeps what the scan records of that.
+
+    Works that the scan has already `judged` are left out. It records them no more, so a replay
+    could not know that they took part.
+    """
 
     def __init__(
-        self, context: ScanContext, pool: Pool, is_taken: Callable[[int], Awaitable[bool]]
+        self,
+        context: ScanContext,
+        pool: Pool,
+        judged: Container[int],
+        is_taken: Callable[[int], Awaitable[bool]],
     ) -> None:
         self.ranking: Ranking | None = None
         self._context = context
         self._pool = pool
+        self._judged = judged
         self._is_taken = is_taken
         self._has_ranked = False
         self._places: dict[int, int] = {}
@@ -42,8 +51,9 @@ class LearntOrder:
             return pool.pages
         self._note_position(learner)
         if pool.reserved:  # ranked as they were last seen, since each costs a request to fetch
-            self._number([row.work.id for row in pool.reserved])
-            seen = [(row.work, row.seen_at) for row in pool.reserved]
+            rows = [row for row in pool.reserved if row.work.id not in self._judged]
+            self._number([row.work.id for row in rows])
+            seen = [(row.work, row.seen_at) for row in rows]
             return detailed(context, await self._rank(learner, seen))
         return (await self._reordered(learner, page) async for page in pool.pages)
 
@@ -57,7 +67,7 @@ class LearntOrder:
     async def _reordered(self, learner: Learner, page: Page) -> Page:
         """Rank the works that pass the filters. The others go last, and so crowd nothing out."""
         context = self._context
-        works = {work.id: work for work in page.works if work.id not in self._places}
+        works = {work.id: work for work in page.works if work.id not in self._judged}
         self._number(list(works))
         usable = [work for work in works.values() if not rules.screen(work, context.criteria)]
         self._pool.screened.update(work.id for work in usable)

@@ -119,7 +119,7 @@ class Scan:
         if pool.fault:
             self._outages.transient = failure_for(pool.fault)
         is_random = context.target.random and not context.plan.named_works
-        order = LearntOrder(context, pool, self._look_up)
+        order = LearntOrder(context, pool, self._seen, self._look_up)
         pages = shuffled(context, pool.pages, pool.window) if is_random else await order.pages()
         try:
             while self._wants_more(pool) and (page := await anext(pages, None)):
