@@ -45,8 +45,6 @@ class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The places of its files among those of the request's parcel."""
     cost: int = 1
     """How much it counts against the service's rates."""
-    details: dict[str, Any] = {}
-    """Whatever else the sender decided with the split, as plain JSON with no secret."""
 
 
 class Arrival(Struct, frozen=True):
