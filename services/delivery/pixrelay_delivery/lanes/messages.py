@@ -10,6 +10,7 @@ from typing import Any
 from pixrelay_delivery.senders.base import ChatSender, Posting, Recipient
 from pixrelay_delivery.senders.lookup import RouteLookup
 from pixrelay_shared.background import cancel
+from pixrelay_shared.config.routes.base import BaseRoute
 from pixrelay_shared.deliveries.decider import Delivery, Plan, StartMessage, is_bound
 from pixrelay_shared.deliveries.progress import Progress
 from pixrelay_shared.deliveries.results import (
@@ -46,9 +47,11 @@ def file_lost(error: FileLost, state: Delivery) -> Rejected:
 
 def changed_type(state: Delivery, route: Recipient) -> Rejected | None:
     """Refuse to go on with a plan that another type of route has begun."""
-    if not (state.progress and is_bound(state)) or state.progress.route_type == _type_of(route):
+    if not (state.progress and is_bound(state)):
         return None
-    was = state.progress.route_type
+    assert isinstance(route, BaseRoute)
+    if (was := state.progress.route_type) == route.type_name():
+        return None
     remedy = f'Give the route the type "{was}" again and retry the delivery, or discard it.'
     return Rejected(Failure("delivery_failed", f"it was begun on a route of type {was}", remedy))
 
@@ -61,9 +64,10 @@ async def plan(
     route: Recipient,
 ) -> Delivery | Objection:
     """Return the delivery's state with a plan, which is made now if it has none."""
-    if state.progress and state.progress.route_type == _type_of(route):
-        return state
     assert isinstance(queued.request, DeliveryRequested)
+    assert isinstance(route, BaseRoute)
+    if state.progress and state.progress.route_type == route.type_name():
+        return state
     try:
         messages = await sender.plan(queued.request, route)
     except FileLost as error:
@@ -71,14 +75,10 @@ async def plan(
     if isinstance(messages, Objection):
         return messages
     planned = MessagesPlanned(
-        delivery=queued.id, route_type=_type_of(route), messages=tuple(messages)
+        delivery=queued.id, route_type=route.type_name(), messages=tuple(messages)
     )
     command = Plan(version=state.version, planned=planned)
     return (await store.execute(queued, command)).state
-
-
-def _type_of(route: Recipient) -> str:
-    return str(route.__struct_config__.tag)
 
 
 @dataclass

@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import TypeVar
 
+from pixrelay_delivery.senders import attachments
 from pixrelay_delivery.senders.attachments import Attachment
 from pixrelay_delivery.senders.base import Posting
 from pixrelay_delivery.senders.pictures.fitting import CannotScale
@@ -24,6 +25,11 @@ _NOT_FOR_A_LINE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-
 def is_hidden(request: DeliveryRequested, spoiler: Spoiler) -> bool:
     is_restricted = request.parcel.variables.get("spoiler") == "true"
     return spoiler == "always" or (spoiler == "auto" and is_restricted)
+
+
+def files_of(request: DeliveryRequested) -> list[Attachment]:
+    """The files that are posted. What follows a novel's text is there for another route."""
+    return attachments.of(request)[: 1 if request.work.type == "novel" else None]
 
 
 def groups(

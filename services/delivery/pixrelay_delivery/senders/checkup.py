@@ -13,6 +13,8 @@ from pixrelay_shared.deliveries.results import Blocked
 
 Status = Literal["ok", "unknown", "warning", "failure"]
 
+TRY_A_WORK = "Send a work with `pixrelay run`, then look at `pixrelay deliveries`."
+
 _TIMEOUT_S = 5
 
 
@@ -52,5 +54,4 @@ class Checkup:
     async def connect(self, url: httpx.URL, redact: Redact) -> None:
         """Examine a receiver that offers no way to test a token."""
         if self.passes(reachability(await self.ask("HEAD", url), redact), "it takes connections"):
-            remedy = "Send a work with `pixrelay run`, then look at `pixrelay deliveries`."
-            self.report("unknown", "only a real delivery can test its token", remedy)
+            self.report("unknown", "only a real delivery can test its token", TRY_A_WORK)

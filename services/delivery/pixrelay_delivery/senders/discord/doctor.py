@@ -1,12 +1,10 @@
 """Examines a discord route for `pixrelay doctor`. It only reads."""
 
-from pixrelay_delivery.senders.checkup import Checkup
+from pixrelay_delivery.senders.checkup import TRY_A_WORK, Checkup
 from pixrelay_delivery.senders.discord.answers import UNKNOWN_CHANNEL, route_fault, webhook_fault
 from pixrelay_delivery.senders.discord.endpoint import HEADERS, Webhook
 from pixrelay_delivery.senders.replies import Reply
 from pixrelay_shared.config.routes.discord import DiscordRoute
-
-_TRY_A_WORK = "Send a work with `pixrelay run`, then look at `pixrelay deliveries`."
 
 
 async def examine(route: DiscordRoute, checkup: Checkup) -> None:
@@ -23,7 +21,7 @@ async def examine(route: DiscordRoute, checkup: Checkup) -> None:
         await _examine_thread(webhook, webhook.thread_id, checkup)
     elif route.thread_name:
         message = "only a real post can show that its channel is a forum, as threadName needs"
-        checkup.report("unknown", message, _TRY_A_WORK)
+        checkup.report("unknown", message, TRY_A_WORK)
 
 
 async def _examine_thread(webhook: Webhook, id: str, checkup: Checkup) -> None:
@@ -33,4 +31,4 @@ async def _examine_thread(webhook: Webhook, id: str, checkup: Checkup) -> None:
     if isinstance(reply, Reply) and reply.text("code") == UNKNOWN_CHANNEL:
         checkup.passes(route_fault(reply, webhook))
     else:
-        checkup.report("unknown", "only a real post can show that its thread is open", _TRY_A_WORK)
+        checkup.report("unknown", "only a real post can show that its thread is open", TRY_A_WORK)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from pixrelay_delivery.senders.base import Posting
-from pixrelay_delivery.senders.chats import is_hidden, one_line, reminder
+from pixrelay_delivery.senders.chats import files_of, is_hidden, one_line, reminder
 from pixrelay_delivery.senders.discord import plan
 from pixrelay_delivery.senders.discord.markdown import cut, escaped
 from pixrelay_shared.config.routes.discord import DiscordRoute
@@ -82,7 +82,7 @@ def _variables(request: DeliveryRequested, as_text: Callable[[str], str]) -> dic
 
 
 def _footer(request: DeliveryRequested) -> str:
-    pages, variables = len(plan.files_of(request)), request.parcel.variables
+    pages, variables = len(files_of(request)), request.parcel.variables
     rating = variables.get("xRestrictLabel") if is_hidden(request, "auto") else None
     return " · ".join(filter(None, ("Pixiv", rating, f"{pages}P" if pages > 1 else None)))
 

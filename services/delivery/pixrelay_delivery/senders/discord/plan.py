@@ -1,6 +1,6 @@
 """Splits a work into Discord's messages: the embed, and then the pages that it cannot hold."""
 
-from pixrelay_delivery.senders import attachments, chats
+from pixrelay_delivery.senders import chats
 from pixrelay_delivery.senders.attachments import Attachment
 from pixrelay_shared.config.routes.discord import DiscordRoute
 from pixrelay_shared.events.delivery import Message
@@ -25,18 +25,13 @@ def messages(request: DeliveryRequested, route: DiscordRoute) -> list[Message]:
         room = _MOST_FILES if group[0].index else in_first
         return len(group) <= room and sum(map(allowance, group)) <= _MOST_MESSAGE_BYTES
 
-    files = files_of(request)
+    files = chats.files_of(request)
     first, *others = list(chats.groups(files, fits)) or [[]]
     label = f"the embed with {chats.pages_label(first)}" if len(files) > 1 else "the embed"
     return [
         _message(EMBED, label, first),
         *(_message(PAGES, chats.pages_label(group), group) for group in others),
     ]
-
-
-def files_of(request: DeliveryRequested) -> list[Attachment]:
-    """The files that are posted. What follows a novel's text is there for another route."""
-    return attachments.of(request)[: 1 if request.work.type == "novel" else None]
 
 
 def allowance(attachment: Attachment) -> int:

@@ -9,6 +9,7 @@ from pixrelay_delivery.senders.base import ChatSender, Posting
 from pixrelay_delivery.senders.chats import (
     PROBE_TIMEOUT_S,
     UPLOAD_TIMEOUT_S,
+    files_of,
     is_hidden,
     scaled_in_time,
 )
@@ -57,7 +58,7 @@ class DiscordSender(ChatSender[DiscordRoute]):
             fields["thread_name"] = thread_name(request, route.thread_name)
         if webhook.thread_id:
             fields["thread_id"] = webhook.thread_id
-        files = [each.file for each in plan.files_of(request)]
+        files = [each.file for each in files_of(request)]
         return sent_with(webhook.url, fields, files, webhook.redact)
 
     def pace(self, route: DiscordRoute) -> Pace:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 import httpx
 
-from pixrelay_delivery.senders.checkup import Checkup
+from pixrelay_delivery.senders.checkup import TRY_A_WORK, Checkup
 from pixrelay_delivery.senders.replies import NoReply, Reply
 from pixrelay_delivery.senders.telegram_channel.answers import GIVE_THE_RIGHT, new_chat, unanswered
 from pixrelay_delivery.senders.telegram_channel.bot import Bot
@@ -60,8 +60,7 @@ async def examine(route: TelegramChannelRoute, checkup: Checkup) -> None:
         message = f"the bot may not send {what} would pause the route"
         checkup.report("warning", message, GIVE_THE_RIGHT)
     if route.thread_id and not _topic_fault(bot, chat):
-        remedy = "Send a work with `pixrelay run`, then look at `pixrelay deliveries`."
-        checkup.report("unknown", "only a real post can test its threadId", remedy)
+        checkup.report("unknown", "only a real post can test its threadId", TRY_A_WORK)
 
 
 async def _lacking(bot: Bot, chat: Reply, get: Get) -> Blocked | list[str]:

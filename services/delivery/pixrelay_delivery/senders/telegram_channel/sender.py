@@ -46,7 +46,7 @@ class TelegramChannelSender(ChatSender[TelegramChannelRoute]):
     def describe(self, request: Request, route: TelegramChannelRoute) -> Sent:
         assert isinstance(request, DeliveryRequested)
         bot, fields = Bot(route, self.runtime), {"caption": caption(route.caption, request).caption}
-        files = request.parcel.files[: 1 if request.work.type == "novel" else None]
+        files = [each.file for each in chats.files_of(request)]
         return sent_with(bot.server, fields, files, bot.redact)
 
     def pace(self, route: TelegramChannelRoute) -> Pace:
