@@ -13,7 +13,7 @@ from pixrelay_shared.config import Target
 from pixrelay_shared.events.base import Event
 from pixrelay_shared.events.outcome import ReviewOutcome
 from pixrelay_shared.events.routes import Destination, RoutesRecorded
-from pixrelay_shared.events.scan import Chance, ChanceTerm, Crowding
+from pixrelay_shared.events.scan import Chance, ChanceTerm
 from pixrelay_shared.events.slot import CellPlan
 from pixrelay_shared.events.values import WorkSummary
 
@@ -112,6 +112,4 @@ def _recorded(ranked: Ranked) -> Chance:
         ChanceTerm(each.kind, each.name, round(each.effect, 2), each.published, each.reviewed)
         for each in ranked.terms
     )
-    repeat = ranked.held_back
-    crowding = Crowding(repeat.kind, repeat.name, repeat.count, repeat.among) if repeat else None
-    return Chance(round(ranked.chance, 3), tuple(terms), crowding)
+    return Chance(round(ranked.chance, 3), tuple(terms), ranked.held_back)

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from pixrelay_scheduler.selection.taste import Features, Repeat, Taste, Verdict, features_of
+from pixrelay_scheduler.selection.taste import Features, Taste, Verdict, features_of
+from pixrelay_shared.events.scan import Crowding
 from pixrelay_shared.events.values import WorkSummary
 from tests.support.channels import START
 
@@ -173,7 +174,7 @@ def test_an_artist_yields_after_three_places():
 
     assert [each.index for each in ranking[:6]] == [0, 1, 2, 3, 5, 6]
     [held] = [each for each in ranking if each.index == 4]
-    assert held.held_back == Repeat("artist", "Aoi", 4, 20)
+    assert held.held_back == Crowding("artist", "Aoi", 4, 20)
     assert held.chance == ranking[0].chance
 
 

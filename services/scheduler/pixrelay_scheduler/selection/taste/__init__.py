@@ -6,7 +6,7 @@ docs/internals/ranking.md gives the method.
 
 from pixrelay_scheduler.selection.taste.features import Features, Outcome, Verdict, features_of
 from pixrelay_scheduler.selection.taste.model import Taste
-from pixrelay_scheduler.selection.taste.results import Kind, Learnt, Lesson, Ranked, Repeat, Term
+from pixrelay_scheduler.selection.taste.results import Kind, Learnt, Lesson, Ranked, Term
 from pixrelay_scheduler.selection.taste.track_record import Band, TrackRecord
 
 __all__ = [
@@ -17,7 +17,6 @@ __all__ = [
     "Lesson",
     "Outcome",
     "Ranked",
-    "Repeat",
     "Taste",
     "Term",
     "TrackRecord",

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from pixrelay_shared.events.scan import Crowding
+
 Measure = Literal["popularity", "bookmark_rate", "age", "pages"]
 Kind = Literal["tag", "artist"] | Measure
 
@@ -21,16 +23,6 @@ class Term(Struct, frozen=True):
     """Of the route's last `reviewed` such works, at most 20, `published` were published."""
 
 
-class Repeat(Struct, frozen=True):
-    """A tag or an artist that a target has had so often that its works yield to others."""
-
-    kind: Literal["tag", "artist"]
-    name: str
-    count: int
-    among: int
-    """`count` of the `among` works that were last reviewed, or are ranked ahead, have it."""
-
-
 class Ranked(Struct, frozen=True):
     """A candidate's place in a ranking."""
 
@@ -40,7 +32,7 @@ class Ranked(Struct, frozen=True):
     """Of being published, from 0 to 1."""
     terms: tuple[Term, ...] = ()
     """At most three, the largest first."""
-    held_back: Repeat | None = None
+    held_back: Crowding | None = None
     """Why it stands behind a work with a lower chance."""
 
 

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import chain
 
 from pixrelay_scheduler.selection.taste.features import Features
-from pixrelay_scheduler.selection.taste.results import Repeat
+from pixrelay_shared.events.scan import Crowding
 
 WINDOW = 20
 _ARTIST_SHARE = 0.15
@@ -24,7 +24,7 @@ def varied(
     chances: Sequence[float],
     reviewed: Iterable[Features],
     is_refused: Callable[[Mark], bool],
-) -> list[tuple[int, Repeat | None]]:
+) -> list[tuple[int, Crowding | None]]:
     """Order the works' indices by chance, each with the reason if it was held back.
 
     A work's chance counts half while its artist or one of its tags has had its share of the last
@@ -39,7 +39,7 @@ def varied(
     crowded: set[Mark] = set()
     waiting = sorted(range(len(works)), key=lambda index: -chances[index])
     order: list[int] = []
-    reasons: dict[int, Repeat] = {}
+    reasons: dict[int, Crowding] = {}
 
     def tally(own: tuple[Mark, ...], step: int) -> None:
         for mark in own:
@@ -67,7 +67,7 @@ def varied(
         for index in waiting[:place]:
             if index not in reasons and not crowded.isdisjoint(marks[index]):
                 mark = next(each for each in marks[index] if each in crowded)
-                reasons[index] = _repeat(works[index], mark, counts[mark], len(recent))
+                reasons[index] = _crowding(works[index], mark, counts[mark], len(recent))
         order.append(waiting.pop(place))
         recent.append(marks[order[-1]])
         tally(recent[-1], 1)
@@ -86,7 +86,7 @@ def _limit(mark: Mark, offered: float) -> int:
     return round(WINDOW * (offered + share * (1 - offered))) if offered < 1 else _NO_LIMIT
 
 
-def _repeat(work: Features, mark: Mark, count: int, among: int) -> Repeat:
+def _crowding(work: Features, mark: Mark, count: int, among: int) -> Crowding:
     if isinstance(mark, str):
-        return Repeat("tag", mark, count, among)
-    return Repeat("artist", work.artist or str(mark), count, among)
+        return Crowding("tag", mark, count, among)
+    return Crowding("artist", work.artist or str(mark), count, among)
