@@ -1,10 +1,10 @@
 """A newcomer follows the guide to Discord, with real processes and the fake's webhook."""
 
-import shlex
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from textwrap import dedent
 
-from tests.e2e.test_telegram_channel import edit
+from tests.e2e.test_telegram_channel import edit, type_in
 from tests.manual.pages import code_blocks, sections
 from tests.support.collector import Collector
 from tests.support.discord import TOKEN
@@ -22,11 +22,7 @@ def test_the_guide_ends_with_a_post_in_the_channel(deployment, pixiv, discord):
     }
     [init], lines, [doctor, run] = (dedent(code).splitlines() for _, code in code_blocks(GUIDE))
     dotenv, said = deployment.directory / ".env", []
-
-    def follow(command):
-        result = deployment.cli(*shlex.split(command)[1:])
-        said.append(result.stdout + result.stderr)
-        assert result.returncode == 0, said[-1]
+    follow = partial(type_in, deployment, said)
 
     follow(init)
     edit(dotenv, {name: mine[name] for name in (line.partition("=")[0] for line in lines)})

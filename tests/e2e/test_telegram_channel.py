@@ -3,6 +3,7 @@
 import re
 import shlex
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from textwrap import dedent
 
 from dotenv import dotenv_values
@@ -12,6 +13,12 @@ from tests.support.collector import Collector
 from tests.support.paths import ROOT
 
 GUIDE = sections(ROOT / "docs/guides/chats.md")["A Telegram channel"]
+
+
+def type_in(deployment, said, command):
+    result = deployment.cli(*shlex.split(command)[1:])
+    said.append(result.stdout + result.stderr)
+    assert result.returncode == 0, said[-1]
 
 
 def edit(dotenv, values):
@@ -32,11 +39,7 @@ def test_the_guide_ends_with_a_post_in_the_channel(deployment, pixiv, telegram):
     }
     [init], lines, [doctor, run] = (dedent(code).splitlines() for _, code in code_blocks(GUIDE))
     dotenv, said = deployment.directory / ".env", []
-
-    def follow(command):
-        result = deployment.cli(*shlex.split(command)[1:])
-        said.append(result.stdout + result.stderr)
-        assert result.returncode == 0, said[-1]
+    follow = partial(type_in, deployment, said)
 
     follow(init)
     edit(dotenv, {name: mine[name] for name in (line.partition("=")[0] for line in lines)})

@@ -7,16 +7,14 @@ passes its own `now`. It has never been compared with the live service.
 import json
 import math
 import re
-import threading
 import time
-from collections import deque
 from dataclasses import dataclass, field
 from itertools import count
 
 import pytest
 
-from tests.support.ports import free_port
-from tests.support.receiver import CUT, Reply, Server
+from tests.support.fake_chat import FakeChat
+from tests.support.receiver import Reply
 
 WEBHOOK_ID, CHANNEL_ID = "1100000000000000001", "1100000000000000002"
 THREAD_ID = "1100000000000000003"
@@ -80,15 +78,14 @@ class Message:
         return [name for name in spoilers if name not in self.embedded]
 
 
-class Discord:
+class Discord(FakeChat):
     """One channel with one webhook. `messages` has what was posted, and `requests` what was asked.
 
     Set `token`, `is_deleted`, `is_forum`, `threads`, `locked` or `rates` at any time.
     """
 
     def __init__(self, *, now=time.monotonic, base_url=None, rates=RATES):
-        self.port = None if base_url else free_port()
-        self.base_url = base_url or f"http://127.0.0.1:{self.port}"
+        super().__init__(base_url)
         self.now, self.rates = now, rates
         self.token, self.is_deleted, self.is_forum = TOKEN, False, False
         self.threads, self.locked = {THREAD_ID: "gallery"}, set()
@@ -96,15 +93,7 @@ class Discord:
         self.refusals = []
         """The status of each of its own refusals. Discord bans an address that earns too many."""
         self._ids = map(str, count(1_200_000_000_000_000_001))
-        self._script, self._posted_at = deque(), []
-        self._lock = threading.RLock()
-
-    def __enter__(self):
-        self._server = Server(self.port, self._reply_to)
-        return self
-
-    def __exit__(self, *_):
-        self._server.end()
+        self._posted_at = []
 
     @property
     def url(self):
@@ -112,15 +101,6 @@ class Discord:
 
     def route(self, **overrides):
         return {"type": "discord", "url": self.url} | overrides
-
-    def answer(self, *replies):
-        """Script the answers to the next posts: each a `Reply`, or a function from the request."""
-        self._script.extend(replies)
-
-    def lose_answer(self, request):
-        """For `answer`: take the post as Discord would, then cut the connection."""
-        self.answer_to(request)
-        return CUT
 
     def answer_to(self, request):
         """Answer a `Received` as Discord would."""
@@ -131,11 +111,8 @@ class Discord:
             return reply
 
     def _reply_to(self, request):
-        with self._lock:
-            self.requests.append((request.method, request.path))
-            is_scripted = request.method == "POST" and self._script
-            reply = self._script.popleft() if is_scripted else self.answer_to
-        return reply(request) if callable(reply) else reply
+        self.requests.append((request.method, request.path))
+        return super()._reply_to(request)
 
     def _answer(self, request):
         if not (path := _PATH.fullmatch(request.path)):

@@ -6,14 +6,12 @@ passes its own `now`. It has never been compared with the live service.
 
 import math
 import re
-import threading
 import time
-from collections import deque
 
 import pytest
 
-from tests.support.ports import free_port
-from tests.support.receiver import CUT, Reply, Server
+from tests.support.fake_chat import FakeChat
+from tests.support.receiver import Reply
 from tests.support.rigs.bot_api import BOT, MIB, SENDS, Chats, File, Refused, require
 
 TOKEN = f"{BOT['id']}:fake_Bot-token" + "0123456789" * 2
@@ -29,7 +27,7 @@ def refusal(description, status=400, **parameters):
     return Reply(status, Refused(description, status, **parameters).body)
 
 
-class Telegram(Chats):
+class Telegram(Chats, FakeChat):
     """A bot in the chats `channel`, `group`, `supergroup` and `person`.
 
     `posts` lists what was posted, and `calls` what was asked. Set `token`, `status` (the bot's in
@@ -45,8 +43,7 @@ class Telegram(Chats):
                 "person": {"id": PERSON_ID, "type": "private"},
             }
         )
-        self.port = None if base_url else free_port()
-        self.base_url = base_url or f"http://127.0.0.1:{self.port}"
+        FakeChat.__init__(self, base_url)
         self.now, self.throttles = now, throttles
         self.token, self.status, self.forbidden, self.is_moved = (
             TOKEN,
@@ -59,15 +56,7 @@ class Telegram(Chats):
         self.posts = []
         """The messages that each send made. `bot_api.py` says what one holds."""
         self.refusals = []
-        self._script, self._posted_at = deque(), {name: [] for name in self.chats}
-        self._lock = threading.RLock()
-
-    def __enter__(self):
-        self._server = Server(self.port, self._reply_to)
-        return self
-
-    def __exit__(self, *_):
-        self._server.end()
+        self._posted_at = {name: [] for name in self.chats}
 
     def route(self, **overrides):
         keys = {"botToken": self.token, "chatId": str(CHANNEL_ID), "apiBaseUrl": self.base_url}
@@ -78,15 +67,6 @@ class Telegram(Chats):
         """The names of the files of each post."""
         return [[message["file"]["name"] for message in post] for post in self.posts]
 
-    def answer(self, *replies):
-        """Script the answers to the next sends: each a `Reply`, or a function from the request."""
-        self._script.extend(replies)
-
-    def lose_answer(self, request):
-        """For `answer`: take the message as Telegram would, then cut the connection."""
-        self.answer_to(request)
-        return CUT
-
     def answer_to(self, request):
         """Answer a `Received` as Telegram would."""
         with self._lock:
@@ -95,12 +75,6 @@ class Telegram(Chats):
             except Refused as error:
                 self.refusals.append(str(error))
                 return Reply(error.status, error.body)
-
-    def _reply_to(self, request):
-        with self._lock:
-            is_scripted = request.method == "POST" and self._script
-            reply = self._script.popleft() if is_scripted else self.answer_to
-        return reply(request) if callable(reply) else reply
 
     def _call(self, request):
         require(len(request.body) <= MAX_REQUEST_BYTES, "Request Entity Too Large", 413)
