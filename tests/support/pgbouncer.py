@@ -12,13 +12,13 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from tests.support.install import PGBOUNCER_ROOT
+from tests.support.logged_server import LoggedServer
 from tests.support.ports import free_port
-from tests.support.waiting import wait_until
 
 USER, PASSWORD = "relay", "first p@ss/word"
 
 
-class PgBouncer:
+class PgBouncer(LoggedServer):
     """Its clients log in as `USER`. `url` has no password. With an `authority`, it demands TLS."""
 
     def __init__(self, directory, database_url, *, authority=None, host="127.0.0.1", **settings):
@@ -54,24 +54,6 @@ class PgBouncer:
             self._process = subprocess.Popen(
                 [_program(), config], stderr=log, env={"LD_LIBRARY_PATH": libraries}
             )
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self._process.kill()
-        self._process.wait()
-
-    @property
-    def log(self):
-        return self._log.read_text()
-
-    def wait_for(self, words, times=1):
-        def has_logged():
-            assert self._process.poll() is None, self.log
-            return self.log.count(words) >= times
-
-        wait_until(has_logged)
 
     def set_users(self, passwords):
         """Accept only these users from now on. Open connections stay."""

@@ -9,15 +9,17 @@ from itertools import count
 import pytest
 
 from pixrelay.servers.binaries import find_nats
+from tests.support.logged_server import LoggedServer
 from tests.support.ports import free_port
-from tests.support.waiting import wait_until
 
 VIOLATION = "Violation - "
 """What the server logs when it denies a permission."""
 
 
-class OwnNats:
+class OwnNats(LoggedServer):
     """`jetstream` is the inside of that block, or None for a server without JetStream."""
+
+    failure = "Failed to reload"
 
     def __init__(self, directory, config, *, jetstream="", program=None):
         directory.mkdir()
@@ -30,25 +32,6 @@ class OwnNats:
         self._log.touch()
         self._file.write_text(self._base + config)
         self._process = subprocess.Popen([program or find_nats(os.environ).path, "-c", self._file])
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self._process.kill()
-        self._process.wait()
-
-    @property
-    def log(self):
-        return self._log.read_text()
-
-    def wait_for(self, words, times=1):
-        def has_logged():
-            assert self._process.poll() is None, self.log
-            assert "Failed to reload" not in self.log, self.log
-            return self.log.count(words) >= times
-
-        wait_until(has_logged)
 
     def reload(self, config):
         reloads = self.log.count("Reloaded server configuration")

@@ -1,13 +1,10 @@
 """The document describes what is served, and generated requests cannot break either."""
 
-from collections import Counter
-
 import httpx
-import hypothesis
 import schemathesis
 from hypothesis import strategies as st
-from schemathesis.specs.openapi import checks
 
+from tests.scheduler.web.api.fuzzing import ODD, fuzz
 from tests.scheduler.web.api.v1.operations import OPERATIONS as V1_OPERATIONS
 from tests.support.api import api_client, app_of, served
 from tests.support.deployment import TRIGGER_TOKEN
@@ -17,7 +14,6 @@ AUTH = {"Authorization": f"Bearer {TRIGGER_TOKEN}"}
 TASK = {"protocol_version": "1", "job_type": "candidate_search", "idempotency_key": KEY}
 REAL = {"schedule_id": "daily", "target_id": "landscape", "request_id": KEY}
 REAL["job_id"] = f"daily@manual-{KEY}"
-ODD = ["%00", "a%00b", "a%2Fb", "%FF", "%ED%A0%80", "%3E", "*", "a.%20b", "9" * 30, "風" * 700]
 HUGE = 10**30
 ODD_TASKS = [
     {"idempotency_key": "a\0.>/ 風", "params": {}, "labels": {"\0": "\0"}, "deadline_ms": HUGE},
@@ -54,11 +50,6 @@ OPERATIONS = {
     "GET /admin/logs": "listLogs",
     "GET /admin/logs/download": "downloadLogs",
 }
-CONFORMANCE = [
-    checks.status_code_conformance,
-    checks.content_type_conformance,
-    checks.response_schema_conformance,
-]
 
 
 def api_routes(world):
@@ -107,32 +98,15 @@ async def test_the_document_says_what_litestar_would_get_wrong(world):
     assert schemas["Query"]["properties"]["tags"]["items"]["maxLength"] == 100
 
 
-def fuzz(operation, url):
-    """Return how often each status was answered."""
-    statuses = Counter()
-    modes = schemathesis.GenerationMode if operation.body or operation.query else []
-    cases = st.one_of([operation.as_strategy(mode) for mode in modes] or [operation.as_strategy()])
+def swap_ids(case, data):
+    for name, generated in dict(case.path_parameters or {}).items():
+        ids = st.just(REAL.get(name, generated)) | st.sampled_from([generated, *ODD])
+        case.path_parameters[name] = data.draw(ids)
+
+
+def statuses_of(operation, url):
     has_input = operation.body or operation.query or operation.path_parameters
-
-    @hypothesis.seed(4)
-    @hypothesis.settings(
-        max_examples=15 if has_input else 1,
-        database=None,
-        deadline=None,
-        phases=[hypothesis.Phase.generate],
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
-    @hypothesis.given(cases, st.data())
-    def run(case, data):
-        for name, generated in dict(case.path_parameters or {}).items():
-            ids = st.just(REAL.get(name, generated)) | st.sampled_from([generated, *ODD])
-            case.path_parameters[name] = data.draw(ids)
-        response = case.call(base_url=url, headers=AUTH)
-        statuses[response.status_code] += 1
-        case.validate_response(response, checks=CONFORMANCE)
-
-    run()
-    return statuses
+    return fuzz(operation, url, swap_ids, headers=AUTH, examples=15 if has_input else 1)
 
 
 def test_generated_requests_meet_no_server_error_and_no_undescribed_answer(deployment, receiver):
@@ -146,12 +120,12 @@ def test_generated_requests_meet_no_server_error_and_no_undescribed_answer(deplo
         operations = {each.ok().label: each.ok() for each in older}
         assert {k: v.definition.raw["operationId"] for k, v in operations.items()} == OPERATIONS
         drain = "POST /internal/outbox/drain"  # first, while it has no request to wait for
-        statuses = {drain: fuzz(operations.pop(drain), url)}
+        statuses = {drain: statuses_of(operations.pop(drain), url)}
         for task in [{"params": {}}, *ODD_TASKS]:
             assert client.post("/jobs", json=TASK | task).status_code == 202, task
         client.post("/internal/targets/landscape/recover", json={"requestId": KEY})
 
-    statuses |= {label: fuzz(operation, url) for label, operation in operations.items()}
+    statuses |= {label: statuses_of(operation, url) for label, operation in operations.items()}
 
     assert statuses.keys() == OPERATIONS.keys()
     assert {label: seen for label, seen in statuses.items() if max(seen) >= 500} == {}

@@ -5,13 +5,11 @@ For a longer run, set API_EXAMPLES to the number for each endpoint, and API_SEED
 
 import asyncio
 import os
-from collections import Counter
 
-import hypothesis
 import schemathesis
 from hypothesis import strategies as st
 
-from tests.scheduler.web.api.test_openapi import CONFORMANCE, ODD
+from tests.scheduler.web.api.fuzzing import ODD, fuzz
 from tests.scheduler.web.api.v1.operations import OPERATIONS
 from tests.support.api import served_on_loopback
 
@@ -20,33 +18,18 @@ SEED = int(os.environ.get("API_SEED", "4"))
 AUTH = {"Authorization": "Bearer admin-token"}
 
 
-def fuzz(operation, url, real):
+def statuses_of(operation, url, real):
     """Return how often each status was answered. Half of the values are swapped for real ones."""
-    statuses = Counter()
-    modes = schemathesis.GenerationMode if operation.body or operation.query else []
-    cases = st.one_of([operation.as_strategy(mode) for mode in modes] or [operation.as_strategy()])
 
-    @hypothesis.seed(SEED)
-    @hypothesis.settings(
-        max_examples=EXAMPLES if modes else EXAMPLES // 2,
-        database=None,
-        deadline=None,
-        phases=[hypothesis.Phase.generate],
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
-    @hypothesis.given(cases, st.data())
-    def run(case, data):
+    def swap_values(case, data):
         for values in (case.path_parameters, case.query, case.body):
             for name in list(values) if isinstance(values, dict) else ():
                 odd = ODD if values is case.path_parameters else []
                 others = st.sampled_from([values[name], *odd])
                 values[name] = data.draw(st.sampled_from(real.get(name, [values[name]])) | others)
-        response = case.call(base_url=url, headers=AUTH)
-        statuses[response.status_code] += 1
-        case.validate_response(response, checks=CONFORMANCE)
 
-    run()
-    return statuses
+    examples = EXAMPLES if operation.body or operation.query else EXAMPLES // 2
+    return fuzz(operation, url, swap_values, headers=AUTH, examples=examples, seed=SEED)
 
 
 async def test_generated_requests_meet_no_server_error_and_no_undescribed_answer(world, api, week):
@@ -66,7 +49,7 @@ async def test_generated_requests_meet_no_server_error_and_no_undescribed_answer
         statuses = {}
         for label, operation in operations.items():
             real["id"] = [error["id"] if "/errors/" in label else dead["id"]]
-            statuses[label] = await asyncio.to_thread(fuzz, operation, url, real)
+            statuses[label] = await asyncio.to_thread(statuses_of, operation, url, real)
 
     print(*statuses.items(), sep="\n")
     assert {label: seen for label, seen in statuses.items() if max(seen) >= 500} == {}
