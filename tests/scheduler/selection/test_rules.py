@@ -67,6 +67,9 @@ def is_dropped_for(*tag):
         *("AI一部使用", "AIファンアート", "AI로 만든", "NAI3", "Kimetsu no Yaiba AI art"),
         *("AIお絵描き", "AI挿絵", "挿絵はAI", "AI生图", "使用了AI", "AIArtCommunity", "img2img"),
         *("PonyDiffusion", "AIイラスト風呂", "AIイラスト禁書目録", "転載禁止AIイラスト"),
+        *("AI水着", "AIお姉さん", "AIドット絵", "AI官能小説", "AI涩图", "AIの絵", "一部AI"),
+        *("AIに描いてもらった", "AIくんに描かせてみた", "AIと共同制作", "AIが書いた", "AI 보조"),
+        *("AI portrait", "written with ChatGPT", "GPT-4o生成", "LoRA使用", "AdobeFirefly", "SD3.5"),
     ],
 )
 def test_a_tag_that_says_made_with_ai_drops_a_work(tag):
@@ -128,6 +131,10 @@ def test_a_tag_that_says_made_with_ai_drops_a_work(tag):
             "AI絵師に負けない",
         ),
         *("严禁用作AI绘画素材", "未使用AI", "생성형 AI 사용 안함", "AI art is theft", "AI産業"),
+        *("AI学習", "AI兵器", "AIロボット", "AI擬人化", "AIきりたん", "AIと少女", "AI水着禁止"),
+        *("AI絵と言われた", "AIイラストの見分け方", "生成AI論争", "AI生成っぽく描いてみた"),
+        *("CeVIO AI イラスト", "SAI使用", "SDキャラ", "Claude von Riegan fanart", "Gemini Saga"),
+        *("不含AI生成", "谢绝AI绘画", "AI 미사용", "AI 사용 X", "AIイラスト不要"),
     ],
 )
 def test_a_denial_or_a_lookalike_does_not(tag):
