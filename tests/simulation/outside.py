@@ -31,7 +31,7 @@ WORKS = [
         type="illustration",
         tags=(Tag("風景"),),
         author_id=id % 3 + 1,
-        created=START - timedelta(minutes=id),
+        created=START - timedelta(days=7, minutes=id),
         pages=(PageUrls(original=f"https://i.pximg.net/{id}_p0.png"),) * (1 + id % 2),
     )
     for id in range(1, 25)
@@ -74,9 +74,14 @@ class Pixiv:
     def session(self):
         return self
 
-    async def search(self, _type, _search):
-        await self._request("a search", errors.Unreachable("502"))
-        yield Listing(tuple(self._works))
+    def search(self, _type, search, recall=None):
+        return recall(search.word, self._pages()) if recall else self._pages()
+
+    async def _pages(self):
+        """The first page is short, so that later slots go past it and use their memory."""
+        for works, next_url in ((self._works[:3], "next"), (self._works[3:], None)):
+            await self._request("a search", errors.Unreachable("502"))
+            yield Listing(tuple(works), next_url=next_url)
 
     async def user_works(self, _type, user_id, **_options):
         faults = [errors.Unreachable("502"), errors.Transient("500")]

@@ -48,7 +48,7 @@ from tests.simulation.outside import (
 )
 from tests.simulation.virtual_time import START, VirtualClock, VirtualLoop
 from tests.support import chats
-from tests.support.memory import MemoryFiles, MemoryLog
+from tests.support.memory import MemoryFiles, MemoryLists, MemoryLog
 from tests.support.promise import Seen, violations
 from tests.support.receiver import REFETCH_OUTCOMES, SCHEDULE_OUTCOMES, Receiver
 from tests.support.subscriber import SECRET
@@ -159,6 +159,7 @@ class _World:
     def __init__(self, seed, loop, has_fences, has_keys, has_marks):
         self.random, self.clock, self.has_fences = Random(seed), VirtualClock(loop), has_fences
         self.log, self.files = MemoryLog(self.clock), MemoryFiles(self.clock)
+        self.lists = MemoryLists()
         self.chance = Chance(self.random, self.clock, self.log)
         shapes = ["one work", "three works", "rival targets", "fan-out", "a gallery"]
         shape, concurrency = self.random.choice(shapes), self.random.choice([1, 2])
@@ -264,7 +265,9 @@ class _World:
             pixiv = Pixiv(
                 process, self.chance, lambda: self.clock.now() < self.refuses_until, works
             )
-            selection = PixivSelection(runtime, pixiv, Verdicts(self.log, self.chance))
+            selection = PixivSelection(
+                runtime, pixiv, Verdicts(self.log, self.chance), lists=self.lists
+            )
             service = self.schedulers[name] = SchedulerService(
                 runtime, selection.for_pass, None, name=name
             )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from itertools import count
 
+from pixrelay_scheduler.projection.database import DatabaseUnavailable
 from pixrelay_shared.eventlog import records
 from pixrelay_shared.eventlog.consumers import Done, Later, follows_reviews, posts_events
 from pixrelay_shared.eventlog.files import FileEntry, FileLost
@@ -221,3 +222,31 @@ def memory_runtime(config, env=None, clock=None):
         config=config,
         env=env or {},
     )
+
+
+class MemoryLists:
+    """The `ListStore` in memory. With `is_away` set, it fails as a stopped PostgreSQL does."""
+
+    def __init__(self):
+        self.lists, self.works, self.is_away = {}, {}, False
+
+    async def load(self, scope, request):
+        self._answer()
+        if (known := self.lists.get((scope, request))) is None:
+            return None
+        return known, [self.works[scope, id] for id in known.ids if (scope, id) in self.works]
+
+    async def save(self, scope, lists, works, *, gone, forget_before):
+        self._answer()
+        self.lists |= {(scope, request): each for request, each in lists.items()}
+        for work in works:
+            if self.works.get((scope, work.id), work).seen_at <= work.seen_at:
+                self.works[scope, work.id] = work
+        for id in gone:
+            self.works.pop((scope, id), None)
+        self.lists = {k: each for k, each in self.lists.items() if each.read_at >= forget_before}
+        self.works = {k: each for k, each in self.works.items() if each.seen_at >= forget_before}
+
+    def _answer(self):
+        if self.is_away:
+            raise DatabaseUnavailable("PostgreSQL is away", remedy="Start it.")

@@ -23,7 +23,7 @@ from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.slot import SlotClaimed
 from tests.support.clock import FakeClock
-from tests.support.memory import memory_runtime
+from tests.support.memory import MemoryLists, memory_runtime
 
 TAG = "風景"
 
@@ -47,6 +47,7 @@ class World:
         receiver.now = clock.now
         self.projector = Projector(database, self.log)
         self.thumbnails = ThumbnailWriter(Thumbnails(), self.projector, self.runtime)
+        self.lists = MemoryLists()
         self.scheduler = self.delivery = self.account = None
         self._running = AsyncExitStack()
         self._age = 0
@@ -78,7 +79,7 @@ class World:
         self.account = await self._running.enter_async_context(account)
         self.history = ProjectedHistory(self.projector)
         selection = PixivSelection(
-            self.runtime, account, self.history, thumbnails=self.thumbnails.made
+            self.runtime, account, self.history, thumbnails=self.thumbnails.made, lists=self.lists
         )
         self.scheduler = SchedulerService(
             self.runtime, selection.for_pass, self.history, name="test"

@@ -22,6 +22,7 @@ from pixrelay.hosting.settings import (
 )
 from pixrelay_scheduler.admin.dry_run import Preview, preview
 from pixrelay_scheduler.projection.history import ProjectedHistory
+from pixrelay_scheduler.projection.known_lists import StoredLists
 from pixrelay_scheduler.schedules.triggers import schedule_for_all
 from pixrelay_shared.config import Config, Schedule
 from pixrelay_shared.eventlog.actors import Actor
@@ -72,7 +73,8 @@ def run(
         async with hosting(backend) as host, settings.pixiv_account(backend.clock) as account:
             with progress.status("Asking Pixiv"):
                 history = ProjectedHistory(backend.projector)
-                return await preview(host.runtime, account, history, chosen)
+                lists = StoredLists(backend.database)
+                return await preview(host.runtime, account, history, chosen, lists)
 
     result = with_backend(settings, execute)
     if json:

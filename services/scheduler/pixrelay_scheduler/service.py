@@ -16,6 +16,7 @@ from pixrelay_scheduler.jobs.store import JobStore
 from pixrelay_scheduler.media.thumbnails import Thumbnails
 from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_scheduler.projection.history import ProjectedHistory
+from pixrelay_scheduler.projection.known_lists import StoredLists
 from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_scheduler.projection.thumbnails import ThumbnailWriter
 from pixrelay_scheduler.schedules.ticker import LONGEST_SLEEP_S, Ticker
@@ -122,7 +123,8 @@ async def running_scheduler(
     async with account:
         history = ProjectedHistory(projector)
         writer = ThumbnailWriter(Thumbnails(), projector, runtime)
-        selection = PixivSelection(runtime, account, history, thumbnails=writer.made)
+        lists = StoredLists(projector.database)
+        selection = PixivSelection(runtime, account, history, thumbnails=writer.made, lists=lists)
         scheduler = SchedulerService(runtime, selection.for_pass, history, name=name)
         tasks.repeat(scheduler.uptime.beat, every=BEAT_S)
         await scheduler.start()

@@ -104,6 +104,7 @@ class Network(Section, frozen=True, kw_only=True):
     retries: Annotated[int, Within(0, 10, "keep")] = 3
     retry_delay: Delay = 1000
     request_pacing_ms: Delay = 1000
+    remember_listings: bool = True
     proxy: Proxy = Proxy()
 
 

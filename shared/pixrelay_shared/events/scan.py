@@ -76,6 +76,8 @@ class Candidate(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False)
     chance: Chance | None = None
     usual_place: int = 0
     """Its number in the source's own order, if the scan went by a learnt one."""
+    seen_at: datetime | None = None
+    """Set if it was judged as an earlier slot had read it then."""
 
     @property
     def is_taken(self) -> bool:

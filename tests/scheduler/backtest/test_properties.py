@@ -11,7 +11,9 @@ from pixrelay_scheduler.backtest.changes import read_changes
 from pixrelay_scheduler.backtest.run import backtest
 from pixrelay_shared.events.scan import CandidatesScanned
 from tests.scheduler.backtest.histories import FILTERS, simulate
+from tests.scheduler.selection.test_topics import topic
 from tests.support.memory import MemoryLog
+from tests.support.seasons import Season
 
 SEEDS = range(int(os.environ.get("BACKTEST_FIRST", 0)), int(os.environ.get("BACKTEST_SEEDS", 4)))
 
@@ -48,6 +50,18 @@ async def test_the_unchanged_config_gives_exactly_the_real_picks(pairs):
                 assert each.is_replayed or is_feed or each.has_failed, f"seed {seed}: {each}"
                 counts["picked"] += bool(each.trial) and each.is_replayed
     assert counts["picked"] >= 15 * len(pairs)
+
+
+@pytest.mark.parametrize("random", [False, True])
+async def test_so_it_does_where_slots_remember_works_that_change(world, random):
+    keys = {"limit": 2, "minBookmarks": 60, "excludeAI": True, "random": random}
+    await world.start(topic(**keys, noMatchPolicy={"lookbackDays": 3}))
+    await Season(world, days=3, per_day=12, seed=1).run(3, hours=(0, 5, 10))
+
+    result = await backtest(world.log, read_changes(world.runtime.config, []))
+
+    assert any(c.seen_at for scan in world.log.events(CandidatesScanned) for c in scan.candidates)
+    assert [each.is_replayed for each in result.slots] == [True] * 9
 
 
 async def compare(pairs, stored=lambda log: log):

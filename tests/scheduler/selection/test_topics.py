@@ -11,10 +11,10 @@ from pixrelay_shared.events.findings import TagsDiscovered
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.slot import FallbackAdvanced
 from tests.support.ports import free_port
+from tests.support.seasons import RELATED
 from tests.support.world import TAG, target
 
 DAY = 86400
-RELATED = ["空", "雲", "海", "山", "森", "川", "夜", "朝", "雪", "桜", "街"]
 SPARING = {"relatedTags": "when_seed_insufficient"}
 
 
@@ -49,10 +49,12 @@ async def cost_of_a_run(world):
     return [(request.path, *sorted(request.query.items())) for request in requests]
 
 
-async def test_a_warm_topic_costs_one_search_for_each_tag_and_page_kept(world):
+async def test_a_new_day_of_a_topic_costs_one_search_for_each_tag_and_page_kept(world):
     busy_topic(world, days=1)
     await world.start(topic())
     await world.run()
+    world.clock.advance(DAY)
+    busy_topic(world, days=1)
 
     requests = await cost_of_a_run(world)
 
@@ -64,6 +66,8 @@ async def test_a_topic_that_supplies_enough_by_itself_costs_two_requests(world):
     busy_topic(world, days=1)
     await world.start(topic(topicDiscovery=SPARING))
     await world.run()
+    world.clock.advance(DAY)
+    busy_topic(world, days=1)
 
     assert len(await cost_of_a_run(world)) == 2
     assert len(set(world.reviewed)) == 2

@@ -9,6 +9,7 @@ from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_scheduler.schedules.triggers import Triggers
 from pixrelay_scheduler.schedules.uptime import Uptime
 from pixrelay_scheduler.selection.history import SelectionHistory
+from pixrelay_scheduler.selection.memory import ListStore
 from pixrelay_scheduler.selection.selector import PixivSelection
 from pixrelay_scheduler.slots.store import Slots
 from pixrelay_shared.config import Schedule
@@ -46,13 +47,17 @@ class Preview(Struct, frozen=True, kw_only=True):
 
 
 async def preview(
-    runtime: Runtime, account: PixivAccount, history: SelectionHistory, schedule: Schedule
+    runtime: Runtime,
+    account: PixivAccount,
+    history: SelectionHistory,
+    schedule: Schedule,
+    lists: ListStore | None = None,
 ) -> Preview:
     """Report what each target would pick in the slot's first pass. Nothing is downloaded."""
     log = _ScratchLog(runtime.log, runtime.clock)
     runtime, slots = replace(runtime, log=log), Slots(log)
     slot_id = (await Triggers(runtime, slots).one_off(schedule)).slot_id
-    selection = PixivSelection(runtime, account, history, is_dry_run=True)
+    selection = PixivSelection(runtime, account, history, is_dry_run=True, lists=lists)
     run = RunRequested(slot_id=slot_id, pass_number=1)
     queued = await log.append(subjects.run(slot_id, 1), run, after=0, cause=Cause(slot_id))
     uptime = Uptime(runtime.clock)

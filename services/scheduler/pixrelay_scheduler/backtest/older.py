@@ -17,6 +17,7 @@ from pixrelay_scheduler.backtest.past import PastCell, picks_of
 from pixrelay_scheduler.backtest.recording import RecordedPixiv, Unknowable
 from pixrelay_scheduler.backtest.replay import Replay
 from pixrelay_scheduler.pixiv.models import DECLARED_AI, Listing, Malformed, Work
+from pixrelay_scheduler.pixiv.session import Recall
 from pixrelay_scheduler.selection import rules
 from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.reading import SharedSettings, shared_settings, unpack
@@ -191,6 +192,7 @@ class _BlankPixiv(RecordedPixiv):
         path: str,
         query: Mapping[str, object],
         keep: Callable[[Listing], bool] = lambda _: True,
+        recall: Recall | None = None,
     ) -> AsyncIterator[Listing]:
         # A source passes over an empty ranking as one that is not out yet.
         if "mode" in query and f"{query['mode']} ranking of {query['date']}" in self._sources:

@@ -9,7 +9,7 @@ import httpx
 
 from pixrelay_scheduler.pixiv.journal import request_name
 from pixrelay_scheduler.pixiv.models import Listing, Malformed, Work
-from pixrelay_scheduler.pixiv.session import PixivSession
+from pixrelay_scheduler.pixiv.session import PixivSession, Recall
 from pixrelay_scheduler.selection.reading import unpack
 from pixrelay_shared.events.scan import UNRECORDED, CandidatesScanned, ListedPage, ListRead, Reading
 from pixrelay_shared.events.values import WorkSummary, WorkType
@@ -140,6 +140,7 @@ class RecordedPixiv(PixivSession):
         path: str,
         query: Mapping[str, object],
         keep: Callable[[Listing], bool] = lambda _: True,
+        recall: Recall | None = None,
     ) -> AsyncIterator[Listing]:
         request = request_name(path, query, with_r18=self._wants_r18)
         for page in self._recording.pages(type, request, self._in_words(path, query)):

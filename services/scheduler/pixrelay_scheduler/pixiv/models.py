@@ -67,6 +67,7 @@ class Work(Struct, frozen=True, kw_only=True, gc=False):
     series_title: str | None = None
     pages: tuple[PageUrls, ...] = ()  # every page of a visible illustration, else empty
     cover_url: str | None = None  # novels only
+    seen_at: datetime | None = None  # set if an earlier slot read it, and then it has no URLs
 
     @property
     def day(self) -> date | None:

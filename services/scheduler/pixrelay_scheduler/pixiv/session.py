@@ -34,6 +34,9 @@ log = structlog.get_logger()
 
 T = TypeVar("T")
 
+Recall = Callable[[str, AsyncIterator[Listing]], AsyncIterator[Listing]]
+"""Is given a list's name and its pages at Pixiv, and may yield some pages without asking."""
+
 _MAX_OFFSET = 5000
 _CACHE_BYTES = 32 * 2**20  # measured as sent: some 250 full pages, and far less once decoded
 _SEARCH_SPAN = timedelta(days=364)  # Pixiv states a limit of one year, and both ends count
@@ -106,8 +109,11 @@ class PixivSession:
         if self.journal:
             self.journal.used.update(work.id for work in works)
 
-    def search(self, type: WorkType, search: Search) -> AsyncIterator[Listing]:
-        return self._pages(type, f"/v1/search/{NOUN[type]}", self._query(type, search))
+    def search(
+        self, type: WorkType, search: Search, recall: Recall | None = None
+    ) -> AsyncIterator[Listing]:
+        path = f"/v1/search/{NOUN[type]}"
+        return self._pages(type, path, self._query(type, search), recall=recall)
 
     async def popular_preview(self, type: WorkType, search: Search) -> Listing:
         """List the 30 popular works that an account without Premium may see."""
@@ -136,12 +142,18 @@ class PixivSession:
         return self._pages(type, path, {"restrict": "all"})
 
     def bookmarks(
-        self, type: WorkType, user_id: int, *, label: str | None = None, private: bool = False
+        self,
+        type: WorkType,
+        user_id: int,
+        *,
+        label: str | None = None,
+        private: bool = False,
+        recall: Recall | None = None,
     ) -> AsyncIterator[Listing]:
         """List a user's bookmarks, the latest first. Only the account's own can be private."""
         path, restrict = f"/v1/user/bookmarks/{NOUN[type]}", "private" if private else "public"
         query = {"user_id": user_id, "restrict": restrict, "tag": label, "filter": "for_ios"}
-        return self._pages(type, path, query)
+        return self._pages(type, path, query, recall=recall)
 
     def related(self, illust_id: int) -> AsyncIterator[Listing]:
         query = {"illust_id": illust_id, "filter": "for_ios"}
@@ -238,9 +250,11 @@ class PixivSession:
         path: str,
         query: Mapping[str, object],
         keep: Callable[[Listing], bool] = lambda _: True,
+        recall: Recall | None = None,
     ) -> AsyncIterator[Listing]:
         request, number = request_name(path, query, with_r18=self._wants_r18), 0
-        async for page in self._follow(type, _url(path, **query), keep):
+        live = self._follow(type, _url(path, **query), keep)
+        async for page in recall(request, live) if recall else live:
             if self.journal:
                 self.journal.note(request, number, page)
             number += 1

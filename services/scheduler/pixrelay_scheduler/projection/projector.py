@@ -38,14 +38,14 @@ class Projector:
     """Applies the log's new events to the tables."""
 
     def __init__(self, database: Database, log: EventLog) -> None:
-        self._database = database
+        self.database = database
         self._log = log
         self._keeps_up = False
 
     @asynccontextmanager
     async def caught_up(self) -> AsyncIterator[Connection]:
         """Lend a connection whose tables reflect every event appended before this call."""
-        async with self._database.connect() as connection:
+        async with self.database.connect() as connection:
             await self._advance(connection, follow=False)
             yield connection
 
@@ -55,18 +55,18 @@ class Projector:
 
     async def quick_query(self, name: str, /, **parameters: object) -> list[DictRow]:
         """Like `query`, but while `follow` keeps up, do without the last moment's events."""
-        async with self._database.connect() if self._keeps_up else self.caught_up() as connection:
+        async with self.database.connect() if self._keeps_up else self.caught_up() as connection:
             return await query(connection, name, **parameters)
 
     async def follow(self) -> None:
         try:
-            async with self._database.connect() as connection:
+            async with self.database.connect() as connection:
                 await self._advance(connection, follow=True)
         finally:
             self._keeps_up = False
 
     async def _advance(self, connection: Connection, *, follow: bool) -> None:
-        await migrate(connection, self._database.schema)
+        await migrate(connection, self.database.schema)
         await ensure_not_rewound(connection, self._log)
         head = await self._log.head()
         while True:
@@ -96,7 +96,7 @@ class Projector:
         events = (records.decode(**row).event for row in await cursor.fetchall())
         if any(not isinstance(event, Unreadable) for event in events):
             async with refold.temporary_tables(connection) as tables:
-                await refold.replace_rows(connection, self._database, self._log, tables)
+                await refold.replace_rows(connection, self.database, self._log, tables)
 
 
 async def _position(connection: Connection) -> tuple[int, int]:

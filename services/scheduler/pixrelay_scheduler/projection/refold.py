@@ -37,7 +37,7 @@ class Table(Struct, frozen=True):
 
     @property
     def follows_from_the_log(self) -> bool:
-        return self.name != "thumbnails"
+        return self.name not in ("thumbnails", "known_lists", "known_works")
 
 
 @asynccontextmanager

@@ -68,6 +68,8 @@ def reasons(scan: CandidatesScanned, target: Target, limit: int) -> list[str]:
         else:
             why = each.why.replace("has 1 bookmarks", "has 1 bookmark")  # as they recorded it
             said.append(f"{why} ({settings[each.rule]})" if each.rule else why)
+        if each.seen_at and not each.is_taken:
+            said[-1] += f"; judged as Pixiv listed it at {words.moment(each.seen_at)}"
     return said
 
 

@@ -22,14 +22,24 @@ from pixrelay_shared.events.values import Parcel
 
 async def prepare(context: ScanContext, work: Work) -> Fetch:
     """Apply the rules that need no file. This costs at most one API request."""
+    _refuse(await known_objection(context, work))
     with using_temporary_files():
         if work.type == "novel":
             return await _prepare_novel(context, work)
         if not work.is_ugoira:
-            return await _prepare_illustration(context, work)
+            return _prepare_illustration(context, work)
         animation = await context.pixiv.ugoira(work.id)
         gif.check_frames(animation.frames)
         return partial(ugoira.fetch, ugoira=animation)
+
+
+async def known_objection(context: ScanContext, work: Work) -> Skip | None:
+    """Apply the rules that need no request, such as those that recall an earlier attempt."""
+    every = NOVEL_RULES if work.type == "novel" else () if work.is_ugoira else ILLUSTRATION_RULES
+    for rule in every:
+        if rule.before and rule.is_on(context) and (skip := await rule.before(context, work)):
+            return skip
+    return None
 
 
 async def download(context: ScanContext, work: Work, fetch: Fetch) -> Parcel:
@@ -47,8 +57,6 @@ async def download(context: ScanContext, work: Work, fetch: Fetch) -> Parcel:
 
 async def _prepare_novel(context: ScanContext, work: Work) -> Fetch:
     rules = [rule for rule in NOVEL_RULES if rule.is_on(context)]
-    for rule in rules:
-        _refuse(rule.before and await rule.before(context, work))
     content = await context.pixiv.novel_text(work.id)
     code = None
     if context.target.detect_language:
@@ -59,11 +67,8 @@ async def _prepare_novel(context: ScanContext, work: Work) -> Fetch:
     return partial(parcel.fetch, novel=novel)
 
 
-async def _prepare_illustration(context: ScanContext, work: Work) -> Fetch:
-    rules = [rule for rule in ILLUSTRATION_RULES if rule.is_on(context)]
-    for rule in rules:
-        _refuse(rule.before and await rule.before(context, work))
-    checks = [rule.after for rule in rules if rule.after]
+def _prepare_illustration(context: ScanContext, work: Work) -> Fetch:
+    checks = [rule.after for rule in ILLUSTRATION_RULES if rule.after and rule.is_on(context)]
 
     async def check_first_page(file: BinaryIO) -> str | None:
         page = FirstPage(work, file)

@@ -10,6 +10,7 @@ import structlog
 from pixrelay_scheduler.media.context import DownloadContext
 from pixrelay_scheduler.selection.history import SelectionHistory
 from pixrelay_scheduler.selection.learning import Learner
+from pixrelay_scheduler.selection.memory import SlotMemory
 from pixrelay_scheduler.selection.rules import Criteria
 from pixrelay_scheduler.slots.state import Cell
 from pixrelay_scheduler.system_errors import origins
@@ -86,6 +87,7 @@ class ScanContext(DownloadContext):
     is_dry_run: bool
     blocks: Blocks
     learning: PassLearning = field(default_factory=PassLearning)
+    memory: SlotMemory | None = None
 
     @property
     def as_of(self) -> datetime:

@@ -11,7 +11,7 @@ from structlog.contextvars import bound_contextvars
 
 from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Work
-from pixrelay_scheduler.selection import attempts, reading, reserve, rules, scoring
+from pixrelay_scheduler.selection import attempts, reading, recall, reserve, rules, scoring
 from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.history import PastPick
 from pixrelay_scheduler.selection.learnt_order import LearntOrder
@@ -57,6 +57,7 @@ class Scan:
         self._attempted = 0
         self._recent: list[PastPick] | None = None  # queried at most once
         self._looked_up: dict[int, Skip | None] = {}
+        self._changed: dict[int, Work] = {}  # remembered works that a rule refuses as they are now
         self._pools: list[Pool] = []
         self._is_up_to_date = False
 
@@ -73,6 +74,8 @@ class Scan:
         except PixrelayError as error:
             await context.errors.record(error)
             failure = failure_for(error) if context.wanted else None
+        if context.memory:
+            await context.memory.save()
         is_outage = failure is not None and not self._cell.state.sent
         for each in self._pools:
             if each.settle:
@@ -143,7 +146,7 @@ class Scan:
 
     async def _judge(self, pool: Pool, work: Work) -> Candidate:
         """Decide one work's fate, and attempt it if it is wanted."""
-        listed = pool.candidate(work.summary, pool.score(work))
+        listed = pool.candidate(work.summary, pool.score(work), work.seen_at)
         earlier = next((p for p in reversed(self._cell.state.picks) if p.work.id == work.id), None)
         if earlier and earlier.fills_cell:
             return pool.count_pick(listed)
@@ -175,6 +178,8 @@ class Scan:
             return pool.count_pick(listed)
         pool.window -= not skip.free
         pool.tries -= not skip.free
+        if changed := self._changed.get(work.id):
+            listed = replace(listed, work=changed.summary, seen_at=None)
         return self._skipping(listed, skip)
 
     async def _look_up(self, work_id: int) -> bool:
@@ -215,6 +220,9 @@ class Scan:
         with bound_contextvars(pixiv_id=work.id, stage="pixiv_download"):
             try:
                 fetch = await attempts.prepare(context, work)
+                if work.seen_at:  # fetched only now, since many novels fail on their text
+                    work = await self._screened_again(work)
+                    fetch = await attempts.prepare(context, work)
             except (PixivError, Unusable) as error:
                 return await self._skip_for(error, work.id)
             try:
@@ -230,6 +238,19 @@ class Scan:
             parcel = replace(parcel, variables=variables, translated_tags=work.translated_tags)
             await self._cell.store(parcel)
             return None
+
+    async def _screened_again(self, remembered: Work) -> Work:
+        """Return a remembered work as it is now, or raise `Unusable` if a rule refuses that."""
+        context = self._context
+        work = await recall.current(context, remembered)
+        if not work.visible:
+            raise Unusable(rules.HIDDEN)
+        if skip := rules.screen(work, context.criteria):
+            self._changed[work.id] = work
+            if journal := context.pixiv.journal:
+                journal.works[work.id] = work
+            raise Unusable(skip)
+        return work
 
     async def _skip_for(self, error: PixivError | Unusable, work_id: int) -> Skip:
         if isinstance(error, PixivError | ImageProcessingFailed):

@@ -2,23 +2,35 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from pixrelay_scheduler.media.thumbnails import Thumbnails
 from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_scheduler.pixiv.session import PixivSession
 from pixrelay_scheduler.selection.context import PassLearning, ScanContext, ScannedCell
 from pixrelay_scheduler.selection.history import SelectionHistory
+from pixrelay_scheduler.selection.memory import ListStore, SlotMemory
 from pixrelay_scheduler.selection.rules import allows_r18
 from pixrelay_scheduler.selection.scan import Scan, ScanResult
 from pixrelay_scheduler.slots.plan import target_of
 from pixrelay_scheduler.slots.state import Slot
 from pixrelay_shared.blocks.store import BlockStore
+from pixrelay_shared.config import Target
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.runtime import Runtime
 
 Selector = Callable[[ScannedCell], Awaitable[ScanResult]]
 
 _REMEMBERED_SLOTS = 4
+
+
+@dataclass(frozen=True)
+class _SlotReads:
+    """What a slot has read, which its later passes do not read again."""
+
+    pixiv: PixivSession
+    began: datetime
+    memories: dict[str, SlotMemory] = field(default_factory=dict)
 
 
 @dataclass(repr=False)
@@ -30,14 +42,16 @@ class PixivSelection:
     history: SelectionHistory
     is_dry_run: bool = False
     thumbnails: Thumbnails | None = None
-    _sessions: dict[str, PixivSession] = field(default_factory=dict)
+    lists: ListStore | None = None
+    _reads: dict[str, _SlotReads] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._blocks = BlockStore(self.runtime.log)
 
     def for_pass(self, slot: Slot, cause: Cause) -> Selector:
-        config, now, pixiv = self.runtime.config, self.runtime.clock.now(), self._session(slot.id)
-        learning = PassLearning()
+        config, now = self.runtime.config, self.runtime.clock.now()
+        reads, learning = self._reads_of(slot.id, now), PassLearning()
+        pixiv = reads.pixiv
 
         async def select(cell: ScannedCell) -> ScanResult:
             target = target_of(cell.state.plan)
@@ -56,16 +70,22 @@ class PixivSelection:
                 is_dry_run=self.is_dry_run,
                 blocks=await self._blocks.load(),
                 learning=learning,
+                memory=self._memory(reads, target) if config.network.remember_listings else None,
             )
             return await Scan(context).run()
 
         return select
 
-    def _session(self, slot_id: str) -> PixivSession:
-        """Reuse the slot's session, so that a later pass reads no listing again."""
-        session = self._sessions.pop(slot_id, None) or self.account.session()
-        session.forget_bad_replies()
-        self._sessions[slot_id] = session
-        if len(self._sessions) > _REMEMBERED_SLOTS:
-            del self._sessions[next(iter(self._sessions))]
-        return session
+    def _reads_of(self, slot_id: str, now: datetime) -> _SlotReads:
+        reads = self._reads.pop(slot_id, None) or _SlotReads(self.account.session(), now)
+        reads.pixiv.forget_bad_replies()
+        self._reads[slot_id] = reads
+        if len(self._reads) > _REMEMBERED_SLOTS:
+            del self._reads[next(iter(self._reads))]
+        return reads
+
+    def _memory(self, reads: _SlotReads, target: Target) -> SlotMemory | None:
+        if self.lists is None:
+            return None
+        scope = f"{target.type}{' r18' if allows_r18(target) else ''}"
+        return reads.memories.setdefault(scope, SlotMemory(self.lists, scope, reads.began))

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from pixrelay_scheduler.pixiv.errors import Refused
 from pixrelay_scheduler.pixiv.models import Listing
-from pixrelay_scheduler.selection import rules
+from pixrelay_scheduler.selection import recall, rules
 from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.sources import pool
 from pixrelay_scheduler.selection.sources.pool import Page, Pool
@@ -48,7 +48,11 @@ async def manga_series(context: ScanContext, series_id: int) -> Pool:
 def bookmarks(context: ScanContext, user_id: int) -> Pool:
     target, label = context.target, context.target.bookmark_label
     listings = context.pixiv.bookmarks(
-        target.type, user_id, label=label, private=target.private_bookmarks
+        target.type,
+        user_id,
+        label=label,
+        private=target.private_bookmarks,
+        recall=recall.recalling(context, recall.BOOKMARKS),
     )
 
     async def pages() -> AsyncIterator[Page]:

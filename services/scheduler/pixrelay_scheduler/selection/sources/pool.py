@@ -8,7 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 from random import Random
 
 from msgspec import Struct
@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Listing, Search, Work
-from pixrelay_scheduler.selection import rules, scoring
+from pixrelay_scheduler.selection import recall, rules, scoring
 from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.outages import skip_for
 from pixrelay_scheduler.selection.reserve import ReservedWork
@@ -76,9 +76,17 @@ class Pool:
     settle: Callable[[Sequence[Candidate], bool], Awaitable[None]] | None = None
     """Is told the fates, and whether an outage may have caused them."""
 
-    def candidate(self, work: WorkSummary, score: float) -> Candidate:
+    def candidate(
+        self, work: WorkSummary, score: float, seen_at: datetime | None = None
+    ) -> Candidate:
         is_reserved = self.has_reserve and self.window > 0
-        return Candidate(work=work, score=round(score, 4), fate="passed_over", banked=is_reserved)
+        return Candidate(
+            work=work,
+            score=round(score, 4),
+            fate="passed_over",
+            banked=is_reserved,
+            seen_at=seen_at,
+        )
 
     def count_pick(self, listed: Candidate) -> Candidate:
         self.window -= 1
@@ -138,8 +146,12 @@ def page_of(context: ScanContext, listing: Listing) -> Page:
     return Page(listing.works, malformed)
 
 
-def search(context: ScanContext, query: Search, depth: int) -> AsyncIterator[Page]:
-    return read(context, context.pixiv.search(context.target.type, query), depth)
+def search(
+    context: ScanContext, query: Search, depth: int, trust: recall.Trust | None = recall.SEARCH
+) -> AsyncIterator[Page]:
+    """Read a search. Only one that lists the newest first can stop at works that are known."""
+    recalling = recall.recalling(context, trust) if trust and query.sort == "date_desc" else None
+    return read(context, context.pixiv.search(context.target.type, query, recalling), depth)
 
 
 async def pause(context: ScanContext) -> None:

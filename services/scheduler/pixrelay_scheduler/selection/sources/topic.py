@@ -11,7 +11,7 @@ import structlog
 
 from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Search, Work
-from pixrelay_scheduler.selection import reserve, rules, scoring, topics
+from pixrelay_scheduler.selection import recall, reserve, rules, scoring, topics
 from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.sources import pool
 from pixrelay_scheduler.selection.sources.pool import Page, Pool
@@ -73,6 +73,16 @@ class _Day:
     _collected: int = 0
 
     async def collect(self, tags: Sequence[ScoredTag]) -> Pool:
+        """Rank the works of these tags. If some are remembered, refresh the best and rank again."""
+        seen, collected = set(self._seen), self._collected
+        found, ranked = await self._collect(tags)
+        if not any(work.seen_at for work in ranked):
+            return found
+        await recall.refresh_best(self.context, ranked, found.tier)
+        self._seen, self._collected = seen, collected
+        return (await self._collect(tags))[0]
+
+    async def _collect(self, tags: Sequence[ScoredTag]) -> tuple[Pool, Sequence[Work]]:
         context, target = self.context, self.context.target
         pages = [page for tag in tags async for page in self._search(tag)]
         set_aside: list[Candidate] = []
@@ -86,7 +96,14 @@ class _Day:
             funnel[code] += 1
             score = round(scoring.appeal(work, target), 4)
             set_aside.append(
-                Candidate(work=work.summary, score=score, fate="filtered", rule=rule, why=why)
+                Candidate(
+                    work=work.summary,
+                    score=score,
+                    fate="filtered",
+                    rule=rule,
+                    why=why,
+                    seen_at=work.seen_at,
+                )
             )
 
         for work, is_repeat in (entry for works, _ in pages for entry in works):
@@ -108,7 +125,7 @@ class _Day:
             remove(work, "metadata_filtered", rules.RELEVANCE_RULE, why)
         ranked = tuple(topics.rank(accepted, self.space, target))
         funnel["selected"] += len(accepted) + len(unusable)  # the scan takes off what it skips
-        return Pool(
+        found = Pool(
             source=f"{', '.join(repr(tag.name) for tag in tags)} on {self.day}",
             pages=pool.chained(Page(ranked, tuple(unusable))),
             window=window,
@@ -120,13 +137,20 @@ class _Day:
             set_aside=set_aside,
             funnel=funnel,
         )
+        return found, ranked
 
     async def _search(self, tag: ScoredTag) -> AsyncIterator[tuple[list[tuple[Work, bool]], Page]]:
         """Yield each page with its works of the day, marking those that another tag found."""
         context, requests = self.context, self.context.pixiv.api_requests
         query = Search(tag.name, start_date=self.day, end_date=self.day)
         limits = context.target.candidate_collection
-        pages = pool.search(context, query, limits.max_per_tag)
+        trust = recall.Trust(
+            day=self.day,
+            is_own_tag=tag in self.space.seeds,
+            is_newest_day=not self.is_lookback,
+            is_relevant=lambda work: bool(topics.relevant([work], self.space, context.target, 1)),
+        )
+        pages = pool.search(context, query, limits.max_per_tag, trust)
         while self._collected < limits.max_candidates and (page := await anext(pages, None)):
             works = [work for work in page.works if work.day in (self.day, None)]
             entries = [(work, work.id in self._seen) for work in works]
@@ -174,7 +198,7 @@ async def _discovered(context: ScanContext) -> TagsDiscovered | None:
 
 
 async def _newest(context: ScanContext, word: str, count: int) -> list[Work]:
-    page = await pool.gathered(pool.search(context, Search(word), count))
+    page = await pool.gathered(pool.search(context, Search(word), count, trust=None))
     with_r18 = rules.allows_r18(context.target)
     return [work for work in page.works if work.visible and (with_r18 or not work.x_restrict)]
 
