@@ -1,12 +1,14 @@
 """The verdicts as one scheduler reads them, and the check that a replay ranks as it did."""
 
 import asyncio
+from itertools import groupby
 
 from pixrelay_scheduler.projection.database import DatabaseUnavailable
 from pixrelay_scheduler.selection.learning import Learner
 from pixrelay_scheduler.slots.plan import target_of
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.slot import SlotOpened
+from tests.simulation.outside import FIRST_PAGE
 
 
 class Verdicts:
@@ -31,14 +33,18 @@ def misranked(records):
     for record in records:
         if not (isinstance(scan := record.event, CandidatesScanned) and scan.ranking):
             continue
-        usual = sorted((c for c in scan.candidates if c.chance), key=lambda c: c.usual_place)
-        if not usual:
-            continue
-        learner, plan = Learner(), plans[scan.slot_id, scan.target_id]
-        for earlier in records[: usual[0].chance.through or scan.ranking.through]:
-            learner.read(earlier.seq, earlier.event)
-        seen = [(each.work, scan.ranking.at) for each in usual]
-        again = learner.rank(seen, plan, target_of(plan), scan.ranking.at)
-        recorded = [(each.work.id, each.chance.value) for each in scan.candidates if each.chance]
-        if [(work.id, chance and chance.value) for work, chance in again] != recorded:
-            yield f"bug: a replay ranks the scan of event {record.seq} otherwise"
+        plan = plans[scan.slot_id, scan.target_id]
+        ranked = (each for each in scan.candidates if each.chance)
+        for _, page in groupby(ranked, lambda each: each.work.id > FIRST_PAGE):
+            if not _is_replayed(records, plan, scan.ranking, list(page)):
+                yield f"bug: a replay ranks the scan of event {record.seq} otherwise"
+
+
+def _is_replayed(records, plan, ranking, page):
+    usual, learner = sorted(page, key=lambda each: each.usual_place), Learner()
+    for earlier in records[: usual[0].chance.through or ranking.through]:
+        learner.read(earlier.seq, earlier.event)
+    seen = [(each.work, each.seen_at or ranking.at) for each in usual]
+    again = learner.rank(seen, plan, target_of(plan), ranking.at)
+    recorded = [(each.work.id, each.chance.value) for each in page]
+    return [(work.id, chance and chance.value) for work, chance in again] == recorded

@@ -25,6 +25,7 @@ from tests.support.receiver import (
 )
 from tests.support.subscriber import SECRET, is_signed
 
+FIRST_PAGE = 3  # works, and so their highest id
 WORKS = [
     Work(
         id=id,
@@ -79,7 +80,10 @@ class Pixiv:
 
     async def _pages(self):
         """The first page is short, so that later slots go past it and use their memory."""
-        for works, next_url in ((self._works[:3], "next"), (self._works[3:], None)):
+        for works, next_url in (
+            (self._works[:FIRST_PAGE], "next"),
+            (self._works[FIRST_PAGE:], None),
+        ):
             await self._request("a search", errors.Unreachable("502"))
             yield Listing(tuple(works), next_url=next_url)
 

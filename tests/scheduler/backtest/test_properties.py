@@ -14,6 +14,7 @@ from tests.scheduler.backtest.histories import FILTERS, simulate
 from tests.scheduler.selection.test_topics import topic
 from tests.support.memory import MemoryLog
 from tests.support.seasons import Season
+from tests.support.verdicts import ON, followed, give_verdicts
 
 SEEDS = range(int(os.environ.get("BACKTEST_FIRST", 0)), int(os.environ.get("BACKTEST_SEEDS", 4)))
 
@@ -52,10 +53,11 @@ async def test_the_unchanged_config_gives_exactly_the_real_picks(pairs):
     assert counts["picked"] >= 15 * len(pairs)
 
 
-@pytest.mark.parametrize("random", [False, True])
-async def test_so_it_does_where_slots_remember_works_that_change(world, random):
-    keys = {"limit": 2, "minBookmarks": 60, "excludeAI": True, "random": random}
-    await world.start(topic(**keys, noMatchPolicy={"lookbackDays": 3}))
+@pytest.mark.parametrize("order", [{}, {"random": True}, {"learnFromReviews": ON}])
+async def test_so_it_does_where_slots_remember_works_that_change(world, order):
+    keys = {"limit": 2, "minBookmarks": 60, "excludeAI": True} | order
+    await world.start(topic(**keys, noMatchPolicy={"lookbackDays": 3}), routes=followed(world))
+    await give_verdicts(world)
     await Season(world, days=3, per_day=12, seed=1).run(3, hours=(0, 5, 10))
 
     result = await backtest(world.log, read_changes(world.runtime.config, []))

@@ -1,6 +1,5 @@
 """What a slot spares by remembering earlier slots' lists, and what it must still notice."""
 
-
 import pytest
 
 from pixrelay.simulator import Fault

@@ -27,14 +27,17 @@ class Unknowable(Exception):
 class _Answers:
     """The works of one pool. Each is rebuilt only if a scan asks for it."""
 
-    def __init__(self, summaries: dict[int, WorkSummary], reading: Reading) -> None:
+    def __init__(
+        self, summaries: dict[int, WorkSummary], seen_at: dict[int, datetime], reading: Reading
+    ) -> None:
         self.summaries = summaries
+        self._seen_at = seen_at
         self._reading = reading
         self._works: dict[int, Work] = {}
 
     def work(self, id: int) -> Work:
         if id not in self._works:
-            self._works[id] = unpack(self.summaries[id], self._reading)
+            self._works[id] = unpack(self.summaries[id], self._reading, self._seen_at.get(id))
         return self._works[id]
 
 
@@ -47,15 +50,18 @@ class Recording:
         self._changed: set[str] = set()
         self._pools: list[_Answers] = []
         self._parts: dict[int, WorkSummary] = {}
+        self._seen_at: dict[int, datetime] = {}
 
     def add(self, scan: CandidatesScanned) -> None:
         self._parts |= {each.work.id: each.work for each in scan.candidates if each.work.created}
+        self._seen_at |= {each.work.id: each.seen_at for each in scan.candidates if each.seen_at}
         if (reading := scan.reading) is None:
             return
         self._parts |= {each.work.id: each.work for each in scan.candidates if each.work.pages}
-        answers = _Answers(self._parts | {each.id: each for each in reading.others}, reading)
+        summaries = self._parts | {each.id: each for each in reading.others}
+        answers = _Answers(summaries, self._seen_at, reading)
         self._pools.append(answers)
-        self._parts = {}
+        self._parts, self._seen_at = {}, {}
         if reading.is_premium is not None:
             self.is_premium = reading.is_premium
         for read in reading.lists:

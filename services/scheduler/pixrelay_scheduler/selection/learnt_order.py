@@ -73,7 +73,8 @@ class LearntOrder:
         self._pool.screened.update(work.id for work in usable)
         order: list[WorkSummary] = []
         for _, tier in groupby(usable, self._pool.tier):
-            order += await self._rank(learner, [(work.summary, context.now) for work in tier])
+            seen = [(work.summary, work.seen_at or context.now) for work in tier]
+            order += await self._rank(learner, seen)
         return Page((*[works.pop(each.id) for each in order], *works.values()), page.skipped)
 
     def _note_position(self, learner: Learner) -> None:

@@ -5,6 +5,7 @@ stored once for all works, since scans are most of the log's size.
 """
 
 from collections.abc import Collection, Iterable
+from datetime import datetime
 from functools import lru_cache
 from hashlib import sha256
 
@@ -97,7 +98,7 @@ def pack(journal: Journal, candidates: Collection[int], target: Target, settings
     return reading if len(json.encode(reading)) <= _MOST_BYTES else bare
 
 
-def unpack(summary: WorkSummary, reading: Reading) -> Work:
+def unpack(summary: WorkSummary, reading: Reading, seen_at: datetime | None = None) -> Work:
     """Rebuild a work, with all that the rules read of it."""
     own = reading.own_translations.get(summary.id)
     translated: Iterable[str | None] = own or map(reading.translations.get, summary.tags)
@@ -118,6 +119,7 @@ def unpack(summary: WorkSummary, reading: Reading) -> Work:
         ai_type=DECLARED_AI if summary.is_ai else 0,
         page_count=summary.pages or 1,
         visible=summary.id not in reading.hidden,
+        seen_at=seen_at,
     )
 
 

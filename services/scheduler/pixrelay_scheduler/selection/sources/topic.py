@@ -76,7 +76,7 @@ class _Day:
         """Rank the works of these tags. If some are remembered, refresh the best and rank again."""
         seen, collected = set(self._seen), self._collected
         found, ranked = await self._collect(tags)
-        if not any(work.seen_at for work in ranked):
+        if not (self.context.memory and any(work.seen_at for work in ranked)):
             return found
         await recall.refresh_best(self.context, ranked, found.tier)
         self._seen, self._collected = seen, collected
