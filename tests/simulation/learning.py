@@ -26,7 +26,7 @@ class Verdicts:
         return self._learner
 
 
-def misranked(records):
+def misranked(records, *, is_paged):
     """Yield each scan whose chances are not those that the log gives at its position."""
     opened = [record.event for record in records if isinstance(record.event, SlotOpened)]
     plans = {(slot.slot_id, plan.target_id): plan for slot in opened for plan in slot.cells}
@@ -35,7 +35,7 @@ def misranked(records):
             continue
         plan = plans[scan.slot_id, scan.target_id]
         ranked = (each for each in scan.candidates if each.chance)
-        for _, page in groupby(ranked, lambda each: each.work.id > FIRST_PAGE):
+        for _, page in groupby(ranked, lambda each: is_paged and each.work.id > FIRST_PAGE):
             if not _is_replayed(records, plan, scan.ranking, list(page)):
                 yield f"bug: a replay ranks the scan of event {record.seq} otherwise"
 

@@ -32,7 +32,7 @@ WORKS = [
         type="illustration",
         tags=(Tag("風景"),),
         author_id=id % 3 + 1,
-        created=START - timedelta(days=7, minutes=id),
+        created=START - timedelta(minutes=id),
         pages=(PageUrls(original=f"https://i.pximg.net/{id}_p0.png"),) * (1 + id % 2),
     )
     for id in range(1, 25)
@@ -76,16 +76,16 @@ class Pixiv:
         return self
 
     def search(self, _type, search, recall=None):
-        return recall(search.word, self._pages()) if recall else self._pages()
+        if recall is None:
+            return self._pages(self._works)
+        # Slots use their memory only behind a first page, and for works that are some days old.
+        works = [replace(each, created=each.created - timedelta(days=7)) for each in self._works]
+        return recall(search.word, self._pages(works[:FIRST_PAGE], works[FIRST_PAGE:]))
 
-    async def _pages(self):
-        """The first page is short, so that later slots go past it and use their memory."""
-        for works, next_url in (
-            (self._works[:FIRST_PAGE], "next"),
-            (self._works[FIRST_PAGE:], None),
-        ):
+    async def _pages(self, *pages):
+        for works in pages:
             await self._request("a search", errors.Unreachable("502"))
-            yield Listing(tuple(works), next_url=next_url)
+            yield Listing(tuple(works), next_url=None if works is pages[-1] else "next")
 
     async def user_works(self, _type, user_id, **_options):
         faults = [errors.Unreachable("502"), errors.Transient("500")]

@@ -159,7 +159,7 @@ class _World:
     def __init__(self, seed, loop, has_fences, has_keys, has_marks):
         self.random, self.clock, self.has_fences = Random(seed), VirtualClock(loop), has_fences
         self.log, self.files = MemoryLog(self.clock), MemoryFiles(self.clock)
-        self.lists = MemoryLists()
+        self.lists = MemoryLists() if seed % 7 == 2 else None
         self.chance = Chance(self.random, self.clock, self.log)
         shapes = ["one work", "three works", "rival targets", "fan-out", "a gallery"]
         shape, concurrency = self.random.choice(shapes), self.random.choice([1, 2])
@@ -464,7 +464,7 @@ class _World:
             + self.owner.violations()
             + self.bugs
             + list(self._unfollowed())
-            + list(misranked(self.log.records))
+            + list(misranked(self.log.records, is_paged=self.lists is not None))
             + list(self._failed_by_sleep())
             + list(self._unheard() if self.has_subscriber else ())
             + list(self._internal_errors())

@@ -33,7 +33,7 @@ async def test_each_kind_of_work_gets_one_at_no_further_request(world):
     await world.start(target(limit=2), target(id="novels", type="novel", limit=2))
     await world.run()
     await world.thumbnails.write()
-    await replay.rebuild(world.projector._database, world.log)
+    await replay.rebuild(world.projector.database, world.log)
 
     query = world.projector.query
     page = await list_works(query, world.runtime.config, WorkFilter(), limit=None)
@@ -44,7 +44,7 @@ async def test_each_kind_of_work_gets_one_at_no_further_request(world):
         if each.has_thumbnail
     }
     assert (sizes, len(page.works)) == ({1: (400, 200), 2: (200, 100), 3: (200, 400)}, 4)
-    assert (await replay.verify(world.projector._database, world.log)).difference is None
+    assert (await replay.verify(world.projector.database, world.log)).difference is None
     files = [each.path for each in world.pixiv.requests if "/img" in each.path]
     assert len(files) == len(set(files)) > 0
 

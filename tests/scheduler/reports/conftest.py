@@ -3,5 +3,5 @@ import pytest
 
 @pytest.fixture
 async def query(world):
-    async with world.projector._database.pooled():
+    async with world.projector.database.pooled():
         yield world.projector.query

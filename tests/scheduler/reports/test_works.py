@@ -146,4 +146,4 @@ async def test_a_story_has_the_pick_and_the_latest_listings(world, query):
     assert unsent.answer == "It was never sent."
     assert unsent.encounters[-1].explanation.turns[0].candidate.rule == "minBookmarks"
     assert await stories(world, query, 7) == await stories(world, query, 5, "novel") == []
-    assert (await replay.verify(world.projector._database, world.log)).difference is None
+    assert (await replay.verify(world.projector.database, world.log)).difference is None

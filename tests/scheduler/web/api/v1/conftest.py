@@ -11,7 +11,7 @@ async def api(world):
     """A client with the admin token, whose paths start under /api/v1."""
     world.env |= {"PIXRELAY_ADMIN_TOKEN": "admin-token", "PIXRELAY_READ_TOKEN": "read-token"}
     await world.start()
-    async with world.projector._database.pooled(), api_client(world, "admin-token") as client:
+    async with world.projector.database.pooled(), api_client(world, "admin-token") as client:
         client.base_url = "http://127.0.0.1/api/v1"
         yield client
 
