@@ -11,7 +11,7 @@ INSTALLED := .venv/.installed
 TOOLS := .venv/.tools-installed
 LOWEST := .venv/lowest
 
-.PHONY: help install demo quick test chaos bench image lint lowest constraints
+.PHONY: help install demo quick test chaos soak bench image lint lowest constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -36,6 +36,9 @@ chaos: install $(TOOLS) ## Run the simulation, real processes under faults (with
 	$(BIN)/python -m tests.simulation 0 999
 	$(BIN)/python -m tests.chaos $(ARGS)
 	$(BIN)/python -m tests.chaos --cluster
+
+soak: $(TOOLS) ## Run the simulation's seeds on all cores, and print those that fail; ARGS is FIRST LAST
+	$(BIN)/python -m tests.simulation $(or $(ARGS),0 99999)
 
 bench: install $(TOOLS) ## Measure speed and memory beside the peers; ARGS names single benchmarks
 	@$(PIP_INSTALL) -e '.[bench]'

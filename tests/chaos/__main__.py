@@ -13,12 +13,14 @@ from tests.chaos.run import run
 parser = argparse.ArgumentParser(
     "python -m tests.chaos", description="See docs/internals/faults.md."
 )
-parser.add_argument("--slots", type=int, help="default: 200, or 40 on a cluster")
-parser.add_argument("--faults", type=int, help="default: 100, or 2 on a cluster")
+parser.add_argument("--slots", type=int, help="default: 200, or 80 on a cluster")
+parser.add_argument("--faults", type=int, help="default: 100, or 4 on a cluster")
 parser.add_argument("--seed", type=int, default=secrets.randbelow(1_000_000))
-parser.add_argument("--cluster", action="store_true", help="kill the leader of three NATS servers")
+parser.add_argument(
+    "--cluster", action="store_true", help="kill and isolate the leader of three NATS servers"
+)
 args = parser.parse_args()
-slots, faults = (40, 2) if args.cluster else (200, 100)
+slots, faults = (80, 4) if args.cluster else (200, 100)
 slots = slots if args.slots is None else args.slots
 faults = faults if args.faults is None else args.faults
 if slots < 1 or faults < 0:

@@ -16,9 +16,10 @@ KINDS = (
     "cut download",
 )
 AT_A_MESSAGE = ("kill posters",)
-LEADER = ("kill leader",)
+LEADER = ("kill leader", "isolate leader")
 SLOT_GAP_S = 1
 _BURST = 2
+_ELECTION_S = 20
 
 
 @dataclass(frozen=True)
@@ -50,5 +51,7 @@ def strikes(random, kinds, *, slots, faults):
         lasts = random.uniform(0.2, 2)
         if kind.startswith("freeze") or kind in LEADER:
             lasts += ACK_WAIT_S + 1
+        if kind.startswith("isolate"):  # past the time for which it may still think that it leads
+            lasts += _ELECTION_S
         planned.append(Strike(at, kind, random.randrange(2), lasts))
     return planned

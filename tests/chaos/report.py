@@ -5,9 +5,13 @@ from collections import Counter
 from dataclasses import dataclass
 
 from pixrelay_shared.events import delivery, slot
+from pixrelay_shared.events.catalogue import PUBLIC_TYPES
 from pixrelay_shared.events.error import ErrorRecorded
+from pixrelay_shared.events.feed import FOLLOWING, FeedAdvanced
 from pixrelay_shared.events.findings import LookalikeFound
 from pixrelay_shared.events.outcome import ReviewOutcome, SlotOutcome
+from pixrelay_shared.events.scan import CandidatesScanned
+from tests.chaos.scene import BY_HAND
 from tests.support.promise import violations
 
 # INTERNAL_ERROR alone is no sign of one, since it also stands for an outage of PostgreSQL.
@@ -28,11 +32,43 @@ class Report:
 
 def judge(records, seen, due, blocked):
     found = violations(records, seen, due)
-    scheduled = Counter(e.schedule_id for e in _of(records, SlotOutcome) if e.kind == "scheduled")
+    opened = (each for each in _of(records, slot.SlotOpened) if each.kind == "scheduled")
+    scheduled = Counter(
+        f"{each.schedule_id} on {each.local_date}"
+        if each.schedule_id == BY_HAND
+        else each.schedule_id
+        for each in opened
+    )
     found += [f"doubled: {id} has {n} slots" for id, n in scheduled.items() if n > 1]
     found += [f"blocked: work {work} has a review" for _, work in seen.reviews if work in blocked]
     diagnoses = (each.diagnosis for each in _of(records, ErrorRecorded))
     return found + [f"bug: {each.message}" for each in diagnoses if _BUG.search(each.message)]
+
+
+def unheard(records, heard):
+    public = {record.id: record.seq for record in records if record.type in PUBLIC_TYPES}
+    return [f"lost: the subscriber lacks event {public[id]}" for id in public.keys() - set(heard)]
+
+
+def forgotten(records, posted):
+    """List the artists' works that a feed has read past, and neither judged nor kept waiting."""
+    found = []
+    for feed in {each.target_id: each for each in _of(records, FeedAdvanced)}.values():
+        scans = (
+            each for each in _of(records, CandidatesScanned) if each.target_id == feed.target_id
+        )
+        met = {each.work.id for scan in scans for each in scan.candidates}
+        locked = (e for e in _of(records, slot.WorkLocked) if e.target_id == feed.target_id)
+        met |= {each.work.id for each in locked}
+        met |= {each.id for each in feed.waiting}
+        found += [
+            f"lost: target {feed.target_id} has forgotten new work {work.id}"
+            for position in feed.positions
+            for work in posted
+            if position.list_id in (work.author_id, FOLLOWING)
+            if work.created <= position.read_through and work.id not in met
+        ]
+    return found
 
 
 def too_few_deliveries(records, due):

@@ -6,6 +6,8 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import chain, cycle
 from random import Random
 
 import httpx
@@ -14,9 +16,11 @@ from pixrelay.simulator import PixivSimulator
 from tests.chaos import plan, report, scene
 from tests.chaos.bot import Bot, Reviewers
 from tests.chaos.chats import Chats
+from tests.chaos.owner import Owner
 from tests.chaos.servers import Cluster, single
 from tests.chaos.services import Replica, Site
 from tests.support.deployment import TRIGGER_TOKEN
+from tests.support.subscriber import Subscriber
 
 REFETCH_TOKEN = "refetch-token-for-tests"
 _LONGEST_TRIGGER_S = 300
@@ -24,6 +28,7 @@ _LONGEST_SILENCE_S = 90
 _LONGEST_RECOVERY_S = 900
 # On a busy machine a restart outlasts the plan's gaps, and its victim would never get to work.
 _RESPITE_S = 6
+_COMMAND_GAP_S = 8
 _POSTERS = (("delivery", 0), ("delivery", 1))
 _BOT_SETTINGS = {"REFETCH_POLL_INTERVAL_SECONDS": "5", "REVIEW_PREVIEW_INTERVAL_SECONDS": "0.1"}
 
@@ -69,7 +74,15 @@ class _Stage:
         self._bot.faults([{"method": "send", "delay": 0.15, "count": 10**9}])
         self._reviewers = Reviewers(self._bot, self._site, self._artists, Random(seed))
         self._chats = enter(Chats(Random(seed)))
-        self._schedules = scene.configure(self._site, self._bot.route(), self._chats.routes, slots)
+        self._subscriber = enter(Subscriber(lambda: datetime.now(UTC)))
+        self._owner = Owner(self._site, pixiv, self._artists)
+        self._schedules = scene.configure(
+            self._site,
+            self._bot.route(),
+            self._chats.routes,
+            self._subscriber.subscription(),
+            slots,
+        )
         for replica in self._replicas.values():
             replica.spawn()
         for replica in self._replicas.values():
@@ -87,6 +100,7 @@ class _Stage:
             try:
                 reviewing = threads.submit(self._review)
                 operating = threads.submit(self._operate)
+                commanding = threads.submit(self._command)
                 tasks = [threads.submit(self._strike_in_turn, lane) for lane in lanes.values()]
                 for turn, schedule in enumerate(self._schedules):
                     self._sleep_until(plan.trigger_time(turn))
@@ -99,6 +113,7 @@ class _Stage:
                 self._over.set()
             reviewing.result()
             operating.result()
+            commanding.result()
 
     def _sleep_until(self, moment):
         self._over.wait(self._began + moment * self._slowness - time.monotonic())
@@ -123,6 +138,15 @@ class _Stage:
     def _operate(self):
         while not self._over.wait(3):
             self._chats.give_word(self._site)
+
+    def _command(self):
+        owner = self._owner
+        for give in chain(
+            [owner.block], cycle([owner.send, owner.backfill, owner.send, owner.block])
+        ):
+            give()
+            if self._over.wait(_COMMAND_GAP_S):
+                return
 
     def _strike_in_turn(self, strikes):
         spared_until = 0
@@ -155,6 +179,8 @@ class _Stage:
                 return lambda: self._moods.cut(Random(strike.at)), lambda: None
             case ["freeze", _]:
                 return self._replicas[strike.victim].freeze, self._replicas[strike.victim].thaw
+            case ["isolate", _]:
+                return self._servers["leader"].isolate, self._servers["leader"].rejoin
             case ["kill", "telepost"]:
                 return self._bot.kill, self._bot.restart
             case ["kill", "posters"]:  # both, since either may have sent the message
@@ -180,6 +206,8 @@ class _Stage:
             "Buttons pressed": self._reviewers.presses,
             "Chat answers spoilt": self._chats.lost,
             "Operator's words": self._chats.words,
+            "Owner's commands": self._owner.commands,
+            "Events subscribed to": len(set(self._subscriber.ids)),
             **report.figures(records, seen),
             "Cards TelePost restored": self._bot.restored_cards().total(),
             "replay --verify": verified.stdout.strip(),
@@ -197,6 +225,8 @@ class _Stage:
             is_drained = self._site.is_drained() and not self._chats.give_word(self._site)
             records, seen = self._site.records(), replace(self._bot.seen(), posts=self._chats.posts)
             found = report.judge(records, seen, self._due, self._artists.blocked)
+            found += report.unheard(records, self._subscriber.ids)
+            found += report.forgotten(records, self._artists.followed)
             is_open = any(each.startswith(("lost", "leaked", "untold")) for each in found)
             if is_drained and not is_open:
                 return records, seen, found

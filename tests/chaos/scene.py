@@ -9,6 +9,9 @@ from tests.support.chats import TYPES
 from tests.support.deployment import schedule, target
 
 BLOCKED_TAG = "sketch"
+BLOCKED_ARTIST, _FOLLOWED, _ACCOUNT = 2000, (2001, 2002), 1000
+BY_HAND = "by-hand"
+"""A target, and a schedule of it that no clock fires."""
 _TOPIC = {
     "mode": "topic",
     "tag": None,
@@ -16,10 +19,14 @@ _TOPIC = {
     "topicDiscovery": {"relatedTags": "never"},
     "topicProfile": {"primary": ["meadow"], "inventory": {"enabled": True}},
 }
+_FEED = {"tag": None, "startDate": "YESTERDAY"}
 _TARGETS = {
     "search": target(),
     "pair": target(limit=2),
-    "topic": {key: value for key, value in target(**_TOPIC).items() if value},
+    "topic": target(**_TOPIC),
+    "artists": target(**_FEED, mode="artists", userIds=list(_FOLLOWED)),
+    "following": target(**_FEED, mode="following"),  # the same works, so the two compete
+    "bookmarks": target(mode="bookmarks", tag=None, userId=_ACCOUNT),
     "novel": target(type="novel"),
     "scarce": target(tag="comet"),  # mostly empty, so that there are recover buttons to press
     "chats": target(tag="harbour", delivery={"targets": ["telepost", *TYPES]}),
@@ -27,11 +34,12 @@ _TARGETS = {
 _TURNS = [
     ["search", "chats"],
     ["scarce", "search"],
-    ["topic"],
-    ["pair"],
-    ["novel"],
+    ["topic", "artists"],
+    ["pair", "following"],
+    ["novel", "bookmarks"],
     ["topic", "search"],
 ]
+_WITH_A_PAST = ("topic", "artists", "following")  # a reserve or a feed belongs to one target
 _LATENCY_S = 0.1
 _ERRORS = [
     Fault.status(500),
@@ -42,18 +50,19 @@ _ERRORS = [
 ]
 
 
-def configure(site, route, chats, slots):
+def configure(site, route, chats, subscription, slots):
     """One schedule for each slot. Returns their ids."""
-    schedules, targets = [], {}
+    schedules, targets = [], {BY_HAND: target(BY_HAND, tag="landscape")}
     for n in range(slots):
-        # A button works only for a target of one schedule, and a reserve belongs to one target.
-        ids = {k: k if k == "topic" else f"{k}-{n}" for k in _TURNS[n % len(_TURNS)]}
+        # A button works only for a target of one schedule.
+        ids = {k: k if k in _WITH_A_PAST else f"{k}-{n}" for k in _TURNS[n % len(_TURNS)]}
         targets |= {id: _TARGETS[kind] | {"id": id} for kind, id in ids.items()}
         schedules.append(schedule(f"s{n}", targetIds=list(ids.values())))
     site.configure(
         route | {"followReviews": {"enabled": True}},
-        schedules=schedules,
-        targets=list(targets.values()),
+        schedules=[*schedules, schedule(BY_HAND, targetIds=[BY_HAND])],
+        targets=[{k: v for k, v in each.items() if v is not None} for each in targets.values()],
+        subscriptions=[subscription],
         blocklist={"tags": [BLOCKED_TAG]},
         nearDuplicates={"enabled": True},
         network={"retryDelay": 200},
@@ -71,7 +80,9 @@ class Artists:
 
     def __init__(self, pixiv, random, slots):
         self._pixiv, self._random, self._slots = pixiv, random, slots
-        self.blocked = set()
+        self.blocked, self.is_one_blocked = set(), False
+        self.followed = []
+        pixiv.follow(*_FOLLOWED)
         yesterday = pixiv.now - timedelta(days=1)
         self._topical = [
             pixiv.add_illust(tags=["meadow", "landscape"], created=yesterday, bookmarks=100 + n)
@@ -83,6 +94,13 @@ class Artists:
         work = pixiv.add_illust(pages=self._random.choice([1, 1, 2, 3]))
         if "chats" in _TURNS[turn % len(_TURNS)]:
             pixiv.add_illust(tags=["harbour"], pages=self._random.choice([5, 5, 15]))
+        if turn % 3 == 2:
+            author = self._random.choice(_FOLLOWED)
+            self.followed.append(pixiv.add_illust(tags=["portrait"], author_id=author))
+        if turn % 6 == 4:
+            pixiv.bookmark(work)
+        if turn % 3 == 1 and self.is_one_blocked:
+            self.blocked.add(pixiv.add_illust(author_id=BLOCKED_ARTIST).id)
         if turn % 4 == 0:
             pixiv.add_illust(page_bytes=1_500_000)  # several chunks in the file store
             pixiv.add_novel()

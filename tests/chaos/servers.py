@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 from contextlib import closing, contextmanager, suppress
+from itertools import pairwise
 
 import nats.errors
 
@@ -15,6 +16,7 @@ from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.versions import SYNCS_FROM
 from tests.support.ports import free_port
+from tests.support.relay import Relay
 from tests.support.waiting import wait_until
 
 _CATCH_UP_S = 20
@@ -43,18 +45,27 @@ def single(name, directory):
 
 
 class Cluster:
-    """Three nats-servers on loopback. `kill` takes the one that leads the stream."""
+    """Three nats-servers on loopback, which reach each other only through relays.
+
+    `kill` and `isolate` take the one that leads the stream.
+    """
 
     def __init__(self, directory, stream="pixrelay"):
         self.binary = find_nats(os.environ)
         self._directory, self._stream = directory, stream
         self._ports = {f"n{n}": (free_port(), free_port()) for n in (1, 2, 3)}
-        self._running, self.stuck_starts = {}, 0
-        self.url = ",".join(f"nats://127.0.0.1:{port}" for port, _ in self._ports.values())
+        self._running, self._links, self.stuck_starts = {}, {}, 0
+        self._cut = []
+        self.url = ",".join(map(self._url_of, self._ports))
 
     def __enter__(self):
         self._directory.mkdir(parents=True)
+        self._nowhere = Relay(self.url.partition(",")[0])
+        self._nowhere.down()
         try:
+            # Each dials the next. Two that dial each other through relays never stop dialling.
+            for source, sink in pairwise([*self._ports, "n1"]):
+                self._links[source, sink] = Relay(f"nats://127.0.0.1:{self._ports[sink][1]}")
             self._form()
         except BaseException:
             self.__exit__()
@@ -62,6 +73,11 @@ class Cluster:
         return self
 
     def __exit__(self, *_):
+        self._kill_all()
+        for link in (*self._links.values(), self._nowhere):
+            link.close()
+
+    def _kill_all(self):
         for name in list(self._running):
             self._kill(name)
 
@@ -73,7 +89,7 @@ class Cluster:
             with suppress(AssertionError):
                 wait_until(lambda: self.ask(_can_place_three_replicas), timeout=_CATCH_UP_S)
                 return
-            self.__exit__()
+            self._kill_all()
         raise AssertionError(f"the cluster does not form; see its logs in {self._directory}")
 
     def start(self):
@@ -96,17 +112,40 @@ class Cluster:
     def kill(self):
         self._kill(wait_until(self._leader_of_current_replicas))
 
-    def ask(self, action):
+    def isolate(self):
+        """Let nothing pass between the leader and its peers. Its clients still reach it."""
+        leader = wait_until(self._leader_of_current_replicas)
+        self._cut = [link for ends, link in self._links.items() if leader in ends]
+        for link in self._cut:
+            link.silence(new_too=True)
+        peers = ",".join(self._url_of(name) for name in self._ports if name != leader)
+        # A way around the relays would leave it the leader, and the run would prove nothing.
+        wait_until(lambda: self._leader(peers) not in (None, leader))
+
+    def rejoin(self):
+        for link in self._cut:
+            link.down()
+            link.up()
+        wait_until(self._leader_of_current_replicas)
+
+    def ask(self, action, url=None):
         """The result of `await action(js)`, or None while the cluster cannot answer."""
 
         async def connected():
             try:
-                async with connect(self.url) as client:
+                async with connect(url or self.url) as client:
                     return await action(client.jetstream(timeout=2))
             except (LogUnavailable, nats.errors.Error, TimeoutError):
                 return None
 
         return asyncio.run(connected())
+
+    def _url_of(self, name):
+        return f"nats://127.0.0.1:{self._ports[name][0]}"
+
+    def _leader(self, url):
+        info = self.ask(lambda js: js.stream_info(self._stream), url)
+        return info and info.cluster.leader
 
     def _leader_of_current_replicas(self):
         info = self.ask(lambda js: js.stream_info(self._stream))
@@ -120,13 +159,15 @@ class Cluster:
 
     def _config(self, name):
         port, route_port = self._ports[name]
-        others = (each for _, each in self._ports.values() if each != route_port)
-        routes = ", ".join(f'"nats://127.0.0.1:{each}"' for each in others)
+        [route] = (link.url for (source, _), link in self._links.items() if source == name)
+        # Peers dial the address that a server advertises, so that one leads nowhere.
+        nowhere = f"127.0.0.1:{self._nowhere.port}"
         sync = ", sync_interval: always" if self.binary.version >= SYNCS_FROM else ""
         return (
             f'server_name: {name}\nlisten: "127.0.0.1:{port}"\n'
             f'jetstream {{ store_dir: "{name}"{sync} }}\n'
-            f'cluster {{ name: chaos, listen: "127.0.0.1:{route_port}", routes: [{routes}] }}\n'
+            f'cluster {{ name: chaos, listen: "127.0.0.1:{route_port}", routes: ["{route}"]\n'
+            f'advertise: "{nowhere}" }}\n'
         )
 
 
