@@ -236,16 +236,12 @@ class MemoryLists:
             return None
         return known, [self.works[scope, id] for id in known.ids if (scope, id) in self.works]
 
-    async def save(self, scope, lists, works, *, gone, forget_before):
+    async def save(self, scope, lists, works, forgotten):
         self._answer()
         self.lists |= {(scope, request): each for request, each in lists.items()}
-        for work in works:
-            if self.works.get((scope, work.id), work).seen_at <= work.seen_at:
-                self.works[scope, work.id] = work
-        for id in gone:
+        self.works |= {(scope, work.id): work for work in works}
+        for id in forgotten:
             self.works.pop((scope, id), None)
-        self.lists = {k: each for k, each in self.lists.items() if each.read_at >= forget_before}
-        self.works = {k: each for k, each in self.works.items() if each.seen_at >= forget_before}
 
     def _answer(self):
         if self.is_away:

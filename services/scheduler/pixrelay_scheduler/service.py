@@ -45,6 +45,7 @@ from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.values import ROUTE_LANES
 from pixrelay_shared.runtime import Runtime
 
+_FORGET_S = 6 * 3600
 _LEARN_S = 300
 _SWEEP_S = 600
 _LONG_STEP_S = 3600  # for a step that may read all the files, or the whole log
@@ -126,12 +127,18 @@ async def running_scheduler(
         lists = StoredLists(projector.database)
         selection = PixivSelection(runtime, account, history, thumbnails=writer.made, lists=lists)
         scheduler = SchedulerService(runtime, selection.for_pass, history, name=name)
+
+        async def forget_old_lists() -> None:
+            with suppress(PixrelayError):  # the projector says that PostgreSQL is away
+                await lists.forget_old(runtime.clock.now())
+
         tasks.repeat(scheduler.uptime.beat, every=BEAT_S)
         await scheduler.start()
         tasks.repeat(scheduler.sweeper.sweep, every=_SWEEP_S, within=_LONG_STEP_S)
         tasks.repeat(DailySeal(runtime).seal_if_due, every=SEAL_CHECK_S, within=_LONG_STEP_S)
         tasks.repeat(projector.follow, every=_PROJECTOR_RETRY_S, within=inf)  # it never returns
         tasks.repeat(scheduler.learn_ahead, every=_LEARN_S, within=_LONG_STEP_S)
+        tasks.repeat(forget_old_lists, every=_FORGET_S)
         tasks.repeat(writer.write, every=_THUMBNAILS_S, within=_LONG_STEP_S)
         try:
             yield scheduler

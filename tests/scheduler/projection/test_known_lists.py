@@ -34,8 +34,8 @@ def store(request):
     return StoredLists(request.getfixturevalue("database"))
 
 
-async def save(store, lists=None, works=(), *, gone=(), forget_before=NOW):
-    await store.save("novel", lists or {}, works, gone=gone, forget_before=forget_before)
+async def save(store, lists=None, works=(), forgotten=()):
+    await store.save("novel", lists or {}, works, forgotten)
 
 
 async def works_of(store, request="list"):
@@ -53,22 +53,25 @@ async def test_a_list_comes_back_with_its_works_under_its_own_name_and_scope(sto
     assert await store.load("novel r18", request) is None
 
 
-async def test_the_later_sight_of_a_work_stays_and_one_that_is_gone_goes(store):
+async def test_a_work_is_replaced_or_forgotten(store):
     later = replace(ONE, bookmarks=9, seen_at=NOW + DAY)
-    await save(store, {"list": KNOWN}, [later, TWO])
+    await save(store, {"list": KNOWN}, [ONE, TWO])
 
-    await save(store, works=[ONE], gone=[2])
+    await save(store, works=[later], forgotten=[2])
 
     assert await works_of(store) == [later]
 
 
-async def test_what_is_old_is_forgotten(store):
-    await save(store, {"list": KNOWN, "newer": replace(KNOWN, read_at=NOW + DAY)}, [ONE, TWO])
+@pytest.mark.parametrize("days", [11, -11])
+async def test_what_is_old_or_dated_far_ahead_is_deleted(database, days):
+    store, now = StoredLists(database), NOW + days * DAY
+    lists = {"list": KNOWN, "newer": replace(KNOWN, read_at=now)}
+    await save(store, lists, [ONE, newer := replace(TWO, seen_at=now)])
 
-    await save(store, forget_before=NOW + DAY)
+    await store.forget_old(now)
 
     assert await store.load("novel", "list") is None
-    assert await works_of(store, "newer") == []
+    assert await works_of(store, "newer") == [newer]
 
 
 async def test_works_that_cannot_be_decoded_make_their_list_unknown(database):

@@ -1,6 +1,9 @@
 """What a slot spares by remembering earlier slots' lists, and what it must still notice."""
 
+from datetime import timedelta
+
 import pytest
+from msgspec.structs import replace
 
 from pixrelay.simulator import Fault
 from pixrelay_scheduler.reports.explain import explain_work
@@ -23,10 +26,26 @@ def two_pages(world, days_ago=1, **details):
     return [add(world, days_ago + n / 1000, **{"bookmarks": 100 + n} | details) for n in range(40)]
 
 
+BOTH = [TAG, "空"]
+DEEP = {
+    "topicDiscovery": ALONE,
+    "topicProfile": {"primary": BOTH},
+    "candidateCollection": {"maxPerTag": 100},
+}
+FIRST_PAGES = ["illust"] * len(BOTH)
+
+
+def many_pages(world, days_ago=1, **details):
+    """Too many to read again for one pick. The best ten are the last."""
+    for n in range(60):
+        add(world, days_ago - 0.01 - n / 10_000, bookmarks=1, tags=BOTH)
+    return two_pages(world, days_ago, tags=BOTH, **details)
+
+
 async def after_one_slot(world, **keys):
-    """The best of `two_pages` is sent. The next best are known, and only remembered."""
-    works = two_pages(world)
-    await world.start(topic(topicDiscovery=ALONE, **keys))
+    """The best of `many_pages` is sent. The next best are known, and only remembered."""
+    works = many_pages(world)
+    await world.start(topic(**DEEP, **keys))
     await world.run()
     assert world.reviewed == [works[-1].id]
     world.clock.advance(HOUR)
@@ -65,17 +84,17 @@ async def test_a_rival_that_has_overtaken_the_remembered_best_is_picked(world):
     *_, rival, _best = await after_one_slot(world)
     rival.bookmarks = 140
 
-    assert paths(await cost_of_a_run(world)) == ["illust", "detail", "detail"]
+    assert paths(await cost_of_a_run(world)) == [*FIRST_PAGES, "detail", "detail"]
     assert world.reviewed[-1] == rival.id
 
 
 async def test_a_work_that_cannot_have_caught_up_costs_no_request(world):
-    works = two_pages(world)
+    works = many_pages(world)
     works[-1].bookmarks, works[-2].bookmarks = 2000, 1000
-    await world.start(topic(topicDiscovery=ALONE))
+    await world.start(topic(**DEEP))
     await world.run()
 
-    assert paths(await cost_of_a_run(world)) == ["illust", "detail"]
+    assert paths(await cost_of_a_run(world)) == [*FIRST_PAGES, "detail"]
     assert world.reviewed[-1] == works[-2].id
 
 
@@ -83,6 +102,7 @@ CHANGES = {
     "R-18": {"x_restrict": 1},
     "AI": {"ai_type": 2},
     "blocked tag": {"tags": [TAG, "spam"]},
+    "off the topic": {"tags": ["other"]},
     "hidden": {"visible": False},
     "deleted": None,
 }
@@ -101,8 +121,43 @@ async def test_remembered_works_that_have_changed_are_not_sent(world, change):
     await world.run()
 
     assert world.reviewed[1:] == [works[-5].id]
-    asked = [dict(query).get("illust_id") for _, *query in await cost_of_a_run(world)]
-    assert not {str(work.id) for work in works[-4:]} & set(asked)
+    await world.run()
+    assert world.reviewed[2:] == [works[-6].id]
+
+
+@pytest.mark.parametrize("limit", [1, 5])
+async def test_a_day_of_few_pages_is_read_again_rather_than_its_best_works(world, limit):
+    two_pages(world)
+    await world.start(topic(topicDiscovery=ALONE, limit=limit))
+    await world.run()
+
+    assert paths(await cost_of_a_run(world)) == ["illust", "illust"]
+
+
+@pytest.mark.parametrize("keys", [{}, {"random": True}])
+@pytest.mark.parametrize("fault", [Fault.status(403), Fault.status(404), Fault.raw("{}")])
+async def test_details_that_are_refused_make_no_empty_day(world, fault, keys):
+    many_pages(world)
+    await world.start(topic(**DEEP, **keys))
+    await world.run()
+    world.pixiv.inject(fault, path="/detail", count=None)
+
+    await world.run()
+
+    assert len(world.reviewed) == 2
+
+
+@pytest.mark.parametrize("seen", ["never", "by a clock that ran a year ahead"])
+async def test_a_list_whose_works_are_not_known_is_read_again(world, seen):
+    works, stored = await after_one_slot(world), world.lists.works
+    for key in list(stored):
+        work = stored.pop(key)
+        if seen != "never":
+            stored[key] = replace(work, bookmarks=0, seen_at=work.seen_at + timedelta(days=365))
+
+    await world.run()
+
+    assert world.reviewed[-1] == works[-1].id
 
 
 async def test_a_remembered_work_is_sent_as_it_is_now(world):
@@ -115,14 +170,14 @@ async def test_a_remembered_work_is_sent_as_it_is_now(world):
 
 
 async def test_a_work_of_an_earlier_day_is_found_when_it_reaches_min_bookmarks(world):
-    works = two_pages(world, days_ago=3, bookmarks=5)
+    works = many_pages(world, days_ago=3, bookmarks=5)
     works[35].bookmarks = 95
-    await world.start(topic(topicDiscovery=ALONE, minBookmarks=100, noMatchPolicy=WEEK))
+    await world.start(topic(**DEEP, minBookmarks=100, noMatchPolicy=WEEK))
     await world.run()
     world.clock.advance(8 * HOUR)
     works[35].bookmarks = 100
 
-    assert paths(await cost_of_a_run(world)) == ["illust", "detail"]
+    assert paths(await cost_of_a_run(world)) == [*FIRST_PAGES, "detail"]
     assert world.reviewed == [works[35].id]
 
 
@@ -186,7 +241,7 @@ async def test_with_the_store_away_a_slot_reads_pixiv(world):
     works = await after_one_slot(world)
     world.lists.is_away = True
 
-    assert paths(await cost_of_a_run(world)) == ["illust", "illust"]
+    assert paths(await cost_of_a_run(world)) == ["illust"] * 8
     assert world.reviewed[-1] == works[-1].id
 
 
@@ -256,4 +311,19 @@ async def test_a_quiet_day_of_bookmarks_costs_one_request_and_a_burst_loses_none
     bookmark([wanted, *old_works(world, 40, x_restrict=1)])
 
     assert len(await cost_of_a_run(world)) == 2
+    assert world.reviewed == [wanted.id]
+
+
+async def test_a_work_that_is_bookmarked_again_hides_none_behind_it(world):
+    known = old_works(world, 60, x_restrict=1)
+    for work in known:
+        world.pixiv.bookmark(work)
+    await world.start(target(mode="bookmarks", tag=None, userId=1000))
+    await world.run()
+    wanted = add(world)
+    for work in (wanted, known[10], *old_works(world, 29, x_restrict=1)):
+        world.pixiv.bookmark(work)
+
+    await world.run()
+
     assert world.reviewed == [wanted.id]

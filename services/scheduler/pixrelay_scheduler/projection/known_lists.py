@@ -11,7 +11,7 @@ import msgspec
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.projection.database import Connection, Database, DatabaseUnavailable
 from pixrelay_scheduler.projection.schema import migrate
-from pixrelay_scheduler.selection.memory import KnownList
+from pixrelay_scheduler.selection.memory import KEPT_FOR, KnownList
 
 _WAIT_S = 5  # a slot can do without it
 
@@ -33,12 +33,11 @@ _SAVE_WORKS = """
     INSERT INTO known_works
     SELECT %s, * FROM unnest(%b::bigint[], %b::timestamptz[], %b::bytea[])
         ON CONFLICT (scope, work_id) DO UPDATE SET seen_at = excluded.seen_at, body = excluded.body
-     WHERE known_works.seen_at <= excluded.seen_at
 """
-_FORGET_GONE = "DELETE FROM known_works WHERE scope = %s AND work_id = ANY (%s::bigint[])"
+_FORGET = "DELETE FROM known_works WHERE scope = %s AND work_id = ANY (%s::bigint[])"
 _FORGET_OLD = """
-    WITH lists AS (DELETE FROM known_lists WHERE read_at < %(before)s)
-    DELETE FROM known_works WHERE seen_at < %(before)s
+    WITH lists AS (DELETE FROM known_lists WHERE read_at NOT BETWEEN %(from)s AND %(to)s)
+    DELETE FROM known_works WHERE seen_at NOT BETWEEN %(from)s AND %(to)s
 """
 
 
@@ -64,9 +63,7 @@ class StoredLists:
         scope: str,
         lists: Mapping[str, KnownList],
         works: Iterable[Work],
-        *,
-        gone: Iterable[int],
-        forget_before: datetime,
+        forgotten: Iterable[int],
     ) -> None:
         rows = [(work.id, work.seen_at, msgspec.json.encode(work)) for work in works]
         async with self._connected() as connection, connection.transaction():
@@ -76,8 +73,13 @@ class StoredLists:
                 await connection.execute(_SAVE_LIST, [scope, _hashed(request), *values])
             if rows:
                 await connection.execute(_SAVE_WORKS, [scope, *map(list, zip(*rows, strict=True))])
-            await connection.execute(_FORGET_GONE, [scope, list(gone)])
-            await connection.execute(_FORGET_OLD, {"before": forget_before})
+            await connection.execute(_FORGET, [scope, list(forgotten)])
+
+    async def forget_old(self, now: datetime) -> None:
+        """Delete what no slot would use, also if a wrong clock has dated it far ahead."""
+        async with self._connected() as connection, connection.transaction():
+            await connection.execute(_TAKE_TURN)
+            await connection.execute(_FORGET_OLD, {"from": now - KEPT_FOR, "to": now + KEPT_FOR})
 
     @asynccontextmanager
     async def _connected(self) -> AsyncIterator[Connection]:
@@ -89,7 +91,7 @@ class StoredLists:
                 yield connection
         except TimeoutError:
             raise DatabaseUnavailable(
-                f"PostgreSQL did not answer in {_WAIT_S} s", remedy="Check the server's health."
+                "PostgreSQL did not answer in time", remedy="Check the server's health."
             ) from None
 
 

@@ -1,7 +1,7 @@
 """Holds what earlier slots read of Pixiv's lists, and keeps what this one reads for later ones.
 
 It is a cache and no part of the log: a scan records what it judged, wherever that came from.
-`recall.py` decides when it may stand in for a request.
+`trust.py` says when it may stand in for a request.
 """
 
 from collections.abc import Iterable, Mapping
@@ -47,11 +47,9 @@ class ListStore(Protocol):
         scope: str,
         lists: Mapping[str, KnownList],
         works: Iterable[Work],
-        *,
-        gone: Iterable[int],
-        forget_before: datetime,
+        forgotten: Iterable[int],
     ) -> None:
-        """Replace these lists, and these works unless they are stored as seen later."""
+        """Replace these lists and works, and delete the forgotten works."""
 
 
 class SlotMemory:
@@ -64,7 +62,7 @@ class SlotMemory:
         self._scope = scope
         self._lists: dict[str, KnownList | None] = {}
         self._works: dict[int, Work] = {}
-        self._gone: set[int] = set()
+        self._forgotten: set[int] = set()
         self._unsaved_lists: dict[str, KnownList] = {}
         self._unsaved_works: set[int] = set()
 
@@ -77,12 +75,13 @@ class SlotMemory:
                 return None
             self._lists[request] = known
             for work in works:
-                if work.id not in self._gone:
+                is_from_the_future = work.seen_at and work.seen_at > self.began  # a wrong clock
+                if not (is_from_the_future or work.id in self._forgotten):
                     self._works.setdefault(work.id, work)
         return self._lists.get(request)
 
     def work(self, id: int) -> Work | None:
-        """Return a work as it was seen last, unless it is gone."""
+        """Return a work as it was seen last, unless it is forgotten."""
         return self._works.get(id)
 
     def note_list(self, request: str, known: KnownList) -> None:
@@ -94,14 +93,15 @@ class SlotMemory:
             if self._works.get(work.id) is not work:
                 self._works[work.id] = work
                 self._unsaved_works.add(work.id)
+                self._forgotten.discard(work.id)
 
-    def note_gone(self, id: int) -> None:
+    def forget(self, id: int) -> None:
         self._works.pop(id, None)
-        self._gone.add(id)
+        self._forgotten.add(id)
 
     async def save(self) -> None:
         """Store what is new. A slot that has asked for no list has nothing worth keeping."""
-        is_changed = self._unsaved_lists or self._unsaved_works or self._gone
+        is_changed = self._unsaved_lists or self._unsaved_works or self._forgotten
         if not (self._store and self._lists and is_changed):
             return
         works = filter(None, map(self.work, self._unsaved_works))
@@ -109,8 +109,7 @@ class SlotMemory:
         kept = [replace(each, seen_at=self.began, pages=(), cover_url=None) for each in works]
         lists, self._unsaved_lists, self._unsaved_works = self._unsaved_lists, {}, set()
         try:
-            oldest = self.began - KEPT_FOR
-            await self._store.save(self._scope, lists, kept, gone=self._gone, forget_before=oldest)
+            await self._store.save(self._scope, lists, kept, self._forgotten)
         except PixrelayError as error:
             self._give_up(error)
 

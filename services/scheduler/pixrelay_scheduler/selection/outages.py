@@ -3,7 +3,7 @@
 from pixrelay_scheduler.media.disk import temporary_file, using_temporary_files
 from pixrelay_scheduler.pixiv import errors
 from pixrelay_scheduler.pixiv.models import Work
-from pixrelay_scheduler.selection import recall
+from pixrelay_scheduler.selection import refresh
 from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.system_errors.skips import Skip
 from pixrelay_shared.errors import PixrelayError, UsageError
@@ -70,7 +70,7 @@ class OutageCheck:
                 return bool(await pixiv.novel_text(work.id))
             if not is_of_a_file:
                 return bool(await pixiv.ugoira(work.id))
-            work = await recall.current(self._context, work)
+            work = await refresh.current(self._context, work)
         except errors.PixivError as error:
             return isinstance(error, errors.TooLarge)
         return work.visible and await self._is_served(work.pages[0].best_first[0])

@@ -11,7 +11,7 @@ from structlog.contextvars import bound_contextvars
 
 from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Work
-from pixrelay_scheduler.selection import attempts, reading, recall, reserve, rules, scoring
+from pixrelay_scheduler.selection import attempts, reading, refresh, reserve, rules, scoring
 from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.history import PastPick
 from pixrelay_scheduler.selection.learnt_order import LearntOrder
@@ -242,10 +242,10 @@ class Scan:
     async def _screened_again(self, remembered: Work) -> Work:
         """Return a remembered work as it is now, or raise `Unusable` if a rule refuses that."""
         context = self._context
-        work = await recall.current(context, remembered)
+        work = await refresh.current(context, remembered)
         if not work.visible:
             raise Unusable(rules.HIDDEN)
-        if skip := rules.screen(work, context.criteria):
+        if skip := rules.screen(work, context.criteria) or self._pools[-1].objection(work):
             self._changed[work.id] = work
             if journal := context.pixiv.journal:
                 journal.works[work.id] = work

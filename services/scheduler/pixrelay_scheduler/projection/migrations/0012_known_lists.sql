@@ -17,4 +17,3 @@ CREATE TABLE known_works (
     body    bytea NOT NULL,
     PRIMARY KEY (scope, work_id)
 );
-CREATE INDEX ON known_works (seen_at);

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from pixrelay_scheduler.pixiv.errors import Refused
 from pixrelay_scheduler.pixiv.models import Listing
-from pixrelay_scheduler.selection import recall, rules
+from pixrelay_scheduler.selection import recall, rules, trust
 from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.sources import pool
 from pixrelay_scheduler.selection.sources.pool import Page, Pool
@@ -52,7 +52,7 @@ def bookmarks(context: ScanContext, user_id: int) -> Pool:
         user_id,
         label=label,
         private=target.private_bookmarks,
-        recall=recall.recalling(context, recall.BOOKMARKS),
+        recall=recall.recalling(context, trust.BOOKMARKS),
     )
 
     async def pages() -> AsyncIterator[Page]:

@@ -20,6 +20,7 @@ from pixrelay_scheduler.selection import recall, rules, scoring
 from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.outages import skip_for
 from pixrelay_scheduler.selection.reserve import ReservedWork
+from pixrelay_scheduler.selection.trust import SEARCH, Trust
 from pixrelay_scheduler.system_errors.skips import Skip
 from pixrelay_shared.events.scan import Candidate
 from pixrelay_shared.events.values import WorkSummary
@@ -52,6 +53,8 @@ class Pool:
     score: Callable[[Work], float] = scoring.popularity
     tier: Callable[[Work], int] = lambda _: 0
     """Its pages have the lowest tier first, and a learnt order stays within each."""
+    objection: Callable[[Work], Skip | None] = lambda _: None
+    """The source's own rule, which a remembered work meets again as it is now."""
     reserved: Sequence[ReservedWork] = ()
     """The works that its pages fetch one by one, if it is the reserve."""
     screened: set[int] = field(default_factory=set)
@@ -147,7 +150,7 @@ def page_of(context: ScanContext, listing: Listing) -> Page:
 
 
 def search(
-    context: ScanContext, query: Search, depth: int, trust: recall.Trust | None = recall.SEARCH
+    context: ScanContext, query: Search, depth: int, trust: Trust | None = SEARCH
 ) -> AsyncIterator[Page]:
     """Read a search. Only one that lists the newest first can stop at works that are known."""
     recalling = recall.recalling(context, trust) if trust and query.sort == "date_desc" else None

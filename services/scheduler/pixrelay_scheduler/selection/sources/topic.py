@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import partial
 from typing import TypeVar
@@ -11,10 +11,12 @@ import structlog
 
 from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Search, Work
-from pixrelay_scheduler.selection import recall, reserve, rules, scoring, topics
+from pixrelay_scheduler.selection import refresh, reserve, rules, scoring, topics
 from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.sources import pool
 from pixrelay_scheduler.selection.sources.pool import Page, Pool
+from pixrelay_scheduler.selection.trust import DayTrust
+from pixrelay_scheduler.system_errors.skips import Skip
 from pixrelay_shared.config import resolve_date
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.findings import ScoredTag, TagsDiscovered
@@ -71,18 +73,23 @@ class _Day:
     is_lookback: bool
     _seen: set[int] = field(default_factory=set)
     _collected: int = 0
+    _recalled_pages: int = 0
+    _prefers_pages: bool = False
 
     async def collect(self, tags: Sequence[ScoredTag]) -> Pool:
-        """Rank the works of these tags. If some are remembered, refresh the best and rank again."""
-        seen, collected = set(self._seen), self._collected
-        found, ranked = await self._collect(tags)
-        if not (self.context.memory and any(work.seen_at for work in ranked)):
-            return found
-        await recall.refresh_best(self.context, ranked, found.tier)
-        self._seen, self._collected = seen, collected
-        return (await self._collect(tags))[0]
+        if self.context.memory:
+            await self._refresh(tags)
+        return (await self._rank(tags))[0]
 
-    async def _collect(self, tags: Sequence[ScoredTag]) -> tuple[Pool, Sequence[Work]]:
+    async def _refresh(self, tags: Sequence[ScoredTag]) -> None:
+        """See on a copy what would be picked, and bring that up to date in the cheaper way."""
+        trial = replace(self, _seen=set(self._seen), _recalled_pages=0, _prefers_pages=False)
+        found, ranked = await trial._rank(tags)
+        self._prefers_pages = trial._recalled_pages <= 2 * self.context.wanted + 1
+        if not self._prefers_pages:
+            await refresh.refresh_best(self.context, ranked, found.tier)
+
+    async def _rank(self, tags: Sequence[ScoredTag]) -> tuple[Pool, Sequence[Work]]:
         context, target = self.context, self.context.target
         pages = [page for tag in tags async for page in self._search(tag)]
         set_aside: list[Candidate] = []
@@ -121,8 +128,7 @@ class _Day:
         accepted = topics.relevant(kept, self.space, target, window)
         passed = {work.id for work in accepted}
         for work in (work for work in kept if work.id not in passed):
-            why = f"its relevance is {topics.relevance(work, self.space):g}"
-            remove(work, "metadata_filtered", rules.RELEVANCE_RULE, why)
+            remove(work, "metadata_filtered", rules.RELEVANCE_RULE, self._relevance(work))
         ranked = tuple(topics.rank(accepted, self.space, target))
         funnel["selected"] += len(accepted) + len(unusable)  # the scan takes off what it skips
         found = Pool(
@@ -132,6 +138,7 @@ class _Day:
             tries=pool.tries(context, _MOST_TRIES),
             score=partial(scoring.appeal, target=target),
             tier=partial(topics.tier, space=self.space, target=target),
+            objection=self._irrelevance,
             day=self.day,
             has_reserve=reserve.settings_of(target) is not None,
             set_aside=set_aside,
@@ -144,11 +151,12 @@ class _Day:
         context, requests = self.context, self.context.pixiv.api_requests
         query = Search(tag.name, start_date=self.day, end_date=self.day)
         limits = context.target.candidate_collection
-        trust = recall.Trust(
+        trust = DayTrust(
             day=self.day,
             is_own_tag=tag in self.space.seeds,
             is_newest_day=not self.is_lookback,
-            is_relevant=lambda work: bool(topics.relevant([work], self.space, context.target, 1)),
+            is_relevant=lambda work: not self._irrelevance(work),
+            prefers_pages=self._prefers_pages,
         )
         pages = pool.search(context, query, limits.max_per_tag, trust)
         while self._collected < limits.max_candidates and (page := await anext(pages, None)):
@@ -157,6 +165,7 @@ class _Day:
             fresh = [work for work, is_repeat in entries if not is_repeat]
             self._seen.update(work.id for work in fresh)
             self._collected += len(fresh)
+            self._recalled_pages += any(work.seen_at for work in page.works)
             yield entries, page
             # Looking back multiplies every request by the days. There, a related tag whose
             # first page holds nothing to send is not worth its second.
@@ -164,6 +173,15 @@ class _Day:
                 break
         if context.pixiv.api_requests > requests:
             await pool.pause(context)
+
+    def _irrelevance(self, work: Work) -> Skip | None:
+        """Refuse a work that would fail the gate even if it were the day's only one."""
+        if topics.relevant([work], self.space, self.context.target, 1):
+            return None
+        return Skip("filtered", self._relevance(work), rules.RELEVANCE_RULE)
+
+    def _relevance(self, work: Work) -> str:
+        return f"its relevance is {topics.relevance(work, self.space):g}"
 
     async def _any_new(self, works: list[Work]) -> bool:
         for work in topics.relevant(works, self.space, self.context.target, 0):
