@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import socket
 import subprocess
 from contextlib import closing, contextmanager, suppress
 from itertools import pairwise
@@ -60,10 +61,10 @@ class Cluster:
 
     def __enter__(self):
         self._directory.mkdir(parents=True)
-        self._nowhere = Relay(self.url.partition(",")[0])
-        self._nowhere.down()
+        self._nowhere = socket.socket()
+        self._nowhere.bind(("127.0.0.1", 0))  # and never listens
         try:
-            # Each dials the next. Two that dial each other through relays never stop dialling.
+            # Each dials the next, so one relay lies between any two.
             for source, sink in pairwise([*self._ports, "n1"]):
                 self._links[source, sink] = Relay(f"nats://127.0.0.1:{self._ports[sink][1]}")
             self._form()
@@ -161,7 +162,7 @@ class Cluster:
         port, route_port = self._ports[name]
         [route] = (link.url for (source, _), link in self._links.items() if source == name)
         # Peers dial the address that a server advertises, so that one leads nowhere.
-        nowhere = f"127.0.0.1:{self._nowhere.port}"
+        nowhere = f"127.0.0.1:{self._nowhere.getsockname()[1]}"
         sync = ", sync_interval: always" if self.binary.version >= SYNCS_FROM else ""
         return (
             f'server_name: {name}\nlisten: "127.0.0.1:{port}"\n'
