@@ -15,6 +15,9 @@ GRANT = (
     "for its service, or for commands."
 )
 
+FENCE_ERRORS = (10071, 10164)
+"""The codes of a fenced write that has lost: a wrong last sequence, and another in flight."""
+
 # The server's limit, the account's, a stream's, and the disk's.
 _NO_ROOM = ("insufficient", "resource limits exceeded", "maximum bytes", "no space left")
 _REFUSED_LOGIN = ("authorization violation", "authentication expired", "authentication revoked")

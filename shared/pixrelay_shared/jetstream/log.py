@@ -21,11 +21,9 @@ from pixrelay_shared.events.catalogue import AnyEvent
 from pixrelay_shared.jetstream.account import limits_of_new_stream
 from pixrelay_shared.jetstream.connection import CONTENT_TYPE
 from pixrelay_shared.jetstream.cursor import Cursor, CursorLost
-from pixrelay_shared.jetstream.failures import nats_errors
+from pixrelay_shared.jetstream.failures import FENCE_ERRORS, nats_errors
 from pixrelay_shared.jetstream.raw_api import get_message
 
-_WRONG_LAST_SEQUENCE = 10071
-_WRITE_IN_FLIGHT = 10164
 _PUBLISH_TRIES = 4
 _CURSOR_TRIES = 4
 _READING = "reading the event log"
@@ -110,7 +108,7 @@ class JetStreamLog:
                     raise
                 await asyncio.sleep(0.25 * tries)
             except APIError as error:
-                if error.err_code not in (_WRONG_LAST_SEQUENCE, _WRITE_IN_FLIGHT):
+                if error.err_code not in FENCE_ERRORS:
                     raise
                 # The winner may be this very event, stored by a try whose ack was lost.
                 winner = await self._next(subject, after)
