@@ -8,6 +8,7 @@ from pixrelay_shared.eventlog.clock import Clock
 from pixrelay_shared.eventlog.consumers import Consumers
 from pixrelay_shared.eventlog.files import FileStore
 from pixrelay_shared.eventlog.log import EventLog
+from pixrelay_shared.eventlog.register import LocalRegister, Register
 
 
 @dataclass
@@ -24,3 +25,5 @@ class Runtime:
     """Updated in place when `.env` or a secret file changes, so copy no value from it for long."""
     reread_secrets: Callable[[], None] = lambda: None
     """Look at the secret files now, where the next poll would come a request too late."""
+    usage: Register = field(default_factory=LocalRegister)
+    """Holds the pace, the pause and the count of requests of the Pixiv account."""

@@ -28,6 +28,7 @@ from pixrelay_shared.jetstream.connection import largest_payload
 from pixrelay_shared.jetstream.failures import nats_errors
 from pixrelay_shared.jetstream.headroom import DiskHeadroom, Headroom, ProbedHeadroom
 from pixrelay_shared.jetstream.raw_api import StoredMessage, get_message
+from pixrelay_shared.jetstream.register import register_subject
 
 _CHUNK_BYTES = 512 * 1024
 
@@ -43,6 +44,7 @@ class JetStreamFiles:
         self._stream = f"OBJ_{bucket}"
         self._chunks = f"$O.{bucket}.C."
         self._metadata = f"$O.{bucket}.M."
+        self._register = register_subject(bucket)
         self.before_delete: Callable[[], Awaitable[None]] | None = None
         """Runs before each deletion and may refuse it, since a lost event may name the file."""
 
@@ -144,7 +146,7 @@ class JetStreamFiles:
         named = {f"{self._chunks}{info.nuid}" for info in await self._infos()}
         deleted = 0
         with nats_errors("sweeping files"):
-            for subject in set(chunks) - named:
+            for subject in set(chunks) - named - {self._register}:
                 newest = await get_message(self._client, self._stream, last_by_subj=subject)
                 if newest and newest.time and newest.time < before:
                     await self._js.purge_stream(self._stream, subject=subject)

@@ -10,6 +10,7 @@ from pixrelay_shared.events.error import ErrorResolved
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
 from pixrelay_shared.jetstream.guard import LogGuard
+from pixrelay_shared.jetstream.register import JetStreamRegister
 from pixrelay_shared.jetstream.replication import open_stores
 from tests.support.waiting import eventually
 
@@ -30,7 +31,7 @@ async def read_all(log):
 
 
 async def use_everything(url, env=None, *, events=5):
-    """Append, read in bulk, consume, and store, read and delete a file, checking each result."""
+    """Append, read in bulk, consume, store, read and delete a file, and write the register."""
     async with connect(url, env=env) as client:
         log, files = await stores(client)
         appended = [await append(log, f"error.{number}") for number in range(events)]
@@ -41,6 +42,11 @@ async def use_everything(url, env=None, *, events=5):
         stored = await files.put(io.BytesIO(content), name="a.png", slot_id="slot")
         assert b"".join([chunk async for chunk in files.read(stored)]) == content
         await files.delete(stored.key)
+
+        register = JetStreamRegister(client, NAMESPACE)
+        for value in (b"first", b"second"):
+            assert await register.replace(value, version=(await register.read())[0])
+        assert not await register.replace(b"late", version=0)
 
         async def handle(record):
             handled.append(record)
