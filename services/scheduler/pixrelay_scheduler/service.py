@@ -47,6 +47,7 @@ from pixrelay_shared.runtime import Runtime
 
 _FORGET_S = 6 * 3600
 _LEARN_S = 300
+_USAGE_S = 30
 _SWEEP_S = 600
 _LONG_STEP_S = 3600  # for a step that may read all the files, or the whole log
 _PROJECTOR_RETRY_S = 2
@@ -140,6 +141,7 @@ async def running_scheduler(
         tasks.repeat(scheduler.learn_ahead, every=_LEARN_S, within=_LONG_STEP_S)
         tasks.repeat(forget_old_lists, every=_FORGET_S)
         tasks.repeat(writer.write, every=_THUMBNAILS_S, within=_LONG_STEP_S)
+        tasks.repeat(account.save_usage, every=_USAGE_S)
         try:
             yield scheduler
         finally:

@@ -98,13 +98,14 @@ class Proxy(Section, frozen=True, kw_only=True):
 
 
 class Network(Section, frozen=True, kw_only=True):
-    """The proxy, and the timeouts, retries and pacing of requests to Pixiv."""
+    """The proxy, and the timeouts, retries, pacing and budget of requests to Pixiv."""
 
     timeout_ms: Annotated[int, Within(1000, 300_000, "keep", floor=1)] = 30_000
     retries: Annotated[int, Within(0, 10, "keep")] = 3
     retry_delay: Delay = 1000
     request_pacing_ms: Delay = 1000
     remember_listings: bool = True
+    daily_request_budget: Annotated[int | None, Within(1)] = None
     proxy: Proxy = Proxy()
 
 

@@ -5,7 +5,6 @@ from structlog.testing import capture_logs
 
 from pixrelay.simulator import Fault, PixivSimulator
 from pixrelay_scheduler.pixiv import errors
-from pixrelay_scheduler.pixiv.account import Pacer
 from pixrelay_scheduler.pixiv.models import Search
 from pixrelay_scheduler.pixiv.oauth import Login
 from pixrelay_scheduler.pixiv.transport import MAX_REPLY_BYTES
@@ -166,31 +165,6 @@ async def test_a_run_that_gives_up_on_a_rate_limit_still_pauses_the_next(pixiv, 
 
     await account.session().autocomplete("sea")
     assert clock.sleeps == [60, 120, 240]
-
-
-async def test_requests_that_were_in_flight_together_share_one_pause(clock):
-    pacer = Pacer(clock, gap=0)
-    first, second, third = [await pacer.take_turn() for _ in range(3)]
-
-    pacer.limited(first)
-    pacer.limited(second)
-    pacer.got_through(third)
-    pacer.limited(await pacer.take_turn())
-    await pacer.take_turn()
-
-    assert clock.sleeps == [60, 120]
-
-
-async def test_a_pause_also_holds_a_request_that_was_already_waiting_its_turn(clock):
-    pacer = Pacer(clock, gap=1)
-    in_flight = await pacer.take_turn()
-    waiting = asyncio.create_task(pacer.take_turn())
-    await asyncio.sleep(0)
-
-    pacer.limited(in_flight)
-    await waiting
-
-    assert clock.sleeps[1:] == [60]
 
 
 @pytest.mark.parametrize("fault", [Fault.status(500), Fault.disconnect(), Fault.cut()])

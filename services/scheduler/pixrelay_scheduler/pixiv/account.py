@@ -1,9 +1,8 @@
 """One Pixiv account: the token, the pace and the retries that all its runs share."""
 
-import asyncio
-import random
 from collections.abc import Awaitable, Callable, Mapping
-from datetime import timedelta
+from contextlib import suppress
+from random import Random
 from typing import Self, TypeVar
 
 import httpx
@@ -12,11 +11,15 @@ import structlog
 from pixrelay_scheduler.pixiv.classify import Reply, api_failure, website_failure
 from pixrelay_scheduler.pixiv.errors import RateLimited, TokenRejected, Transient, Unreachable
 from pixrelay_scheduler.pixiv.oauth import Login, Tokens, TokenStore
+from pixrelay_scheduler.pixiv.pacer import Pacer
 from pixrelay_scheduler.pixiv.session import PixivSession
 from pixrelay_scheduler.pixiv.transport import WEBSITE_ORIGIN, Transport
 from pixrelay_shared.config import Network, Pixiv
 from pixrelay_shared.config.secrets import Redactor
 from pixrelay_shared.eventlog.clock import Clock
+from pixrelay_shared.eventlog.log import LogUnavailable
+from pixrelay_shared.eventlog.register import LocalRegister, Register
+from pixrelay_shared.pacing.usage_store import UsageStore
 from pixrelay_shared.runtime import Runtime
 
 log = structlog.get_logger()
@@ -24,8 +27,6 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 _LONGEST_RETRY_DELAY = 60.0
-_FIRST_PAUSE = 60.0
-_LONGEST_PAUSE = 15 * 60.0
 
 
 class PixivAccount:
@@ -40,7 +41,9 @@ class PixivAccount:
         clock: Clock,
         base_url: str | None,
         store: TokenStore | None = None,
+        usage: Register | None = None,
     ) -> None:
+        """Without `usage`, the pace, the pause and the budget hold for this process alone."""
         self._network = network
         self._clock = clock
         self._transport = Transport(
@@ -51,7 +54,8 @@ class PixivAccount:
             base_url=base_url,
         )
         self._tokens = Tokens(pixiv, self._transport, clock, store)
-        self._pacer = Pacer(clock, gap=network.request_pacing_ms / 1000)
+        shared = UsageStore(usage or LocalRegister())
+        self._pacer = Pacer(clock, shared, self._current_network, Random())
         self._premium: bool | None = None
         self._runtime: Runtime | None = None
 
@@ -59,10 +63,18 @@ class PixivAccount:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._transport.aclose()
+        try:
+            with suppress(LogUnavailable):
+                await self.save_usage()
+        finally:
+            await self._transport.aclose()
+
+    async def save_usage(self) -> None:
+        """Store the count of requests that were neither paced nor budgeted, and so wrote none."""
+        await self._pacer.save()
 
     def follow(self, runtime: Runtime) -> None:
-        """Take the token and the proxy from the runtime's config, anew for each request."""
+        """Take the token, the proxy and the budget from the runtime's config, for each request."""
         self._runtime = runtime
 
     def session(self) -> PixivSession:
@@ -72,6 +84,10 @@ class PixivAccount:
         """Show every reply but files to `on_reply`. The login server's hold tokens."""
         self._transport.on_reply = on_reply
 
+    def watch_pauses(self, on_pause: Callable[[float], None]) -> None:
+        """Tell `on_pause` the seconds of each wait that a rate limit causes."""
+        self._pacer.on_pause = on_pause
+
     async def finish_login(self, login: Login, pasted: str) -> str:
         """Trade the code of a PKCE login for a refresh token. One try: a code works once."""
         return await self._tokens.redeem(login, pasted)
@@ -79,7 +95,7 @@ class PixivAccount:
     async def is_premium(self) -> bool:
         """Answer from the latest token, at no API request."""
         if self._premium is None:
-            self._premium = (await self._retrying(self._tokens.current)).is_premium
+            self._premium = (await self._retrying(self._tokens.current, counts=False)).is_premium
         return self._premium
 
     async def get(self, url: httpx.URL, *, on_request: Callable[[], None]) -> bytes:
@@ -109,9 +125,12 @@ class PixivAccount:
             raise failure
         return reply.body
 
-    async def _take_turn(self) -> int:
+    def _current_network(self) -> Network:
+        return self._runtime.config.network if self._runtime else self._network
+
+    async def _take_turn(self, *, counts: bool = True) -> int:
         """Wait for the pacer, and then take up a token or a proxy that has changed meanwhile."""
-        last_pause = await self._pacer.take_turn()
+        last_pause = await self._pacer.take_turn(counts=counts)
         if self._runtime:
             self._runtime.reread_secrets()
             config = self._runtime.config
@@ -120,11 +139,11 @@ class PixivAccount:
             await self._tokens.use(config.pixiv)
         return last_pause
 
-    async def _retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
+    async def _retrying(self, attempt: Callable[[], Awaitable[T]], *, counts: bool = True) -> T:
         """Retry: once with a new token, and `network.retries` times each for limits and faults."""
         renewed, pauses, retries = False, 0, 0
         while True:
-            last_pause = await self._take_turn()
+            last_pause = await self._take_turn(counts=counts)
             try:
                 result = await attempt()
             except TokenRejected:
@@ -132,7 +151,7 @@ class PixivAccount:
                     raise
                 renewed = True
             except RateLimited:
-                self._pacer.limited(last_pause)  # also when giving up: the next caller must wait
+                await self._pacer.limited(last_pause)  # also when giving up, for the next caller
                 if pauses >= self._network.retries:
                     raise
                 pauses += 1
@@ -144,7 +163,7 @@ class PixivAccount:
                 log.info("pixiv_retry", error=error.problem, retry=retries, delay_seconds=delay)
                 await self._clock.sleep(delay)
             else:
-                self._pacer.got_through(last_pause)
+                await self._pacer.got_through(last_pause)
                 return result
 
 
@@ -152,47 +171,3 @@ def _may_pass(error: Transient | Unreachable) -> bool:
     """Whether a retry may succeed, which it cannot if Pixiv finds the request wrong."""
     status = error.status
     return isinstance(error, Unreachable) or status is None or status == 408 or status >= 500
-
-
-class Pacer:
-    """Starts API requests `gap` seconds apart, plus up to 25%.
-
-    A rate limit pauses them for 60 s, doubling to 15 min until a request gets through.
-    """
-
-    def __init__(self, clock: Clock, *, gap: float) -> None:
-        self._clock = clock
-        self._gap = gap
-        self._queue = asyncio.Lock()
-        self._not_before = clock.now()
-        self._longest_wait = 0.0  # bounds a wait even if the system's clock is set back
-        self._next_pause = _FIRST_PAUSE
-        self._pauses = 0
-
-    async def take_turn(self) -> int:
-        """Wait until a request may start. Returns the number of the latest pause, for reports."""
-        async with self._queue:
-            pause = None
-            while pause != self._pauses:  # a request in flight may start a pause meanwhile
-                pause = self._pauses
-                due_in = (self._not_before - self._clock.now()).total_seconds()
-                if (wait := min(due_in, self._longest_wait)) > 0:
-                    await self._clock.sleep(wait)
-            self._hold(self._gap * random.uniform(1, 1.25))
-            return self._pauses
-
-    def limited(self, pause: int) -> None:
-        if pause != self._pauses:
-            return  # it left before the latest pause began, so that pause answers it too
-        log.warning("pixiv_rate_limited", pause_seconds=self._next_pause)
-        self._hold(max(self._next_pause, self._gap))
-        self._pauses += 1
-        self._next_pause = min(self._next_pause * 2, _LONGEST_PAUSE)
-
-    def got_through(self, pause: int) -> None:
-        if pause == self._pauses:
-            self._next_pause = _FIRST_PAUSE
-
-    def _hold(self, seconds: float) -> None:
-        self._not_before = self._clock.now() + timedelta(seconds=seconds)
-        self._longest_wait = seconds

@@ -1,8 +1,26 @@
 """How a call to Pixiv fails. The type says what to do, so no caller needs to read a message."""
 
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.text import count
 
+RENEWAL = "midnight in Japan (15:00 UTC)"
 _CDN_REMEDY = "If it refuses every file, try another address through network.proxy."
+
+
+class BudgetExhausted(PixrelayError):
+    """The day's requests are used up, so none was made.
+
+    It is no `PixivError`, so that no caller takes it for an answer about a work or a source.
+    """
+
+    default_remedy = (
+        f"It is renewed at {RENEWAL}, and waiting slots then go on by themselves. "
+        "To go on now, raise network.dailyRequestBudget."
+    )
+
+    def __init__(self, budget: int) -> None:
+        problem = f"the daily budget of {count(budget, 'Pixiv request')} is used up"
+        super().__init__(problem, remedy=self.default_remedy)
 
 
 class PixivError(PixrelayError):
