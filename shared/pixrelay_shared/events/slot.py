@@ -256,7 +256,7 @@ class SelectionEnded(Event, frozen=True, kw_only=True):
 
 
 class SelectionDeferred(Event, frozen=True, kw_only=True):
-    """Pixiv failed the cell in a way that may pass. A later pass tries again."""
+    """Pixiv failed the cell in a way that may pass, or the budget ran out. A later pass goes on."""
 
     stored_as: ClassVar[str] = "pixrelay.SelectionDeferred.v1"
     target_id: str
@@ -264,6 +264,11 @@ class SelectionDeferred(Event, frozen=True, kw_only=True):
     failure: Failure
     at: datetime
     retry_at: datetime
+
+    @property
+    def is_for_budget(self) -> bool:
+        """Whether it waits for the daily budget, which spends none of the cell's retries."""
+        return self.failure.reason == "budget_exhausted"
 
 
 class FallbackAdvanced(Event, frozen=True, kw_only=True):

@@ -47,6 +47,7 @@ Reason = Literal[
     "internal_error",
     "cancelled_by_consumer",
     "configuration_error",
+    "budget_exhausted",
 ]
 
 

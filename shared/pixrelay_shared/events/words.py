@@ -136,6 +136,7 @@ REASONS: dict[Reason, str] = {
     "internal_error": "pixrelay met an error of its own",
     "cancelled_by_consumer": "its caller cancelled it",
     "configuration_error": "the config cannot run",
+    "budget_exhausted": "the daily budget of Pixiv requests is used up",
 }
 
 ERROR_TYPES: dict[ErrorType, str] = {

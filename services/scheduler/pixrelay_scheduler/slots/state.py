@@ -94,6 +94,11 @@ class Cell(Struct, frozen=True, kw_only=True):
     picks: tuple[Pick, ...] = ()
     deferrals: int = 0
     sits_out_pass: int = 0
+    budget_wait: SelectionDeferred | None = None
+    """Set from when the daily budget cuts a scan short until another scan ends."""
+    has_waited_for_budget: bool = False
+    fruitless_requests: int = 0
+    """What the scans that the budget cut short have cost since the cell last stored a work."""
     scan: ScanSummary | None = None
     failure: Failure | None = None
     outcome: OutcomeApplied | None = None
@@ -119,6 +124,13 @@ class Cell(Struct, frozen=True, kw_only=True):
         """The failure of a cell that has ended with no work submitted, else None."""
         outcome = self.outcome
         return outcome.failure if outcome and outcome.status != "submitted" else None
+
+    @property
+    def setback(self) -> Failure | None:
+        """Why the cell fell short or, while it waits for the daily budget, why it is held up."""
+        if self.outcome:
+            return self.outcome.failure
+        return self.budget_wait.failure if self.selecting and self.budget_wait else self.failure
 
     @property
     def state(self) -> str:
@@ -159,6 +171,11 @@ class Slot(Struct, frozen=True, kw_only=True):
             for cell in self.cells.values()
             if cell.selecting and cell.sits_out_pass != self.pass_number
         ]
+
+    @property
+    def is_behind_on_budget(self) -> bool:
+        """Whether a scan that the daily budget cut short is still to be finished."""
+        return any(cell.selecting and cell.budget_wait for cell in self.cells.values())
 
     @property
     def status(self) -> str:
@@ -233,12 +250,16 @@ def _note_progress(slot: Slot, event: CellEvent) -> Slot:
         case WorkLocked() | WorkDropped() | FilesStored():
             return replace(slot, claims_without_progress=0)
         case SelectionEnded(scan=scan, at=at) | SelectionDeferred(scan=scan, at=at):
+            # The budget may be raised before it is renewed, so its time must hold no later pass up.
+            due_at = slot.due_at
+            if isinstance(event, SelectionDeferred) and not event.is_for_budget:
+                due_at = event.retry_at
             return replace(
                 slot,
                 claims_without_progress=0,
                 progress_at=at,
                 pixiv_requests=slot.pixiv_requests + scan.api_requests,
-                due_at=event.retry_at if isinstance(event, SelectionDeferred) else slot.due_at,
+                due_at=due_at,
             )
         case FallbackAdvanced(at=at) if not slot.to_select:
             return replace(slot, due_at=max(slot.due_at, at))
@@ -254,13 +275,24 @@ def _evolve_cell(cell: Cell, event: CellEvent, pass_number: int) -> Cell:
         case WorkDropped(pick=number):
             return _with_pick(cell, replace(cell.pick(number), dropped=event))
         case FilesStored(pick=number):
+            cell = replace(cell, fruitless_requests=0)
             return _with_pick(cell, replace(cell.pick(number), stored=event))
         case DeliverySettled(pick=number, route=route):
             pick = cell.pick(number)
             return _with_pick(cell, replace(pick, settled=pick.settled | {route: event}))
         case SelectionEnded(scan=scan, failure=failure):
-            return replace(cell, selecting=False, scan=scan, failure=failure)
+            return replace(cell, selecting=False, scan=scan, failure=failure, budget_wait=None)
+        case SelectionDeferred(scan=scan) if event.is_for_budget:
+            return replace(
+                cell,
+                scan=scan,
+                sits_out_pass=pass_number,
+                budget_wait=event,
+                has_waited_for_budget=True,
+                fruitless_requests=cell.fruitless_requests + scan.api_requests,
+            )
         case SelectionDeferred(scan=scan):
+            cell = replace(cell, budget_wait=None)
             return replace(cell, scan=scan, deferrals=cell.deferrals + 1, sits_out_pass=pass_number)
         case FallbackAdvanced(stage=stage):
             return replace(cell, selecting=True, stage=stage)
