@@ -32,6 +32,7 @@ from tests.audit.recordings import RECORDINGS, state_of
 from tests.cli.alerts.rig import ALERTS, Rig
 from tests.scheduler.media.files import png
 from tests.support.api import api_client
+from tests.support.budget import budget, use_up
 from tests.support.chats import Chat
 from tests.support.receiver import CUT, error, ok
 from tests.support.subscriber import Subscriber
@@ -53,6 +54,7 @@ async def test_record(world):
         _a_feed,
         _jobs,
         _by_hand,
+        _a_wait_for_the_budget,
         _a_chat,
         _a_rename,
         _a_stop,
@@ -115,6 +117,13 @@ async def _a_learnt_order(world):
     await world.run()
     world.receiver.reviews[-1]["status"] = "rejected"
     await world.consumers.settle(reviews=True)
+
+
+async def _a_wait_for_the_budget(world):
+    world.add()
+    await world.start(network=budget(5))
+    await use_up(world)
+    await world.run()
 
 
 async def _a_troubled_delivery(world):

@@ -74,8 +74,14 @@ class World:
         await self.close()
         config = self.runtime.config
         account = PixivAccount(
-            config.pixiv, config.network, env={}, clock=self.clock, base_url=self.pixiv.url
+            config.pixiv,
+            config.network,
+            env={},
+            clock=self.clock,
+            base_url=self.pixiv.url,
+            usage=self.runtime.usage,
         )
+        account.follow(self.runtime)
         self.account = await self._running.enter_async_context(account)
         self.history = ProjectedHistory(self.projector)
         selection = PixivSelection(

@@ -68,9 +68,9 @@ async def preview(
     targets = [
         TargetPreview(
             target_id=cell.id,
-            status="would_pick" if cell.sent else cell.state,
+            status="would_pick" if cell.sent else "failed" if cell.budget_wait else cell.state,
             works=[pick.work for pick in cell.sent],
-            failure=cell.outcome.failure if cell.outcome else None,
+            failure=cell.setback,
             scans=[scan for scan in scans if scan.target_id == cell.id],
         )
         for cell in slot.cells.values()

@@ -112,6 +112,7 @@ class ClaimedCell:
             stage=self.state.stage,
             scan=result.summary,
             failure=result.failure,
+            budget=self.runtime.config.network.daily_request_budget,
         )
         return await self.slots.execute(self.slot.id, command, self.cause)
 

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from pixrelay_scheduler.handlers.budget_line import BudgetLine
 from pixrelay_scheduler.handlers.outcome_log import (
+    log_budget_wait,
     log_cell_end,
     log_fallback,
     log_outcome,
@@ -34,6 +36,7 @@ from pixrelay_shared.events.slot import (
     OutcomeApplied,
     PassEnded,
     RunRequested,
+    SelectionDeferred,
     SlotClaimed,
     SlotFinished,
     SlotInterrupted,
@@ -55,6 +58,9 @@ class SlotDriver:
     slots: Slots
     uptime: Uptime
 
+    def __post_init__(self) -> None:
+        self._budget_line = BudgetLine(self.runtime, self.slots)
+
     async def handle(self, record: Record) -> Handled:
         now = self.runtime.clock.now()
         match event := record.event:
@@ -75,6 +81,8 @@ class SlotDriver:
                 slot = await self._reconcile(record)
                 log_fallback(slot, event)
                 return await self._queue_pass(record, slot)
+            case SelectionDeferred() if event.is_for_budget:
+                log_budget_wait(await self.slots.load(record.correlation_id), event)
             case PassEnded():
                 return await self._queue_pass(record, await self._reconcile(record))
             case SlotInterrupted(failure=failure):
@@ -108,16 +116,17 @@ class SlotDriver:
 
     async def _queue_pass(self, record: Record, slot: Slot) -> Handled:
         """Request the slot's next pass, and keep the message to enforce the queue's time limit."""
-        limit = deadline(slot, self.uptime.since)
-        if limit is None or slot.claim:
+        if slot.claim or not slot.to_select:
             return DONE
+        limit = deadline(slot, self.uptime.since)
+        until = limit.at if limit else self.runtime.clock.now() + _TURN_CHECK
         not_yet = await self._request_pass(slot, record.as_cause)
-        return not_yet or await self._watch_until(limit.at, record, slot)
+        return not_yet or await self._watch_until(until, record, slot)
 
     async def _request_pass(self, slot: Slot, cause: Cause) -> Later | None:
         if slot.due_at > self.runtime.clock.now():
             return Later(slot.due_at)
-        if await self._is_out_of_turn(slot):
+        if await self._budget_line.holds(slot) or await self._is_out_of_turn(slot):
             return Later(self.runtime.clock.now() + _TURN_CHECK)
         run = RunRequested(slot_id=slot.id, pass_number=slot.pass_number)
         await append_once(self.runtime.log, subjects.run(slot.id, run.pass_number), run, cause)

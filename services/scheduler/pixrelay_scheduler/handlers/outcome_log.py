@@ -10,7 +10,7 @@ from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.system_errors import origins
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.schedule import ScheduleStatus
-from pixrelay_shared.events.slot import FallbackAdvanced, OutcomeApplied
+from pixrelay_shared.events.slot import FallbackAdvanced, OutcomeApplied, SelectionDeferred
 
 logger = structlog.get_logger()
 
@@ -26,6 +26,16 @@ def log_fallback(slot: Slot, event: FallbackAdvanced) -> None:
         stage="candidate_selection",
         fallback_stage=event.stage,
         reason=event.because.detail,
+    )
+
+
+def log_budget_wait(slot: Slot, event: SelectionDeferred) -> None:
+    logger.warning(
+        f"target waits: {event.failure.detail}",
+        **_cell_context(slot, event.target_id),
+        reason=event.failure.reason,
+        due_at=event.retry_at.isoformat(),
+        remedy=event.failure.remedy,
     )
 
 

@@ -31,7 +31,7 @@ from pixrelay_shared.events.work import WorkEvent
 _NotProjected = (
     (Unreadable | RoutesRecorded | WorkEvent | DeliveryOutcome | SubscriptionMoved)
     | (slot.RunRequested | request.RetryRequested | request.RequestWithdrawn)
-    | (slot.SlotClaimed | slot.SelectionEnded | slot.DeliverySettled)
+    | (slot.SlotClaimed | slot.DeliverySettled)
     | (slot.PassEnded | slot.SlotInterrupted | FeedAdvanced)
     | (LogSealed | LogRestored | PaceRecorded)
     | (schedule.ClockStarted | schedule.OccurrenceFired | schedule.StatusEvent)
@@ -148,13 +148,17 @@ def _slot_changes(record: Record, event: slot.SlotEvent) -> Iterator[Change]:
                 values = {"work_id": event.work_id, "picture_hash": hashed}
                 yield Insert("picture_hashes", {"seq": record.seq}, values)
         case slot.SelectionDeferred():
-            yield cell(event.target_id, **_failure(event.failure))
+            due_at = event.retry_at if event.is_for_budget else None
+            yield cell(event.target_id, budget_due_at=due_at, **_failure(event.failure))
+        case slot.SelectionEnded():
+            yield cell(event.target_id, budget_due_at=None)
         case slot.FallbackAdvanced():
             failure = _failure(event.because)
             yield cell(event.target_id, status="pending", stage=event.stage, **failure)
         case slot.OutcomeApplied():
             work_ids, failure = list(event.work_ids), _failure(event.failure)
             yield cell(event.target_id, status=event.status, work_ids=work_ids, **failure)
+            yield cell(event.target_id, budget_due_at=None)
         case slot.SlotFinished():
             values = _fields(event, "status", "business_status") | {"finished_at": event.at}
             yield Update("slots", slot_key, values)

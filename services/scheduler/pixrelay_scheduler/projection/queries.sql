@@ -294,3 +294,18 @@ SELECT work_type, slot_id, target_id, total
 
 -- name: thumbnail
 SELECT jpeg FROM thumbnails WHERE (work_type, work_id) = (%(work_type)s, %(work_id)s);
+
+-- name: waiting_for_budget
+SELECT slot_id, schedule_id, opened_at, count(*) OVER () AS total
+  FROM slots
+ WHERE slot_id = ANY (ARRAY(SELECT slot_id FROM cells WHERE budget_due_at IS NOT NULL))
+ ORDER BY seq LIMIT %(limit)s;
+
+-- name: requests_of_slots
+-- A finished slot's requests, on the day in Japan on which it began.
+SELECT (started_at AT TIME ZONE INTERVAL '9 hours')::date AS day, sum(pixiv_requests)::int AS requests
+  FROM slots
+ WHERE started_at >= %(first)s::timestamp AT TIME ZONE INTERVAL '9 hours'
+   AND started_at < %(before)s::timestamp AT TIME ZONE INTERVAL '9 hours'
+   AND pixiv_requests > 0
+ GROUP BY 1;

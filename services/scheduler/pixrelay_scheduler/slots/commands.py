@@ -55,6 +55,8 @@ class EndScan(ByWorker, frozen=True, kw_only=True):
     stage: int
     scan: ScanSummary
     failure: Failure | None = None
+    budget: int | None = None
+    """The Pixiv requests that the config allows in a day."""
 
 
 class Settle(Struct, frozen=True, kw_only=True):

@@ -20,18 +20,20 @@ def deadline(slot: Slot, awake_since: datetime) -> Deadline | None:
     if not slot.to_select:
         return None
     limit, callers = _own_limit(slot, awake_since), slot.opened.rules.deadline_at
-    if callers and callers < limit.at:
+    if callers and (limit is None or callers < limit.at):
         return Deadline(callers, Failure("execution_timeout", "the job's deadline_ms has passed"))
     return limit
 
 
-def _own_limit(slot: Slot, awake_since: datetime) -> Deadline:
+def _own_limit(slot: Slot, awake_since: datetime) -> Deadline | None:
     rules = slot.opened.rules
 
     def after(start: datetime, ms: int) -> datetime:
         return max(start, awake_since) + timedelta(milliseconds=ms)
 
     if slot.claim is None:
+        if slot.is_behind_on_budget:
+            return None  # older slots may take any number of days' budgets
         problem = f"it waited {rules.queued_timeout_ms / 1000:g} s for the Pixiv account"
         remedy = "Spread the schedules out, or raise schedulerRuntime.queuedTimeoutMs."
         failure = Failure("queued_too_long", problem, remedy)

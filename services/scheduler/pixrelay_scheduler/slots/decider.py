@@ -34,8 +34,11 @@ from pixrelay_shared.events.slot import (
     WorkLocked,
 )
 from pixrelay_shared.events.values import Failure
+from pixrelay_shared.pacing.usage import next_day
+from pixrelay_shared.text import count
 
 MOST_CLAIMS_WITHOUT_PROGRESS = 5
+MOST_BUDGETS_WITHOUT_A_WORK = 3
 
 _STALLED = Failure(
     "stalled_no_heartbeat",
@@ -127,16 +130,33 @@ def _select(slot: Slot, cell: Cell, command: WorkerCommand) -> SlotEvent | None:
 
 def _end_scan(slot: Slot, cell: Cell, command: EndScan) -> SlotEvent:
     failure, delays = command.failure, slot.opened.rules.retry_delays_ms
-    if failure and _may_pass(slot, failure) and cell.deferrals < len(delays):
+    retry_at = None
+    if failure and failure.reason == "budget_exhausted":
+        if too_costly := _too_costly(cell, command):
+            failure = too_costly
+        else:
+            retry_at = next_day(command.at)
+    elif failure and _may_pass(slot, failure) and cell.deferrals < len(delays):
+        retry_at = command.at + timedelta(milliseconds=delays[cell.deferrals])
+    if failure and retry_at:
         return SelectionDeferred(
-            target_id=cell.id,
-            scan=command.scan,
-            failure=failure,
-            at=command.at,
-            retry_at=command.at + timedelta(milliseconds=delays[cell.deferrals]),
+            target_id=cell.id, scan=command.scan, failure=failure, at=command.at, retry_at=retry_at
         )
     return SelectionEnded(
         target_id=cell.id, stage=cell.stage, scan=command.scan, failure=failure, at=command.at
+    )
+
+
+def _too_costly(cell: Cell, command: EndScan) -> Failure | None:
+    """Give up a scan that no day is enough for, or it would take every day's budget for ever."""
+    spent = cell.fruitless_requests + command.scan.api_requests
+    if command.budget is None or spent < MOST_BUDGETS_WITHOUT_A_WORK * command.budget:
+        return None
+    return Failure(
+        "configuration_error",
+        f"the target needs more than the daily budget of {count(command.budget, 'Pixiv request')}: "
+        f"it has spent {spent} without finishing",
+        "Raise network.dailyRequestBudget, or give the target fewer tags, artists or days to read.",
     )
 
 

@@ -57,6 +57,15 @@ MEANINGS: dict[Reason, Meaning] = {
             "请稍后重试，并加大请求间隔。", "Try again later, and raise network.requestPacingMs."
         ),
     ),
+    "budget_exhausted": Meaning(
+        "acquisition",
+        "quota_exceeded",
+        Words("今日的 Pixiv 请求额度已用完", "the daily budget of Pixiv requests is used up"),
+        Words(
+            "额度恢复后会自动继续，也可调大 network.dailyRequestBudget。",
+            "It goes on by itself, or at once if you raise network.dailyRequestBudget.",
+        ),
+    ),
     "auth_failed": Meaning(
         "acquisition",
         "auth_error",

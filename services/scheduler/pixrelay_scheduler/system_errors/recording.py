@@ -7,6 +7,7 @@ from hashlib import sha256
 import msgspec
 import structlog
 
+from pixrelay_scheduler.pixiv.errors import BudgetExhausted
 from pixrelay_scheduler.system_errors import origins, taxonomy
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.consumers import Handled, Handler
@@ -29,6 +30,8 @@ class CellErrors:
 
     async def record(self, error: Exception, pixiv_id: int | None = None) -> None:
         if error is self._latest:  # an outage, on its way from a work up to the scan
+            return
+        if isinstance(error, BudgetExhausted):  # a wait that the config asks for is no error
             return
         self._latest = error
         diagnosis = taxonomy.of_exception(error)

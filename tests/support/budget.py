@@ -1,0 +1,15 @@
+"""A daily budget of Pixiv requests for a `world`."""
+
+from pixrelay_shared.pacing.usage import counted, day_of
+from pixrelay_shared.pacing.usage_store import UsageStore
+
+
+def budget(requests):
+    """The `network` block with that budget."""
+    return {"requestPacingMs": 0, "dailyRequestBudget": requests}
+
+
+async def use_up(world):
+    """Spend today's budget, as another process would."""
+    spent = {day_of(world.clock.now()): world.runtime.config.network.daily_request_budget}
+    await UsageStore(world.runtime.usage).update(lambda usage: counted(usage, spent))
