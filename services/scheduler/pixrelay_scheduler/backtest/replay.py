@@ -82,6 +82,9 @@ class Replay:
             plan = replace(plan, limit=limit_of(target))
             slot = replace(slot, rules=replace(slot.rules, stages=settings.stages))
         self._slot = opened(replace(slot, cells=(plan,)))
+        if past.state.has_waited_for_budget:  # so its days are counted from its occurrence
+            cell = Cell(plan=plan, has_waited_for_budget=True)
+            self._slot = replace(self._slot, cells={cell.id: cell})
         self._routes = route_names(plan)
 
     async def advance(self) -> None:

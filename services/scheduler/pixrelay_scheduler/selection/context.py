@@ -91,12 +91,13 @@ class ScanContext(DownloadContext):
 
     @property
     def as_of(self) -> datetime:
-        """The moment from which `TODAY` is counted, which in a backfill is the occurrence.
+        """The moment from which `TODAY` is counted, which for a late slot is its occurrence.
 
+        A backfill is late, and so is a slot that has waited for the daily budget.
         A feed has no days of its own, and a past `endDate` would rule its newer works out for good.
         """
-        is_past = self.slot.trigger == "backfill" and not self.target.is_feed
-        return self.slot.occurrence_at if is_past else self.now
+        is_late = self.slot.trigger == "backfill" or self.cell.state.has_waited_for_budget
+        return self.slot.occurrence_at if is_late and not self.target.is_feed else self.now
 
     @property
     def limit(self) -> int:

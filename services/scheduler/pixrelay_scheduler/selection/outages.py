@@ -14,6 +14,7 @@ _MOST_PROBES = 3
 _PROBE_BYTES = 64 * 1024
 _REASONS: dict[type[PixrelayError], Reason] = {
     errors.AuthFailed: "auth_failed",
+    errors.BudgetExhausted: "budget_exhausted",
     errors.RateLimited: "rate_limited",
     errors.Unreachable: "network_error",
     errors.BadReply: "metadata_failed",
