@@ -46,6 +46,7 @@ def paths(deployment):
     id, work, artist, slot, day = middle.values()
     pages = [
         *("", "/dead", "/waiting", "/errors", "/schedules", "/blocks", "/supply", "/calendar"),
+        "/requests",
         *(f"/calendar?month={day:%Y-%m}", f"/calendar?month={day:%Y-%m}&schedule=bot7"),
         *(f"/day?date={day}", f"/slot?id={slot}", f"/work?id={work}"),
         *(
@@ -67,7 +68,7 @@ def paths(deployment):
     }
     lists = [
         *(f"{name}?{each}".rstrip("?") for name in filters for each in ("", *filters[name])),
-        *("schedules", "blocks", "paused-routes", f"works/illustration/{work}"),
+        *("schedules", "blocks", "paused-routes", "pixiv-requests", f"works/illustration/{work}"),
         *(f"slots/{slot}", f"slots/{slot}/explanation"),
     ]
     return [*(f"/dashboard{each}" for each in pages), *(f"/api/v1/{each}" for each in lists)]

@@ -105,6 +105,13 @@ groups:
           summary: "{{ $labels.instance }} refused a changed config, and runs on the old one"
           description: "`pixrelay doctor` gives the cause. Correct the file, or restart the service."
 
+      - alert: PixrelayBudgetExhausted
+        expr: max by (job) (pixrelay_pixiv_budget_exhausted) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The daily budget of Pixiv requests is used up, so slots wait"
+          description: "They go on at midnight in Japan. `pixrelay requests` shows what waits."
+
       - alert: PixrelayConfigsDiffer
         expr: count by (job) (group by (job, digest) (pixrelay_config_info)) > 1
         for: 15m

@@ -18,6 +18,7 @@ CASES = {
     "PixrelayConsumerStopped": ("consumer_up", 1, 0, 5),
     "PixrelayUnreadableEvent": ("unreadable_events", 0, 1, 0),
     "PixrelayAppendFailing": ("append_failing", 0, 1, 5),
+    "PixrelayBudgetExhausted": ("pixiv_budget_exhausted", 0, 1, 0),
     "PixrelayReloadRefused": ("config_reload_refused", 0, 1, 5),
 }
 HEALTHY = RUNNING | {f"pixrelay_{name}": good for name, good, _, _ in CASES.values()}

@@ -12,6 +12,7 @@ from pixrelay_scheduler.reports.deliveries import (
     list_pauses,
 )
 from pixrelay_scheduler.reports.errors import ErrorFilter, SystemErrorRow, list_errors
+from pixrelay_scheduler.reports.pixiv_requests import Allowance, read_allowance
 from pixrelay_scheduler.reports.schedules import halted_schedules
 from pixrelay_scheduler.reports.slots import SlotRow, failing_slots
 from pixrelay_scheduler.reports.supply import forecast_supply, is_low
@@ -30,6 +31,7 @@ class Attention(Struct, frozen=True):
     """What is held up or goes wrong, with the size and newest rows of each backlog."""
 
     pauses: list[PauseRow]
+    allowance: Allowance
     halted: dict[str, ScheduleStatus]
     failing: list[SlotRow]
     """The latest slot of each schedule, where it fell short. `causes` says why."""
@@ -40,7 +42,8 @@ class Attention(Struct, frozen=True):
 
     @property
     def is_needed(self) -> bool:
-        return any((self.pauses, self.halted, self.failing, self.running_dry, self.counts))
+        lists = self.pauses, self.halted, self.failing, self.running_dry, self.counts
+        return any(lists) or self.allowance.holds_work_up
 
 
 async def attention(
@@ -51,6 +54,7 @@ async def attention(
     supply = await forecast_supply(log, history, config, runtime.clock.now())
     return Attention(
         pauses=await list_pauses(query),
+        allowance=await read_allowance(runtime.usage, query, config, runtime.clock.now()),
         halted=await halted_schedules(log, config),
         failing=await failing_slots(query, [each.id for each in config.schedules if each.enabled]),
         running_dry=[each for each in supply if is_low(each, config)],

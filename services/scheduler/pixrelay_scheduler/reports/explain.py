@@ -185,7 +185,7 @@ async def _explain_cell(
         target_id=cell.id,
         work_type=cell.plan.work_type,
         status=cell.state,
-        failure=cell.outcome.failure if cell.outcome else cell.failure,
+        failure=cell.setback,
         searched=[
             ScanTotals(
                 stage=scan.stage,

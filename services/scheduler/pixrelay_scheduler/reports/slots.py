@@ -28,10 +28,14 @@ class CellRow(Struct, frozen=True):
     work_ids: list[int] | None
     target_id: str
     work_type: str
+    budget_due_at: datetime | None = None
+    """Set while it waits for the daily budget: the renewal at which it may first go on."""
 
     @property
     def why(self) -> str:
-        """Why it failed, found nothing or stayed below its limit."""
+        """Why it failed, found nothing, stayed below its limit or waits."""
+        if self.reason == "budget_exhausted":
+            return f"waiting: {self.detail}" if self.budget_due_at else ""
         return words.cause(Failure(self.reason, self.detail or "")) if self.reason else ""
 
 

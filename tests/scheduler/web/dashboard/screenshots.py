@@ -22,6 +22,7 @@ PAGES = {
     "schedules": "/schedules",
     "backfill": "/backfill?id=noon",
     "supply": "/supply",
+    "requests": "/requests",
     "acceptance": "/acceptance",
     "taste": "/taste",
     "backtest": "/backtest?set=targets.*.minBookmarks=150",

@@ -25,6 +25,7 @@ _MENU = {
     "Calendar": "calendar",
     "Schedules": "schedules",
     "Supply": "supply",
+    "Requests": "requests",
     "Acceptance": "acceptance",
     "Taste": "taste",
     "Backtest": "backtest",

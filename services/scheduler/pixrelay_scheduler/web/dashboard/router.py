@@ -8,6 +8,7 @@ from pixrelay_scheduler.web.dashboard import (
     backtest,
     curation,
     overview,
+    pixiv_requests,
     schedules,
     slots,
     taste,
@@ -31,6 +32,7 @@ def dashboard_pages(runtime: Runtime, admin: Admin) -> Router:
         *(slots.calendar, slots.day, slots.slot),
         *(schedules.schedules, schedules.backfill),
         *(curation.supply, curation.acceptance, taste.taste, backtest.backtest),
+        pixiv_requests.requests,
     ]
     return Router(
         ROOT,

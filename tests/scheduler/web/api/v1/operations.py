@@ -26,6 +26,7 @@ _UNDER_V1 = {
     "GET /events": "listEvents",
     "GET /taste": "getTaste",
     "GET /backtest": "runBacktest",
+    "GET /pixiv-requests": "getPixivRequests",
     "GET /blocks": "listBlocks",
     "POST /blocks": "block",
     "POST /blocks/unblock": "unblock",

@@ -9,6 +9,7 @@ from pixrelay_scheduler.web.api.v1 import (
     deliveries,
     errors,
     events,
+    pixiv_requests,
     schedules,
     slots,
     taste,
@@ -21,7 +22,10 @@ from pixrelay_scheduler.web.context import Admin
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.tokens import ADMIN_SECURITY, admin_guard
 
-_RESOURCES = (slots, works, deliveries, schedules, errors, events, blocks, taste, backtest)
+_RESOURCES = (
+    *(slots, works, deliveries, schedules, errors, events),
+    *(blocks, taste, backtest, pixiv_requests),
+)
 
 
 def v1_endpoints(runtime: Runtime, admin: Admin) -> Router:
