@@ -35,6 +35,7 @@ _COMMANDS = {
     "stats": ("stats:stats", "Show what reviewers accept, and suggest blocks."),
     "taste": ("taste:taste", "Show what has been learnt from the reviewers' verdicts."),
     "supply": ("supply:supply", "Show how long each target's new works will last."),
+    "requests": ("requests:requests", "Show the requests to Pixiv of each day, and the budget."),
     "backtest": ("backtest:backtest", "Show what a changed config would have picked."),
     "replay": ("replay:replay", "Check or rebuild the database, or show a past moment."),
     "backup": ("backup:backup", "Save the event log and the unsent files."),

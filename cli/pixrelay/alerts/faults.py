@@ -16,6 +16,7 @@ Kind = Literal[
     "disk",
     "reload",
     "token",
+    "budget",
     "stopped",
     "missed",
     "paused",

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from pixrelay.alerts.faults import STILL_NEWS, Sighting, Survey, key_of, sighting
 from pixrelay.alerts.tail import Tail
 from pixrelay_delivery.senders.transport import Setup
-from pixrelay_scheduler.pixiv.errors import AuthFailed
+from pixrelay_scheduler.pixiv.errors import AuthFailed, BudgetExhausted
 from pixrelay_scheduler.reports.overdue import FAULTY_MISSES, Overdue
 from pixrelay_scheduler.reports.schedules import halted_schedules
 from pixrelay_scheduler.slots.plan import credentials
@@ -15,10 +15,12 @@ from pixrelay_shared.config.cron import cron_of
 from pixrelay_shared.eventlog.clock import Clock
 from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.eventlog.records import Record, UnreadableEvent
+from pixrelay_shared.eventlog.register import Register
 from pixrelay_shared.events import delivery, subjects
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.schedule import OccurrenceFired, OccurrenceMissed, ScheduleStatus
 from pixrelay_shared.events.slot import SlotOpened
+from pixrelay_shared.pacing.usage_store import UsageStore
 from pixrelay_shared.text import count
 
 # Fires and outcomes further back than this many events are not read at a start.
@@ -27,10 +29,11 @@ _NEVER = datetime.min.replace(tzinfo=UTC)
 
 
 class LogFaults:
-    """Follows paused routes, stopped schedules, missed fires and the Pixiv token."""
+    """Follows paused routes, stopped schedules, missed fires, the Pixiv token and its budget."""
 
-    def __init__(self, log: EventLog, setup: Setup, clock: Clock) -> None:
+    def __init__(self, log: EventLog, usage: Register, setup: Setup, clock: Clock) -> None:
         self._log, self._setup, self._clock = log, setup, clock
+        self._usage = UsageStore(usage)
         self._tails = [
             Tail(log, "route"),
             Tail(log, "clock", reach=_RECENT_EVENTS),
@@ -55,6 +58,8 @@ class LogFaults:
             survey.unknown.add("token")
         elif refusal := await self._refused_token(config):
             survey.sightings.append(refusal)
+        if exhausted := await self._exhausted_budget(config, now):
+            survey.sightings.append(exhausted)
         try:
             survey.sightings += await self._of_schedules(config, now)
         except UnreadableEvent:  # a newer version wrote it, and can tell
@@ -108,6 +113,13 @@ class LogFaults:
             return None
         problem = f"Pixiv refused the refresh token in {outcome.slot_id}, so no work is picked"
         return sighting(key_of("token"), outcome.finished_at, problem, AuthFailed.default_remedy)
+
+    async def _exhausted_budget(self, config: Config, now: datetime) -> Sighting | None:
+        budget = config.network.daily_request_budget
+        if not (budget and (await self._usage.load()).is_over_budget(budget, now)):
+            return None
+        error = BudgetExhausted(budget)
+        return sighting(key_of("budget"), now, error.problem, error.remedy)
 
     async def _of_schedules(self, config: Config, now: datetime) -> list[Sighting]:
         found, halted = [], await self._halted_schedules(config)

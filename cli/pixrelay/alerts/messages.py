@@ -19,6 +19,7 @@ _HEADLINES: dict[Kind, tuple[str, str]] = {
     "disk": ("{} is running out of space", "{} has room again"),
     "reload": ("a changed config was refused", "no config is refused any more"),
     "token": ("Pixiv refused the token", "the Pixiv token was replaced, or works again"),
+    "budget": ("the daily budget of Pixiv requests is used up", "Pixiv may be asked again"),
     "stopped": ("schedule {} has stopped", "schedule {} is no longer stopped"),
     "missed": ("schedule {} missed a fire", "schedule {} is no longer behind"),
     "paused": ("{} is paused", "{} is resumed"),

@@ -78,7 +78,7 @@ class Watcher:
     ) -> None:
         self._runtime, self._process, self._namespace = runtime, process, namespace
         self._courier = send
-        self._log_faults = LogFaults(runtime.log, runtime, runtime.clock)
+        self._log_faults = LogFaults(runtime.log, runtime.usage, runtime, runtime.clock)
         self._dead_letters = DeadLetters(runtime.log)
         self.heartbeat = Heartbeat(runtime, process.seen_by_others)
         self._shared: dict[int, Channel] = {}

@@ -3,19 +3,21 @@
 import asyncio
 import signal
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 
 from rich.text import Text
 
 from pixrelay.commands.output import console, present
 from pixrelay.doctor.alerts import check_alerts
-from pixrelay.doctor.findings import Finding
+from pixrelay.doctor.findings import Finding, Section
 from pixrelay.doctor.local import check_config, check_disks
 from pixrelay.doctor.pixiv import check_pixiv
 from pixrelay.doctor.replies import prepare_directory
 from pixrelay.doctor.routes import check_routes
 from pixrelay.doctor.servers import ServerCheck
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, Settings, load_settings
+from pixrelay.hosting.shared_usage import shared_usage
 from pixrelay_shared.config import ConfigError
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.telemetry.logs import configure_logging
@@ -66,11 +68,17 @@ def doctor(
 
 async def _run_checks(settings: Settings, endpoints: bool, save_in: Path | None) -> list[Finding]:
     local = [check_config(settings), check_disks(settings), await check_alerts(settings)]
-    servers = await ServerCheck(settings).run()  # alone, since starting a server blocks the loop
-    pixiv, routes = await asyncio.gather(
-        check_pixiv(settings, endpoints=endpoints, save_in=save_in), check_routes(settings)
-    )
-    return [each for section in (*local, *servers, *pixiv, *routes) for each in section.findings]
+    # Servers are opened alone, since starting one blocks the loop.
+    check, sharing = ServerCheck(settings), Section("pixiv")
+    servers = await check.run()
+    opening = shared_usage(settings, lambda error: sharing.fail(error.problem, error.remedy))
+    async with opening if check.has_found_log else nullcontext() as usage:
+        pixiv, routes = await asyncio.gather(
+            check_pixiv(settings, usage, endpoints=endpoints, save_in=save_in),
+            check_routes(settings),
+        )
+    sections = (*local, *servers, sharing, *pixiv, *routes)
+    return [each for section in sections for each in section.findings]
 
 
 def _print(findings: list[Finding]) -> None:

@@ -9,19 +9,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
-import httpx
 from cyclopts import Parameter
 from msgspec.structs import replace
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn
 from rich.progress import TimeRemainingColumn as Remaining
 
-from pixrelay.commands.output import console, print_json, say
+from pixrelay.commands.output import console, print_json, say, tell_of_pause
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, Settings, find_settings
+from pixrelay.hosting.shared_usage import shared_usage
 from pixrelay_scheduler.admin.download import Downloader, Result, Wanted
-from pixrelay_scheduler.pixiv.classify import Reply, api_failure
-from pixrelay_scheduler.pixiv.errors import RateLimited
+from pixrelay_scheduler.pixiv.errors import RENEWAL, BudgetExhausted
 from pixrelay_scheduler.pixiv.models import Work
-from pixrelay_scheduler.pixiv.transport import API_ORIGIN
 from pixrelay_shared.config import Config
 from pixrelay_shared.config.addresses import parse_address
 from pixrelay_shared.errors import PixrelayError, UsageError
@@ -49,7 +47,8 @@ def download(
 ) -> int:
     """Save works, series or all of an artist's works to disk.
 
-    It needs a refresh token, and no config or server. Exits with 1 if a work could not be saved.
+    It needs a refresh token, and no config or server. Beside a deployment, it shares the pace and
+    the daily budget. Exits with 1 if a work could not be saved.
 
     Parameters
     ----------
@@ -80,6 +79,9 @@ def download(
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         asyncio.run(_download(settings, config, wanted, report, again=again))
+    except BudgetExhausted as error:
+        remedy = f"Run the command again after {RENEWAL}, or raise network.dailyRequestBudget."
+        raise PixrelayError(error.problem, remedy=f"{remedy} It skips what is saved.") from None
     except PixrelayError as error:
         if not results:
             raise
@@ -142,8 +144,11 @@ async def _download(
     again: bool,
 ) -> None:
     clock = SystemClock()
-    async with settings.pixiv_account(clock) as account:
-        account.watch(_tell_of_limits)
+    async with (
+        shared_usage(settings, _warn_of_own_pace) as usage,
+        settings.pixiv_account(clock, usage) as account,
+    ):
+        account.watch_pauses(tell_of_pause)
         downloader = Downloader(config, account.session(), clock, again=again)
         with _progress() as progress:
             for wanted in addresses:
@@ -163,10 +168,9 @@ async def _download(
                 progress.remove_task(task)
 
 
-def _tell_of_limits(url: httpx.URL, reply: Reply) -> None:
-    """Explain a pause, which would otherwise look like a hang."""
-    if str(url).startswith(API_ORIGIN) and isinstance(api_failure(reply), RateLimited):
-        say("Pixiv is limiting requests, so the next waits a minute or more.", stderr=True)
+def _warn_of_own_pace(error: PixrelayError) -> None:
+    alone = "the pace, the pause and the budget hold for this command alone"
+    say(f"warning: {alone}: {error.problem}", stderr=True)
 
 
 def _progress() -> Progress:

@@ -94,6 +94,8 @@ def _print_slot(explanation: Explanation) -> None:
         _say(f"\n{target.target_id}: {words.CELLS[target.status]}", style="bold")
         if target.failure:
             _say(words.sentence(words.cause(target.failure)))
+            if target.failure.reason == "budget_exhausted":
+                _say(target.failure.remedy)
         if target.work:
             _print_work(target.work)
             if not target.work.won and target.winners:

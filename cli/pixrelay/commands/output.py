@@ -53,6 +53,11 @@ def say(text: str, *, stderr: bool = False, style: str = "") -> None:
     console(stderr=stderr).print(plain(text), style=style)
 
 
+def tell_of_pause(seconds: float) -> None:
+    """Explain the wait after a rate limit, which would otherwise look like a hang."""
+    say(f"Pixiv is limiting requests, so the next waits {seconds:.0f} s.", stderr=True)
+
+
 def present(result: T, print_text: Callable[[T], None], json: bool) -> None:
     if json:
         print_json(result)

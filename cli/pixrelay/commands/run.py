@@ -6,7 +6,15 @@ from typing import TypeVar
 from rich.console import Console
 
 from pixrelay.commands.candidates import print_scan
-from pixrelay.commands.output import console, plain, print_json, print_table, say, timeline_line
+from pixrelay.commands.output import (
+    console,
+    plain,
+    print_json,
+    print_table,
+    say,
+    tell_of_pause,
+    timeline_line,
+)
 from pixrelay.doctor.durability import server_warnings
 from pixrelay.hosting.actor import Reason, operator
 from pixrelay.hosting.backend import Backend, with_backend
@@ -70,7 +78,9 @@ def run(
         if not dry_run:
             timeline = progress.is_terminal
             return await run_with_progress(backend, chosen, actor, progress, timeline=timeline)
-        async with hosting(backend) as host, settings.pixiv_account(backend.clock) as account:
+        account = settings.pixiv_account(backend.clock, backend.usage)
+        async with hosting(backend) as host, account:
+            account.watch_pauses(tell_of_pause)
             with progress.status("Asking Pixiv"):
                 history = ProjectedHistory(backend.projector)
                 lists = StoredLists(backend.database)

@@ -11,7 +11,13 @@ from pixrelay.doctor.findings import Section
 from pixrelay.doctor.replies import Replies
 from pixrelay_scheduler.media.containers import flaw
 from pixrelay_scheduler.pixiv import decode
-from pixrelay_scheduler.pixiv.errors import BadReply, Corrupted, PixivError, TooLarge
+from pixrelay_scheduler.pixiv.errors import (
+    BadReply,
+    BudgetExhausted,
+    Corrupted,
+    PixivError,
+    TooLarge,
+)
 from pixrelay_scheduler.pixiv.lenient import items
 from pixrelay_scheduler.pixiv.models import Listing, NovelText, Search, Work
 from pixrelay_scheduler.pixiv.session import PixivSession
@@ -155,6 +161,9 @@ class EndpointCheck:
             return False
         try:
             answer = await trial()
+        except BudgetExhausted as error:
+            section.add("unknown", f"{name}: not tried, since {error.problem}", error.remedy)
+            return False
         except PixivError as error:
             # More requests would fail too, and prolong a rate limit. The website is another host.
             self._is_stopped = error.is_outage and "website" not in name

@@ -8,10 +8,13 @@ from msgspec.structs import replace
 from pixrelay.doctor.endpoints import EndpointCheck
 from pixrelay.doctor.findings import Section
 from pixrelay.doctor.replies import Replies
+from pixrelay.doctor.usage import check_usage
 from pixrelay.hosting.settings import Settings
 from pixrelay_scheduler.selection.rules import allows_r18
 from pixrelay_shared.config import Config, Target
 from pixrelay_shared.eventlog.clock import SystemClock
+from pixrelay_shared.eventlog.register import Register
+from pixrelay_shared.pacing.usage_store import UsageStore
 from pixrelay_shared.text import count
 
 _RATINGS = ("R-18", "R-18G")
@@ -19,15 +22,25 @@ _VIEWING = "Log in on pixiv.net, and turn them on in the settings for what you v
 
 
 async def check_pixiv(
-    settings: Settings, *, endpoints: bool = False, save_in: Path | None = None
+    settings: Settings,
+    usage: Register | None = None,
+    *,
+    endpoints: bool = False,
+    save_in: Path | None = None,
 ) -> list[Section]:
-    """Ask for everything once, since a retry would hide a fault."""
+    """Ask for everything once, since a retry would hide a fault. During a pause, ask nothing."""
     section, config, clock = Section("pixiv"), settings.config, SystemClock()
     once = replace(config, network=replace(config.network, retries=0))
     settings = dataclasses.replace(settings, loaded=replace(settings.loaded, config=once))
     sections, replies = [section], Replies(config)
     with section.trying():
-        async with settings.pixiv_account(clock) as account:
+        if usage:
+            so_far, now = await UsageStore(usage).load(), clock.now()
+            check_usage(section, so_far, config.network.daily_request_budget, now)
+            if so_far.paused_until(now):
+                section.add("unknown", "Pixiv was not asked", "Check again after the pause.")
+                return sections
+        async with settings.pixiv_account(clock, usage) as account:
             account.watch(replies.add)
             _check_premium(section, config, is_premium=await account.is_premium())
             _check_viewing(section, config, replies.viewing_limit)

@@ -52,6 +52,10 @@ class ServerCheck:
         self._has_no_log = False
         self._is_damaged = False
 
+    @property
+    def has_found_log(self) -> bool:
+        return self._log is not None
+
     async def run(self) -> list[Section]:
         directory, env = self._settings.data_dir, self._settings.env
         async with AsyncExitStack() as resources:

@@ -18,7 +18,8 @@ _SEEN_ONLY_INSIDE = ("disk", "stuck", "nats", "postgres")
 
 async def standing_faults(backend: Backend) -> list[Finding]:
     section, settings = Section("faults"), backend.settings
-    for fault in (await LogFaults(backend.log, settings, backend.clock).look()).present:
+    survey = await LogFaults(backend.log, backend.usage, settings, backend.clock).look()
+    for fault in survey.present:
         section.fail(fault.problem, fault.remedy)
     # From the tables, since the log would have to be read whole.
     if dead := (await backlog_counts(backend.query)).get("dead"):

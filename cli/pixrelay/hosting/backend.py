@@ -26,6 +26,7 @@ from pixrelay_shared.jetstream.connection import PersistentClient, connect
 from pixrelay_shared.jetstream.files import JetStreamFiles
 from pixrelay_shared.jetstream.guard import LogGuard
 from pixrelay_shared.jetstream.log import JetStreamLog
+from pixrelay_shared.jetstream.register import JetStreamRegister
 from pixrelay_shared.jetstream.replication import open_stores
 from pixrelay_shared.telemetry.logs import configure_logging
 
@@ -46,6 +47,10 @@ class Backend:
     @cached_property
     def database(self) -> Database:
         return database_on(self.servers, self.settings)
+
+    @property
+    def usage(self) -> JetStreamRegister:
+        return JetStreamRegister(self.nats, self.settings.namespace)
 
     @property
     def projector(self) -> Projector:

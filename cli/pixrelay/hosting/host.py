@@ -18,6 +18,7 @@ from pixrelay_delivery.web.metrics import AttemptCounter
 from pixrelay_scheduler.admin.backup.journal import Journal
 from pixrelay_scheduler.service import SchedulerService, running_scheduler
 from pixrelay_scheduler.web.metrics.backups import backup_metrics
+from pixrelay_scheduler.web.metrics.pixiv import account_metrics
 from pixrelay_scheduler.web.metrics.schedules import ScheduleGauges
 from pixrelay_scheduler.web.metrics.tables import table_metrics
 from pixrelay_shared.background import Step, Supervisor
@@ -56,6 +57,7 @@ class Host:
             clock=backend.clock,
             config=backend.settings.config,
             env=backend.settings.env,
+            usage=backend.usage,
         )
         self.journal = Journal(backend.nats, backend.settings.namespace)
         self._consumers = consumers
@@ -70,7 +72,7 @@ class Host:
 
     async def start_scheduler(self) -> SchedulerService:
         await self.journal.append_restores(self.runtime.log)
-        account = self.backend.settings.pixiv_account(self.runtime.clock)
+        account = self.backend.settings.pixiv_account(self.runtime.clock, self.runtime.usage)
         account.follow(self.runtime)
         running = running_scheduler(
             self.runtime, account, self.backend.projector, self.tasks, name=self._name
@@ -130,6 +132,7 @@ class Host:
             from_log.append(AttemptCounter(runtime).collect)
         if "scheduler" in services:
             from_log.append(ScheduleGauges(runtime).collect)
+            from_log.append(partial(account_metrics, runtime))
             from_log.append(partial(backup_metrics, self.journal))
             sources["postgres"] = [partial(table_metrics, runtime, self.backend.database)]
         scraper = metrics.Scraper(

@@ -137,7 +137,7 @@ def _read_at_start(config: Config) -> dict[str, object]:
     """The parts of the config that only a restart changes, by block."""
     return {
         "pixiv": replace(config.pixiv, refresh_token=None, client_id="", client_secret=""),
-        "network": replace(config.network, proxy=Proxy()),
+        "network": replace(config.network, proxy=Proxy(), daily_request_budget=None),
         "storage": config.storage,
     }
 

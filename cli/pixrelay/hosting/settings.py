@@ -27,6 +27,7 @@ from pixrelay_shared.config.problems import Problem
 from pixrelay_shared.config.section import is_http_url
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.clock import Clock
+from pixrelay_shared.eventlog.register import Register
 from pixrelay_shared.tls import AUTHORITY_VARIABLE, authority_warning
 
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON.")]
@@ -95,7 +96,7 @@ class Settings:
             )
         return int(text)
 
-    def pixiv_account(self, clock: Clock) -> PixivAccount:
+    def pixiv_account(self, clock: Clock, usage: Register | None = None) -> PixivAccount:
         url = self._variable("PIXRELAY_PIXIV_BASE_URL")
         if url and not is_http_url(url):
             raise UsageError(
@@ -105,7 +106,13 @@ class Settings:
         pixiv, network = self.config.pixiv, self.config.network
         store = TokenFile(self.data_dir)
         return PixivAccount(
-            pixiv, network, env=self.env, clock=clock, base_url=url or None, store=store
+            pixiv,
+            network,
+            env=self.env,
+            clock=clock,
+            base_url=url or None,
+            store=store,
+            usage=usage,
         )
 
     @property

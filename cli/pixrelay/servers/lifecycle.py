@@ -73,6 +73,12 @@ def open_database(data_dir: Path, env: Mapping[str, str]) -> AbstractContextMana
     return open_servers(data_dir, {**env, Nats.variable: "unused"})
 
 
+def has_nats(data_dir: Path, env: Mapping[str, str]) -> bool:
+    """Say whether `env` names a NATS server, or an embedded one has run under `data_dir`."""
+    is_named = bool(env.get(Nats.variable, "").strip())
+    return is_named or os.access(data_dir / "servers" / Nats.name, os.F_OK)
+
+
 def has_database(data_dir: Path) -> bool:
     """Say whether an embedded PostgreSQL has data under `data_dir`."""
     return os.access(data_dir / "servers" / Postgres.name / "cluster", os.F_OK)

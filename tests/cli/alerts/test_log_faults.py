@@ -16,6 +16,7 @@ from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.delivery import Answer, DeliveryDeadLettered, DeliveryDiscarded
 from pixrelay_shared.events.values import DeliveryId, Failure
 from tests.cli.alerts.rig import ALERTS
+from tests.support.budget import budget, use_up
 from tests.support.receiver import CUT, error
 from tests.support.subscriber import Subscriber
 
@@ -223,6 +224,19 @@ async def test_a_silent_outside_clock_is_a_missed_fire_until_a_run_makes_up(rig,
     await rig.run(50)
 
     assert rig.titles[1:] == ["schedule daily is no longer behind"]
+
+
+async def test_a_budget_that_is_used_up_stands_until_the_next_day(rig, world):
+    await start(rig, network=budget(5), schedule={"enabled": False})
+    await use_up(world)
+    await rig.run(60)
+    assert rig.titles == ["the daily budget of Pixiv requests is used up"]
+    assert "raise network.dailyRequestBudget" in rig.messages[0].body
+
+    world.clock.advance(13 * 3600)
+    await rig.run(60)
+
+    assert rig.titles[1:] == ["Pixiv may be asked again"]
 
 
 async def test_what_an_operator_has_paused_is_no_fault(rig, world):
