@@ -209,11 +209,11 @@ class Process:
 
     async def read(self, subject, *, after=0):
         await self.checkpoint()
-        return await self._answer(await self._log.read(subject, after=after), subject)
+        return await self.answer(await self._log.read(subject, after=after), subject)
 
     async def last(self, subject):
         await self.checkpoint()
-        return await self._answer(await self._log.last(subject), subject)
+        return await self.answer(await self._log.last(subject), subject)
 
     async def get(self, seq):
         await self.checkpoint()
@@ -223,7 +223,7 @@ class Process:
         await self.checkpoint()
         return await self._log.head()
 
-    async def _answer(self, found, subject):
+    async def answer(self, found, subject):
         """Sometimes delay an answer, so that it is stale and arrives after those to later reads."""
         if self._chance.of("a read's answer is late", 0.02, f"{self.name} {subject}"):
             await asyncio.sleep(self._chance.random.random())

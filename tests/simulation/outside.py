@@ -63,9 +63,9 @@ Image.new("RGB", (8, 8)).save(_PICTURE, "PNG")
 class Pixiv:
     """A fake Pixiv account, which is also its own session."""
 
-    def __init__(self, process, chance, is_refusing, works=WORKS):
+    def __init__(self, process, chance, is_refusing, works=WORKS, gate=None):
         self._process, self._chance, self._is_refusing = process, chance, is_refusing
-        self._works = works
+        self._works, self._gate = works, gate
         self.api_requests = self.downloads = 0
         self.journal = None
 
@@ -128,6 +128,8 @@ class Pixiv:
         return size
 
     async def _request(self, what, fault):
+        if self._gate and what != "a download":
+            await self._gate()
         await asyncio.sleep(self._chance.random.random())
         await self._process.hazard(f"during {what}")
         if self._chance.of("Pixiv", 0.06, f"{type(fault).__name__} for {what}"):

@@ -32,6 +32,7 @@ from pixrelay_shared.events.request import RequestWithdrawn
 from pixrelay_shared.events.schedule import OccurrenceMissed
 from pixrelay_shared.events.slot import FilesStored, ManualRequest, SlotClaimed, SlotInterrupted
 from pixrelay_shared.runtime import Runtime
+from tests.simulation.account import Account, SharedRegister
 from tests.simulation.by_hand import Owner
 from tests.simulation.cluster import Broker, Chance, Process
 from tests.simulation.learning import Verdicts, misranked
@@ -80,6 +81,11 @@ class Run:
 def chat_of(seed):
     """The type of the chat to which a seed's works also go, as in one seed of five."""
     return chats.TYPES[seed // 10 % 2] if seed % 5 == 1 else None
+
+
+def has_budget(seed):
+    """Whether a seed has a pace and a daily budget of Pixiv requests, as one in five has."""
+    return seed % 5 == 0
 
 
 def simulate(seed, *, has_fences=True, has_keys=True, has_marks=True):
@@ -167,6 +173,7 @@ class _World:
         self.follows = seed % 5 == 4
         self.learns = seed % 10 == 3
         self.calendar = _Calendar(self.clock) if seed % 5 == 2 else None
+        self.account = Account(self.random, self.chance, self.clock) if has_budget(seed) else None
         chat = chat_of(seed)
         self.room = chat and Room(chat, self.chance, self.clock)
         self.config = partial(
@@ -206,6 +213,7 @@ class _World:
             self._rename(),
             self._replay(),
             self._suspend(),
+            self._raise_the_budget(),
             self._refuse_every_download(),
         )
         self.chance.calm = True
@@ -233,7 +241,8 @@ class _World:
         return await self._judge()
 
     def _config_of(self, name):
-        return self.config(self.minutes[name], self.first_route[name])
+        config = self.config(self.minutes[name], self.first_route[name])
+        return self.account.configure(config, name) if self.account else config
 
     def _start(self, name):
         if self.slept and (rest := (self.slept[1] - self.clock.now()).total_seconds()) > 0:
@@ -262,8 +271,11 @@ class _World:
                 process.spawn(process.keep_calling(service.request_events, every=NEW_EVENTS_S - 1))
         else:
             works = ALBUMS if self.room else WORKS
+            if self.account:
+                runtime.usage = SharedRegister(self.account, process)
+            gate = self.account and self.account.gate(process, runtime)
             pixiv = Pixiv(
-                process, self.chance, lambda: self.clock.now() < self.refuses_until, works
+                process, self.chance, lambda: self.clock.now() < self.refuses_until, works, gate
             )
             selection = PixivSelection(
                 runtime, pixiv, Verdicts(self.log, self.chance), lists=self.lists
@@ -290,6 +302,14 @@ class _World:
                 self.first_route[name] = RENAMED
                 self.runtimes[name].config = self._config_of(name)
                 await asyncio.sleep(self.random.choice([0, 1, 8]))
+
+    async def _raise_the_budget(self):
+        """First a little and then for good, with each scheduler reloading in its own time."""
+        for budget in (self.account.first_budget + 2, None) if self.account else ():
+            for name in self.random.sample(NAMES[:2], 2):
+                await asyncio.sleep(self.random.uniform(20, 40))
+                self.account.budgets[name] = budget
+                self.runtimes[name].config = self._config_of(name)
 
     async def _replay(self):
         await asyncio.sleep(self.random.uniform(100, STORM_S))
@@ -468,6 +488,7 @@ class _World:
             + list(self._failed_by_sleep())
             + list(self._unheard() if self.has_subscriber else ())
             + list(self._internal_errors())
+            + list(self.account.violations(self.log) if self.account else ())
         )
         found += [each async for each in self._badly_sealed()] if self.calendar else []
         found += [] if self.broker.is_idle else ["lost: the consumers never came to rest"]

@@ -1,4 +1,5 @@
 from collections import Counter
+from copy import copy
 from itertools import product
 from unittest.mock import ANY
 
@@ -18,11 +19,13 @@ from pixrelay_shared.destinations.directory import Directory
 from pixrelay_shared.eventlog.aggregates import Aggregates
 from pixrelay_shared.eventlog.consumers import DONE
 from pixrelay_shared.eventlog.log import append_last
+from pixrelay_shared.eventlog.register import LocalRegister
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.delivery import DeliveryDeadLettered, MessageStarted
 from pixrelay_shared.events.scan import Ranking
 from pixrelay_shared.events.schedule import ClockStarted
-from tests.simulation.scenario import chat_of, simulate
+from tests.simulation.account import SharedRegister
+from tests.simulation.scenario import chat_of, has_budget, simulate
 from tests.support.chats import TYPES
 
 SEEDS, PARTS = 300, 2
@@ -38,17 +41,20 @@ def quiet():
 
 @pytest.mark.parametrize("part", range(PARTS))
 def test_nothing_is_lost_or_doubled(part):
-    faults, reviews, doubts = Counter(), 0, set()
+    faults, reviews, doubts, waits = Counter(), 0, set(), 0
     for seed in range(part, SEEDS, PARTS):
         run = simulate(seed)
 
         assert run.violations == [], f"to see it again: python -m tests.simulation {seed}"
         faults.update(fault.partition(":")[0] for _, _, fault in run.faults)
         reviews += run.reviews
+        deferrals = (each.event for each in run.records if each.name == "SelectionDeferred")
+        waits += any(each.is_for_budget for each in deferrals)
         doubts |= {(chat_of(seed), *each) for each in messages_in_doubt(run.records)}
 
     # Or the seeds would prove nothing.
-    assert len(faults) == 28, faults
+    assert len(faults) == 29, faults
+    assert waits > SEEDS / PARTS / 20
     causes = {(chat, code) for chat, _, code in doubts}
     assert causes >= set(product(TYPES, ("no_result", "connection_lost")))
     assert {number for _, number, _ in doubts} >= {1, 2}
@@ -65,7 +71,7 @@ def messages_in_doubt(records):
             yield last[event.delivery], event.answer.code
 
 
-@pytest.mark.parametrize("seed", [748, 5563])
+@pytest.mark.parametrize("seed", [360, 748, 5563])
 def test_a_seed_that_once_found_a_fault_holds(seed):
     assert simulate(seed).violations == []
 
@@ -194,6 +200,22 @@ def test_a_scan_that_misstates_how_far_it_had_read_is_reported(monkeypatch):
 
     runs = (simulate(seed) for seed in range(3, SEEDS_TO_FIND_A_FAULT, 10))
     assert any("a replay ranks" in each for run in runs for each in run.violations)
+
+
+def test_an_account_that_each_process_keeps_to_itself_is_reported(monkeypatch):
+    def own_register(shared, account, process):
+        share(shared, copy(account), process)
+        shared._account.register = LocalRegister()
+
+    share = SharedRegister.__init__
+    monkeypatch.setattr(SharedRegister, "__init__", own_register)
+
+    unreported = {"overdrawn:", "hasty: requests began", "hasty: a request began during"}
+    for seed in filter(has_budget, range(SEEDS_TO_FIND_A_FAULT)):
+        found = "\n".join(simulate(seed).violations)
+        if not (unreported := {each for each in unreported if each not in found}):
+            break
+    assert not unreported
 
 
 def test_a_block_that_withdraws_nothing_is_reported(monkeypatch):
