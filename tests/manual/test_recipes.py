@@ -12,6 +12,7 @@ from pixrelay_shared.config import load_config
 from pixrelay_shared.config.cron import cron_of
 from tests.cli.commands.conftest import cli  # noqa: F401 (a fixture)
 from tests.manual.pages import code_blocks, paste, sections
+from tests.support.budget import use_up
 from tests.support.paths import ROOT
 from tests.support.receiver import CUT, SUBMISSIONS, WEBHOOK, Receiver, Reply
 from tests.support.verdicts import DISLIKED, LIKED, give_verdicts
@@ -289,6 +290,21 @@ async def test_blocked_works_recent_artists_and_copies_are_skipped(pasted):
     await run_when_due(pasted)
 
     assert pasted.reviewed == [first.id, second.id]
+
+
+@recipe("Spare your Pixiv account")
+async def test_a_slot_over_the_budget_waits_for_midnight_in_japan(pasted):
+    work = pasted.add(created=MONDAY - DAY / 2, bookmarks=1000)
+    session = pasted.account.session()
+    for word in ("sky", "sea"):
+        await session.autocomplete(word)
+    assert sum(pasted.clock.sleeps) >= 3
+    await use_up(pasted)
+
+    outcome = await pasted.run()
+
+    assert pasted.reviewed == [work.id]
+    assert MONDAY + DAY <= outcome.finished_at < MONDAY + DAY + MINUTE
 
 
 @recipe("Learn what your reviewers like")
