@@ -9,6 +9,7 @@ import httpx
 from pixrelay_shared.config import Proxy
 from pixrelay_shared.tls import tls_context
 from pixrelay_shared.web.proxies import ProxyRule
+from pixrelay_shared.web.streams import AsyncioBackend, BackendTransport
 
 
 def new_client(
@@ -18,24 +19,29 @@ def new_client(
 
     `timeout` bounds each connect, read and write, not the request as a whole.
     """
-    tls = tls_context(env)
-    transport: httpx.AsyncBaseTransport = httpx.AsyncHTTPTransport(verify=tls)
-    if proxy.url is not None:
-        transport = _ProxyUnlessExempt(
-            proxied=_proxy_transport(httpx.URL(proxy.url), tls),
-            direct=transport,
-            rule=ProxyRule(proxy, env, for_pixiv),
-        )
+    transport = new_transport(proxy, env, for_pixiv=for_pixiv)
     return httpx.AsyncClient(
         transport=transport, timeout=timeout, trust_env=False, follow_redirects=False
     )
 
 
+def new_transport(
+    proxy: Proxy, env: Mapping[str, str], *, for_pixiv: bool = False
+) -> httpx.AsyncBaseTransport:
+    """Build the connection pool of a client. Alone, it keeps no cookie and adds no header."""
+    tls = tls_context(env)
+    direct = BackendTransport(AsyncioBackend(), tls)
+    if proxy.url is None:
+        return direct
+    proxied = _proxy_transport(httpx.URL(proxy.url), tls)
+    return _ProxyUnlessExempt(proxied=proxied, direct=direct, rule=ProxyRule(proxy, env, for_pixiv))
+
+
 def _proxy_transport(url: httpx.URL, tls: ssl.SSLContext) -> httpx.AsyncHTTPTransport:
     if url.scheme in ("socks4", "socks5"):
-        from pixrelay_shared.web.socks import SocksTransport  # few processes need it
+        from pixrelay_shared.web.socks import SocksBackend  # few processes need it
 
-        return SocksTransport(url, tls)
+        return BackendTransport(SocksBackend(url), tls)
     proxy = httpx.Proxy(url, ssl_context=tls if url.scheme == "https" else None)
     return httpx.AsyncHTTPTransport(verify=tls, proxy=proxy)
 

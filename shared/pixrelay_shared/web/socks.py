@@ -1,4 +1,4 @@
-"""An httpx transport through a SOCKS4 or SOCKS5 proxy.
+"""Connects httpx through a SOCKS4 or SOCKS5 proxy.
 
 httpx lacks SOCKS4, and its SOCKS5 handshake has no timeout and leaks when it fails. httpx-socks
 raises other errors than httpx's, from which a sender could not tell whether a request has left.
@@ -6,7 +6,6 @@ raises other errors than httpx's, from which a sender could not tell whether a r
 
 import asyncio
 import ipaddress
-import ssl
 from collections.abc import Iterable
 from contextlib import AsyncExitStack
 
@@ -15,23 +14,10 @@ import httpx
 import socksio
 from socksio import socks4, socks5
 
-
-class SocksTransport(httpx.AsyncHTTPTransport):
-    """httpx's own transport, with every connection made through the proxy."""
-
-    def __init__(self, proxy: httpx.URL, ssl_context: ssl.SSLContext) -> None:
-        super().__init__(verify=ssl_context)
-        # httpx has no public way to choose how it connects. If this private attribute stops
-        # working, tests/scheduler/pixiv/test_proxy.py fails.
-        self._pool = httpcore.AsyncConnectionPool(
-            ssl_context=ssl_context,
-            max_connections=100,
-            keepalive_expiry=5,
-            network_backend=_SocksBackend(proxy),
-        )
+from pixrelay_shared.web.streams import AsyncioBackend
 
 
-class _SocksBackend(httpcore.AsyncNetworkBackend):
+class SocksBackend(httpcore.AsyncNetworkBackend):
     """Opens tunnels. The proxy resolves names, since local DNS lies where Pixiv is blocked."""
 
     def __init__(self, proxy: httpx.URL) -> None:
@@ -45,7 +31,7 @@ class _SocksBackend(httpcore.AsyncNetworkBackend):
         local_address: str | None = None,
         socket_options: Iterable[httpcore.SOCKET_OPTION] | None = None,
     ) -> httpcore.AsyncNetworkStream:
-        stream = await httpcore.AnyIOBackend().connect_tcp(
+        stream = await AsyncioBackend().connect_tcp(
             self._proxy.host, self._proxy.port or 1080, timeout, local_address, socket_options
         )
         handshake = self._socks4 if self._proxy.scheme == "socks4" else self._socks5
