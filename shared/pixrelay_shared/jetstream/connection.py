@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
+import nats.aio.client
 import nats.errors
 import structlog
 from nats.aio.client import Client
@@ -21,6 +22,7 @@ from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.jetstream import failures
 from pixrelay_shared.jetstream.access import TLS_FIRST, URL, Access
 from pixrelay_shared.jetstream.failures import EventTooLarge, NotPermitted
+from pixrelay_shared.jetstream.replies import Replies
 from pixrelay_shared.jetstream.requests import VIOLATION, AnswerLost, Requests
 
 logger = structlog.get_logger()
@@ -41,6 +43,10 @@ _REPEATABLE = tuple(
 )
 _NOT_CONNECTED = f"Start the server, correct {URL}, or unset it to embed one."
 _NO_GREETING = f"{_NOT_CONNECTED} If it has `handshake_first`, set {TLS_FIRST}=true."
+
+# nats-py has no option for this. At its 32 KiB, a file's chunk takes sixteen turns of the parser,
+# and the socket is paused and resumed several times on the way.
+nats.aio.client.DEFAULT_BUFFER_SIZE = 2**20
 
 
 def largest_payload(client: Client) -> int:
@@ -64,6 +70,7 @@ class PersistentClient(Client):
         super().__init__()
         self.access = access
         self.requests = Requests()
+        self._replies = Replies(self)
         self._api = f"$JS.{access.domain}.API." if access.domain else _API
 
     @property
@@ -79,10 +86,10 @@ class PersistentClient(Client):
         may_repeat, subject = subject.startswith(_REPEATABLE), self.in_domain(subject)
         try:
             with self.requests.waiting(subject, may_repeat=may_repeat):
-                return await super().request(subject, *args, **options)
+                return await self._replies.request(subject, *args, **options)
         except AnswerLost:
             with self.requests.waiting(subject):
-                return await super().request(subject, *args, **options)
+                return await self._replies.request(subject, *args, **options)
 
     async def subscribe(self, subject: str, *args: Any, **options: Any) -> Subscription:
         self.requests.note_sent(subject)
