@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import BinaryIO, Self, cast
 from uuid import uuid4
 
+import msgspec
 from nats.aio.client import Client
 from nats.js import api
 from nats.js.errors import BucketNotFoundError, NotFoundError
@@ -70,20 +71,18 @@ class JetStreamFiles:
         """Store a file. Only a restore gives a `key`."""
         # A second put under one key would pull the chunks from under a reader.
         key = key or uuid4().hex
-        meta = api.ObjectMeta(
-            name=key,
-            description=slot_id,
-            options=api.ObjectMetaOptions(
-                max_chunk_size=min(_CHUNK_BYTES, largest_payload(self._client))
-            ),
-        )
         size = source.seek(0, io.SEEK_END)
         source.seek(0)
+        chunk_bytes = min(_CHUNK_BYTES, largest_payload(self._client), size or 1)
+        options = api.ObjectMetaOptions(max_chunk_size=chunk_bytes)
+        meta = api.ObjectMeta(name=key, description=slot_id, options=options)
+        # nats-py reads a file in a thread, which for a single chunk takes longer than the read.
+        data = source.read() if size <= chunk_bytes else cast(io.BufferedIOBase, source)
         self._bytes_in_flight += size
         try:
             with nats_errors("storing a file"):
                 async with self._headroom.taking(size, in_flight=self._bytes_in_flight):
-                    info = await self._objects.put(key, cast(io.BufferedIOBase, source), meta)
+                    info = await self._objects.put(key, data, meta)
         finally:
             self._bytes_in_flight -= size
         digest = base64.urlsafe_b64decode((info.digest or "").removeprefix("SHA-256="))
@@ -95,27 +94,31 @@ class JetStreamFiles:
             raise _lost(file, "is missing from")
         if not info.chunks:
             return
-        coming = asyncio.create_task(self._chunk(info, after=0))
-        try:
-            for left in reversed(range(info.chunks)):
-                if (chunk := await coming) is None:
-                    raise _lost(file, "is missing from")
-                digest.update(chunk.data)
-                if left:  # the server reads the next chunk while the caller sends this one
-                    coming = asyncio.create_task(self._chunk(info, after=chunk.seq))
-                elif digest.hexdigest() != file.sha256:
-                    raise _lost(file, "is damaged in")
+        chunk = await self._chunk(file, info, after=0)
+        for _ in range(info.chunks - 1):
+            # While the caller sends a chunk, a thread hashes it and the server reads the next.
+            coming = asyncio.create_task(self._chunk(file, info, after=chunk.seq))
+            hashed = asyncio.get_running_loop().run_in_executor(None, digest.update, chunk.data)
+            try:
                 yield chunk.data
-        finally:
-            await cancel(coming)
+                await hashed
+                chunk = await coming
+            except BaseException:
+                await cancel(coming)
+                raise
+        digest.update(chunk.data)
+        if digest.hexdigest() != file.sha256:
+            raise _lost(file, "is damaged in")
+        yield chunk.data
 
-    async def _chunk(self, info: api.ObjectInfo, *, after: int) -> StoredMessage | None:
+    async def _chunk(self, file: StoredFile, info: api.ObjectInfo, *, after: int) -> StoredMessage:
         subject = f"{self._chunks}{info.nuid}"
         with nats_errors("reading a file"), suppress(NotFoundError):
-            return await get_message(
+            if chunk := await get_message(
                 self._client, self._stream, direct=True, seq=after + 1, next_by_subj=subject
-            )
-        return None
+            ):
+                return chunk
+        raise _lost(file, "is missing from")
 
     async def exists(self, key: str) -> bool:
         return await self._info(key) is not None
@@ -124,9 +127,8 @@ class JetStreamFiles:
         if self.before_delete:
             await self.before_delete()
         if info := await self._info(key):
-            metadata = self._metadata + base64.urlsafe_b64encode(key.encode()).decode()
             with nats_errors("deleting a file"):
-                await self._js.purge_stream(self._stream, subject=metadata)
+                await self._js.purge_stream(self._stream, subject=self._metadata_of(key))
                 await self._js.purge_stream(self._stream, subject=f"{self._chunks}{info.nuid}")
 
     async def entries(self) -> list[FileEntry]:
@@ -155,8 +157,14 @@ class JetStreamFiles:
 
     async def _info(self, key: str) -> api.ObjectInfo | None:
         with nats_errors("looking up a file"), suppress(NotFoundError):
-            return await self._objects.get_info(key)
+            subject = self._metadata_of(key)
+            if stored := await get_message(self._client, self._stream, last_by_subj=subject):
+                info = api.ObjectInfo.from_response(msgspec.json.decode(stored.data))
+                return None if info.deleted else info
         return None
+
+    def _metadata_of(self, key: str) -> str:
+        return self._metadata + base64.urlsafe_b64encode(key.encode()).decode()
 
     async def _infos(self) -> list[api.ObjectInfo]:
         keys = (

@@ -22,10 +22,11 @@ from pixrelay_shared.jetstream.account import limits_of_new_stream
 from pixrelay_shared.jetstream.connection import CONTENT_TYPE
 from pixrelay_shared.jetstream.cursor import Cursor, CursorLost
 from pixrelay_shared.jetstream.failures import FENCE_ERRORS, nats_errors
-from pixrelay_shared.jetstream.raw_api import get_message
+from pixrelay_shared.jetstream.raw_api import StoredMessage, get_message
 
 _PUBLISH_TRIES = 4
 _CURSOR_TRIES = 4
+_FENCE = "Nats-Expected-Last-Subject-Sequence"
 _READING = "reading the event log"
 
 
@@ -94,7 +95,7 @@ class JetStreamLog:
         headers = {
             "Content-Type": CONTENT_TYPE,
             "Nats-Msg-Id": event_id,
-            "Nats-Expected-Last-Subject-Sequence": str(after),
+            _FENCE: str(after),
         }
         tries = 0
         while True:
@@ -138,13 +139,18 @@ class JetStreamLog:
     async def read(self, subject: str, *, after: int = 0) -> list[Record]:
         # The last event comes from an index. A search for a next one that does not exist would
         # read the rest of the stream, which takes a second at a million events.
-        last = await self.last(subject)
-        found: list[Record] = []
-        while last and after < last.seq:
-            record = last if after + 1 == last.seq else await self._next(subject, after)
-            found.append(record or last)
-            after = found[-1].seq
-        return found
+        stored = await self._fetch(last_by_subj=self._prefix + subject)
+        if stored is None or stored.seq <= after:
+            return []
+        last, found = self._noted(stored), []
+        before_last = _fence_of(stored) if last.subject == subject else None
+        while after not in (before_last, last.seq - 1):
+            record = await self._next(subject, after)
+            if record is None or record.seq >= last.seq:
+                break
+            found.append(record)
+            after = record.seq
+        return [*found, last]
 
     async def last(self, subject: str) -> Record | None:
         return await self._get(last_by_subj=self._prefix + subject)
@@ -195,9 +201,14 @@ class JetStreamLog:
         return await self._get(seq=after + 1, next_by_subj=self._prefix + subject)
 
     async def _get(self, **query: int | str) -> Record | None:
+        return self._noted(stored) if (stored := await self._fetch(**query)) else None
+
+    async def _fetch(self, **query: int | str) -> StoredMessage | None:
         with nats_errors(_READING):
-            stored = await get_message(self._client, self._stream, direct=False, **query)
-        return self._note(self._record(stored.seq, stored.subject, stored.data)) if stored else None
+            return await get_message(self._client, self._stream, direct=False, **query)
+
+    def _noted(self, stored: StoredMessage) -> Record:
+        return self._note(self._record(stored.seq, stored.subject, stored.data))
 
     def _note(self, record: Record) -> Record:
         if not self.newest_seen or record.seq > self.newest_seen.seq:
@@ -241,6 +252,15 @@ class JetStreamLog:
                                 break  # there may be an event that this cursor did not bring
                             else:
                                 await asyncio.sleep(0.1)
+
+
+def _fence_of(message: StoredMessage) -> int | None:
+    """Return the sequence of the subject's previous event, which the server checked on appending.
+
+    A restored event has no such fence.
+    """
+    fence = message.headers.partition(f"\n{_FENCE}: ".encode())[2].partition(b"\r")[0]
+    return int(fence) if fence.isdigit() else None
 
 
 def _seq_of(message: Msg) -> int:

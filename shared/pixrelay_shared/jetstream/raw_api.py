@@ -18,12 +18,14 @@ _NO_MESSAGE = 10037
 
 
 class StoredMessage(msgspec.Struct):
-    """A message of a stream, without its headers."""
+    """A message of a stream."""
 
     seq: int
     subject: str
     data: bytes = b""
     time: datetime | None = None
+    headers: bytes = msgspec.field(default=b"", name="hdrs")
+    """As they were sent. A direct read leaves them out."""
 
 
 class _MessageReply(msgspec.Struct):

@@ -9,6 +9,7 @@ import json
 import os
 from datetime import timedelta
 
+import nats.errors
 import pytest
 from nats.js import JetStreamContext
 
@@ -21,7 +22,7 @@ from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
 from pixrelay_shared.jetstream.files import JetStreamFiles
 from pixrelay_shared.jetstream.log import JetStreamLog
-from tests.support.waiting import eventually
+from tests.support.waiting import LIMIT_S, eventually
 
 CLOCK = SystemClock()
 CAUSE = Cause("slot", "earlier")
@@ -72,6 +73,41 @@ async def test_a_write_whose_ack_was_lost_is_recognised_as_ours(log, monkeypatch
     record = await log.append("run.a.1", event(), after=0, cause=CAUSE)
 
     assert (len(tries), await log.read("run.a.1")) == (2, [record])
+
+
+@pytest.mark.parametrize("new_events", [0, 1, 2, 3])
+async def test_a_read_makes_one_request_for_each_new_event(client, log, new_events):
+    known = last = await log.append("run.a", event(), after=0, cause=CAUSE)
+    for number in range(new_events):
+        await append_once(log, f"run.b.{number}", event(), CAUSE)
+        last = await log.append("run.a", event(), after=last.seq, cause=CAUSE)
+    before = client.stats["out_msgs"]
+
+    assert len(await log.read("run.a", after=known.seq)) == new_events
+    assert client.stats["out_msgs"] - before == max(new_events, 1)
+
+
+async def test_a_read_finds_events_that_were_stored_without_a_fence(js, log, namespace):
+    first = await log.append("run.a", event(), after=0, cause=CAUSE)
+    for subject in ("run.b", "run.a", "run.b", "run.a", "run.b", "run.a"):
+        await js.publish(f"{namespace}.{subject}", first.raw)
+
+    assert [record.seq for record in await log.read("run.a")] == [1, 3, 5, 7]
+
+
+async def test_each_request_gets_its_own_reply_and_a_late_one_is_dropped(client, namespace):
+    questions = await client.subscribe(f"ask.{namespace}")
+    with pytest.raises(nats.errors.TimeoutError):
+        await client.request(questions.subject, b"late", 0.01)
+    asking = asyncio.gather(*(client.request(questions.subject, n, LIMIT_S) for n in (b"1", b"2")))
+
+    late, first, second = [await questions.next_msg(LIMIT_S) for _ in range(3)]
+    for question in (late, second, second, first):
+        await question.respond(question.data)
+
+    assert [reply.data for reply in await asking] == [b"1", b"2"]
+    with pytest.raises(nats.errors.NoRespondersError):
+        await client.request(f"nobody.{namespace}", b"", LIMIT_S)
 
 
 async def test_a_deleted_stream_does_not_read_as_an_empty_one(js, log, namespace):
