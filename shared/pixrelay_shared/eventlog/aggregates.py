@@ -47,24 +47,46 @@ class Aggregates(Generic[State, Command, E]):
         # The log only grows, so a remembered fold is never wrong. At worst it is behind.
         self._folds: OrderedDict[str, tuple[State, int]] = OrderedDict()
 
-    async def load(self, subject: str) -> State:
-        state, _ = await self._catch_up(subject)
+    async def load(self, subject: str, *, as_of: int | None = None) -> State:
+        """Return the current state, or with `as_of` any that includes that event of the subject.
+
+        Such a state costs no read if it is cached. It is what a read would have returned to a
+        caller that was then held up, so it suits one that acts on the event, not one that waits.
+        """
+        state, _ = await self._catch_up(subject, as_of)
         return state
 
-    async def execute(self, subject: str, command: Command, cause: Cause) -> Decision[State, E]:
+    async def begin(self, subject: str, event: E, cause: Cause) -> State | None:
+        """Append a subject's first event and return its state, or None if someone already has."""
+        try:
+            return (await self._append(subject, event, self._decider.initial, 0, cause))[0]
+        except Conflict:
+            return None
+
+    async def execute(
+        self, subject: str, command: Command, cause: Cause, *, as_of: int | None = None
+    ) -> Decision[State, E]:
+        """Decide and append. With `as_of`, a decision to do nothing may rest on such a `load`."""
         appended: list[E] = []
-        state, seq, events = self._guess(subject, command) or await self._decide(subject, command)
+        guess = self._guess(subject, command)
+        state, seq, events = guess or await self._decide(subject, command, as_of)
         while True:
             try:
                 for event in events:
-                    record = await self._log.append(subject, event, after=seq, cause=cause)
-                    state, seq = self._decider.evolve(state, event), record.seq
+                    state, seq = await self._append(subject, event, state, seq, cause)
                     appended.append(event)
             except Conflict:
                 state, seq, events = await self._decide(subject, command)
                 continue
-            self._remember(subject, state, seq)
             return Decision(state, appended)
+
+    async def _append(
+        self, subject: str, event: E, state: State, seq: int, cause: Cause
+    ) -> tuple[State, int]:
+        record = await self._log.append(subject, event, after=seq, cause=cause)
+        state = self._decider.evolve(state, event)
+        self._remember(subject, state, record.seq)
+        return state, record.seq
 
     def _guess(self, subject: str, command: Command) -> tuple[State, int, Sequence[E]] | None:
         """Decide on the cached fold without a read, since the fence refuses a stale decision.
@@ -78,14 +100,17 @@ class Aggregates(Generic[State, Command, E]):
                     return state, seq, events
         return None
 
-    async def _decide(self, subject: str, command: Command) -> tuple[State, int, Sequence[E]]:
-        state, seq = await self._catch_up(subject)
+    async def _decide(
+        self, subject: str, command: Command, as_of: int | None = None
+    ) -> tuple[State, int, Sequence[E]]:
+        state, seq = await self._catch_up(subject, as_of)
         return state, seq, self._decider.decide(state, command)
 
-    async def _catch_up(self, subject: str) -> tuple[State, int]:
+    async def _catch_up(self, subject: str, as_of: int | None) -> tuple[State, int]:
         state, seq = self._folds.get(subject, (self._decider.initial, 0))
-        for record in await self._log.read(subject, after=seq):
-            state, seq = self._decider.evolve(state, cast(E, record.readable())), record.seq
+        if as_of is None or seq < as_of:
+            for record in await self._log.read(subject, after=seq):
+                state, seq = self._decider.evolve(state, cast(E, record.readable())), record.seq
         self._remember(subject, state, seq)
         return state, seq
 

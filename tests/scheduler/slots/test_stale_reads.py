@@ -73,3 +73,14 @@ async def test_a_late_read_does_not_put_an_older_fold_back(world):
     await works.load("work.w")
 
     assert positions == [0, 1]
+
+
+async def test_a_fold_stands_in_for_a_read_only_up_to_its_own_last_event(world):
+    by = Owner(route="bot", work_type="novel", work_id=1, slot_id="s", target_id="t", pick=1)
+    ours, theirs = Aggregates(world.log, WORK_ON_ROUTE), Aggregates(world.log, WORK_ON_ROUTE)
+    await ours.execute("work.w", Take(by), Cause("s"))
+    await theirs.execute("work.w", Release(by), Cause("s"))
+    taken, released = await world.log.read("work.w")
+
+    assert (await ours.load("work.w", as_of=taken.seq)).owner == by
+    assert (await ours.load("work.w", as_of=released.seq)).owner is None

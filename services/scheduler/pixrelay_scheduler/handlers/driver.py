@@ -93,7 +93,7 @@ class SlotDriver:
             case WorkDropped():
                 await self._release(record, event)
             case FilesStored():
-                slot = await self.slots.load(record.correlation_id)
+                slot = await self.slots.load(record.correlation_id, as_of=record.seq)
                 await self._request(record, requests.deliveries(slot, event, now))
             case OutcomeApplied():
                 slot = await self._reconcile(record)
@@ -146,12 +146,12 @@ class SlotDriver:
         return Later(min(limit, now + max(now - record.time, _FIRST_LOOK)))
 
     async def _release(self, record: Record, dropped: WorkDropped) -> None:
-        slot = await self.slots.load(record.correlation_id)
+        slot = await self.slots.load(record.correlation_id, as_of=record.seq)
         cell = slot.cells[dropped.target_id]
         await self.slots.owners.release_all(slot, cell, cell.pick(dropped.pick), record.as_cause)
 
     async def _publish(self, record: Record, finished: SlotFinished) -> None:
-        slot = await self.slots.load(record.correlation_id)
+        slot = await self.slots.load(record.correlation_id, as_of=record.seq)
         await self._request(record, requests.summaries(slot, finished))
         outcomes = views.refetch_outcomes(slot, finished)
         await self._request(record, outcomes + views.callbacks(slot, record))
@@ -192,5 +192,10 @@ class SlotDriver:
         await request_once(self.runtime.log, wanted, record.as_cause)
 
     async def _reconcile(self, record: Record) -> Slot:
-        command = Reconcile(at=self.runtime.clock.now(), awake_since=self.uptime.since)
-        return await self.slots.execute(record.correlation_id, command, record.as_cause)
+        now = self.runtime.clock.now()
+        command = Reconcile(at=now, awake_since=self.uptime.since)
+        # A message that has been put off returns to see what has happened since, so it must read.
+        as_of = record.seq if now - record.time < _FIRST_LOOK else None
+        return await self.slots.execute(
+            record.correlation_id, command, record.as_cause, as_of=as_of
+        )

@@ -1,7 +1,6 @@
 """Carries the end of each delivery back to its slot, and publishes it."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 from pixrelay_scheduler.handlers.sweeper import Sweeper
 from pixrelay_scheduler.slots import notices
@@ -51,10 +50,14 @@ class Settlements:
 
     async def handle(self, record: Record) -> Handled:
         ending = record.event
+        if not isinstance(ending, Ending | DeliveryRetried):
+            return DONE
+        stored = await self.runtime.log.read(record.subject)
+        earlier = [each for each in stored if each.seq < record.seq]
         if isinstance(ending, DeliveryDeadLettered):
             await record_for(self.runtime.log, record, *await self._error_of(ending))
-        elif isinstance(ending, Ending | DeliveryRetried):
-            await self._resolve_dead_letter(record)
+        elif earlier:
+            await self._resolve_dead_letter(earlier[-1], record)
         if not isinstance(ending, Ending) or ending.delivery.lane != "work":
             return DONE
         delivery = ending.delivery
@@ -74,17 +77,18 @@ class Settlements:
             told = notices.of_dead_letter(slot, ending, settle.at)
             await request_once(self.runtime.log, told, record.as_cause)
         # Before the slot hears of it, so that a slot's outcome follows those of its deliveries.
-        await self._publish(record, ending, slot, pick.work)
+        await self._publish(record, ending, earlier, slot, pick.work)
         await self.slots.execute(slot.id, settle, record.as_cause)
         if isinstance(ending, DeliveryDiscarded) and not ending.may_have_arrived:
             await self.slots.owners.release(slot, cell, pick, delivery.route, record.as_cause)
         await self.sweeper.after_settlement(slot, cell, pick)
         return DONE
 
-    async def _publish(self, record: Record, ending: Ending, slot: Slot, work: WorkSummary) -> None:
+    async def _publish(
+        self, record: Record, ending: Ending, earlier: list[Record], slot: Slot, work: WorkSummary
+    ) -> None:
         """Publish the outcome as of this ending, so that a repeat names the same subject."""
-        stored = await self.runtime.log.read(record.subject)
-        history = [each.readable() for each in stored if each.seq <= record.seq]
+        history = [*(each.readable() for each in earlier), ending]
         remote_ids = [each.answer.remote_id for each in history if isinstance(each, _Answered)]
         remote_ids += [ending.remote_id] if isinstance(ending, DeliveryConfirmed) else []
         delivery = ending.delivery
@@ -108,13 +112,11 @@ class Settlements:
         )
         await append_once(self.runtime.log, subject, outcome, record.as_cause)
 
-    async def _resolve_dead_letter(self, cure: Record) -> None:
-        """Close the error of the dead letter that this event ends, if it ends one."""
-        log = self.runtime.log
-        for before, after in pairwise(await log.read(cure.subject)):
-            if after.seq == cure.seq and isinstance(before.event, DeliveryDeadLettered):
-                origin, diagnosis, _ = await self._error_of(before.event)
-                await resolve_for(log, before, origin, diagnosis, cure=cure)
+    async def _resolve_dead_letter(self, before: Record, cure: Record) -> None:
+        """Close the error of the dead letter that `cure` ends, if the event before it is one."""
+        if isinstance(before.event, DeliveryDeadLettered):
+            origin, diagnosis, _ = await self._error_of(before.event)
+            await resolve_for(self.runtime.log, before, origin, diagnosis, cure=cure)
 
     async def _error_of(self, dead: DeliveryDeadLettered) -> tuple[Origin, Diagnosis, int | None]:
         delivery = dead.delivery

@@ -16,7 +16,7 @@ from pixrelay_scheduler.slots.plan import (
     plan_slot,
     scheduled_slot_id,
 )
-from pixrelay_scheduler.slots.state import Slot
+from pixrelay_scheduler.slots.state import Slot, opened
 from pixrelay_scheduler.slots.store import ImportedHistory, Slots, with_recorded_routes
 from pixrelay_shared.config import Config, Schedule
 from pixrelay_shared.config.cron import cron_of
@@ -83,10 +83,8 @@ class Triggers:
         )
         if not plan.cells:
             return NotOpened(slot_id, "no_targets")
-        await self._slots.open(
-            await with_recorded_routes(plan, self._runtime.log, config, self._runtime.env)
-        )
-        return await self._slots.load(slot_id)
+        plan = await with_recorded_routes(plan, self._runtime.log, config, self._runtime.env)
+        return opened(plan) if await self._slots.open(plan) else await self._slots.load(slot_id)
 
     async def one_off(self, schedule: Schedule) -> SlotOpened:
         runtime = self._runtime

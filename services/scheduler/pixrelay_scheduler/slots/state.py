@@ -303,5 +303,5 @@ def _evolve_cell(cell: Cell, event: CellEvent, pass_number: int) -> Cell:
 
 
 def _with_pick(cell: Cell, changed: Pick) -> Cell:
-    picks = tuple(changed if pick.number == changed.number else pick for pick in cell.picks)
-    return replace(cell, picks=picks)
+    picks, number = cell.picks, changed.number
+    return replace(cell, picks=(*picks[: number - 1], changed, *picks[number:]))

@@ -26,22 +26,23 @@ class Slots:
     """Opens slots, loads them and runs their commands."""
 
     def __init__(self, log: EventLog) -> None:
-        self._log = log
         self._slots = Aggregates(log, SLOT)
         self.owners = WorkOwners(log)
 
     async def open(self, plan: SlotOpened) -> bool:
         """Open the slot, and return False if someone already has."""
-        return await append_once(self._log, subjects.slot(plan.slot_id), plan, Cause(plan.slot_id))
+        return bool(await self._slots.begin(subjects.slot(plan.slot_id), plan, Cause(plan.slot_id)))
 
     async def find(self, slot_id: str) -> Slot | None:
         return await self._slots.load(subjects.slot(slot_id))
 
-    async def load(self, slot_id: str) -> Slot:
-        return _existing(slot_id, await self.find(slot_id))
+    async def load(self, slot_id: str, *, as_of: int | None = None) -> Slot:
+        return _existing(slot_id, await self._slots.load(subjects.slot(slot_id), as_of=as_of))
 
-    async def execute(self, slot_id: str, command: Command, cause: Cause) -> Slot:
-        decision = await self._slots.execute(subjects.slot(slot_id), command, cause)
+    async def execute(
+        self, slot_id: str, command: Command, cause: Cause, *, as_of: int | None = None
+    ) -> Slot:
+        decision = await self._slots.execute(subjects.slot(slot_id), command, cause, as_of=as_of)
         return _existing(slot_id, decision.state)
 
     async def is_sent(self, plan: CellPlan, work_id: int) -> bool:
