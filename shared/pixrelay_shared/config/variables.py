@@ -35,6 +35,8 @@ class Piece(NamedTuple):
 
 def expand(text: str, env: Mapping[str, str]) -> str:
     """Replace each `${NAME}`, in one pass. An empty variable is allowed, an unset one is not."""
+    if "${" not in text:  # as is usual, and a delivery expands dozens of texts
+        return text
     return "".join(piece.text for piece in pieces(text, env))
 
 

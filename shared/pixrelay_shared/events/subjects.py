@@ -6,6 +6,7 @@ types on two subjects could not fence each other.
 
 import re
 from datetime import datetime
+from functools import lru_cache
 from hashlib import sha256
 from urllib.parse import quote
 
@@ -18,6 +19,7 @@ _LONGEST_TOKEN = 160
 _PLAIN = re.compile(rf"[A-Za-z0-9_%-]{{1,{_LONGEST_TOKEN}}}")
 
 
+@lru_cache(maxsize=256)  # a handler names the same subjects again and again
 def token(text: str) -> str:
     """Encode any text as one subject token. Different texts give different tokens."""
     # Between the servers of a cluster, a delivery is addressed as REPLY@SUBJECT and split at the

@@ -8,7 +8,7 @@ import httpx
 from pixrelay_delivery.senders import endpoints
 from pixrelay_delivery.senders.multipart.answers import Classifier
 from pixrelay_delivery.senders.transport import Setup
-from pixrelay_shared.config import expand
+from pixrelay_shared.config import Config, expand
 from pixrelay_shared.config.routes.multipart import NOTIFICATION_URLS, Ack, MultipartRoute
 from pixrelay_shared.config.telepost_limits import API_PATH
 from pixrelay_shared.errors import PixrelayError
@@ -35,13 +35,17 @@ def lane_urls(route: MultipartRoute, lane: Lane, env: Mapping[str, str]) -> dict
     return resolve_urls(route, keys, env)
 
 
+class NoSuchUrl(PixrelayError):
+    """The route lacks an optional URL, as after a reload that has emptied its variable."""
+
+
 class Endpoint:
     """The route's URL that has this `key`, with its headers and the way to read its answers."""
 
     def __init__(self, route: MultipartRoute, key: str, setup: Setup) -> None:
         urls = lane_urls(route, "work" if key == "url" else "notice", setup.env)
-        if key not in urls:  # a reload has emptied its variable since `check`
-            raise PixrelayError(f"it no longer has a {key}")
+        if key not in urls:
+            raise NoSuchUrl(f"it no longer has a {key}")
         self.url, templates = urls[key], route.headers_for(key)
         self.is_elsewhere = key == "notificationUrl" and route.notifies_elsewhere(setup.env)
         self.readiness_url = None if self.is_elsewhere else urls.get(READINESS)
@@ -67,3 +71,22 @@ class Endpoint:
         with suppress(PixrelayError):
             return endpoints.resolve_url("url", route.url, env).netloc == self.url.netloc
         return True
+
+
+class Endpoints:
+    """Keeps each endpoint until the config or a variable changes. An attempt asks four times."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._config: Config | None = None
+        self._env: dict[str, str] = {}
+        # A route cannot be hashed. It is held here, so that no other takes its id.
+        self._made: dict[tuple[int, str], tuple[MultipartRoute, Endpoint]] = {}
+
+    def get(self, route: MultipartRoute, key: str) -> Endpoint:
+        config, env = self._setup.config, self._setup.env
+        if config is not self._config or env != self._env:
+            self._config, self._env, self._made = config, dict(env), {}
+        if (id(route), key) not in self._made:
+            self._made[id(route), key] = route, Endpoint(route, key, self._setup)
+        return self._made[id(route), key][1]

@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from contextlib import aclosing
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 
 import msgspec
 
@@ -9,7 +9,13 @@ from pixrelay_delivery.senders.attachments import log_dropped
 from pixrelay_delivery.senders.base import BeforeEnd, Sender
 from pixrelay_delivery.senders.endpoints import redactor_for
 from pixrelay_delivery.senders.multipart import doctor, form, limits, search
-from pixrelay_delivery.senders.multipart.endpoint import READINESS, Endpoint, lane_urls
+from pixrelay_delivery.senders.multipart.endpoint import (
+    READINESS,
+    Endpoint,
+    Endpoints,
+    NoSuchUrl,
+    lane_urls,
+)
 from pixrelay_delivery.senders.replies import NoReply, Reply, reachability
 from pixrelay_delivery.senders.review_status import ReviewStatus, Unanswered
 from pixrelay_delivery.senders.sent import sent_to, sent_with
@@ -47,18 +53,22 @@ class MultipartSender(Sender[MultipartRoute]):
 
     examine = staticmethod(doctor.examine)
 
+    @cached_property
+    def _endpoints(self) -> Endpoints:
+        return Endpoints(self.runtime)
+
     def check(self, request: Request, route: MultipartRoute) -> Rejected | Unwanted | None:
-        key = _url_key(request)
-        if key not in lane_urls(route, request.delivery.lane, self.runtime.env):
+        try:
+            endpoint = self._endpoints.get(route, key := _url_key(request))
+        except NoSuchUrl:
             return Unwanted(f"the route no longer has a {key}")
-        endpoint = Endpoint(route, key, self.runtime)
         if not isinstance(request, DeliveryRequested):
             return None
         failure = limits.objection(_form(request, route, endpoint), telepost=endpoint.is_telepost)
         return Rejected(failure) if failure else None
 
     def describe(self, request: Request, route: MultipartRoute) -> Sent:
-        endpoint = Endpoint(route, _url_key(request), self.runtime)
+        endpoint = self._endpoints.get(route, _url_key(request))
         if not isinstance(request, DeliveryRequested):
             return sent_to(endpoint.url)
         sent = _form(request, route, endpoint)
@@ -69,7 +79,7 @@ class MultipartSender(Sender[MultipartRoute]):
         return sent_with(endpoint.url, fields, files, redactor_for(route, self.runtime))
 
     async def send(self, request: Request, route: MultipartRoute, before_end: BeforeEnd) -> Result:
-        endpoint = Endpoint(route, _url_key(request), self.runtime)
+        endpoint = self._endpoints.get(route, _url_key(request))
         if isinstance(request, NotificationRequested):
             await before_end()
             return await self._notify(request, endpoint)
@@ -105,12 +115,12 @@ class MultipartSender(Sender[MultipartRoute]):
     ) -> Blocked | None:
         if not paused and not route.readiness_url:
             return None
-        endpoint = Endpoint(route, _url_key(request), self.runtime)
+        endpoint = self._endpoints.get(route, _url_key(request))
         return await self._probe(endpoint, request.delivery.lane, paused=paused)
 
     async def probe_lane(self, route: MultipartRoute, lane: Lane) -> Blocked | None:
         urls = lane_urls(route, lane, self.runtime.env)
-        endpoints = [Endpoint(route, key, self.runtime) for key in urls if key != READINESS]
+        endpoints = [self._endpoints.get(route, key) for key in urls if key != READINESS]
         for endpoint in [each for each in endpoints if not each.is_elsewhere] or endpoints:
             if fault := await self._probe(endpoint, lane, paused=True):
                 return fault
@@ -119,7 +129,7 @@ class MultipartSender(Sender[MultipartRoute]):
     async def look_up(
         self, request: Request, route: MultipartRoute, remote_id: str | None, since: datetime
     ) -> ReviewResult | None:
-        endpoint = Endpoint(route, _url_key(request), self.runtime)
+        endpoint = self._endpoints.get(route, _url_key(request))
         if not (endpoint.is_telepost and isinstance(request, DeliveryRequested)):
             return None
 
@@ -144,7 +154,7 @@ class MultipartSender(Sender[MultipartRoute]):
 
     async def review_status(self, route: MultipartRoute, review_id: str) -> ReviewStatus:
         try:
-            endpoint = Endpoint(route, "url", self.runtime)
+            endpoint = self._endpoints.get(route, "url")
         except PixrelayError as error:
             return Unanswered(error.problem)
         if not endpoint.is_telepost:
