@@ -6,7 +6,7 @@ whole log again, because later events may have changed the rows that it would ha
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 
 import structlog
 from psycopg.rows import DictRow
@@ -55,8 +55,11 @@ class Projector:
 
     async def quick_query(self, name: str, /, **parameters: object) -> list[DictRow]:
         """Like `query`, but while `follow` keeps up, do without the last moment's events."""
-        async with self.database.connect() if self._keeps_up else self.caught_up() as connection:
+        async with self.nearly_caught_up() as connection:
             return await query(connection, name, **parameters)
+
+    def nearly_caught_up(self) -> AbstractAsyncContextManager[Connection]:
+        return self.database.connect() if self._keeps_up else self.caught_up()
 
     async def follow(self) -> None:
         try:

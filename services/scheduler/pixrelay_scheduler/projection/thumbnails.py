@@ -36,7 +36,7 @@ class ThumbnailWriter:
         if not (waiting := dict(self.made.waiting)):
             return
         most_bytes = self.runtime.config.storage.thumbnails_max_size_mb * 2**20
-        async with self.projector.caught_up() as connection:
+        async with self.projector.nearly_caught_up() as connection:
             for work, jpeg in waiting.items():
                 await connection.execute(_STORE, [*work, jpeg])
             await connection.execute(_DELETE_OLDEST, [most_bytes])
