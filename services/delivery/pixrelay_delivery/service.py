@@ -8,7 +8,7 @@ from pixrelay_delivery.lanes.attempts import Attempts
 from pixrelay_delivery.lanes.breaker import CircuitBreaker
 from pixrelay_delivery.lanes.callbacks import Callbacks
 from pixrelay_delivery.lanes.event_requester import EventRequester
-from pixrelay_delivery.lanes.handler import LaneHandler
+from pixrelay_delivery.lanes.handler import WORKERS_PER_LANE, LaneHandler
 from pixrelay_delivery.lanes.pacing import Pacer
 from pixrelay_delivery.reviews.follower import ReviewFollower
 from pixrelay_delivery.senders.lookup import RouteLookup
@@ -32,7 +32,7 @@ class DeliveryService:
         *,
         transport: Transport | None = None,
         random: Random | None = None,
-        workers: int = 4,
+        workers: int = WORKERS_PER_LANE,
     ) -> None:
         """`workers` is how many requests each lane of each route may have under way."""
         self._runtime = runtime
@@ -94,7 +94,7 @@ class DeliveryService:
         runtime = self._runtime
         store = DeliveryStore(runtime, self._random)
         # Callbacks that hang must leave workers for the route's own notifications.
-        callbacks = Callbacks(runtime, store, self._transport, free=max(self._workers // 2, 1))
+        callbacks = Callbacks(runtime, store, self._transport, free=max(self._workers // 4, 1))
         breaker = CircuitBreaker(runtime, route, lane, self._probing[route])
         attempts, pacer = (
             Attempts(runtime, store, self._routes),

@@ -15,7 +15,7 @@ import nats.errors
 import structlog
 from faststream import AckPolicy
 from faststream.nats import JStream, NatsBroker, PullSub
-from faststream.nats.message import NatsMessage
+from faststream.nats.message import NatsBatchMessage
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js import api
@@ -50,6 +50,8 @@ _BEAT_S = 3
 # A delayed nak cannot be recalled, so no message is put off for longer than this.
 _LONGEST_NAK_S = 30
 _SHUTDOWN_GRACE_S = 3
+# A worker costs 35 KiB and a request to start, so any beyond these wait until they are needed.
+_FIRST_WORKERS = 4
 HEAL_S = 5
 _ROUNDS_TO_HEAL = 12
 
@@ -142,20 +144,23 @@ class JetStreamConsumers:
         await self.declare(consumer)
         served = self._served.setdefault(consumer.name, ServedConsumer(consumer, handler))
         served.consumer, served.handler = consumer, self.wrap(consumer, handler)
-        served.wanted_workers = max(served.wanted_workers, workers)
+        served.most_workers = max(served.most_workers, workers)
+        first = min(workers, max(_FIRST_WORKERS, consumer.max_in_flight))
+        served.wanted_workers = max(served.wanted_workers, first)
         await self._start_workers(served)
 
     async def _start_workers(self, served: ServedConsumer) -> None:
         """Start the workers that are missing. One counts only once it has subscribed."""
         async with self._starting:
             # FastStream's `max_workers` would lease messages that then wait with no beat.
-            while len(served.workers) < served.wanted_workers:
+            while len(served.workers) < served.wanted_workers and not self._stopping:
                 worker = Worker(self._clock)
                 subscriber = self._broker.subscriber(
                     f"{self._stream}.{served.consumer.subject}",
                     stream=JStream(self._stream, declare=False),
                     durable=served.consumer.name,
-                    pull_sub=PullSub(batch_size=1, timeout=5),
+                    # As a batch of one, a message is spared a task group of its own.
+                    pull_sub=PullSub(batch_size=1, timeout=5, batch=True),
                     ack_policy=AckPolicy.MANUAL,
                     no_reply=True,
                     persistent=False,  # the worker holds it, so the broker forgets a replaced one
@@ -246,6 +251,10 @@ class JetStreamConsumers:
         async def receive(message: Msg) -> None:
             with worker.busy():
                 await self._receive(message, served)
+                if served.needs_more_workers:
+                    served.wanted_workers = served.most_workers
+                    with suppress(PixrelayError):  # healing starts those that are missing
+                        await self._start_workers(served)
 
         return receive
 
@@ -282,9 +291,9 @@ class JetStreamConsumers:
         return Later(self._clock.now() + timedelta(seconds=backoff))
 
 
-async def _undecoded(message: NatsMessage) -> Msg:
+async def _undecoded(message: NatsBatchMessage) -> Msg:
     """Pass the raw message on, since FastStream skips the handler if it fails to decode one."""
-    return message.raw_message
+    return message.raw_message[0]
 
 
 async def _shut_down(stopping: Coroutine[Any, Any, None]) -> None:

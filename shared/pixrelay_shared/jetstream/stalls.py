@@ -75,6 +75,7 @@ class ServedConsumer:
     consumer: Consumer
     handler: Handler
     wanted_workers: int = 0
+    most_workers: int = 0
     workers: list[Worker] = field(default_factory=list)
     handled_through: int = 0
     stalled_rounds: int = 0
@@ -97,6 +98,11 @@ class ServedConsumer:
         if self._backlog_since and now - self._backlog_since >= PATIENCE:
             return "backlog_not_taken"
         return None
+
+    @property
+    def needs_more_workers(self) -> bool:
+        may_grow = 0 < self.wanted_workers < self.most_workers
+        return may_grow and all(worker.is_busy for worker in self.workers)
 
     def workers_to_replace(self) -> list[Worker]:
         """Return the dead workers, and the idle ones too if the stall has lasted.

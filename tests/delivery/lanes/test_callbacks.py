@@ -112,7 +112,7 @@ async def test_an_event_waits_for_the_first_attempt_of_the_one_before(bench, cal
     assert (await handle(bench, second), len(caller.hooks)) == (DONE, 2)
 
 
-async def test_callbacks_that_hang_take_at_most_half_of_the_workers(bench, caller):
+async def test_callbacks_that_hang_take_at_most_two_workers(bench, caller):
     release = threading.Event()
     caller.always(lambda _: release.wait(LIMIT_S) and Reply(200), path=WEBHOOK)
     *two, third = [await callback(bench, caller, slot=f"job-{n}") for n in range(3)]

@@ -96,6 +96,28 @@ async def test_no_consumer_is_declared_again_on_a_log_that_was_replaced(rig, nam
     assert await rig.consumers.infos() == []
 
 
+async def test_workers_beyond_the_first_four_start_once_those_have_all_been_busy(rig):
+    turns = asyncio.Semaphore(0)
+
+    async def wait_for_a_turn(record):
+        await rig.handle(record)
+        await turns.acquire()
+        return DONE
+
+    await rig.consumers.serve(SLOTS, wait_for_a_turn, workers=8)
+    await rig.append(*(f"slot.{number}" for number in range(12)))
+    await eventually(lambda: len(rig.handled) == 4)
+    assert len(rig.workers(SLOTS)) == 4
+
+    turns.release()
+
+    await eventually(lambda: len(rig.handled) == 1 + 8)
+    assert (len(rig.workers(SLOTS)), await rig.consumers.stalls()) == (8, {})
+    for _ in range(11):
+        turns.release()
+    await eventually(rig.consumers.idle)
+
+
 async def test_a_pull_that_fails_at_once_is_not_repeated_at_once():
     class Deleted:
         async def fetch(self, batch, timeout):  # noqa: ASYNC109

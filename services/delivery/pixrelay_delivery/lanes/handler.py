@@ -49,6 +49,7 @@ from pixrelay_shared.events.request import (
 from pixrelay_shared.events.values import DeliveryId, Failure
 from pixrelay_shared.runtime import Runtime
 
+WORKERS_PER_LANE = 8
 _WITHDRAWAL_RECHECK = timedelta(seconds=1)
 # A request can come back while its worker lives, as when NATS restarts.
 _LATE_ANSWER = timedelta(seconds=20)
