@@ -2,8 +2,9 @@
 
 python -m benchmarks.deliveries [PEER...]
 
-A round gives each system 30 jobs to warm up, 100 paced ones, and 800 from 8 producers. Rounds
-are interleaved; the rate is the median round's, and latencies are pooled.
+A round gives each system 30 jobs to warm up, 700 paced ones, and 800 from 8 producers. Rounds
+are interleaved; the rate is the median round's, and the 2,100 latencies are pooled. Each peer may
+have as many requests in flight as a lane of pixrelay's.
 """
 
 import asyncio
@@ -19,11 +20,12 @@ import psycopg
 
 from benchmarks.peers import PEERS, PRODUCERS, Env
 from benchmarks.rig import child, deployed, log_and_files, met_or_missed, sink
+from pixrelay_delivery.lanes.handler import WORKERS_PER_LANE
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.request import NotificationRequested
 from pixrelay_shared.events.values import DeliveryId
 
-ROUNDS, WARM_UP, PACED, RATE, BURST, IN_FLIGHT = 3, 30, 100, 25, 800, 8
+ROUNDS, WARM_UP, PACED, RATE, BURST = 3, 30, 700, 25, 800
 _numbers = count()
 
 
@@ -94,7 +96,7 @@ def measure(name, deployment, receiver):
         with psycopg.connect(deployment.database_url, autocommit=True) as admin:
             admin.execute(f"CREATE DATABASE {database}")
         dsn = f"{deployment.database_url.rpartition('/')[0]}/{database}"
-        env = Env(f"{receiver.url}/stamped", dsn, IN_FLIGHT)
+        env = Env(f"{receiver.url}/stamped", dsn, WORKERS_PER_LANE)
         if PEERS[name].worker:
             stack.enter_context(child(PEERS[name].worker, env))
         return asyncio.run(drive(PEERS[name].producer(env), receiver))
@@ -127,12 +129,12 @@ def main(names):
 def compare_with_targets(results):
     rate, p50, p99 = results["pixrelay"]
     dbos = max(result[0] for name, result in results.items() if name.startswith("dbos"))
-    share = rate / results["pgqueuer"][0]
-    durable = [result for name, result in results.items() if name not in ("pixrelay", "httpx")]
-    print(f"{rate / dbos:.2f}x DBOS at its best: {met_or_missed(rate >= 2 * dbos)}")
-    print(f"{share:.0%} of PgQueuer: {met_or_missed(share >= 0.4)}")
-    is_lowest = all(p50 < peer[1] and p99 < peer[2] for peer in durable)
-    print(f"latency below both: {met_or_missed(is_lowest)}")
+    their_rate, their_p50, their_p99 = results["pgqueuer"]
+    share = rate / their_rate
+    print(f"{rate / dbos:.2f}x DBOS at its best: {met_or_missed(rate >= 3 * dbos)}")
+    print(f"{share:.0%} of PgQueuer: {met_or_missed(share >= 0.8)}")
+    print(f"p50 below PgQueuer's: {met_or_missed(p50 < their_p50)}")
+    print(f"p99 below PgQueuer's: {met_or_missed(p99 < their_p99)}")
 
 
 if __name__ == "__main__":

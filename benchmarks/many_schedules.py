@@ -10,6 +10,8 @@ from datetime import UTC, datetime, timedelta
 from benchmarks.rig import deployed, memory_mib, met_or_missed, sink
 from tests.support.deployment import target
 
+LEAST_RATE = 2 * 1000 / 85  # slots a second, on two cores
+
 
 def measure(number):
     with sink() as receiver, deployed() as (deployment, pixiv):
@@ -38,8 +40,11 @@ def measure(number):
 
 def main():
     (few_succeeded, few, _), (many_succeeded, many, growth) = measure(100), measure(1000)
-    is_met = few_succeeded and many_succeeded and many <= 12 * few and growth < 50
-    print(f"{many / few:.1f}x the time of 100: {met_or_missed(is_met)}")
+    rate = 1000 / many
+    print(f"all succeeded: {met_or_missed(few_succeeded and many_succeeded)}")
+    print(f"{many / few:.1f}x the time of 100: {met_or_missed(many <= 10.5 * few)}")
+    print(f"{rate:.1f} slots a second, of {LEAST_RATE:.1f}: {met_or_missed(rate >= LEAST_RATE)}")
+    print(f"growth under 50 MiB: {met_or_missed(growth < 50)}")
 
 
 if __name__ == "__main__":

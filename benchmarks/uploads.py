@@ -67,7 +67,7 @@ def main():
     for name, each in rates.items():
         print(f"{name:<10}{statistics.median(each):6.0f} MB/s ({min(each):.0f}-{max(each):.0f})")
     share = statistics.median(rates["pixrelay"]) / statistics.median(rates["httpx"])
-    print(f"{share:.0%} of bare httpx: {met_or_missed(share >= 0.35)}")
+    print(f"{share:.0%} of bare httpx: {met_or_missed(share >= 0.6)}")
 
 
 if __name__ == "__main__":
