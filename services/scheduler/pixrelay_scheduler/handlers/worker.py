@@ -41,7 +41,7 @@ _MARGIN = timedelta(seconds=5)
 
 
 async def request_again(log: EventLog, slot: Slot, cause: Cause) -> None:
-    """Queue the slot's pass again if a worker had to let its request go. It is safe to repeat."""
+    """Queue the slot's pass if nobody has, or a worker had to let it go. It is safe to repeat."""
     run = RunRequested(slot_id=slot.id, pass_number=slot.pass_number)
     subject = subjects.run(slot.id, run.pass_number)
     blocker = await log.last(_parked(run))
@@ -50,8 +50,7 @@ async def request_again(log: EventLog, slot: Slot, cause: Cause) -> None:
         if any(isinstance(record.event, RunRequested) for record in first):
             return
         blocker = first[0] if first else None
-    if blocker:
-        await append_once(log, f"{subject}.{blocker.seq}", run, cause)
+    await append_once(log, f"{subject}.{blocker.seq}" if blocker else subject, run, cause)
 
 
 def _parked(run: RunRequested) -> str:
