@@ -2,9 +2,13 @@
 
 import pytest
 
+from pixrelay_scheduler.handlers.driver import SlotDriver
+from pixrelay_scheduler.slots.store import Slots
 from pixrelay_shared.deliveries import actions
+from pixrelay_shared.eventlog.consumers import DONE
 from pixrelay_shared.events.delivery import DeliveryDeadLettered
 from pixrelay_shared.events.request import DeliveryRequested
+from pixrelay_shared.events.slot import SlotOpened
 from tests.support.receiver import CUT, error, ok
 from tests.support.world import target
 
@@ -202,3 +206,26 @@ async def test_a_crash_at_any_append_still_gives_one_review_and_one_outcome(worl
         world.clock.advance(60)
 
     assert crashes >= 18
+
+
+async def test_a_slot_that_is_first_handled_long_after_its_opening_still_runs(world):
+    work = world.add()
+    await world.start()
+    await world.fire()
+    world.clock.advance(60)
+
+    await world.consumers.settle()
+
+    assert world.reviewed == [work.id]
+
+
+async def test_the_watch_over_a_finished_slot_ends_without_reading_its_history(world):
+    world.add()
+    await world.start()
+    await world.run()
+    [opening] = [record for record in world.log.records if isinstance(record.event, SlotOpened)]
+    world.clock.advance(60)
+    unreadable = Slots(log=None)
+    driver = SlotDriver(world.scheduler.runtime, unreadable, world.scheduler.uptime)
+
+    assert await driver.handle(opening) == DONE

@@ -25,7 +25,7 @@ from pixrelay_scheduler.slots.store import Slots, request_once
 from pixrelay_scheduler.system_errors import origins, taxonomy
 from pixrelay_scheduler.system_errors.recording import record_for
 from pixrelay_shared.eventlog.consumers import DONE, Handled, Later
-from pixrelay_shared.eventlog.log import append_once
+from pixrelay_shared.eventlog.log import append_once, last_event
 from pixrelay_shared.eventlog.records import Cause, Record
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.outcome import SlotOutcome
@@ -64,6 +64,8 @@ class SlotDriver:
     async def handle(self, record: Record) -> Handled:
         now = self.runtime.clock.now()
         match event := record.event:
+            case SlotOpened() if await self._has_outlived_its_slot(record, event):
+                pass
             case SlotOpened():
                 await self._record_refusals(record, event)
                 slot = await self._reconcile(record)
@@ -103,6 +105,14 @@ class SlotDriver:
                 await self._publish(record, event)
         return DONE
 
+    async def _has_outlived_its_slot(self, record: Record, opened: SlotOpened) -> bool:
+        """Tell a message that only watches a slot, which has finished. It reads just one event."""
+        counts = opened.limits and opened.limits.counts_openings
+        has_duties = counts or opened.request or any(cell.refusal for cell in opened.cells)
+        if has_duties or self.runtime.clock.now() - record.time < _FIRST_LOOK:
+            return False
+        return bool(await last_event(self.runtime.log, record.subject, SlotFinished))
+
     async def _record_refusals(self, record: Record, opened: SlotOpened) -> None:
         for cell in opened.cells:
             if cell.refusal:
@@ -129,7 +139,10 @@ class SlotDriver:
         if await self._budget_line.holds(slot) or await self._is_out_of_turn(slot):
             return Later(self.runtime.clock.now() + _TURN_CHECK)
         run = RunRequested(slot_id=slot.id, pass_number=slot.pass_number)
-        await append_once(self.runtime.log, subjects.run(slot.id, run.pass_number), run, cause)
+        if self.runtime.clock.now() - slot.due_at < _FIRST_LOOK:
+            await append_once(self.runtime.log, subjects.run(slot.id, run.pass_number), run, cause)
+        else:  # it has most likely been requested
+            await request_again(self.runtime.log, slot, cause)
         return None
 
     async def _is_out_of_turn(self, slot: Slot) -> bool:
@@ -139,11 +152,15 @@ class SlotDriver:
         return not (await self.slots.load(after)).finished
 
     async def _watch_until(self, limit: datetime, record: Record, slot: Slot) -> Later:
-        """Look again at doubling intervals, so that a quick slot soon leaves the system idle."""
+        """Look again at growing intervals, so that a quick slot soon leaves the system idle.
+
+        They grow faster in the queue, where a thousand slots may wait while a few run.
+        """
         now = self.runtime.clock.now()
-        if now - record.time >= _FIRST_LOOK:
+        if slot.claim and now - record.time >= _FIRST_LOOK:
             await request_again(self.runtime.log, slot, record.as_cause)
-        return Later(min(limit, now + max(now - record.time, _FIRST_LOOK)))
+        wait = now - record.time if slot.claim else 4 * (now - slot.due_at)
+        return Later(min(limit, now + max(wait, _FIRST_LOOK)))
 
     async def _release(self, record: Record, dropped: WorkDropped) -> None:
         slot = await self.slots.load(record.correlation_id, as_of=record.seq)
