@@ -1,6 +1,6 @@
 """Gives httpx its connections straight from asyncio.
 
-httpx otherwise goes through anyio, whose cancel scopes and socket look-ups take a quarter of the
+httpx otherwise goes through anyio, whose cancel scopes and socket look-ups take a fifth of the
 CPU time of a small request.
 """
 
