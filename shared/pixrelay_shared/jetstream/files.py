@@ -32,6 +32,8 @@ from pixrelay_shared.jetstream.raw_api import StoredMessage, get_message
 from pixrelay_shared.jetstream.register import register_subject
 
 _CHUNK_BYTES = 512 * 1024
+# A request leaves after one turn of the event loop for its task, and one for nats-py's writer.
+_TURNS_TO_SEND = 2
 
 
 class JetStreamFiles:
@@ -96,12 +98,13 @@ class JetStreamFiles:
             return
         chunk = await self._chunk(file, info, after=0)
         for _ in range(info.chunks - 1):
-            # While the caller sends a chunk, a thread hashes it and the server reads the next.
+            # The server reads the next chunk while this one is hashed and sent.
             coming = asyncio.create_task(self._chunk(file, info, after=chunk.seq))
-            hashed = asyncio.get_running_loop().run_in_executor(None, digest.update, chunk.data)
             try:
+                for _ in range(_TURNS_TO_SEND):
+                    await asyncio.sleep(0)
+                digest.update(chunk.data)
                 yield chunk.data
-                await hashed
                 chunk = await coming
             except BaseException:
                 await cancel(coming)
