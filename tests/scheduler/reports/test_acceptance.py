@@ -5,8 +5,10 @@ import json
 import pytest
 
 from pixrelay_scheduler.projection.work_changes import tag_key
+from pixrelay_scheduler.projection.writer import recount_tags
 from pixrelay_scheduler.reports.acceptance import Scope, read_acceptance
 from pixrelay_shared.events.block import Block
+from tests.support.verdicts import followed
 from tests.support.world import TAG, target
 
 HOSTILE = '<script>"[/b]'
@@ -14,7 +16,7 @@ _REVIEWS = """
     INSERT INTO works (id, subject, work_type, work_id, status, route, target_id, confirmed_at,
                        review_id, verdict, author_id, author, tags, tag_keys)
     SELECT (SELECT count(*) FROM works) + n, '', 'novel', 1, 'confirmed', 'bot', 'art', %s,
-           '1', %s, %s, 'someone', %s, %s
+           '1', nullif(%s, 'pending'), %s, 'someone', %s, %s
       FROM generate_series(1, %s) n
 """
 
@@ -24,6 +26,7 @@ async def reviewed(world, *tags, artist=0, **verdicts):
         for verdict, number in verdicts.items():
             work = [artist, list(tags), [tag_key(tag) for tag in tags]]
             await connection.execute(_REVIEWS, [world.clock.now(), verdict, *work, number])
+        await recount_tags(connection)
 
 
 async def stats(world, limit=1, blocks=(), **scope):
@@ -91,3 +94,18 @@ async def test_the_snippet_keeps_old_blocks_and_spares_search_tags(world):
     assert pasted == {"blocklist": {"artists": ["7", "8"], "tags": ["OLD", HOSTILE]}}
     world.configure(target(tag=f"{TAG} sky"), **pasted)
     assert (await stats(world)).suggestions.snippet is None
+
+
+@pytest.mark.parametrize("outside", [2, 40], ids=["most of the works", "few of them"])
+async def test_a_scope_counts_only_its_own_tags(world, outside):
+    world.configure(routes=followed(world))
+    await reviewed(world, "sky", "gone", published=outside, refetched=1, expired=1, given_up=1)
+    world.clock.advance(60)
+    await reviewed(world, "sky", published=5, rejected=4, refetched=3, expired=2, given_up=1)
+    await reviewed(world, "sky", "new", pending=6)
+
+    sky, new = (await stats(world, limit=None)).tags
+
+    assert (sky.id, sky.published, sky.rejected, sky.refetched) == ("sky", 5, 4, 3)
+    assert (sky.expired, sky.given_up, sky.pending) == (2, 1, 6)
+    assert (new.id, new.decided, new.pending) == ("new", 0, 6)

@@ -119,6 +119,7 @@ async def _apply(connection: Connection, batch: Sequence[Record], *, after: int)
         if position < after or not fresh:
             return position
         await writer.write(connection, fresh, copied=copied)
+        await writer.count_tags(connection, fresh)
     for record in fresh:
         if isinstance(record.event, Unreadable):
             logger.error(

@@ -26,3 +26,7 @@ def _statements() -> dict[str, bytes]:
 async def query(connection: Connection, name: str, /, **parameters: object) -> list[DictRow]:
     cursor = await connection.execute(_statements()[name], parameters)
     return await cursor.fetchall()
+
+
+async def execute(connection: Connection, name: str, /, **parameters: object) -> None:
+    await connection.execute(_statements()[name], parameters)

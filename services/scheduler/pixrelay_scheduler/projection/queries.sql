@@ -200,26 +200,50 @@ SELECT slot_id, target_id, stage, at, day, counts
 WITH reviews AS NOT MATERIALIZED (
     SELECT id, target_id, author_id, tag_keys,
            CASE verdict WHEN 'published' THEN 1 WHEN 'rejected' THEN 2 WHEN 'refetched' THEN 3
-                        WHEN 'expired' THEN 4 WHEN 'given_up' THEN 5 END AS v
+                        WHEN 'expired' THEN 4 WHEN 'given_up' THEN 5 ELSE 0 END AS v,
+           confirmed_at >= %(since)s AND review_id IS NOT NULL
+           AND (verdict IS NOT NULL OR route = ANY (%(followed)s))  -- only there is one pending
+           AND (%(until)s::timestamptz IS NULL OR confirmed_at < %(until)s)
+           AND (%(target)s::text IS NULL OR target_id = %(target)s)
+           AND (%(route)s::text IS NULL OR route = %(route)s) AS is_wanted
       FROM works
-     WHERE confirmed_at >= %(since)s AND review_id IS NOT NULL
-       AND (verdict IS NOT NULL OR route = ANY (%(followed)s))  -- only there is one pending
-       AND (%(until)s::timestamptz IS NULL OR confirmed_at < %(until)s)
-       AND (%(target)s::text IS NULL OR target_id = %(target)s)
-       AND (%(route)s::text IS NULL OR route = %(route)s)
-    OFFSET 0  -- so that `v` is worked out once for a review, and not for each use
+), scope AS (
+    -- Counting tags is slow. So a scope with most of the works starts from the counts of all
+    -- verdicts, takes off those that lie outside it, and adds its pending reviews. Both ways give
+    -- the same numbers, so a sample of about 1 MB is enough to choose.
+    SELECT %(of_tags)s AND 2 * count(*) FILTER (WHERE is_wanted) > count(*) AS is_wide
+      FROM reviews
+     WHERE id = ANY (ARRAY(
+           SELECT id FROM works
+             TABLESAMPLE SYSTEM (1e8 / greatest(pg_relation_size('works'), 1e6)) REPEATABLE (0)))
+), uncounted AS NOT MATERIALIZED (
+    SELECT id, target_id, author_id, tag_keys, sign AS total,
+           sign * (v = 1)::int AS published, sign * (v = 2)::int AS rejected,
+           sign * (v = 3)::int AS refetched, sign * (v = 4)::int AS expired,
+           sign * (v = 5)::int AS given_up
+      FROM (SELECT *, 1 AS sign FROM reviews WHERE NOT (TABLE scope) AND is_wanted
+            UNION ALL
+            SELECT *, CASE WHEN is_wanted THEN 1 ELSE -1 END FROM reviews
+             WHERE (TABLE scope) AND (v = 0) = (is_wanted IS TRUE)
+            OFFSET 0) signed
+    OFFSET 0  -- so that these are worked out once for a review, and not for each of its tags
 ), counted AS (
-    SELECT 'tag' AS kind, key, max(id) AS latest, count(*) AS total,
-           count(*) FILTER (WHERE v = 1) AS published, count(*) FILTER (WHERE v = 2) AS rejected,
-           count(*) FILTER (WHERE v = 3) AS refetched, count(*) FILTER (WHERE v = 4) AS expired,
-           count(*) FILTER (WHERE v = 5) AS given_up
-      FROM (SELECT id, v, unnest(tag_keys) AS key FROM reviews WHERE %(of_tags)s) tagged
+    SELECT 'tag' AS kind, key, max(latest) AS latest, sum(total) AS total,
+           sum(published) AS published, sum(rejected) AS rejected, sum(refetched) AS refetched,
+           sum(expired) AS expired, sum(given_up) AS given_up
+      FROM (SELECT key, latest, published + rejected + refetched + expired + given_up AS total,
+                   published, rejected, refetched, expired, given_up
+              FROM tag_counts WHERE (TABLE scope)
+            UNION ALL
+            SELECT unnest(tag_keys), id, total, published, rejected, refetched, expired, given_up
+              FROM uncounted) tagged
+     WHERE %(of_tags)s
      GROUP BY key
+    HAVING sum(total) > 0
     UNION ALL
     SELECT CASE WHEN target_id IS NULL THEN 'artist' ELSE 'target' END, author_id, max(id), count(*),
-           count(*) FILTER (WHERE v = 1), count(*) FILTER (WHERE v = 2),
-           count(*) FILTER (WHERE v = 3), count(*) FILTER (WHERE v = 4), count(*) FILTER (WHERE v = 5)
-      FROM reviews
+           sum(published), sum(rejected), sum(refetched), sum(expired), sum(given_up)
+      FROM uncounted
      WHERE NOT %(of_tags)s
      GROUP BY GROUPING SETS (target_id, author_id)
     HAVING author_id IS DISTINCT FROM 0
@@ -243,6 +267,22 @@ SELECT kind, key, upper_bound, published, rejected, refetched, expired, given_up
           FROM works WHERE id = latest) AS name
   FROM kept
  ORDER BY upper_bound, total DESC, key, name;
+
+-- name: count_tags
+-- Adds the verdicts on these works, or on all, to `tag_counts`. A work gets only one.
+INSERT INTO tag_counts AS c
+SELECT key, max(id),
+       count(*) FILTER (WHERE verdict = 'published'), count(*) FILTER (WHERE verdict = 'rejected'),
+       count(*) FILTER (WHERE verdict = 'refetched'), count(*) FILTER (WHERE verdict = 'expired'),
+       count(*) FILTER (WHERE verdict = 'given_up')
+  FROM works, unnest(tag_keys) key
+ WHERE verdict IS NOT NULL AND (%(subjects)s::text[] IS NULL OR subject = ANY (%(subjects)s))
+ GROUP BY key
+    ON CONFLICT (key) DO UPDATE
+   SET latest = greatest(c.latest, excluded.latest),
+       published = c.published + excluded.published, rejected = c.rejected + excluded.rejected,
+       refetched = c.refetched + excluded.refetched, expired = c.expired + excluded.expired,
+       given_up = c.given_up + excluded.given_up;
 
 -- name: works
 -- Newest first. A confirmed work awaits a verdict only on a route that follows reviews.

@@ -68,6 +68,8 @@ async def fold(
                 after = due[-1].seq
             if len(due) < len(batch):
                 break
+    # Not after each batch: a row that one transaction updates again and again gets ever slower.
+    await writer.recount_tags(connection)
     await connection.execute("ANALYZE events")  # nothing analyses a temporary table by itself
     return after
 

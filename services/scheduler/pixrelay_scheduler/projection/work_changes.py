@@ -23,10 +23,9 @@ def work_changes(record: Record) -> Iterator[Change]:
         case _ if isinstance(event, delivery.DeliveryEvent):
             if event.delivery.lane == "work" and (values := _progress(record, event)):
                 yield Update("works", {"subject": record.subject}, values)
-        case ReviewOutcome(work=work):
-            place = (event.route, "work", event.slot_id, event.target_id, f"{work.type}-{work.id}")
+        case ReviewOutcome():
             values = {"verdict": event.verdict, "verdict_at": event.seen_at}
-            yield Update("works", {"subject": subjects.join("delivery", *place)}, values)
+            yield Update("works", {"subject": reviewed_subject(event)}, values)
         case WorkImported():
             if routes := [None] if event.everywhere else [r for r in event.routes if r != DISK]:
                 yield _imported(record, event, routes[0] if len(routes) == 1 else None)
@@ -35,6 +34,12 @@ def work_changes(record: Record) -> Iterator[Change]:
             ids = [each.work.id for each in event.candidates if each.work.id in _BIGINT]
             values |= {"work_type": first.work.type, "work_ids": ids}
             yield Insert("listings", {"seq": record.seq}, values)
+
+
+def reviewed_subject(event: ReviewOutcome) -> str:
+    """Return the subject of the delivery that got this verdict."""
+    item = f"{event.work.type}-{event.work.id}"
+    return subjects.join("delivery", event.route, "work", event.slot_id, event.target_id, item)
 
 
 def tag_key(tag: str) -> int:

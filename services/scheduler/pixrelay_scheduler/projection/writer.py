@@ -8,9 +8,12 @@ from psycopg import sql
 
 from pixrelay_scheduler.projection.changes import changes
 from pixrelay_scheduler.projection.database import Connection
+from pixrelay_scheduler.projection.queries import execute
 from pixrelay_scheduler.projection.rows import Change, Insert
+from pixrelay_scheduler.projection.work_changes import reviewed_subject
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.base import Unreadable
+from pixrelay_shared.events.outcome import ReviewOutcome
 
 _Columns = tuple[str, ...]
 
@@ -18,17 +21,34 @@ _COPY_EVENTS = """
     COPY events (seq, id, subject, type, time, correlation_id, causation_id, readable, raw)
     FROM STDIN (FORMAT BINARY)
 """
+_MOVE_CHECKPOINT = """
+    UPDATE checkpoint
+       SET seq = %(seq)s, works_seq = %(seq)s, counts_seq = %(seq)s, event_id = %(id)s
+"""
 _EVENT_TYPES = ("int8", "text", "text", "text", "timestamptz", "text", "text", "bool", "bytea")
 
 
 async def write(connection: Connection, records: Sequence[Record], *, copied: int) -> None:
-    """Project the records, copy those past `copied`, and move the checkpoint."""
+    """Project the records, copy those past `copied`, and move the checkpoint.
+
+    The caller must count their tags in the same transaction.
+    """
     await copy_events(connection, [record for record in records if record.seq > copied])
     await _project(connection, records)
-    await connection.execute(
-        "UPDATE checkpoint SET seq = %(seq)s, works_seq = %(seq)s, event_id = %(id)s",
-        {"seq": records[-1].seq, "id": records[-1].id},
-    )
+    await connection.execute(_MOVE_CHECKPOINT, {"seq": records[-1].seq, "id": records[-1].id})
+
+
+async def count_tags(connection: Connection, records: Sequence[Record]) -> None:
+    """Add the verdicts among these records, which have just been written, to `tag_counts`."""
+    verdicts = (each.event for each in records if isinstance(each.event, ReviewOutcome))
+    if subjects := list(map(reviewed_subject, verdicts)):
+        await execute(connection, "count_tags", subjects=subjects)
+
+
+async def recount_tags(connection: Connection) -> None:
+    """Fill `tag_counts` afresh from all verdicts."""
+    await connection.execute("DELETE FROM tag_counts")
+    await execute(connection, "count_tags", subjects=None)
 
 
 async def copy_events(connection: Connection, records: Sequence[Record]) -> None:
