@@ -98,6 +98,7 @@ class _Day:
         funnel = Counter(fetched=len(unusable))
         criteria = rules.Criteria(target)
         may_set_aside = target.exclude_ai or target.candidate_selection.required_tags
+        screened: set[int] = set()
 
         def remove(work: Work, code: str, rule: str, why: str) -> None:
             funnel[code] += 1
@@ -115,7 +116,12 @@ class _Day:
 
         for work, is_repeat in (entry for works, _ in pages for entry in works):
             funnel["fetched"] += 1
-            skip = rules.screen(work, criteria) if may_set_aside and not is_repeat else None
+            skip = None
+            if may_set_aside and not is_repeat:
+                if rules.screen(work, context.criteria):
+                    skip = rules.screen(work, criteria)
+                else:
+                    screened.add(work.id)  # so that the scan need not check it again
             if is_repeat:
                 funnel["duplicate"] += 1
             elif not work.visible:  # it has no tags yet, which says nothing of its relevance
@@ -139,6 +145,7 @@ class _Day:
             score=partial(scoring.appeal, target=target),
             tier=partial(topics.tier, space=self.space, target=target),
             objection=self._irrelevance,
+            screened=screened,
             day=self.day,
             has_reserve=reserve.settings_of(target) is not None,
             set_aside=set_aside,
