@@ -20,7 +20,7 @@ def at_full_size(url: str) -> str:
     return _RESIZED.sub(r"\1", url)
 
 
-class Tag(Struct, frozen=True):
+class Tag(Struct, frozen=True, cache_hash=True, gc=False):
     """A tag, and its translation if Pixiv has one."""
 
     name: str
@@ -87,7 +87,7 @@ class Work(Struct, frozen=True, kw_only=True, gc=False):
             title=self.title[:100],
             author=self.author[:50],
             author_id=self.author_id,
-            tags=tuple(tag.name[:50] for tag in self.tags[:12]),
+            tags=tuple([tag.name[:50] for tag in self.tags[:12]]),
             created=self.created,
             bookmarks=self.bookmarks,
             views=self.views,
