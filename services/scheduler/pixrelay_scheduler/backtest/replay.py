@@ -271,6 +271,8 @@ class Replay:
 class _Learning(PassLearning):
     """Gives the scan the model, unless the real one had to do without it."""
 
+    with_terms = False
+
     def __init__(self, replay: Replay) -> None:
         self._replay = replay
 
@@ -318,7 +320,7 @@ class _ReplayedScan(Scan):
         if pool.window > 0 or work.id in self._really_picked:
             return await super()._judge(pool, work)
         is_settled = not (self._replay.why_unknown or self._replay.wants_more)
-        if is_settled or screen(work, self._context.criteria) is None:
+        if is_settled or work.id in pool.screened or not screen(work, self._context.criteria):
             return _BEYOND
         self._replay.refused.add(work.id)
         return _REFUSED_BEYOND

@@ -60,6 +60,8 @@ class ScannedCell(Protocol):
 class PassLearning:
     """Asks for the reviewers' taste once in a pass, so that an outage delays only one target."""
 
+    with_terms = True
+    """Whether each chance comes with its reasons, which take longer than the chance itself."""
     _answer: Learner | str | None = None
 
     async def read(self, history: SelectionHistory) -> Learner | str:

@@ -13,7 +13,7 @@ from pixrelay_shared.config import Target
 from pixrelay_shared.events.base import Event
 from pixrelay_shared.events.outcome import ReviewOutcome
 from pixrelay_shared.events.routes import Destination, RoutesRecorded
-from pixrelay_shared.events.scan import Chance, ChanceTerm
+from pixrelay_shared.events.scan import Chance
 from pixrelay_shared.events.slot import CellPlan
 from pixrelay_shared.events.values import WorkSummary
 
@@ -67,6 +67,8 @@ class Learner:
         plan: CellPlan,
         target: Target,
         now: datetime,
+        *,
+        with_terms: bool = True,
     ) -> list[tuple[WorkSummary, Chance | None]]:
         """Order usable works, each given with the time at which its counts were read.
 
@@ -78,7 +80,11 @@ class Learner:
             works.append(work)
             features.append(_features(work, at, scoring.boost(work, target)))
         ranked = self.taste.rank(
-            features, target_id=plan.target_id, routes=self._routes(plan), now=now
+            features,
+            target_id=plan.target_id,
+            routes=self._routes(plan),
+            now=now,
+            with_terms=with_terms,
         )
         has_learnt = self.verdicts(plan) > 0
         return [(works[each.index], _recorded(each) if has_learnt else None) for each in ranked]
@@ -108,8 +114,4 @@ def _features(work: WorkSummary, seen_at: datetime, boost: float = 1) -> Feature
 
 
 def _recorded(ranked: Ranked) -> Chance:
-    terms = (
-        ChanceTerm(each.kind, each.name, round(each.effect, 2), each.published, each.reviewed)
-        for each in ranked.terms
-    )
-    return Chance(round(ranked.chance, 3), tuple(terms), ranked.held_back)
+    return Chance(round(ranked.chance, 3), ranked.terms, ranked.held_back)

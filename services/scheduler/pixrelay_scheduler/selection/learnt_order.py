@@ -66,11 +66,15 @@ class LearntOrder:
 
     async def _reordered(self, learner: Learner, page: Page) -> Page:
         """Rank the works that pass the filters. The others go last, and so crowd nothing out."""
-        context = self._context
+        context, screened = self._context, self._pool.screened
         works = {work.id: work for work in page.works if work.id not in self._judged}
         self._number(list(works))
-        usable = [work for work in works.values() if not rules.screen(work, context.criteria)]
-        self._pool.screened.update(work.id for work in usable)
+        screened.update(
+            id
+            for id, work in works.items()
+            if id not in screened and not rules.screen(work, context.criteria)
+        )
+        usable = [work for id, work in works.items() if id in screened]
         order: list[WorkSummary] = []
         for _, tier in groupby(usable, self._pool.tier):
             seen = [(work.summary, work.seen_at or context.now) for work in tier]
@@ -98,7 +102,9 @@ class LearntOrder:
                 taken.append(work)
             else:
                 left.append((work, at))
-        ranked = learner.rank(left, context.plan, context.target, context.now)
+        ranked = learner.rank(
+            left, context.plan, context.target, context.now, with_terms=context.learning.with_terms
+        )
         if not self._has_ranked:  # the model may have read on while the page was fetched
             self._note_position(learner)
             self._has_ranked = True

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Protocol
 
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_shared.config import Target
@@ -9,6 +10,16 @@ from pixrelay_shared.events.values import WorkSummary
 from pixrelay_shared.text import normalize as normalize
 
 _normalized = lru_cache(maxsize=4096)(normalize)  # the same tags come again and again
+
+
+class Counted(Protocol):
+    """A work in any of its forms."""
+
+    @property
+    def bookmarks(self) -> int: ...
+
+    @property
+    def views(self) -> int: ...
 
 
 def normalize_all(names: Iterable[str]) -> set[str]:
@@ -30,8 +41,9 @@ def has_any_tag(work: Work | WorkSummary, wanted: Iterable[str], target: Target)
     return not own.isdisjoint(map(normalize, wanted))
 
 
-def popularity(work: Work | WorkSummary) -> float:
-    return max(work.bookmarks, 0) + max(work.views, 0) / 1000
+def popularity(work: Counted) -> float:
+    bookmarks, views = work.bookmarks, work.views
+    return (bookmarks if bookmarks > 0 else 0) + (views / 1000 if views > 0 else 0.0)
 
 
 def appeal(work: Work | WorkSummary, target: Target) -> float:

@@ -6,7 +6,7 @@ docs/internals/ranking.md gives the method.
 
 from pixrelay_scheduler.selection.taste.features import Features, Outcome, Verdict, features_of
 from pixrelay_scheduler.selection.taste.model import Taste
-from pixrelay_scheduler.selection.taste.results import Kind, Learnt, Lesson, Ranked, Term
+from pixrelay_scheduler.selection.taste.results import Kind, Learnt, Lesson, Ranked
 from pixrelay_scheduler.selection.taste.track_record import Band, TrackRecord
 
 __all__ = [
@@ -18,7 +18,6 @@ __all__ = [
     "Outcome",
     "Ranked",
     "Taste",
-    "Term",
     "TrackRecord",
     "Verdict",
     "features_of",

@@ -1,6 +1,7 @@
 """What the model is told: a work as it was seen, and the verdict on it."""
 
 from datetime import datetime
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -14,7 +15,7 @@ MOST_TAGS = 20  # Pixiv allows 10
 LONGEST_NAME = 60  # Pixiv allows a tag 30 characters
 
 
-class Features(Struct, frozen=True, kw_only=True):
+class Features(Struct, frozen=True, kw_only=True, gc=False):
     """A work at the moment when it was seen. What is unknown counts neither for nor against it."""
 
     tags: tuple[str, ...] = ()
@@ -28,10 +29,6 @@ class Features(Struct, frozen=True, kw_only=True):
     pages: int | None = None
     boost: float = 1.0
     """What `preferredTags` multiplies its popularity by when it is ranked."""
-
-    @property
-    def popularity(self) -> float:
-        return self.bookmarks + self.views / 1000
 
 
 class Verdict(Struct, frozen=True, kw_only=True):
@@ -48,7 +45,7 @@ def features_of(
     work: WorkSummary, seen_at: datetime | None, *, pages: int | None = None, boost: float = 1.0
 ) -> Features:
     """Describe a work whose counts were read at `seen_at`."""
-    tags = dict.fromkeys(normalize(tag)[:LONGEST_NAME] for tag in work.tags)
+    tags = dict.fromkeys(map(_tag_name, work.tags))
     age = seen_at - work.created if seen_at and work.created else None
     return Features(
         tags=tuple(filter(None, tags))[:MOST_TAGS],
@@ -60,3 +57,8 @@ def features_of(
         pages=pages if pages and pages > 0 else None,
         boost=boost,
     )
+
+
+@lru_cache(maxsize=4096)  # the same tags come again and again
+def _tag_name(tag: str) -> str:
+    return normalize(tag)[:LONGEST_NAME]

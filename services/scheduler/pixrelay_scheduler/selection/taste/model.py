@@ -5,6 +5,7 @@ from copy import deepcopy
 from datetime import datetime
 from functools import partial
 
+from pixrelay_scheduler.selection.scoring import popularity
 from pixrelay_scheduler.selection.taste.features import Features, Verdict
 from pixrelay_scheduler.selection.taste.results import Learnt, Ranked
 from pixrelay_scheduler.selection.taste.reviewers import Reviewers
@@ -57,28 +58,33 @@ class Taste:
         return sorted((name, each) for name, own in self._routes.items() for each in own.targets)
 
     def rank(
-        self, works: Sequence[Features], *, target_id: str, routes: Sequence[str], now: datetime
+        self,
+        works: Sequence[Features],
+        *,
+        target_id: str,
+        routes: Sequence[str],
+        now: datetime,
+        with_terms: bool = True,
     ) -> list[Ranked]:
         """Order a target's usable candidates, the one to try first at the front.
 
         A work's chance is the mean over the routes that have verdicts. Its terms are those of the
         route that knows the target best. Ties go by popularity, and then keep their order.
         """
-        popular = sorted(range(len(works)), key=lambda n: -works[n].popularity * works[n].boost)
+        popular = sorted(range(len(works)), key=lambda n: -popularity(works[n]) * works[n].boost)
         if not (known := self._known(routes)):
             return [Ranked(index, 0.5) for index in popular]
         known.sort(
             key=lambda own: -own.targets[target_id].verdicts if target_id in own.targets else 0
         )
         works, time = [works[index] for index in popular], self._time(now)
-        judged = [list(route.judge(works, target_id, time)) for route in known]
-        chances = [
-            sum(chance for chance, _ in each) / len(known) for each in zip(*judged, strict=True)
-        ]
+        by_route = [route.chances(works, target_id, time) for route in known]
+        chances = [sum(each) / len(known) for each in zip(*by_route, strict=True)]
+        terms = list(known[0].terms(works, target_id, time)) if with_terms else [()] * len(works)
         target = known[0].targets.get(target_id)
         recent, is_refused = target.recent if target else (), partial(known[0].refuses, time=time)
         return [
-            Ranked(popular[n], chances[n], judged[0][n][1], held_back)
+            Ranked(popular[n], chances[n], terms[n], held_back)
             for n, held_back in varied(works, chances, recent, is_refused)
         ]
 

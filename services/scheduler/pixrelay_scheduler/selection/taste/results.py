@@ -4,23 +4,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from pixrelay_shared.events.scan import Crowding
+from pixrelay_shared.events.scan import ChanceTerm, Crowding
 
 Measure = Literal["popularity", "bookmark_rate", "age", "pages"]
 Kind = Literal["tag", "artist"] | Measure
-
-
-class Term(Struct, frozen=True):
-    """One reason for a work's chance."""
-
-    kind: Kind
-    name: str
-    """The tag, the artist's name, or for a measure `high` or `low`, beside the works reviewed."""
-    effect: float
-    """How far it raises or lowers the work's score, in standard deviations."""
-    published: int
-    reviewed: int
-    """Of the route's last `reviewed` such works, at most 20, `published` were published."""
 
 
 class Ranked(Struct, frozen=True):
@@ -30,7 +17,7 @@ class Ranked(Struct, frozen=True):
     """Its position among the works that were given."""
     chance: float
     """Of being published, from 0 to 1."""
-    terms: tuple[Term, ...] = ()
+    terms: tuple[ChanceTerm, ...] = ()
     """At most three, the largest first."""
     held_back: Crowding | None = None
     """Why it stands behind a work with a lower chance."""
@@ -41,7 +28,7 @@ class Lesson(Struct, frozen=True, kw_only=True):
 
     kind: Kind
     name: str
-    """As in a `Term`. For a measure it is `high`: one standard deviation above the usual."""
+    """As in a `ChanceTerm`. For a measure it is `high`: one standard deviation above the usual."""
     artist_id: int = 0
     chance: float
     """Of a work that has this and is otherwise usual."""

@@ -2,16 +2,21 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import cache
+from heapq import nlargest
+from itertools import starmap
 from typing import Any
 
 from msgspec.structs import replace
 
+from pixrelay_scheduler.selection.scoring import popularity
 from pixrelay_scheduler.selection.taste.features import Features, Verdict
-from pixrelay_scheduler.selection.taste.results import Kind, Learnt, Lesson, Measure, Term
+from pixrelay_scheduler.selection.taste.results import Kind, Learnt, Lesson, Measure
 from pixrelay_scheduler.selection.taste.scales import Scales
 from pixrelay_scheduler.selection.taste.track_record import Forecast
 from pixrelay_scheduler.selection.taste.variety import WINDOW, Mark
 from pixrelay_scheduler.selection.taste.weights import Prior, Weight, chance_of, update
+from pixrelay_shared.events.scan import ChanceTerm
 
 _BIAS = Prior(variance=0.7)
 _TARGET_BIAS = Prior(variance=0.2)
@@ -96,7 +101,7 @@ class Reviewers:
         for weight in named + [self._sides[measure, x > 0] for measure, x in measures if x]:
             weight.count(is_published)
         self.forecasts.append(
-            Forecast(verdict.target_id, chance, target.baseline, work.popularity, is_published)
+            Forecast(verdict.target_id, chance, target.baseline, popularity(work), is_published)
         )
         target.scales.add(work)
         target.recent.append(work)
@@ -105,44 +110,56 @@ class Reviewers:
         memory = min(target.verdicts + 2, _BASELINE_MEMORY)
         target.baseline += (is_published - target.baseline) / memory
 
-    def judge(
-        self, works: Sequence[Features], target_id: str, time: float
-    ) -> Iterator[tuple[float, tuple[Term, ...]]]:
-        """Yield each work's chance and its largest terms."""
+    def chances(self, works: Sequence[Features], target_id: str, time: float) -> list[float]:
         target = self.targets.get(target_id) or _new_target(works)
-        usual = _sum(self._bias.belief(time), target.bias.belief(time))
+        usual, usual_doubt = _sum(self._bias.belief(time), target.bias.belief(time))
         slopes = {measure: weight.belief(time) for measure, weight in self._measures.items()}
-        new_tag, new_artist = _TAG.given(0, 0)[1], _ARTIST.given(0, 0)[1]
+        new_tag, new_artist = ((0.0, prior.given(0, 0)[1]) for prior in (_TAG, _ARTIST))
         is_counted = any(work.views for work in works)
-        tags: dict[str, tuple[Term, float]] = {}
+        tags = {
+            tag: _tag_belief(weight, target, time) if (weight := self._tags.get(tag)) else new_tag
+            for tag in {tag for work in works for tag in work.tags}
+        }
+        chances = []
         for work in works:
-            doubt = usual[1]
-            terms: list[Term] = []
+            score, doubt = 0.0, usual_doubt
             for tag in work.tags:
-                if tag not in tags:
-                    if (weight := self._tags.get(tag)) is None:
-                        doubt += new_tag
-                        continue
-                    mean, variance = _tag_belief(weight, target, time)
-                    tags[tag] = _term("tag", weight, mean), variance
-                term, variance = tags[tag]
-                terms.append(term)
+                mean, variance = tags[tag]
+                score += mean
                 doubt += variance
-            if (artist := self._artists.get(work.artist_id)) is not None:
-                mean, variance = artist.belief(time)
-                terms.append(_term("artist", artist, mean))
+            if work.artist_id:
+                artist = self._artists.get(work.artist_id)
+                mean, variance = artist.belief(time) if artist else new_artist
+                score += mean
                 doubt += variance
-            elif work.artist_id:
-                doubt += new_artist
             for measure, x in target.scales.measure(work, is_counted=is_counted):
                 mean, variance = slopes[measure]
-                terms.append(_term(measure, self._sides[measure, x > 0], mean * x))
+                score += mean * x
                 doubt += variance * x * x
-            chance = chance_of(usual[0] + sum([each.effect for each in terms]), doubt)
-            terms.sort(key=lambda term: -abs(term.effect))
-            yield (
-                chance,
-                tuple([each for each in terms[:_TERMS] if abs(each.effect) >= _LEAST_EFFECT]),
+            chances.append(chance_of(usual + score, doubt))
+        return chances
+
+    def terms(
+        self, works: Sequence[Features], target_id: str, time: float
+    ) -> Iterator[tuple[ChanceTerm, ...]]:
+        """Yield the largest terms of each work's score."""
+        target = self.targets.get(target_id) or _new_target(works)
+        slopes = {measure: weight.belief(time)[0] for measure, weight in self._measures.items()}
+        is_counted = any(work.views for work in works)
+        of_tag = cache(lambda tag: _tag_belief(self._tags[tag], target, time)[0])
+        for work in works:
+            effects: list[tuple[Kind, Weight, float]] = [
+                ("tag", self._tags[tag], of_tag(tag)) for tag in work.tags if tag in self._tags
+            ]
+            if artist := self._artists.get(work.artist_id):
+                effects.append(("artist", artist, artist.belief(time)[0]))
+            for measure, x in target.scales.measure(work, is_counted=is_counted):
+                effects.append((measure, self._sides[measure, x > 0], slopes[measure] * x))
+            effects.sort(key=lambda each: -abs(each[2]))
+            yield tuple(
+                ChanceTerm(kind, weight.name, round(effect, 2), weight.published, weight.reviewed)
+                for kind, weight, effect in effects[:_TERMS]
+                if abs(effect) >= _LEAST_EFFECT
             )
 
     def refuses(self, mark: Mark, time: float) -> bool:
@@ -173,16 +190,20 @@ class Reviewers:
                 artist_id=artist_id,
                 chance=chance_of(usual + mean, doubt + variance),
                 effect=mean,
-                certainty=chance_of(abs(mean) / variance**0.5, 0),
+                certainty=_certainty(belief),
                 published=weight.published,
                 reviewed=weight.reviewed,
             )
 
-        named = [
-            lesson("tag", each, _tag_belief(each, target, time)) for each in self._tags.values()
+        named: list[tuple[Kind, Weight, _Belief, int]] = [
+            ("tag", each, _tag_belief(each, target, time), 0) for each in self._tags.values()
         ]
-        named += [lesson("artist", each, each.belief(time), n) for n, each in self._artists.items()]
-        named.sort(key=lambda each: -each.certainty)
+        named += [("artist", each, each.belief(time), id) for id, each in self._artists.items()]
+
+        def surest(sign: int) -> tuple[Lesson, ...]:
+            found = [each for each in named if sign * each[2][0] >= _LEAST_EFFECT]
+            return tuple(starmap(lesson, nlargest(most, found, lambda each: _certainty(each[2]))))
+
         return Learnt(
             verdicts=verdicts,
             published=sum(each.published for each in targets),
@@ -195,8 +216,8 @@ class Reviewers:
                 for measure, weight in self._measures.items()
                 if weight.precision
             ),
-            liked=tuple(each for each in named if each.effect >= _LEAST_EFFECT)[:most],
-            disliked=tuple(each for each in named if each.effect <= -_LEAST_EFFECT)[:most],
+            liked=surest(1),
+            disliked=surest(-1),
         )
 
 
@@ -206,13 +227,14 @@ def _weight(table: dict[str, Weight], tag: str, prior: Prior) -> Weight:
     return weight
 
 
-def _term(kind: Kind, weight: Weight, effect: float) -> Term:
-    return Term(kind, weight.name, effect, weight.published, weight.reviewed)
-
-
 def _tag_belief(shared: Weight, target: TargetTaste, time: float) -> _Belief:
     own = target.tags.get(shared.name)
     return shared.belief(time) if own is None else _sum(shared.belief(time), own.belief(time))
+
+
+def _certainty(belief: _Belief) -> float:
+    """Return the probability that a weight has the sign of its mean."""
+    return chance_of(abs(belief[0]) / belief[1] ** 0.5, 0)
 
 
 def _sum(one: _Belief, other: _Belief) -> _Belief:
@@ -222,6 +244,6 @@ def _sum(one: _Belief, other: _Belief) -> _Belief:
 def _new_target(candidates: Sequence[Features]) -> TargetTaste:
     """Scale a target that has no verdict by the works that popularity would have sent."""
     target = TargetTaste()
-    for work in sorted(candidates, key=lambda each: -each.popularity)[:WINDOW]:
+    for work in sorted(candidates, key=popularity, reverse=True)[:WINDOW]:
         target.scales.add(work)
     return target

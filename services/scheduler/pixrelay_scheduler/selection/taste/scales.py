@@ -7,6 +7,7 @@ import math
 
 from msgspec import Struct
 
+from pixrelay_scheduler.selection.scoring import popularity
 from pixrelay_scheduler.selection.taste.features import Features
 from pixrelay_scheduler.selection.taste.results import Measure
 
@@ -65,9 +66,9 @@ class Scales:
     def add(self, work: Features) -> None:
         values, ages = self._values(work), self._ages
         if "age" in values and "popularity" in values:
-            popularity, raw = math.log1p(work.popularity), self._raw_popularity
-            raw.add(popularity)
-            product = (values["age"] - ages.mean) * (popularity - raw.mean)
+            own, raw = math.log1p(popularity(work)), self._raw_popularity
+            raw.add(own)
+            product = (values["age"] - ages.mean) * (own - raw.mean)
             self._covariance += (product - self._covariance) / raw.count
         for measure, value in values.items():
             self._scales[measure].add(value)
@@ -94,7 +95,7 @@ class Scales:
             values["age"] = age = math.log1p(work.age_hours)
             head_start = self._growth * (age - self._ages.mean)
         if work.bookmarks or work.views or is_counted:
-            values["popularity"] = math.log1p(work.popularity * work.boost) - head_start
+            values["popularity"] = math.log1p(popularity(work) * work.boost) - head_start
         if work.views or (is_counted and not work.bookmarks):
             bookmarks, added = min(work.bookmarks, work.views), self._added_views
             others = work.views - bookmarks + added * (1 - self._added_rate)
