@@ -56,6 +56,11 @@ class ProjectedHistory:
             if len(rows) < _HASHES_AT_ONCE:
                 return self._pictures.near(hashed, max_distance)
 
+    @property
+    def learnt_through(self) -> int:
+        """The sequence of the last event that the model has read so far."""
+        return self._learner.through
+
     async def learner(self) -> Learner:
         """Read only what is new since the last call. An interrupted call loses no progress."""
         learner, types = self._learner, [each.stored_as for each in LEARNT_FROM]
