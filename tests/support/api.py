@@ -10,6 +10,7 @@ from pixrelay_scheduler.web.context import Admin
 from pixrelay_shared.web.probes import Monitor
 from pixrelay_shared.web.server import serving
 from pixrelay_shared.web.tokens import admin_guard
+from tests.support.waiting import LIMIT_S
 
 
 def monitor_of(check, runtime=None):
@@ -21,12 +22,12 @@ def monitor_of(check, runtime=None):
     return Monitor(faults=list, check=check, scrape=scrape, guard=admin_guard(runtime))
 
 
-def app_of(world):
+def app_of(world, patience_s=LIMIT_S):
     async def query(name, /, **parameters):  # a test may replace the projector later
         return await world.projector.query(name, **parameters)
 
     scheduler, logs = world.scheduler, world.directory / "logs"
-    admin = Admin(query=query, history=scheduler.history, log_directory=logs)
+    admin = Admin(query=query, history=scheduler.history, log_directory=logs, patience_s=patience_s)
     monitor = monitor_of(world.log.head, scheduler.runtime)
     return create_app(scheduler.runtime, scheduler.triggers, scheduler.jobs, admin, monitor)
 
@@ -48,9 +49,9 @@ async def served_on_loopback(world):
             yield f"http://127.0.0.1:{listener.getsockname()[1]}"
 
 
-def api_client(world, token=None):
+def api_client(world, token=None, **options):
     return httpx.AsyncClient(
-        transport=httpx.ASGITransport(app_of(world)),
+        transport=httpx.ASGITransport(app_of(world, **options)),
         base_url="http://127.0.0.1",
         headers={"Authorization": f"Bearer {token}"} if token else {},
     )

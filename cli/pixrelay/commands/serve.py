@@ -4,7 +4,7 @@ import asyncio
 import signal
 import socket
 import sys
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from pathlib import Path
 
@@ -78,7 +78,7 @@ async def run_services(
     reloads: bool = True,
 ) -> None:
     settings = backend.settings
-    async with hosting(backend) as host:
+    async with hosting(backend) as host, AsyncExitStack() as stack:
         for warning in (*settings.loaded.warnings, *blind_spots(settings.config, settings.env)):
             logger.warning(f"config: {warning}")
         log_server_warnings(backend)
@@ -95,6 +95,7 @@ async def run_services(
             service.start_clock(host.tasks)
             logs = _log_directory(settings)
             admin = Admin(query=backend.query, history=service.history, log_directory=logs)
+            stack.push_async_callback(admin.aclose)
             app = create_app(host.runtime, service.triggers, service.jobs, admin, monitor)
         else:
             app = create_delivery_app(monitor)

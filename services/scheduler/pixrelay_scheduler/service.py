@@ -22,7 +22,6 @@ from pixrelay_scheduler.projection.thumbnails import ThumbnailWriter
 from pixrelay_scheduler.schedules.ticker import LONGEST_SLEEP_S, Ticker
 from pixrelay_scheduler.schedules.triggers import Triggers
 from pixrelay_scheduler.schedules.uptime import BEAT_S, Uptime
-from pixrelay_scheduler.selection.history import SelectionHistory
 from pixrelay_scheduler.selection.selector import PixivSelection, Selector
 from pixrelay_scheduler.selection.sources.feed import begin_feeds
 from pixrelay_scheduler.slots.imports import ensure_imports_finished
@@ -62,7 +61,7 @@ class SchedulerService:
         self,
         runtime: Runtime,
         selector_for: Callable[[Slot, Cause], Selector],
-        history: SelectionHistory,
+        history: ProjectedHistory,
         *,
         name: str,
     ) -> None:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from litestar import get
 from msgspec import Struct, to_builtins
+from msgspec.structs import replace
 
 from pixrelay_scheduler.backtest import words
 from pixrelay_scheduler.backtest.results import Backtest, ReserveDay, SlotComparison
@@ -13,6 +14,7 @@ from pixrelay_scheduler.web.backtests import USUAL_PERIOD
 from pixrelay_scheduler.web.dashboard.fields import PageNumber, Text, check_year, read_query
 from pixrelay_scheduler.web.dashboard.rendering import Page
 from pixrelay_scheduler.web.dashboard.site import CurrentSite
+from pixrelay_scheduler.web.long_work import Progress, Unfinished
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.web.app import AnyRequest
 
@@ -45,9 +47,13 @@ async def backtest(site: CurrentSite, request: AnyRequest) -> Page:
     check_year(since.date())
     result: Backtest | None = None
     problem: UsageError | None = None
+    progress: Progress | None = None
     if texts := [line for line in (params.set or "").splitlines() if line.strip()]:
+        key = replace(params, show=None, page=1)
         try:
-            result = await site.backtests.run(site.runtime, texts, since, params.target)
+            result = await site.backtests.ask(key, site.runtime, texts, since, params.target)
+        except Unfinished as unfinished:
+            progress = unfinished.progress
         except UsageError as error:  # shown above the form, which keeps what was typed
             problem = error
     slots = [each for each in reversed(result.slots if result else []) if _is_in(params.show, each)]
@@ -58,6 +64,7 @@ async def backtest(site: CurrentSite, request: AnyRequest) -> Page:
         since=since,
         result=result,
         problem=problem,
+        progress=progress,
         slots=slots[start : start + _PER_PAGE],
         page=params.page,
         has_more=len(slots) > start + _PER_PAGE,

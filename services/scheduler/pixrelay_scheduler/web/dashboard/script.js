@@ -2,7 +2,7 @@
 const content = (page) => page.querySelector("main");
 let shown = content(document).innerHTML;
 
-const isInUse = () => document.querySelector(":popover-open") || String(getSelection());
+const isInUse = () => document.querySelector(":popover-open, textarea:focus") || String(getSelection());
 
 function replaceWith(page) {
   const next = content(page), html = next.innerHTML;
@@ -28,9 +28,10 @@ async function refresh() {
       signal: AbortSignal.timeout(30_000),
     });
     const page = new DOMParser().parseFromString(await answer.text(), "text/html");
-    if (answer.ok && !isInUse()) replaceWith(page);
+    const isAnswered = answer.ok || answer.status === 400; // a backtest may end in a refusal
+    if (isAnswered && !isInUse()) replaceWith(page);
     if (answer.status === 401) content(document).dataset.refresh = 0; // or it would ask for ever
-    problem = answer.ok ? "" : content(page).querySelector("h1").textContent;
+    problem = isAnswered ? "" : content(page).querySelector("h1").textContent;
   } catch {
     // There was no answer, or a proxy's.
   }

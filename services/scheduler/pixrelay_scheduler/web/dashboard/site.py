@@ -23,6 +23,7 @@ class Site:
         self.runtime = runtime
         self.history = admin.history
         self.backtests = admin.backtests
+        self.first_reading = admin.first_reading
         self.query = admin.query_in_time
         self._request = request
 

@@ -8,6 +8,7 @@ from pixrelay_scheduler.reports.taste import read_taste
 from pixrelay_scheduler.web.dashboard.fields import Text, read_query
 from pixrelay_scheduler.web.dashboard.rendering import Page
 from pixrelay_scheduler.web.dashboard.site import CurrentSite
+from pixrelay_scheduler.web.long_work import Unfinished
 from pixrelay_shared.web.app import AnyRequest
 
 
@@ -25,5 +26,9 @@ async def taste(site: CurrentSite, request: AnyRequest) -> Page:
         site.runtime.config,
         site.runtime.clock,
     )
+    try:
+        await site.first_reading.ensure_done(site.runtime.log)
+    except Unfinished as unfinished:
+        return site.render("taste.html", progress=unfinished.progress, asked=params)
     report = await read_taste(site.history, config, clock, target=params.target, route=params.route)
-    return site.render("taste.html", report=report, asked=params, say=taste_words)
+    return site.render("taste.html", progress=None, report=report, asked=params, say=taste_words)

@@ -10,6 +10,7 @@ from msgspec import Struct
 from pixrelay_scheduler.projection.queries import Query
 from pixrelay_scheduler.selection.history import SelectionHistory
 from pixrelay_scheduler.web.backtests import Backtests
+from pixrelay_scheduler.web.first_reading import FirstReading
 from pixrelay_shared.runtime import Runtime
 
 T = TypeVar("T")
@@ -23,6 +24,7 @@ class Sources:
     query: Query
     history: SelectionHistory
     backtests: Backtests
+    first_reading: FirstReading
 
 
 Api = NamedDependency[Sources]

@@ -28,6 +28,7 @@ ScheduleId = Annotated[str, text("a schedule's id, such as daily")]
 TargetId = Annotated[str, text("a target's id, such as landscape")]
 RouteName = Annotated[str, text("a route's name, such as telepost")]
 SlotId = Annotated[str, text("a slot's id, such as daily@2026-01-05T1000")]
+Wait = Annotated[bool, Meta(description="true, or false to get 202 while the answer takes long")]
 _MOMENT = "as 2026-03-01, 2026-03-01T10:00:00Z, or 7d for seven days ago"
 _Since = Annotated[str, text(f"the period's start, which is included, such {_MOMENT}")]
 _Until = Annotated[str, text(f"the period's end, which is left out, such {_MOMENT}")]

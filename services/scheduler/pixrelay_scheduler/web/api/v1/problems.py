@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from pixrelay_scheduler.admin.backfill import LongRange
 from pixrelay_scheduler.admin.send import SendRefused, SentBefore
+from pixrelay_scheduler.web.long_work import Progress, Unfinished
 from pixrelay_scheduler.web.params import BadRequest
 from pixrelay_shared.deliveries.actions import WhichMessage
 from pixrelay_shared.errors import PixrelayError, UsageError
@@ -38,10 +39,13 @@ class Refused(PixrelayError):
 AWAY = {503: answer("NATS or PostgreSQL is away.", Problem)}
 INVALID = AWAY | {400: answer("`invalid`: a field is unknown or malformed.", Problem)}
 UNKNOWN = AWAY | {404: answer("`not_found`: nothing has this id.", Problem)}
+UNFINISHED = {202: answer("With `wait=false`: it is being worked out, so ask again.", Progress)}
 
 
 def problem_response(request: AnyRequest, error: Exception) -> Response[object]:
     """Answer an error. That of a token, of the body's size or of a bug has the usual form."""
+    if isinstance(error, Unfinished):
+        return Response(error.progress, status_code=202, headers={"Retry-After": "1"})
     if found := _explained(error):
         status, problem = found
         return Response(problem, status_code=status)

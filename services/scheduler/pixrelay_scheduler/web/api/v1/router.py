@@ -30,7 +30,9 @@ _RESOURCES = (
 
 def v1_endpoints(runtime: Runtime, admin: Admin) -> Router:
     async def sources() -> Sources:
-        return Sources(runtime, admin.query_in_time, admin.history, admin.backtests)
+        return Sources(
+            runtime, admin.query_in_time, admin.history, admin.backtests, admin.first_reading
+        )
 
     return Router(
         ROOT,

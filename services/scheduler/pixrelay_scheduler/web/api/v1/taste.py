@@ -8,8 +8,8 @@ from msgspec import Meta
 
 from pixrelay_scheduler.reports.taste import USUAL_LIMIT, TasteReport, read_taste
 from pixrelay_scheduler.web.api.v1.context import Api
-from pixrelay_scheduler.web.api.v1.inputs import MOST_ROWS, Input, RouteName, TargetId
-from pixrelay_scheduler.web.api.v1.problems import INVALID
+from pixrelay_scheduler.web.api.v1.inputs import MOST_ROWS, Input, RouteName, TargetId, Wait
+from pixrelay_scheduler.web.api.v1.problems import INVALID, UNFINISHED
 
 _LIMIT = f"the most likes and dislikes of a route, from 1 to {MOST_ROWS}"
 
@@ -20,11 +20,14 @@ class TasteQuery(Input, frozen=True, kw_only=True):
     target: TargetId | None = None
     route: RouteName | None = None
     limit: Annotated[int, Meta(ge=1, le=MOST_ROWS, description=_LIMIT)] = USUAL_LIMIT
+    wait: Wait = True
 
 
-@get("/taste", responses=INVALID)
+@get("/taste", responses=INVALID | UNFINISHED)
 async def get_taste(api: Api, given: NamedDependency[TasteQuery]) -> TasteReport:
     """Show what has been learnt from verdicts, how sure it is, and how its forecasts have fared."""
+    if not given.wait:
+        await api.first_reading.ensure_done(api.runtime.log)
     config, clock = api.runtime.config, api.runtime.clock
     return await read_taste(
         api.history, config, clock, target=given.target, route=given.route, limit=given.limit
