@@ -3,7 +3,8 @@
 python -m benchmarks.dashboard [EVENTS]
 
 A scheduler reads the whole log after each start. The overview is timed during that, and then
-everything once it is over.
+everything once it is over. The taste and a backtest answer with their progress at first, so each
+of those answers is timed, and so is the wait for the result.
 """
 
 import json
@@ -25,6 +26,8 @@ REQUESTS = 20
 COMMANDS = 5
 VERDICTS_PER_EVENT = 0.06
 TOKEN = "admin-token"
+BACKTEST = "backtest?set=targets.*.minBookmarks=1"
+POLL_S = 1  # as a page does
 
 
 def configure_every_schedule(deployment):
@@ -53,7 +56,9 @@ def paths(deployment):
             "/acceptance",
             "/acceptance?since=2000-01-01",
             "/acceptance?since=2000-01-01&target=art7",
+            f"/acceptance?since={day}",  # half of the verdicts, which is the most to count
         ),
+        *("/taste", "/taste?target=art7", "/backtest", f"/{BACKTEST}", f"/{BACKTEST}&show=all"),
         *("/works", f"/works?before={id}", f"/works?from={day}&to={day}", "/works?target=art7"),
         *(f"/works?artist={artist}", "/works?artist=nobody", "/works?verdict=given_up"),
         *("/works?q=study", "/works?q=no+such+words", f"/works?q=pixiv.net/users/{artist}"),
@@ -69,6 +74,7 @@ def paths(deployment):
     lists = [
         *(f"{name}?{each}".rstrip("?") for name in filters for each in ("", *filters[name])),
         *("schedules", "blocks", "paused-routes", "pixiv-requests", f"works/illustration/{work}"),
+        *("taste", "taste?target=art7&limit=200"),
         *(f"slots/{slot}", f"slots/{slot}/explanation"),
     ]
     return [*(f"/dashboard{each}" for each in pages), *(f"/api/v1/{each}" for each in lists)]
@@ -83,6 +89,23 @@ def milliseconds(step):
 def slowest_answer(client, path, requests=REQUESTS):
     times = [milliseconds(lambda: client.get(path).raise_for_status()) for _ in range(requests)]
     print(f"{path:<60} median {median(times):4.0f} ms   worst {max(times):4.0f} ms")
+    return max(times)
+
+
+def slowest_until_done(client, path, also=()):
+    """Ask until the result comes, and meanwhile for the `also` paths, which show the same work."""
+    started, times = time.monotonic(), []
+    while True:
+        for each in (*also, path):
+            answer = client.get(each).raise_for_status()
+            times.append(answer.elapsed.total_seconds() * 1000)
+        if answer.status_code == 200 and f'data-refresh="{POLL_S}"' not in answer.text:
+            break
+        time.sleep(POLL_S)
+    print(
+        f"{path:<60} median {median(times):4.0f} ms   worst {max(times):4.0f} ms   "
+        f"result after {time.monotonic() - started:.1f} s"
+    )
     return max(times)
 
 
@@ -117,8 +140,16 @@ def main(events=1_000_000):
             print("while the log is checked")
             slowest_answer(client, "/dashboard", requests=5)
             wait_until_idle(scheduler.process.pid)
+            print("long work, from the first request to the result")
+            slowest = {
+                "the first taste": slowest_until_done(
+                    client, "/dashboard/taste", also=["/api/v1/taste?wait=false"]
+                ),
+                "the API's backtest": slowest_until_done(client, f"/api/v1/{BACKTEST}&wait=false"),
+                "the first backtest": slowest_until_done(client, f"/dashboard/{BACKTEST}"),
+            }
             print(f"afterwards, {REQUESTS} requests for each, the first included")
-            slowest = {path: slowest_answer(client, path) for path in paths(deployment)}
+            slowest |= {path: slowest_answer(client, path) for path in paths(deployment)}
         for flags in ([], ["--since", "2000-01-01"]):
             name = " ".join(["stats", *flags])
             slowest[name] = time_of_stats(deployment, *flags)
