@@ -63,9 +63,8 @@ def test_every_fault_is_reported_at_once_and_no_secret_with_it(deployment, recei
 def test_a_lost_log_and_a_replaced_one_are_failures(deployment, receiver, namespace):
     deployment.configure(receiver.route())
     assert deployment.cli("slots").returncode == 0
-    deployment.sql(
-        "UPDATE checkpoint SET seq = 5, works_seq = 5, counts_seq = 5, event_id = 'gone' RETURNING seq"
-    )
+    lost = "seq = 5, works_seq = 5, counts_seq = 5, event_id = 'gone'"
+    deployment.sql(f"UPDATE checkpoint SET {lost} RETURNING seq")
 
     _, replaced = examine(deployment)
     deployment.on_jetstream(lambda js: js.delete_stream(namespace))
