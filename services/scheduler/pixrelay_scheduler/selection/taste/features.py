@@ -46,14 +46,15 @@ def features_of(
 ) -> Features:
     """Describe a work whose counts were read at `seen_at`."""
     tags = dict.fromkeys(map(_tag_name, work.tags))
-    age = seen_at - work.created if seen_at and work.created else None
+    tags.pop("", None)
+    hours = (seen_at - work.created).total_seconds() / 3600 if seen_at and work.created else None
     return Features(
-        tags=tuple(filter(None, tags))[:MOST_TAGS],
+        tags=tuple(tags)[:MOST_TAGS],
         artist_id=work.author_id,
         artist=work.author[:LONGEST_NAME],
-        bookmarks=max(work.bookmarks, 0),
-        views=max(work.views, 0),
-        age_hours=None if age is None else max(age.total_seconds() / 3600, 0),
+        bookmarks=work.bookmarks if work.bookmarks > 0 else 0,
+        views=work.views if work.views > 0 else 0,
+        age_hours=0 if hours and hours < 0 else hours,
         pages=pages if pages and pages > 0 else None,
         boost=boost,
     )

@@ -78,13 +78,16 @@ class Taste:
             key=lambda own: -own.targets[target_id].verdicts if target_id in own.targets else 0
         )
         works, time = [works[index] for index in popular], self._time(now)
-        by_route = [route.chances(works, target_id, time) for route in known]
+        judged = [
+            list(route.judge(works, target_id, time, with_terms=with_terms and route is known[0]))
+            for route in known
+        ]
+        by_route = ([chance for chance, _ in own] for own in judged)
         chances = [sum(each) / len(known) for each in zip(*by_route, strict=True)]
-        terms = list(known[0].terms(works, target_id, time)) if with_terms else [()] * len(works)
         target = known[0].targets.get(target_id)
         recent, is_refused = target.recent if target else (), partial(known[0].refuses, time=time)
         return [
-            Ranked(popular[n], chances[n], terms[n], held_back)
+            Ranked(popular[n], chances[n], judged[0][n][1], held_back)
             for n, held_back in varied(works, chances, recent, is_refused)
         ]
 

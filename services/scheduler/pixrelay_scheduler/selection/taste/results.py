@@ -10,7 +10,7 @@ Measure = Literal["popularity", "bookmark_rate", "age", "pages"]
 Kind = Literal["tag", "artist"] | Measure
 
 
-class Ranked(Struct, frozen=True):
+class Ranked(Struct, frozen=True, gc=False):
     """A candidate's place in a ranking."""
 
     index: int

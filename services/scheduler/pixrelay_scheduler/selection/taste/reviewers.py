@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from functools import cache
 from heapq import nlargest
 from itertools import starmap
 from typing import Any
@@ -110,7 +109,10 @@ class Reviewers:
         memory = min(target.verdicts + 2, _BASELINE_MEMORY)
         target.baseline += (is_published - target.baseline) / memory
 
-    def chances(self, works: Sequence[Features], target_id: str, time: float) -> list[float]:
+    def judge(
+        self, works: Sequence[Features], target_id: str, time: float, *, with_terms: bool
+    ) -> Iterator[tuple[float, tuple[ChanceTerm, ...]]]:
+        """Yield each work's chance, and if they are wanted, its largest terms."""
         target = self.targets.get(target_id) or _new_target(works)
         usual, usual_doubt = _sum(self._bias.belief(time), target.bias.belief(time))
         slopes = {measure: weight.belief(time) for measure, weight in self._measures.items()}
@@ -120,47 +122,44 @@ class Reviewers:
             tag: _tag_belief(weight, target, time) if (weight := self._tags.get(tag)) else new_tag
             for tag in {tag for work in works for tag in work.tags}
         }
-        chances = []
         for work in works:
-            score, doubt = 0.0, usual_doubt
+            effects, doubt = [], usual_doubt
             for tag in work.tags:
                 mean, variance = tags[tag]
-                score += mean
+                effects.append(mean)
                 doubt += variance
             if work.artist_id:
                 artist = self._artists.get(work.artist_id)
                 mean, variance = artist.belief(time) if artist else new_artist
-                score += mean
+                effects.append(mean)
                 doubt += variance
-            for measure, x in target.scales.measure(work, is_counted=is_counted):
+            measures = target.scales.measure(work, is_counted=is_counted)
+            for measure, x in measures:
                 mean, variance = slopes[measure]
-                score += mean * x
+                effects.append(mean * x)
                 doubt += variance * x * x
-            chances.append(chance_of(usual + score, doubt))
-        return chances
+            terms = self._terms(work, measures, effects) if with_terms else ()
+            yield chance_of(usual + sum(effects), doubt), terms
 
-    def terms(
-        self, works: Sequence[Features], target_id: str, time: float
-    ) -> Iterator[tuple[ChanceTerm, ...]]:
-        """Yield the largest terms of each work's score."""
-        target = self.targets.get(target_id) or _new_target(works)
-        slopes = {measure: weight.belief(time)[0] for measure, weight in self._measures.items()}
-        is_counted = any(work.views for work in works)
-        of_tag = cache(lambda tag: _tag_belief(self._tags[tag], target, time)[0])
-        for work in works:
-            effects: list[tuple[Kind, Weight, float]] = [
-                ("tag", self._tags[tag], of_tag(tag)) for tag in work.tags if tag in self._tags
-            ]
-            if artist := self._artists.get(work.artist_id):
-                effects.append(("artist", artist, artist.belief(time)[0]))
-            for measure, x in target.scales.measure(work, is_counted=is_counted):
-                effects.append((measure, self._sides[measure, x > 0], slopes[measure] * x))
-            effects.sort(key=lambda each: -abs(each[2]))
-            yield tuple(
-                ChanceTerm(kind, weight.name, round(effect, 2), weight.published, weight.reviewed)
-                for kind, weight, effect in effects[:_TERMS]
-                if abs(effect) >= _LEAST_EFFECT
-            )
+    def _terms(
+        self, work: Features, measures: list[tuple[Measure, float]], effects: list[float]
+    ) -> tuple[ChanceTerm, ...]:
+        """Name the largest effects. They are those of the tags, the artist and the measures."""
+        terms, sizes = [], list(map(abs, effects))
+        for n in sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True)[:_TERMS]:
+            if sizes[n] < _LEAST_EFFECT:
+                break
+            kind: Kind
+            if n < len(work.tags):
+                kind, weight = "tag", self._tags[work.tags[n]]
+            elif n < len(effects) - len(measures):
+                kind, weight = "artist", self._artists[work.artist_id]
+            else:
+                kind, x = measures[n - len(effects)]
+                weight = self._sides[kind, x > 0]
+            effect = round(effects[n], 2)
+            terms.append(ChanceTerm(kind, weight.name, effect, weight.published, weight.reviewed))
+        return tuple(terms)
 
     def refuses(self, mark: Mark, time: float) -> bool:
         """Tell whether nearly all works of a tag or an artist were turned down, and lately.
