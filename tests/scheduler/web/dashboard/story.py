@@ -116,10 +116,10 @@ async def _fire(world, tags, turn, random):
 
 
 @asynccontextmanager
-async def served(world):
+async def served(world, **options):
     """The origin of the world's scheduler."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        async with serving(app_of(world), listener):
+        async with serving(app_of(world, **options), listener):
             yield f"http://127.0.0.1:{listener.getsockname()[1]}"
 
 

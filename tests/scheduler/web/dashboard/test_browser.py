@@ -134,6 +134,18 @@ async def test_each_page_loads_only_its_thumbnails_and_fits_a_phone(browser, ori
     assert pages == [f"{origin}/dashboard{path}" for path in PATHS]
 
 
+@pytest.mark.parametrize(
+    ("query", "end"), [("", "slots changed"), ("&target=none", "There is no target")]
+)
+async def test_a_backtests_progress_gives_way_to_its_end(browser, told, query, end):
+    async with story.served(told, patience_s=0) as origin, tab(browser, origin) as page:
+        first = await page.goto(f"/dashboard/backtest?set=targets.*.minBookmarks=150{query}")
+
+        assert "The backtest is running" in await first.text()
+        await expect(page.locator("main")).to_contain_text(end)
+        await expect(page.locator("footer")).not_to_contain_text("refreshes")
+
+
 async def test_the_colours_follow_the_system(browser, origin):
     async with tab(browser, origin, color_scheme="light") as page:
         await page.goto("/dashboard")
