@@ -37,6 +37,14 @@ def current(old):
         old.reserved(FIRST_ID + n, str(now.date()))
 
 
+def old_database(deployment, tables, fill):
+    old = PixivFlow(deployment.directory / "data" / "pixiv-downloader.db", tables)
+    old.db.execute("BEGIN")
+    fill(old)
+    old.db.execute("COMMIT")
+    old.stop()
+
+
 def timed(deployment, *arguments):
     """Run a command, and return its JSON, its seconds and its peak RSS in MiB."""
     output, began = deployment.directory / "output.json", time.monotonic()
@@ -50,11 +58,7 @@ def timed(deployment, *arguments):
 
 def measure(tables, fill):
     with sink() as receiver, deployed(with_servers=False) as (deployment, pixiv):
-        old = PixivFlow(deployment.directory / "data" / "pixiv-downloader.db", tables)
-        old.db.execute("BEGIN")
-        fill(old)
-        old.db.execute("COMMIT")
-        old.stop()
+        old_database(deployment, tables, fill)
         new = pixiv.add_illust(id=FIRST_ID - 1, created=pixiv.now - timedelta(hours=1))
         for n in range(LISTED):
             pixiv.add_illust(id=FIRST_ID + n * 401)
