@@ -6,6 +6,8 @@ BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # Without cached bytecode, pytest spends seconds on rewriting the asserts at each start.
 PYTEST := PYTHONDONTWRITEBYTECODE= PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest
+# pip compiles only the dependencies. Under PYTHONDONTWRITEBYTECODE, each start would do the rest.
+COMPILE := $(BIN)/python -m compileall -q cli services shared
 # Each of these files records an install. The second adds the development tools.
 INSTALLED := .venv/.installed
 TOOLS := .venv/.tools-installed
@@ -17,6 +19,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
 
 install: $(INSTALLED) ## Install pixrelay in .venv, and a current nats-server and PostgreSQL if missing
+	@$(COMPILE)
 	@sh scripts/install-servers.sh $(BIN)/python
 
 demo: install ## Run the whole flow on a simulated Pixiv

@@ -1,15 +1,16 @@
 """The `pixrelay` command. Subcommands are imported when called, so that light ones start fast."""
 
+import atexit
 import gc
 import io
 import os
 import sys
 import textwrap
 from collections.abc import Sequence
-from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
+from pixrelay.startup import skip_unused_extras
 from pixrelay_shared.errors import PixrelayError, UsageError
 
 _COMMANDS = {
@@ -49,11 +50,23 @@ _COMMANDS = {
 _INTERRUPTED = 130
 
 
+def _version() -> str:
+    from pixrelay_shared.version import VERSION  # reading it would slow `--help`
+
+    return VERSION
+
+
+def _names_a_command(arguments: Sequence[str]) -> bool:
+    return any(not each.startswith("-") for each in arguments)
+
+
 def _app(arguments: Sequence[str]) -> App:
     app = App(
         name="pixrelay",
         help="Picks works on Pixiv on a schedule and submits them to TelePost.",
-        version=lambda: version("pixrelay"),
+        version=_version,
+        # The list of commands has no markup, and a Markdown parser is slow to load.
+        help_format="markdown" if _names_a_command(arguments) else "plaintext",
         default_parameter=Parameter(negative=()),
         result_action="return_int_as_exit_code_else_zero",
     )
@@ -68,7 +81,10 @@ def _app(arguments: Sequence[str]) -> App:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(20_000)  # at the default of 700, collecting takes a fifth of a start
+    atexit.register(gc.freeze)  # which spares the exit its collections of all that was loaded
     arguments = sys.argv[1:] if arguments is None else arguments
+    if _names_a_command(arguments):
+        skip_unused_extras()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # titles, under an ASCII locale
     try:

@@ -8,8 +8,6 @@ from functools import lru_cache
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-import httpx
-
 AUTHORITY_VARIABLE = "SSL_CERT_FILE"
 
 _bundles: dict[Path, Path] = {}
@@ -68,6 +66,8 @@ def _build(authorities: Path | None) -> ssl.SSLContext:
 
     OpenSSL lets the variable replace the others, and Pixiv could then not be reached.
     """
+    import httpx  # most commands make no request, and start faster without it
+
     context = httpx.create_ssl_context(trust_env=False)
     context.load_default_certs()
     if authorities is not None:

@@ -7,14 +7,9 @@ from pixrelay_shared.events.delivery import AttemptFailed
 from tests.support.collector import TRACES, Collector
 from tests.support.deployment import TRIGGER_TOKEN, schedule
 from tests.support.receiver import error
-from tests.support.task_faults import with_code
+from tests.support.task_faults import LIST_MODULES_AT_EXIT, with_code
 from tests.support.waiting import wait_until
 
-LIST_MODULES_AT_EXIT = """
-    import atexit, sys
-
-    atexit.register(lambda: print("modules:", *sys.modules, file=sys.stderr))
-"""
 WITHOUT_THE_EXTRA = "import sys; sys.modules['opentelemetry'] = None"
 
 

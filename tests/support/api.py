@@ -7,7 +7,7 @@ import httpx
 
 from pixrelay_scheduler.web.app import create_app
 from pixrelay_scheduler.web.context import Admin
-from pixrelay_shared.web.probes import Monitor
+from pixrelay_shared.web.monitor import Monitor
 from pixrelay_shared.web.server import serving
 from pixrelay_shared.web.tokens import admin_guard
 from tests.support.waiting import LIMIT_S

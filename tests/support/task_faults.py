@@ -3,6 +3,12 @@
 import os
 from textwrap import dedent
 
+LIST_MODULES_AT_EXIT = """
+    import atexit, sys
+
+    atexit.register(lambda: print("modules:", *sys.modules, file=sys.stderr))
+"""
+
 
 def with_code(directory, code):
     """Return the environment in which a service runs `code` before anything else."""

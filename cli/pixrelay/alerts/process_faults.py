@@ -18,7 +18,7 @@ from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.jetstream.account import quotas
 from pixrelay_shared.jetstream.presence import Process, Service, processes
 from pixrelay_shared.runtime import Runtime
-from pixrelay_shared.web.probes import Monitor, NotConsuming
+from pixrelay_shared.web.monitor import Monitor, NotConsuming
 
 _SERVICES: tuple[Service, ...] = get_args(Service)
 # A disk is low under this many bytes, or under a fifth of its size if that is less.

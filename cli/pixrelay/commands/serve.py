@@ -23,7 +23,8 @@ from pixrelay_scheduler.web.context import Admin
 from pixrelay_shared.config.advice import blind_spots
 from pixrelay_shared.jetstream.presence import Service, announce
 from pixrelay_shared.telemetry.logs import configure_logging, current_service
-from pixrelay_shared.web.server import VERSION, listen, serving
+from pixrelay_shared.version import VERSION
+from pixrelay_shared.web.server import listen, serving
 
 logger = structlog.get_logger()
 

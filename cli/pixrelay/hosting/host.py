@@ -31,8 +31,7 @@ from pixrelay_shared.jetstream.presence import Process, Service
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.telemetry import metrics
 from pixrelay_shared.telemetry.logs import as_service, current_service
-from pixrelay_shared.web.probes import Monitor, NotConsuming
-from pixrelay_shared.web.tokens import admin_guard
+from pixrelay_shared.web.monitor import Monitor, NotConsuming
 
 _ROUTE_SYNC_S = 30
 _NEW_EVENTS_S = 1
@@ -121,6 +120,8 @@ class Host:
         return failed_at if failed_at and failed_at > self.backend.nats.reconnected_at else None
 
     def start_monitoring(self, services: Collection[Service]) -> Monitor:
+        from pixrelay_shared.web.tokens import admin_guard  # only a service needs Litestar
+
         runtime = self.runtime
         from_log: list[metrics.Collect] = [
             partial(metrics.consumer_metrics, self._consumers),

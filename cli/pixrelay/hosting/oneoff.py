@@ -6,7 +6,6 @@ from contextlib import aclosing
 from datetime import datetime, timedelta
 
 from pixrelay.hosting.host import Host
-from pixrelay_scheduler.handlers.settlements import Ending
 from pixrelay_scheduler.schedules.triggers import Triggers
 from pixrelay_scheduler.slots.store import Slots
 from pixrelay_shared.background import cancel, result_of
@@ -17,6 +16,7 @@ from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.actors import Actor, acting
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import delivery, request
+from pixrelay_shared.events.delivery import Ending
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.values import DeliveryId
 from pixrelay_shared.jetstream.presence import Service, processes

@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 from msgspec.structs import replace
 
 from pixrelay.hosting.data_dir import TokenFile, find_data_dir, read_token
-from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_shared.config import (
     Config,
     ConfigError,
@@ -29,6 +28,9 @@ from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.clock import Clock
 from pixrelay_shared.eventlog.register import Register
 from pixrelay_shared.tls import AUTHORITY_VARIABLE, authority_warning
+
+if TYPE_CHECKING:
+    from pixrelay_scheduler.pixiv.account import PixivAccount
 
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON.")]
 Limit = Annotated[int, Parameter(help="How many of the newest to show; 0 for all.")]
@@ -96,7 +98,9 @@ class Settings:
             )
         return int(text)
 
-    def pixiv_account(self, clock: Clock, usage: Register | None = None) -> PixivAccount:
+    def pixiv_account(self, clock: Clock, usage: Register | None = None) -> "PixivAccount":
+        from pixrelay_scheduler.pixiv.account import PixivAccount  # few commands need httpx
+
         url = self._variable("PIXRELAY_PIXIV_BASE_URL")
         if url and not is_http_url(url):
             raise UsageError(

@@ -8,14 +8,12 @@ from datetime import date, time
 from itertools import count
 from pathlib import Path
 
-import yaml
-
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 32
 MAX_VALUES = 50_000
 
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
-_TOO_MANY = f"holds more than {MAX_VALUES:,} values"
+TOO_MANY = f"holds more than {MAX_VALUES:,} values"
 # Up to a line's value. Text pasted from a web page brings no-break spaces here.
 _LINE_START = re.compile(r"^[^\S\n]*+(?:-[^\S\n]++)?(?:\w++[^\S\n]*+[:=][^\S\n]*)?", re.MULTILINE)
 
@@ -56,7 +54,7 @@ def read_text(path: Path) -> str:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
         before = data[: error.start].decode(encoding, "replace")
-        raise BadFile(f"{_position(before)}: not UTF-8; save the file as UTF-8") from None
+        raise BadFile(f"{position(before)}: not UTF-8; save the file as UTF-8") from None
     return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff"))
 
 
@@ -72,7 +70,7 @@ def parse(text: str, suffix: str) -> dict[str, object]:
         raise BadFile(_TOO_DEEP) from None
     if not isinstance(document, dict):
         raise BadFile("must hold one block of keys, such as `targets`")
-    _check_size(document, 1, count(1))
+    check_size(document, 1, count(1))
     return document
 
 
@@ -89,21 +87,21 @@ def as_text(value: object) -> str | None:
             return None
 
 
-def _position(text_before: str) -> str:
+def position(text_before: str) -> str:
     lines = text_before.split("\n")
     return f"line {len(lines)}, column {len(lines[-1]) + 1}"
 
 
-def _check_size(value: object, depth: int, values: Iterator[int]) -> None:
+def check_size(value: object, depth: int, values: Iterator[int]) -> None:
     if depth > MAX_DEPTH:
         raise BadFile(_TOO_DEEP)
     if next(values) > MAX_VALUES:
-        raise BadFile(_TOO_MANY)
+        raise BadFile(TOO_MANY)
     if isinstance(value, int) and value.bit_length() > 64:
         raise BadFile("holds a number of more than 64 bits")
     if isinstance(value, dict | list):
         for child in value.values() if isinstance(value, dict) else value:
-            _check_size(child, depth + 1, values)
+            check_size(child, depth + 1, values)
 
 
 _STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
@@ -130,7 +128,7 @@ def _parse_json(text: str) -> object:
         hints = [hint for start, hint in _JSON_HINTS.items() if problem.startswith(start)]
         if error.pos >= len(text.rstrip()):
             problem, hints = "the file ends early", []
-        where = _position(text[: error.pos])
+        where = position(text[: error.pos])
         raise BadFile("; ".join([f"{where}: not valid JSON: {problem}", *hints])) from None
 
 
@@ -144,73 +142,13 @@ def _parse_toml(text: str) -> object:
     try:
         return tomllib.loads(text, parse_float=Bare)
     except ValueError as error:
-        problem = str(error).replace("end of document", _position(text))
+        problem = str(error).replace("end of document", position(text))
         if match := re.fullmatch(r"(.*) \(at (line \d+, column \d+)\)", problem):
             raise BadFile(f"{match[2]}: not valid TOML: {match[1]}") from None
         raise BadFile(f"not valid TOML: {problem}") from None
 
 
-_YAML_TAG = "tag:yaml.org,2002:"
-_QUOTE_IT = "put quotes around a value that starts with *, !, @, % or {{, or holds ': '"
-
-
-class _CountingLoader(yaml.SafeLoader):
-    """Limits the number of nodes, or a file within the size limit could take 300 MB."""
-
-    _nodes = 0
-
-    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
-        self._nodes += not (isinstance(parent, yaml.MappingNode) and index is None)  # not a key
-        if self._nodes > MAX_VALUES:
-            raise BadFile(_TOO_MANY)
-        return super().compose_node(parent, index)
-
-
 def _parse_yaml(text: str) -> object:
-    try:
-        nodes = [node for node in yaml.compose_all(text, _CountingLoader) if node.value != ""]
-    except yaml.reader.ReaderError as error:
-        raise BadFile(f"{_position(text[: error.position])}: a control character") from None
-    except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
-        where = _position(text[: mark.index] if mark else text)
-        problem = re.sub(r"(alias|handle) '.*", r"\1", error.problem or "")
-        hint = "indent with spaces, not tabs" if r"'\t'" in problem else _QUOTE_IT
-        raise BadFile(f"{where}: not valid YAML: {problem}; {hint}") from None
-    if len(nodes) > 1:
-        raise _at(nodes[1], "a second YAML document starts here; keep one")
-    return _from_yaml(nodes[0], 1, count(1)) if nodes else None
+    from pixrelay_shared.config.yaml_format import parse_yaml  # PyYAML slows every start
 
-
-def _at(node: yaml.Node, problem: str) -> BadFile:
-    mark = node.start_mark
-    return BadFile(f"line {mark.line + 1}, column {mark.column + 1}: {problem}")
-
-
-def _from_yaml(node: yaml.Node, depth: int, values: Iterator[int]) -> object:
-    # Counted while aliases expand: a few lines of them can stand for billions of values.
-    _check_size(None, depth, values)
-    if not node.tag.startswith(_YAML_TAG):
-        raise _at(node, f"YAML tags are not supported; {_QUOTE_IT}")
-    if isinstance(node, yaml.SequenceNode):
-        return [_from_yaml(item, depth + 1, values) for item in node.value]
-    if isinstance(node, yaml.ScalarNode):
-        if node.tag == f"{_YAML_TAG}null":
-            return None
-        return node.value if node.style or node.tag == f"{_YAML_TAG}str" else Bare(node.value)
-
-    pairs: list[tuple[str, object]] = []
-    inherited: dict[str, object] = {}
-    for key, child in node.value:
-        if not isinstance(key, yaml.ScalarNode):
-            raise _at(node, f"not valid here; {_QUOTE_IT}")
-        value = _from_yaml(child, depth + 1, values)
-        if key.tag != f"{_YAML_TAG}merge":
-            pairs.append((key.value, value))
-            continue
-        for parent in value if isinstance(value, list) else [value]:
-            if not isinstance(parent, dict):
-                raise _at(key, "<< takes a block of keys, or a list of blocks")
-            inherited = parent | inherited
-    own = dict(pairs)
-    return Block([*(pair for pair in inherited.items() if pair[0] not in own), *pairs])
+    return parse_yaml(text)

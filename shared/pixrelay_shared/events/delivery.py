@@ -184,6 +184,7 @@ DeliveryEvent = (
     | DeliveryRetried
     | DeliveryDiscarded
 )
+Ending = DeliveryConfirmed | DeliveryDuplicate | DeliveryDeadLettered | DeliveryDiscarded
 
 
 class RoutePaused(Event, frozen=True, kw_only=True):

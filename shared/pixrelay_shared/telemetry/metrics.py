@@ -16,14 +16,15 @@ from nats.aio.client import Client
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.delivery import RoutePaused
-from pixrelay_shared.jetstream.consumers import JetStreamConsumers
 from pixrelay_shared.jetstream.failures import nats_errors
 from pixrelay_shared.jetstream.presence import Process
 from pixrelay_shared.runtime import Runtime
-from pixrelay_shared.web.server import VERSION
+from pixrelay_shared.version import VERSION
 
 if TYPE_CHECKING:
     from prometheus_client import Metric as Family
+
+    from pixrelay_shared.jetstream.consumers import JetStreamConsumers
 
 _OTHER = "(other)"
 # Well within Prometheus's default timeout of 10 s.
@@ -149,7 +150,7 @@ def process_metrics(process: Process) -> list[Metric]:
     ]
 
 
-async def consumer_metrics(consumers: JetStreamConsumers) -> list[Metric]:
+async def consumer_metrics(consumers: "JetStreamConsumers") -> list[Metric]:
     labels = ("consumer", "route", "lane")
     backlog = Metric("consumer_backlog", "Messages that no worker has seen.", labels)
     unacked = Metric("consumer_unacknowledged", "Messages being handled or put off.", labels)

@@ -43,7 +43,7 @@ from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.telemetry.logs import current_service
 from pixrelay_shared.telemetry.otlp import exporting, sdk_variables
 from pixrelay_shared.telemetry.tracing import TracedRequest, request_observer
-from pixrelay_shared.web.server import VERSION
+from pixrelay_shared.version import VERSION
 
 
 @contextmanager

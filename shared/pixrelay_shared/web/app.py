@@ -9,6 +9,8 @@ from litestar import Litestar, Request, Response
 from litestar.connection import ASGIConnection
 from litestar.exceptions import HTTPException, InternalServerException, MethodNotAllowedException
 from litestar.openapi import ResponseSpec
+from litestar.plugins import PluginProtocol
+from litestar.plugins.core import MsgspecDIPlugin
 from litestar.types import ControllerRouterHandler
 from msgspec import Struct
 
@@ -63,11 +65,20 @@ def error_response(request: AnyRequest, error: Exception) -> Response[object]:
     return Refusal(500, "the request failed; it is safe to repeat").response()
 
 
+class _App(Litestar):
+    """An app for msgspec alone. Litestar would also load both versions of pydantic."""
+
+    # Litestar has no option for this. tests/cli/test_imports.py guards it.
+    @staticmethod
+    def _get_default_plugins(plugins: list[PluginProtocol]) -> list[PluginProtocol]:
+        return [*plugins, MsgspecDIPlugin()]
+
+
 def new_app(
     endpoints: Sequence[ControllerRouterHandler],
     on_error: Callable[[AnyRequest, Exception], Response[object]] = error_response,
 ) -> Litestar:
-    return Litestar(
+    return _App(
         endpoints,
         guards=[_screen],
         request_max_body_size=MAX_BODY_BYTES,

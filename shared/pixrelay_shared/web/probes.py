@@ -1,40 +1,17 @@
 """The `/ready` and `/metrics` endpoints of both services."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
 from typing import Literal
 
 from litestar import Response, Router, get
-from litestar.types import Guard
 from msgspec import Struct
 
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.web.app import answer
+from pixrelay_shared.web.monitor import Monitor, NotConsuming
 from pixrelay_shared.web.tokens import ADMIN_SECURITY
 
 _READY_TIMEOUT_S = 2
-
-
-@dataclass(frozen=True, kw_only=True)
-class Monitor:
-    """The sources of a process's `/health`, `/ready` and `/metrics`."""
-
-    faults: Callable[[], list[str]]
-    """Lists what only a restart can mend. Callers without a token see it."""
-    check: Callable[[], Awaitable[object]]
-    """Raises a `PixrelayError` while the service cannot do its work."""
-    scrape: Callable[[], Awaitable[bytes]]
-    guard: Guard
-    """Protects `/metrics`."""
-
-
-class NotConsuming(PixrelayError):
-    """Some consumers have stopped, so the service is not ready."""
-
-    def __init__(self, stalled: Mapping[str, str]) -> None:
-        super().__init__(f"these consumers have stopped: {', '.join(stalled)}")
-        self.stalled = dict(stalled)
 
 
 class Readiness(Struct, frozen=True, omit_defaults=True):

@@ -8,7 +8,6 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from importlib.metadata import version
 from typing import NoReturn, cast
 
 import structlog
@@ -21,8 +20,6 @@ from pixrelay_shared.background import cancel, repeat
 from pixrelay_shared.errors import PixrelayError
 
 logger = structlog.get_logger()
-
-VERSION = version("pixrelay")
 
 _MAX_CONNECTIONS = 256
 _IDLE_S = 10.0

@@ -11,7 +11,7 @@ from pixrelay_shared.config import Config
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.presence import Process, announce
-from pixrelay_shared.web.probes import Monitor, NotConsuming
+from pixrelay_shared.web.monitor import Monitor, NotConsuming
 from tests.support.memory import memory_runtime
 from tests.support.waiting import eventually
 

@@ -19,7 +19,7 @@ from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
 from pixrelay_shared.jetstream.log import JetStreamLog
 from pixrelay_shared.jetstream.stalls import PATIENCE, Worker
-from pixrelay_shared.web.probes import NotConsuming
+from pixrelay_shared.web.monitor import NotConsuming
 from tests.support.api import monitor_of
 from tests.support.clock import FakeClock
 from tests.support.relay import Relay

@@ -2,9 +2,10 @@
 
 from litestar import Litestar, Response, get
 
+from pixrelay_shared.version import VERSION
 from pixrelay_shared.web.app import new_app
-from pixrelay_shared.web.probes import Monitor, probe_endpoints
-from pixrelay_shared.web.server import VERSION
+from pixrelay_shared.web.monitor import Monitor
+from pixrelay_shared.web.probes import probe_endpoints
 
 
 def create_app(monitor: Monitor) -> Litestar:

@@ -22,6 +22,7 @@ from pixrelay_shared.events.delivery import (
     DeliveryDiscarded,
     DeliveryDuplicate,
     DeliveryRetried,
+    Ending,
 )
 from pixrelay_shared.events.error import Diagnosis, Origin
 from pixrelay_shared.events.outcome import DeliveryOutcome, DeliveryResult
@@ -29,7 +30,6 @@ from pixrelay_shared.events.slot import Settlement
 from pixrelay_shared.events.values import DeliveryId, Failure, WorkSummary
 from pixrelay_shared.runtime import Runtime
 
-Ending = DeliveryConfirmed | DeliveryDuplicate | DeliveryDeadLettered | DeliveryDiscarded
 _Answered = AttemptFailed | DeliveryConfirmed | DeliveryDuplicate | DeliveryDeadLettered
 
 _FOR_THE_SLOT: dict[DeliveryResult, Settlement] = {

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from pixrelay_scheduler.reports.taste_words import learnt_order
 from pixrelay_scheduler.selection.observations import is_of_the_reserve
-from pixrelay_scheduler.selection.sources.pool import DUPLICATE
+from pixrelay_scheduler.system_errors.skips import DUPLICATE
 from pixrelay_shared.config import Target
 from pixrelay_shared.events import words
 from pixrelay_shared.events.scan import NAMED, NOT_NEEDED, CandidatesScanned

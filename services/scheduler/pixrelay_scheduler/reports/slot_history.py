@@ -11,7 +11,6 @@ from itertools import zip_longest
 
 from psycopg.rows import DictRow
 
-from pixrelay_scheduler.handlers.settlements import Ending
 from pixrelay_scheduler.projection import queries
 from pixrelay_scheduler.projection.database import Database, DatabaseUnavailable
 from pixrelay_scheduler.projection.integrity import ensure_copy_is_in_log
@@ -20,6 +19,7 @@ from pixrelay_shared.eventlog.integrity import LogRewound
 from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.eventlog.records import Record, decode
 from pixrelay_shared.events import delivery, subjects
+from pixrelay_shared.events.delivery import Ending
 from pixrelay_shared.events.error import ErrorRecorded
 from pixrelay_shared.events.request import Request
 from pixrelay_shared.events.slot import SlotOpened

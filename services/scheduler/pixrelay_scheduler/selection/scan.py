@@ -17,11 +17,11 @@ from pixrelay_scheduler.selection.history import PastPick
 from pixrelay_scheduler.selection.learnt_order import LearntOrder
 from pixrelay_scheduler.selection.outages import OutageCheck, failure_for, skip_for
 from pixrelay_scheduler.selection.sources import pools
-from pixrelay_scheduler.selection.sources.pool import DUPLICATE, Pool, shuffled
+from pixrelay_scheduler.selection.sources.pool import Pool, shuffled
 from pixrelay_scheduler.slots.imports import ensure_imports_finished
 from pixrelay_scheduler.slots.state import Pick
 from pixrelay_scheduler.slots.variables import slot_variables, work_variables
-from pixrelay_scheduler.system_errors.skips import ImageProcessingFailed, Skip, Unusable
+from pixrelay_scheduler.system_errors.skips import DUPLICATE, ImageProcessingFailed, Skip, Unusable
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.eventlog.records import UnreadableEvent

@@ -15,6 +15,9 @@ class Skip(Struct, frozen=True):
     """The work does not count against the candidates that a scan may look at or try."""
 
 
+DUPLICATE = Skip("duplicate", "it was already taken for this route", free=True)
+
+
 class Unusable(Exception):
     """This work cannot be sent. The scan goes on to the next."""
 

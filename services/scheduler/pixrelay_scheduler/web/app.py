@@ -22,9 +22,10 @@ from pixrelay_scheduler.web.context import Admin
 from pixrelay_scheduler.web.dashboard.problems import is_for_a_person, problem_page
 from pixrelay_scheduler.web.dashboard.router import dashboard_pages
 from pixrelay_shared.runtime import Runtime
+from pixrelay_shared.version import VERSION
 from pixrelay_shared.web.app import AnyRequest, answer, new_app
-from pixrelay_shared.web.probes import Monitor, probe_endpoints
-from pixrelay_shared.web.server import VERSION
+from pixrelay_shared.web.monitor import Monitor
+from pixrelay_shared.web.probes import probe_endpoints
 
 
 class Health(Struct, frozen=True, kw_only=True):

@@ -21,11 +21,9 @@ from pixrelay_scheduler.selection.context import ScanContext
 from pixrelay_scheduler.selection.outages import skip_for
 from pixrelay_scheduler.selection.reserve import ReservedWork
 from pixrelay_scheduler.selection.trust import SEARCH, Trust
-from pixrelay_scheduler.system_errors.skips import Skip
+from pixrelay_scheduler.system_errors.skips import DUPLICATE, Skip
 from pixrelay_shared.events.scan import Candidate
 from pixrelay_shared.events.values import WorkSummary
-
-DUPLICATE = Skip("duplicate", "it was already taken for this route", free=True)
 
 _RANDOM_TRIES = 50
 _SPARE_TRIES = 20

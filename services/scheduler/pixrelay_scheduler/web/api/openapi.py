@@ -20,8 +20,8 @@ from pixrelay_scheduler.web.api.v1.document import Json, describe_input
 from pixrelay_scheduler.web.api.v1.inputs import input_type
 from pixrelay_shared.eventlog.actors import LONGEST_NAME, LONGEST_REASON
 from pixrelay_shared.runtime import Runtime
+from pixrelay_shared.version import VERSION
 from pixrelay_shared.web.app import MAX_BODY_BYTES
-from pixrelay_shared.web.server import VERSION
 from pixrelay_shared.web.tokens import ADMIN_SECURITY, READ_SECURITY, guard
 
 _ERROR_BODY = {"$ref": "#/components/schemas/ErrorBody"}

@@ -6,15 +6,18 @@ from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 from secrets import token_hex
+from typing import TYPE_CHECKING
 from urllib.parse import quote, urlencode
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from litestar import MediaType, Response
 
 from pixrelay_scheduler.web.dashboard import words
 from pixrelay_shared.events import words as codes
 from pixrelay_shared.events.descriptions import describe
 from pixrelay_shared.text import count
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 Page = Response[str]
 
@@ -65,7 +68,9 @@ def render(template: str, status: int = 200, /, **values: object) -> Page:
 
 
 @cache
-def _templates() -> Environment:
+def _templates() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined  # for the first page
+
     templates = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
