@@ -20,7 +20,7 @@ from pixrelay_scheduler.service import SchedulerService, running_scheduler
 from pixrelay_scheduler.web.metrics.backups import backup_metrics
 from pixrelay_scheduler.web.metrics.pixiv import account_metrics
 from pixrelay_scheduler.web.metrics.schedules import ScheduleGauges
-from pixrelay_scheduler.web.metrics.tables import table_metrics
+from pixrelay_scheduler.web.metrics.tables import TableMetrics
 from pixrelay_shared.background import Step, Supervisor
 from pixrelay_shared.config.digest import config_digest
 from pixrelay_shared.config.tracing import is_tracing_on
@@ -135,7 +135,7 @@ class Host:
             from_log.append(ScheduleGauges(runtime).collect)
             from_log.append(partial(account_metrics, runtime))
             from_log.append(partial(backup_metrics, self.journal))
-            sources["postgres"] = [partial(table_metrics, runtime, self.backend.database)]
+            sources["postgres"] = [TableMetrics(runtime, self.backend.database).collect]
         scraper = metrics.Scraper(
             services, sources, own=lambda: metrics.process_metrics(self.describe())
         )

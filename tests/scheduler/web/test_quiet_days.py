@@ -1,7 +1,7 @@
 """A day with nothing new, as the dashboard and the metrics show it."""
 
 from pixrelay_scheduler.projection.database import Database
-from pixrelay_scheduler.web.metrics.tables import table_metrics
+from pixrelay_scheduler.web.metrics.tables import TableMetrics
 from pixrelay_shared.telemetry.metrics import Scraper
 from tests.scheduler.web.dashboard.test_pages import text
 from tests.support.scraping import Samples
@@ -15,7 +15,7 @@ async def test_nothing_new_shows_as_healthy(world, admin, database_url, namespac
 
     paths = ("", f"/slot?id={slot_id}", "/day?date=2026-01-05", "/supply")
     front, slot, day, supply = [text(await admin.get(f"/dashboard{path}")) for path in paths]
-    sources = {"postgres": [lambda: table_metrics(world.runtime, database)]}
+    sources = {"postgres": [TableMetrics(world.runtime, database).collect]}
     samples = Samples((await Scraper(["scheduler"], sources).scrape()).decode())
 
     assert "Nothing needs attention" in front

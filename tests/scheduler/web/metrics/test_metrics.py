@@ -6,11 +6,12 @@ from functools import partial
 import pytest
 
 from pixrelay_delivery.web.metrics import AttemptCounter
+from pixrelay_scheduler.projection import refold
 from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.schedules.decider import Pause, Resume
 from pixrelay_scheduler.schedules.store import ScheduleStatuses
 from pixrelay_scheduler.web.metrics.schedules import ScheduleGauges
-from pixrelay_scheduler.web.metrics.tables import table_metrics
+from pixrelay_scheduler.web.metrics.tables import TableMetrics
 from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events import subjects
 from pixrelay_shared.telemetry import metrics
@@ -31,7 +32,7 @@ def monitor(world, database_url, namespace):
         from_log = [ScheduleGauges(runtime).collect, AttemptCounter(runtime).collect]
         sources = {
             "nats": [*from_log, partial(metrics.route_metrics, runtime)],
-            "postgres": [partial(table_metrics, runtime, Database(database_url, namespace))],
+            "postgres": [TableMetrics(runtime, Database(database_url, namespace)).collect],
         }
         scraper = metrics.Scraper(["scheduler", "delivery"], sources)
 
@@ -211,3 +212,27 @@ async def test_a_silent_server_costs_a_scrape_only_its_own_metrics(monkeypatch):
     samples = Samples((await scraper.scrape()).decode())
 
     assert (samples("quick"), samples("nats_up"), samples("postgres_up")) == (7, 1, 0)
+
+
+async def test_the_rows_are_added_up_again_only_after_an_event_or_a_rebuild(
+    world, monitor, database_url, namespace
+):
+    async def successes():
+        return (await scrape())("slots_total", outcome="success")
+
+    await world.start()
+    scrape, database = monitor(), Database(database_url, namespace)
+    assert await successes() == 0
+    world.add()
+    await world.run()
+    assert await successes() == 1
+
+    async with database.connect() as connection:
+        await connection.execute("UPDATE slots SET business_status = NULL")
+        assert await successes() == 1
+        scrape = monitor()
+        assert await successes() == 0
+        async with refold.temporary_tables(connection) as tables:
+            await refold.replace_rows(connection, database, world.log, tables)
+
+    assert await successes() == 1

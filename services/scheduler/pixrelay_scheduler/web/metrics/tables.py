@@ -20,6 +20,8 @@ from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.telemetry.metrics import Histogram, Metric, bounded, single
 
 _TOTALS = (files(__package__) / "totals.sql").read_bytes()
+# Whatever changes the rows, a rebuild too, writes the checkpoint in the same transaction.
+_VERSION = "SELECT xmin, seq FROM checkpoint"
 _HEAD_TIMEOUT_S = 1
 # A slot or a delivery can wait out a paused route, which takes up to three days.
 _SLOT_BOUNDS = (1, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 21600, 86400)
@@ -84,24 +86,38 @@ async def read_totals(connection: Connection) -> Totals:
     return msgspec.convert(await (await connection.execute(_TOTALS, bounds)).fetchone(), Totals)
 
 
-async def table_metrics(runtime: Runtime, database: Database) -> list[Metric]:
-    head = None
-    with suppress(LogUnavailable, TimeoutError):  # first, so that newer events are no lag
-        async with asyncio.timeout(_HEAD_TIMEOUT_S):
-            head = await runtime.log.head()
-    async with database.connect() as connection:
-        totals = await read_totals(connection)
-    lag = Metric("projection_lag_events", "Events that the tables do not reflect yet.")
-    if head is not None:
-        lag.add(max(head - totals.position, 0))
-    return [
-        lag,
-        single("unreadable_events", "Events that could not be decoded.", totals.unreadable),
-        *_slots(totals.slots, runtime.config),
-        *_misses(totals.misses, runtime.config),
-        *_deliveries(totals.unsettled, runtime.config, runtime.clock.now()),
-        *_durations(totals, runtime.config),
-    ]
+class TableMetrics:
+    """Collects the metrics. It adds the rows up again only when the tables have changed."""
+
+    def __init__(self, runtime: Runtime, database: Database) -> None:
+        self._runtime = runtime
+        self._database = database
+        self._known: tuple[object, Totals] | None = None
+
+    async def collect(self) -> list[Metric]:
+        runtime, head = self._runtime, None
+        with suppress(LogUnavailable, TimeoutError):  # first, so that newer events are no lag
+            async with asyncio.timeout(_HEAD_TIMEOUT_S):
+                head = await runtime.log.head()
+        totals = await self._totals()
+        lag = Metric("projection_lag_events", "Events that the tables do not reflect yet.")
+        if head is not None:
+            lag.add(max(head - totals.position, 0))
+        return [
+            lag,
+            single("unreadable_events", "Events that could not be decoded.", totals.unreadable),
+            *_slots(totals.slots, runtime.config),
+            *_misses(totals.misses, runtime.config),
+            *_deliveries(totals.unsettled, runtime.config, runtime.clock.now()),
+            *_durations(totals, runtime.config),
+        ]
+
+    async def _totals(self) -> Totals:
+        async with self._database.connect() as connection:
+            version = await (await connection.execute(_VERSION)).fetchone()
+            if self._known is None or self._known[0] != version:
+                self._known = version, await read_totals(connection)
+            return self._known[1]
 
 
 def _slots(groups: list[FinishedSlots], config: Config) -> list[Metric]:
