@@ -8,6 +8,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
+from math import inf
 from typing import Any, NoReturn, TypeVar
 
 import structlog
@@ -20,6 +21,7 @@ T = TypeVar("T")
 Step = Callable[[], Awaitable[float | None]]
 
 _CANCEL_AGAIN_S = 0.5
+_TICK_S = 1
 # Every wait for a server has a far shorter timeout, so an outage alone never gets here.
 LONGEST_STEP_S = 600.0
 
@@ -121,7 +123,17 @@ async def repeat(step: Step, *, every: float, fatal: tuple[type[Exception], ...]
             if reported != repr(error):
                 logger.exception("a background task failed and will run again")
             reported = repr(error)
-        await asyncio.sleep(every if wait is None else wait)
+        await asyncio.sleep(_towards_a_tick(every if wait is None else wait))
+
+
+def _towards_a_tick(wait_s: float) -> float:
+    """Shorten a wait by up to a tenth, so that all loops come to wake at the same moments.
+
+    Waking costs an idle process more than the rounds of its loops do.
+    """
+    if not _TICK_S <= wait_s < inf:
+        return wait_s
+    return wait_s - min((asyncio.get_running_loop().time() + wait_s) % _TICK_S, wait_s / 10)
 
 
 async def cancel(*tasks: asyncio.Task[object]) -> None:

@@ -6,7 +6,7 @@ from math import inf
 
 import pytest
 
-from pixrelay_shared.background import Supervisor, cancel
+from pixrelay_shared.background import Supervisor, _towards_a_tick, cancel
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.jetstream.failures import nats_errors
 from tests.support.waiting import eventually
@@ -98,3 +98,18 @@ async def test_a_round_is_hung_only_while_it_runs_past_its_time():
     await eventually(lambda: rounds)
     assert tasks.hung == []  # the pause between two rounds does not count
     await tasks.stop()
+
+
+@pytest.mark.parametrize("wait_s", [1, 2, 5, 30])
+@pytest.mark.parametrize("started", [0.0, 0.26, 0.99])
+async def test_loops_come_to_wake_together_and_never_late(monkeypatch, started, wait_s):
+    now = started
+    with monkeypatch.context() as patch:
+        patch.setattr(asyncio.get_running_loop(), "time", lambda: now)
+        for _ in range(12):
+            now += 0.003  # the round itself
+            slept = _towards_a_tick(wait_s)
+            assert 0.9 * wait_s <= slept <= wait_s
+            now += slept
+
+    assert now == pytest.approx(round(now))

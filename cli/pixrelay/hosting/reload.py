@@ -18,7 +18,7 @@ from pixrelay_shared.runtime import Runtime
 
 logger = structlog.get_logger()
 
-_POLL_S = 0.5
+_POLL_S = 1
 RETRY_S = 2
 
 

@@ -24,6 +24,7 @@ _SETTINGS = (
     "--shared_buffers=16MB",
     "--max_wal_size=128MB",
     "--jit=off",
+    "--max_logical_replication_workers=0",  # which spares a process
     "--log_checkpoints=off",
 )
 

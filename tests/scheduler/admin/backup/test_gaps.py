@@ -232,6 +232,17 @@ async def test_a_disk_that_goes_bad_under_a_running_server_is_noticed(store, mon
         await watching.watch()
 
 
+async def test_an_idle_process_checks_the_log_before_it_takes_a_work(store, monkeypatch):
+    idle = store.guard()
+    await idle.ensure_whole()
+    await store.js.delete_stream(store.name)
+
+    monkeypatch.setattr(idle, "_counted_at", idle._counted_at - 5)
+
+    with pytest.raises(LogRewound, match="is gone"):
+        await idle.before_append("work.bot.novel.1")
+
+
 async def prepare_to_lose_event_5(store):
     """PostgreSQL has not copied events 11 and 12, and three consumers are under way."""
     await store.project()
