@@ -30,6 +30,8 @@ _PARAMETERS = {
     "item": "`<type>-<id>` of a work, the name of a notice, or `<type>-<sequence>` of an event.",
     "number": "Counts from 1 within one delivery.",
     "lane": "`work`, `notice` or `event`.",
+    "duty": "A lane, or `reviews`.",
+    "through": "The sequence up to which a consumer has handled every event.",
     "pass": "A slot's turn on the Pixiv account, from 1.",
     "after": "The sequence of the event that made a worker let the earlier request go.",
     "stage": "The fallback stage, from 0.",

@@ -12,6 +12,7 @@ from datetime import timedelta
 from PIL import Image
 
 from pixrelay.simulator import Fault
+from pixrelay_delivery.lanes.leftovers import LINGER
 from pixrelay_scheduler.admin.audit.daily import DailySeal
 from pixrelay_scheduler.admin.backfill import backfill
 from pixrelay_scheduler.admin.backup.format import to_line
@@ -27,6 +28,7 @@ from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events import delivery, history, subjects
 from pixrelay_shared.events.audit import LogRestored
 from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
+from pixrelay_shared.events.routes import ConsumerRetired
 from pixrelay_shared.events.values import WorkSummary
 from tests.audit.recordings import RECORDINGS, state_of
 from tests.cli.alerts.rig import ALERTS, Rig
@@ -57,6 +59,7 @@ async def test_record(world):
         _a_wait_for_the_budget,
         _a_chat,
         _a_rename,
+        _a_retirement,
         _a_stop,
     )
     for chapter in (*chapters, _a_subscriber, _an_alert):
@@ -261,6 +264,14 @@ async def _a_rename(world):
     await world.run()
     await actions.confirm(world.log, world.log.events(delivery.DeliveryDeadLettered)[-1].delivery)
     await world.consumers.settle()
+
+
+async def _a_retirement(world):
+    """The consumers of the names that have left the config go."""
+    await world.delivery.sync_routes()
+    world.clock.advance(LINGER.total_seconds())
+    await world.delivery.sync_routes()
+    assert world.log.events(ConsumerRetired)
 
 
 async def _a_restore_and_a_seal(world):

@@ -10,7 +10,6 @@ from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.events import subjects
 
 ACK_WAIT_S = 10
-LONGEST_NAK_S = 30
 
 
 class Chance:
@@ -42,6 +41,8 @@ class _Queue:
     holder: dict = field(default_factory=dict)
     workers: list = field(default_factory=list)
     """Those that wait for a message."""
+    crews: Counter = field(default_factory=Counter)
+    """How many workers each process has."""
 
 
 class Broker:
@@ -51,24 +52,34 @@ class Broker:
         self._log, self._chance = log, chance
         self._loop = asyncio.get_running_loop()
         self.queues = {}
+        self._deleted = {}
 
     def declare(self, consumer):
         if consumer.name not in self.queues:
-            wanted = (
-                r.seq for r in self._log.records if subjects.matches(consumer.subject, r.subject)
-            )
+            records = self._log.records[consumer.after :]
+            wanted = (r.seq for r in records if subjects.matches(consumer.subject, r.subject))
+            self._deleted.pop(consumer.name, None)
             self.queues[consumer.name] = _Queue(consumer, list(wanted))
         return self.queues[consumer.name]
 
+    def delete(self, name):
+        """Its later messages are still noted, so that the run waits for them."""
+        queue = self.queues.pop(name)
+        self._deleted[name] = _Queue(queue.consumer, queue.unread)
+
+    @property
+    def _all_queues(self):
+        return [*self.queues.values(), *self._deleted.values()]
+
     def published(self, record):
-        for queue in self.queues.values():
+        for queue in self._all_queues:
             if subjects.matches(queue.consumer.subject, record.subject):
                 queue.unread.append(record.seq)
                 self.dispatch(queue)
 
     @property
     def is_idle(self):
-        return not any(queue.unread or queue.due for queue in self.queues.values())
+        return not any(queue.unread or queue.due for queue in self._all_queues)
 
     def dispatch(self, queue):
         now, limit = self._loop.time() + 1e-6, queue.consumer.max_in_flight
@@ -107,7 +118,7 @@ class Broker:
                 self.put_off(queue, seq, ACK_WAIT_S)
         elif isinstance(handled, Later):
             wait = (handled.at - clock.now()).total_seconds()
-            self.put_off(queue, seq, min(max(wait, 0.01), LONGEST_NAK_S))
+            self.put_off(queue, seq, min(max(wait, 0.01), queue.consumer.longest_wait_s))
         else:
             queue.due.pop(seq, None)
             queue.holder.pop(seq, None)
@@ -146,7 +157,6 @@ class Process:
         self._log, self._chance = world.log, world.chance
         self._loop = asyncio.get_running_loop()
         self._tasks = {}  # in order, since a set would cancel them by their addresses
-        self._workers = Counter()
         self.is_alive, self._frozen_until = True, 0
 
     @property
@@ -237,9 +247,25 @@ class Process:
         self.broker.declare(consumer)
 
     async def serve(self, consumer, handler, *, workers=1):
-        while self._workers[consumer.name] < workers:
-            self._workers[consumer.name] += 1
-            _Worker(self, self.broker.declare(consumer), handler).wait_for_a_message()
+        queue = self.broker.declare(consumer)
+        while queue.crews[self] < workers:
+            queue.crews[self] += 1
+            _Worker(self, queue, handler).wait_for_a_message()
+
+    async def remove(self, consumer):
+        await self.hazard(f"before removing {consumer.name}")
+        if (queue := self.broker.queues.get(consumer.name)) is None:
+            return
+        others = [each for each in queue.workers if each.process is not self]
+        if len(queue.workers) - len(others) == queue.crews[self]:
+            queue.workers = others
+            del queue.crews[self]
+            if not (queue.due or any(process.is_alive for process in queue.crews)):
+                self.broker.delete(consumer.name)
+
+    async def positions(self):
+        head, queues = await self.head(), self.broker.queues.items()
+        return {name: min([*q.unread, *q.due], default=head + 1) - 1 for name, q in queues}
 
     async def declared_routes(self):
         return {q.consumer.route for q in self.broker.queues.values() if q.consumer.route}

@@ -266,7 +266,13 @@ class _World:
         if name.startswith("delivery"):
             hosts = self.bots | {"subscriber": self.subscriber, "chat": self.room}
             network = Network(process, self.chance, hosts)
-            service = DeliveryService(runtime, transport=network, random=self.random, workers=2)
+            service = DeliveryService(
+                runtime,
+                transport=network,
+                random=self.random,
+                workers=2,
+                linger=timedelta(seconds=20),
+            )
             if self.has_subscriber:
                 process.spawn(process.keep_calling(service.request_events, every=NEW_EVENTS_S - 1))
         else:

@@ -134,11 +134,18 @@ class MemoryConsumers:
         self.queues = {}
 
     async def declare(self, consumer):
-        self.queues.setdefault(consumer.name, Queue(consumer))
+        self.queues.setdefault(consumer.name, Queue(consumer, read_to=consumer.after))
 
     async def serve(self, consumer, handler, *, workers=1):
         await self.declare(consumer)
         self.queues[consumer.name].handler = handler
+
+    async def remove(self, consumer):
+        self.queues.pop(consumer.name, None)
+
+    async def positions(self):
+        self._fill()
+        return {name: min(q.due, default=q.read_to + 1) - 1 for name, q in self.queues.items()}
 
     async def declared_routes(self):
         return {queue.consumer.route for queue in self.queues.values() if queue.consumer.route}

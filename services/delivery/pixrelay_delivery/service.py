@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from datetime import timedelta
 from random import Random
 
 from pixrelay_delivery.lanes.attempts import Attempts
@@ -9,18 +10,21 @@ from pixrelay_delivery.lanes.breaker import CircuitBreaker
 from pixrelay_delivery.lanes.callbacks import Callbacks
 from pixrelay_delivery.lanes.event_requester import EventRequester
 from pixrelay_delivery.lanes.handler import WORKERS_PER_LANE, LaneHandler
+from pixrelay_delivery.lanes.leftovers import LINGER, Key, Leftovers
 from pixrelay_delivery.lanes.pacing import Pacer
 from pixrelay_delivery.reviews.follower import ReviewFollower
 from pixrelay_delivery.senders.lookup import RouteLookup
 from pixrelay_delivery.senders.transport import Transport
 from pixrelay_shared.blocks.store import BlockStore
+from pixrelay_shared.deliveries.retirements import Retirements
 from pixrelay_shared.deliveries.store import DeliveryStore
 from pixrelay_shared.deliveries.subscriptions import begin_all
-from pixrelay_shared.eventlog.consumers import review_consumer, route_consumer
+from pixrelay_shared.events.routes import Duty
 from pixrelay_shared.events.values import ROUTE_LANES, Lane
 from pixrelay_shared.runtime import Runtime
 
 _BETWEEN_TURNS_S = 0.1
+_DUTIES: tuple[Duty, ...] = (*ROUTE_LANES, "reviews")
 
 
 class DeliveryService:
@@ -33,6 +37,7 @@ class DeliveryService:
         transport: Transport | None = None,
         random: Random | None = None,
         workers: int = WORKERS_PER_LANE,
+        linger: timedelta = LINGER,
     ) -> None:
         """`workers` is how many requests each lane of each route may have under way."""
         self._runtime = runtime
@@ -40,36 +45,48 @@ class DeliveryService:
         self._routes = RouteLookup(runtime, self._transport)
         self._random = random or Random()
         self._workers = workers
-        self._handlers: dict[tuple[str, Lane], LaneHandler] = {}
+        self._served: dict[Key, LaneHandler | ReviewFollower] = {}
+        self._retirements = Retirements(runtime.log)
+        self._leftovers = Leftovers(runtime, self._retirements, linger)
         self._requesters = defaultdict[str, EventRequester](lambda: EventRequester(runtime))
-        self._followed: set[str] = set()
         self._probing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._syncing = asyncio.Lock()
 
     async def start(self) -> None:
-        """Serve every route that may have requests, whether or not this config has it."""
+        """Serve the config's lanes, and any other for as long as it has requests."""
         runtime = self._runtime
         async with self._syncing:
             config, directory = await self._routes.refresh()
             await begin_all(runtime.log, config)
+            await self._retirements.refresh()
             names = [name for each in directory.destinations for name in each.names]
-            lanes = {(route, lane) for route in names for lane in ROUTE_LANES}
-            lanes |= {(each.id, "event") for each in config.subscriptions}
-            lanes |= await runtime.consumers.declared_routes()
-            for route, lane in sorted(lanes - self._handlers.keys()):
-                handler, consumer = self._handler(route, lane), route_consumer(route, lane)
-                await runtime.consumers.serve(consumer, handler, workers=self._workers)
-                self._handlers[route, lane] = handler
             followed = {n for n in names if directory.current_name(n) in config.delivery.followed}
-            for route in sorted(followed - self._followed):
-                follower = ReviewFollower(runtime, self._routes)
-                await runtime.consumers.serve(review_consumer(route), follower, workers=2)
-                self._followed.add(route)
+            wanted: set[Key] = {*config.lanes, *((name, "reviews") for name in followed)}
+            known: set[Key] = {(name, duty) for name in names for duty in _DUTIES}
+            known |= await runtime.consumers.declared_routes() | self._retirements.positions.keys()
+            needed, spent = await self._leftovers.sift(known - wanted)
+            for key in sorted((wanted | needed) - self._served.keys()):
+                await self._serve(key)
+            for key, position in spent.items():
+                self._served.pop(key, None)
+                await self._leftovers.retire(key, position)
+
+    async def _serve(self, key: Key) -> None:
+        route, duty = key
+        handler: LaneHandler | ReviewFollower
+        if duty == "reviews":
+            handler, workers = ReviewFollower(self._runtime, self._routes), 2
+        else:
+            handler, workers = self._handler(route, duty), self._workers
+        consumer = self._retirements.consumer(route, duty)
+        await self._runtime.consumers.serve(consumer, handler, workers=workers)
+        self._served[key] = handler
 
     async def sync_routes(self) -> None:
         """Serve new routes, probe idle paused lanes and let the senders clean up."""
         await self.start()
-        await asyncio.gather(*(handler.probe_if_idle() for handler in self._handlers.values()))
+        lanes = [each for each in self._served.values() if isinstance(each, LaneHandler)]
+        await asyncio.gather(*(lane.probe_if_idle() for lane in lanes))
         for sender in self._routes.senders.values():
             await sender.clean_up()
 

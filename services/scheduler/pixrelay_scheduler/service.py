@@ -29,6 +29,7 @@ from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.slots.store import Slots
 from pixrelay_scheduler.system_errors.recording import recording_bugs
 from pixrelay_shared.background import Supervisor
+from pixrelay_shared.deliveries.retirements import Retirements
 from pixrelay_shared.deliveries.subscriptions import begin_all
 from pixrelay_shared.destinations.store import record_routes
 from pixrelay_shared.errors import PixrelayError
@@ -37,7 +38,6 @@ from pixrelay_shared.eventlog.consumers import (
     SETTLEMENTS,
     SLOTS,
     SUPPLY,
-    route_consumer,
     run_queue,
 )
 from pixrelay_shared.eventlog.records import Cause
@@ -74,6 +74,7 @@ class SchedulerService:
         self.sweeper = Sweeper(runtime, self.slots)
         self.history = history
         self._has_started = False
+        self._retirements = Retirements(runtime.log)
         self._supply = SupplyWatch(runtime, self.slots, history)
         self._driver = SlotDriver(runtime, self.slots, self.uptime)
         self._worker = RunWorker(runtime, self.slots, selector_for, name, self.uptime)
@@ -92,9 +93,10 @@ class SchedulerService:
         await begin_all(self.runtime.log, config)
         await begin_feeds(self.runtime)
         # Declared here, so that a backlog shows while no delivery service runs.
+        await self._retirements.refresh()
         for route in sorted({route for target in config.targets for route in target.routes}):
             for lane in ROUTE_LANES:
-                await consumers.declare(route_consumer(route, lane))
+                await consumers.declare(self._retirements.consumer(route, lane))
         # One worker each, so that a process requests passes and works in the log's order.
         await consumers.serve(SLOTS, watched(self._driver.handle))
         await consumers.serve(JOBS, watched(self.jobs.handle))

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events import subjects
+from pixrelay_shared.events.routes import Duty
 from pixrelay_shared.events.values import Lane
 
 
@@ -17,7 +18,7 @@ class Done(Struct, frozen=True):
 
 
 class Later(Struct, frozen=True):
-    """A handler's answer that it must decide again at `at`. The message returns within 30 s."""
+    """A handler's answer that it must decide again at `at`. The message may return sooner."""
 
     at: datetime
 
@@ -40,16 +41,26 @@ class Consumer(Struct, frozen=True, kw_only=True):
     max_in_flight: int = -1
     """Across all replicas. A waiting message counts, so only -1 (no limit) suits `Later`."""
     route: tuple[str, Lane] | None = None
+    after: int = 0
+    """The sequence past which it starts, if it does not exist yet."""
+    longest_wait_s: int = 30
+    """A message that is put off returns within this time, since nothing can recall it."""
 
 
 class Consumers(Protocol):
     """Declares consumers and runs handlers on their messages."""
 
     async def declare(self, consumer: Consumer) -> None:
-        """Create or update the consumer. A new one starts at the first event."""
+        """Create or update the consumer. One that exists keeps its position."""
 
     async def serve(self, consumer: Consumer, handler: Handler, *, workers: int = 1) -> None:
         """Declare the consumer and run `handler` on its messages, at least once each."""
+
+    async def remove(self, consumer: Consumer) -> None:
+        """Stop serving the consumer unless a handler is busy, and delete it if nobody serves it."""
+
+    async def positions(self) -> dict[str, int]:
+        """By the name of each consumer, the sequence through which it has handled every event."""
 
     async def declared_routes(self) -> set[tuple[str, Lane]]:
         """Every route and lane that has a consumer, whichever service declared it."""
@@ -87,7 +98,12 @@ def route_consumer(route: str, lane: Lane) -> Consumer:
 
 def review_consumer(route: str) -> Consumer:
     """Return the consumer that follows a route's reviews. It is no part of the route's backlog."""
-    return Consumer(name=f"{_REVIEWS}{_digest(route)}", subject=subjects.under("settled", route))
+    subject = subjects.under("settled", route)
+    return Consumer(name=f"{_REVIEWS}{_digest(route)}", subject=subject, longest_wait_s=300)
+
+
+def consumer_of(route: str, duty: Duty) -> Consumer:
+    return review_consumer(route) if duty == "reviews" else route_consumer(route, duty)
 
 
 def follows_reviews(consumer_name: str) -> bool:

@@ -76,6 +76,7 @@ AnyEvent = (
     | Annotated[job.JobAccepted | job.JobEventsAcked, On("job.{kind}.{key}")]
     | Annotated[error.ErrorRecorded | error.ErrorResolved, On("error.{digest}")]
     | Annotated[routes.RoutesRecorded, On("routes.directory")]
+    | Annotated[routes.ConsumerRetired, On("routes.retired.{route}.{duty}.{through}")]
     | Annotated[pacing.PaceRecorded, On("routes.pace.{digest}")]
     | Annotated[history.ImportEvent, On("import.pixivflow")]
     | Annotated[history.WorkImported, On("history.work.{type}.{work}")]

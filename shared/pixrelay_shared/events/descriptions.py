@@ -112,6 +112,8 @@ def _describe(event: AnyEvent | Unreadable, zone: tzinfo | None) -> str:  # noqa
                 + "".join(f" (moved to {move.to})" for move in each.moves)
                 for each in event.destinations
             )
+        case routes.ConsumerRetired():
+            return f"{event.route} ({event.duty}), after event {event.through}"
         case PaceRecorded(holder=holder):
             spent = count(len(event.spends), "recent request")
             return f"{spent}, the last for {_name(holder)}" if holder else spent

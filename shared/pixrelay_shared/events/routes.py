@@ -1,10 +1,14 @@
-"""Events on `routes.directory`: which names of routes share one history."""
+"""Events on `routes.…`: which names share one history, and where deleted consumers stood."""
 
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from msgspec import Struct, field
 
 from pixrelay_shared.events.base import Event
+from pixrelay_shared.events.values import Lane
+
+Duty = Literal[Lane, "reviews"]
+"""What one of a route's consumers does: it serves a lane, or follows the reviews."""
 
 
 class Move(Struct, frozen=True):
@@ -36,3 +40,13 @@ class RoutesRecorded(Event, frozen=True, kw_only=True):
 
     stored_as: ClassVar[str] = "pixrelay.RoutesRecorded.v1"
     destinations: tuple[Destination, ...]
+
+
+class ConsumerRetired(Event, frozen=True, kw_only=True):
+    """A consumer that the config has no use for may be deleted, and later go on from here."""
+
+    stored_as: ClassVar[str] = "pixrelay.ConsumerRetired.v1"
+    route: str
+    duty: Duty
+    through: int
+    """It has handled every event up to this sequence."""

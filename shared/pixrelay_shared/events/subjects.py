@@ -11,6 +11,7 @@ from hashlib import sha256
 from urllib.parse import quote
 
 ROUTES = "routes.directory"
+RETIREMENTS = "routes.retired.>"
 IMPORTS = "import.pixivflow"
 BLOCKS = "block.list"
 SEALS = "seal.daily"
@@ -115,6 +116,10 @@ def single_clock(schedule_id: str) -> str:
 
 def route(name: str, lane: str) -> str:
     return join("route", name, lane)
+
+
+def retirement(name: str, duty: str, through: int) -> str:
+    return join("routes", "retired", name, duty, through)
 
 
 def pace(key: str) -> str:

@@ -5,6 +5,7 @@ subscriber per worker, no stream declaration, and a connection that never gives 
 """
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
@@ -16,6 +17,7 @@ import structlog
 from faststream import AckPolicy
 from faststream.nats import JStream, NatsBroker, PullSub
 from faststream.nats.message import NatsBatchMessage
+from msgspec.structs import replace
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js import api
@@ -39,7 +41,7 @@ from pixrelay_shared.events.values import Lane
 from pixrelay_shared.jetstream.connection import PersistentClient, connect
 from pixrelay_shared.jetstream.failures import nats_errors
 from pixrelay_shared.jetstream.log import JetStreamLog
-from pixrelay_shared.jetstream.positions import own_consumers
+from pixrelay_shared.jetstream.positions import ConsumerState, own_consumers
 from pixrelay_shared.jetstream.stalls import ServedConsumer, Stall, Worker
 
 logger = structlog.get_logger()
@@ -47,8 +49,6 @@ logger = structlog.get_logger()
 # A dead worker's message returns ACK_WAIT_S after its last beat.
 ACK_WAIT_S = 10
 _BEAT_S = 3
-# A delayed nak cannot be recalled, so no message is put off for longer than this.
-_LONGEST_NAK_S = 30
 _SHUTDOWN_GRACE_S = 3
 # A worker costs 35 KiB and a request to start, so any beyond these wait until they are needed.
 _FIRST_WORKERS = 4
@@ -119,7 +119,7 @@ class JetStreamConsumers:
             _, unfinished = await asyncio.wait(self._handling, timeout=_SHUTDOWN_GRACE_S)
             await cancel(*unfinished)
 
-    async def declare(self, consumer: Consumer, *, after: int = 0) -> None:
+    async def declare(self, consumer: Consumer) -> None:
         config = api.ConsumerConfig(
             durable_name=consumer.name,
             description=msgspec.json.encode(consumer.route).decode() if consumer.route else None,
@@ -129,9 +129,9 @@ class JetStreamConsumers:
             max_ack_pending=consumer.max_in_flight,
             max_deliver=-1,
         )
-        if after:
+        if consumer.after:
             config.deliver_policy = api.DeliverPolicy.BY_START_SEQUENCE
-            config.opt_start_seq = after + 1
+            config.opt_start_seq = consumer.after + 1
         js = self._client.jetstream()
         with nats_errors("declaring a consumer"):
             with suppress(NotFoundError):  # the start of one that exists cannot change
@@ -154,7 +154,7 @@ class JetStreamConsumers:
         async with self._starting:
             # FastStream's `max_workers` would lease messages that then wait with no beat.
             while len(served.workers) < served.wanted_workers and not self._stopping:
-                worker = Worker(self._clock)
+                worker = Worker(self._clock, served.crew)
                 subscriber = self._broker.subscriber(
                     f"{self._stream}.{served.consumer.subject}",
                     stream=JStream(self._stream, declare=False),
@@ -171,11 +171,33 @@ class JetStreamConsumers:
                     worker.take_over(subscriber)
                     served.workers.append(worker)
 
+    async def remove(self, consumer: Consumer) -> None:
+        async with self._starting:
+            if served := self._served.get(consumer.name):
+                if any(worker.is_busy for worker in served.workers):
+                    return
+                del self._served[consumer.name]
+                served.wanted_workers = 0
+                await asyncio.gather(*(_shut_down(w.subscriber.stop()) for w in served.workers))
+        js = self._client.jetstream()
+        with nats_errors("deleting a consumer"), suppress(NotFoundError):
+            info = await js.consumer_info(self._stream, consumer.name)
+            is_handling = info.num_ack_pending and not follows_reviews(consumer.name)
+            # A process that serves it is pulling or handling. Were it away, it would heal this.
+            if not (info.num_waiting or is_handling):
+                await js.delete_consumer(self._stream, consumer.name)
+
+    async def positions(self) -> dict[str, int]:
+        return {info.name: info.handled_through for info in await self.infos()}
+
     async def stalls(self) -> dict[str, Stall]:
         """The consumers that this process serves but that do not consume, by name."""
         served = dict(self._served)  # one that is added meanwhile may be missing from the list
-        infos = {info.name: info for info in await self.infos()}
+        listed_at, infos = time.monotonic(), {info.name: info for info in await self.infos()}
         async with self._starting:  # a worker that is subscribing now is not missing
+            served = {name: each for name, each in served.items() if each.wanted_workers}
+            for name in served.keys() & infos.keys():
+                served[name].renew_lost_pulls(infos[name], listed_at)
             now = self._clock.now()
             found = {name: each.examine(infos.get(name), now) for name, each in served.items()}
         return {name: stall for name, stall in found.items() if stall}
@@ -192,7 +214,7 @@ class JetStreamConsumers:
 
     async def heal(self) -> None:
         """Declare deleted consumers again, and replace workers that have stopped."""
-        newest = await self._log.get(await self._log.head())
+        newest = self._log.newest_seen
         stalls = await self.stalls()
         for name, served in self._served.items():
             served.stalled_rounds = served.stalled_rounds + 1 if name in stalls else 0
@@ -201,7 +223,8 @@ class JetStreamConsumers:
             return
         self._last_seen = newest
         for name, stall in stalls.items():
-            await self._replace_workers(self._served[name], stall)
+            if name in self._served:
+                await self._replace_workers(self._served[name], stall)
 
     async def _replace_workers(self, served: ServedConsumer, stall: Stall) -> None:
         if served.stalled_rounds == 1:
@@ -221,9 +244,11 @@ class JetStreamConsumers:
                 "`pixrelay restore BACKUP` or `--from-postgres`.",
             )
         for name in deleted:
-            served = self._served[name]
+            if (served := self._served.get(name)) is None:  # it was removed meanwhile
+                continue
             after = min(served.handled_through, seen.seq if seen else 0)
-            await self.declare(served.consumer, after=after)
+            await self.declare(replace(served.consumer, after=after))
+            served.renew_lost_pulls(None, time.monotonic())
             logger.warning("a deleted consumer was declared again", consumer=name)
 
     async def declared_routes(self) -> set[tuple[str, Lane]]:
@@ -244,7 +269,7 @@ class JetStreamConsumers:
             for info in infos
         )
 
-    async def infos(self) -> list[api.ConsumerInfo]:
+    async def infos(self) -> list[ConsumerState]:
         return await own_consumers(self._client, self._stream)
 
     def _receiver(self, worker: Worker, served: ServedConsumer) -> Callable[[Msg], Awaitable[None]]:
@@ -274,7 +299,7 @@ class JetStreamConsumers:
                     await message.ack()
                 case Later(at):
                     wait = (at - self._clock.now()).total_seconds()
-                    await message.nak(delay=min(max(wait, 0.01), _LONGEST_NAK_S))
+                    await message.nak(delay=min(max(wait, 0.01), served.consumer.longest_wait_s))
 
     async def _handle(self, message: Msg, served: ServedConsumer) -> Handled:
         record = self._log.record_of(message)

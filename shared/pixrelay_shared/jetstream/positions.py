@@ -1,8 +1,9 @@
 """Reads and restores the consumers' positions, which spares a restored log a slow second pass."""
 
+from math import inf
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, convert
 from msgspec.structs import replace
 from nats.aio.client import Client
 from nats.js import api
@@ -36,12 +37,42 @@ class Position(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self
 
 
-async def own_consumers(client: Client, stream: str) -> list[api.ConsumerInfo]:
+class _Sequences(Struct, frozen=True):
+    consumer_seq: int = 0
+    stream_seq: int = 0
+
+
+class _Settings(Struct, frozen=True):
+    description: str | None = None
+    max_ack_pending: int = 0
+    opt_start_seq: int = 0
+
+
+class ConsumerState(Struct, frozen=True):
+    """The part of nats-py's `ConsumerInfo` that is polled, which decodes many times faster."""
+
+    name: str
+    config: _Settings
+    delivered: _Sequences = _Sequences()
+    ack_floor: _Sequences = _Sequences()
+    num_pending: int = 0
+    num_ack_pending: int = 0
+    num_waiting: int = 0
+
+    @property
+    def handled_through(self) -> int:
+        reached = self.ack_floor if self.num_ack_pending else self.delivered
+        # Until its first acknowledgement, a consumer's floor is 0 wherever it started.
+        return max(reached.stream_seq, self.config.opt_start_seq - 1)
+
+
+async def own_consumers(client: Client, stream: str) -> list[ConsumerState]:
     """List pixrelay's consumers, without those of subscribers."""
-    return [info for info in await _consumers(client, stream) if info.name.startswith(PREFIX)]
+    own = [each for each in await _consumers(client, stream) if each["name"].startswith(PREFIX)]
+    return convert(own, list[ConsumerState])
 
 
-async def _consumers(client: Client, stream: str) -> list[api.ConsumerInfo]:
+async def _consumers(client: Client, stream: str) -> list[dict[str, Any]]:
     listed: list[dict[str, Any] | None] = []  # None is a consumer that is being deleted
     while True:
         with nats_errors("listing consumers"):
@@ -53,35 +84,31 @@ async def _consumers(client: Client, stream: str) -> list[api.ConsumerInfo]:
                 f"the NATS cluster has no word of the consumer {missing[0]}",
                 remedy="Check that most of its servers run. Unfinished work resumes by itself.",
             )
-        if not page["consumers"]:
-            return [api.ConsumerInfo.from_response(each) for each in listed if each]
         listed += page["consumers"]
+        if not page["consumers"] or len(listed) >= page.get("total", inf):
+            return [each for each in listed if each]
 
 
 async def read(client: Client, stream: str, *, subscribers: bool = False) -> list[Position]:
+    listed = await _consumers(client, stream)
+    states = convert(listed, list[ConsumerState])
     return [
         Position(
             name=info.name,
             subject=(info.config.filter_subject or "").partition(".")[2],
             description=info.config.description,
-            handled_through=_handled_through(info),
+            handled_through=state.handled_through,
             settings=None if info.name.startswith(PREFIX) else info.config.as_dict(),
         )
-        for info in await _consumers(client, stream)
+        for state, info in zip(states, map(api.ConsumerInfo.from_response, listed), strict=True)
         if info.name.startswith(PREFIX)
         or (subscribers and info.config.durable_name not in (None, *notes.NAMES))
     ]
 
 
-def _handled_through(info: api.ConsumerInfo) -> int:
-    reached = info.ack_floor if info.num_ack_pending else info.delivered
-    # Until its first acknowledgement, a consumer's floor is 0 wherever it started.
-    return max(reached.stream_seq if reached else 0, (info.config.opt_start_seq or 1) - 1)
-
-
 async def resume(client: Client, stream: str, positions: list[Position]) -> None:
     """Create those of the consumers that do not exist, each at its position."""
-    existing = {info.name for info in await _consumers(client, stream)}
+    existing = {each["name"] for each in await _consumers(client, stream)}
     for position in positions:
         if position.name not in existing:
             with nats_errors(f"restoring the consumer {position.name}"):

@@ -157,8 +157,8 @@ async def consumer_metrics(consumers: "JetStreamConsumers") -> list[Metric]:
     up = Metric("consumer_up", "1 while this process consumes from it.", labels)
     for info in await consumers.infos():
         route = msgspec.json.decode(info.config.description or '["",""]', type=tuple[str, str])
-        backlog.add(info.num_pending or 0, info.name, *route)
-        unacked.add(info.num_ack_pending or 0, info.name, *route)
+        backlog.add(info.num_pending, info.name, *route)
+        unacked.add(info.num_ack_pending, info.name, *route)
     served, stalls = consumers.served, await consumers.stalls()
     for consumer in served:
         up.add(consumer.name not in stalls, consumer.name, *consumer.route or ("", ""))

@@ -6,6 +6,7 @@ from datetime import timedelta
 import httpx
 import nats.errors
 import pytest
+from msgspec.structs import replace
 from nats.js import JetStreamContext
 
 from pixrelay_delivery.web.app import create_app
@@ -18,7 +19,7 @@ from pixrelay_shared.events.slot import PassEnded, RunRequested
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.consumers import JetStreamConsumers
 from pixrelay_shared.jetstream.log import JetStreamLog
-from pixrelay_shared.jetstream.stalls import PATIENCE, Worker
+from pixrelay_shared.jetstream.stalls import PATIENCE, Crew, Worker
 from pixrelay_shared.web.monitor import NotConsuming
 from tests.support.api import monitor_of
 from tests.support.clock import FakeClock
@@ -123,7 +124,7 @@ async def test_a_pull_that_fails_at_once_is_not_repeated_at_once():
         async def fetch(self, batch, timeout):  # noqa: ASYNC109
             raise nats.errors.NoRespondersError
 
-    worker = Worker(FakeClock())
+    worker = Worker(FakeClock(), Crew())
     worker.subscription = Deleted()
 
     pull = asyncio.create_task(worker.fetch(1, 5))
@@ -255,3 +256,107 @@ async def test_readiness_names_the_consumer():
 
     assert answer.status_code == 503
     assert answer.json() == {"status": "not_ready", "stalled": {"pixrelay-slots": "deleted"}}
+
+
+@pytest.fixture
+def short_first_pulls(monkeypatch):
+    """The first pull of each worker comes back empty at once, as it would after 5 s."""
+    fetch, asked = JetStreamContext.PullSubscription.fetch, set()
+
+    async def fetch_briefly(self, batch, wait_s):
+        is_first = self not in asked
+        asked.add(self)
+        return await fetch(self, batch, 0.01 if is_first else wait_s)
+
+    monkeypatch.setattr(JetStreamContext.PullSubscription, "fetch", fetch_briefly)
+
+
+async def test_one_idle_worker_asks_and_a_message_brings_all_back(rig, short_first_pulls):
+    together = asyncio.Barrier(3)
+
+    async def meet(record):
+        await together.wait()
+        return await rig.handle(record)
+
+    await rig.consumers.serve(SLOTS, meet, workers=3)
+    crew = rig.consumers._served[SLOTS.name].crew
+    await eventually(lambda: (len(crew.pulling), len(crew.resting)) == (1, 2))
+    rig.clock.advance(PATIENCE.total_seconds())
+    next(iter(crew.pulling))._active_at = rig.clock.now()
+    assert "not_pulling" not in (await rig.consumers.stalls()).values()
+
+    await rig.append("slot.a", "slot.b", "slot.c")
+
+    await eventually(lambda: len(rig.handled) == 3)
+
+
+async def test_a_long_pull_that_the_server_has_lost_is_made_again(rig, monkeypatch):
+    fetch, lost = JetStreamContext.PullSubscription.fetch, asyncio.Event()
+
+    async def lose_the_first(self, *arguments):
+        if not lost.is_set():
+            lost.set()
+            await asyncio.Event().wait()
+        return await fetch(self, *arguments)
+
+    async def has_healed():
+        await rig.consumers.heal()
+        return rig.handled
+
+    monkeypatch.setattr(JetStreamContext.PullSubscription, "fetch", lose_the_first)
+    await rig.consumers.serve(SLOTS, rig.handle)
+    await lost.wait()
+    await rig.append("slot.a")
+
+    assert await eventually(has_healed) == ["slot.a"]
+
+
+async def test_a_consumer_is_deleted_only_when_no_process_serves_it(rig, nats_url, namespace):
+    async def is_gone():
+        await other.remove(SLOTS)
+        return await other.positions() == {}
+
+    async def is_pulled():
+        return all(each.num_waiting for each in await other.infos())
+
+    opening = JetStreamConsumers.open(nats_url, rig.client, rig.log, namespace, rig.clock)
+    async with opening as other:
+        await other.serve(SLOTS, rig.handle)
+        await rig.append("slot.a")
+        await eventually(other.idle)
+        await eventually(is_pulled)
+        await rig.consumers.serve(SLOTS, rig.handle)
+
+        await rig.consumers.remove(SLOTS)
+        assert (rig.consumers.served, await other.positions()) == ([], {SLOTS.name: 1})
+        await eventually(is_gone)
+
+        await other.heal()
+        assert await other.positions() == {}
+
+
+async def test_a_consumer_with_a_busy_handler_is_not_removed(rig):
+    started, finished = asyncio.Event(), asyncio.Event()
+
+    async def upload(_):
+        started.set()
+        await finished.wait()
+        return DONE
+
+    await rig.consumers.serve(SLOTS, upload)
+    await rig.append("slot.a")
+    await started.wait()
+
+    await rig.consumers.remove(SLOTS)
+
+    assert (rig.consumers.served, await rig.consumers.positions()) == ([SLOTS], {SLOTS.name: 0})
+    finished.set()
+
+
+async def test_a_new_consumer_starts_past_its_given_sequence(rig):
+    await rig.append("slot.a", "slot.b")
+
+    await rig.consumers.serve(replace(SLOTS, after=1), rig.handle)
+
+    await eventually(rig.consumers.idle)
+    assert rig.handled == ["slot.b"]

@@ -22,7 +22,7 @@ from pixrelay_shared.events.error import ErrorRecorded, ErrorResolved
 from pixrelay_shared.events.feed import FeedAdvanced
 from pixrelay_shared.events.outcome import DeliveryOutcome, ReviewOutcome, SlotOutcome
 from pixrelay_shared.events.pacing import PaceRecorded
-from pixrelay_shared.events.routes import RoutesRecorded
+from pixrelay_shared.events.routes import ConsumerRetired, RoutesRecorded
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.subscription import SubscriptionMoved
 from pixrelay_shared.events.values import Failure, WorkSummary
@@ -33,7 +33,7 @@ _NotProjected = (
     | (slot.RunRequested | request.RetryRequested | request.RequestWithdrawn)
     | (slot.SlotClaimed | slot.DeliverySettled)
     | (slot.PassEnded | slot.SlotInterrupted | FeedAdvanced)
-    | (LogSealed | LogRestored | PaceRecorded)
+    | (LogSealed | LogRestored | PaceRecorded | ConsumerRetired)
     | (schedule.ClockStarted | schedule.OccurrenceFired | schedule.StatusEvent)
     | (job.JobAccepted | job.JobEventsAcked | supply.SupplyRanLow | supply.SupplyRecovered)
     | (AlertEvent | BlockEvent)
