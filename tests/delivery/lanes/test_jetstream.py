@@ -1,6 +1,7 @@
 """With real consumers, workers and files."""
 
 import os
+from datetime import timedelta
 
 import pytest
 from msgspec.structs import replace
@@ -84,3 +85,23 @@ async def test_a_subscribers_unread_request_holds_no_drain(bench, lane, counts):
     await bench.log.append(f"request.unserved.{lane}.a.b.c", anything, after=0, cause=Cause(""))
 
     assert await bench.consumers.has_unread_requests() is counts
+
+
+async def test_a_removed_routes_consumers_go_and_resume_when_it_returns(bench, receiver):
+    async def has_no_consumers():
+        await bench.service.sync_routes()
+        return await bench.consumers.positions() == {}
+
+    await bench.work()
+    await eventually(lambda: receiver.submissions)
+    bench.reload(None)
+    await bench.restart(linger=timedelta())
+    await eventually(has_no_consumers)
+
+    second = await bench.work()
+    bench.reload(receiver.route())
+    await bench.service.sync_routes()
+
+    await eventually(bench.consumers.idle)
+    delivered = sum(info.delivered.consumer_seq for info in await bench.consumers.infos())
+    assert (await bench.status(second), delivered, len(receiver.submissions)) == ("confirmed", 1, 2)
