@@ -160,6 +160,7 @@ class TelePost(Receiver):
         self.base_url, self._chance, self.now = f"http://{host}", chance, clock.now
         self.told = []
         """The JSON bodies that it took, each with its path."""
+        self._looked_at, self._reviews_at_the_look = START, 0
 
     def answer_to(self, request):
         chance = self._chance
@@ -171,12 +172,28 @@ class TelePost(Receiver):
         reply = self.like_telepost(request)
         if request.method == "POST" and request.path != SUBMISSIONS:
             self.told.append((request.path, request.json))
+        if request.path.startswith("/api/v1/reviews"):
+            self._looked_at, self._reviews_at_the_look = self.now(), known
         if len(self.reviews) > known:
+            self.reviews[-1]["is_unavoidable"] = self._follows_an_unseen_twin(self.reviews[-1])
             reply = self._stumble(self.reviews[-1]) or reply
         if request.method == "POST" and chance.of("TelePost's answer is lost", 0.1, request.path):
             lost = [NoReply("connection_lost", "reset", connected=True), error(502, "")]
             return chance.random.choice(lost)
         return reply
+
+    def _follows_an_unseen_twin(self, review):
+        """Whether a review with its key came and was decided between the look and this resend.
+
+        No client can prevent that double, and the manual lists it.
+        """
+        unseen = self.reviews[self._reviews_at_the_look : -1]
+        is_resend = self._looked_at > START and self.now() - self._looked_at <= timedelta(seconds=1)
+        return is_resend and any(
+            each["key"] == review["key"] and each["status"] in ("publishing", "rejected")
+            for each in unseen
+            if each["key"]
+        )
 
     def _stumble(self, review):
         chance, id = self._chance, review["review_id"]

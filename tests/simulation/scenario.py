@@ -469,6 +469,7 @@ class _World:
                 (name, int(review["request"].fields["work_id"]))
                 for name, bot in self.bots.items()
                 for review in bot.reviews
+                if not review.get("is_unavoidable")
             ],
             summaries=[body["slot_id"] for path, body in told if path == SCHEDULE_OUTCOMES],
             refetch_outcomes=[
