@@ -242,7 +242,7 @@ class Room(Chat):
 
     def _stumble(self, request):
         chance = self._chance
-        if self.type != "discord" and chance.of("the chat moves", 0.05):
+        if self.type != "discord" and chance.of("the chat moves", 0.15):
             self.fake.is_moved = True
         if chance.of("the chat refuses", 0.1):
             refusals = [self.rate_limited(7), CUT, *map(self.refusal, (400, 403, 502))]
