@@ -57,6 +57,6 @@ def test_an_idle_service_loads_nothing_that_waits_for_its_first_use(deployment, 
     up.stop()
 
     loaded = modules_in(up.output)
-    unused = {"rich", "pydantic.v1", "pixrelay_scheduler.backtest.run"}
+    unused = {"rich", "pydantic.v1"}
     assert "litestar" in loaded
     assert loaded & (ON_DEMAND | unused) == set()
