@@ -16,6 +16,7 @@ import httpcore
 import httpx
 
 _NEXT_ADDRESS_S = 0.25  # after which a host's next address is tried as well (RFC 8305)
+_TLS_RECORD_BYTES = 2**14
 
 
 class BackendTransport(httpx.AsyncHTTPTransport):
@@ -56,19 +57,24 @@ class AsyncioBackend(httpcore.AsyncNetworkBackend):
 
 
 class _Stream(asyncio.Protocol, httpcore.AsyncNetworkStream):
-    """One connection, which reads at most two pieces ahead of its caller."""
+    """One connection, which reads at most two pieces ahead of its caller.
+
+    A write returns once the kernel has its bytes. A sender looks at its delivery before the last
+    chunk, and what the process still held then could leave much later, after a freeze.
+    """
 
     _transport: asyncio.Transport
 
     def __init__(self) -> None:
         self._pieces: deque[bytes] = deque()
-        self._has_ended = False
+        self._has_ended = self._is_secured = False
         self._error: Exception | None = None
         self._readable, self._writable = asyncio.Event(), asyncio.Event()
         self._writable.set()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        self._transport.set_write_buffer_limits(high=0)
 
     def data_received(self, data: bytes) -> None:
         self._pieces.append(data)
@@ -106,11 +112,15 @@ class _Stream(asyncio.Protocol, httpcore.AsyncNetworkStream):
         return b""
 
     async def write(self, buffer: bytes, timeout: float | None = None) -> None:  # noqa: ASYNC109
-        if self._has_ended or self._transport.is_closing():
-            raise httpcore.WriteError("the connection is closed") from self._error
-        self._transport.write(memoryview(buffer))
-        if not self._writable.is_set():
-            await _wait(self._writable, timeout, httpcore.WriteTimeout)
+        whole = memoryview(buffer)
+        # asyncio's TLS waits only for the write before, so the last byte is a write of its own.
+        is_split = self._is_secured and len(whole) > _TLS_RECORD_BYTES
+        for part in (whole[:-1], whole[-1:]) if is_split else (whole,):
+            if self._has_ended or self._transport.is_closing():
+                raise httpcore.WriteError("the connection is closed") from self._error
+            self._transport.write(part)
+            if not self._writable.is_set():
+                await _wait(self._writable, timeout, httpcore.WriteTimeout)
 
     async def aclose(self) -> None:
         # What is still buffered belongs to a request that was given up, and must not arrive.
@@ -135,7 +145,8 @@ class _Stream(asyncio.Protocol, httpcore.AsyncNetworkStream):
             raise httpcore.ConnectError(str(error)) from error
         if secured is None:
             raise httpcore.ConnectError("the connection closed after the TLS handshake")
-        self._transport = secured
+        secured.set_write_buffer_limits(high=1)  # at 0, it would pause with nothing to send
+        self._transport, self._is_secured = secured, True
         return self
 
     def get_extra_info(self, info: str) -> Any:

@@ -133,6 +133,33 @@ async def test_a_server_that_takes_nothing_holds_the_body_back_until_the_timeout
         await client.post("/", content=endless(), timeout=httpx.Timeout(LIMIT_S, write=0.05))
 
 
+@pytest.mark.parametrize("size", [20_000, 2**19])
+async def test_a_chunk_has_left_the_process_before_the_next_is_asked_for(client_of, size):
+    """A sender looks at its delivery before the last chunk, which must not be a look too early."""
+    readers, written = [], 0
+
+    async def read_later(reader, writer):
+        readers.append(reader)
+
+    async def chunks():
+        nonlocal written
+        while True:
+            yield bytes(size)
+            written += size
+
+    client = await client_of(read_later)
+    with pytest.raises(httpx.WriteTimeout):  # which drops what the process still holds
+        await client.post(
+            "/",
+            content=chunks(),
+            headers={"Content-Length": str(2**40)},
+            timeout=httpx.Timeout(LIMIT_S, write=0.05),
+        )
+
+    [reader] = await eventually(lambda: readers)
+    assert len(await reader.read()) >= written - 1
+
+
 async def test_a_server_that_never_answers_meets_the_timeout(client_of):
     client = await client_of(stay_silent)
 
