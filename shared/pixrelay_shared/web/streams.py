@@ -17,6 +17,7 @@ import httpx
 
 _NEXT_ADDRESS_S = 0.25  # after which a host's next address is tried as well (RFC 8305)
 _TLS_RECORD_BYTES = 2**14
+_NO_HANDSHAKE = "the connection closed during the TLS handshake"
 
 
 class BackendTransport(httpx.AsyncHTTPTransport):
@@ -134,6 +135,8 @@ class _Stream(asyncio.Protocol, httpcore.AsyncNetworkStream):
         server_hostname: str | None = None,
         timeout: float | None = None,  # noqa: ASYNC109
     ) -> Self:
+        if self._transport.is_closing():  # asyncio would wait for an answer all the same
+            raise httpcore.ConnectError(_NO_HANDSHAKE)
         try:
             async with asyncio.timeout(timeout):
                 secured = await asyncio.get_running_loop().start_tls(
@@ -142,9 +145,9 @@ class _Stream(asyncio.Protocol, httpcore.AsyncNetworkStream):
         except TimeoutError:
             raise httpcore.ConnectTimeout from None
         except OSError as error:
-            raise httpcore.ConnectError(str(error)) from error
+            raise httpcore.ConnectError(str(error) or _NO_HANDSHAKE) from error
         if secured is None:
-            raise httpcore.ConnectError("the connection closed after the TLS handshake")
+            raise httpcore.ConnectError(_NO_HANDSHAKE)
         secured.set_write_buffer_limits(high=1)  # at 0, it would pause with nothing to send
         self._transport, self._is_secured = secured, True
         return self

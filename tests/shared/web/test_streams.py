@@ -6,6 +6,7 @@ import socket
 import ssl
 from contextlib import AsyncExitStack
 
+import httpcore
 import httpx
 import pytest
 
@@ -202,3 +203,16 @@ async def test_a_refused_connection_is_a_connect_error():
     async with new_client(Proxy(), {}, timeout=LIMIT_S) as client:
         with pytest.raises(httpx.ConnectError, match="All connection attempts failed"):
             await client.get(f"http://127.0.0.1:{free_port()}/")
+
+
+@pytest.mark.parametrize("is_seen_first", [False, True])
+async def test_a_close_in_place_of_the_handshake_is_not_taken_for_a_timeout(is_seen_first):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        stream = await AsyncioBackend().connect_tcp(*server.getsockname())
+        with server.accept()[0] as peer:
+            peer.shutdown(socket.SHUT_WR)
+            if is_seen_first:
+                assert await stream.read(1) == b""
+
+            with pytest.raises(httpcore.ConnectError, match="closed during the TLS handshake"):
+                await stream.start_tls(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), "receiver", LIMIT_S)
