@@ -46,6 +46,7 @@ _NO_GREETING = f"{_NOT_CONNECTED} If it has `handshake_first`, set {TLS_FIRST}=t
 
 # nats-py has no option for this. At its 32 KiB, a file's chunk takes sixteen turns of the parser,
 # and the socket is paused and resumed several times on the way.
+# test_the_socket_is_read_in_large_pieces
 nats.aio.client.DEFAULT_BUFFER_SIZE = 2**20
 
 

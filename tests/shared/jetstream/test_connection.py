@@ -152,3 +152,17 @@ async def test_the_headers_of_an_event_are_not_parsed(nats_url, kind, are_parsed
         await client.publish(inbox.subject, b"{}", headers={"Content-Type": kind})
 
         assert bool((await inbox.next_msg(5)).headers) == are_parsed
+
+
+async def test_the_socket_is_read_in_large_pieces(nats_url, monkeypatch):
+    sizes, read = set(), asyncio.StreamReader.read
+
+    async def noting_read(reader, size):
+        sizes.add(size)
+        return await read(reader, size)
+
+    monkeypatch.setattr(asyncio.StreamReader, "read", noting_read)
+    async with connect(nats_url) as client:
+        await client.flush()
+
+    assert sizes == {2**20}
