@@ -1,7 +1,5 @@
 """Pages and endpoints answer at once with their progress, and later with their result."""
 
-import asyncio
-
 import pytest
 
 from pixrelay_scheduler.projection.database import DatabaseUnavailable
@@ -24,26 +22,6 @@ async def client(world):
     await world.run()
     async with api_client(world, "read-token", patience_s=0) as client:
         yield client
-
-
-class Gate:
-    """Holds every backtest at its first event."""
-
-    def __init__(self, backtest):
-        self.open, self.begun = asyncio.Event(), 0
-        self._backtest = backtest
-
-    async def __call__(self, *args, on_progress, **options):
-        self.begun += 1
-        on_progress(1, 4)
-        await self.open.wait()
-        return await self._backtest(*args, **options)
-
-
-@pytest.fixture
-def gate(monkeypatch):
-    monkeypatch.setattr(backtests, "backtest", gate := Gate(backtests.backtest))
-    return gate
 
 
 async def finished(client, path, **params):
@@ -114,6 +92,16 @@ async def test_a_result_is_not_kept_past_a_reload_or_its_time(world, client, gat
         return gate.begun >= 3
 
     await eventually(has_run_thrice)
+
+
+async def test_a_kept_result_says_when_it_lacks_later_events(world, client):
+    current = await finished(client, "/dashboard/backtest", set=STRICTER)
+    await give_verdicts(world, target_id="other")
+
+    kept = await client.get("/dashboard/backtest", params={"set": STRICTER})
+
+    assert "The log has grown" not in current.text
+    assert "The log has grown" in kept.text
 
 
 async def test_a_mistake_that_shows_only_at_the_end_is_told(client):

@@ -6,6 +6,8 @@ from collections.abc import Hashable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 
+from msgspec.structs import replace
+
 from pixrelay_scheduler.backtest.changes import read_changes
 from pixrelay_scheduler.backtest.results import Backtest
 from pixrelay_scheduler.backtest.run import backtest
@@ -19,6 +21,10 @@ _LONGEST_WAIT_S = 60
 _ABANDONED_AFTER_S = 10
 _KEPT_S = 600
 _MOST = 4
+_OUTDATED = (
+    "The log has grown since this backtest began, and its later events are left out. "
+    "The same request gets this result for ten minutes, and after that a new one."
+)
 
 
 class _Run(LongWork[Backtest]):
@@ -101,7 +107,10 @@ class Backtests:
         is_kept = run.is_long and not (run.task.cancelled() or run.task.exception())
         if not is_kept and self._runs.get(key) is run:
             self._drop(key)
-        return run.result()
+        result = run.result()
+        if is_kept and await runtime.log.head() > run.progress.total:
+            return replace(result, notes=[*result.notes, _OUTDATED])
+        return result
 
     async def stop(self) -> None:
         await cancel(*(run.task for run in self._runs.values()))
