@@ -20,6 +20,7 @@ shared = pytest_asyncio.fixture(scope="module", loop_scope="package")
 
 MARKUP = "\"'></a></title><img src=/x onerror=alert(1)><script>alert(2)</script>{{7*7}}&amp;"
 ODD_ID = f"../..?a=1&id=2#3 +%2F{MARKUP}"
+BACKTEST = "/dashboard/backtest?set=targets.*.minBookmarks=150"
 PATHS = ["", "/calendar", "/calendar?month=2025-01", "/dead", "/waiting", "/errors", "/slot?id=no"]
 PATHS += ["/supply", "/acceptance", "/schedules", "/works", "/blocks", "/backfill?id=noon"]
 PATHS += ["/taste"]
@@ -139,11 +140,51 @@ async def test_each_page_loads_only_its_thumbnails_and_fits_a_phone(browser, ori
 )
 async def test_a_backtests_progress_gives_way_to_its_end(browser, told, query, end):
     async with story.served(told, patience_s=0) as origin, tab(browser, origin) as page:
-        first = await page.goto(f"/dashboard/backtest?set=targets.*.minBookmarks=150{query}")
+        first = await page.goto(BACKTEST + query)
 
         assert "The backtest is running" in await first.text()
         await expect(page.locator("main")).to_contain_text(end)
         await expect(page.locator("footer")).not_to_contain_text("refreshes")
+
+
+async def test_a_backtests_progress_leads_to_its_end_without_javascript(browser, told, gate):
+    async with (
+        story.served(told, patience_s=0) as origin,
+        tab(browser, origin, java_script_enabled=False) as page,
+    ):
+        await page.goto(BACKTEST)
+        await expect(page.locator("main")).to_contain_text("The backtest is running")
+
+        gate.open.set()
+
+        await expect(page.locator("main")).to_contain_text("slots changed")
+
+
+async def test_a_backtests_progress_leaves_the_form_alone(browser, told, gate):
+    async with story.served(told, patience_s=0) as origin, tab(browser, origin) as page:
+        await page.goto(BACKTEST)
+        await page.get_by_label("From").fill("2026-01-02")
+
+        gate.on_progress(3, 4)
+
+        await expect(page.locator("main")).to_contain_text("75%")
+        assert await page.get_by_label("From").input_value() == "2026-01-02"
+        gate.open.set()
+
+
+async def test_a_backtest_that_fails_says_so_and_is_not_begun_again(browser, told, gate):
+    async def broken(*_, **__):
+        raise RuntimeError("a bug")
+
+    async with story.served(told, patience_s=0) as origin, tab(browser, origin) as page:
+        await page.goto(BACKTEST)
+
+        gate.backtest = broken
+        gate.open.set()
+
+        await expect(page.locator("h1")).to_have_text("This page failed")
+        await expect(page.locator("main")).to_have_attribute("data-refresh", "0")
+        assert gate.begun == 1
 
 
 async def test_the_colours_follow_the_system(browser, origin):

@@ -1,5 +1,6 @@
 // Every link and button works without this. It keeps a page current, and stops a double click.
 const content = (page) => page.querySelector("main");
+const progress = (page) => page.getElementById("progress");
 let shown = content(document).innerHTML;
 
 const isInUse = () => document.querySelector(":popover-open, textarea:focus") || String(getSelection());
@@ -9,6 +10,7 @@ function replaceWith(page) {
   document.querySelector("footer").replaceWith(page.querySelector("footer"));
   document.title = page.title;
   content(document).dataset.refresh = next.dataset.refresh;
+  if (progress(document) && progress(page)) return progress(document).replaceWith(progress(page)); // spares the form
   if (html === shown) return;
   // What the reader has unfolded, unblurred or focused stays so.
   for (const { id } of content(document).querySelectorAll("details[open]")) page.getElementById(id)?.setAttribute("open", "");
@@ -28,7 +30,7 @@ async function refresh() {
       signal: AbortSignal.timeout(30_000),
     });
     const page = new DOMParser().parseFromString(await answer.text(), "text/html");
-    const isAnswered = answer.ok || answer.status === 400; // a backtest may end in a refusal
+    const isAnswered = answer.ok || progress(document); // long work may end in an error
     if (isAnswered && !isInUse()) replaceWith(page);
     if (answer.status === 401) content(document).dataset.refresh = 0; // or it would ask for ever
     problem = isAnswered ? "" : content(page).querySelector("h1").textContent;
