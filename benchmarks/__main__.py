@@ -8,7 +8,7 @@ from pixrelay.servers.binaries import find_nats
 
 NAMES = ("deliveries", "uploads", "trigger", "many_schedules", "idle", "large_work")
 NAMES += ("rebuild", "dashboard", "long_log", "import_history", "near_duplicates", "seal")
-NAMES += ("ranking", "learnt_slot", "backtest", "chat_work", "pixiv_requests", "commands")
+NAMES += ("ranking", "learnt_slot", "backtest", "chat_work", "pixiv_requests", "disk", "commands")
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(NAMES):
