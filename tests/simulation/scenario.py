@@ -76,6 +76,8 @@ class Run:
     faults: list
     reviews: int
     posts: int
+    admitted: int
+    """The doubles that no client can prevent, which are no violations."""
 
 
 def chat_of(seed):
@@ -500,7 +502,9 @@ class _World:
         found += [each async for each in self._badly_sealed()] if self.calendar else []
         found += [] if self.broker.is_idle else ["lost: the consumers never came to rest"]
         posts = len(seen.posts.get("chat", ()))
-        return Run(found, self.log.records, self.chance.faults, len(seen.reviews), posts)
+        reviews = (review for bot in self.bots.values() for review in bot.reviews)
+        admitted = sum(bool(each.get("is_unavoidable")) for each in reviews)
+        return Run(found, self.log.records, self.chance.faults, len(seen.reviews), posts, admitted)
 
 
 async def _answer_of(call):

@@ -21,7 +21,8 @@ def judge(seed):
     except Exception as error:
         return seed, Counter(seeds=1), [f"crashed: {error!r}"]
     totals = Counter(seeds=1, events=len(run.records), faults=len(run.faults))
-    return seed, totals + Counter(reviews=run.reviews, messages=run.posts), run.violations
+    totals.update({"reviews": run.reviews, "messages": run.posts, "admitted doubles": run.admitted})
+    return seed, totals, run.violations
 
 
 def soak(seeds):
@@ -29,7 +30,7 @@ def soak(seeds):
     totals, failed = Counter(), []
     with multiprocessing.Pool(initializer=quieten) as pool:
         for seed, own, violations in pool.imap(judge, seeds, chunksize=5):
-            totals += own
+            totals.update(own)
             failed += [seed] if violations else []
             for each in violations:
                 print(f"seed {seed}: {each}", flush=True)
