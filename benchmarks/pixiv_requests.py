@@ -97,4 +97,4 @@ async def main(seeds):
 
 if __name__ == "__main__":
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
-    asyncio.run(main(range(int(sys.argv[1]) if sys.argv[1:] else 3)))
+    asyncio.run(main(range(int(sys.argv[1]) if sys.argv[1:] else 2)))
