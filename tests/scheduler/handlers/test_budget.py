@@ -19,20 +19,12 @@ from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.slot import SelectionDeferred
 from pixrelay_shared.telemetry.metrics import Scraper
 from tests.support.api import api_client
-from tests.support.budget import budget, use_up
+from tests.support.budget import budget, days_pass, use_up
 from tests.support.scraping import Samples
 from tests.support.world import target
 
 HOUR, DAY = 3600, 86400
 MIDNIGHT = datetime(2026, 1, 5, 15, tzinfo=UTC)
-
-
-async def days_pass(world, days):
-    """Let the services work for a few minutes of each new day."""
-    for _ in range(days):
-        since_midnight = (world.clock.now() - MIDNIGHT).total_seconds() % DAY
-        world.clock.advance(DAY - since_midnight)
-        await world.consumers.settle(within=300)
 
 
 async def report(world):
@@ -159,7 +151,7 @@ async def test_a_scan_that_needs_two_days_goes_on_where_it_stopped(world):
 
     await days_pass(world, 1)
 
-    assert (world.outcome(slot_id).pixiv_requests, world.reviewed) == (3, [work.id])
+    assert (world.outcome(slot_id).pixiv_requests, world.reviewed) == (4, [work.id])
 
 
 async def test_a_scan_that_three_budgets_do_not_finish_ends_with_the_remedy(world):

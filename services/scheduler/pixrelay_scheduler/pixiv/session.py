@@ -4,7 +4,7 @@ import asyncio
 import copy
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from functools import partial
 from typing import BinaryIO, Protocol, Self, TypeVar, cast
 
@@ -59,6 +59,9 @@ class ReplyCache:
         self._free = capacity
         self._entries: OrderedDict[str, tuple[object, int]] = OrderedDict()
 
+    def __len__(self) -> int:
+        return len(self._entries)
+
     def get(self, key: str) -> object | None:
         if key not in self._entries:
             return None
@@ -89,8 +92,13 @@ class PixivSession:
         self._clock = clock
         self._cache = ReplyCache(capacity=_CACHE_BYTES)
         self._refusals: dict[str, PixivError] = {}
+        self._read_at: dict[str, datetime] = {}
         self._one_at_a_time = asyncio.Lock()  # so that two targets share a page still in flight
         self._wants_r18 = False
+
+    @property
+    def has_replies(self) -> bool:
+        return bool(self._cache)
 
     def with_r18(self) -> Self:
         """Return a view that leaves out `filter=for_ios`. It shares the cache, and counts apart."""
@@ -174,10 +182,13 @@ class PixivSession:
             self.journal.works.setdefault(id, work)
         return work
 
-    def forget(self, type: WorkType, id: int) -> None:
-        """Drop what was read of one work, because it seems to have been edited since."""
-        for url in (_detail_url(type, id), _ugoira_url(id)):
-            self._cache.forget(str(self._as_sent(url)))
+    def forget(self, type: WorkType, id: int, *, before: datetime | None = None) -> None:
+        """Drop what was read of one work, or read before then, since it may have been edited."""
+        content = (_novel_page_url, _website_novel_url) if type == "novel" else (_ugoira_url,)
+        for url in (_detail_url(type, id), *(url_of(id) for url_of in content)):
+            key = str(self._as_sent(url))
+            if before is None or self._read_at.get(key, before) < before:
+                self._cache.forget(key)
 
     async def autocomplete(self, word: str) -> tuple[Tag, ...]:
         url = _url("/v2/search/autocomplete", word=word, merge_plain_keyword_results="true")
@@ -207,8 +218,7 @@ class PixivSession:
             raise error from None
 
     async def website_novel_text(self, id: int) -> NovelText:
-        url = httpx.URL(f"{WEBSITE_ORIGIN}/ajax/novel/{id}")
-        return await self._fetch(url, decode.website_novel_text)
+        return await self._fetch(_website_novel_url(id), decode.website_novel_text)
 
     async def app_novel_text(self, id: int) -> NovelText:
         return await self._fetch(_novel_page_url(id), decode.novel_text)
@@ -300,6 +310,7 @@ class PixivSession:
                 raise
             if keep(value):
                 self._cache.put(str(url), value, size=len(body))
+                self._read_at[str(url)] = self._clock.now()
             return value
 
     def _as_sent(self, url: httpx.URL) -> httpx.URL:
@@ -336,6 +347,10 @@ def _detail_url(type: WorkType, id: int) -> httpx.URL:
 
 def _novel_page_url(id: int) -> httpx.URL:
     return _url("/webview/v2/novel", id=id, viewer_version="20221031_ai")
+
+
+def _website_novel_url(id: int) -> httpx.URL:
+    return httpx.URL(f"{WEBSITE_ORIGIN}/ajax/novel/{id}")
 
 
 def _ugoira_url(id: int) -> httpx.URL:

@@ -90,6 +90,8 @@ class ScanContext(DownloadContext):
     blocks: Blocks
     learning: PassLearning = field(default_factory=PassLearning)
     memory: SlotMemory | None = None
+    stale_before: datetime | None = None
+    """Set if the session has replies from before then, which serve only to pass a work over."""
 
     @property
     def as_of(self) -> datetime:

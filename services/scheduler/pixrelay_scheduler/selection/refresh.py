@@ -35,6 +35,14 @@ async def current(context: ScanContext, work: Work) -> Work:
     return work
 
 
+async def before_sending(context: ScanContext, work: Work) -> Work:
+    """Like `current`, but also for a work that this slot itself may have read long ago."""
+    if context.stale_before is None:
+        return await current(context, work)
+    context.pixiv.forget(work.type, work.id, before=context.stale_before)
+    return await context.pixiv.detail(work.type, work.id)
+
+
 async def refresh_best(
     context: ScanContext, ranked: Sequence[Work], tier: Callable[[Work], int]
 ) -> None:

@@ -220,7 +220,8 @@ class Scan:
         with bound_contextvars(pixiv_id=work.id, stage="pixiv_download"):
             try:
                 fetch = await attempts.prepare(context, work)
-                if work.seen_at:  # fetched only now, since many novels fail on their text
+                # Fetched only now, since many novels fail on their text.
+                if work.seen_at or context.stale_before:
                     work = await self._screened_again(work)
                     fetch = await attempts.prepare(context, work)
             except (PixivError, Unusable) as error:
@@ -242,9 +243,11 @@ class Scan:
     async def _screened_again(self, remembered: Work) -> Work:
         """Return a remembered work as it is now, or raise `Unusable` if a rule refuses that."""
         context = self._context
-        work = await refresh.current(context, remembered)
+        work = await refresh.before_sending(context, remembered)
         if not work.visible:
             raise Unusable(rules.HIDDEN)
+        if not self._pools:  # a pick that is resumed has been judged, and stands
+            return work
         if skip := rules.screen(work, context.criteria) or self._pools[-1].objection(work):
             self._changed[work.id] = work
             if journal := context.pixiv.journal:

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from pixrelay_scheduler.media.thumbnails import Thumbnails
 from pixrelay_scheduler.pixiv.account import PixivAccount
@@ -22,6 +22,7 @@ from pixrelay_shared.runtime import Runtime
 Selector = Callable[[ScannedCell], Awaitable[ScanResult]]
 
 _REMEMBERED_SLOTS = 4
+_FRESH_FOR = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class _SlotReads:
     pixiv: PixivSession
     began: datetime
     memories: dict[str, SlotMemory] = field(default_factory=dict)
+
+    def stale_before(self, now: datetime) -> datetime | None:
+        """Return the time before which a reply is too old to send a work by, if any may be."""
+        return now - _FRESH_FOR if now - self.began > _FRESH_FOR else None
 
 
 @dataclass(repr=False)
@@ -50,7 +55,7 @@ class PixivSelection:
 
     def for_pass(self, slot: Slot, cause: Cause) -> Selector:
         config, now = self.runtime.config, self.runtime.clock.now()
-        reads, learning = self._reads_of(slot.id, now), PassLearning()
+        reads, learning = self._reads_of(slot, now), PassLearning()
         pixiv = reads.pixiv
 
         async def select(cell: ScannedCell) -> ScanResult:
@@ -71,17 +76,21 @@ class PixivSelection:
                 blocks=await self._blocks.load(),
                 learning=learning,
                 memory=self._memory(reads, target) if config.network.remember_listings else None,
+                stale_before=reads.stale_before(now),
             )
             return await Scan(context).run()
 
         return select
 
-    def _reads_of(self, slot_id: str, now: datetime) -> _SlotReads:
-        reads = self._reads.pop(slot_id, None) or _SlotReads(self.account.session(), now)
+    def _reads_of(self, slot: Slot, now: datetime) -> _SlotReads:
+        reads = self._reads.pop(slot.id, None)
+        if reads is None or not _are_worth_keeping(reads, slot, now):
+            reads = _SlotReads(self.account.session(), now)
         reads.pixiv.forget_bad_replies()
-        self._reads[slot_id] = reads
-        if len(self._reads) > _REMEMBERED_SLOTS:
-            del self._reads[next(iter(self._reads))]
+        if len(self._reads) >= _REMEMBERED_SLOTS:
+            # The oldest goes, but first one that has read nothing, as when the budget is used up.
+            del self._reads[min(self._reads, key=lambda id: self._reads[id].pixiv.has_replies)]
+        self._reads[slot.id] = reads
         return reads
 
     def _memory(self, reads: _SlotReads, target: Target) -> SlotMemory | None:
@@ -89,3 +98,11 @@ class PixivSelection:
             return None
         scope = f"{target.type}{' r18' if allows_r18(target) else ''}"
         return reads.memories.setdefault(scope, SlotMemory(self.lists, scope, reads.began))
+
+
+def _are_worth_keeping(reads: _SlotReads, slot: Slot, now: datetime) -> bool:
+    """Stale replies are kept only where the daily budget may not pay for them a second time."""
+    if not reads.stale_before(now):
+        return True
+    has_waited = any(cell.has_waited_for_budget for cell in slot.cells.values())
+    return has_waited and reads.pixiv.has_replies
