@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from structlog.testing import capture_logs
 
+from pixrelay_scheduler.admin.backfill import backfill
 from pixrelay_scheduler.admin.dry_run import preview
 from pixrelay_scheduler.backtest.changes import read_changes
 from pixrelay_scheduler.backtest.run import backtest
@@ -167,6 +168,50 @@ async def test_a_scan_that_three_budgets_do_not_finish_ends_with_the_remedy(worl
     assert (ended.status, ended.failure.reason) == ("failed", "configuration_error")
     assert "Raise network.dailyRequestBudget" in ended.failure.remedy
     assert [each.requests for each in (await report(world)).days[-3:]] == [2, 2, 2]
+
+
+async def test_a_lowered_budget_does_not_count_an_earlier_scan_as_several_days(world):
+    work, tags = world.add(tags=["h"]), target(tag="a b c d e f g h", tagRelation="or")
+    await world.start(tags, network=budget(5))
+    await world.fire()
+    await world.consumers.drain()
+
+    world.configure(tags, network=budget(2))
+    await days_pass(world, 2)
+
+    assert world.reviewed == [work.id]
+
+
+async def test_a_feed_that_is_cut_short_records_what_it_picked_until_then(world):
+    feed = target(mode="artists", tag=None, userIds=[7], limit=2)
+    await world.start(feed, network=budget(1))
+    world.clock.advance(HOUR)
+    first = world.add(author_id=7, created=world.clock.now() - timedelta(minutes=9))
+    second = world.pixiv.add_ugoira(author_id=7, created=world.clock.now() - timedelta(minutes=1))
+    await world.fire()
+    await world.consumers.settle(within=60)
+    assert world.reviewed == [first.id]
+
+    world.configure(feed, network=budget(5))
+    await world.consumers.settle()
+
+    assert world.reviewed == [first.id, second.id]
+    assert world.fates() == {first.id: "picked", second.id: "picked"}
+
+
+async def test_a_backfill_goes_on_day_by_day_and_each_slot_picks_for_its_own(world):
+    now, day = world.clock.now(), timedelta(days=1)
+    works = [world.add(created=now - ago * day).id for ago in (4, 3, 2)]
+    await world.start(target(startDate="YESTERDAY", endDate="YESTERDAY"), network=budget(1))
+    config = world.runtime.config
+    await backfill(
+        world.log, config, world.env, now, config.schedule("daily"), now - 3 * day, now - day
+    )
+    await world.consumers.settle(within=300)
+
+    await days_pass(world, 2)
+
+    assert world.reviewed == works
 
 
 async def test_a_dry_run_spends_the_budget_and_fails_without_it(world):

@@ -9,7 +9,7 @@ from msgspec import Struct, json
 from msgspec.structs import replace
 from structlog.contextvars import bound_contextvars
 
-from pixrelay_scheduler.pixiv.errors import PixivError
+from pixrelay_scheduler.pixiv.errors import BudgetExhausted, PixivError
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.selection import attempts, reading, refresh, reserve, rules, scoring
 from pixrelay_scheduler.selection.context import ScanContext
@@ -135,7 +135,7 @@ class Scan:
                         self._seen.add(work.id)
                         self._outages.listed.append(work)
                         pool.candidates.append(await self._judge(pool, work))
-        except PixivError:
+        except (PixivError, BudgetExhausted):
             await self._record(pool, order)
             raise
         self._is_up_to_date = pool.may_be_quiet and self._wants_more(pool)

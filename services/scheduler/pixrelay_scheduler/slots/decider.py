@@ -149,13 +149,16 @@ def _end_scan(slot: Slot, cell: Cell, command: EndScan) -> SlotEvent:
 
 def _too_costly(cell: Cell, command: EndScan) -> Failure | None:
     """Give up a scan that no day is enough for, or it would take every day's budget for ever."""
-    spent = cell.fruitless_requests + command.scan.api_requests
-    if command.budget is None or spent < MOST_BUDGETS_WITHOUT_A_WORK * command.budget:
+    costs = (*cell.fruitless_requests, command.scan.api_requests)
+    if (budget := command.budget) is None:
+        return None
+    # No scan counts as more than one budget, or lowering that would end a scan at once.
+    if sum(min(cost, budget) for cost in costs) < MOST_BUDGETS_WITHOUT_A_WORK * budget:
         return None
     return Failure(
         "configuration_error",
-        f"the target needs more than the daily budget of {count(command.budget, 'Pixiv request')}: "
-        f"it has spent {spent} without finishing",
+        f"the target needs more than the daily budget of {count(budget, 'Pixiv request')}: "
+        f"it has spent {sum(costs)} without finishing",
         "Raise network.dailyRequestBudget, or give the target fewer tags, artists or days to read.",
     )
 

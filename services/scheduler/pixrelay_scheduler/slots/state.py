@@ -97,8 +97,8 @@ class Cell(Struct, frozen=True, kw_only=True):
     budget_wait: SelectionDeferred | None = None
     """Set from when the daily budget cuts a scan short until another scan ends."""
     has_waited_for_budget: bool = False
-    fruitless_requests: int = 0
-    """What the scans that the budget cut short have cost since the cell last stored a work."""
+    fruitless_requests: tuple[int, ...] = ()
+    """The cost of each scan that the budget has cut short since the cell last stored a work."""
     scan: ScanSummary | None = None
     failure: Failure | None = None
     outcome: OutcomeApplied | None = None
@@ -275,7 +275,7 @@ def _evolve_cell(cell: Cell, event: CellEvent, pass_number: int) -> Cell:
         case WorkDropped(pick=number):
             return _with_pick(cell, replace(cell.pick(number), dropped=event))
         case FilesStored(pick=number):
-            cell = replace(cell, fruitless_requests=0)
+            cell = replace(cell, fruitless_requests=())
             return _with_pick(cell, replace(cell.pick(number), stored=event))
         case DeliverySettled(pick=number, route=route):
             pick = cell.pick(number)
@@ -289,7 +289,7 @@ def _evolve_cell(cell: Cell, event: CellEvent, pass_number: int) -> Cell:
                 sits_out_pass=pass_number,
                 budget_wait=event,
                 has_waited_for_budget=True,
-                fruitless_requests=cell.fruitless_requests + scan.api_requests,
+                fruitless_requests=(*cell.fruitless_requests, scan.api_requests),
             )
         case SelectionDeferred(scan=scan):
             cell = replace(cell, budget_wait=None)
