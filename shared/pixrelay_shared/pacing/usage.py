@@ -77,6 +77,10 @@ def limited(usage: Usage, pauses: int, at: datetime) -> Usage:
     return replace(usage, pause=pause, next_pause_s=min(2 * pause.seconds, LONGEST_PAUSE_S))
 
 
-def got_through(usage: Usage, pauses: int) -> Usage:
+def got_through(usage: Usage, pauses: int, at: datetime) -> Usage:
     """End the doubling, unless the request left before the latest pause."""
-    return replace(usage, next_pause_s=FIRST_PAUSE_S) if pauses == usage.pauses else usage
+    if pauses != usage.pauses:
+        return usage
+    if usage.pause and usage.paused_until(at):  # it was waited out, but dated by a clock ahead
+        usage = replace(usage, pause=replace(usage.pause, seconds=0))
+    return replace(usage, next_pause_s=FIRST_PAUSE_S)

@@ -151,6 +151,18 @@ async def test_a_clock_that_was_far_ahead_neither_blocks_nor_lifts_the_budget(pr
         await process(budget=1).take_turn()
 
 
+async def test_a_pause_from_a_clock_that_was_far_ahead_is_waited_out_once(process, clock, store):
+    wrong = process(clock=FakeClock(clock.now() + timedelta(days=365)))
+    await wrong.limited(await wrong.take_turn())
+    await wrong.got_through(await wrong.take_turn())
+
+    for _ in range(2):
+        pacer = process()
+        await pacer.got_through(await pacer.take_turn())
+
+    assert (clock.sleeps, (await store.load()).paused_until(clock.now())) == ([60], None)
+
+
 async def test_a_pause_that_could_not_be_stored_is_stored_before_the_next_turn(
     process, store, clock, monkeypatch
 ):

@@ -19,7 +19,7 @@ from pixrelay_scheduler.pixiv.errors import BudgetExhausted
 from pixrelay_shared.config import Network
 from pixrelay_shared.eventlog.clock import Clock
 from pixrelay_shared.eventlog.log import LogUnavailable
-from pixrelay_shared.pacing.usage import FIRST_PAUSE_S, Usage, counted, day_of, got_through, limited
+from pixrelay_shared.pacing.usage import Usage, counted, day_of, got_through, limited
 from pixrelay_shared.pacing.usage_store import UsageStore
 
 log = structlog.get_logger()
@@ -68,9 +68,10 @@ class Pacer:
         await self.save()
 
     async def got_through(self, pauses: int) -> None:
-        if self._seen.next_pause_s != FIRST_PAUSE_S:
+        decide = partial(got_through, pauses=pauses, at=self._clock.now())
+        if decide(self._seen) != self._seen:
             with suppress(LogUnavailable):  # the reply is good, and the next one tries again
-                await self._store.update(partial(got_through, pauses=pauses))
+                await self._store.update(decide)
 
     async def save(self) -> None:
         """Store what only this process knows so far."""
