@@ -17,6 +17,7 @@ Kind = Literal[
     "reload",
     "token",
     "budget",
+    "small_budget",
     "stopped",
     "missed",
     "paused",

@@ -6,12 +6,13 @@ from datetime import UTC, datetime, timedelta
 from pixrelay.alerts.faults import STILL_NEWS, Sighting, Survey, key_of, sighting
 from pixrelay.alerts.tail import Tail
 from pixrelay_delivery.senders.transport import Setup
-from pixrelay_scheduler.pixiv.errors import AuthFailed, BudgetExhausted
+from pixrelay_scheduler.pixiv.errors import AuthFailed, BudgetExhausted, BudgetTooSmall
 from pixrelay_scheduler.reports.overdue import FAULTY_MISSES, Overdue
 from pixrelay_scheduler.reports.schedules import halted_schedules
 from pixrelay_scheduler.slots.plan import credentials
 from pixrelay_shared.config import Config, Schedule
 from pixrelay_shared.config.cron import cron_of
+from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.clock import Clock
 from pixrelay_shared.eventlog.log import EventLog
 from pixrelay_shared.eventlog.records import Record, UnreadableEvent
@@ -58,8 +59,7 @@ class LogFaults:
             survey.unknown.add("token")
         elif refusal := await self._refused_token(config):
             survey.sightings.append(refusal)
-        if exhausted := await self._exhausted_budget(config, now):
-            survey.sightings.append(exhausted)
+        survey.sightings += await self._of_budget(config, now)
         try:
             survey.sightings += await self._of_schedules(config, now)
         except UnreadableEvent:  # a newer version wrote it, and can tell
@@ -114,12 +114,15 @@ class LogFaults:
         problem = f"Pixiv refused the refresh token in {outcome.slot_id}, so no work is picked"
         return sighting(key_of("token"), outcome.finished_at, problem, AuthFailed.default_remedy)
 
-    async def _exhausted_budget(self, config: Config, now: datetime) -> Sighting | None:
-        budget = config.network.daily_request_budget
-        if not (budget and (await self._usage.load()).is_over_budget(budget, now)):
-            return None
-        error = BudgetExhausted(budget)
-        return sighting(key_of("budget"), now, error.problem, error.remedy)
+    async def _of_budget(self, config: Config, now: datetime) -> list[Sighting]:
+        if not (budget := config.network.daily_request_budget):
+            return []
+        usage, errors = await self._usage.load(), dict[str, PixrelayError]()
+        if usage.is_over_budget(budget, now):
+            errors[key_of("budget")] = BudgetExhausted(budget)
+        if usage.is_always_short(budget, now):
+            errors[key_of("small_budget")] = BudgetTooSmall(budget)
+        return [sighting(key, now, error.problem, error.remedy) for key, error in errors.items()]
 
     async def _of_schedules(self, config: Config, now: datetime) -> list[Sighting]:
         found, halted = [], await self._halted_schedules(config)

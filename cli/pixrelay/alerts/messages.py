@@ -20,6 +20,7 @@ _HEADLINES: dict[Kind, tuple[str, str]] = {
     "reload": ("a changed config was refused", "no config is refused any more"),
     "token": ("Pixiv refused the token", "the Pixiv token was replaced, or works again"),
     "budget": ("the daily budget of Pixiv requests is used up", "Pixiv may be asked again"),
+    "small_budget": ("the daily budget is too small", "the daily budget is enough again"),
     "stopped": ("schedule {} has stopped", "schedule {} is no longer stopped"),
     "missed": ("schedule {} missed a fire", "schedule {} is no longer behind"),
     "paused": ("{} is paused", "{} is resumed"),

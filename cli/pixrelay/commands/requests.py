@@ -3,6 +3,7 @@
 from pixrelay.commands.output import present, print_table, say
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, find_settings
+from pixrelay_scheduler.pixiv.errors import BudgetTooSmall
 from pixrelay_scheduler.reports.pixiv_requests import Allowance, RequestReport, read_requests
 from pixrelay_shared.events import words
 from pixrelay_shared.text import count
@@ -42,6 +43,8 @@ def _print_allowance(now: Allowance) -> None:
         say(f"\nToday: {used}. The budget {state} {words.moment(now.renews_at)}.")
     else:
         say(f"\nToday: {count(now.used_today, 'request')}. network.dailyRequestBudget is not set.")
+    if now.budget and now.is_too_small:
+        say(f"warning: {BudgetTooSmall(now.budget).problem}")
     if now.paused_until:
         until = words.moment(now.paused_until, layout="%H:%M:%S")
         say(f"A rate limit pauses all requests until {until}.")

@@ -12,6 +12,7 @@ from pixrelay_shared.config import TOKYO
 FIRST_PAUSE_S = 60
 LONGEST_PAUSE_S = 15 * 60
 DAYS_KEPT = 40
+SHORT_DAYS = 3
 
 
 class Pause(Struct, frozen=True):
@@ -50,6 +51,12 @@ class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def is_over_budget(self, budget: int | None, now: datetime) -> bool:
         """Tell whether one more request would exceed the day's budget."""
         return budget is not None and self.used_on(now) >= budget
+
+    def is_always_short(self, budget: int | None, now: datetime) -> bool:
+        """Tell whether three days in a row have reached the budget. Today may be still to come."""
+        last = now if self.is_over_budget(budget, now) else now - timedelta(days=1)
+        days = (last - timedelta(days=ago) for ago in range(SHORT_DAYS))
+        return all(self.is_over_budget(budget, day) for day in days)
 
 
 def day_of(moment: datetime) -> date:

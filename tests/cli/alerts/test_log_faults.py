@@ -239,6 +239,24 @@ async def test_a_budget_that_is_used_up_stands_until_the_next_day(rig, world):
     assert rig.titles[1:] == ["Pixiv may be asked again"]
 
 
+async def test_a_budget_that_three_days_have_reached_is_too_small_until_one_has_not(rig, world):
+    await start(rig, network=budget(5), schedule={"enabled": False})
+    for _ in range(2):
+        await use_up(world)
+        await rig.run(60)
+        world.clock.advance(86400)
+    assert len(rig.titles) == 1
+    await use_up(world)
+    await rig.run(60)
+    assert rig.titles[1:] == ["the daily budget is too small"]
+
+    for _ in range(2):
+        world.clock.advance(86400)
+        await rig.run(60)
+
+    assert rig.titles[2:] == ["Pixiv may be asked again", "the daily budget is enough again"]
+
+
 async def test_what_an_operator_has_paused_is_no_fault(rig, world):
     await start(rig)
     await world.scheduler.ticker.tick()

@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from structlog.testing import capture_logs
 
+from pixrelay.doctor.findings import Section
+from pixrelay.doctor.usage import check_usage
 from pixrelay_scheduler.admin.backfill import backfill
 from pixrelay_scheduler.admin.dry_run import preview
 from pixrelay_scheduler.backtest.changes import read_changes
@@ -18,6 +20,7 @@ from pixrelay_shared.eventlog.register import LocalRegister
 from pixrelay_shared.events.error import ErrorRecorded
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.slot import SelectionDeferred
+from pixrelay_shared.pacing.usage_store import UsageStore
 from pixrelay_shared.telemetry.metrics import Scraper
 from tests.support.api import api_client
 from tests.support.budget import budget, days_pass, use_up
@@ -125,6 +128,26 @@ async def test_slots_that_pile_up_go_oldest_first_and_write_nothing_while_they_w
         assert (await report(world)).allowance.waiting == 4 - day
     assert len(world.log.events(SelectionDeferred)) == 4
     assert len(world.reviewed) == 4
+
+
+async def test_a_budget_that_is_always_too_small_is_told_as_such(world):
+    world.env["PIXRELAY_ADMIN_TOKEN"] = "admin-token"
+    await world.start(network=budget(1))
+    for _ in range(4):
+        world.add()
+        await world.fire()
+        await world.consumers.drain()
+        world.clock.advance(60)
+    await days_pass(world, 1)
+    assert not (await report(world)).allowance.is_too_small
+
+    await days_pass(world, 1)
+
+    section, usage = Section("pixiv"), await UsageStore(world.runtime.usage).load()
+    check_usage(section, usage, 1, world.clock.now())
+    async with api_client(world, "admin-token") as client:
+        assert "The daily budget is too small" in (await client.get("/dashboard")).text
+    assert "3 days in a row" in section.findings[-1].message
 
 
 async def test_a_slot_that_waited_picks_for_its_own_day_and_so_does_a_backtest(world):

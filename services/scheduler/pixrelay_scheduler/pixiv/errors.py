@@ -1,6 +1,7 @@
 """How a call to Pixiv fails. The type says what to do, so no caller needs to read a message."""
 
 from pixrelay_shared.errors import PixrelayError
+from pixrelay_shared.pacing.usage import SHORT_DAYS
 from pixrelay_shared.text import count
 
 RENEWAL = "midnight in Japan (15:00 UTC)"
@@ -20,6 +21,22 @@ class BudgetExhausted(PixrelayError):
 
     def __init__(self, budget: int) -> None:
         problem = f"the daily budget of {count(budget, 'Pixiv request')} is used up"
+        super().__init__(problem, remedy=self.default_remedy)
+
+
+class BudgetTooSmall(PixrelayError):
+    """Day after day uses the budget up. It is only ever reported, since no slot fails of it."""
+
+    default_remedy = (
+        "`pixrelay requests` lists the slots that wait, and none is dropped. Raise "
+        "network.dailyRequestBudget, or pause a schedule until they have caught up."
+    )
+
+    def __init__(self, budget: int) -> None:
+        problem = (
+            f"{SHORT_DAYS} days in a row have reached the budget of "
+            f"{count(budget, 'Pixiv request')}, so slots may fall ever further behind"
+        )
         super().__init__(problem, remedy=self.default_remedy)
 
 

@@ -36,6 +36,8 @@ class Allowance(Struct, frozen=True, kw_only=True):
     """Requests a day, or null for no limit."""
     used_today: int
     is_used_up: bool
+    is_too_small: bool
+    """Three days in a row have reached the budget, so slots may be piling up."""
     renews_at: datetime
     paused_until: datetime | None
     """Set while a rate limit pauses all requests."""
@@ -65,6 +67,7 @@ async def read_allowance(
         budget=budget,
         used_today=usage.used_on(now),
         is_used_up=usage.is_over_budget(budget, now),
+        is_too_small=usage.is_always_short(budget, now),
         renews_at=next_day(now),
         paused_until=usage.paused_until(now),
         waiting=rows[0]["total"] if rows else 0,
