@@ -16,10 +16,12 @@ from pixrelay_scheduler.reports.pixiv_requests import read_requests
 from pixrelay_scheduler.reports.slots import list_slots
 from pixrelay_scheduler.schedules.store import ScheduleStatuses
 from pixrelay_scheduler.web.metrics.pixiv import account_metrics
+from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.eventlog.register import LocalRegister
 from pixrelay_shared.events.error import ErrorRecorded
 from pixrelay_shared.events.outcome import SlotOutcome
 from pixrelay_shared.events.slot import SelectionDeferred
+from pixrelay_shared.jetstream.failures import StoreFull
 from pixrelay_shared.pacing.usage_store import UsageStore
 from pixrelay_shared.telemetry.metrics import Scraper
 from tests.support.api import api_client
@@ -249,6 +251,20 @@ async def test_a_dry_run_spends_the_budget_and_fails_without_it(world):
 
     assert (first.status, second.status) == ("would_pick", "failed")
     assert (second.failure.reason, await world.log.head()) == ("budget_exhausted", head)
+
+
+async def test_a_dry_run_does_not_wait_for_room_to_store_its_turn(world, monkeypatch):
+    async def refuse(*_, **__):
+        raise StoreFull("the storage is full")
+
+    await world.start(network=budget(5))
+    monkeypatch.setattr(world.runtime.usage, "replace", refuse)
+    schedule = world.runtime.config.schedule("daily")
+
+    with pytest.raises(LogUnavailable, match="full"):
+        await preview(world.runtime, world.account, world.history, schedule)
+
+    assert (world.clock.sleeps, world.pixiv.api_requests) == ([], [])
 
 
 async def test_the_days_before_the_count_began_are_added_up_from_their_slots(world):

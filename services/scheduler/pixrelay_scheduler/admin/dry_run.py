@@ -1,6 +1,7 @@
 """Runs a slot's real selection on a scratch copy of the log, and keeps none of it."""
 
 from dataclasses import replace
+from functools import partial
 
 from msgspec import Struct
 
@@ -8,20 +9,24 @@ from pixrelay_scheduler.handlers.worker import RunWorker
 from pixrelay_scheduler.pixiv.account import PixivAccount
 from pixrelay_scheduler.schedules.triggers import Triggers
 from pixrelay_scheduler.schedules.uptime import Uptime
+from pixrelay_scheduler.selection.context import ScannedCell
 from pixrelay_scheduler.selection.history import SelectionHistory
 from pixrelay_scheduler.selection.memory import ListStore
-from pixrelay_scheduler.selection.selector import PixivSelection
+from pixrelay_scheduler.selection.scan import ScanResult
+from pixrelay_scheduler.selection.selector import PixivSelection, Selector
+from pixrelay_scheduler.slots.state import Slot
 from pixrelay_scheduler.slots.store import Slots
 from pixrelay_shared.config import Schedule
 from pixrelay_shared.eventlog import records
 from pixrelay_shared.eventlog.clock import Clock
-from pixrelay_shared.eventlog.log import EventLog
+from pixrelay_shared.eventlog.log import EventLog, LogUnavailable
 from pixrelay_shared.eventlog.records import Cause, Record
 from pixrelay_shared.events import subjects
 from pixrelay_shared.events.catalogue import AnyEvent
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.slot import RunRequested
 from pixrelay_shared.events.values import Failure, WorkSummary
+from pixrelay_shared.jetstream.failures import StoreFull
 from pixrelay_shared.runtime import Runtime
 
 # Beyond any real sequence, so that a scratch event always comes after a stored one.
@@ -61,7 +66,7 @@ async def preview(
     run = RunRequested(slot_id=slot_id, pass_number=1)
     queued = await log.append(subjects.run(slot_id, 1), run, after=0, cause=Cause(slot_id))
     uptime = Uptime(runtime.clock)
-    worker = RunWorker(runtime, slots, selection.for_pass, "dry-run", uptime)
+    worker = RunWorker(runtime, slots, partial(_impatient, selection), "dry-run", uptime)
     await worker.handle(queued)
     scans = [each.event for each in log.scratch if isinstance(each.event, CandidatesScanned)]
     slot = await slots.load(slot_id)
@@ -76,6 +81,19 @@ async def preview(
         for cell in slot.cells.values()
     ]
     return Preview(pixiv_requests=slot.pixiv_requests, targets=targets)
+
+
+def _impatient(selection: PixivSelection, slot: Slot, cause: Cause) -> Selector:
+    """Fail where a request's turn cannot be stored. A worker would wait for room."""
+    select = selection.for_pass(slot, cause)
+
+    async def select_or_fail(cell: ScannedCell) -> ScanResult:
+        try:
+            return await select(cell)
+        except StoreFull as error:
+            raise LogUnavailable(error.problem, remedy=error.remedy) from error
+
+    return select_or_fail
 
 
 class _ScratchLog:
