@@ -67,7 +67,7 @@ class Pixiv:
         self._process, self._chance, self._is_refusing = process, chance, is_refusing
         self._works, self._gate = works, gate
         self.api_requests = self.downloads = 0
-        self.journal = None
+        self.journal, self.has_replies = None, False
 
     def with_journal(self, *_):
         return self
@@ -110,7 +110,7 @@ class Pixiv:
     def use(self, _works):
         pass
 
-    def forget(self, _type, _id):
+    def forget(self, _type, _id, **_when):
         pass
 
     def forget_bad_replies(self):
