@@ -19,6 +19,7 @@ from pixrelay_scheduler.projection.database import Database
 from pixrelay_scheduler.projection.integrity import check_if_reachable
 from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_shared.background import cancel
+from pixrelay_shared.deliveries.retirements import Retirements
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.integrity import LogRewound
 from pixrelay_shared.eventlog.log import LogUnavailable, append_once
@@ -328,6 +329,17 @@ async def test_a_backup_gives_the_event_that_postgres_lacks_and_the_tables_follo
 
     assert (await store.read(), restored.unknown_since) == (store.records, None)
     assert (await replay.verify(store.database, store.log)).difference is None
+
+
+async def test_a_blank_log_is_replaced_though_an_idle_service_retired_a_consumer_in_it(store):
+    await store.project()
+    await store.js.delete_stream(store.name)
+    await store.connect()
+    await Retirements(store.log).record("bot", "work", 0)
+
+    await store.restore()
+
+    assert await store.read() == store.records
 
 
 async def test_an_event_that_no_copy_has_is_given_up_only_when_asked(store):

@@ -18,12 +18,14 @@ from pixrelay_shared.events import subjects
 from pixrelay_shared.events.alert import AlertEvent
 from pixrelay_shared.events.audit import LogSealed
 from pixrelay_shared.events.error import Diagnosis, ErrorRecorded
-from pixrelay_shared.events.routes import RoutesRecorded
+from pixrelay_shared.events.routes import ConsumerRetired, RoutesRecorded
 from pixrelay_shared.events.schedule import ClockStarted
 from pixrelay_shared.events.subscription import SubscriptionMoved
 
 BATCH = 1000
-_ON_STARTING = RoutesRecorded | ClockStarted | SubscriptionMoved | LogSealed | AlertEvent
+_WHILE_IDLE = (
+    RoutesRecorded | ConsumerRetired | ClockStarted | SubscriptionMoved | LogSealed | AlertEvent
+)
 
 _GAPS = """
     SELECT previous + 1 AS start, seq AS stop
@@ -74,7 +76,7 @@ async def is_blank_replacement(connection: Connection, log: EventLog, head: int)
 
 def _needs_no_slot(event: object) -> bool:
     """Tell what idle services append, which includes the posts of the daily seals."""
-    return isinstance(event, _ON_STARTING) or is_of_a_subscription(event)
+    return isinstance(event, _WHILE_IDLE) or is_of_a_subscription(event)
 
 
 async def add_log(connection: Connection, log: EventLog, head: int) -> list[range]:
