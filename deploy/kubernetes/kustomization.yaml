@@ -19,7 +19,7 @@ labels:
 # No image is published. Build the Dockerfile, push it, and name it here with newName.
 images:
   - name: pixrelay
-    newTag: 0.2.0
+    newTag: 0.3.0
 
 configMapGenerator:
   - name: pixrelay-config
