@@ -86,6 +86,7 @@ async def test_a_failure_that_is_handled_after_a_later_success_starts_no_streak(
     await world.fire()
     await world.consumers.settle()
     world.pixiv.clear_faults()
+    world.clock.advance(1)  # or both would end at the same instant
     assert (await world.run()).status == "success"
 
     await handle(late[0])
