@@ -51,15 +51,15 @@ def unheard(records, heard):
 
 
 def forgotten(records, posted):
-    """List the artists' works that a feed has read past, and neither judged nor kept waiting."""
+    """List the works that a feed has read past, and are neither judged, sent nor waiting."""
     found = []
     for feed in {each.target_id: each for each in _of(records, FeedAdvanced)}.values():
         scans = (
             each for each in _of(records, CandidatesScanned) if each.target_id == feed.target_id
         )
         met = {each.work.id for scan in scans for each in scan.candidates}
-        locked = (e for e in _of(records, slot.WorkLocked) if e.target_id == feed.target_id)
-        met |= {each.work.id for each in locked}
+        # The feeds share a route, so what one has sent the other is done with.
+        met |= {each.work_id for each in _of(records, slot.FilesStored)}
         met |= {each.id for each in feed.waiting}
         found += [
             f"lost: target {feed.target_id} has forgotten new work {work.id}"
