@@ -20,6 +20,7 @@ from pixrelay_scheduler.backtest.recording import RecordedPixiv, Unknowable
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.selection import reserve
 from pixrelay_scheduler.selection.attempt_rules import ILLUSTRATION_RULES, NOVEL_RULES, AttemptRule
+from pixrelay_scheduler.selection.attempts import known_objection
 from pixrelay_scheduler.selection.context import E, PassLearning, ScanContext
 from pixrelay_scheduler.selection.history import PastPick, ReserveRecord, SelectionHistory
 from pixrelay_scheduler.selection.learning import Learner
@@ -331,9 +332,8 @@ class _ReplayedScan(Scan):
         if work.type == "illustration":
             every = [] if work.is_ugoira else [*ILLUSTRATION_RULES]
         rules = [rule for rule in every if rule.is_on(context)]
-        for rule in rules:
-            if rule.before and (skip := await rule.before(context, work)):
-                return skip
+        if skip := await known_objection(context, work):
+            return skip
         if work.type == "novel" and (skip := await self._outcome(work, rules)):
             return skip
         await replay.lock(work.summary, ranking_date)
