@@ -1,7 +1,10 @@
 import pytest
 
+from pixrelay_scheduler.projection.database import Database
+from pixrelay_scheduler.projection.projector import Projector
 from pixrelay_shared.config import ConfigError
 from pixrelay_shared.events.scan import CandidatesScanned
+from tests.support.ports import free_port
 from tests.support.world import target
 
 DAY = 86400
@@ -81,3 +84,15 @@ async def test_a_cooldown_is_for_one_route_and_a_target_can_opt_out(world):
 
     picked = [[work.id for work in each.works] for each in outcome.targets]
     assert picked == [works[:1], [], works[:1], works[1:]]
+
+
+async def test_a_scan_that_postgres_cuts_short_records_what_it_had_judged(world):
+    blocked, _ = world.add(author_id=77), world.add(author_id=8)
+    world.projector = Projector(Database(f"postgresql://127.0.0.1:{free_port()}/x", "x"), world.log)
+    await world.start(blocklist={"artists": [77], "artistCooldownDays": 3})
+
+    outcome = await world.run()
+
+    [judged] = world.log.events(CandidatesScanned)[0].candidates
+    assert (judged.work.id, judged.rule) == (blocked.id, "blocklist.artists")
+    assert outcome.targets[0].failure.reason == "network_error"

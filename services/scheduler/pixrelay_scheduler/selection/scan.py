@@ -9,7 +9,7 @@ from msgspec import Struct, json
 from msgspec.structs import replace
 from structlog.contextvars import bound_contextvars
 
-from pixrelay_scheduler.pixiv.errors import BudgetExhausted, PixivError
+from pixrelay_scheduler.pixiv.errors import PixivError
 from pixrelay_scheduler.pixiv.models import Work
 from pixrelay_scheduler.selection import attempts, reading, refresh, reserve, rules, scoring
 from pixrelay_scheduler.selection.context import ScanContext
@@ -32,6 +32,8 @@ from pixrelay_shared.events.slot import ReasonCount, ReserveReport, ScanSummary,
 from pixrelay_shared.events.values import Failure, SkipCode
 
 _CANDIDATE_BYTES_PER_EVENT = 512 * 1024
+# After these nothing can be recorded, and the pass returns to the queue.
+_OF_THE_LOG = (LogUnavailable, UnreadableEvent)
 _TAKEN = Skip("duplicate", "another slot took it at the same moment", free=True)
 _WITHDRAWN = Skip("filtered", "a block has withdrawn it from this slot", rules.JOB_RULE, free=True)
 
@@ -69,8 +71,8 @@ class Scan:
             while context.wanted and (pool := await anext(sources, None)):
                 await self._go_through(pool)
             failure = await self._outages.failure() if context.wanted else None
-        except (LogUnavailable, UnreadableEvent):
-            raise  # nothing could be recorded; the pass returns to the queue
+        except _OF_THE_LOG:
+            raise
         except PixrelayError as error:
             await context.errors.record(error)
             failure = failure_for(error) if context.wanted else None
@@ -135,7 +137,9 @@ class Scan:
                         self._seen.add(work.id)
                         self._outages.listed.append(work)
                         pool.candidates.append(await self._judge(pool, work))
-        except (PixivError, BudgetExhausted):
+        except _OF_THE_LOG:
+            raise
+        except PixrelayError:  # what was judged before an outage still belongs in the audit
             await self._record(pool, order)
             raise
         self._is_up_to_date = pool.may_be_quiet and self._wants_more(pool)
