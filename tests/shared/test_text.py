@@ -54,3 +54,21 @@ def test_a_value_is_never_read_as_a_template(title):
 )
 def test_a_server_is_named_without_its_credentials(url, shown):
     assert without_credentials(url) == shown
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matching"),
+    [
+        (">", ["a", "a.b", "a.b.c", "aXb", "a+.b"]),
+        ("a.>", ["a.b", "a.b.c"]),
+        ("*", ["a", "aXb"]),
+        ("*.b", ["a.b", "a+.b"]),
+        ("a.b", ["a.b"]),
+        ("a+.*", ["a+.b"]),
+        ("a*", []),
+    ],
+)
+def test_a_filter_has_whole_tokens_as_wildcards_and_is_otherwise_text(pattern, matching):
+    given = ["a", "a.b", "a.b.c", "aXb", "a+.b"]
+
+    assert [each for each in given if subjects.matches(pattern, each)] == matching

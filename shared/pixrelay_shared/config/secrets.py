@@ -4,7 +4,7 @@ import re
 from base64 import b64decode, b64encode, urlsafe_b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from urllib.parse import quote, quote_plus, unquote, urlsplit
 
 from pixrelay_shared.config.telepost_limits import API_PATH
@@ -65,7 +65,11 @@ class Redactor:
 
     def mask(self, text: str) -> str:
         """Replace the secrets, and change nothing else."""
-        return _pattern(frozenset(self._secrets())).sub("***", text)
+        return self._any_secret.sub("***", text)
+
+    @cached_property
+    def _any_secret(self) -> re.Pattern[str]:
+        return _pattern(frozenset(self._secrets()))
 
     def _secrets(self) -> set[str]:
         values = self._values

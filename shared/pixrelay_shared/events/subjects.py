@@ -153,9 +153,13 @@ def error(key: str) -> str:
 
 def matches(pattern: str, subject: str) -> bool:
     """Whether `subject` falls under a filter with NATS's `*` and `>` wildcards."""
-    wanted, given = pattern.split("."), subject.split(".")
-    if wanted[-1] == ">" and len(given) >= len(wanted):
-        wanted, given = wanted[:-1], given[: len(wanted) - 1]
-    return len(wanted) == len(given) and all(
-        want in ("*", have) for want, have in zip(wanted, given, strict=True)
-    )
+    return _compiled(pattern).fullmatch(subject) is not None
+
+
+@lru_cache(maxsize=1024)
+def _compiled(pattern: str) -> re.Pattern[str]:
+    tokens = pattern.split(".")
+    parts = ["[^.]*" if token == "*" else re.escape(token) for token in tokens]
+    if tokens[-1] == ">":
+        parts[-1] = ".*"
+    return re.compile(r"\.".join(parts), re.DOTALL)
