@@ -1,13 +1,18 @@
 """What a backtest carries forward, and what it refuses to claim."""
 
+import asyncio
+import gc
 import json
 import re
 from datetime import timedelta
 
+import pytest
 from msgspec.structs import replace
 
 from pixrelay.simulator import Fault
 from pixrelay_scheduler.backtest.changes import read_changes
+from pixrelay_scheduler.backtest.ledger import Ledger
+from pixrelay_scheduler.backtest.past import PastSlot
 from pixrelay_scheduler.backtest.run import backtest
 from pixrelay_shared.config import Config
 from pixrelay_shared.events.scan import CandidatesScanned
@@ -195,6 +200,23 @@ async def test_the_scans_of_0_1_0_serve_for_the_keys_that_they_can():
     assert cats.real[0].why == "minBookmarks: it has 90 bookmarks"
     assert {each.status for each in without_ai if each.real} == {"unknown"}
     assert "to try another excludeAI" in without_ai[0].why_unknown
+
+
+@pytest.mark.parametrize("version", ["0.1.0", "0.3.0"])
+async def test_its_memory_is_free_without_the_collector_which_an_idle_service_seldom_runs(version):
+    log = MemoryLog(None)
+    for record in read(RECORDINGS / f"{version}.jsonl"):
+        log.append_raw(record.subject, record.raw)
+    gc.collect()
+    gc.disable()
+    try:
+        result = await backtest(log, read_changes(Config(targets=()), ["targets.*.limit=2"]))
+        await asyncio.sleep(0)  # in which the loop closes the generators that were left open
+        kept = [each for each in gc.get_objects() if type(each) in (Ledger, PastSlot)]
+    finally:
+        gc.enable()
+
+    assert (bool(result.slots), kept) == (True, [])
 
 
 async def test_the_command_tries_another_file_and_the_api_gives_the_same(world, cli):  # noqa: F811

@@ -9,7 +9,7 @@ from pixrelay_scheduler.selection.learning import LEARNT_FROM, Learner
 from pixrelay_scheduler.system_errors.skips import Skip
 from pixrelay_shared.config.routes import upload_limits
 from pixrelay_shared.config.routes.base import UploadLimits
-from pixrelay_shared.eventlog.records import Record
+from pixrelay_shared.eventlog.records import Record, decode
 from pixrelay_shared.events.findings import AiMetadataFound, LanguageDetected, LookalikeFound
 from pixrelay_shared.events.history import WorkImported
 from pixrelay_shared.events.outcome import ReviewOutcome, Verdict
@@ -32,11 +32,12 @@ class Facts:
         """The works that did not fit some receiver, and how each kind of receiver last fared."""
         self._published: list[tuple[datetime, int, str]] = []
         self._learner = Learner()
-        self._unlearnt: deque[Record] = deque()
+        self._unlearnt: deque[tuple[int, str, bytes]] = deque()
+        """As they are stored, which is far smaller. Most trials never ask for the model."""
 
     def read(self, record: Record) -> None:
         if isinstance(record.event, LEARNT_FROM):
-            self._unlearnt.append(record)
+            self._unlearnt.append((record.seq, record.subject, record.raw))
         match event := record.event:
             case WorkImported():
                 self.imported[event.work_type, event.work_id] = event
@@ -69,8 +70,8 @@ class Facts:
 
     def learner(self, through: int) -> Learner:
         """Return the model once it has read the log up to that sequence, and no further."""
-        while self._unlearnt and self._unlearnt[0].seq <= through:
-            record = self._unlearnt.popleft()
+        while self._unlearnt and self._unlearnt[0][0] <= through:
+            record = decode(*self._unlearnt.popleft())
             self._learner.read(record.seq, record.event)
         return self._learner
 

@@ -51,10 +51,10 @@ async def older_replay(
     The proof also shows which lists had come to their end.
     """
     proof = Replay(past, _without_bans(was, was), real, facts)
-    recorded = _RecordedPools(proof, was.target, ended=None)
+    proof.sources = recorded = _RecordedPools(past, was.target, ended=None)
     await proof.advance()
     replay = Replay(past, _without_bans(now, was), trial, facts)
-    _RecordedPools(replay, now.target, ended=recorded.reached_ends)
+    replay.sources = _RecordedPools(past, now.target, ended=recorded.reached_ends)
     if key := _unserved_key(was, now):
         replay.stop(f"0.1.0 did not record enough of this scan to try another {key}")
     elif proof.has_stopped or set(picks_of(proof.state)) != set(picks_of(past.state)):
@@ -118,27 +118,29 @@ def _without_bans(settings: Settings, was: Settings) -> Settings:
 
 
 class _RecordedPools:
-    """Makes itself a replay's source. With no `ended`, it takes every list to be whole."""
+    """Fills a replay's pools with the recorded candidates.
 
-    def __init__(self, replay: Replay, target: Target, ended: set[str] | None) -> None:
+    With no `ended`, it takes every list to be whole.
+    """
+
+    def __init__(self, past: PastCell, target: Target, ended: set[str] | None) -> None:
         self.reached_ends: set[str] = set()
-        self._replay, self._target, self._ended = replay, target, ended
+        self._target, self._ended = target, ended
         self._candidates: dict[str, dict[int, Candidate]] = {}
-        for _, scan in replay.past.scans:
+        for _, scan in past.scans:
             known = self._candidates.setdefault(scan.source, {})
             known |= {each.work.id: each for each in scan.candidates if each.work.id not in known}
-        replay.sources = self._pools
 
-    async def _pools(self, context: ScanContext) -> AsyncIterator[Pool]:
-        blank = _BlankPixiv(self._replay, set(self._candidates))
+    async def __call__(self, replay: Replay, context: ScanContext) -> AsyncIterator[Pool]:
+        blank = _BlankPixiv(replay, set(self._candidates))
         async for pool in pools(with_fields(context, target=self._target, pixiv=blank)):
             if not pool.reserved and pool.source != "the reserve" and self._target.source != "work":
                 if pool.source not in self._candidates:
                     raise Unknowable(f"the slot never read {pool.source}")
-                pool.pages = self._pages(pool.source)
+                pool.pages = self._pages(replay, pool.source)
             yield pool
 
-    async def _pages(self, source: str) -> AsyncIterator[Page]:
+    async def _pages(self, replay: Replay, source: str) -> AsyncIterator[Page]:
         target, recorded = self._target, self._candidates[source].values()
         is_topic = target.source == "topic"
         left = (each for each in recorded if not (is_topic and each.rule in _SET_ASIDE))
@@ -146,21 +148,21 @@ class _RecordedPools:
         while page := list(islice(left, None if is_one_page else _PAGE)):
             standing = [(each, _standing_skip(each)) for each in page]
             yield Page(
-                tuple(self._work(each) for each, skip in standing if not skip),
+                tuple(self._work(replay, each) for each, skip in standing if not skip),
                 tuple((each.work, skip) for each, skip in standing if skip),
             )
         self.reached_ends.add(source)
         if not (is_one_page or self._ended is None or source in self._ended):
             raise Unknowable(f"the slot never fetched the next page of the {source}")
 
-    def _work(self, each: Candidate) -> Work:
+    def _work(self, replay: Replay, each: Candidate) -> Work:
         """Rebuild a work. Of the facts that were not recorded, its fate gives away some."""
         target, work = self._target, unpack(each.work, Reading())
         # Only the first rule that objects is recorded, so the later ones were never asked.
         if each.rule == "minBookmarks" and target.exclude_ai:
-            self._replay.unsure[work.id] = f"0.1.0 did not record whether {work.id} is made with AI"
-        if target.max_page_count and work.id not in self._replay.past.slot.faults:
-            self._replay.unsure[work.id] = f"0.1.0 did not record the pages of {work.id}"
+            replay.unsure[work.id] = f"0.1.0 did not record whether {work.id} is made with AI"
+        if target.max_page_count and work.id not in replay.past.slot.faults:
+            replay.unsure[work.id] = f"0.1.0 did not record the pages of {work.id}"
         ai_type = DECLARED_AI if each.rule == "excludeAI" else 0
         return replace(work, is_manga=each.rule == "includeManga", ai_type=ai_type)
 

@@ -45,7 +45,7 @@ from pixrelay_shared.events.slot import ReserveReport
 from pixrelay_shared.events.values import Parcel, WorkSummary, WorkType
 from pixrelay_shared.runtime import Runtime
 
-Sources = Callable[[ScanContext], AsyncIterator[Pool]]
+Sources = Callable[["Replay", ScanContext], AsyncIterator[Pool]]
 
 _WORKER = "backtest"
 _NO_FILES = Parcel(files=())
@@ -63,7 +63,8 @@ class Replay:
 
     def __init__(self, past: PastCell, settings: Settings, ledger: Ledger, facts: Facts) -> None:
         self.past, self.settings, self.ledger, self.facts = past, settings, ledger, facts
-        self.sources: Sources = pools
+        self.sources: Sources = lambda _, context: pools(context)
+        """It must not keep the replay. In a cycle, the ledgers would outlive the backtest."""
         self.unsure: dict[int, str] = {}
         """Works whose turn puts the cell in doubt, each with the reason."""
         self.why_unknown: str | None = None
@@ -314,7 +315,7 @@ class _ReplayedScan(Scan):
         return {pick.work.id for pick in self._replay.past.state.sent}
 
     async def _begin(self) -> AsyncIterator[Pool]:
-        return self._replay.sources(self._context)
+        return self._replay.sources(self._replay, self._context)
 
     async def _judge(self, pool: Pool, work: Work) -> Candidate:
         """Spend little on the works beyond the scan's limit, which are most of a topic's."""

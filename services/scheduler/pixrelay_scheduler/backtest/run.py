@@ -209,6 +209,7 @@ class _Run:
         for trial in self._trials.pop(slot.state.id, {}).values():
             if self._is_tried(slot):
                 self._results.append((trial.comparison(), route_names(trial.past.state.plan)))
+        slot.cells.clear()  # they refer to the slot, so its scans would wait for the collector
 
     def _is_tried(self, slot: PastSlot) -> bool:
         """An operator's sends stay as they were, and so does all before `since`."""
