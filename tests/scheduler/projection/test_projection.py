@@ -171,7 +171,21 @@ async def test_a_log_that_lost_events_is_noticed(world, database):
     assert "pixrelay restore" in refusal.value.remedy
 
 
+async def test_another_log_of_the_same_length_is_noticed(world, database):
+    await world.start()
+    await world.run()
+    await rows(Projector(database, world.log), "SELECT")
+    other = MemoryLog(world.clock)
+    for record in world.log.records:
+        other.append_raw(record.subject, record.raw.replace(b'"id":"', b'"id":"other-', 1))
+
+    with pytest.raises(LogRewound):
+        await rows(Projector(database, other), "SELECT")
+
+
 async def test_a_schema_from_a_newer_version_is_left_alone(world, database):
+    await world.start()
+    await world.run()
     projector = Projector(database, world.log)
     await rows(projector, "INSERT INTO migrations VALUES (9999) RETURNING number")
 

@@ -6,16 +6,17 @@ whole log again, because later events may have changed the rows that it would ha
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, suppress
 
 import structlog
+from psycopg.errors import UndefinedColumn, UndefinedTable
 from psycopg.rows import DictRow
 
 from pixrelay_scheduler.projection import refold, writer
 from pixrelay_scheduler.projection.database import Connection, Database
 from pixrelay_scheduler.projection.integrity import ensure_not_rewound
 from pixrelay_scheduler.projection.queries import query
-from pixrelay_scheduler.projection.schema import migrate
+from pixrelay_scheduler.projection.schema import migrate, migrations
 from pixrelay_shared.eventlog import records
 from pixrelay_shared.eventlog.integrity import unbroken_batches
 from pixrelay_shared.eventlog.log import EventLog
@@ -29,6 +30,12 @@ _POSITION = "SELECT seq, (SELECT coalesce(max(seq), 0) FROM events) AS copied FR
 _UNREADABLE = """
     SELECT seq, subject, raw FROM events
      WHERE NOT readable AND type = ANY (%s) AND seq > %s AND seq <= (SELECT seq FROM checkpoint)
+"""
+_IS_CURRENT = """
+    SELECT event_id FROM checkpoint
+     WHERE seq = %(head)s AND event_id = (SELECT id FROM events ORDER BY seq DESC LIMIT 1)
+       AND ARRAY(SELECT number FROM migrations ORDER BY number) = %(migrations)s::int[]
+       AND NOT EXISTS (SELECT FROM events WHERE NOT readable AND type = ANY (%(types)s))
 """
 # A transaction for each event would take a fifth of a busy scheduler's time.
 _SMALL_BATCH, _GATHER_S = 100, 0.1
@@ -46,7 +53,8 @@ class Projector:
     async def caught_up(self) -> AsyncIterator[Connection]:
         """Lend a connection whose tables reflect every event appended before this call."""
         async with self.database.connect() as connection:
-            await self._advance(connection, follow=False)
+            if not await self._is_current(connection):
+                await self._advance(connection, follow=False)
             yield connection
 
     async def query(self, name: str, /, **parameters: object) -> list[DictRow]:
@@ -67,6 +75,14 @@ class Projector:
                 await self._advance(connection, follow=True)
         finally:
             self._keeps_up = False
+
+    async def _is_current(self, connection: Connection) -> bool:
+        """Tell with one statement that `_advance` would find nothing to do, and nothing wrong."""
+        head, row = await self._log.head(), None
+        wanted = {"head": head, "migrations": list(migrations()), "types": list(EVENT_TYPES)}
+        with suppress(UndefinedTable, UndefinedColumn):
+            row = await (await connection.execute(_IS_CURRENT, wanted)).fetchone()
+        return bool(row and (last := await self._log.get(head)) and last.id == row["event_id"])
 
     async def _advance(self, connection: Connection, *, follow: bool) -> None:
         await migrate(connection, self.database.schema)

@@ -221,10 +221,10 @@ WITH reviews AS NOT MATERIALIZED (
            sign * (v = 1)::int AS published, sign * (v = 2)::int AS rejected,
            sign * (v = 3)::int AS refetched, sign * (v = 4)::int AS expired,
            sign * (v = 5)::int AS given_up
-      FROM (SELECT *, 1 AS sign FROM reviews WHERE NOT (TABLE scope) AND is_wanted
-            UNION ALL
-            SELECT *, CASE WHEN is_wanted THEN 1 ELSE -1 END FROM reviews
-             WHERE (TABLE scope) AND (v = 0) = (is_wanted IS TRUE)
+      FROM (SELECT id, target_id, author_id, tag_keys, v,
+                   CASE WHEN (TABLE scope) AND v <> 0 THEN -1 ELSE 1 END AS sign
+              FROM reviews
+             WHERE (is_wanted IS TRUE) <> ((TABLE scope) AND v <> 0)
             OFFSET 0) signed
     OFFSET 0  -- so that these are worked out once for a review, and not for each of its tags
 ), counted AS (
@@ -249,9 +249,12 @@ WITH reviews AS NOT MATERIALIZED (
     HAVING author_id IS DISTINCT FROM 0
 ), bounded AS MATERIALIZED (
     -- The upper end of the 95%% Wilson score interval of the acceptance.
-    SELECT *, CASE WHEN p = n THEN 1
-                   ELSE (p + z * z / 2 + z * sqrt(p * (n - p) / n + z * z / 4)) / (n + z * z)
-              END AS upper_bound
+    -- Its rows are narrow, so that 30,000 of them fit in the usual `work_mem`.
+    SELECT kind, key, latest, total::int, published::int, rejected::int, refetched::int,
+           expired::int, given_up::int,
+           CASE WHEN p = n THEN 1
+                ELSE (p + z * z / 2 + z * sqrt(p * (n - p) / n + z * z / 4)) / (n + z * z)
+           END AS upper_bound
       FROM (SELECT *, (published + rejected + refetched)::float8 AS n, published::float8 AS p,
                    1.96::float8 AS z
               FROM counted) c
@@ -261,7 +264,7 @@ WITH reviews AS NOT MATERIALIZED (
             ORDER BY upper_bound, total DESC, key LIMIT %(limit)s)
 )
 SELECT kind, key, upper_bound, published, rejected, refetched, expired, given_up,
-       total - n::bigint - expired - given_up AS pending,
+       total - published - rejected - refetched - expired - given_up AS pending,
        (SELECT CASE kind WHEN 'tag' THEN tags[array_position(tag_keys, key)]
                          WHEN 'artist' THEN author ELSE target_id END
           FROM works WHERE id = latest) AS name
