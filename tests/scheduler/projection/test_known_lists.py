@@ -27,7 +27,7 @@ def database(database_url, namespace):
     return Database(database_url, namespace)
 
 
-@pytest.fixture(params=["postgres", "memory"])
+@pytest.fixture(params=[pytest.param("postgres", marks=pytest.mark.slow), "memory"])
 def store(request):
     if request.param == "memory":
         return MemoryLists()
