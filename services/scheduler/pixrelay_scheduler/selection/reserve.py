@@ -11,7 +11,7 @@ from itertools import groupby
 from msgspec import Struct
 
 from pixrelay_scheduler.selection.history import ReserveRecord, SelectionHistory
-from pixrelay_scheduler.selection.scoring import appeal, has_any_tag, normalize
+from pixrelay_scheduler.selection.scoring import appeal_for, has_any_tag, normalize
 from pixrelay_shared.config import TOKYO, ReserveSettings, Target, resolve_date
 from pixrelay_shared.events.values import WorkSummary
 
@@ -98,10 +98,11 @@ def _best(
     if selection.required_tags and not selection.match_translated_names:
         rows = [row for row in rows if has_any_tag(row.work, selection.required_tags, target)]
     strategy = target.topic_profile.strategy if target.topic_profile else None
-    most = (strategy and max((appeal(row.work, target) for row in rows), default=0)) or 1
+    appeal = appeal_for(target)
+    most = (strategy and max((appeal(row.work) for row in rows), default=0)) or 1
 
     def score(row: ReservedWork) -> float:
-        own = appeal(row.work, target)
+        own = appeal(row.work)
         if strategy is None:
             return own
         freshness = 1 - (today - row.published).days / settings.max_age_days

@@ -1,7 +1,7 @@
 """Compares tags and scores works."""
 
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
 from typing import Protocol
 
 from pixrelay_scheduler.pixiv.models import Work
@@ -49,6 +49,12 @@ def popularity(work: Counted) -> float:
 def appeal(work: Work | WorkSummary, target: Target) -> float:
     """Score a work by its popularity, raised if it has a preferred tag."""
     return popularity(work) * boost(work, target)
+
+
+def appeal_for(target: Target) -> Callable[[Work | WorkSummary], float]:
+    """Return the target's `appeal`, as a key by which many works are sorted quickly."""
+    has_boost = target.candidate_selection.preferred_tags
+    return partial(appeal, target=target) if has_boost else popularity
 
 
 def boost(work: Work | WorkSummary, target: Target) -> float:

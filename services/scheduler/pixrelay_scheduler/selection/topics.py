@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from pixrelay_scheduler.pixiv.models import Tag, Work
 from pixrelay_scheduler.selection.scoring import (
-    appeal,
+    appeal_for,
     normalize,
     normalize_all,
     popularity,
@@ -169,15 +169,22 @@ def relevant(works: Sequence[Work], space: TagSpace, target: Target, at_least: i
 
 
 def rank(works: Sequence[Work], space: TagSpace, target: Target) -> list[Work]:
-    return sorted(works, key=lambda work: (tier(work, space, target), -appeal(work, target)))
+    ranked = sorted(works, key=appeal_for(target), reverse=True)
+    if _has_tiers(target):
+        ranked.sort(key=lambda work: tier(work, space, target))
+    return ranked
 
 
 def tier(work: Work, space: TagSpace, target: Target) -> int:
     """Return 1 for a work that stands behind all those with the topic's own tag, else 0."""
-    settings = target.topic_discovery
-    if settings.seed_tier == "off" and settings.related_tags == "always":
+    if not _has_tiers(target):
         return 0
     return int(tag_names(work).isdisjoint(normalize(seed.name) for seed in space.seeds))
+
+
+def _has_tiers(target: Target) -> bool:
+    settings = target.topic_discovery
+    return settings.seed_tier != "off" or settings.related_tags != "always"
 
 
 def window(target: Target, limit: int) -> int:

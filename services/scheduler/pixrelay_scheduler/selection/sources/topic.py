@@ -95,7 +95,7 @@ class _Day:
         set_aside: list[Candidate] = []
         kept: list[Work] = []
         unusable = [entry for _, page in pages for entry in page.skipped]
-        funnel = Counter(fetched=len(unusable))
+        funnel = Counter(fetched=len(unusable) + sum(len(works) for works, _ in pages))
         criteria = rules.Criteria(target)
         may_set_aside = target.exclude_ai or target.candidate_selection.required_tags
         screened: set[int] = set()
@@ -115,13 +115,13 @@ class _Day:
             )
 
         for work, is_repeat in (entry for works, _ in pages for entry in works):
-            funnel["fetched"] += 1
             skip = None
             if may_set_aside and not is_repeat:
-                if rules.screen(work, context.criteria):
-                    skip = rules.screen(work, criteria)
-                else:
+                if not (skip := rules.screen(work, context.criteria)):
                     screened.add(work.id)  # so that the scan need not check it again
+                elif skip.free or skip.rule == "dates":
+                    # Such a rule is the slot's own, and may hide one that sets the work aside.
+                    skip = rules.screen(work, criteria)
             if is_repeat:
                 funnel["duplicate"] += 1
             elif not work.visible:  # it has no tags yet, which says nothing of its relevance
