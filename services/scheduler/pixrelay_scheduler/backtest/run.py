@@ -78,7 +78,7 @@ async def backtest(
             for record in batch:
                 if record.seq <= head:
                     await run.read(record)
-                    on_progress(record.seq, head)
+            on_progress(min(batch[-1].seq, head), head)
             await asyncio.sleep(0)
             if batch[-1].seq >= head:
                 break
