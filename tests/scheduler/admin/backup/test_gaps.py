@@ -356,3 +356,26 @@ async def test_an_event_that_no_copy_has_is_given_up_only_when_asked(store):
     assert [each.seq for each in await store.read() if each not in store.records] == [1, 5]
     await store.project()
     assert await store.sql("SELECT id FROM errors ORDER BY id") == [{"id": 1}, {"id": 5}]
+
+
+async def test_the_events_behind_a_damaged_compressed_block_are_not_taken_for_lost(store):
+    large = RunRequested(slot_id="x" * 900_000, pass_number=1)
+    for seq in range(11, 32):  # three blocks of 8 MB
+        store.records.append(await store.log.append(f"large.{seq}", large, after=0, cause=CAUSE))
+    await store.project()
+    await store.grow(to=35)  # which only the log has
+    [block] = store.directory.glob(f"servers/nats/jetstream/*/streams/{store.name}/msgs/2.blk")
+    await eventually(lambda: block.read_bytes().startswith(b"cmp"))
+    await store.connections.aclose()
+    end_nats(store.directory)
+    stored = bytearray(block.read_bytes())
+    stored[len(stored) // 2] ^= 1
+    block.write_bytes(stored)
+    store.servers.revive()
+    await store.connect()
+
+    with pytest.raises(LogRewound):
+        await store.guard(store.database).ensure_recent()
+    await store.restore()
+
+    assert await store.read() == store.records
