@@ -16,10 +16,11 @@ from pixrelay_shared.jetstream.versions import SYNCS_FROM, Version, dotted
 # The default limit follows the free space at each start. It can fall below what is already stored,
 # and then every append is refused. The file store watches the disk instead.
 _NO_LIMIT = "1000TB"
-# A server before 2.9.22 opens a store of 2.10 or later without complaint, and loses messages.
+# An older server opens a store of this version without complaint, and loses messages. Those from
+# 2.9.22 on know its format, but not its compression.
 _NEW_FORMAT_FROM = (2, 10)
-_READS_NEW_FORMAT_FROM = (2, 9, 22)
 _VERSION_FILE = "version"
+_BLOCK_MIB = 8
 
 
 class Nats(Server):
@@ -64,8 +65,9 @@ class Nats(Server):
     def _memory_limit_mib(self) -> int:
         """Scale the limit with the log, or the server would do nothing but collect garbage."""
         blocks = self.home.glob("jetstream/*/streams/*/msgs/*.blk")
-        logs = (block for block in blocks if not block.parts[-3].startswith("OBJ_"))
-        return 64 + sum(block.stat().st_size for block in logs) // 2**20 // 2
+        # They are counted, since a compressed block's size says little about its events.
+        of_the_log = sum(not block.parts[-3].startswith("OBJ_") for block in blocks)
+        return 64 + max(of_the_log - 1, 0) * _BLOCK_MIB // 2
 
     def is_ready(self, endpoint: Endpoint, pid: int) -> bool:
         """Log in, which proves that it is ours. It listens only once JetStream has recovered."""
@@ -110,7 +112,7 @@ def check_and_record(home: Path, binary: Binary) -> None:
     The record never goes back, because what the newer server wrote stays in the store.
     """
     writer = written_by(home)
-    if writer >= _NEW_FORMAT_FROM and binary.version < _READS_NEW_FORMAT_FROM:
+    if writer >= _NEW_FORMAT_FROM > binary.version:
         raise PixrelayError(
             f"the event log in {home} was written by nats-server {dotted(writer)}, "
             f"which {binary.path} ({dotted(binary.version)}) cannot read",

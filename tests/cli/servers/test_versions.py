@@ -7,7 +7,8 @@ import pytest
 
 from pixrelay.servers import open_servers
 from pixrelay.servers.binaries import Binary, find_nats
-from pixrelay.servers.nats import check_and_record, written_by
+from pixrelay.servers.endpoint import Endpoint
+from pixrelay.servers.nats import Nats, check_and_record, written_by
 from pixrelay_shared.errors import PixrelayError
 
 
@@ -42,11 +43,11 @@ def test_a_store_with_no_record_opens_and_gets_one(tmp_path):
 
 def test_a_readable_downgrade_does_not_open_the_way_to_an_unreadable_one(tmp_path):
     (tmp_path / "jetstream").mkdir()
-    for version in ((2, 9, 10), (2, 15, 1), (2, 9, 22)):
+    for version in ((2, 9, 10), (2, 15, 1), (2, 10, 0)):
         check_and_record(tmp_path, server(*version))
 
     with pytest.raises(PixrelayError, match=r"written by nats-server 2\.15\.1"):
-        check_and_record(tmp_path, server(2, 9, 21))
+        check_and_record(tmp_path, server(2, 9, 25))
 
 
 def test_a_record_without_a_store_refuses_nothing(tmp_path):
@@ -95,3 +96,16 @@ def test_up_warns_of_a_named_server_that_cannot_sync(own_nats, old_nats, tmp_pat
 
     assert "does not sync each append" in service.output
     assert "sync_interval: always" in service.output
+
+
+def test_the_memory_limit_grows_with_the_log_however_well_it_compresses(tmp_path):
+    for stream in ("pixrelay", "OBJ_pixrelay"):
+        (blocks := tmp_path / f"servers/nats/jetstream/$G/streams/{stream}/msgs").mkdir(
+            parents=True
+        )
+        for number in range(11):
+            (blocks / f"{number}.blk").write_bytes(b"cmp")
+
+    command = Nats(tmp_path, {}).prepare(Endpoint(port=4222, password="x"), new_password=False)
+
+    assert command.env["GOMEMLIMIT"] == f"{64 + 10 * 8 // 2}MiB"
