@@ -71,9 +71,7 @@ def backtest(
                 on_progress=lambda done, total: progress.update(bar, completed=done, total=total),
             )
 
-    # It refuses a gap by itself, and the usual check would read the whole log a second time.
-    result = with_backend(settings, read, database=False, checks_log=False)
-    present(result, partial(_print, most=most), json)
+    present(with_backend(settings, read, database=False), partial(_print, most=most), json)
 
 
 def _other_config(path: Path | None, settings: Settings) -> Config | None:
