@@ -9,7 +9,9 @@ from pixrelay_scheduler.selection.scoring import normalize
 _SEPARATORS = re.compile(r"[\s_\-‐–—:()【】\[\]「」]+")
 # A given name, and voices whose names end in "AI".
 _NAMES = re.compile(
-    r"(?<=[a-z] )Ai\b|(?i:(?:kizuna|cevio|synthesizer ?v|synthv|vocaloid|テト|キズナ) ?ai)"
+    r"(?<=[a-z] )Ai\b"
+    r"|(?i:(?:kizuna|cevio|synthesizer ?v|synthv|vocaloid|テト|キズナ) ?ai"
+    r"(?![ -]?(?:生成|generated)))"
 )
 
 _AI = r"(?:(?<![a-z])(?:ai|a\.i\.?)|エーアイ|人工知能|人工智能|人工智慧|인공지능)"  # not "samurai"
@@ -35,6 +37,7 @@ _SUBJECTS = (
     "|少女|恋愛|主人公|設定|设定|世界|パロ|ネタ|もの|作者|画[面家伯]|[图圖][灵靈书書]|将棋|囲碁|音声"
     "|歌|翻唱|翻[訳译]|きりたん|めろう|ずんだもん|ゆかり|ちゃん|くん|さん|君"
     "|禁|厳禁|严禁|嚴禁|無断|[不未非無无]|反[対对對]|拒|お断り|対策|規制|問題|除外|以外|疑|判定|検"
+    "|二次利用"
 )
 _IN_ENGLISH = (
     "generat(?:ed?|ion)|gen|made|created|drawn|painted|written|produced|assisted|aided|enhanced"
@@ -80,13 +83,14 @@ _DENIAL_BEFORE = re.compile(
 # Words may stand between only if the denial still bears on the AI. In "AI生成・転載禁止" it does,
 # as an item of a list. In "AIイラスト転載禁止" it bears on reposting alone.
 _BETWEEN = (
-    rf"{_MADE}|{_WORKS}|{_IN_ENGLISH}|ai|像|師|物|学習|学习|學習|训练|訓練|학습|無断|一切|絶対"
+    rf"{_MADE}|{_WORKS}|{_IN_ENGLISH}|ai|像|師|物|学習|学习|學習|训练|訓練|학습|無断|一切|絶対|完全"
     r"|入れ|等|など|[ のはをにへでもとしてたい]|use|training|learning|is|are|strictly"
 )
 _DENIAL_AFTER = re.compile(
     rf"(?:{_BETWEEN}){{0,8}}(?:(?:[・、,/&]|及び|および|や).{{0,16}}?(?=禁|お断り|不可|ng))?"
     r"(?:禁止|厳禁|禁(?![断書])|不可(?![避思能])|不使用|未使用|非使用|不採用|以外|除外|なし|無し"
     r"|じゃな|じゃあり|では?な[いく]|ではあり|にあらず|い?ません|い?ない(?!しょ)"
+    r"|(?:ナシ|フリー|アンチ)$|おことわり"
     r"|拒否|お断り|ダメ|だめ|やめて|反対|反对|反對|対策|規制|問題|撲滅|嫌い|負け|退散"
     r"|風(?![景呂俗船])|っぽ[いく]|みたい|[とに](?:間違|見え)|疑惑"
     r"|[×x]$|no$|滚|勿|금지|반대|아님|아닙|아니|미사용|안 ?함|🚫|❌"
