@@ -57,7 +57,8 @@ def forgotten(records, posted):
         scans = (
             each for each in _of(records, CandidatesScanned) if each.target_id == feed.target_id
         )
-        met = {each.work.id for scan in scans for each in scan.candidates}
+        judged = (each for scan in scans for each in scan.candidates)
+        met = {each.work.id for each in judged if each.fate not in ("passed_over", "unavailable")}
         # The feeds share a route, so what one has sent the other is done with.
         met |= {each.work_id for each in _of(records, slot.FilesStored)}
         met |= {each.id for each in feed.waiting}
@@ -69,6 +70,16 @@ def forgotten(records, posted):
             if work.created <= position.read_through and work.id not in met
         ]
     return found
+
+
+def left_out(records, commands):
+    """Name the feeds and the owner's commands that never worked, and so were not tried."""
+    feeds = {each.target_id for each in _of(records, FeedAdvanced) if each.positions}
+    found = [
+        f"no `{name}` succeeded" for name in ("send", "block", "backfill") if not commands[name]
+    ]
+    found += [f"only {len(feeds)} of 2 feeds ran"] if len(feeds) < 2 else []
+    return [f"inconclusive: {each}" for each in found]
 
 
 def too_few_deliveries(records, due):

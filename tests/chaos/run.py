@@ -29,6 +29,7 @@ _LONGEST_RECOVERY_S = 900
 # On a busy machine a restart outlasts the plan's gaps, and its victim would never get to work.
 _RESPITE_S = 6
 _COMMAND_GAP_S = 8
+_SLOTS_TO_TRY_ALL = 80
 _POSTERS = (("delivery", 0), ("delivery", 1))
 _BOT_SETTINGS = {"REFETCH_POLL_INTERVAL_SECONDS": "5", "REVIEW_PREVIEW_INTERVAL_SECONDS": "0.1"}
 
@@ -196,6 +197,8 @@ class _Stage:
     def judge(self):
         records, seen, found = self._come_to_rest()
         found += report.too_few_deliveries(records, self._due)
+        if len(self._schedules) >= _SLOTS_TO_TRY_ALL:
+            found += report.left_out(records, self._owner.commands)
         found += [crash for replica in self._replicas.values() for crash in replica.crashes]
         verified = self._site.cli("replay", "--verify")
         if verified.returncode:

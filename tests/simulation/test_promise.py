@@ -1,6 +1,8 @@
 from collections import Counter
 from copy import copy
+from datetime import timedelta
 from itertools import product
+from types import SimpleNamespace
 from unittest.mock import ANY
 
 import pytest
@@ -25,8 +27,12 @@ from pixrelay_shared.events.delivery import DeliveryDeadLettered, MessageStarted
 from pixrelay_shared.events.scan import Ranking
 from pixrelay_shared.events.schedule import ClockStarted
 from tests.simulation.account import SharedRegister
+from tests.simulation.outside import TelePost
 from tests.simulation.scenario import chat_of, has_budget, simulate
+from tests.simulation.virtual_time import START
 from tests.support.chats import TYPES
+from tests.support.clock import FakeClock
+from tests.support.receiver import SUBMISSIONS, Part, Received
 
 SEEDS, PARTS = 300, 2
 SEEDS_TO_FIND_A_FAULT = 500
@@ -74,6 +80,22 @@ def messages_in_doubt(records):
 @pytest.mark.parametrize("seed", [360, 748, 5563])
 def test_a_seed_that_once_found_a_fault_holds(seed):
     assert simulate(seed).violations == []
+
+
+@pytest.mark.parametrize(("wait_s", "is_admitted"), [(1, True), (2, False)])
+def test_a_double_is_admitted_only_within_a_second_of_the_look(wait_s, is_admitted):
+    clock = FakeClock(START + timedelta(minutes=1))
+    bot = TelePost(SimpleNamespace(of=lambda *_: False), "one", clock)
+    headers = {"authorization": f"Bearer {bot.token}"}
+    work = Received("POST", SUBMISSIONS, headers, b"", [Part("idempotency_key", None, b"key")])
+
+    bot.answer_to(Received("GET", "/api/v1/reviews", headers, b"", []))
+    bot.answer_to(work)
+    bot.reviews[0]["status"] = "rejected"
+    clock.advance(wait_s)
+    bot.answer_to(work)
+
+    assert [each["is_unavoidable"] for each in bot.reviews] == [False, is_admitted]
 
 
 def test_a_seed_gives_the_same_run_again():
