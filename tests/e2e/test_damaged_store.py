@@ -132,7 +132,7 @@ def test_a_lost_log_is_refused_without_a_running_postgres_and_restored_over_a_bl
     deployment.json("run")
     shutil.rmtree(deployment.data_dir / "servers" / "nats" / "jetstream")
 
-    assert_refused(deployment.spawn("delivery"), deployment.spawn("backup"))
+    assert_refused(*map(deployment.spawn, ("delivery", "backup", "backtest")))
     deployment.start("delivery", env=without_postgres()).stop()
     restored = deployment.cli("restore", "--from-postgres")
 
