@@ -61,7 +61,10 @@ def backtest(
 
     async def read(backend: Backend) -> Backtest:
         errors = console(stderr=True)
-        with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
+        is_hidden = not errors.is_terminal
+        with Progress(
+            console=errors, transient=True, refresh_per_second=2, disable=is_hidden
+        ) as progress:
             bar = progress.add_task("Replaying the log", total=None)
             return await run.backtest(
                 backend.log,

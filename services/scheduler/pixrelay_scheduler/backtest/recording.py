@@ -53,11 +53,11 @@ class Recording:
         self._seen_at: dict[int, datetime] = {}
 
     def add(self, scan: CandidatesScanned) -> None:
-        self._parts |= {each.work.id: each.work for each in scan.candidates if each.work.created}
+        reading, works = scan.reading, [each.work for each in scan.candidates]
+        self._parts |= {each.id: each for each in works if each.created or (reading and each.pages)}
         self._seen_at |= {each.work.id: each.seen_at for each in scan.candidates if each.seen_at}
-        if (reading := scan.reading) is None:
+        if reading is None:
             return
-        self._parts |= {each.work.id: each.work for each in scan.candidates if each.work.pages}
         summaries = self._parts | {each.id: each for each in reading.others}
         answers = _Answers(summaries, self._seen_at, reading)
         self._pools.append(answers)

@@ -317,12 +317,18 @@ class _ReplayedScan(Scan):
     async def _begin(self) -> AsyncIterator[Pool]:
         return self._replay.sources(self._replay, self._context)
 
+    def _to_judge(self, pool: Pool, works: Iterable[Work]) -> Iterable[Work]:
+        """Leave out the works beyond the scan's limit, once the picks are certain."""
+        replay, picked = self._replay, self._really_picked
+        for work in works:
+            if pool.window > 0 or work.id in picked or replay.why_unknown or replay.wants_more:
+                yield work
+
     async def _judge(self, pool: Pool, work: Work) -> Candidate:
         """Spend little on the works beyond the scan's limit, which are most of a topic's."""
         if pool.window > 0 or work.id in self._really_picked:
             return await super()._judge(pool, work)
-        is_settled = not (self._replay.why_unknown or self._replay.wants_more)
-        if is_settled or work.id in pool.screened or not screen(work, self._context.criteria):
+        if work.id in pool.screened or not screen(work, self._context.criteria):
             return _BEYOND
         self._replay.refused.add(work.id)
         return _REFUSED_BEYOND

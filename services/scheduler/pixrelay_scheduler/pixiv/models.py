@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -12,6 +12,7 @@ from pixrelay_shared.events.values import WorkSummary, WorkType
 
 DECLARED_AI = 2
 
+_IN_JAPAN = timedelta(hours=9)  # as Pixiv gives its times, which then need no converting
 _RESIZED = re.compile(r"^(https?://[^/]+)/c/[^/]+")
 
 
@@ -72,7 +73,9 @@ class Work(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def day(self) -> date | None:
         """The day of its publication. Pixiv's days begin at midnight in Japan."""
-        return self.created.astimezone(TOKYO).date() if self.created else None
+        if (created := self.created) is None:
+            return None
+        return (created if created.utcoffset() == _IN_JAPAN else created.astimezone(TOKYO)).date()
 
     @property
     def translated_tags(self) -> tuple[str, ...]:

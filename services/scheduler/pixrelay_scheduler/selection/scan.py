@@ -1,7 +1,7 @@
 """One scan for one cell: filter the candidates, set duplicates aside, and try the rest in turn."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
 
@@ -132,7 +132,7 @@ class Scan:
                     pool.candidates.append(self._skipping(pool.candidate(known, 0), skip))
                     if skip.code == "unavailable":
                         self._outages.transient = Failure("remote_http_error", skip.why)
-                for work in page.works:
+                for work in self._to_judge(pool, page.works):
                     if work.id not in self._seen:
                         self._seen.add(work.id)
                         self._outages.listed.append(work)
@@ -144,6 +144,10 @@ class Scan:
             raise
         self._is_up_to_date = pool.may_be_quiet and self._wants_more(pool)
         await self._record(pool, order)
+
+    def _to_judge(self, pool: Pool, works: Iterable[Work]) -> Iterable[Work]:
+        """Return the works that get a fate. Only a backtest may leave some out."""
+        return works
 
     def _wants_more(self, pool: Pool) -> bool:
         return min(self._context.wanted, pool.window, pool.tries, pool.most_works) > 0
