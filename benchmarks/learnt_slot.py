@@ -84,6 +84,7 @@ def configure(deployment, receiver, names, *, learns):
     topic |= {"topicDiscovery": {"relatedTags": "never"}, "candidateCollection": {"maxPerTag": 100}}
     deployment.configure(
         followed(receiver.route()),
+        network={"rememberListings": False},  # or one target would read lists for the other
         targets=[
             target("usual", **topic),
             target("learnt", learnFromReviews={"enabled": learns}, **topic),
