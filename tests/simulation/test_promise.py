@@ -107,8 +107,10 @@ def test_a_seed_gives_the_same_run_again():
     assert all(trace(seed) == trace(seed) for seed in (*range(10), 872))
 
 
-def is_reported(violation, *, in_chat=False, **defences):
-    seeds = (seed for seed in range(SEEDS_TO_FIND_A_FAULT) if bool(chat_of(seed)) == in_chat)
+def is_reported(violation, *, in_chat=False, first=0, **defences):
+    """`first` spares the search for a rare fault, as long as that seed still has it."""
+    tried = range(first, first + SEEDS_TO_FIND_A_FAULT)
+    seeds = (seed for seed in tried if bool(chat_of(seed)) == in_chat)
     runs = (simulate(seed, **defences) for seed in seeds)
     return any(each.startswith(violation) for run in runs for each in run.violations)
 
@@ -255,4 +257,4 @@ def test_a_sleep_that_counts_against_a_slot_is_reported(monkeypatch):
 def test_an_outage_that_passes_for_an_empty_day_is_reported(monkeypatch):
     monkeypatch.setattr(OutageCheck, "note_fault", lambda *_: None)
 
-    assert is_reported("short:")
+    assert is_reported("short:", first=472)
