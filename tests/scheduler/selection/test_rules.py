@@ -69,7 +69,13 @@ def is_dropped_for(*tag):
         *("PonyDiffusion", "AIイラスト風呂", "AIイラスト禁書目録", "転載禁止AIイラスト"),
         *("AI水着", "AIお姉さん", "AIドット絵", "AI官能小説", "AI涩图", "AIの絵", "一部AI"),
         *("AIに描いてもらった", "AIくんに描かせてみた", "AIと共同制作", "AIが書いた", "AI 보조"),
-        *("重音テトAI生成", "VOCALOID AI generated", "AIフリー素材"),
+        *(
+            "重音テトAI生成",
+            "VOCALOID AI generated",
+            "AIフリー素材",
+            "AIイラストフリー",
+            "AI背景フリー",
+        ),
         *("AI portrait", "written with ChatGPT", "GPT-4o生成", "LoRA使用", "AdobeFirefly", "SD3.5"),
     ],
 )
@@ -136,6 +142,7 @@ def test_a_tag_that_says_made_with_ai_drops_a_work(tag):
         *("AI絵と言われた", "AIイラストの見分け方", "生成AI論争", "AI生成っぽく描いてみた"),
         *("CeVIO AI イラスト", "SAI使用", "SDキャラ", "Claude von Riegan fanart", "Gemini Saga"),
         *("AI完全不使用", "AI二次利用禁止", "AIおことわり", "AIナシ", "AIフリー", "AIアンチ"),
+        *("生成AIフリー", "CeVIO AI 生成音声", "Synthesizer V AI generated vocals"),
         *("不含AI生成", "谢绝AI绘画", "AI 미사용", "AI 사용 X", "AIイラスト不要"),
     ],
 )
