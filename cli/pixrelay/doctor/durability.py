@@ -62,6 +62,12 @@ def check_stream(section: Section, stream: api.StreamConfig, version: Version) -
         section.fail(f"the stream {name} is kept in memory, so a restart empties it", anew)
     if stream.retention != api.RetentionPolicy.LIMITS:
         section.fail(f"the stream {name} drops each message once it is handled", anew)
+    if stream.compression == api.StoreCompression.S2:
+        section.warn(
+            f"the stream {name} is compressed, so after a crash one damaged byte can make "
+            "nats-server delete all of it",
+            anew,
+        )
     limits = [limit for limit in _LIMITS if (getattr(stream, limit) or 0) > 0]
     # Some accounts insist on a size. It is safe if a full stream only refuses new messages.
     refuses = (

@@ -16,11 +16,9 @@ from pixrelay_shared.jetstream.versions import SYNCS_FROM, Version, dotted
 # The default limit follows the free space at each start. It can fall below what is already stored,
 # and then every append is refused. The file store watches the disk instead.
 _NO_LIMIT = "1000TB"
-# An older server opens a store of this version without complaint, and loses messages. Those from
-# 2.9.22 on know its format, but not its compression.
+# An older server opens a store of this version without complaint, and may lose messages.
 _NEW_FORMAT_FROM = (2, 10)
 _VERSION_FILE = "version"
-_BLOCK_MIB = 8
 
 
 class Nats(Server):
@@ -65,9 +63,8 @@ class Nats(Server):
     def _memory_limit_mib(self) -> int:
         """Scale the limit with the log, or the server would do nothing but collect garbage."""
         blocks = self.home.glob("jetstream/*/streams/*/msgs/*.blk")
-        # They are counted, since a compressed block's size says little about its events.
-        of_the_log = sum(not block.parts[-3].startswith("OBJ_") for block in blocks)
-        return 64 + max(of_the_log - 1, 0) * _BLOCK_MIB // 2
+        logs = (block for block in blocks if not block.parts[-3].startswith("OBJ_"))
+        return 64 + sum(block.stat().st_size for block in logs) // 2**20 // 2
 
     def is_ready(self, endpoint: Endpoint, pid: int) -> bool:
         """Log in, which proves that it is ours. It listens only once JetStream has recovered."""

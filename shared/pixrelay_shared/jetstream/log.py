@@ -64,7 +64,6 @@ class JetStreamLog:
                     max_consumers=max_consumers,
                     max_bytes=max_bytes,
                     discard=api.DiscardPolicy.NEW,
-                    compression=api.StoreCompression.S2,  # a server before 2.10 ignores it
                     # A fence at 0 holds only while the subject's first event exists.
                     deny_delete=True,
                     deny_purge=True,

@@ -160,9 +160,11 @@ def statuses(check, *arguments):
         ({"max_bytes": 2**30, "discard": "new"}, (2, 9, 10), "failure"),
         ({"max_bytes": 2**30, "discard": "old"}, (2, 15, 1), "failure"),
         ({"max_msgs_per_subject": 1}, (2, 15, 1), "failure"),
+        ({"compression": "s2"}, (2, 15, 1), "warning"),
+        ({"compression": "none"}, (2, 15, 1), "ok"),
     ],
 )
-def test_a_stream_that_can_forget_is_a_failure(settings, version, status):
+def test_a_stream_that_can_forget_is_reported(settings, version, status):
     stream = api.StreamConfig(
         **{"name": "log", "storage": "file", "retention": "limits"} | settings
     )

@@ -98,14 +98,14 @@ def test_up_warns_of_a_named_server_that_cannot_sync(own_nats, old_nats, tmp_pat
     assert "sync_interval: always" in service.output
 
 
-def test_the_memory_limit_grows_with_the_log_however_well_it_compresses(tmp_path):
+def test_the_memory_limit_grows_with_the_log_and_not_with_the_files(tmp_path):
     for stream in ("pixrelay", "OBJ_pixrelay"):
         (blocks := tmp_path / f"servers/nats/jetstream/$G/streams/{stream}/msgs").mkdir(
             parents=True
         )
-        for number in range(11):
-            (blocks / f"{number}.blk").write_bytes(b"cmp")
+        for number in range(3):
+            (blocks / f"{number}.blk").write_bytes(bytes(2 * 2**20))
 
     command = Nats(tmp_path, {}).prepare(Endpoint(port=4222, password="x"), new_password=False)
 
-    assert command.env["GOMEMLIMIT"] == f"{64 + 10 * 8 // 2}MiB"
+    assert command.env["GOMEMLIMIT"] == "67MiB"

@@ -358,24 +358,24 @@ async def test_an_event_that_no_copy_has_is_given_up_only_when_asked(store):
     assert await store.sql("SELECT id FROM errors ORDER BY id") == [{"id": 1}, {"id": 5}]
 
 
-async def test_the_events_behind_a_damaged_compressed_block_are_not_taken_for_lost(store):
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
+async def test_a_damaged_byte_in_a_full_block_spares_the_other_blocks(store, how):
     large = RunRequested(slot_id="x" * 900_000, pass_number=1)
     for seq in range(11, 32):  # three blocks of 8 MB
         store.records.append(await store.log.append(f"large.{seq}", large, after=0, cause=CAUSE))
     await store.project()
     await store.grow(to=35)  # which only the log has
     [block] = store.directory.glob(f"servers/nats/jetstream/*/streams/{store.name}/msgs/2.blk")
-    await eventually(lambda: block.read_bytes().startswith(b"cmp"))
     await store.connections.aclose()
-    end_nats(store.directory)
+    end_nats(store.directory, how)
     stored = bytearray(block.read_bytes())
     stored[len(stored) // 2] ^= 1
     block.write_bytes(stored)
     store.servers.revive()
     await store.connect()
 
-    with pytest.raises(LogRewound):
-        await store.guard(store.database).ensure_recent()
+    assert (await store.read())[-4:] == store.records[-4:]
+    with pytest.raises(LogRewound, match="lacks event"):
+        await store.guard().ensure_recent()
     await store.restore()
-
     assert await store.read() == store.records
