@@ -63,7 +63,14 @@ TIMEOUT = timedelta(seconds=45)
 NAMES = ("scheduler 1", "scheduler 2", "delivery 1", "delivery 2")
 # The minutes past 02:00 at which a scheduler fires. In a rollout the second one differs.
 USUAL_MINUTES, OTHER_MINUTES = (1, 2), (2, 3)
-STOPS_A_WORKER = ("crash: scheduler", "freeze: scheduler", "the machine sleeps")
+STOPS_A_WORKER = (
+    *("crash: scheduler", "freeze: scheduler", "the machine sleeps"),
+    "redelivery under a live lease: pixrelay-runs",
+    *(
+        f"append stored but not acknowledged: {what}"
+        for what in ("SlotClaimed", "a turn", "FeedAdvanced", "ErrorRecorded", "CandidatesScanned")
+    ),
+)
 RENAMED, RENAMED_CHAT = "uno", "room"
 
 

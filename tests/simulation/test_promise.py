@@ -258,3 +258,9 @@ def test_an_outage_that_passes_for_an_empty_day_is_reported(monkeypatch):
     monkeypatch.setattr(OutageCheck, "note_fault", lambda *_: None)
 
     assert is_reported("short:", first=472)
+
+
+@pytest.mark.parametrize("seed", [31339, 49522, 51628, 57545, 67800, 99700])
+def test_rare_runs_that_a_soak_found_hold(seed):
+    """Refused files meet a second fault, or lost acknowledgements use up a slot's claims."""
+    assert simulate(seed).violations == []

@@ -125,6 +125,33 @@ async def test_an_outage_that_ends_just_before_the_probe_is_no_empty_day(world):
     assert (world.reviewed, outcome.business_status) == ([sent.id, refused.id], "success")
 
 
+@pytest.mark.parametrize("fault", [Fault.status(503), Fault.status(404), Fault.cut()])
+async def test_another_fault_at_the_second_look_does_not_confirm_a_refusal(world, fault):
+    sent = world.add()
+    await world.start(download={"maxFallbackStages": 1})
+    await world.run()
+    refused = world.add()
+    world.pixiv.inject(Fault.status(403), path=f"/{refused.id}_p0", count=2)  # its two sizes
+    world.pixiv.inject(fault, path=f"/{refused.id}_p0")
+
+    outcome = await world.run()
+
+    assert (world.reviewed, outcome.business_status) == ([sent.id, refused.id], "success")
+
+
+async def test_a_missing_file_does_not_hide_an_outage_that_has_just_ended(world):
+    sent = world.add()
+    await world.start(download={"maxFallbackStages": 1})
+    await world.run()
+    refused, missing = world.add(), world.add()
+    world.pixiv.inject(Fault.status(403), path=f"/{refused.id}_p0", count=2)
+    world.pixiv.inject(Fault.status(404), path=f"/{missing.id}_p0", count=None)
+
+    outcome = await world.run()
+
+    assert (world.reviewed, outcome.business_status) == ([sent.id, refused.id], "success")
+
+
 async def test_works_refused_in_a_short_outage_are_tried_again(world):
     works = [world.add() for _ in range(5)]
     world.pixiv.inject(Fault.status(403), path="/img-", count=8)

@@ -58,7 +58,7 @@ class OutageCheck:
         for work in others[-_MOST_PROBES:]:
             if await self._probe(work, is_of_a_file=is_of_a_file):
                 # A refusal of every file may have ended just before the probe.
-                if is_of_a_file and error.file_url and await self._is_served(error.file_url):
+                if is_of_a_file and not await self._are_refused_again():
                     break
                 return None
         return failure_for(error, downloading=True)
@@ -74,16 +74,25 @@ class OutageCheck:
             work = await refresh.current(self._context, work)
         except errors.PixivError as error:
             return isinstance(error, errors.TooLarge)
-        return work.visible and await self._is_served(work.pages[0].best_first[0])
+        return work.visible and await self._fault_of(work.pages[0].best_first[0]) is None
 
-    async def _is_served(self, url: str) -> bool:
+    async def _are_refused_again(self) -> bool:
+        """Whether the last file of each kind of refusal meets the same one again."""
+        refused = (each for each in self._ambiguous.values() if isinstance(each, errors.Refused))
+        for kind, url in {type(each): each.file_url for each in refused}.items():
+            if url and not isinstance(await self._fault_of(url), kind):
+                return False
+        return True
+
+    async def _fault_of(self, url: str) -> errors.PixivError | None:
+        """Fetch the start of a file, and return the error unless it is served."""
         pixiv, seconds = self._context.pixiv, self._context.config.download.timeout / 1000
         try:
             with using_temporary_files(), temporary_file() as file:
                 await pixiv.download(url, file, seconds=seconds, max_bytes=_PROBE_BYTES)
         except errors.PixivError as error:
-            return isinstance(error, errors.TooLarge)
-        return True
+            return None if isinstance(error, errors.TooLarge) else error
+        return None
 
 
 def skip_for(error: errors.PixivError) -> Skip:

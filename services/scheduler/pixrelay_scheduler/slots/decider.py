@@ -43,7 +43,7 @@ MOST_BUDGETS_WITHOUT_A_WORK = 3
 _STALLED = Failure(
     "stalled_no_heartbeat",
     f"{MOST_CLAIMS_WITHOUT_PROGRESS} workers in turn took the slot and died without progress",
-    "Look for crashes or an out-of-memory kill in the scheduler's log.",
+    "Look for crashes, an out-of-memory kill or lost connections to NATS in the scheduler's log.",
 )
 
 
