@@ -2,7 +2,7 @@
 
 python -m benchmarks.long_log [EVENTS]
 
-The servers are already running, and the projection has caught up.
+The servers are already running, the projection has caught up, and the long log has been sealed.
 """
 
 import statistics
@@ -15,8 +15,23 @@ import httpx
 from benchmarks import trigger
 from benchmarks.large_log import large_deployment
 from benchmarks.rig import deployed, met_or_missed, sink
+from pixrelay_shared.eventlog.clock import SystemClock
+from pixrelay_shared.events import subjects
+from pixrelay_shared.jetstream.log import JetStreamLog
+from tests.support.waiting import wait_until
 
 STARTS = 3
+
+
+def wait_for_first_seal(deployment):
+    """It reads the whole log, but only once in the log's life."""
+
+    def last_seal(client):
+        return JetStreamLog(client, deployment.namespace, SystemClock()).last(subjects.SEALS)
+
+    up = deployment.start("up")
+    wait_until(lambda: deployment.on_nats(last_seal), 3600)
+    up.stop()
 
 
 def measure(deployment, pixiv, receiver):
@@ -45,6 +60,7 @@ def main(events=1_000_000):
         with deployed() as (deployment, pixiv):
             empty = measure(deployment, pixiv, receiver)
         with large_deployment(events) as deployment:
+            wait_for_first_seal(deployment)
             long = measure(deployment, deployment.pixiv, receiver)
     for label, few, many in zip(
         ("start-up", "trigger's answer", "first byte"), empty, long, strict=True
