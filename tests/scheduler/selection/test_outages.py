@@ -139,17 +139,31 @@ async def test_another_fault_at_the_second_look_does_not_confirm_a_refusal(world
     assert (world.reviewed, outcome.business_status) == ([sent.id, refused.id], "success")
 
 
-async def test_a_missing_file_does_not_hide_an_outage_that_has_just_ended(world):
+@pytest.mark.parametrize("status", [403, 404])
+async def test_a_missing_file_does_not_hide_an_outage_that_has_just_ended(world, status):
     sent = world.add()
     await world.start(download={"maxFallbackStages": 1})
     await world.run()
     refused, missing = world.add(), world.add()
     world.pixiv.inject(Fault.status(403), path=f"/{refused.id}_p0", count=2)
-    world.pixiv.inject(Fault.status(404), path=f"/{missing.id}_p0", count=None)
+    world.pixiv.inject(Fault.status(status), path=f"/{missing.id}_p0", count=None)
 
     outcome = await world.run()
 
     assert (world.reviewed, outcome.business_status) == ([sent.id, refused.id], "success")
+
+
+@pytest.mark.parametrize("bookmarks", [1, 9000])
+async def test_an_unreadable_work_does_not_hide_an_outage_of_the_image_host(world, bookmarks):
+    world.pixiv.add_ugoira(tags=[TAG])
+    await world.start(download={"maxFallbackStages": 1})
+    await world.run()
+    world.add(bookmarks=100)
+    broken = {"illust_id": world.pixiv.add_ugoira(tags=[TAG], bookmarks=bookmarks).id}
+    world.pixiv.inject(Fault.raw("{}"), path="/ugoira/metadata", query=broken, count=None)
+    world.pixiv.inject(Fault.status(403), path="/img-", count=None)
+
+    assert (await world.run()).business_status == "failed"
 
 
 async def test_works_refused_in_a_short_outage_are_tried_again(world):

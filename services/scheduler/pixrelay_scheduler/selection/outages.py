@@ -48,20 +48,25 @@ class OutageCheck:
             return failure_for(errors.BadReply("none of the works that Pixiv listed can be read"))
         if self.transient or not self._ambiguous:
             return self.transient
-        error = list(self._ambiguous.values())[-1]
+        faults = list(self._ambiguous.values())
         if self._context.wanted < self._context.limit:
             # Works got through, so a single fault is that work's. Several may be a short outage.
-            return failure_for(error, downloading=True) if len(self._ambiguous) > 1 else None
-        is_of_a_file = isinstance(error, errors.Refused)
+            return failure_for(faults[-1], downloading=True) if len(faults) > 1 else None
+        last_of_each_kind = {isinstance(each, errors.Refused): each for each in faults}
+        for is_of_a_file, error in last_of_each_kind.items():
+            if not await self._are_their_own(is_of_a_file=is_of_a_file):
+                return failure_for(error, downloading=True)
+        return None
+
+    async def _are_their_own(self, *, is_of_a_file: bool) -> bool:
+        """Whether the refused files, or else the unreadable replies, concern only those works."""
         others = [work for work in self.listed if work.visible and work.id not in self._ambiguous]
         others = [work for work in others if is_of_a_file or work.type == "novel" or work.is_ugoira]
         for work in others[-_MOST_PROBES:]:
             if await self._probe(work, is_of_a_file=is_of_a_file):
                 # A refusal of every file may have ended just before the probe.
-                if is_of_a_file and not await self._are_refused_again():
-                    break
-                return None
-        return failure_for(error, downloading=True)
+                return not is_of_a_file or await self._are_refused_again()
+        return False
 
     async def _probe(self, work: Work, *, is_of_a_file: bool) -> bool:
         """Whether the same kind of request succeeds for this work."""
@@ -77,10 +82,10 @@ class OutageCheck:
         return work.visible and await self._fault_of(work.pages[0].best_first[0]) is None
 
     async def _are_refused_again(self) -> bool:
-        """Whether the last file of each kind of refusal meets the same one again."""
-        refused = (each for each in self._ambiguous.values() if isinstance(each, errors.Refused))
-        for kind, url in {type(each): each.file_url for each in refused}.items():
-            if url and not isinstance(await self._fault_of(url), kind):
+        """Whether each refused file meets the same refusal again, and no other fault."""
+        for error in self._ambiguous.values():
+            url = error.file_url if isinstance(error, errors.Refused) else None
+            if url and not isinstance(await self._fault_of(url), type(error)):
                 return False
         return True
 
