@@ -358,14 +358,16 @@ async def test_an_event_that_no_copy_has_is_given_up_only_when_asked(store):
     assert await store.sql("SELECT id FROM errors ORDER BY id") == [{"id": 1}, {"id": 5}]
 
 
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
-async def test_a_damaged_byte_in_a_full_block_spares_the_other_blocks(store, how):
-    large = RunRequested(slot_id="x" * 900_000, pass_number=1)
-    for seq in range(11, 32):  # three blocks of 8 MB
+async def fill_three_blocks(store, letter="x"):
+    large = RunRequested(slot_id=letter * 900_000, pass_number=1)
+    for seq in range(len(store.records) + 1, 32):
         store.records.append(await store.log.append(f"large.{seq}", large, after=0, cause=CAUSE))
-    await store.project()
-    await store.grow(to=35)  # which only the log has
-    [block] = store.directory.glob(f"servers/nats/jetstream/*/streams/{store.name}/msgs/2.blk")
+
+
+async def damage_block(store, number, how=signal.SIGTERM, begins=b""):
+    pattern = f"servers/nats/jetstream/*/streams/{store.name}/msgs/{number}.blk"
+    [block] = store.directory.glob(pattern)
+    await eventually(lambda: block.read_bytes().startswith(begins))
     await store.connections.aclose()
     end_nats(store.directory, how)
     stored = bytearray(block.read_bytes())
@@ -374,8 +376,50 @@ async def test_a_damaged_byte_in_a_full_block_spares_the_other_blocks(store, how
     store.servers.revive()
     await store.connect()
 
+
+async def start_a_compressed_log(store):
+    settings = await refilling.read_settings(store.client, store.name)
+    await refilling.start_anew(store.client, store.name, settings | {"compression": "s2"})
+    await refilling.mark(store.client, store.name, incomplete=False)
+    store.records.clear()
+    await store.connect()
+    await store.grow(to=10)
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
+async def test_a_damaged_byte_in_a_full_block_spares_the_other_blocks(store, how):
+    await fill_three_blocks(store)
+    await store.project()
+    await store.grow(to=35)  # which only the log has
+
+    await damage_block(store, 2, how)
+
     assert (await store.read())[-4:] == store.records[-4:]
     with pytest.raises(LogRewound, match="lacks event"):
         await store.guard().ensure_recent()
     await store.restore()
     assert await store.read() == store.records
+
+
+async def test_the_events_behind_a_damaged_compressed_block_are_not_taken_for_lost(store):
+    await start_a_compressed_log(store)
+    await fill_three_blocks(store)
+    await store.project()
+    await store.grow(to=35)
+    await damage_block(store, 2, begins=b"cmp")
+
+    await store.restore()
+
+    assert await store.read() == store.records
+
+
+async def test_another_history_behind_a_damaged_compressed_block_is_refused(store):
+    await fill_three_blocks(store)
+    await store.project()
+    await start_a_compressed_log(store)
+    await fill_three_blocks(store, "y")
+    await store.grow(to=35)
+    await damage_block(store, 1, begins=b"cmp")
+
+    with pytest.raises(PixrelayError, match="different histories"):
+        await store.restore()

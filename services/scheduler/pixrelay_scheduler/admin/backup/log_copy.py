@@ -83,12 +83,30 @@ async def add_log(connection: Connection, log: EventLog, head: int) -> list[rang
     """Add every event that can still be read from the log, and return the log's gaps."""
     found: list[range] = []
     after = 0
-    async with aclosing(log.batches()) as batches:
-        async for batch in batches:
-            await add(connection, batch, whose="the log")
-            found += gaps_in([record.seq for record in batch], after=after)
-            after = batch[-1].seq
+    start: int | None = 1
+    while start:
+        async with aclosing(log.batches(after=start - 1)) as batches:
+            async for batch in batches:
+                await add(connection, batch, whose="the log")
+                found += gaps_in([record.seq for record in batch], after=after)
+                after = batch[-1].seq
+        start = await _next_readable(connection, log, range(max(after, start) + 1, head + 1))
+        if start and (before := await log.get(start - 1)):
+            await add(connection, [before], whose="the log")  # which refuses another history
     return found + gaps_in([head + 1], after=after)
+
+
+async def _next_readable(connection: Connection, log: EventLog, seqs: range) -> int | None:
+    """Find the first of these events that the copy lacks and the log still has.
+
+    The server's own reading ends at a compressed block that is damaged, whatever lies behind it.
+    """
+    for gap in await gaps(connection, through=seqs.stop - 1) if seqs else ():
+        for seq in range(max(gap.start, seqs.start), min(gap.stop, seqs.stop)):
+            if await log.get(seq):
+                return seq
+            await connection.execute("SELECT")  # a transaction that stays idle is ended
+    return None
 
 
 async def add(connection: Connection, batch: Sequence[Record], *, whose: str) -> None:
