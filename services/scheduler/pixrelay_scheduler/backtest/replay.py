@@ -50,7 +50,6 @@ Sources = Callable[["Replay", ScanContext], AsyncIterator[Pool]]
 _WORKER = "backtest"
 _NO_FILES = Parcel(files=())
 _BEYOND = Candidate(work=WorkSummary(id=0, type="illustration"), score=0, fate="passed_over")
-_REFUSED_BEYOND = replace(_BEYOND, fate="filtered")
 _NEVER_MEASURED = {
     "generator": "the first page of {} was never checked for a generator's mark",
     "picture": "the first page of {} was never compared with earlier pictures",
@@ -318,20 +317,20 @@ class _ReplayedScan(Scan):
         return self._replay.sources(self._replay, self._context)
 
     def _to_judge(self, pool: Pool, works: Iterable[Work]) -> Iterable[Work]:
-        """Leave out the works beyond the scan's limit, once the picks are certain."""
-        replay, picked = self._replay, self._really_picked
-        for work in works:
-            if pool.window > 0 or work.id in picked or replay.why_unknown or replay.wants_more:
-                yield work
+        """Leave out the works beyond the scan's limit, which are most of a topic's.
 
-    async def _judge(self, pool: Pool, work: Work) -> Candidate:
-        """Spend little on the works beyond the scan's limit, which are most of a topic's."""
-        if pool.window > 0 or work.id in self._really_picked:
-            return await super()._judge(pool, work)
-        if work.id in pool.screened or not screen(work, self._context.criteria):
-            return _BEYOND
-        self._replay.refused.add(work.id)
-        return _REFUSED_BEYOND
+        While the picks are uncertain or too few, it still notes which of those a filter removes.
+        """
+        replay, picked, criteria = self._replay, self._really_picked, self._context.criteria
+        for work in works:
+            if pool.window > 0 or work.id in picked:
+                yield work
+            elif (replay.why_unknown or replay.wants_more) and work.id not in self._seen:
+                self._seen.add(work.id)
+                if work.id in pool.screened or not screen(work, criteria):
+                    pool.candidates.append(_BEYOND)
+                else:
+                    replay.refused.add(work.id)
 
     async def _attempt(self, work: Work, ranking_date: date | None) -> Skip | None:
         context, replay = self._context, self._replay
