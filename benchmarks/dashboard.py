@@ -2,16 +2,16 @@
 
 python -m benchmarks.dashboard [EVENTS]
 
-A scheduler reads the whole log after each start. The overview is timed during that, and then
-everything once it is over. The taste and a backtest answer with their progress at first, so each
-of those answers is timed, and so is the wait for the result.
+After each start a scheduler compiles the templates for its first page, and reads the whole log.
+The overview is timed during each of those, and then everything once they are over. The taste and a
+backtest answer with their progress at first, so each of those answers is timed, and so is the wait
+for the result.
 """
 
 import json
 import sys
 import time
 from functools import partial
-from math import inf
 from statistics import median
 
 import httpx
@@ -19,6 +19,7 @@ import httpx
 from benchmarks.large_log import SCHEDULES, followed, large_deployment
 from benchmarks.rig import cpu_seconds
 from tests.support.deployment import schedule
+from tests.support.waiting import wait_until
 from tests.support.world import target
 
 TARGET_MS = 300
@@ -109,12 +110,11 @@ def slowest_until_done(client, path, also=()):
     return max(times)
 
 
-def wait_until_idle(pid):
-    """Wait for two seconds in which the process uses under a tenth of a core."""
-    before = -inf
-    while (used := cpu_seconds(pid)) - before > 0.2:
-        before = used
-        time.sleep(2)
+def is_busy(pid):
+    """Tell whether the process uses over a tenth of a core in the next two seconds."""
+    before = cpu_seconds(pid)
+    time.sleep(2)
+    return cpu_seconds(pid) - before > 0.2
 
 
 def time_of_stats(deployment, *flags):
@@ -137,9 +137,12 @@ def main(events=1_000_000):
         scheduler = deployment.start("scheduler", env={"PIXRELAY_ADMIN_TOKEN": TOKEN})
         options = {"auth": ("", TOKEN), "trust_env": False, "timeout": 60}
         with httpx.Client(base_url=scheduler.url, **options) as client:
-            print("while the log is checked")
-            slowest_answer(client, "/dashboard", requests=5)
-            wait_until_idle(scheduler.process.pid)
+            print("the first page")
+            slowest_answer(client, "/dashboard", requests=1)
+            if any(is_busy(scheduler.process.pid) for _ in range(2)):  # unless the log is short
+                print("while the log is checked")
+                slowest_answer(client, "/dashboard")
+            wait_until(lambda: not is_busy(scheduler.process.pid), 3600)
             print("long work, from the first request to the result")
             slowest = {
                 "the first taste": slowest_until_done(

@@ -1,6 +1,7 @@
 """`pixrelay up`, `scheduler` and `delivery`, which run the services until they are stopped."""
 
 import asyncio
+import gc
 import signal
 import socket
 import sys
@@ -103,6 +104,7 @@ async def run_services(
         if reloads:
             host.start_reloading()
         host.start_alerting(services, monitor)
+        gc.freeze()  # or each full collection walks all that was loaded, and stalls a request
         async with serving(app, listener) as server:
             host.tasks.watch(server)
             port = listener.getsockname()[1]

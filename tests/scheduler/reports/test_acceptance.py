@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from pixrelay_scheduler.projection.queries import _statements
 from pixrelay_scheduler.projection.work_changes import tag_key
 from pixrelay_scheduler.projection.writer import recount_tags
 from pixrelay_scheduler.reports.acceptance import Scope, read_acceptance
@@ -46,6 +47,20 @@ async def test_the_bound_is_wilsons(world):
 
     # Newcombe (1998), table II: 81 of 263 gives 0.2553 to 0.3662.
     assert row["upper_bound"] == pytest.approx(0.3662, abs=1e-4)
+
+
+@pytest.mark.parametrize("of_tags", [True, False])
+async def test_an_index_has_all_that_is_counted(world, of_tags):
+    scope = dict.fromkeys(("until", "target", "route", "limit"))
+    scope |= {"since": world.clock.now(), "followed": ["bot"], "low": 0, "of_tags": of_tags}
+
+    async with world.projector.caught_up() as connection, connection.transaction():
+        await connection.execute(
+            "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off"
+        )
+        plan = await connection.execute(b"EXPLAIN " + _statements()["acceptance"], scope)
+
+        assert "Index Only Scan using works_in_review" in str(await plan.fetchall())
 
 
 async def test_the_most_rejected_come_first_within_the_period(world):

@@ -201,12 +201,13 @@ WITH reviews AS NOT MATERIALIZED (
     SELECT id, target_id, author_id, tag_keys,
            CASE verdict WHEN 'published' THEN 1 WHEN 'rejected' THEN 2 WHEN 'refetched' THEN 3
                         WHEN 'expired' THEN 4 WHEN 'given_up' THEN 5 ELSE 0 END AS v,
-           confirmed_at >= %(since)s AND review_id IS NOT NULL
+           confirmed_at >= %(since)s
            AND (verdict IS NOT NULL OR route = ANY (%(followed)s))  -- only there is one pending
            AND (%(until)s::timestamptz IS NULL OR confirmed_at < %(until)s)
            AND (%(target)s::text IS NULL OR target_id = %(target)s)
            AND (%(route)s::text IS NULL OR route = %(route)s) AS is_wanted
       FROM works
+     WHERE review_id IS NOT NULL OR verdict IS NOT NULL  -- as in the index that covers this
 ), scope AS (
     -- Counting tags is slow. So a scope with most of the works starts from the counts of all
     -- verdicts, takes off those that lie outside it, and adds its pending reviews. Both ways give
