@@ -1,4 +1,4 @@
-"""Pictures of every page, wide and narrow, light and dark.
+"""Pictures of every page, wide and narrow, light and dark, with long titles.
 
 python -m tests.scheduler.web.dashboard.screenshots DIRECTORY
 """
@@ -17,6 +17,9 @@ from tests.scheduler.web.dashboard import story
 
 PAGES = {
     "overview": "",
+    "dead": "/dead",
+    "waiting": "/waiting",
+    "errors": "/errors",
     "works": "/works",
     "work": "/work?id=100000001",
     "schedules": "/schedules",
@@ -36,7 +39,7 @@ PAGES = {
 
 async def shoot(database, scratch, directory):
     async with (
-        story.told(scratch, database, first_day=1, plot=story.LONG) as world,
+        story.told(scratch, database, first_day=1, plot=story.LONG, repeats=6) as world,
         story.served(world) as origin,
         story.chromium() as browser,
     ):

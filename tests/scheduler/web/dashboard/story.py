@@ -50,20 +50,23 @@ def at(day, hour):
 
 
 @asynccontextmanager
-async def told(directory, database, *, first_day, plot):
-    """A world at 20:05 on 28 January, with a route and a schedule paused."""
+async def told(directory, database, *, first_day, plot, repeats=1):
+    """A world at 20:05 on 28 January, with a route and a schedule paused.
+
+    Each title and artist's name is written `repeats` times.
+    """
     clock = FakeClock(at(first_day, 7))
     with Receiver() as receiver, PixivSimulator(clock.now) as pixiv:
         world = World(directory, receiver, pixiv, clock, database)
         world.env["PIXRELAY_ADMIN_TOKEN"] = TOKEN
         try:
-            await _tell(world, first_day, plot)
+            await _tell(world, first_day, plot, repeats)
             yield world
         finally:
             await world.close()
 
 
-async def _tell(world, first_day, plot):
+async def _tell(world, first_day, plot, repeats):
     schedules = [
         {"id": id, "enabled": True, "cron": f"0 {hour} * * *", "timezone": ZONE}
         | {"targetIds": list(TARGETS[id])}
@@ -89,18 +92,18 @@ async def _tell(world, first_day, plot):
             if was_down and turn != DOWN:
                 await world.restart()
             if not (was_down := turn == DOWN):
-                await _fire(world, list(TARGETS[id].values()), turn, random)
+                await _fire(world, list(TARGETS[id].values()), turn, random, repeats)
     await world.thumbnails.write()
     await ScheduleStatuses(world.log).execute("noon", Pause(), Cause("noon"))
 
 
-async def _fire(world, tags, turn, random):
+async def _fire(world, tags, turn, random, repeats):
     for tag in {NO_WORKS: [], HALF: tags[:1]}.get(turn, tags):
         # One work is popular enough, so none is left over for a day that should be empty.
         for bookmarks in (random.randrange(100, 4000), *random.sample(range(100), 2)):
             world.pixiv.add_illust(
-                title=random.choice(TITLES),
-                author=random.choice(ARTISTS),
+                title=random.choice(TITLES) * repeats,
+                author=random.choice(ARTISTS) * repeats,
                 tags=[tag, "オリジナル", random.choice(["背景", "水彩", "冬"])],
                 bookmarks=bookmarks,
                 created=world.clock.now() - timedelta(minutes=random.randrange(5, 300)),

@@ -121,6 +121,23 @@ async def test_the_overview_names_each_trouble_and_its_remedy(browser, origin, t
         await expect(page.locator("#waiting")).to_contain_text("evening@2026-01-28T2000")
 
 
+async def test_a_tile_shows_the_whole_of_a_time_from_another_year(browser, origin):
+    async with tab(browser, origin, width=360) as page:
+        await page.goto("/dashboard/works")
+        time = page.locator(".gallery time").first
+        await time.evaluate("time => time.firstChild.data = '28 Dec 2025 20:00 '")
+
+        assert await time.evaluate("t => t.parentNode.scrollWidth <= t.parentNode.clientWidth")
+
+
+async def test_a_works_page_tells_once_what_each_fallback_found_alike(browser, origin):
+    async with tab(browser, origin) as page:
+        await page.goto("/dashboard/work?id=100000001")
+
+        empty_slot = page.locator(".item", has_text="morning@2026-01-27T0800")
+        await expect(empty_slot.locator(".problem")).to_have_count(1)
+
+
 async def test_each_page_loads_only_its_thumbnails_and_fits_a_phone(browser, origin):
     requests = []
     async with tab(browser, origin, width=360) as page:
