@@ -413,8 +413,10 @@ async def test_the_events_behind_a_damaged_compressed_block_are_not_taken_for_lo
     assert await store.read() == store.records
 
 
-async def test_another_history_behind_a_damaged_compressed_block_is_refused(store):
+@pytest.mark.parametrize("copied", [31, 40], ids=["longer than the copy", "shorter"])
+async def test_another_history_behind_a_damaged_compressed_block_is_refused(store, copied):
     await fill_three_blocks(store)
+    await store.grow(to=copied)
     await store.project()
     await start_a_compressed_log(store)
     await fill_three_blocks(store, "y")

@@ -1,6 +1,6 @@
 """Completes PostgreSQL's copy of the log from other sources, and reads it back."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import aclosing, asynccontextmanager
 from datetime import datetime
 from uuid import uuid4
@@ -90,22 +90,29 @@ async def add_log(connection: Connection, log: EventLog, head: int) -> list[rang
                 await add(connection, batch, whose="the log")
                 found += gaps_in([record.seq for record in batch], after=after)
                 after = batch[-1].seq
-        start = await _next_readable(connection, log, range(max(after, start) + 1, head + 1))
-        if start and (before := await log.get(start - 1)):
-            await add(connection, [before], whose="the log")  # which refuses another history
+        # The server's own reading ends at a damaged compressed block, whatever lies behind it.
+        unread = range(max(after, start) + 1, head + 1)
+        resumed = await _first_readable(connection, log, await _lacking(connection, unread))
+        start = resumed.seq if resumed else None
+        skipped = range(unread.start, start or unread.stop)
+        if last := await _first_readable(connection, log, reversed(skipped)):
+            await add(connection, [last], whose="the log")  # which refuses another history
     return found + gaps_in([head + 1], after=after)
 
 
-async def _next_readable(connection: Connection, log: EventLog, seqs: range) -> int | None:
-    """Find the first of these events that the copy lacks and the log still has.
+async def _lacking(connection: Connection, seqs: range) -> Iterable[int]:
+    """List those of these events that the copy lacks."""
+    found = await gaps(connection, through=seqs.stop - 1) if seqs else ()
+    return (s for gap in found for s in range(max(gap.start, seqs.start), min(gap.stop, seqs.stop)))
 
-    The server's own reading ends at a compressed block that is damaged, whatever lies behind it.
-    """
-    for gap in await gaps(connection, through=seqs.stop - 1) if seqs else ():
-        for seq in range(max(gap.start, seqs.start), min(gap.stop, seqs.stop)):
-            if await log.get(seq):
-                return seq
-            await connection.execute("SELECT")  # a transaction that stays idle is ended
+
+async def _first_readable(
+    connection: Connection, log: EventLog, seqs: Iterable[int]
+) -> Record | None:
+    for seq in seqs:
+        if record := await log.get(seq):
+            return record
+        await connection.execute("SELECT")  # a transaction that stays idle is ended
     return None
 
 
