@@ -125,6 +125,21 @@ async def test_an_outage_that_ends_just_before_the_probe_is_no_empty_day(world):
     assert (world.reviewed, outcome.business_status) == ([sent.id, refused.id], "success")
 
 
+@pytest.mark.parametrize("kind", ["illustration", "novel"])
+async def test_unreadable_replies_that_end_just_before_the_probe_are_no_empty_day(world, kind):
+    add = world.pixiv.add_novel if kind == "novel" else world.pixiv.add_ugoira
+    sent = add(tags=[TAG], created=world.clock.now() - timedelta(hours=1))
+    await world.start(target(type=kind))
+    await world.run()
+    unread = add(tags=[TAG], created=world.clock.now())
+    for path in ("/webview/", "/ajax/novel/", "/ugoira/metadata"):
+        world.pixiv.inject(Fault.raw("<html></html>", **PAGE), path=path)
+
+    outcome = await world.run()
+
+    assert (world.reviewed, outcome.business_status) == ([sent.id, unread.id], "success")
+
+
 @pytest.mark.parametrize("fault", [Fault.status(503), Fault.status(404), Fault.cut()])
 async def test_another_fault_at_the_second_look_does_not_confirm_a_refusal(world, fault):
     sent = world.add()

@@ -64,8 +64,9 @@ class OutageCheck:
         others = [work for work in others if is_of_a_file or work.type == "novel" or work.is_ugoira]
         for work in others[-_MOST_PROBES:]:
             if await self._probe(work, is_of_a_file=is_of_a_file):
-                # A refusal of every file may have ended just before the probe.
-                return not is_of_a_file or await self._are_refused_again()
+                # An outage may have ended just before the probe.
+                look_again = self._are_refused_again if is_of_a_file else self._are_unreadable_again
+                return await look_again()
         return False
 
     async def _probe(self, work: Work, *, is_of_a_file: bool) -> bool:
@@ -88,6 +89,26 @@ class OutageCheck:
             if url and not isinstance(await self._fault_of(url), type(error)):
                 return False
         return True
+
+    async def _are_unreadable_again(self) -> bool:
+        """Whether each work with an unreadable reply has one again, and no other fault."""
+        self._context.pixiv.forget_bad_replies()
+        for id, error in self._ambiguous.items():
+            if isinstance(error, errors.BadReply) and not await self._is_unreadable(id):
+                return False
+        return True
+
+    async def _is_unreadable(self, work_id: int) -> bool:
+        pixiv, type = self._context.pixiv, self._context.plan.work_type
+        try:
+            work = await pixiv.detail(type, work_id)
+            if type == "novel":
+                await pixiv.novel_text(work_id)
+            elif work.is_ugoira:
+                await pixiv.ugoira(work_id)
+        except errors.PixivError as error:
+            return isinstance(error, errors.BadReply)
+        return False
 
     async def _fault_of(self, url: str) -> errors.PixivError | None:
         """Fetch the start of a file, and return the error unless it is served."""
