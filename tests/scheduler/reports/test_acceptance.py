@@ -37,22 +37,26 @@ async def stats(world, limit=1, blocks=(), **scope):
     )
 
 
+def parameters(world, kind, **own):
+    usual = dict.fromkeys(("until", "target", "route", "limit"))
+    usual |= {"since": world.clock.now(), "followed": ["bot"], "low": 0, "more": 0}
+    return usual | {"kind": kind, "is_wide": False} | own
+
+
 async def test_the_bound_is_wilsons(world):
     await reviewed(world, published=81, rejected=182)
-    scope = dict.fromkeys(("until", "target", "route", "limit"))
 
-    [row] = await world.projector.query(
-        "acceptance", of_tags=False, since=world.clock.now(), followed=[], low=0, **scope
-    )
+    [row] = await world.projector.query("acceptance", **parameters(world, "target"))
 
     # Newcombe (1998), table II: 81 of 263 gives 0.2553 to 0.3662.
     assert row["upper_bound"] == pytest.approx(0.3662, abs=1e-4)
 
 
-@pytest.mark.parametrize("of_tags", [True, False])
-async def test_an_index_has_all_that_is_counted(world, of_tags):
-    scope = dict.fromkeys(("until", "target", "route", "limit"))
-    scope |= {"since": world.clock.now(), "followed": ["bot"], "low": 0, "of_tags": of_tags}
+@pytest.mark.parametrize(
+    ("kind", "is_wide"), [("target", False), ("artist", False), ("tag", False), ("tag", True)]
+)
+async def test_an_index_has_all_that_is_counted(world, kind, is_wide):
+    scope = parameters(world, kind, is_wide=is_wide)
 
     async with world.projector.caught_up() as connection, connection.transaction():
         await connection.execute(
@@ -87,6 +91,16 @@ async def test_a_block_takes_nine_refusals_in_any_spelling(world):
 
     assert [each.id for each in (await stats(world)).suggestions.tags] == ["WIP"]
     assert (await stats(world, blocks=(Block("tag", "wip"),))).suggestions.tags == []
+
+
+async def test_suggestions_look_500_past_the_listed_tags(world):
+    world.configure()
+    for start in range(0, 510, 10):
+        await reviewed(world, *(f"tag{start + n}" for n in range(10)), rejected=9)
+    await reviewed(world, published=500)
+
+    assert len((await stats(world, limit=3)).suggestions.tags) == 503
+    assert len((await stats(world, limit=None)).suggestions.tags) == 510
 
 
 async def test_a_tag_that_does_no_worse_than_the_rest_is_not_blamed(world):

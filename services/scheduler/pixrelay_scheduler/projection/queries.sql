@@ -195,12 +195,16 @@ SELECT slot_id, target_id, stage, at, day, counts
  ORDER BY scans.seq;
 
 -- name: acceptance
--- Verdicts by tag, or else by target and artist, the most surely rejected first. It keeps every
--- target, and of the others the first `limit` and all whose bound is under `low`.
+-- Verdicts by one `kind` of key: target, artist or tag. The most surely rejected come first. It
+-- keeps the first `limit`, and of the next `more` those whose bound is under `low`.
+-- With `is_wide`, it starts from the tags' counts of all verdicts, takes off those outside the
+-- scope, and adds its pending reviews. That gives the same numbers. The planner drops the branches
+-- that the parameters rule out, which matters, since each step costs 10 ms for 250,000 tags.
 WITH reviews AS NOT MATERIALIZED (
     SELECT id, target_id, author_id, tag_keys,
-           CASE verdict WHEN 'published' THEN 1 WHEN 'rejected' THEN 2 WHEN 'refetched' THEN 3
-                        WHEN 'expired' THEN 4 WHEN 'given_up' THEN 5 ELSE 0 END AS v,
+           (verdict = 'published')::int AS published, (verdict = 'rejected')::int AS rejected,
+           (verdict = 'refetched')::int AS refetched, (verdict = 'expired')::int AS expired,
+           (verdict = 'given_up')::int AS given_up, (verdict IS NULL)::int AS pending,
            confirmed_at >= %(since)s
            AND (verdict IS NOT NULL OR route = ANY (%(followed)s))  -- only there is one pending
            AND (%(until)s::timestamptz IS NULL OR confirmed_at < %(until)s)
@@ -208,69 +212,65 @@ WITH reviews AS NOT MATERIALIZED (
            AND (%(route)s::text IS NULL OR route = %(route)s) AS is_wanted
       FROM works
      WHERE review_id IS NOT NULL OR verdict IS NOT NULL  -- as in the index that covers this
-), scope AS (
-    -- Counting tags is slow. So a scope with most of the works starts from the counts of all
-    -- verdicts, takes off those that lie outside it, and adds its pending reviews. Both ways give
-    -- the same numbers, so a sample of about 1 MB is enough to choose.
-    SELECT %(of_tags)s AND 2 * count(*) FILTER (WHERE is_wanted) > count(*) AS is_wide
-      FROM reviews
-     WHERE id = ANY (ARRAY(
-           SELECT id FROM works
-             TABLESAMPLE SYSTEM (1e8 / greatest(pg_relation_size('works'), 1e6)) REPEATABLE (0)))
-), uncounted AS NOT MATERIALIZED (
-    SELECT id, target_id, author_id, tag_keys, sign AS total,
-           sign * (v = 1)::int AS published, sign * (v = 2)::int AS rejected,
-           sign * (v = 3)::int AS refetched, sign * (v = 4)::int AS expired,
-           sign * (v = 5)::int AS given_up
-      FROM (SELECT id, target_id, author_id, tag_keys, v,
-                   CASE WHEN (TABLE scope) AND v <> 0 THEN -1 ELSE 1 END AS sign
-              FROM reviews
-             WHERE (is_wanted IS TRUE) <> ((TABLE scope) AND v <> 0)
-            OFFSET 0) signed
+), wanted AS NOT MATERIALIZED (
+    SELECT id, target_id, author_id, tag_keys,
+           published, rejected, refetched, expired, given_up, pending
+      FROM reviews WHERE is_wanted
     OFFSET 0  -- so that these are worked out once for a review, and not for each of its tags
-), counted AS (
-    SELECT 'tag' AS kind, key, max(latest) AS latest, sum(total) AS total,
-           sum(published) AS published, sum(rejected) AS rejected, sum(refetched) AS refetched,
-           sum(expired) AS expired, sum(given_up) AS given_up
-      FROM (SELECT key, latest, published + rejected + refetched + expired + given_up AS total,
-                   published, rejected, refetched, expired, given_up
-              FROM tag_counts WHERE (TABLE scope)
-            UNION ALL
-            SELECT unnest(tag_keys), id, total, published, rejected, refetched, expired, given_up
-              FROM uncounted) tagged
-     WHERE %(of_tags)s
-     GROUP BY key
-    HAVING sum(total) > 0
+), corrections AS NOT MATERIALIZED (
+    SELECT id, tag_keys, -published AS published, -rejected AS rejected, -refetched AS refetched,
+           -expired AS expired, -given_up AS given_up, pending
+      FROM reviews WHERE (is_wanted IS TRUE) = (pending = 1)
+    OFFSET 0
+), terms AS (
+    SELECT CASE %(kind)s WHEN 'artist' THEN author_id ELSE hashtextextended(target_id, 0) END
+           AS key, id, published, rejected, refetched, expired, given_up, pending
+      FROM wanted WHERE %(kind)s = 'target' OR %(kind)s = 'artist' AND author_id <> 0
     UNION ALL
-    SELECT CASE WHEN target_id IS NULL THEN 'artist' ELSE 'target' END, author_id, max(id), count(*),
-           sum(published), sum(rejected), sum(refetched), sum(expired), sum(given_up)
-      FROM uncounted
-     WHERE NOT %(of_tags)s
-     GROUP BY GROUPING SETS (target_id, author_id)
-    HAVING author_id IS DISTINCT FROM 0
-), bounded AS MATERIALIZED (
+    SELECT unnest(tag_keys), id, published, rejected, refetched, expired, given_up, pending
+      FROM wanted WHERE %(kind)s = 'tag' AND NOT %(is_wide)s
+    UNION ALL
+    SELECT key, latest, published, rejected, refetched, expired, given_up, 0
+      FROM tag_counts WHERE %(kind)s = 'tag' AND %(is_wide)s
+    UNION ALL
+    SELECT unnest(tag_keys), id, published, rejected, refetched, expired, given_up, pending
+      FROM corrections WHERE %(kind)s = 'tag' AND %(is_wide)s
+), counted AS (
+    SELECT key, max(id) AS latest, coalesce(sum(published), 0) AS published,
+           coalesce(sum(rejected), 0) AS rejected, coalesce(sum(refetched), 0) AS refetched,
+           coalesce(sum(expired), 0) AS expired, coalesce(sum(given_up), 0) AS given_up,
+           sum(pending) AS pending
+      FROM terms
+     GROUP BY key
+), worst AS (
     -- The upper end of the 95%% Wilson score interval of the acceptance.
-    -- Its rows are narrow, so that 30,000 of them fit in the usual `work_mem`.
-    SELECT kind, key, latest, total::int, published::int, rejected::int, refetched::int,
-           expired::int, given_up::int,
-           CASE WHEN p = n THEN 1
-                ELSE (p + z * z / 2 + z * sqrt(p * (n - p) / n + z * z / 4)) / (n + z * z)
-           END AS upper_bound
+    SELECT *, CASE WHEN p = n THEN 1
+                   ELSE (p + z * z / 2 + z * sqrt(p * (n - p) / n + z * z / 4)) / (n + z * z)
+              END AS upper_bound
       FROM (SELECT *, (published + rejected + refetched)::float8 AS n, published::float8 AS p,
+                   published + rejected + refetched + expired + given_up + pending AS total,
                    1.96::float8 AS z
               FROM counted) c
-), kept AS (
-    SELECT * FROM bounded WHERE kind = 'target' OR upper_bound < %(low)s
-    UNION (SELECT * FROM bounded WHERE kind <> 'target'
-            ORDER BY upper_bound, total DESC, key LIMIT %(limit)s)
+     WHERE total > 0
+     ORDER BY upper_bound, total DESC, key
+     LIMIT %(limit)s::bigint + %(more)s
 )
-SELECT kind, key, upper_bound, published, rejected, refetched, expired, given_up,
-       total - published - rejected - refetched - expired - given_up AS pending,
-       (SELECT CASE kind WHEN 'tag' THEN tags[array_position(tag_keys, key)]
-                         WHEN 'artist' THEN author ELSE target_id END
+SELECT key, upper_bound, published, rejected, refetched, expired, given_up, pending,
+       (SELECT CASE %(kind)s WHEN 'tag' THEN tags[array_position(tag_keys, key)]
+                             WHEN 'artist' THEN author ELSE target_id END
           FROM works WHERE id = latest) AS name
-  FROM kept
- ORDER BY upper_bound, total DESC, key, name;
+  FROM (SELECT *, row_number() OVER (ORDER BY upper_bound, total DESC, key) AS place FROM worst) w
+ WHERE upper_bound < %(low)s OR (place > %(limit)s::bigint) IS NOT TRUE
+ ORDER BY upper_bound, total DESC, CASE WHEN %(kind)s <> 'target' THEN key END, name;
+
+-- name: share_of_verdicts
+-- Estimates how many of the verdicts a scope of `acceptance` holds, from a sample of about 1 MB.
+SELECT avg((confirmed_at >= %(since)s
+            AND (%(until)s::timestamptz IS NULL OR confirmed_at < %(until)s)
+            AND (%(target)s::text IS NULL OR target_id = %(target)s)
+            AND (%(route)s::text IS NULL OR route = %(route)s))::int)::float8 AS share
+  FROM works TABLESAMPLE SYSTEM (1e8 / greatest(pg_relation_size('works'), 1e6)) REPEATABLE (0)
+ WHERE verdict IS NOT NULL;
 
 -- name: count_tags
 -- Adds the verdicts on these works, or on all, to `tag_counts`. A work gets only one.

@@ -4,7 +4,6 @@ import asyncio
 import json
 from datetime import datetime, timedelta
 from functools import partial
-from itertools import chain
 from math import inf
 
 from msgspec import Struct
@@ -24,6 +23,9 @@ RULE = (
     "and under the acceptance of all reviews. That takes at least 9 decided reviews."
 )
 
+# With no bound, PostgreSQL would sort every tag, and a strict team's page would have no end.
+_MORE_TO_SUGGEST = 500
+_WIDE_FROM = 0.6  # the share of the verdicts from which it is quicker to count the others
 _VERDICTS = ("published", "rejected", "refetched", "expired", "given_up", "pending")
 
 
@@ -86,35 +88,43 @@ def default_since(now: datetime) -> datetime:
 async def read_acceptance(
     query: Query, config: Config, scope: Scope, *, limit: int | None, blocks: Blocks = ()
 ) -> Stats:
-    """Count the verdicts. `limit` cuts the tags and artists, but not the suggestions.
+    """Count the verdicts. `limit` cuts the tags and artists, and suggestions look 500 further.
 
     Nothing is suggested that the config or one of `blocks` has blocked already.
     """
-    wanted = asdict(scope) | {"followed": list(config.delivery.followed), "low": _LOW}
-    count = partial(query, "acceptance", limit=limit, **wanted)
+    wanted = asdict(scope) | {"followed": list(config.delivery.followed)}
+    count = partial(query, "acceptance", low=_LOW, more=_MORE_TO_SUGGEST, is_wide=False, **wanted)
+
+    async def count_tags() -> list[DictRow]:
+        [sample] = await query("share_of_verdicts", **asdict(scope))
+        return await count(kind="tag", limit=limit, is_wide=(sample["share"] or 0) > _WIDE_FROM)
+
+    async def count_others() -> tuple[list[DictRow], list[DictRow]]:
+        return await count(kind="target", limit=None), await count(kind="artist", limit=limit)
+
     # The tags take the longest by far, so the rest is counted meanwhile.
-    rows = list(chain(*await asyncio.gather(count(of_tags=True), count(of_tags=False))))
-
-    def of(kind: str, under: float = inf) -> list[Acceptance]:
-        return [_of_row(row) for row in rows if row["kind"] == kind and row["upper_bound"] < under]
-
-    targets = of("target")
+    tags, (by_target, artists) = await asyncio.gather(count_tags(), count_others())
+    targets = _tallies(by_target, "name")
     total = _tally("", "", {v: sum(getattr(each, v) for each in targets) for v in _VERDICTS})
     low = min(_LOW, total.acceptance or 0)
+    refused = _tallies(artists, "key", under=low), _tallies(tags, "name", under=low)
     return Stats(
         scope=scope,
         unknown=unknown_names(config, target=scope.target, route=scope.route),
         total=total,
         targets=targets,
-        tags=of("tag")[:limit],
-        artists=of("artist")[:limit],
-        suggestions=_suggest(of("artist", low), of("tag", low), scope, config, blocks),
+        tags=_tallies(tags[:limit], "name"),
+        artists=_tallies(artists[:limit], "key"),
+        suggestions=_suggest(*refused, scope, config, blocks),
     )
 
 
-def _of_row(row: DictRow) -> Acceptance:
-    id = str(row["key"]) if row["kind"] == "artist" else row["name"]
-    return _tally(id, row["name"], {verdict: row[verdict] for verdict in _VERDICTS})
+def _tallies(rows: list[DictRow], id_column: str, under: float = inf) -> list[Acceptance]:
+    return [
+        _tally(str(row[id_column]), row["name"], {verdict: row[verdict] for verdict in _VERDICTS})
+        for row in rows
+        if row["upper_bound"] < under
+    ]
 
 
 def _tally(id: str, name: str, verdicts: dict[str, int]) -> Acceptance:
