@@ -2,10 +2,9 @@
 
 python -m benchmarks.dashboard [EVENTS]
 
-After each start a scheduler compiles the templates for its first page, and reads the whole log.
-The overview is timed during each of those, and then everything once they are over. The taste and a
-backtest answer with their progress at first, so each of those answers is timed, and so is the wait
-for the result.
+After each start a scheduler reads the whole log. The overview is timed as the first page and during
+that reading, and then everything once it is over. The taste and a backtest answer with their
+progress at first, so each of those answers is timed, and so is the wait for the result.
 """
 
 import json
@@ -16,7 +15,7 @@ from statistics import median
 
 import httpx
 
-from benchmarks.large_log import SCHEDULES, followed, large_deployment
+from benchmarks.large_log import SCHEDULES, followed, large_deployment, wait_for_first_seal
 from benchmarks.rig import cpu_seconds
 from tests.support.deployment import schedule
 from tests.support.waiting import wait_until
@@ -41,6 +40,13 @@ def configure_every_schedule(deployment):
     deployment.config_file.write_text(json.dumps(config))
 
 
+def day_after_share(deployment, share):
+    [found] = deployment.sql(
+        f"SELECT percentile_disc({share}) WITHIN GROUP (ORDER BY sent_at)::date AS day FROM works"
+    )
+    return found["day"]
+
+
 def paths(deployment):
     """A filter that matches nothing is the slowest, since no limit ends its search."""
     [middle] = deployment.sql("""
@@ -48,6 +54,7 @@ def paths(deployment):
          ORDER BY id OFFSET (SELECT count(*) / 2 FROM works) LIMIT 1
     """)
     id, work, artist, slot, day = middle.values()
+    early, late = (day_after_share(deployment, share) for share in (0.38, 0.42))
     pages = [
         *("", "/dead", "/waiting", "/errors", "/schedules", "/blocks", "/supply", "/calendar"),
         "/requests",
@@ -57,7 +64,9 @@ def paths(deployment):
             "/acceptance",
             "/acceptance?since=2000-01-01",
             "/acceptance?since=2000-01-01&target=art7",
-            f"/acceptance?since={day}",  # half of the verdicts, which is the most to count
+            f"/acceptance?since={day}",
+            # Near three fifths of the verdicts, each way of counting their tags is at its slowest.
+            *(f"/acceptance?since={early}", f"/acceptance?since={late}"),
         ),
         *("/taste", "/taste?target=art7", "/backtest", f"/{BACKTEST}", f"/{BACKTEST}&show=all"),
         *("/works", f"/works?before={id}", f"/works?from={day}&to={day}", "/works?target=art7"),
@@ -134,17 +143,18 @@ def main(events=1_000_000):
         [found] = deployment.sql("SELECT count(*) FROM verdicts")
         assert found["count"] >= events * VERDICTS_PER_EVENT
         print(f"{events:,} events, {found['count']:,} verdicts")
+        wait_for_first_seal(deployment)
         scheduler = deployment.start("scheduler", env={"PIXRELAY_ADMIN_TOKEN": TOKEN})
         options = {"auth": ("", TOKEN), "trust_env": False, "timeout": 60}
         with httpx.Client(base_url=scheduler.url, **options) as client:
             print("the first page")
-            slowest_answer(client, "/dashboard", requests=1)
+            slowest = {"the first page": slowest_answer(client, "/dashboard", requests=1)}
             if any(is_busy(scheduler.process.pid) for _ in range(2)):  # unless the log is short
                 print("while the log is checked")
-                slowest_answer(client, "/dashboard")
+                slowest["the overview during the check"] = slowest_answer(client, "/dashboard")
             wait_until(lambda: not is_busy(scheduler.process.pid), 3600)
             print("long work, from the first request to the result")
-            slowest = {
+            slowest |= {
                 "the first taste": slowest_until_done(
                     client, "/dashboard/taste", also=["/api/v1/taste?wait=false"]
                 ),

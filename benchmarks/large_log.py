@@ -27,6 +27,7 @@ from pixrelay_shared.telemetry.logs import configure_logging
 from tests.support.clock import FakeClock
 from tests.support.deployment import Deployment
 from tests.support.receiver import Receiver, error
+from tests.support.waiting import wait_until
 from tests.support.world import World, target
 
 SCHEDULES = 50
@@ -142,6 +143,17 @@ def _deployed(directory, events):
             for service in deployment.services:
                 service.kill()
             deployment.services.clear()
+
+
+def wait_for_first_seal(deployment):
+    """It reads the whole log, but only once in the log's life."""
+
+    def last_seal(client):
+        return JetStreamLog(client, deployment.namespace, SystemClock()).last(subjects.SEALS)
+
+    up = deployment.start("up")
+    wait_until(lambda: deployment.on_nats(last_seal), 3600)
+    up.stop()
 
 
 def _fill(deployment, events):

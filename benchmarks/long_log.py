@@ -13,25 +13,10 @@ from secrets import token_hex
 import httpx
 
 from benchmarks import trigger
-from benchmarks.large_log import large_deployment
+from benchmarks.large_log import large_deployment, wait_for_first_seal
 from benchmarks.rig import deployed, met_or_missed, sink
-from pixrelay_shared.eventlog.clock import SystemClock
-from pixrelay_shared.events import subjects
-from pixrelay_shared.jetstream.log import JetStreamLog
-from tests.support.waiting import wait_until
 
 STARTS = 3
-
-
-def wait_for_first_seal(deployment):
-    """It reads the whole log, but only once in the log's life."""
-
-    def last_seal(client):
-        return JetStreamLog(client, deployment.namespace, SystemClock()).last(subjects.SEALS)
-
-    up = deployment.start("up")
-    wait_until(lambda: deployment.on_nats(last_seal), 3600)
-    up.stop()
 
 
 def measure(deployment, pixiv, receiver):
