@@ -60,3 +60,13 @@ def test_an_idle_service_loads_nothing_that_waits_for_its_first_use(deployment, 
     unused = {"rich", "pydantic.v1"}
     assert "litestar" in loaded
     assert loaded & (ON_DEMAND | unused) == set()
+
+
+def test_with_a_token_the_templates_are_loaded_ahead(deployment, receiver, tmp_path):
+    deployment.configure(receiver.route())
+    env = with_code(tmp_path, LIST_MODULES_AT_EXIT) | {"PIXRELAY_READ_TOKEN": "a-token"}
+    scheduler = deployment.start("scheduler", env=env)
+
+    scheduler.stop()
+
+    assert "jinja2" in modules_in(scheduler.output)

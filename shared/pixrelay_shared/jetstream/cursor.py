@@ -19,8 +19,8 @@ from pixrelay_shared.jetstream.connection import awaiting_answers
 
 _BATCH = 1000
 # A batch is parsed in one turn of the event loop. The search for gaps runs beside a service's
-# requests, and with this size it delays them half as long, for about 5% more time.
-_BATCH_OF_HEADERS = 250
+# requests, each of which waits for many turns. This size spares them, for a tenth more time.
+_BATCH_OF_HEADERS = 80
 # Within the server's limit on what it buffers for one client, however large the events are.
 _BATCH_BYTES = 8 * 2**20
 _WAIT_S = 5

@@ -34,6 +34,7 @@ _MENU = {
     "Backtest": "backtest",
     "Blocks": "blocks",
 }
+_SHARED = ("base.html", "parts.html", "forms.html", "tiles.html", "backlogs.html")
 
 # Inline and allowed by their hashes, so a page is one request and a refusal is styled too.
 _STYLE = (files(__package__) / "style.css").read_text("utf-8")
@@ -67,9 +68,15 @@ def render(template: str, status: int = 200, /, **values: object) -> Page:
     return Response(html, status_code=status, media_type=MediaType.HTML, headers=dict(_HEADERS))
 
 
+def compile_shared_templates() -> None:
+    """Compile what every page needs, which would cost the first one a fifth of a second."""
+    for name in _SHARED:
+        _templates().get_template(name)
+
+
 @cache
 def _templates() -> "Environment":
-    from jinja2 import Environment, PackageLoader, StrictUndefined  # for the first page
+    from jinja2 import Environment, PackageLoader, StrictUndefined  # only with a token
 
     templates = Environment(
         loader=PackageLoader(__package__),

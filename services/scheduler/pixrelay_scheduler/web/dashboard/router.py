@@ -15,17 +15,19 @@ from pixrelay_scheduler.web.dashboard import (
     works,
 )
 from pixrelay_scheduler.web.dashboard.buttons import buttons
-from pixrelay_scheduler.web.dashboard.rendering import ROOT
+from pixrelay_scheduler.web.dashboard.rendering import ROOT, compile_shared_templates
 from pixrelay_scheduler.web.dashboard.site import Site
 from pixrelay_shared.runtime import Runtime
 from pixrelay_shared.web.app import AnyRequest
-from pixrelay_shared.web.tokens import admin_guard
+from pixrelay_shared.web.tokens import ADMIN_TOKEN, READ_TOKEN, admin_guard
 
 
 def dashboard_pages(runtime: Runtime, admin: Admin) -> Router:
     async def site_for(request: AnyRequest) -> Site:
         return Site(runtime, admin, request)
 
+    if any(map(runtime.env.get, (ADMIN_TOKEN, READ_TOKEN))):
+        compile_shared_templates()
     pages = [
         *(overview.overview, *overview.backlog_pages()),
         *(works.gallery, works.work, works.thumbnail, works.blocks),
