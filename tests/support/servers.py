@@ -84,7 +84,7 @@ def delete_namespace(name):
 async def connect_once(url):
     import nats
 
-    return await nats.connect(url, allow_reconnect=False, connect_timeout=LIMIT_S)
+    return await nats.connect(url.split(","), allow_reconnect=False, connect_timeout=LIMIT_S)
 
 
 async def _delete_streams(url, namespace):

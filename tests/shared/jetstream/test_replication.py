@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -12,7 +13,7 @@ from pixrelay_shared.jetstream.positions import own_consumers
 from pixrelay_shared.jetstream.replication import refuse_unsafe_replication
 from pixrelay_shared.jetstream.versions import REPLICATES_FROM
 from tests.chaos.servers import Cluster
-from tests.support.deployment import Deployment
+from tests.support.deployment import Deployment, schedule
 from tests.support.waiting import wait_until
 
 ROUTE = {"type": "httpMultipart", "url": "http://127.0.0.1:9/never-called"}
@@ -108,3 +109,31 @@ def test_the_log_and_the_files_get_the_replicas_asked_for(cluster, on_cluster, n
     streams = wait_until(lambda: cluster.ask(lambda js: js.streams_info()))
     replicas = {each.config.name: each.config.num_replicas for each in streams}
     assert replicas == {namespace: 3, f"OBJ_{namespace}": 3}
+
+
+def test_replicas_can_be_added_under_a_running_service(cluster, on_cluster, pixiv, receiver):
+    if cluster.binary.version < REPLICATES_FROM:
+        pytest.skip("needs nats-server 2.10.27 or later")
+    deployment, asking = on_cluster, {"PIXRELAY_NATS_REPLICAS": "3"}
+    deployment.configure(receiver.route(), schedules=[schedule("before"), schedule("after")])
+    for _ in range(2):
+        pixiv.add_illust()
+    deployment.start("up")
+    deployment.outcome(deployment.trigger("before"))
+    advice = re.findall(
+        r"stream edit (\w+) --replicas 3", deployment.cli("slots", env=asking).stderr
+    )
+
+    async def edit(js):  # the requests of `nats stream edit`
+        for name in advice:
+            await js.update_stream((await js.stream_info(name)).config, num_replicas=3)
+
+    deployment.on_jetstream(edit)
+
+    assert advice == [deployment.namespace, f"OBJ_{deployment.namespace}"]
+    assert deployment.outcome(deployment.trigger("after")).status == "success"
+    assert len(receiver.reviews) == 2
+    assert "stream edit" not in deployment.cli("slots", env=asking).stderr
+    consumers = deployment.on_jetstream(lambda js: js.consumers_info(deployment.namespace))
+    followers = {len(each.cluster.replicas) for each in consumers if each.config.durable_name}
+    assert followers == {2}
