@@ -181,6 +181,22 @@ async def test_an_unreadable_work_does_not_hide_an_outage_of_the_image_host(worl
     assert (await world.run()).business_status == "failed"
 
 
+@pytest.mark.parametrize(("of_all", "status"), [(True, "failed"), (False, "no_candidate")])
+async def test_a_refused_archive_is_judged_by_another_archive(world, of_all, status):
+    world.pixiv.add_ugoira(tags=[TAG])
+    world.add()
+    await world.start(target(limit=2), download={"maxFallbackStages": 1})
+    await world.run()
+    refused = world.pixiv.add_ugoira(tags=[TAG])
+    path = "_ugoira" if of_all else f"/{refused.id}_ugoira"
+    for size in ("600x600.zip", "1920x1080.zip"):
+        world.pixiv.inject(Fault.status(403), path=path + size, count=None)
+
+    [cell] = (await world.run()).targets
+
+    assert cell.status == status
+
+
 async def test_works_refused_in_a_short_outage_are_tried_again(world):
     works = [world.add() for _ in range(5)]
     world.pixiv.inject(Fault.status(403), path="/img-", count=8)

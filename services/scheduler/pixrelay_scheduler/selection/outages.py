@@ -1,5 +1,7 @@
 """Tells a work's own fault from an outage, so that an outage never passes for an empty day."""
 
+from typing import Literal
+
 from pixrelay_scheduler.media.disk import temporary_file, using_temporary_files
 from pixrelay_scheduler.pixiv import errors
 from pixrelay_scheduler.pixiv.models import Work
@@ -9,6 +11,9 @@ from pixrelay_scheduler.system_errors.skips import Skip
 from pixrelay_shared.errors import PixrelayError, UsageError
 from pixrelay_shared.events.scan import Fate
 from pixrelay_shared.events.values import Failure, Reason
+
+# Pixiv may fail all requests of one kind and serve the others.
+_Request = Literal["reply", "picture", "archive"]
 
 _MOST_PROBES = 3
 _PROBE_BYTES = 64 * 1024
@@ -52,35 +57,44 @@ class OutageCheck:
         if self._context.wanted < self._context.limit:
             # Works got through, so a single fault is that work's. Several may be a short outage.
             return failure_for(faults[-1], downloading=True) if len(faults) > 1 else None
-        last_of_each_kind = {isinstance(each, errors.Refused): each for each in faults}
-        for is_of_a_file, error in last_of_each_kind.items():
-            if not await self._are_their_own(is_of_a_file=is_of_a_file):
+        for request, error in {_request_of(each): each for each in faults}.items():
+            if not await self._are_their_own(request):
                 return failure_for(error, downloading=True)
         return None
 
-    async def _are_their_own(self, *, is_of_a_file: bool) -> bool:
-        """Whether the refused files, or else the unreadable replies, concern only those works."""
+    async def _are_their_own(self, request: _Request) -> bool:
+        """Whether the faults of this kind of request concern only those works."""
         others = [work for work in self.listed if work.visible and work.id not in self._ambiguous]
-        others = [work for work in others if is_of_a_file or work.type == "novel" or work.is_ugoira]
+        if request != "picture":
+            others = [work for work in others if work.type == "novel" or work.is_ugoira]
+        look_again = self._are_unreadable_again if request == "reply" else self._are_refused_again
         for work in others[-_MOST_PROBES:]:
-            if await self._probe(work, is_of_a_file=is_of_a_file):
-                # An outage may have ended just before the probe.
-                look_again = self._are_refused_again if is_of_a_file else self._are_unreadable_again
-                return await look_again()
+            if await self._probe(work, request):
+                return await look_again()  # an outage may have ended just before the probe
         return False
 
-    async def _probe(self, work: Work, *, is_of_a_file: bool) -> bool:
+    async def _probe(self, work: Work, request: _Request) -> bool:
         """Whether the same kind of request succeeds for this work."""
-        pixiv = self._context.pixiv
         try:
-            if work.type == "novel":
-                return bool(await pixiv.novel_text(work.id))
-            if not is_of_a_file:
-                return bool(await pixiv.ugoira(work.id))
-            work = await refresh.current(self._context, work)
+            if request == "reply" or work.type == "novel":
+                await self._read_content(work)
+                return True
+            if request == "archive":
+                url = (await self._context.pixiv.ugoira(work.id)).zip_url
+            elif (work := await refresh.current(self._context, work)).visible:
+                url = work.pages[0].best_first[0]
+            else:
+                return False
         except errors.PixivError as error:
             return isinstance(error, errors.TooLarge)
-        return work.visible and await self._fault_of(work.pages[0].best_first[0]) is None
+        return await self._fault_of(url) is None
+
+    async def _read_content(self, work: Work) -> None:
+        """Ask for a novel's text or an ugoira's frames."""
+        if work.type == "novel":
+            await self._context.pixiv.novel_text(work.id)
+        elif work.is_ugoira:
+            await self._context.pixiv.ugoira(work.id)
 
     async def _are_refused_again(self) -> bool:
         """Whether each refused file meets the same refusal again, and no other fault."""
@@ -101,11 +115,7 @@ class OutageCheck:
     async def _is_unreadable(self, work_id: int) -> bool:
         pixiv, type = self._context.pixiv, self._context.plan.work_type
         try:
-            work = await pixiv.detail(type, work_id)
-            if type == "novel":
-                await pixiv.novel_text(work_id)
-            elif work.is_ugoira:
-                await pixiv.ugoira(work_id)
+            await self._read_content(await pixiv.detail(type, work_id))  # either may be at fault
         except errors.PixivError as error:
             return isinstance(error, errors.BadReply)
         return False
@@ -119,6 +129,12 @@ class OutageCheck:
         except errors.PixivError as error:
             return None if isinstance(error, errors.TooLarge) else error
         return None
+
+
+def _request_of(error: errors.PixivError) -> _Request:
+    if not isinstance(error, errors.Refused):
+        return "reply"
+    return "archive" if ".zip" in (error.file_url or "") else "picture"
 
 
 def skip_for(error: errors.PixivError) -> Skip:
