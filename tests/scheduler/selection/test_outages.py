@@ -140,6 +140,33 @@ async def test_unreadable_replies_that_end_just_before_the_probe_are_no_empty_da
     assert (world.reviewed, outcome.business_status) == ([sent.id, unread.id], "success")
 
 
+@pytest.mark.parametrize("kind", ["illustration", "novel"])
+async def test_a_reply_from_before_an_outage_does_not_pass_for_a_probe(world, kind):
+    add = world.pixiv.add_novel if kind == "novel" else world.pixiv.add_ugoira
+    for _ in range(3):
+        add(tags=[TAG], created=world.clock.now())
+    await world.start(target(type=kind), target(type=kind, id="second"))
+    for path, served in (("/webview/", 1), ("/ugoira/metadata", 1), ("/ajax/novel/", 0)):
+        world.pixiv.inject(Fault.raw("<html></html>", **PAGE), path=path, after=served, count=None)
+
+    outcome = await world.run()
+
+    assert [each.status for each in outcome.targets] == ["submitted", "failed"]
+
+
+async def test_an_archive_with_a_broken_address_is_its_works_own_fault(world):
+    world.pixiv.add_ugoira(tags=[TAG], created=world.clock.now() - timedelta(hours=1))
+    await world.start()
+    await world.run()
+    broken = {"illust_id": world.pixiv.add_ugoira(tags=[TAG], created=world.clock.now()).id}
+    frames = [{"file": f"00000{n}.jpg", "delay": 100} for n in range(2)]
+    metadata = {"zip_urls": {"medium": "https://i.pximg.net:bad/a.zip"}, "frames": frames}
+    fault = Fault.override(ugoira_metadata=metadata)
+    world.pixiv.inject(fault, path="/ugoira/metadata", query=broken, count=None)
+
+    assert (await world.run()).business_status == "no_candidate"
+
+
 @pytest.mark.parametrize("fault", [Fault.status(503), Fault.status(404), Fault.cut()])
 async def test_another_fault_at_the_second_look_does_not_confirm_a_refusal(world, fault):
     sent = world.add()

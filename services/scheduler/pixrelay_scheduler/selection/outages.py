@@ -77,7 +77,7 @@ class OutageCheck:
         """Whether the same kind of request succeeds for this work."""
         try:
             if request == "reply" or work.type == "novel":
-                await self._read_content(work)
+                await self._read_afresh(work.id)
                 return True
             if request == "archive":
                 url = (await self._context.pixiv.ugoira(work.id)).zip_url
@@ -89,18 +89,20 @@ class OutageCheck:
             return isinstance(error, errors.TooLarge)
         return await self._fault_of(url) is None
 
-    async def _read_content(self, work: Work) -> None:
-        """Ask for a novel's text or an ugoira's frames."""
-        if work.type == "novel":
-            await self._context.pixiv.novel_text(work.id)
+    async def _read_afresh(self, work_id: int) -> None:
+        """Ask for a work's detail, and its text or frames. A cached answer would prove nothing."""
+        pixiv, type = self._context.pixiv, self._context.plan.work_type
+        pixiv.forget(type, work_id)
+        work = await pixiv.detail(type, work_id)
+        if type == "novel":
+            await pixiv.novel_text(work_id)
         elif work.is_ugoira:
-            await self._context.pixiv.ugoira(work.id)
+            await pixiv.ugoira(work_id)
 
     async def _are_refused_again(self) -> bool:
         """Whether each refused file meets the same refusal again, and no other fault."""
         for error in self._ambiguous.values():
-            url = error.file_url if isinstance(error, errors.Refused) else None
-            if url and not isinstance(await self._fault_of(url), type(error)):
+            if error.file_url and not isinstance(await self._fault_of(error.file_url), type(error)):
                 return False
         return True
 
@@ -108,14 +110,13 @@ class OutageCheck:
         """Whether each work with an unreadable reply has one again, and no other fault."""
         self._context.pixiv.forget_bad_replies()
         for id, error in self._ambiguous.items():
-            if isinstance(error, errors.BadReply) and not await self._is_unreadable(id):
+            if _request_of(error) == "reply" and not await self._is_unreadable(id):
                 return False
         return True
 
     async def _is_unreadable(self, work_id: int) -> bool:
-        pixiv, type = self._context.pixiv, self._context.plan.work_type
         try:
-            await self._read_content(await pixiv.detail(type, work_id))  # either may be at fault
+            await self._read_afresh(work_id)
         except errors.PixivError as error:
             return isinstance(error, errors.BadReply)
         return False
@@ -132,7 +133,7 @@ class OutageCheck:
 
 
 def _request_of(error: errors.PixivError) -> _Request:
-    if not isinstance(error, errors.Refused):
+    if isinstance(error, errors.BadReply) and not error.file_url:
         return "reply"
     return "archive" if ".zip" in (error.file_url or "") else "picture"
 
