@@ -100,7 +100,8 @@ async def test_suggestions_look_500_past_the_listed_tags(world):
     await reviewed(world, published=500)
 
     assert len((await stats(world, limit=3)).suggestions.tags) == 503
-    assert len((await stats(world, limit=None)).suggestions.tags) == 510
+    for limit in (None, 2**63 - 1):
+        assert len((await stats(world, limit=limit)).suggestions.tags) == 510
 
 
 async def test_a_tag_that_does_no_worse_than_the_rest_is_not_blamed(world):

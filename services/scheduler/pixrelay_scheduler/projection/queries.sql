@@ -253,7 +253,7 @@ WITH reviews AS NOT MATERIALIZED (
               FROM counted) c
      WHERE total > 0
      ORDER BY upper_bound, total DESC, key
-     LIMIT %(limit)s::bigint + %(more)s
+     LIMIT least(%(limit)s::bigint, 1e18) + %(more)s  -- the sum must be a bigint too
 )
 SELECT key, upper_bound, published, rejected, refetched, expired, given_up, pending,
        (SELECT CASE %(kind)s WHEN 'tag' THEN tags[array_position(tag_keys, key)]
