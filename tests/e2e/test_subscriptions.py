@@ -1,6 +1,7 @@
 """The guide's receiver and its config, pasted, beside real services."""
 
 import json
+import re
 import signal
 import socket
 import sqlite3
@@ -85,3 +86,15 @@ def test_a_subscriber_gets_every_outcome_across_its_outage_and_a_kill(deployment
     assert heard(deployment) == published(deployment)
     assert len(heard(deployment)) == 4
     assert not any(SECRET.encode() in record.raw for record in deployment.records())
+
+
+def test_a_run_warns_of_a_subscriber_that_is_down_and_does_not_wait(deployment, pixiv, receiver):
+    pixiv.add_illust()
+    deployment.env["CRM_SECRET"] = SECRET
+    keys = json.loads("{" + PASTED["json"].replace("8600", str(free_port())) + "}")
+    deployment.configure(receiver.route(), **keys)
+
+    result = deployment.cli("run", check=True)
+
+    assert "waiting:" not in result.stdout + result.stderr
+    assert re.search("warning: .*crm", result.stdout + result.stderr)

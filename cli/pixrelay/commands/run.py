@@ -136,7 +136,8 @@ async def _with_progress(
             out.print(plain(f"waiting: {deferred.failure.detail}\n  {deferred.failure.remedy}"))
 
     def on_pause(pause: RoutePaused) -> None:
-        out.print(plain(f"waiting: {pause.problem}\n  {pause.remedy}"))
+        label = "waiting" if pause.lane == "work" else "warning"  # other lanes hold no slot up
+        out.print(plain(f"{label}: {pause.problem}\n  {pause.remedy}"))
 
     for warning in server_warnings(backend):
         out.print(plain(f"warning: {warning.message}\n  {warning.remedy}"))
