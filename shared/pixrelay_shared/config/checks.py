@@ -20,6 +20,7 @@ from pixrelay_shared.config.templates import check_templates
 MAX_SLOT_TARGETS = 500
 MAX_SLOT_BYTES = 768 * 1024
 MAX_ARTISTS = 200  # each costs a request in every slot
+_LONGEST_ROUTE_NAME = 2000  # bytes, of the 2,700 that an entry of PostgreSQL's indexes holds
 _PLAN_BYTES = 250  # what that event adds for each target, and for each of its routes
 
 
@@ -38,6 +39,7 @@ def check(config: Config, findings: Findings) -> None:
 
     for name, route in config.delivery.targets.items():
         route.check(f"delivery.targets.{name}", findings)
+        _check_route_name(name, findings)
     _check_unique((each.id for each in config.subscriptions), "subscriptions", findings)
     check_subscriptions(config.subscriptions, list(config.delivery.targets), findings)
     _check_unique((target.id for target in config.targets), "targets", findings)
@@ -49,6 +51,13 @@ def check(config: Config, findings: Findings) -> None:
         check_clock(schedule, f"schedules[{index}]", findings)
         _check_members(schedule, config, f"schedules[{index}].targetIds", findings)
     _check_slot_sizes(config, findings)
+
+
+def _check_route_name(name: str, findings: Findings) -> None:
+    """Only warn, since a long name works if PostgreSQL can compress it."""
+    if len(name.encode(errors="surrogatepass")) > _LONGEST_ROUTE_NAME:
+        problem = f"a route's name is over {_LONGEST_ROUTE_NAME:,} bytes"
+        findings.warn("delivery.targets", f"{problem}, which can stop PostgreSQL's tables; cut it")
 
 
 def _check_slot_sizes(config: Config, findings: Findings) -> None:

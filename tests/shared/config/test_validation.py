@@ -143,6 +143,15 @@ def test_one_mistake_gives_one_error_with_its_path(errors, config, path, words):
             "targets[0].noMatchPolicy.notify",
             "notificationUrl",
         ),
+        (
+            {
+                "delivery": {
+                    "targets": {"猫" * 667: {"type": "webhook", "url": "http://a.invalid/"}}
+                }
+            },
+            "delivery.targets",
+            "name is over 2,000 bytes",
+        ),
     ],
 )
 def test_a_doubtful_setting_loads_with_one_warning(warnings, config, path, words):
