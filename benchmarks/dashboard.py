@@ -11,6 +11,7 @@ import json
 import sys
 import time
 from functools import partial
+from itertools import combinations
 from statistics import median
 
 import httpx
@@ -40,11 +41,18 @@ def configure_every_schedule(deployment):
     deployment.config_file.write_text(json.dumps(config))
 
 
-def day_after_share(deployment, share):
-    [found] = deployment.sql(
-        f"SELECT percentile_disc({share}) WITHIN GROUP (ORDER BY sent_at)::date AS day FROM works"
-    )
-    return found["day"]
+def slowest_periods(deployment):
+    """Tags are counted ahead by half-years, so a period is slowest if it cuts those in half."""
+    days = deployment.sql("""
+        SELECT generate_series(date_trunc('year', min(sent_at)) + '3 months', max(sent_at),
+                               '6 months')::date AS day
+          FROM works
+    """)
+    days = [each["day"] for each in days]
+    return [
+        *(f"since={day}" for day in days),
+        *(f"since={first}&to={last}" for first, last in combinations(days, 2)),
+    ]
 
 
 def paths(deployment):
@@ -54,7 +62,6 @@ def paths(deployment):
          ORDER BY id OFFSET (SELECT count(*) / 2 FROM works) LIMIT 1
     """)
     id, work, artist, slot, day = middle.values()
-    early, late = (day_after_share(deployment, share) for share in (0.38, 0.42))
     pages = [
         *("", "/dead", "/waiting", "/errors", "/schedules", "/blocks", "/supply", "/calendar"),
         "/requests",
@@ -65,8 +72,7 @@ def paths(deployment):
             "/acceptance?since=2000-01-01",
             "/acceptance?since=2000-01-01&target=art7",
             f"/acceptance?since={day}",
-            # Near three fifths of the verdicts, each way of counting their tags is at its slowest.
-            *(f"/acceptance?since={early}", f"/acceptance?since={late}"),
+            *(f"/acceptance?{period}" for period in slowest_periods(deployment)),
         ),
         *("/taste", "/taste?target=art7", "/backtest", f"/{BACKTEST}", f"/{BACKTEST}&show=all"),
         *("/works", f"/works?before={id}", f"/works?from={day}&to={day}", "/works?target=art7"),

@@ -13,9 +13,11 @@ _AS_BEFORE_THE_COUNTS = """
     DROP TABLE tag_counts;
     ALTER TABLE checkpoint DROP counts_seq,
         ADD CONSTRAINT projected_by_an_older_version CHECK (works_seq = seq);
-    DELETE FROM migrations WHERE number = 11
+    DELETE FROM migrations WHERE number IN (11, 15)
 """
-COUNTS = {tag_key(TAG): (2, 1), tag_key("sky"): (1, 1), tag_key("sea"): (1, 0)}
+# By the month from which they count.
+COUNTS = {(1, tag_key(TAG)): (2, 1), (1, tag_key("sky")): (1, 1), (1, tag_key("sea")): (1, 0)}
+COUNTS |= {(7, tag_key(TAG)): (1, 0), (7, tag_key("sea")): (1, 0)}
 
 
 @pytest.fixture
@@ -25,7 +27,7 @@ def database(database_url, namespace):
 
 @pytest.fixture
 async def reviewed(world):
-    """Three slots and their verdicts, each projected before the next."""
+    """Three slots and their verdicts, 100 days apart, and each projected before the next."""
     await world.start(routes=followed(world))
     for tag, status in (("sky", "published"), ("SKY", "rejected"), ("sea", "published")):
         world.add(tags=[TAG, tag])
@@ -33,14 +35,14 @@ async def reviewed(world):
         await counts(world)
         world.receiver.reviews[-1]["status"] = status
         await world.consumers.settle(within=3600, reviews=True)
-        world.clock.advance(86400)
+        world.clock.advance(100 * 86400)
     return world
 
 
 async def counts(world):
     async with world.projector.caught_up() as connection:
         rows = await (await connection.execute("SELECT * FROM tag_counts")).fetchall()
-    return {row["key"]: (row["published"], row["rejected"]) for row in rows}
+    return {(r["since"].month, r["key"]): (r["published"], r["rejected"]) for r in rows}
 
 
 async def test_each_verdict_is_counted_once_and_a_rebuild_agrees(reviewed, database):

@@ -1,8 +1,13 @@
 """Acceptance, and the blocks that it suggests."""
 
 import json
+from collections import Counter
+from datetime import timedelta
+from itertools import combinations
+from random import Random
 
 import pytest
+from msgspec.structs import asdict
 
 from pixrelay_scheduler.projection.queries import _statements
 from pixrelay_scheduler.projection.work_changes import tag_key
@@ -13,6 +18,7 @@ from tests.support.verdicts import followed
 from tests.support.world import TAG, target
 
 HOSTILE = '<script>"[/b]'
+VERDICTS = ("published", "rejected", "refetched", "expired", "given_up", "pending")
 _REVIEWS = """
     INSERT INTO works (id, subject, work_type, work_id, status, route, target_id, confirmed_at,
                        review_id, verdict, author_id, author, tags, tag_keys)
@@ -38,9 +44,9 @@ async def stats(world, limit=1, blocks=(), **scope):
 
 
 def parameters(world, kind, **own):
-    usual = dict.fromkeys(("until", "target", "route", "limit"))
+    usual = dict.fromkeys(("until", "target", "route", "limit", "start", "stop"))
     usual |= {"since": world.clock.now(), "followed": ["bot"], "low": 0, "more": 0}
-    return usual | {"kind": kind, "is_wide": False} | own
+    return usual | {"kind": kind} | own
 
 
 async def test_the_bound_is_wilsons(world):
@@ -53,10 +59,11 @@ async def test_the_bound_is_wilsons(world):
 
 
 @pytest.mark.parametrize(
-    ("kind", "is_wide"), [("target", False), ("artist", False), ("tag", False), ("tag", True)]
+    ("kind", "has_span"), [("target", False), ("artist", False), ("tag", False), ("tag", True)]
 )
-async def test_an_index_has_all_that_is_counted(world, kind, is_wide):
-    scope = parameters(world, kind, is_wide=is_wide)
+async def test_an_index_has_all_that_is_counted(world, kind, has_span):
+    span = {"start": world.clock.now(), "stop": world.clock.now() + timedelta(days=181)}
+    scope = parameters(world, kind, **span if has_span else {})
 
     async with world.projector.caught_up() as connection, connection.transaction():
         await connection.execute(
@@ -126,16 +133,28 @@ async def test_the_snippet_keeps_old_blocks_and_spares_search_tags(world):
     assert (await stats(world)).suggestions.snippet is None
 
 
-@pytest.mark.parametrize("outside", [2, 40], ids=["most of the works", "few of them"])
-async def test_a_scope_counts_only_its_own_tags(world, outside):
-    world.configure(routes=followed(world))
-    await reviewed(world, "sky", "gone", published=outside, refetched=1, expired=1, given_up=1)
-    world.clock.advance(60)
-    await reviewed(world, "sky", published=5, rejected=4, refetched=3, expired=2, given_up=1)
-    await reviewed(world, "sky", "new", pending=6)
+async def test_every_scope_counts_only_its_own_tags(world):
+    await world.start(routes=followed(world))
+    days, reviews, random = [], [], Random(0)
+    for _ in range(12):
+        days.append(world.clock.now())
+        for verdict in VERDICTS:
+            tags, number = (
+                random.sample(["sky", "sea", f"rare{len(days)}"], 2),
+                random.randint(1, 3),
+            )
+            await reviewed(world, *tags, **{verdict: number})
+            reviews += [(days[-1], tag, verdict) for tag in tags] * number
+        world.clock.advance(80 * 86400)
+    spans = set()
 
-    sky, new = (await stats(world, limit=None)).tags
+    for since, until in combinations([days[0] - timedelta(days=999), *days[::2], None], 2):
+        found = await stats(world, limit=None, since=since, until=until)
+        chosen = await world.projector.query("counted_span", **asdict(found.scope))
+        spans |= {(each["start"], each["stop"]) for each in chosen}
 
-    assert (sky.id, sky.published, sky.rejected, sky.refetched) == ("sky", 5, 4, 3)
-    assert (sky.expired, sky.given_up, sky.pending) == (2, 1, 6)
-    assert (new.id, new.decided, new.pending) == ("new", 0, 6)
+        own = Counter(r[1:] for r in reviews if since <= r[0] and not (until and until <= r[0]))
+        assert Counter({(t.id, v): getattr(t, v) for t in found.tags for v in VERDICTS}) == own
+        assert {each.id for each in found.tags} == {tag for tag, _ in own}
+    assert len(spans) > 10
+    assert (await stats(world, since=days[0], target="other")).tags == []

@@ -197,44 +197,46 @@ SELECT slot_id, target_id, stage, at, day, counts
 -- name: acceptance
 -- Verdicts by one `kind` of key: target, artist or tag. The most surely rejected come first. It
 -- keeps the first `limit`, and of the next `more` those whose bound is under `low`.
--- With `is_wide`, it starts from the tags' counts of all verdicts, takes off those outside the
--- scope, and adds its pending reviews. That gives the same numbers. The planner drops the branches
--- that the parameters rule out, which matters, since each step costs 10 ms for 250,000 tags.
-WITH reviews AS NOT MATERIALIZED (
-    SELECT id, target_id, author_id, tag_keys,
-           (verdict = 'published')::int AS published, (verdict = 'rejected')::int AS rejected,
-           (verdict = 'refetched')::int AS refetched, (verdict = 'expired')::int AS expired,
-           (verdict = 'given_up')::int AS given_up, (verdict IS NULL)::int AS pending,
+-- Given a `start` and a `stop` from `counted_span`, it takes the tags' counts for that span, and
+-- corrects them by the reviews in which the scope differs. That gives the same numbers.
+-- The planner drops what the parameters rule out: each step costs 10 ms for 250,000 tags.
+WITH reviews AS (
+    SELECT id, target_id, author_id, tag_keys, verdict, confirmed_at,
            confirmed_at >= %(since)s
            AND (verdict IS NOT NULL OR route = ANY (%(followed)s))  -- only there is one pending
            AND (%(until)s::timestamptz IS NULL OR confirmed_at < %(until)s)
            AND (%(target)s::text IS NULL OR target_id = %(target)s)
-           AND (%(route)s::text IS NULL OR route = %(route)s) AS is_wanted
+           AND (%(route)s::text IS NULL OR route = %(route)s) AS is_wanted,
+           %(start)s::timestamptz IS NOT NULL AND verdict IS NOT NULL
+           AND confirmed_at >= %(start)s AND confirmed_at < %(stop)s AS is_counted
       FROM works
-     WHERE review_id IS NOT NULL OR verdict IS NOT NULL  -- as in the index that covers this
-), wanted AS NOT MATERIALIZED (
+     WHERE (review_id IS NOT NULL OR verdict IS NOT NULL)  -- as in the index that covers this
+       AND confirmed_at >= least(%(since)s, %(start)s)
+), uncounted AS NOT MATERIALIZED (
     SELECT id, target_id, author_id, tag_keys,
-           published, rejected, refetched, expired, given_up, pending
-      FROM reviews WHERE is_wanted
+           CASE verdict WHEN 'published' THEN sign END AS published,
+           CASE verdict WHEN 'rejected' THEN sign END AS rejected,
+           CASE verdict WHEN 'refetched' THEN sign END AS refetched,
+           CASE verdict WHEN 'expired' THEN sign END AS expired,
+           CASE verdict WHEN 'given_up' THEN sign END AS given_up,
+           (verdict IS NULL)::int AS pending
+      FROM (SELECT *, CASE WHEN is_counted THEN -1 ELSE 1 END AS sign FROM reviews) signed
+     WHERE is_wanted <> is_counted
+     ORDER BY confirmed_at  -- or the planner would read the table, at six times the index's size
     OFFSET 0  -- so that these are worked out once for a review, and not for each of its tags
-), corrections AS NOT MATERIALIZED (
-    SELECT id, tag_keys, -published AS published, -rejected AS rejected, -refetched AS refetched,
-           -expired AS expired, -given_up AS given_up, pending
-      FROM reviews WHERE (is_wanted IS TRUE) = (pending = 1)
-    OFFSET 0
 ), terms AS (
     SELECT CASE %(kind)s WHEN 'artist' THEN author_id ELSE hashtextextended(target_id, 0) END
            AS key, id, published, rejected, refetched, expired, given_up, pending
-      FROM wanted WHERE %(kind)s = 'target' OR %(kind)s = 'artist' AND author_id <> 0
+      FROM uncounted WHERE %(kind)s = 'target' OR %(kind)s = 'artist' AND author_id <> 0
     UNION ALL
     SELECT unnest(tag_keys), id, published, rejected, refetched, expired, given_up, pending
-      FROM wanted WHERE %(kind)s = 'tag' AND NOT %(is_wide)s
+      FROM uncounted WHERE %(kind)s = 'tag'
     UNION ALL
     SELECT key, latest, published, rejected, refetched, expired, given_up, 0
-      FROM tag_counts WHERE %(kind)s = 'tag' AND %(is_wide)s
+      FROM tag_counts WHERE since = %(start)s
     UNION ALL
-    SELECT unnest(tag_keys), id, published, rejected, refetched, expired, given_up, pending
-      FROM corrections WHERE %(kind)s = 'tag' AND %(is_wide)s
+    SELECT key, latest, -published, -rejected, -refetched, -expired, -given_up, 0
+      FROM tag_counts WHERE since = %(stop)s
 ), counted AS (
     SELECT key, max(id) AS latest, coalesce(sum(published), 0) AS published,
            coalesce(sum(rejected), 0) AS rejected, coalesce(sum(refetched), 0) AS refetched,
@@ -263,14 +265,30 @@ SELECT key, upper_bound, published, rejected, refetched, expired, given_up, pend
  WHERE upper_bound < %(low)s OR (place > %(limit)s::bigint) IS NOT TRUE
  ORDER BY upper_bound, total DESC, CASE WHEN %(kind)s <> 'target' THEN key END, name;
 
--- name: share_of_verdicts
--- Estimates how many of the verdicts a scope of `acceptance` holds, from a sample of about 1 MB.
-SELECT avg((confirmed_at >= %(since)s
-            AND (%(until)s::timestamptz IS NULL OR confirmed_at < %(until)s)
-            AND (%(target)s::text IS NULL OR target_id = %(target)s)
-            AND (%(route)s::text IS NULL OR route = %(route)s))::int)::float8 AS share
-  FROM works TABLESAMPLE SYSTEM (1e8 / greatest(pg_relation_size('works'), 1e6)) REPEATABLE (0)
- WHERE verdict IS NOT NULL;
+-- name: counted_span
+-- Finds the half-years of `tag_counts` that are nearest to a scope of `acceptance`, if starting
+-- from them spares a tenth of all verdicts. A sample of about 1 MB is enough to tell.
+WITH half_years AS (
+    SELECT generate_series(min(since), max(since) + '6 months', '6 months') AS at FROM tag_counts
+), span AS MATERIALIZED (
+    SELECT (SELECT at FROM half_years
+             ORDER BY abs(extract(epoch FROM at - %(since)s)) LIMIT 1) AS start,
+           (SELECT at FROM half_years
+             ORDER BY abs(extract(epoch FROM at - %(until)s::timestamptz)), at DESC LIMIT 1) AS stop
+), sample AS (
+    SELECT start, stop, confirmed_at >= start AND confirmed_at < stop AS is_counted,
+           confirmed_at >= %(since)s
+           AND (%(until)s::timestamptz IS NULL OR confirmed_at < %(until)s)
+           AND (%(target)s::text IS NULL OR target_id = %(target)s)
+           AND (%(route)s::text IS NULL OR route = %(route)s) AS is_wanted
+      FROM span,
+           works TABLESAMPLE SYSTEM (1e8 / greatest(pg_relation_size('works'), 1e6)) REPEATABLE (0)
+     WHERE verdict IS NOT NULL
+)
+SELECT start, stop
+  FROM sample
+ GROUP BY start, stop
+HAVING avg(is_wanted::int - (is_wanted <> is_counted)::int) > 0.1;
 
 -- name: count_tags
 -- Adds the verdicts on these works, or on all, to `tag_counts`. A work gets only one.
@@ -278,11 +296,13 @@ INSERT INTO tag_counts AS c
 SELECT key, max(id),
        count(*) FILTER (WHERE verdict = 'published'), count(*) FILTER (WHERE verdict = 'rejected'),
        count(*) FILTER (WHERE verdict = 'refetched'), count(*) FILTER (WHERE verdict = 'expired'),
-       count(*) FILTER (WHERE verdict = 'given_up')
-  FROM works, unnest(tag_keys) key
+       count(*) FILTER (WHERE verdict = 'given_up'), since
+  FROM works, unnest(tag_keys) key,
+       generate_series((SELECT date_trunc('year', time) FROM events WHERE seq = 1),
+                       confirmed_at, '6 months') since
  WHERE verdict IS NOT NULL AND (%(subjects)s::text[] IS NULL OR subject = ANY (%(subjects)s))
- GROUP BY key
-    ON CONFLICT (key) DO UPDATE
+ GROUP BY since, key
+    ON CONFLICT (since, key) DO UPDATE
    SET latest = greatest(c.latest, excluded.latest),
        published = c.published + excluded.published, rejected = c.rejected + excluded.rejected,
        refetched = c.refetched + excluded.refetched, expired = c.expired + excluded.expired,

@@ -25,7 +25,6 @@ RULE = (
 
 # With no bound, PostgreSQL would sort every tag, and a strict team's page would have no end.
 _MORE_TO_SUGGEST = 500
-_WIDE_FROM = 0.6  # the share of the verdicts from which it is quicker to count the others
 _VERDICTS = ("published", "rejected", "refetched", "expired", "given_up", "pending")
 
 
@@ -93,17 +92,16 @@ async def read_acceptance(
     Nothing is suggested that the config or one of `blocks` has blocked already.
     """
     wanted = asdict(scope) | {"followed": list(config.delivery.followed)}
-    count = partial(query, "acceptance", low=_LOW, more=_MORE_TO_SUGGEST, is_wide=False, **wanted)
+    wanted |= {"low": _LOW, "more": _MORE_TO_SUGGEST, "start": None, "stop": None}
+    count = partial(query, "acceptance", **wanted)
 
     async def count_tags() -> list[DictRow]:
-        [sample] = await query("share_of_verdicts", **asdict(scope))
-        return await count(kind="tag", limit=limit, is_wide=(sample["share"] or 0) > _WIDE_FROM)
+        span = next(iter(await query("counted_span", **asdict(scope))), {})
+        return await count(kind="tag", limit=limit, **span)
 
-    async def count_others() -> tuple[list[DictRow], list[DictRow]]:
-        return await count(kind="target", limit=None), await count(kind="artist", limit=limit)
-
-    # The tags take the longest by far, so the rest is counted meanwhile.
-    tags, (by_target, artists) = await asyncio.gather(count_tags(), count_others())
+    tags, artists, by_target = await asyncio.gather(
+        count_tags(), count(kind="artist", limit=limit), count(kind="target", limit=None)
+    )
     targets = _tallies(by_target, "name")
     total = _tally("", "", {v: sum(getattr(each, v) for each in targets) for v in _VERDICTS})
     low = min(_LOW, total.acceptance or 0)
