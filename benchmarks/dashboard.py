@@ -24,7 +24,7 @@ from tests.support.world import target
 
 TARGET_MS = 300
 REQUESTS = 20
-COMMANDS = 5
+COMMANDS = 11
 VERDICTS_PER_EVENT = 0.06
 TOKEN = "admin-token"
 BACKTEST = "backtest?set=targets.*.minBookmarks=1"
@@ -133,13 +133,15 @@ def is_busy(pid):
 
 
 def time_of_stats(deployment, *flags):
-    """The command's time beyond that of a command that starts, connects and reads one row."""
+    """The command's time beyond that of a command that starts, connects and reads one row.
 
-    def fastest(*arguments):
-        command = partial(deployment.cli, *arguments, check=True)
-        return min(milliseconds(command) for _ in range(COMMANDS))
+    They take turns, since a start's time drifts by more than their difference.
+    """
 
-    return fastest("stats", *flags) - fastest("works", "--limit", "1")
+    def timed(*arguments):
+        return milliseconds(partial(deployment.cli, *arguments, check=True))
+
+    return median(timed("stats", *flags) - timed("works", "--limit", "1") for _ in range(COMMANDS))
 
 
 def main(events=1_000_000):
