@@ -42,9 +42,9 @@ def configure_every_schedule(deployment):
 
 
 def slowest_periods(deployment):
-    """Tags are counted ahead by half-years, so a period is slowest if it cuts those in half."""
+    """Tags are counted ahead by quarters, so a period is slowest if it cuts those in half."""
     days = deployment.sql("""
-        SELECT generate_series(date_trunc('year', min(sent_at)) + '3 months', max(sent_at),
+        SELECT generate_series(date_trunc('quarter', min(sent_at)) + '135 days', max(sent_at),
                                '6 months')::date AS day
           FROM works
     """)

@@ -17,6 +17,7 @@ _AS_BEFORE_THE_COUNTS = """
 """
 # By the month from which they count.
 COUNTS = {(1, tag_key(TAG)): (2, 1), (1, tag_key("sky")): (1, 1), (1, tag_key("sea")): (1, 0)}
+COUNTS |= {(4, tag_key(TAG)): (1, 1), (4, tag_key("sky")): (0, 1), (4, tag_key("sea")): (1, 0)}
 COUNTS |= {(7, tag_key(TAG)): (1, 0), (7, tag_key("sea")): (1, 0)}
 
 

@@ -266,14 +266,14 @@ SELECT key, upper_bound, published, rejected, refetched, expired, given_up, pend
  ORDER BY upper_bound, total DESC, CASE WHEN %(kind)s <> 'target' THEN key END, name;
 
 -- name: counted_span
--- Finds the half-years of `tag_counts` that are nearest to a scope of `acceptance`, if starting
+-- Finds the quarters of `tag_counts` that are nearest to a scope of `acceptance`, if starting
 -- from them spares a tenth of all verdicts. A sample of about 1 MB is enough to tell.
-WITH half_years AS (
-    SELECT generate_series(min(since), max(since) + '6 months', '6 months') AS at FROM tag_counts
+WITH quarters AS (
+    SELECT generate_series(min(since), max(since) + '3 months', '3 months') AS at FROM tag_counts
 ), span AS MATERIALIZED (
-    SELECT (SELECT at FROM half_years
+    SELECT (SELECT at FROM quarters
              ORDER BY abs(extract(epoch FROM at - %(since)s)) LIMIT 1) AS start,
-           (SELECT at FROM half_years
+           (SELECT at FROM quarters
              ORDER BY abs(extract(epoch FROM at - %(until)s::timestamptz)), at DESC LIMIT 1) AS stop
 ), sample AS (
     SELECT start, stop, confirmed_at >= start AND confirmed_at < stop AS is_counted,
@@ -299,7 +299,7 @@ SELECT key, max(id),
        count(*) FILTER (WHERE verdict = 'given_up'), since
   FROM works, unnest(tag_keys) key,
        generate_series((SELECT date_trunc('year', time) FROM events WHERE seq = 1),
-                       confirmed_at, '6 months') since
+                       confirmed_at, '3 months') since
  WHERE verdict IS NOT NULL AND (%(subjects)s::text[] IS NULL OR subject = ANY (%(subjects)s))
  GROUP BY since, key
     ON CONFLICT (since, key) DO UPDATE

@@ -1,5 +1,5 @@
 -- A row now counts the verdicts on one tag's works that were confirmed from `since` on. That is the
--- start of each half-year in UTC, from the year of the log's first event. The difference of two
+-- start of each quarter in UTC, from the year of the log's first event. The difference of two
 -- rows counts the time between them, so a report of any long period has only its ends to count.
 TRUNCATE tag_counts;
 ALTER TABLE tag_counts
@@ -14,7 +14,7 @@ SELECT key, max(id),
        count(*) FILTER (WHERE verdict = 'given_up'), since
   FROM works, unnest(tag_keys) key,
        generate_series((SELECT date_trunc('year', time) FROM events WHERE seq = 1),
-                       confirmed_at, '6 months') since
+                       confirmed_at, '3 months') since
  WHERE verdict IS NOT NULL
  GROUP BY since, key
  ORDER BY since, key;
