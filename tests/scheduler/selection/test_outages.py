@@ -154,6 +154,18 @@ async def test_a_reply_from_before_an_outage_does_not_pass_for_a_probe(world, ki
     assert [each.status for each in outcome.targets] == ["submitted", "failed"]
 
 
+async def test_a_work_that_was_hidden_meanwhile_does_not_pass_for_a_probe(world):
+    sent = world.pixiv.add_ugoira(tags=[TAG], created=world.clock.now() - timedelta(hours=1))
+    await world.start()
+    await world.run()
+    world.pixiv.add_ugoira(tags=[TAG], created=world.clock.now())
+    hidden = Fault.override(illust={"id": sent.id, "type": "illust", "visible": False})
+    world.pixiv.inject(hidden, path="/detail", query={"illust_id": sent.id}, count=None)
+    world.pixiv.inject(Fault.raw("<html></html>", **PAGE), path="/ugoira/metadata", count=None)
+
+    assert (await world.run()).business_status == "failed"
+
+
 async def test_an_archive_with_a_broken_address_is_its_works_own_fault(world):
     world.pixiv.add_ugoira(tags=[TAG], created=world.clock.now() - timedelta(hours=1))
     await world.start()

@@ -77,8 +77,7 @@ class OutageCheck:
         """Whether the same kind of request succeeds for this work."""
         try:
             if request == "reply" or work.type == "novel":
-                await self._read_afresh(work.id)
-                return True
+                return (await self._read_afresh(work.id)).visible  # a placeholder proves nothing
             if request == "archive":
                 url = (await self._context.pixiv.ugoira(work.id)).zip_url
             elif (work := await refresh.current(self._context, work)).visible:
@@ -89,7 +88,7 @@ class OutageCheck:
             return isinstance(error, errors.TooLarge)
         return await self._fault_of(url) is None
 
-    async def _read_afresh(self, work_id: int) -> None:
+    async def _read_afresh(self, work_id: int) -> Work:
         """Ask for a work's detail, and its text or frames. A cached answer would prove nothing."""
         pixiv, type = self._context.pixiv, self._context.plan.work_type
         pixiv.forget(type, work_id)
@@ -98,6 +97,7 @@ class OutageCheck:
             await pixiv.novel_text(work_id)
         elif work.is_ugoira:
             await pixiv.ugoira(work_id)
+        return work
 
     async def _are_refused_again(self) -> bool:
         """Whether each refused file meets the same refusal again, and no other fault."""
