@@ -135,6 +135,21 @@ async def test_with_the_tables_away_the_delivery_service_withdraws(world):
     assert (result.is_new, result.withdrawals, world.receiver.submissions) == (True, None, [])
 
 
+async def test_a_work_is_listed_although_the_delivery_service_withdrew_it_first(world):
+    async def slow(name, /, **parameters):
+        await resume(world)
+        return await world.projector.query(name, **parameters)
+
+    await world.start()
+    work = world.add()
+    slot_id = await waiting_slot(world)
+
+    [found] = (await add(world, "work", work.id, query=slow)).withdrawals
+
+    assert (found.work.id, found.slot_id, found.is_withdrawn) == (work.id, slot_id, True)
+    assert len(world.log.events(DeliveryDiscarded)) == 1
+
+
 async def test_a_blocked_dead_letter_is_withdrawn_when_it_is_retried(world):
     await world.start()
     work = world.add()

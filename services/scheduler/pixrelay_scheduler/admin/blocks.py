@@ -21,6 +21,7 @@ from pixrelay_shared.errors import PixrelayError, UsageError
 from pixrelay_shared.eventlog.aggregates import Aggregates
 from pixrelay_shared.eventlog.log import EventLog, LogUnavailable
 from pixrelay_shared.events.block import Block, BlockAdded, BlockKind, BlockLifted
+from pixrelay_shared.events.delivery import DeliveryDiscarded
 from pixrelay_shared.events.request import DeliveryRequested
 from pixrelay_shared.events.values import WorkSummary
 from pixrelay_shared.text import normalize, printable
@@ -77,8 +78,9 @@ async def block(
             f"target {target_id} has no id, so a block would pass to another if the targets moved",
             remedy="Give it an `id` in the config, or block for all targets.",
         )
+    head = await log.head()
     is_new = await BlockStore(log).change(BlockAdded(wanted))
-    withdrawals = await _withdraw(log, query, config, now)
+    withdrawals = await _withdraw(log, query, config, now, after=head)
     return Blocked(block=wanted, is_new=is_new, withdrawals=withdrawals)
 
 
@@ -99,9 +101,12 @@ async def unblock(
 
 
 async def _withdraw(
-    log: EventLog, query: Query, config: Config, now: datetime
+    log: EventLog, query: Query, config: Config, now: datetime, *, after: int
 ) -> list[Withdrawal] | None:
-    """Do at once what the delivery service would do before each work's next attempt."""
+    """Do at once what the delivery service would do before each work's next attempt.
+
+    That service may be first, so the works that were discarded past `after` are listed too.
+    """
     try:
         rows = await list_deliveries(query, "waiting", "sending")
     except LogUnavailable:
@@ -109,8 +114,9 @@ async def _withdraw(
     except PixrelayError:
         return None
     blocks, deliveries, found = await BlockStore(log).load(), Aggregates(log, DECIDER), []
-    for row in reversed(rows):
-        record = await log.get(row.id) if row.lane == "work" else None
+    ids = {row.id for row in rows if row.lane == "work"} | await _discarded(log, after=after)
+    for id in sorted(ids):
+        record = await log.get(id)
         if not (record and isinstance(request := record.event, DeliveryRequested)):
             continue
         if end := withdrawal(request, config, blocks):
@@ -118,15 +124,22 @@ async def _withdraw(
             decision = await deliveries.execute(request.delivery.subject, command, record.as_cause)
             found.append(
                 Withdrawal(
-                    delivery_id=row.id,
-                    route=row.route,
-                    slot_id=row.slot_id,
+                    delivery_id=id,
+                    route=request.delivery.route,
+                    slot_id=request.delivery.slot_id,
                     work=request.work,
                     is_withdrawn=decision.state.status == "discarded",
                     may_have_arrived=decision.state.in_doubt,
                 )
             )
     return found
+
+
+async def _discarded(log: EventLog, *, after: int) -> set[int]:
+    """Return the sequence of each request that was discarded past `after`."""
+    events = (each.event for each in await log.read("delivery.>", after=after))
+    ended = (each.delivery for each in events if isinstance(each, DeliveryDiscarded))
+    return {found.seq for each in ended if (found := await log.last(each.request_subject))}
 
 
 def _parse_value(kind: BlockKind, text: str) -> str:
