@@ -6,7 +6,6 @@ stored once for all works, since scans are most of the log's size.
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
-from functools import lru_cache
 from hashlib import sha256
 
 from msgspec import json, to_builtins
@@ -111,7 +110,7 @@ def unpack(summary: WorkSummary, reading: Reading, seen_at: datetime | None = No
         caption="\n".join(reading.mentions.get(summary.id, ())),
         author=summary.author,
         author_id=summary.author_id,
-        tags=tuple(map(_tag, summary.tags, translated)),
+        tags=tuple(map(Tag, summary.tags, translated)),
         created=summary.created,
         bookmarks=summary.bookmarks,
         views=summary.views,
@@ -121,9 +120,6 @@ def unpack(summary: WorkSummary, reading: Reading, seen_at: datetime | None = No
         visible=summary.id not in reading.hidden,
         seen_at=seen_at,
     )
-
-
-_tag = lru_cache(maxsize=4096)(Tag)
 
 
 def _fits_a_summary(work: Work) -> bool:
