@@ -20,6 +20,7 @@ from pixrelay_shared.deliveries.decider import DECIDER, Withdraw
 from pixrelay_shared.errors import PixrelayError, UsageError
 from pixrelay_shared.eventlog.aggregates import Aggregates
 from pixrelay_shared.eventlog.log import EventLog, LogUnavailable
+from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.block import Block, BlockAdded, BlockKind, BlockLifted
 from pixrelay_shared.events.delivery import DeliveryDiscarded
 from pixrelay_shared.events.request import DeliveryRequested
@@ -114,10 +115,10 @@ async def _withdraw(
     except PixrelayError:
         return None
     blocks, deliveries, found = await BlockStore(log).load(), Aggregates(log, DECIDER), []
-    ids = {row.id for row in rows if row.lane == "work"} | await _discarded(log, after=after)
-    for id in sorted(ids):
-        record = await log.get(id)
-        if not (record and isinstance(request := record.event, DeliveryRequested)):
+    requests = [await log.get(row.id) for row in rows if row.lane == "work"]
+    requests += await _discarded(log, after=after)
+    for id, record in sorted({each.seq: each for each in requests if each}.items()):
+        if not isinstance(request := record.event, DeliveryRequested):
             continue
         if end := withdrawal(request, config, blocks):
             command = Withdraw(delivery=request.delivery, now=now, end=end)
@@ -135,11 +136,11 @@ async def _withdraw(
     return found
 
 
-async def _discarded(log: EventLog, *, after: int) -> set[int]:
-    """Return the sequence of each request that was discarded past `after`."""
+async def _discarded(log: EventLog, *, after: int) -> list[Record | None]:
+    """Return the request of each delivery that was discarded past `after`."""
     events = (each.event for each in await log.read("delivery.>", after=after))
     ended = (each.delivery for each in events if isinstance(each, DeliveryDiscarded))
-    return {found.seq for each in ended if (found := await log.last(each.request_subject))}
+    return [await log.last(each.request_subject) for each in ended]
 
 
 def _parse_value(kind: BlockKind, text: str) -> str:
