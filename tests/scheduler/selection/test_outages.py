@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from pixrelay.simulator import Fault
+from pixrelay_scheduler.pixiv.errors import BadReply
 from pixrelay_scheduler.selection import reserve
 from tests.scheduler.selection.test_topics import DAY, reserving
 from tests.support.world import TAG, target
@@ -48,6 +49,26 @@ async def test_a_pixiv_wide_fault_is_an_outage_that_leaves_the_reserve(world, ki
     assert (len(before), await reserved()) == (3, before)
     world.pixiv.clear_faults()
     assert (await world.run()).business_status == "success"
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason", "remedy"),
+    [
+        (Fault.raw('{"artwork": {}}'), "metadata_failed", BadReply.default_remedy),
+        (Fault.status(500), "remote_http_error", ""),
+    ],
+)
+async def test_a_failed_detail_is_reported_as_what_it_is(world, fault, reason, remedy):
+    for _ in range(2):
+        world.pixiv.add_illust(tags=[TAG], created=world.clock.now() - timedelta(days=1))
+    await world.start(reserving())
+    await world.run()
+    world.clock.advance(DAY)
+    world.pixiv.inject(fault, path="/illust/detail", count=None)
+
+    failure = (await world.run()).targets[0].failure
+
+    assert (failure.reason, failure.remedy) == (reason, remedy)
 
 
 async def test_a_novel_is_deleted_only_if_its_detail_is_gone_too(world):

@@ -149,8 +149,8 @@ def skip_for(error: errors.PixivError) -> Skip:
             return Skip("access_denied", error.problem)
         case errors.TooLarge():
             return Skip("unsupported_media", error.problem)
-        case _:
-            return Skip("unavailable", error.problem)  # so the reserve keeps it
+        case _:  # the reserve keeps such a work
+            return Skip("unavailable", error.problem, failure=failure_for(error))
 
 
 def failure_for(error: PixrelayError, *, downloading: bool = False) -> Failure:

@@ -130,8 +130,7 @@ class Scan:
             while self._wants_more(pool) and (page := await anext(pages, None)):
                 for known, skip in page.skipped:
                     pool.candidates.append(self._skipping(pool.candidate(known, 0), skip))
-                    if skip.code == "unavailable":
-                        self._outages.transient = Failure("remote_http_error", skip.why)
+                    self._outages.transient = skip.failure or self._outages.transient
                 for work in self._to_judge(pool, page.works):
                     if work.id not in self._seen:
                         self._seen.add(work.id)

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from pixrelay_shared.events.values import SkipCode
+from pixrelay_shared.events.values import Failure, SkipCode
 
 
 class Skip(Struct, frozen=True):
@@ -13,6 +13,8 @@ class Skip(Struct, frozen=True):
     rule: str = ""
     free: bool = False
     """The work does not count against the candidates that a scan may look at or try."""
+    failure: Failure | None = None
+    """What to report if the cell stays short, when the fault may not be the work's own."""
 
 
 DUPLICATE = Skip("duplicate", "it was already taken for this route", free=True)
