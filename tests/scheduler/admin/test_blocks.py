@@ -150,6 +150,22 @@ async def test_a_work_is_listed_although_the_delivery_service_withdrew_it_first(
     assert len(world.log.events(DeliveryDiscarded)) == 1
 
 
+async def test_a_work_that_an_operator_discards_meanwhile_is_not_listed(world):
+    async def slow(name, /, **parameters):
+        dead = world.log.events(DeliveryRequested)[0].delivery
+        await actions.discard(world.log, dead, "it is of no use", world.clock.now())
+        return await world.projector.query(name, **parameters)
+
+    await world.start()
+    work = world.add()
+    world.receiver.answer(error(400, "invalid_tags"))
+    await world.run()
+
+    result = await add(world, "work", work.id, query=slow)
+
+    assert (result.withdrawals, len(world.log.events(DeliveryDiscarded))) == ([], 1)
+
+
 async def test_a_blocked_dead_letter_is_withdrawn_when_it_is_retried(world):
     await world.start()
     work = world.add()

@@ -106,7 +106,7 @@ async def _withdraw(
 ) -> list[Withdrawal] | None:
     """Do at once what the delivery service would do before each work's next attempt.
 
-    That service may be first, so the works that were discarded past `after` are listed too.
+    That service may be first, so the works that it withdrew past `after` are listed too.
     """
     try:
         rows = await list_deliveries(query, "waiting", "sending")
@@ -116,7 +116,7 @@ async def _withdraw(
         return None
     blocks, deliveries, found = await BlockStore(log).load(), Aggregates(log, DECIDER), []
     requests = [await log.get(row.id) for row in rows if row.lane == "work"]
-    requests += await _discarded(log, after=after)
+    requests += await _withdrawn(log, after=after)
     for id, record in sorted({each.seq: each for each in requests if each}.items()):
         if not isinstance(request := record.event, DeliveryRequested):
             continue
@@ -136,11 +136,11 @@ async def _withdraw(
     return found
 
 
-async def _discarded(log: EventLog, *, after: int) -> list[Record | None]:
-    """Return the request of each delivery that was discarded past `after`."""
+async def _withdrawn(log: EventLog, *, after: int) -> list[Record | None]:
+    """Return the request of each delivery that a block withdrew past `after`."""
     events = (each.event for each in await log.read("delivery.>", after=after))
-    ended = (each.delivery for each in events if isinstance(each, DeliveryDiscarded))
-    return [await log.last(each.request_subject) for each in ended]
+    ended = (each for each in events if isinstance(each, DeliveryDiscarded) and each.is_blocked)
+    return [await log.last(each.delivery.request_subject) for each in ended]
 
 
 def _parse_value(kind: BlockKind, text: str) -> str:
