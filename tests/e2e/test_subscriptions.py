@@ -1,6 +1,5 @@
 """The guide's receiver and its config, pasted, beside real services."""
 
-import json
 import re
 import signal
 import socket
@@ -10,6 +9,7 @@ from contextlib import closing
 
 import httpx
 
+from pixrelay_shared.config.formats import parse
 from pixrelay_shared.events.catalogue import PUBLIC_TYPES
 from pixrelay_shared.events.delivery import AttemptStarted, DeliveryConfirmed, RoutePaused
 from tests.manual.pages import code_blocks, sections
@@ -22,6 +22,10 @@ from tests.support.waiting import LIMIT_S, wait_until
 
 GUIDE = sections(ROOT / "docs/guides/subscribing.md")["Have the events posted to you"]
 PASTED = dict(code_blocks(GUIDE))
+
+
+def subscription_to(port):
+    return parse("{" + PASTED["jsonc"].replace("8600", str(port)) + "}", ".json")
 
 
 def start_subscriber(deployment, port):
@@ -58,7 +62,7 @@ def test_a_subscriber_gets_every_outcome_across_its_outage_and_a_kill(deployment
         pixiv.add_illust(title="夜明け\n")
     port = free_port()
     deployment.env |= {"PIXRELAY_ADMIN_TOKEN": "admin-token", "CRM_SECRET": SECRET}
-    keys = json.loads("{" + PASTED["json"].replace("8600", str(port)) + "}")
+    keys = subscription_to(port)
     deployment.configure(receiver.route(), schedules=[schedule(), schedule("later")], **keys)
     scheduler, delivery = deployment.start_all("scheduler", "delivery")
 
@@ -91,7 +95,7 @@ def test_a_subscriber_gets_every_outcome_across_its_outage_and_a_kill(deployment
 def test_a_run_warns_of_a_subscriber_that_is_down_and_does_not_wait(deployment, pixiv, receiver):
     pixiv.add_illust()
     deployment.env["CRM_SECRET"] = SECRET
-    keys = json.loads("{" + PASTED["json"].replace("8600", str(free_port())) + "}")
+    keys = subscription_to(free_port())
     deployment.configure(receiver.route(), **keys)
 
     result = deployment.cli("run", check=True)

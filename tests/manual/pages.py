@@ -4,6 +4,7 @@ import json
 import re
 
 from pixrelay.main import main
+from pixrelay_shared.config.formats import parse
 from tests.support.paths import ROOT
 
 READMES = sorted(ROOT.glob("README*.md"))
@@ -34,7 +35,6 @@ def paste(keys, directory):
     """Put top-level keys into the config that `pixrelay init` writes, and return its path."""
     assert main(["init", str(directory)]) == 0
     path = directory / "config/standalone.config.json"
-    starter = re.sub(r"^ *//.*", "", path.read_text("utf-8"), flags=re.MULTILINE)
-    pasted = json.loads("{" + keys.strip().removesuffix(",") + "}")
-    path.write_text(json.dumps(json.loads(starter) | pasted))
+    starter, pasted = parse(path.read_text("utf-8"), ".json"), parse(f"{{{keys}}}", ".json")
+    path.write_text(json.dumps(starter | pasted))
     return path

@@ -4,7 +4,9 @@ import re
 
 import pytest
 
+from pixrelay.main import main
 from pixrelay_shared.config import load_config
+from pixrelay_shared.config.formats import parse
 from tests.manual.pages import PAGES, READMES, code_blocks, name_of, paste, sections
 
 
@@ -41,6 +43,22 @@ def test_a_config_loads_cleanly(language, code, tmp_path):
         path = paste(code, tmp_path)
 
     assert warnings_of(path) == []
+
+
+def test_every_block_of_keys_ends_so_that_more_may_follow():
+    blocks = (each.values for each in CONFIGS)
+
+    assert {code[-2:] for language, code in blocks if language != "yaml"} == {",\n"}
+
+
+@pytest.mark.parametrize("to", ["telepost", "telegram", "discord"])
+def test_a_key_may_be_pasted_at_the_end_of_a_starter(to, tmp_path):
+    assert main(["init", str(tmp_path), "--to", to]) == 0
+    starter = (tmp_path / "config/standalone.config.json").read_text("utf-8")
+
+    pasted = starter.removesuffix("}\n") + '"language": "en",\n}\n'
+
+    assert parse(pasted, ".json")["language"] == "en"
 
 
 def test_the_configs_are_found():
