@@ -77,7 +77,7 @@ def messages_in_doubt(records):
             yield last[event.delivery], event.answer.code
 
 
-@pytest.mark.parametrize("seed", [360, 748, 5563])
+@pytest.mark.parametrize("seed", [360, 748, 5563, 33426])
 def test_a_seed_that_once_found_a_fault_holds(seed):
     assert simulate(seed).violations == []
 

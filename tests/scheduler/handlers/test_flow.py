@@ -6,6 +6,7 @@ from pixrelay_scheduler.handlers.driver import SlotDriver
 from pixrelay_scheduler.slots.store import Slots
 from pixrelay_shared.deliveries import actions
 from pixrelay_shared.eventlog.consumers import DONE
+from pixrelay_shared.eventlog.records import Cause
 from pixrelay_shared.events.delivery import DeliveryDeadLettered
 from pixrelay_shared.events.request import DeliveryRequested
 from pixrelay_shared.events.slot import SlotOpened
@@ -61,6 +62,27 @@ async def test_a_work_goes_only_to_the_routes_that_have_not_had_it(world):
     assert [(r.delivery.route, r.work.id) for r in requests] == [
         ("bot", work.id),
         ("other", work.id),
+    ]
+
+
+async def test_a_late_worker_cannot_win_a_route_that_its_stored_pick_had_lost(world):
+    work, slots = world.add(), Slots(world.log)
+    routes = {"bot": world.receiver.route(), "other": world.receiver.route()}
+
+    async def pick_of(outcome):
+        slot = await slots.load(outcome.slot_id)
+        return slot, slot.cells["art"], slot.cells["art"].picks[0]
+
+    await world.start(routes=routes)
+    first = await pick_of(await world.run())
+    world.configure(target(delivery={"targets": ["bot", "other"]}), routes=routes)
+    second = await pick_of(await world.run())
+    await slots.owners.release(*first, "bot", Cause("a discard"))
+
+    assert not await slots.owners.take(*second, "bot", Cause("a late worker"))
+    assert [await slots.owners.is_taken([r], "illustration", work.id) for r in routes] == [
+        False,
+        True,
     ]
 
 

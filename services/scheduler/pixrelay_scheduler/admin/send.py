@@ -193,7 +193,7 @@ async def _refuse_if_open(log: EventLog, slots: Slots, by: Owner) -> None:
         raise on_its_way
     # The scheduler makes both releases too, but it may not be running.
     if not pick.stored:
-        return await slots.owners.release_all(slot, cell, pick, Cause(slot.id))
+        return await slots.owners.release_unused(slot, cell, pick, Cause(slot.id))
     for route in (each for each in pick.stored.routes if by.route in cell.plan.owned_under(each)):
         state = await Aggregates(log, DECIDER).load(delivery_id(slot, cell, pick, route).subject)
         if state.is_open:

@@ -133,8 +133,8 @@ class _Run:
         """Take in an event that holds for the trial as it did in reality."""
         match event := record.event:
             case WorkReleased(by):
-                owner = self._slots.get(by.slot_id)
-                if not (owner and owner.state.cells[by.target_id].pick(by.pick).dropped):
+                cell = (owner := self._slots.get(by.slot_id)) and owner.state.cells[by.target_id]
+                if not (cell and by.route in cell.names_given_up(cell.pick(by.pick))):
                     for ledger in self._ledgers:
                         ledger.release(by)
             case _ if isinstance(event, BlockEvent):

@@ -94,7 +94,7 @@ class ClaimedCell:
             )
         )
         # The slot's consumer does this too, but the scan may want the work again before then.
-        await self.slots.owners.release_all(self.slot, self.state, self._pick, self.cause)
+        await self.slots.owners.release_unused(self.slot, self.state, self._pick, self.cause)
 
     async def record(self, scanned: CandidatesScanned) -> None:
         subject = subjects.scan(scanned.slot_id, scanned.target_id, scanned.stage)

@@ -92,11 +92,12 @@ class SlotDriver:
                 await self._record_interruption(record, slot, failure)
                 await self._request(record, requests.withdrawals(slot))
                 await self._request(record, notices.of_interruption(slot, failure, now))
-            case WorkDropped():
-                await self._release(record, event)
-            case FilesStored():
+            case WorkDropped() | FilesStored():
                 slot = await self.slots.load(record.correlation_id, as_of=record.seq)
-                await self._request(record, requests.deliveries(slot, event, now))
+                cell, owners = slot.cells[event.target_id], self.slots.owners
+                await owners.release_unused(slot, cell, cell.pick(event.pick), record.as_cause)
+                if isinstance(event, FilesStored):
+                    await self._request(record, requests.deliveries(slot, event, now))
             case OutcomeApplied():
                 slot = await self._reconcile(record)
                 await self._request(record, notices.of_outcome(slot, event, now))
@@ -161,11 +162,6 @@ class SlotDriver:
             await request_again(self.runtime.log, slot, record.as_cause)
         wait = now - record.time if slot.claim else 4 * (now - slot.due_at)
         return Later(min(limit, now + max(wait, _FIRST_LOOK)))
-
-    async def _release(self, record: Record, dropped: WorkDropped) -> None:
-        slot = await self.slots.load(record.correlation_id, as_of=record.seq)
-        cell = slot.cells[dropped.target_id]
-        await self.slots.owners.release_all(slot, cell, cell.pick(dropped.pick), record.as_cause)
 
     async def _publish(self, record: Record, finished: SlotFinished) -> None:
         slot = await self.slots.load(record.correlation_id, as_of=record.seq)

@@ -153,9 +153,14 @@ class WorkOwners:
             by = _owner(slot, cell, pick, name)
             await self._works.execute(_subject(by), Release(by), cause)
 
-    async def release_all(self, slot: Slot, cell: Cell, pick: Pick, cause: Cause) -> None:
-        for route in cell.plan.route_names:
-            await self.release(slot, cell, pick, route, cause)
+    async def release_unused(self, slot: Slot, cell: Cell, pick: Pick, cause: Cause) -> None:
+        """Give the work up wherever the pick will not send it, also on a route that it lost.
+
+        A worker whose lease has expired could otherwise win that route later, and hide the work.
+        """
+        for name in cell.names_given_up(pick):
+            by = _owner(slot, cell, pick, name)
+            await self._works.execute(_subject(by), Release(by), cause)
 
 
 async def request_once(
