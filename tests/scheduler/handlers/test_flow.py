@@ -1,5 +1,7 @@
 """A slot from its trigger to its outcome, through both services."""
 
+from functools import partial
+
 import pytest
 
 from pixrelay_scheduler.handlers.driver import SlotDriver
@@ -80,10 +82,8 @@ async def test_a_late_worker_cannot_win_a_route_that_its_stored_pick_had_lost(wo
     await slots.owners.release(*first, "bot", Cause("a discard"))
 
     assert not await slots.owners.take(*second, "bot", Cause("a late worker"))
-    assert [await slots.owners.is_taken([r], "illustration", work.id) for r in routes] == [
-        False,
-        True,
-    ]
+    is_taken = partial(slots.owners.is_taken, work_type="illustration", work_id=work.id)
+    assert (await is_taken(["bot"]), await is_taken(["other"])) == (False, True)
 
 
 async def test_a_slot_keeps_the_targets_that_it_opened_with(world):

@@ -13,6 +13,7 @@ from pixrelay_shared.eventlog.records import Record
 from pixrelay_shared.events.base import Event
 from pixrelay_shared.events.scan import Candidate, CandidatesScanned
 from pixrelay_shared.events.slot import (
+    FilesStored,
     SelectionDeferred,
     SelectionEnded,
     SlotClaimed,
@@ -60,6 +61,12 @@ class PastSlot:
                 self.start = Start(self.start.now, self.start.seq, blocks)
             case _:
                 pass
+
+    def places_of(self, stored: FilesStored) -> list[tuple[str, str, int, str]]:
+        """List the slot, target and pick with each name under which it sends its work."""
+        plan = self.state.cells[stored.target_id].plan
+        names = (name for route in stored.routes for name in plan.owned_under(route))
+        return [(self.state.id, stored.target_id, stored.pick, name) for name in names]
 
     def add(self, record: Record, scan: CandidatesScanned) -> None:
         self.recording.add(scan)

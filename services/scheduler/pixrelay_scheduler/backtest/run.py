@@ -47,7 +47,14 @@ from pixrelay_shared.events.findings import (
 )
 from pixrelay_shared.events.history import ReserveImported
 from pixrelay_shared.events.scan import CandidatesScanned
-from pixrelay_shared.events.slot import DISK, PassEnded, SlotEvent, SlotFinished, SlotOpened
+from pixrelay_shared.events.slot import (
+    DISK,
+    FilesStored,
+    PassEnded,
+    SlotEvent,
+    SlotFinished,
+    SlotOpened,
+)
 from pixrelay_shared.events.work import WorkReleased
 from pixrelay_shared.text import count, printable
 
@@ -98,6 +105,8 @@ class _Run:
         self._usual_targets = changes.today.targets_of(None)
         self._slots: dict[str, PastSlot] = {}
         self._running: dict[str, PastSlot] = {}
+        self._sent: set[tuple[str, str, int, str]] = set()
+        """A pick also releases a work where it never sent it, which frees nothing in the trial."""
         self._trials: defaultdict[str, dict[str, Trial]] = defaultdict(dict)
         self._results: list[tuple[SlotComparison, frozenset[str]]] = []
         self._reserves: defaultdict[str, list[ReserveDay]] = defaultdict(list)
@@ -120,6 +129,8 @@ class _Run:
             case _ if slot and isinstance(event, SlotEvent):
                 slot.read(record, event, self._blocks)
                 self._running[slot.state.id] = slot
+                if isinstance(event, FilesStored):
+                    self._sent.update(slot.places_of(event))
                 if isinstance(event, PassEnded | SlotFinished):
                     await self._advance(slot)
                 if isinstance(event, SlotFinished):
@@ -132,11 +143,9 @@ class _Run:
     def _note(self, record: Record) -> None:
         """Take in an event that holds for the trial as it did in reality."""
         match event := record.event:
-            case WorkReleased(by):
-                cell = (owner := self._slots.get(by.slot_id)) and owner.state.cells[by.target_id]
-                if not (cell and by.route in cell.names_given_up(cell.pick(by.pick))):
-                    for ledger in self._ledgers:
-                        ledger.release(by)
+            case WorkReleased(by) if (by.slot_id, by.target_id, by.pick, by.route) in self._sent:
+                for ledger in self._ledgers:
+                    ledger.release(by)
             case _ if isinstance(event, BlockEvent):
                 self._blocks = blocks.evolve(self._blocks, event)
             case SettingsUsed(digest=digest, settings=given):

@@ -94,10 +94,10 @@ class SlotDriver:
                 await self._request(record, notices.of_interruption(slot, failure, now))
             case WorkDropped() | FilesStored():
                 slot = await self.slots.load(record.correlation_id, as_of=record.seq)
+                if isinstance(event, FilesStored):  # first, so that no unused route delays it
+                    await self._request(record, requests.deliveries(slot, event, now))
                 cell, owners = slot.cells[event.target_id], self.slots.owners
                 await owners.release_unused(slot, cell, cell.pick(event.pick), record.as_cause)
-                if isinstance(event, FilesStored):
-                    await self._request(record, requests.deliveries(slot, event, now))
             case OutcomeApplied():
                 slot = await self._reconcile(record)
                 await self._request(record, notices.of_outcome(slot, event, now))
