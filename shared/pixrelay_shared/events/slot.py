@@ -234,7 +234,10 @@ class WorkDropped(Event, frozen=True, kw_only=True):
 
 
 class FilesStored(Event, frozen=True, kw_only=True):
-    """The work is ready for the routes on which the pick owns it. A request for each follows."""
+    """The work is ready for the routes on which the pick owns it. A request for each follows.
+
+    On each other route of the cell, a `WorkReleased` follows.
+    """
 
     stored_as: ClassVar[str] = "pixrelay.FilesStored.v1"
     target_id: str

@@ -52,6 +52,21 @@ async def two_slots(world, **keys):
     return works
 
 
+async def test_a_release_on_a_route_that_a_pick_lost_frees_nothing_in_the_trial(world):
+    rising, popular = world.add(bookmarks=10), world.add(bookmarks=900)
+    routes = {"bot": world.receiver.route(), "other": world.receiver.route()}
+    await world.start(routes=routes)
+    await world.run()
+    rising.bookmarks = 900
+    world.configure(target(delivery={"targets": ["bot", "other"]}), routes=routes)
+    for _ in range(2):
+        await world.run()
+
+    result = await tried(world, STRICTER)
+
+    assert [ids(each.trial) for each in result.slots] == [[popular.id], [rising.id], [popular.id]]
+
+
 async def test_a_changed_pick_is_a_duplicate_for_the_next_slot(world):
     minor, popular = await two_slots(world)
 

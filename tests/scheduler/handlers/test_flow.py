@@ -8,10 +8,11 @@ from pixrelay_scheduler.handlers.driver import SlotDriver
 from pixrelay_scheduler.slots.store import Slots
 from pixrelay_shared.deliveries import actions
 from pixrelay_shared.eventlog.consumers import DONE
-from pixrelay_shared.eventlog.records import Cause
+from pixrelay_shared.eventlog.records import Cause, UnreadableEvent
+from pixrelay_shared.events import subjects
 from pixrelay_shared.events.delivery import DeliveryDeadLettered
 from pixrelay_shared.events.request import DeliveryRequested
-from pixrelay_shared.events.slot import SlotOpened
+from pixrelay_shared.events.slot import FilesStored, SlotOpened
 from tests.support.receiver import CUT, error, ok
 from tests.support.world import target
 
@@ -84,6 +85,23 @@ async def test_a_late_worker_cannot_win_a_route_that_its_stored_pick_had_lost(wo
     assert not await slots.owners.take(*second, "bot", Cause("a late worker"))
     is_taken = partial(slots.owners.is_taken, work_type="illustration", work_id=work.id)
     assert (await is_taken(["bot"]), await is_taken(["other"])) == (False, True)
+
+
+async def test_an_unreadable_event_on_an_unused_route_delays_no_request(world):
+    work = world.add()
+    routes = {"bot": world.receiver.route(), "other": world.receiver.route()}
+    await world.start(routes=routes)
+    await world.run()
+    world.configure(target(delivery={"targets": ["bot", "other"]}), routes=routes)
+    await world.fire()
+    while len(world.log.events(FilesStored)) < 2:
+        assert await world.consumers.step()
+    world.log.append_raw(subjects.work("bot", "illustration", work.id), b"junk")
+
+    with pytest.raises(UnreadableEvent):
+        await world.consumers.settle()
+
+    assert [r.delivery.route for r in world.log.events(DeliveryRequested)] == ["bot", "other"]
 
 
 async def test_a_slot_keeps_the_targets_that_it_opened_with(world):
