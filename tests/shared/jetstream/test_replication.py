@@ -128,12 +128,15 @@ def test_replicas_can_be_added_under_a_running_service(cluster, on_cluster, pixi
         for name in advice:
             await js.update_stream((await js.stream_info(name)).config, num_replicas=3)
 
+    async def have_followed(js):  # the consumers take the stream's count in their own time
+        consumers = await js.consumers_info(deployment.namespace)
+        groups = (each.cluster for each in consumers if each.config.durable_name)
+        return {len((group and group.replicas) or ()) for group in groups} == {2}
+
     deployment.on_jetstream(edit)
 
     assert advice == [deployment.namespace, f"OBJ_{deployment.namespace}"]
     assert deployment.outcome(deployment.trigger("after")).status == "success"
     assert len(receiver.reviews) == 2
     assert "stream edit" not in deployment.cli("slots", env=asking).stderr
-    consumers = deployment.on_jetstream(lambda js: js.consumers_info(deployment.namespace))
-    followers = {len(each.cluster.replicas) for each in consumers if each.config.durable_name}
-    assert followers == {2}
+    assert wait_until(lambda: cluster.ask(have_followed))
