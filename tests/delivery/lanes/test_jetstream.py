@@ -79,11 +79,15 @@ async def test_a_subscriber_that_is_down_keeps_no_host_awake(bench):
 
 @pytest.mark.parametrize(("lane", "counts"), [("work", True), ("event", False)])
 async def test_a_subscribers_unread_request_holds_no_drain(bench, lane, counts):
+    async def is_pending():  # the server tells a consumer only after it has answered the append
+        return any(info.num_pending for info in await bench.consumers.infos())
+
     await bench.consumers.declare(route_consumer("unserved", lane))
     anything = LogSealed(day=bench.clock.now().date(), through=0, digest="", seal="")
 
     await bench.log.append(f"request.unserved.{lane}.a.b.c", anything, after=0, cause=Cause(""))
 
+    await eventually(is_pending)
     assert await bench.consumers.has_unread_requests() is counts
 
 
