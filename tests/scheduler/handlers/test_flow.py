@@ -52,12 +52,18 @@ async def test_two_targets_on_one_route_get_different_works(world):
     assert len(world.pixiv.api_requests) == 1
 
 
-async def test_a_work_goes_only_to_the_routes_that_have_not_had_it(world):
+async def sent_before_a_second_route(world):
+    """Send a work to `bot`, and then give its target `other` too. Return it and the outcome."""
     work = world.add()
     routes = {"bot": world.receiver.route(), "other": world.receiver.route()}
     await world.start(routes=routes)
-    await world.run()
+    outcome = await world.run()
     world.configure(target(delivery={"targets": ["bot", "other"]}), routes=routes)
+    return work, outcome
+
+
+async def test_a_work_goes_only_to_the_routes_that_have_not_had_it(world):
+    work, _ = await sent_before_a_second_route(world)
 
     await world.run()
 
@@ -69,17 +75,14 @@ async def test_a_work_goes_only_to_the_routes_that_have_not_had_it(world):
 
 
 async def test_a_late_worker_cannot_win_a_route_that_its_stored_pick_had_lost(world):
-    work, slots = world.add(), Slots(world.log)
-    routes = {"bot": world.receiver.route(), "other": world.receiver.route()}
+    slots = Slots(world.log)
 
     async def pick_of(outcome):
         slot = await slots.load(outcome.slot_id)
         return slot, slot.cells["art"], slot.cells["art"].picks[0]
 
-    await world.start(routes=routes)
-    first = await pick_of(await world.run())
-    world.configure(target(delivery={"targets": ["bot", "other"]}), routes=routes)
-    second = await pick_of(await world.run())
+    work, earlier = await sent_before_a_second_route(world)
+    first, second = await pick_of(earlier), await pick_of(await world.run())
     await slots.owners.release(*first, "bot", Cause("a discard"))
 
     assert not await slots.owners.take(*second, "bot", Cause("a late worker"))
@@ -88,11 +91,7 @@ async def test_a_late_worker_cannot_win_a_route_that_its_stored_pick_had_lost(wo
 
 
 async def test_an_unreadable_event_on_an_unused_route_delays_no_request(world):
-    work = world.add()
-    routes = {"bot": world.receiver.route(), "other": world.receiver.route()}
-    await world.start(routes=routes)
-    await world.run()
-    world.configure(target(delivery={"targets": ["bot", "other"]}), routes=routes)
+    work, _ = await sent_before_a_second_route(world)
     await world.fire()
     while len(world.log.events(FilesStored)) < 2:
         assert await world.consumers.step()
