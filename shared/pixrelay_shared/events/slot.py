@@ -90,11 +90,10 @@ class CellPlan(Struct, frozen=True, kw_only=True):
         """The routes that get its works. Targets that only download all share one history."""
         return tuple(route.name for route in self.routes) or (DISK,)
 
-    def owned_under(self, route: str) -> tuple[str, ...]:
-        """Return the names under which a pick must own a work to send it on that route."""
-        return next((each.owned_under for each in self.routes if each.name == route), ()) or (
-            route,
-        )
+    def owned_under(self, *routes: str) -> tuple[str, ...]:
+        """Return the names under which a pick must own a work to send it on these routes."""
+        names = {each.name: each.owned_under for each in self.routes}
+        return tuple(name for route in routes for name in names.get(route) or (route,))
 
     def history_of(self, route: str) -> tuple[str, ...]:
         """Return the names under which that route may have had a work."""

@@ -89,7 +89,7 @@ class Ledger:
     def take(
         self, by: Holder, plan: CellPlan, work: WorkSummary, routes: Iterable[str], at: datetime
     ) -> None:
-        for name in (name for route in routes for name in plan.owned_under(route)):
+        for name in plan.owned_under(*routes):
             place = name, work.type, work.id
             earlier = self._holders.get(place)
             is_free = earlier is None or (by.is_sure and not earlier.is_sure)

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from pixrelay_scheduler.backtest.recording import Recording
 from pixrelay_scheduler.slots.state import Cell, Slot, evolve
+from pixrelay_scheduler.slots.store import owners_of
 from pixrelay_scheduler.system_errors.skips import Skip
 from pixrelay_shared.blocks.decider import Blocks
 from pixrelay_shared.eventlog.records import Record
@@ -20,6 +21,7 @@ from pixrelay_shared.events.slot import (
     SlotEvent,
     WorkLocked,
 )
+from pixrelay_shared.events.work import Owner
 
 _UP_TO_THE_TARGET = ("filtered", "duplicate", "unsupported_media")
 
@@ -62,11 +64,11 @@ class PastSlot:
             case _:
                 pass
 
-    def places_of(self, stored: FilesStored) -> list[tuple[str, str, int, str]]:
-        """List the slot, target and pick with each name under which it sends its work."""
-        plan = self.state.cells[stored.target_id].plan
-        names = (name for route in stored.routes for name in plan.owned_under(route))
-        return [(self.state.id, stored.target_id, stored.pick, name) for name in names]
+    def owners(self, stored: FilesStored) -> list[Owner]:
+        """Describe a stored pick as the owner of its work, wherever it sends that."""
+        cell = self.state.cells[stored.target_id]
+        names = cell.plan.owned_under(*stored.routes)
+        return owners_of(self.state, cell, cell.pick(stored.pick), names)
 
     def add(self, record: Record, scan: CandidatesScanned) -> None:
         self.recording.add(scan)

@@ -55,7 +55,7 @@ from pixrelay_shared.events.slot import (
     SlotFinished,
     SlotOpened,
 )
-from pixrelay_shared.events.work import WorkReleased
+from pixrelay_shared.events.work import Owner, WorkReleased
 from pixrelay_shared.text import count, printable
 
 Progress = Callable[[int, int], None]
@@ -105,7 +105,7 @@ class _Run:
         self._usual_targets = changes.today.targets_of(None)
         self._slots: dict[str, PastSlot] = {}
         self._running: dict[str, PastSlot] = {}
-        self._sent: set[tuple[str, str, int, str]] = set()
+        self._sent: set[Owner] = set()
         """A pick also releases a work where it never sent it, which frees nothing in the trial."""
         self._trials: defaultdict[str, dict[str, Trial]] = defaultdict(dict)
         self._results: list[tuple[SlotComparison, frozenset[str]]] = []
@@ -130,7 +130,7 @@ class _Run:
                 slot.read(record, event, self._blocks)
                 self._running[slot.state.id] = slot
                 if isinstance(event, FilesStored):
-                    self._sent.update(slot.places_of(event))
+                    self._sent.update(slot.owners(event))
                 if isinstance(event, PassEnded | SlotFinished):
                     await self._advance(slot)
                 if isinstance(event, SlotFinished):
@@ -143,7 +143,7 @@ class _Run:
     def _note(self, record: Record) -> None:
         """Take in an event that holds for the trial as it did in reality."""
         match event := record.event:
-            case WorkReleased(by) if (by.slot_id, by.target_id, by.pick, by.route) in self._sent:
+            case WorkReleased(by) if by in self._sent:
                 for ledger in self._ledgers:
                     ledger.release(by)
             case _ if isinstance(event, BlockEvent):

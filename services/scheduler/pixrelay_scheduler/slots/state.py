@@ -109,11 +109,9 @@ class Cell(Struct, frozen=True, kw_only=True):
 
     def names_given_up(self, pick: Pick) -> list[str]:
         """List the names under which a dropped or stored pick must never own its work."""
-        plan, kept = self.plan, set[str]()
-        for route in (pick.stored.routes or plan.route_names) if pick.stored else ():
-            kept.update(plan.owned_under(route))
-        names = (name for route in plan.route_names for name in plan.owned_under(route))
-        return [name for name in names if name not in kept]
+        plan = self.plan
+        kept = plan.owned_under(*(pick.stored.routes or plan.route_names)) if pick.stored else ()
+        return [name for name in plan.owned_under(*plan.route_names) if name not in kept]
 
     def pick(self, number: int) -> Pick:
         return self.picks[number - 1]

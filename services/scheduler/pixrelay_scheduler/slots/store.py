@@ -128,13 +128,13 @@ class WorkOwners:
     async def take(self, slot: Slot, cell: Cell, pick: Pick, route: str, cause: Cause) -> bool:
         """Try to own the work on that route, and return whether the pick does."""
         if repeat := cell.plan.repeat(pick.work.id, route):
-            for name, earlier in sorted(repeat.earlier.items()):
-                by = _owner(slot, cell, pick, name)
-                decision = await self._works.execute(_subject(by), TakeAgain(by, earlier), cause)
+            for by in owners_of(slot, cell, pick, sorted(repeat.earlier)):
+                command = TakeAgain(by, repeat.earlier[by.route])
+                decision = await self._works.execute(_subject(by), command, cause)
                 if by not in decision.state.repeats:
                     return False
             return True
-        history = [_owner(slot, cell, pick, name) for name in cell.plan.history_of(route)]
+        history = owners_of(slot, cell, pick, cell.plan.history_of(route))
         for by in history:
             if await self._imported.blocks(by.route, by.work_type, by.work_id):
                 return False
@@ -142,24 +142,23 @@ class WorkOwners:
             if len(history) > 1 and (await self._works.load(_subject(by))).owner not in (None, by):
                 return False
         # In one order for all, so that of two rivals one wins every name.
-        for name in sorted(cell.plan.owned_under(route)):
-            by = _owner(slot, cell, pick, name)
+        for by in owners_of(slot, cell, pick, sorted(cell.plan.owned_under(route))):
             if (await self._works.execute(_subject(by), Take(by), cause)).state.owner != by:
                 return False
         return True
 
     async def release(self, slot: Slot, cell: Cell, pick: Pick, route: str, cause: Cause) -> None:
-        for name in cell.plan.owned_under(route):
-            by = _owner(slot, cell, pick, name)
-            await self._works.execute(_subject(by), Release(by), cause)
+        await self._release(owners_of(slot, cell, pick, cell.plan.owned_under(route)), cause)
 
     async def release_unused(self, slot: Slot, cell: Cell, pick: Pick, cause: Cause) -> None:
         """Give the work up wherever the pick will not send it, also on a route that it lost.
 
         A worker whose lease has expired could otherwise win that route later, and hide the work.
         """
-        for name in cell.names_given_up(pick):
-            by = _owner(slot, cell, pick, name)
+        await self._release(owners_of(slot, cell, pick, cell.names_given_up(pick)), cause)
+
+    async def _release(self, owners: Iterable[Owner], cause: Cause) -> None:
+        for by in owners:
             await self._works.execute(_subject(by), Release(by), cause)
 
 
@@ -174,15 +173,19 @@ async def request_once(
         await append_once(log, subject, each, cause)
 
 
-def _owner(slot: Slot, cell: Cell, pick: Pick, route: str) -> Owner:
-    return Owner(
-        route=route,
-        work_type=pick.work.type,
-        work_id=pick.work.id,
-        slot_id=slot.id,
-        target_id=cell.id,
-        pick=pick.number,
-    )
+def owners_of(slot: Slot, cell: Cell, pick: Pick, names: Iterable[str]) -> list[Owner]:
+    """Describe the pick as the owner of its work under each of these names."""
+    return [
+        Owner(
+            route=name,
+            work_type=pick.work.type,
+            work_id=pick.work.id,
+            slot_id=slot.id,
+            target_id=cell.id,
+            pick=pick.number,
+        )
+        for name in names
+    ]
 
 
 def _subject(by: Owner) -> str:
