@@ -60,7 +60,10 @@ def find_nats(env: Mapping[str, str], places: Sequence[str] = _USUAL_PLACES) -> 
 
 
 def install_nats_command() -> str:
-    return f"{shlex.quote(sys.executable)} -m pixrelay.servers.install_nats"
+    """Spell the command. A service's account cannot write to its home, so root must do that."""
+    home = os.path.expanduser("~")  # noqa: PTH111 - never raises
+    as_root = [] if os.access(home, os.W_OK) else ["sudo", "env", f"HOME={home}"]
+    return shlex.join([*as_root, sys.executable, "-m", "pixrelay.servers.install_nats"])
 
 
 def find_postgres(

@@ -1,10 +1,18 @@
 """Finding the servers' programs. These stand-ins only print a version."""
 
+import shlex
+import sys
 from pathlib import Path
 
 import pytest
 
-from pixrelay.servers.binaries import Binary, find_nats, find_postgres, postgres_advice
+from pixrelay.servers.binaries import (
+    Binary,
+    find_nats,
+    find_postgres,
+    install_nats_command,
+    postgres_advice,
+)
 from pixrelay.servers.endpoint import Endpoint
 from pixrelay.servers.nats import nats_config
 from pixrelay_shared.errors import PixrelayError
@@ -86,3 +94,13 @@ def test_every_append_is_synced_where_the_server_can(version, syncs):
     config = nats_config(Endpoint(20_000, "secret"), Binary(Path("nats-server"), version))
 
     assert ("sync_interval: always" in config) == syncs
+
+
+def test_root_is_told_to_install_in_a_home_that_its_user_cannot_write_to(tmp_path, monkeypatch):
+    install = [sys.executable, "-m", "pixrelay.servers.install_nats"]
+
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert shlex.split(install_nats_command()) == install
+
+    monkeypatch.setenv("HOME", home := str(tmp_path / "not there"))
+    assert shlex.split(install_nats_command()) == ["sudo", "env", f"HOME={home}", *install]
