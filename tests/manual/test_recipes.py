@@ -39,8 +39,8 @@ async def pasted(world, heading):
         "PIXIV_REFRESH_TOKEN": world.pixiv.refresh_token,
         "TELEPOST_API_BASE_URL": base_url,
         "TELEPOST_TOKEN": token,
-        "BOT1_TOKEN": "tp_first",
-        "BOT2_TOKEN": "tp_second",
+        "TELEPOST_BOT1_TOKEN": "tp_first",
+        "TELEPOST_BOT2_TOKEN": "tp_second",
         "GALLERY_URL": f"{base_url}/gallery",
         "WEBHOOK_URL": base_url + WEBHOOK,
         "WEBHOOK_SECRET": "signing-secret",
@@ -223,8 +223,10 @@ async def test_each_bot_gets_its_own_tag_and_keeps_its_own_history(pasted):
 
         for path in ("submissions", "schedule/outcomes"):
             pasted.receiver.always(forward, path=f"/api/{name}/v1/{path}")
+        pasted.receiver.always(Reply(200, {"ok": True}), path=f"/api/{name}/v1/health")
         return bot
 
+    pasted.receiver.ready = False  # as the router's /ready is while any other bot is down
     bots = route_to("bot1", "tp_first"), route_to("bot2", "tp_second")
     landscape, both = pasted.add(), pasted.add(tags=["風景", "猫"])
 

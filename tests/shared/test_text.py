@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from pixrelay_shared.config.secrets import without_credentials
+from pixrelay_shared.config.secrets import shown_url, without_credentials
 from pixrelay_shared.config.templates import render
 from pixrelay_shared.events import subjects
 
@@ -54,6 +54,14 @@ def test_a_value_is_never_read_as_a_template(title):
 )
 def test_a_server_is_named_without_its_credentials(url, shown):
     assert without_credentials(url) == shown
+
+
+@pytest.mark.parametrize(
+    ("path", "shown"),
+    [("/api/bot1/v1/health", "/api/bot1/v1/health"), ("/bot123456:AAE/getMe", "/***/getMe")],
+)
+def test_a_url_shows_the_name_of_a_bot_but_not_its_token(path, shown):
+    assert shown_url(f"http://host{path}") == f"http://host{shown}"
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,8 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f]+")
 _TELEPOST_TOKEN = r"\btp_[\w-]{8,}"
 _TELEPOST_PATH = re.compile(r".*/api/(?:[^/]+/)?v1/me")
 _PLAIN_WORD = re.compile(
-    r"|api|v\d+|(?:ready|health|live)z?|(?:web)?hooks?|notify|submissions|get(?:Me|Chat|ChatMember)"
+    r"|api|v\d+|bot\d\d?|(?:ready|health|live)z?|(?:web)?hooks?|notify|submissions"
+    r"|get(?:Me|Chat|ChatMember)"
 )
 _SHORTEST_SECRET = 4
 _SHORTEST_KEY = 8
