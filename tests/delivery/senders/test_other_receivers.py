@@ -3,6 +3,7 @@
 from base64 import b64encode
 
 import pytest
+from structlog.testing import capture_logs
 
 from pixrelay_shared.config.secrets import Redactor
 from pixrelay_shared.deliveries import actions
@@ -140,7 +141,7 @@ async def test_only_a_dead_letter_that_may_have_arrived_can_be_confirmed(start, 
     assert not await actions.confirm(bench.log, delivery)
 
 
-async def test_a_nats_outage_during_an_upload_spends_no_attempt(forgetful, receiver):
+async def test_a_nats_outage_during_an_upload_is_logged_and_spends_no_attempt(forgetful, receiver):
     bench, path = forgetful
     files, log, outages = bench.runtime.files, bench.log, iter(range(20))
     read, append = files.read, log.append
@@ -154,17 +155,20 @@ async def test_a_nats_outage_during_an_upload_spends_no_attempt(forgetful, recei
         nonlocal failures
         if next(outages, None) is not None:
             failures, log.append = iter([1]), append_fails_twice
-            raise LogUnavailable("away")
+            raise LogUnavailable("the files are away", remedy="Bring them back.")
         async for chunk in read(file):
             yield chunk
 
     failures, files.read = None, read_during_an_outage
     delivery = await bench.work()
 
-    await bench.run(DAY)
+    with capture_logs() as lines:
+        await bench.run(DAY)
 
     assert await bench.status(delivery) == "confirmed"
     assert [each.spent for each in log.events(AttemptFailed)] == [False] * 20
+    told = [each["remedy"] for each in lines if each["event"] == "the files are away"]
+    assert told == ["Bring them back."] * 20
     assert (len(log.events(AttemptStarted)), len(posts(receiver, path))) == (21, 1)
 
 

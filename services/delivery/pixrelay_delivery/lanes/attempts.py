@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+import structlog
+
 from pixrelay_delivery.lanes.messages import (
     TOO_SOON_TO_BE_OVERTAKEN,
     MessageAttempt,
@@ -20,6 +22,8 @@ from pixrelay_shared.eventlog.files import FileLost
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.events.delivery import Answer, Sent
 from pixrelay_shared.runtime import Runtime
+
+logger = structlog.get_logger()
 
 _RECONFIGURED = Failed(Answer(code="reconfigured"), may_have_arrived=False, spent=False)
 
@@ -114,5 +118,6 @@ class Attempts:
         except FileLost as error:
             return file_lost(error, state)
         except LogUnavailable as error:  # the request was cut short, so nothing arrived
+            logger.warning(error.problem, remedy=error.remedy, slot_id=queued.id.slot_id)
             answer = Answer(code="files_unavailable", message=error.problem)
             return Failed(answer, may_have_arrived=False, spent=False)
