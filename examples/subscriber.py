@@ -9,6 +9,7 @@ import nats
 URL = os.environ.get("PIXRELAY_NATS_URL", "nats://127.0.0.1:4222")
 STREAM = os.environ.get("PIXRELAY_NAMESPACE", "pixrelay")
 CREDS = os.environ.get("PIXRELAY_NATS_CREDS_FILE")
+DOMAIN = os.environ.get("PIXRELAY_NATS_DOMAIN") or None
 
 
 async def follow(js, kind):
@@ -28,7 +29,7 @@ async def follow(js, kind):
 async def main():
     # With an inbox prefix of its own, it needs no permission to hear other clients' answers.
     options = {"user_credentials": CREDS, "inbox_prefix": "_INBOX_example"}
-    js = (await nats.connect(URL, max_reconnect_attempts=-1, **options)).jetstream()
+    js = (await nats.connect(URL, max_reconnect_attempts=-1, **options)).jetstream(domain=DOMAIN)
     await asyncio.gather(follow(js, "outcome"), follow(js, "settled"))
 
 

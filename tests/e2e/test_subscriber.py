@@ -9,6 +9,7 @@ from nats.js.errors import NotFoundError
 from pixrelay_shared.events.outcome import DeliveryOutcome, SlotOutcome
 from tests.scheduler.admin.backup.test_restore import lose_nats_data
 from tests.support.paths import ROOT
+from tests.support.secured_nats import start_hub_and_leaf
 from tests.support.waiting import wait_until
 
 EXAMPLE = ROOT / "examples" / "subscriber.py"
@@ -82,3 +83,17 @@ def test_a_subscriber_misses_nothing_when_late_killed_or_on_a_restored_log(
     assert sorted((each["work"]["id"], each["result"]) for each in sent) == [
         (work.id, "confirmed") for work in works
     ]
+
+
+def test_a_subscriber_reaches_a_domain_through_a_leaf_node(deployment, start_nats, pixiv, receiver):
+    _, leaf = start_hub_and_leaf(start_nats)
+    deployment.env |= {"PIXRELAY_NATS_URL": leaf.url, "PIXRELAY_NATS_DOMAIN": "hub"}
+    pixiv.add_illust()
+    deployment.configure(receiver.route())
+    deployment.json("run")
+
+    subscriber = subscribe(deployment)
+
+    wait_until(lambda: len(heard(subscriber)) == 2)
+    kinds = {each.get_type() for each in heard(subscriber).values()}
+    assert kinds == {SlotOutcome.stored_as, DeliveryOutcome.stored_as}

@@ -59,3 +59,13 @@ def start_nats(tmp_path):
 
     with ExitStack() as running:
         yield start
+
+
+def start_hub_and_leaf(start_nats):
+    """Start a server with the domain "hub", and a leaf node that is connected to it."""
+    port = free_port()
+    hub = start_nats(f'leafnodes {{listen: "127.0.0.1:{port}"}}', jetstream="domain: hub")
+    remote = f'leafnodes {{remotes: [{{url: "nats://127.0.0.1:{port}"}}]}}'
+    leaf = start_nats(remote, jetstream="domain: edge")
+    hub.wait_for("JetStream using domains")
+    return hub, leaf

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import nats.errors
+from nats.js.errors import ServiceUnavailableError
 
 from pixrelay_shared.background import cancellable
 from pixrelay_shared.errors import UsageError
@@ -37,7 +38,7 @@ _REMEDIES = {
     "wrong version number": f"The server does not start with TLS, so unset {access.TLS_FIRST}.",
     "secure connection not available": "Turn TLS on in the server, or use nats:// without a "
     "client certificate.",
-    "connections exceeded": "Raise the limit on connections. A service needs two, a command one.",
+    "connections exceeded": "Raise the limit on connections. Each process needs up to two.",
     "maximum consumers": "Raise max_consumers, of the account and of the stream. The manual's "
     "page on secured servers says how many pixrelay needs.",
     "maximum number of streams": "Raise the account's max_streams. Each namespace needs two.",
@@ -81,12 +82,14 @@ def nats_errors(doing: str) -> Iterator[None]:
             f"NATS failed while {doing}: {cause}",
             remedy=remedy_for(error)
             or "Check that the server runs with JetStream enabled and has free disk space, and "
-            f"that {access.DOMAIN} is right if it is set. If its disk was full, restart it. "
-            "Unfinished work then resumes by itself.",
+            f"that {access.DOMAIN} names its domain if a leaf node lies between. If its disk was "
+            "full, restart it. Unfinished work then resumes by itself.",
         ) from error
 
 
 def describe(error: Exception) -> str:
+    if isinstance(error, ServiceUnavailableError) and not error.description:
+        return "no JetStream answers"
     return str(getattr(error, "description", None) or error) or "no answer"
 
 

@@ -28,7 +28,7 @@ from tests.support.certificates import Authority
 from tests.support.nats_logins import Nkey, Operator
 from tests.support.ports import free_port
 from tests.support.relay import Relay
-from tests.support.secured_nats import tls_block
+from tests.support.secured_nats import start_hub_and_leaf, tls_block
 from tests.support.waiting import eventually
 
 AWKWARD = "p@ss/w:rd, 100%41 #?&=+[猫]'"
@@ -190,11 +190,7 @@ async def test_a_server_that_starts_with_tls_needs_that_setting(start_nats, auth
 
 
 async def test_a_domain_reaches_jetstream_through_a_leaf_node(start_nats):
-    port = free_port()
-    hub = start_nats(f'leafnodes {{listen: "127.0.0.1:{port}"}}', jetstream="domain: hub")
-    remote = f'leafnodes {{remotes: [{{url: "nats://127.0.0.1:{port}"}}]}}'
-    leaf = start_nats(remote, jetstream="domain: edge")
-    hub.wait_for("JetStream using domains")
+    hub, leaf = start_hub_and_leaf(start_nats)
 
     await use_everything(leaf.url, {DOMAIN: "hub"})
 
@@ -203,6 +199,7 @@ async def test_a_domain_reaches_jetstream_through_a_leaf_node(start_nats):
     assert counts == [2, 0]
     with pytest.raises(LogUnavailable) as failure:
         await use_everything(leaf.url, {DOMAIN: "hob"})
+    assert failure.value.problem.endswith("no JetStream answers")
     assert DOMAIN in failure.value.remedy
 
 
