@@ -23,6 +23,10 @@ from pixrelay_shared.text import printable
 _ZIP_ERRORS = (BadZipFile, ValueError, EOFError, OSError, RuntimeError, zlib.error, lzma.LZMAError)
 _LONGEST_LINE = 2**27  # NATS's largest message, in base64
 _BUFFER_BYTES = 2**18
+_REMEDIES: dict[type[OSError], str] = {
+    IsADirectoryError: "Name one backup in it.",
+    PermissionError: "Let the user that runs pixrelay read it, and enter its directory.",
+}
 
 
 class Damaged(UsageError):
@@ -142,7 +146,7 @@ def open_backup(path: Path) -> Iterator[Backup]:
     try:
         file = path.open("rb")
     except OSError as error:
-        remedy = "Name one backup in it." if path.is_dir() else "Check the path."
+        remedy = _REMEDIES.get(type(error), "Check the path.")
         raise UsageError(f"cannot read {path}: {error.strerror}", remedy=remedy) from None
     with file:
         yield Backup(path, file)
