@@ -6,6 +6,7 @@ from datetime import datetime
 from random import Random
 
 import structlog
+from structlog.typing import FilteringBoundLogger
 
 from pixrelay_shared.deliveries import actions, decider
 from pixrelay_shared.deliveries.decider import DECIDER, LONGEST_WAIT, MAX_ATTEMPTS, Delivery
@@ -163,12 +164,10 @@ class DeliveryStore:
         return Later(min(state.retry_at or now, queued.deadline(state)))
 
 
-def _log_event(event: events.DeliveryEvent) -> None:
-    if isinstance(event, events.AttemptStarted | events.MessagesPlanned | events.MessageStarted):
-        return
-    delivery = event.delivery
+def delivery_logger(delivery: DeliveryId) -> FilteringBoundLogger:
+    """Return a logger whose lines name the delivery."""
     schedule_id = delivery.slot_id.partition("@")[0]
-    log = logger.bind(
+    log: FilteringBoundLogger = logger.bind(
         bot_id=schedule_id.partition("-")[0],
         schedule_id=schedule_id,
         slot_id=delivery.slot_id,
@@ -176,6 +175,13 @@ def _log_event(event: events.DeliveryEvent) -> None:
         route=delivery.route,
         item=delivery.item,
     )
+    return log
+
+
+def _log_event(event: events.DeliveryEvent) -> None:
+    if isinstance(event, events.AttemptStarted | events.MessagesPlanned | events.MessageStarted):
+        return
+    log = delivery_logger(event.delivery)
     match event:
         case events.DeliveryConfirmed():
             log.info("delivered", remote_id=event.remote_id)

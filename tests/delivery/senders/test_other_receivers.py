@@ -141,7 +141,7 @@ async def test_only_a_dead_letter_that_may_have_arrived_can_be_confirmed(start, 
     assert not await actions.confirm(bench.log, delivery)
 
 
-async def test_a_nats_outage_during_an_upload_is_logged_and_spends_no_attempt(forgetful, receiver):
+async def test_an_outage_during_an_upload_is_logged_once_and_spends_no_attempt(forgetful, receiver):
     bench, path = forgetful
     files, log, outages = bench.runtime.files, bench.log, iter(range(20))
     read, append = files.read, log.append
@@ -167,8 +167,8 @@ async def test_a_nats_outage_during_an_upload_is_logged_and_spends_no_attempt(fo
 
     assert await bench.status(delivery) == "confirmed"
     assert [each.spent for each in log.events(AttemptFailed)] == [False] * 20
-    told = [each["remedy"] for each in lines if each["event"] == "the files are away"]
-    assert told == ["Bring them back."] * 20
+    [told] = [each for each in lines if "the files are away" in each["event"]]
+    assert (told["item"], told["remedy"]) == (delivery.item, "Bring them back.")
     assert (len(log.events(AttemptStarted)), len(posts(receiver, path))) == (21, 1)
 
 

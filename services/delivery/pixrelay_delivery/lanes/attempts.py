@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-import structlog
-
 from pixrelay_delivery.lanes.messages import (
     TOO_SOON_TO_BE_OVERTAKEN,
     MessageAttempt,
@@ -16,14 +14,12 @@ from pixrelay_delivery.senders.base import ChatSender, Recipient
 from pixrelay_delivery.senders.lookup import RouteLookup
 from pixrelay_shared.deliveries.decider import Delivery
 from pixrelay_shared.deliveries.results import Blocked, Failed, Result, misconfigured
-from pixrelay_shared.deliveries.store import Attempt, DeliveryStore, QueuedRequest
+from pixrelay_shared.deliveries.store import Attempt, DeliveryStore, QueuedRequest, delivery_logger
 from pixrelay_shared.errors import PixrelayError
 from pixrelay_shared.eventlog.files import FileLost
 from pixrelay_shared.eventlog.log import LogUnavailable
 from pixrelay_shared.events.delivery import Answer, Sent
 from pixrelay_shared.runtime import Runtime
-
-logger = structlog.get_logger()
 
 _RECONFIGURED = Failed(Answer(code="reconfigured"), may_have_arrived=False, spent=False)
 
@@ -118,6 +114,8 @@ class Attempts:
         except FileLost as error:
             return file_lost(error, state)
         except LogUnavailable as error:  # the request was cut short, so nothing arrived
-            logger.warning(error.problem, remedy=error.remedy, slot_id=queued.id.slot_id)
             answer = Answer(code="files_unavailable", message=error.problem)
+            if answer != state.answer:  # it is tried every few seconds, so say each cause once
+                log = delivery_logger(queued.id)
+                log.warning(f"waiting for its files: {error.problem}", remedy=error.remedy)
             return Failed(answer, may_have_arrived=False, spent=False)
