@@ -43,6 +43,8 @@ Dir::Etc::sourceparts "/dev/null";
 def install() -> None:
     """Try each way to install nats-server until a current one is there, or else raise."""
     target, causes = Path(USER_PLACE).expanduser() / "nats-server", []
+    if os.geteuid() == 0:
+        os.umask(0o022)  # root may install it for a service's account, which must reach it
     for attempt in _attempts(target):
         if _installed_version() >= CURRENT_NATS:
             return

@@ -113,7 +113,7 @@ def check_and_record(home: Path, binary: Binary) -> None:
         raise PixrelayError(
             f"the event log in {home} was written by nats-server {dotted(writer)}, "
             f"which {binary.path} ({dotted(binary.version)}) cannot read",
-            remedy="The log is untouched. Install a current nats-server, as this user:\n\n"
+            remedy="The log is untouched. Install a current nats-server:\n\n"
             f"  {install_nats_command()}",
         )
     if binary.version > writer:

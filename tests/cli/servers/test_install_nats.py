@@ -78,8 +78,10 @@ def test_a_mirror_without_the_suite_gives_the_cause_and_advice(tmp_path, monkeyp
     monkeypatch.setenv("APT_CONFIG", str(tmp_path / "apt.conf"))
 
     command = [sys.executable, "-m", "pixrelay.servers.install_nats"]
-    result = subprocess.run(command, capture_output=True, text=True)
+    result = subprocess.run(command, capture_output=True, text=True, umask=0o077)
 
     assert result.returncode == 1
     assert f"{tmp_path}/debian forky" in result.stderr
     assert f"save the program as {tmp_path}/.local/share/pixrelay/bin" in result.stderr
+    others_may_enter = (tmp_path / ".local/share/pixrelay").stat().st_mode & 0o001
+    assert others_may_enter == (os.geteuid() == 0)
