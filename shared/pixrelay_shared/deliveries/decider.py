@@ -47,7 +47,6 @@ MAX_ATTEMPTS = 12
 LONGEST_WAIT = timedelta(hours=72)
 # An upload is given 300 s. An attempt that is open for longer than this has likely lost its worker.
 LONGEST_ATTEMPT = timedelta(minutes=6)
-_AFTER_OUR_OWN_FAULT = timedelta(seconds=5)
 
 WITHDRAWN = Unwanted("its job was cancelled")
 
@@ -70,6 +69,8 @@ class Delivery(Struct, frozen=True, kw_only=True):
     """The attempts without those that only went on to the next message."""
     spent: int = 0
     """How many attempts count against the limit. A message that arrives sets it back to 0."""
+    repeats: int = 0
+    """How many attempts in a row have ended with the code of `answer`."""
     first_started_at: datetime | None = None
     started_at: datetime | None = None
     retry_at: datetime | None = None
@@ -191,9 +192,14 @@ def _with_answer(state: Delivery, event: AttemptFailed | DeliveryDeadLettered) -
     return replace(
         state,
         answer=event.answer,
+        repeats=_repeats(state, event.answer),
         remote_id=event.answer.remote_id or state.remote_id,
         may_have_arrived=state.may_have_arrived or event.may_have_arrived,
     )
+
+
+def _repeats(state: Delivery, answer: Answer) -> int:
+    return state.repeats + 1 if answer.code == state.answer.code else 1
 
 
 class Backoff(Struct, frozen=True, kw_only=True):
@@ -209,6 +215,10 @@ class Backoff(Struct, frozen=True, kw_only=True):
         # No wait outlasts the delivery, and a timedelta has its limits.
         longest = min(longest, LONGEST_WAIT // timedelta(milliseconds=1))
         return timedelta(milliseconds=longest * (1 + self.chance) / 2)
+
+
+# Such a fault spends no attempt, so one that lasts would fill the log at a steady pace.
+_AFTER_OUR_OWN_FAULT = Backoff(base_ms=5_000, max_ms=300_000, chance=1)
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -399,7 +409,8 @@ def _end_attempt(state: Delivery, command: EndAttempt) -> list[DeliveryEvent]:
         case Preparing(answer):
             return [failed(answer, spent=True, arrived=True, wait=timedelta(seconds=1))]
         case Failed(answer, spent=False):
-            return [failed(answer, spent=False, arrived=False, wait=_AFTER_OUR_OWN_FAULT)]
+            wait = _AFTER_OUR_OWN_FAULT.after(_repeats(state, answer))
+            return [failed(answer, spent=False, arrived=False, wait=wait)]
         # A 302 or 303 may mean that the receiver took the post, and redirects to its page.
         case (
             Failed(answer, may_have_arrived=True)

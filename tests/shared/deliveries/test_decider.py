@@ -97,6 +97,16 @@ def test_a_fault_of_the_route_spends_no_attempt():
     assert (state.status, state.spent, state.may_have_arrived) == ("waiting", 0, False)
 
 
+def test_a_fault_of_our_own_is_tried_ever_more_slowly_while_it_lasts():
+    unreadable = results.Failed(Answer(code="files_unavailable"), False, spent=False)
+
+    def wait_after(*attempts):
+        return (given(*attempts).retry_at - NOW).total_seconds()
+
+    assert [wait_after(*[unreadable] * n) for n in (1, 2, 3, 7, 100)] == [5, 10, 20, 300, 300]
+    assert wait_after(*[unreadable] * 7, *[BLOCKED] * 7, unreadable) == 5
+
+
 def test_a_crash_loop_ends_in_a_dead_letter():
     state = given(*[None] * 12)
 
