@@ -98,6 +98,8 @@ def restore(
     with acting(operator(settings, reason)):
         restored = with_backend(settings, repair, checks_log=False)
     print(f"Restored {count(restored.appended, 'event')}. The log now has {restored.events}.")
+    if not (restored.appended or restored.given_up):
+        print("The log lacked nothing. A restore only adds events, and never takes the log back.")
     if file:
         newer = count(restored.newer_than_backup, "newer event")
         print(f"The backup had {count(restored.files, 'unsent file')}; PostgreSQL had {newer}.")
