@@ -7,11 +7,10 @@ from pathlib import Path
 from nats.aio.client import Client
 from nats.js.errors import NotFoundError
 
-from pixrelay.doctor import durability
+from pixrelay.doctor import durability, limits
 from pixrelay.doctor.alerts import check_alerts_arrive
 from pixrelay.doctor.blocks import check_blocks
 from pixrelay.doctor.findings import Section
-from pixrelay.doctor.local import check_space
 from pixrelay.doctor.services import check_services
 from pixrelay.hosting.backend import database_on
 from pixrelay.hosting.settings import Settings
@@ -25,7 +24,7 @@ from pixrelay_shared.destinations.store import read_routes
 from pixrelay_shared.eventlog.clock import SystemClock
 from pixrelay_shared.eventlog.integrity import LogRewound
 from pixrelay_shared.events.delivery import recipient_name
-from pixrelay_shared.jetstream.account import Quota, quotas
+from pixrelay_shared.jetstream.account import Account, quotas
 from pixrelay_shared.jetstream.connection import connect
 from pixrelay_shared.jetstream.failures import nats_errors
 from pixrelay_shared.jetstream.guard import LogGuard
@@ -86,24 +85,29 @@ class ServerCheck:
 
     async def _check_nats(self, client: Client, directory: Path | None) -> None:
         section, js, namespace = self._nats, client.jetstream(), self._settings.namespace
-        version, limits = server_version(client), await quotas(client, namespace)
+        version, storage = server_version(client), await quotas(client, namespace)
         kind = "the embedded nats-server" if directory else "nats-server"
         section.ok(f"{kind} {dotted(version)} answers, with JetStream")
         durability.check_version(section, version, directory)
-        for quota in limits:
-            _check_quota(section, quota)
-        if not (limits or directory):
+        for quota in storage:
+            limits.check_quota(section, quota)
+        if not (storage or directory):
             section.add("unknown", "NATS does not tell a client its free space", "Watch its disk.")
-        try:
-            durability.check_stream(section, (await js.stream_info(namespace)).config, version)
-        except NotFoundError:
+        streams = {}
+        for name in (namespace, f"OBJ_{namespace}"):
+            with suppress(NotFoundError):
+                streams[name] = (await js.stream_info(name)).config
+                durability.check_stream(section, streams[name], version)
+        log = streams.get(namespace)
+        replicas = (log and log.num_replicas) or self._settings.nats_replicas
+        account = await Account.read(client, replicas=replicas)
+        limits.check_streams(section, account, list(streams.values()))
+        limits.check_consumers(section, account, log, self._settings.config)
+        if log:
+            self._log = JetStreamLog(client, namespace, SystemClock())
+        else:
             self._has_no_log = True
             self._deliveries.ok("there is no event log, so no route is paused")
-            return
-        self._log = JetStreamLog(client, namespace, SystemClock())
-        with suppress(NotFoundError):
-            files = await js.stream_info(f"OBJ_{namespace}")
-            durability.check_stream(section, files.config, version)
 
     async def _check_log(self, client: Client, log: JetStreamLog) -> None:
         try:
@@ -183,13 +187,3 @@ class ServerCheck:
                 f"{count(totals.unreadable, 'event')} could not be read",
                 "Upgrade to the pixrelay that wrote them, which projects them by itself.",
             )
-
-
-def _check_quota(section: Section, quota: Quota) -> None:
-    message = f"{quota.name} has {quota.free / 2**20:,.0f} of {quota.size / 2**20:,.0f} MiB free"
-    if quota.holds_files:
-        check_space(section, quota.name, quota.free, quota.remedy)
-    elif quota.free < quota.size // 5:
-        section.warn(message, f"{quota.remedy} Nothing runs while the log is full.")
-    else:
-        section.ok(message)

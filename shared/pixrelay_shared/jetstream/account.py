@@ -22,6 +22,7 @@ class _Limits(msgspec.Struct, frozen=True):
     """An account's limits. One that is not positive is no limit."""
 
     max_storage: int = -1
+    max_streams: int = -1
     max_consumers: int = -1
     storage_max_stream_bytes: int = -1
     max_bytes_required: bool = False
@@ -31,6 +32,7 @@ class Account(msgspec.Struct, frozen=True):
     """What an account stores, and what it may."""
 
     storage: int = 0
+    streams: int = 0
     limits: _Limits = _Limits()
     tiers: dict[str, "Account"] = {}
 

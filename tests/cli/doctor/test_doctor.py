@@ -3,7 +3,7 @@ import json
 import pytest
 from nats.js import api
 
-from pixrelay.doctor import durability
+from pixrelay.doctor import durability, limits
 from pixrelay.doctor.findings import Section
 from pixrelay.doctor.local import check_space
 from pixrelay.doctor.routes import check_routes
@@ -12,6 +12,7 @@ from pixrelay_shared.config import load_config
 from tests.support.deployment import target
 from tests.support.receiver import Reply
 from tests.support.relay import Relay
+from tests.support.waiting import wait_until
 
 
 def examine(deployment, **env):
@@ -40,6 +41,22 @@ def test_a_sound_set_up_passes_with_one_refresh_and_no_submission(deployment, re
     assert len(pixiv.requests) == 1
     streams = deployment.on_jetstream(lambda js: js.streams_info())
     assert deployment.namespace not in [stream.config.name for stream in streams]
+
+
+def test_it_counts_on_as_many_consumers_as_the_services_keep(deployment, receiver):
+    def durable():
+        listed = deployment.on_jetstream(lambda js: js.consumers_info(deployment.namespace))
+        return sum(bool(each.config.durable_name) for each in listed)
+
+    deployment.configure(receiver.route(followReviews={"enabled": True}))
+    config = load_config(deployment.config_file, deployment.env).config
+    up = deployment.start("up")
+    deployment.cli("backup", "backup.zip")
+
+    wait_until(lambda: durable() >= limits.durable_consumers(config))
+    up.stop()
+
+    assert durable() == limits.durable_consumers(config) == 10
 
 
 def test_every_fault_is_reported_at_once_and_no_secret_with_it(deployment, receiver, database_url):

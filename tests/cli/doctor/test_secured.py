@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from pixrelay.doctor.servers import ServerCheck
 from pixrelay.hosting.settings import PathOptions, load_settings
 from pixrelay_shared.jetstream.connection import connect
@@ -21,6 +23,12 @@ async def examine(directory, **variables):
     (config := directory / "config.json").write_text(json.dumps({"targets": [target]}))
     sections = await ServerCheck(load_settings(PathOptions(config, directory / "data"))).run()
     return [(f.check, f.status, f.message) for each in sections for f in each.findings]
+
+
+def limited(start_nats, **limits):
+    """Return the URL of a user in an account with these limits on JetStream."""
+    account = {"users": [{"user": "u", "password": "p"}], "jetstream": limits}
+    return "u:p@" + start_nats(f"accounts: {json.dumps({'A': account})}").address
 
 
 async def test_each_permission_that_it_lacks_itself_is_named(start_nats, tmp_path):
@@ -53,10 +61,8 @@ async def test_a_permission_that_a_running_service_lacks_is_named(start_nats, tm
 
 
 async def test_a_size_that_the_account_insists_on_is_sound_until_it_runs_out(start_nats, tmp_path):
-    limits = {"max_bytes_required": True, "disk_max_stream_bytes": 8192}
-    account = {"users": [{"user": "u", "password": "p"}], "jetstream": limits}
-    server = start_nats(f"accounts: {json.dumps({'A': account})}")
-    async with connect(url := f"u:p@{server.address}") as client:
+    url = limited(start_nats, max_bytes_required=True, disk_max_stream_bytes=8192)
+    async with connect(url) as client:
         log, _ = await stores(client)
         while (info := await client.jetstream().stream_info(NAMESPACE)).state.bytes < 7000:
             await append(log, f"error.{info.state.last_seq}")
@@ -65,6 +71,36 @@ async def test_a_size_that_the_account_insists_on_is_sound_until_it_runs_out(sta
 
     about_the_log = [status for _, status, text in findings if "the stream pixrelay " in text]
     assert about_the_log == ["warning", "ok"]
+
+
+@pytest.mark.parametrize(
+    ("limits", "statuses"),
+    [
+        ({"max_streams": 2}, ["failure"]),
+        ({"max_consumers": 7}, ["failure"]),
+        ({"max_consumers": 9}, ["warning"]),
+        ({"max_streams": 3, "max_consumers": 10}, []),
+    ],
+)
+async def test_a_low_limit_is_named_before_the_first_start(start_nats, tmp_path, limits, statuses):
+    async with connect(url := limited(start_nats, **limits)) as client:
+        await client.jetstream().add_stream(name="of_another_program")
+
+    findings = await examine(tmp_path, PIXRELAY_NATS_URL=url)
+
+    assert [status for _, status, text in findings if "the account may have" in text] == statuses
+
+
+async def test_a_log_keeps_the_limit_on_consumers_that_it_was_made_with(start_nats, tmp_path):
+    async with connect(url := limited(start_nats, max_streams=2, max_consumers=5)) as client:
+        await stores(client)
+
+    findings = await examine(tmp_path, PIXRELAY_NATS_URL=url)
+
+    assert [text.partition(",")[0] for _, _, text in findings if " may have " in text] == [
+        "the account may have 5 consumers",
+        "the stream pixrelay may have 5 consumers",
+    ]
 
 
 async def test_pgsslmode_in_a_dotenv_file_counts(nats_url, start_pgbouncer, tmp_path):
