@@ -15,6 +15,7 @@ from pixrelay_scheduler.backtest.ledger import Ledger
 from pixrelay_scheduler.backtest.past import PastSlot
 from pixrelay_scheduler.backtest.run import backtest
 from pixrelay_shared.config import Config
+from pixrelay_shared.events.request import DeliveryRequested
 from pixrelay_shared.events.scan import CandidatesScanned
 from tests.audit.recordings import RECORDINGS
 from tests.audit.test_recorded_logs import read
@@ -183,6 +184,28 @@ async def test_learning_is_known_up_to_its_first_changed_pick_and_estimated_afte
     assert "likely to be published" in first.real[0].why
     assert (second.status, second.trial) == ("unknown", None)
     assert sorted(ids(first.trial) + ids(second.estimate)) == liked
+
+
+@pytest.mark.parametrize("verdict", ["published", "rejected"])
+async def test_the_verdict_on_a_work_that_learning_drops_does_not_bring_it_back(world, verdict):
+    rare = [f"tag {n}" for n in range(8)]
+    world.add(tags=[TAG], bookmarks=300, views=3000)
+    world.add(tags=[TAG, *rare], bookmarks=300, views=3000, author_id=7)
+    world.add(tags=[TAG, LIKED], bookmarks=300, views=3000)
+    dropped = world.add(tags=[TAG, *rare, "猫"], bookmarks=900, views=9000, author_id=8)
+    await give_verdicts(world)
+    await world.start(target(sort="popular_desc"))
+    await world.run()
+    [sent] = world.log.events(DeliveryRequested)
+    judged = replace(outcome(99, "", verdict, world.clock.now()), work=sent.work)
+    await append_verdicts(world.log, [judged])
+    await world.run()
+
+    first, second = (await tried(world, "learnFromReviews.enabled=true")).slots
+
+    assert (ids(first.real), first.status) == ([dropped.id], "changed")
+    assert len(second.estimate) == 1
+    assert first.real[0].moved_to is None
 
 
 async def test_a_series_goes_on_from_where_the_trial_left_it(world):

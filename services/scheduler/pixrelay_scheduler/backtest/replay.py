@@ -214,6 +214,18 @@ class Replay:
             self.doubt("a verdict arrived while it ran, which may have changed its order")
         return learner
 
+    def has_only_really_reviewed(self, work: WorkSummary) -> bool:
+        """Tell a work that has a real verdict, although the trial has not sent it.
+
+        The model has learnt that verdict. If it ranked the work, it would send it after all only
+        if it was published, and so seem to drop mostly rejected works whatever the reviewers do.
+        """
+        ledger, key = self.ledger, (work.type, work.id)
+        return any(
+            (name, *key) in self.facts.verdicts and not ledger.holder([name], *key)
+            for name in self._routes & ledger.diverged
+        )
+
     async def similar(self, hashed: str, max_distance: int | None) -> list[tuple[int, int]]:
         for doubt in self.ledger.doubts_since(None, self._routes):
             self.doubt(f"its pick may look like one that {doubt.cell} would have taken")
@@ -280,6 +292,9 @@ class _Learning(PassLearning):
     async def read(self, history: SelectionHistory) -> Learner | str:
         faults = [scan.ranking.fault for _, scan in self._replay.past.scans if scan.ranking]
         return faults[-1] if faults and faults[-1] else await history.learner()
+
+    def knows_too_much_of(self, work: WorkSummary) -> bool:
+        return self._replay.has_only_really_reviewed(work)
 
 
 @dataclass(frozen=True, kw_only=True)

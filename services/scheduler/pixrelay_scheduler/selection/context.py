@@ -76,6 +76,10 @@ class PassLearning:
                 self._answer = error.problem[:200]
         return self._answer
 
+    def knows_too_much_of(self, work: WorkSummary) -> bool:
+        """Tell a work that the model must not rank. Only a backtest has any."""
+        return False
+
 
 @dataclass(frozen=True, kw_only=True)
 class ScanContext(DownloadContext):

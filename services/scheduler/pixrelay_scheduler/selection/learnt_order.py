@@ -96,10 +96,12 @@ class LearntOrder:
         For variety, a work yields to similar ones that stand ahead of it. Years of duplicates must
         not count there, while one that still awaits its verdict should.
         """
-        context, left, taken = self._context, [], []
+        context, left, taken, last = self._context, [], [], []
         for work, at in seen:
             if work.id in learner.reviewed and await self._is_taken(work.id):
                 taken.append(work)
+            elif work.id in learner.reviewed and context.learning.knows_too_much_of(work):
+                last.append(work)
             else:
                 left.append((work, at))
         ranked = learner.rank(
@@ -113,4 +115,4 @@ class LearntOrder:
             if chance:
                 own = replace(chance, through=learner.through) if is_later else chance
                 self._chances[work.id] = own
-        return [*taken, *(work for work, _ in ranked)]
+        return [*taken, *(work for work, _ in ranked), *last]
