@@ -38,7 +38,7 @@ class TargetReader(Reader):
         if self._has_type and raw.get("type") is None:
             raw["type"] = self._defaults.type or "illustration"
         target = _filled_in(super().section(Target, raw, path), raw, self._defaults)
-        for key, why in _ignored_keys(target).items():
+        for key, why in ignored_keys(target).items():
             field = keys_of(Target)[key]
             if key in raw and getattr(target, field.name):
                 self.findings.warn(f"{path}.{key}", f"is ignored {why}")
@@ -72,7 +72,7 @@ def _filled_in(own: S, raw: dict[str, object], defaults: S) -> S:
     return replace(own, **values)
 
 
-def _ignored_keys(target: Target) -> dict[str, str]:
+def ignored_keys(target: Target) -> dict[str, str]:
     """Return the keys that would name something unrelated, each with the end of its warning."""
     ignored = {
         key: f'without "mode": "{mode}"'

@@ -324,7 +324,7 @@ async def test_a_work_that_one_route_cannot_take_may_fit_another(world):
     assert (art.status, art.trial) == ("same", [])
 
 
-async def test_a_work_that_the_receiver_refused_is_free_if_the_trial_never_sends_it(world):
+async def test_a_work_that_the_receiver_had_is_in_doubt_if_the_trial_sends_it_later(world):
     refused, popular = world.add(bookmarks=10), world.add(bookmarks=900)
     world.receiver.answer(ok(business_status="duplicate_existing", status="published", reused=True))
     await world.start()
@@ -335,7 +335,56 @@ async def test_a_work_that_the_receiver_refused_is_free_if_the_trial_never_sends
     first, late = (await tried(world, STRICTER)).slots
 
     assert (first.status, ids(first.trial)) == ("same", [popular.id])
-    assert (late.real, ids(late.trial)) == ([], [refused.id])
+    assert (late.real, late.trial, ids(late.estimate)) == ([], None, [refused.id])
+    assert late.why_unknown.startswith(f"{refused.id} was a duplicate in {first.slot_id}")
+
+
+async def test_a_slot_is_unknown_if_a_later_one_finds_that_its_pick_fails(world):
+    _, broken, _ = (world.add(bookmarks=each) for each in (10, 900, 900))
+    world.pixiv.inject(Fault.status(404), path=str(broken.id), count=None)
+    await world.start()
+    await world.run()
+    await world.run()
+
+    first, second = (await tried(world, STRICTER)).slots
+
+    assert (first.status, ids(first.estimate)) == ("unknown", [broken.id])
+    assert first.why_unknown.startswith(f"{broken.id} failed in {second.slot_id}")
+
+
+async def test_targets_take_their_turns_in_the_order_of_the_other_file(world):
+    shared, plain = world.add(tags=[TAG, "空"]), world.add()
+    world.configure(target(id="sky", tag="空"), target())
+    other = world.runtime.config
+    await world.start(target(), target(id="sky", tag="空"))
+    await world.run()
+
+    slots = (await tried(world, other=other)).slots
+
+    picks = {each.target_id: (ids(each.real), ids(each.trial)) for each in slots}
+    assert picks == {"art": ([shared.id], [plain.id]), "sky": ([], [shared.id])}
+
+
+async def test_a_target_that_the_other_file_may_have_renamed_is_unknown_and_not_empty(world):
+    world.add()
+    world.configure(target(id="new"))
+    other = world.runtime.config
+    await world.start()
+    await world.run()
+
+    [slot] = (await tried(world, other=other)).slots
+
+    assert (slot.status, slot.trial) == ("unknown", None)
+
+
+async def test_a_note_names_the_slots_that_a_change_misses_since_their_target_was_renamed(world):
+    await two_slots(world)
+    world.configure(target(id="new"))
+
+    named, every = [await tried(world, f"targets.{id}.minBookmarks=500") for id in ("new", "*")]
+
+    assert [note[:23] for note in named.notes] == ["art has left the config"]
+    assert (named.totals.known.changed, every.totals.known.changed, every.notes) == (0, 2, [])
 
 
 async def test_a_feed_is_unknown_if_its_picture_may_look_like_a_changed_pick(world):

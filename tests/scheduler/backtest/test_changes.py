@@ -37,6 +37,10 @@ def test_a_list_is_read_in_any_usual_spelling(value):
     assert applied(f"blocklist.tags={value}").config.blocklist.tags == ("空", "海")
 
 
+def test_an_item_keeps_its_own_brackets():
+    assert applied("blocklist.titleWords=[PR]x,y").config.blocklist.title_words == ("[PR]x", "y")
+
+
 def test_a_key_makes_the_blocks_above_it():
     changed = applied("targets.art.topicProfile.inventory.reserveSize=3")
 
@@ -59,6 +63,7 @@ def test_a_key_makes_the_blocks_above_it():
         ("targets.art.excludeAI=", "it has no value"),
         ("targets.art.sort=popular", 'did you mean "popular_desc"?'),
         ("targets.art.mode=topic", "the changes make the config invalid"),
+        ("targets.art.userIds=5", 'it is ignored without "mode": "artists"'),
         ("learnFromReviews=true", "Add one of its keys: enabled"),
         ("targets.art.delivery.target=bot", "a backtest cannot try this key"),
         ("pixiv.refreshToken=secret", "a backtest cannot try this key"),

@@ -1,7 +1,7 @@
 """Reads the changes that a backtest tries, and applies them to what a cell ran under."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar, get_origin
@@ -18,6 +18,7 @@ from pixrelay_shared.config.model import Download
 from pixrelay_shared.config.problems import Findings, did_you_mean, quoted
 from pixrelay_shared.config.reader import Reader, keys_of, unwrap
 from pixrelay_shared.config.section import Section
+from pixrelay_shared.config.target_reader import ignored_keys
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.events.slot import SlotOpened
 from pixrelay_shared.text import printable
@@ -137,17 +138,30 @@ class Changes:
         download = replace(now.config.download, max_fallback_stages=was.stages)
         return Settings(replace(now.target, **asked), replace(now.config, download=download))
 
+    def in_order(self, target_ids: Collection[str]) -> list[str]:
+        """Put a slot's targets in the other config's order. One that it lacks keeps its place."""
+        theirs = self.other.targets_of(None) if self.other else {}
+        moved = iter([id for id in theirs if id in target_ids])
+        return [next(moved) if id in theirs else id for id in target_ids]
+
     def new_targets(self, known: Collection[str]) -> dict[str, Target]:
         """Return the other config's targets that neither today's config nor the log knows."""
         theirs = self.other.targets_of(None) if self.other else {}
         return {id: target for id, target in theirs.items() if id not in known}
 
-    def notes(self, known: Collection[str]) -> list[str]:
-        """Say which differences of the other config a backtest cannot try."""
-        if self.other is None:
-            return []
-        ours, theirs = self.today.targets_of(None), self.other.targets_of(None)
+    def notes(self, known: Collection[str], shown: Iterable[str]) -> list[str]:
+        """Say which changes a backtest cannot try, or could not try on the targets `shown`."""
+        ours, theirs = self.today.targets_of(None), (self.other or self.today).targets_of(None)
+        names_targets = any(each.target_id not in (None, _ALL) for each in self.assignments)
         notes = [
+            f"{id} has left the config, so its slots keep the target's own keys of the time. "
+            "Only a change of targets.* reaches those."
+            for id in shown
+            if (self.other or names_targets) and id not in ours and id not in theirs
+        ]
+        if self.other is None:
+            return notes
+        notes += [
             f"{id} is a new target. It has no scans, so its own picks are left out."
             for id in self.new_targets(known)
         ]
@@ -229,7 +243,7 @@ def _value(key: str, section: type[Section], field: structs.FieldInfo, text: str
     if text == "null":
         return field.default
     if get_origin(kind) is tuple:
-        items = re.split("[,，、]", text.removeprefix("[").removesuffix("]"))
+        items = re.split("[,，、]", text[1:-1] if re.fullmatch(r"\[.*]", text) else text)
         raw = [each.strip().strip("\"'") for each in items if each.strip()]
     if text.startswith(("[", '"')):
         with suppress(DecodeError):  # a shell may have taken the quotes off a list's items
@@ -250,6 +264,10 @@ def _check_together(config: Config, assignments: Sequence[_Assignment]) -> None:
     for id, target in config.targets_of(None).items():
         changed = changes.applied(id, Settings(target, config))
         targets.append(changed.target if changed else target)
+        ignored = ignored_keys(targets[-1])
+        for field in (each.path[0] for each in assignments if each.target_id == id):
+            if (why := ignored.get(field.encode_name)) and getattr(targets[-1], field.name):
+                raise _refused(f"targets.{id}.{field.encode_name}", f"it is ignored {why}")
     findings = Findings()
     check(replace(config, targets=tuple(targets)), findings)
     if problems := [str(each) for each in findings.errors.values()]:

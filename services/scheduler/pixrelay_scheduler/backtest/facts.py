@@ -3,6 +3,7 @@
 from collections import deque
 from datetime import datetime
 
+from pixrelay_scheduler.backtest.past import PastSlot
 from pixrelay_scheduler.media.pictures import PictureIndex
 from pixrelay_scheduler.selection.attempt_rules import Measure
 from pixrelay_scheduler.selection.learning import LEARNT_FROM, Learner
@@ -17,11 +18,17 @@ from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.slot import CellPlan
 from pixrelay_shared.events.values import WorkType
 
+Setbacks = dict[tuple[WorkType, int], str]
+"""The works that failed to download or that a receiver already had, each with what happened."""
+
 
 class Facts:
     """Verdicts, imports, and what downloads have shown, as far as the log has been read."""
 
-    def __init__(self) -> None:
+    def __init__(self, setbacks: Setbacks) -> None:
+        self.setbacks = setbacks
+        self.trusted: set[tuple[WorkType, int]] = set()
+        """The works that the trial took to go through, in a known slot that never tried them."""
         self.imported: dict[tuple[WorkType, int], WorkImported] = {}
         self.verdicts: dict[tuple[str, WorkType, int], Verdict] = {}
         self.measured: dict[tuple[Measure, int], str | None] = {}
@@ -62,6 +69,16 @@ class Facts:
                 self.misfits.setdefault(work, {})[limits] = Skip(each.fate, each.why)
             elif each.fate == "picked" and work in self.misfits:
                 self.misfits[work][limits] = None
+
+    def note_setbacks(self, slot: PastSlot) -> None:
+        for cell in slot.cells.values():
+            type, where = cell.state.plan.work_type, f"in {slot.state.id}"
+            for id in cell.fates():
+                if (fault := slot.faults.get(id)) and fault.code != "filtered":
+                    self.setbacks[type, id] = f"{id} failed {where}"
+            for pick in cell.state.picks:
+                if pick.is_duplicate:
+                    self.setbacks[type, pick.work.id] = f"{pick.work.id} was a duplicate {where}"
 
     def measure(self, what: Measure, work_id: int, value: str | None) -> None:
         if what == "picture" and value and self.measured.get((what, work_id)) != value:

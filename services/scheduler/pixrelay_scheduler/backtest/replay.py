@@ -387,6 +387,11 @@ class _ReplayedScan(Scan):
                     replay.doubt(_NEVER_MEASURED[what].format(work.id))
             elif skip := await judge(self._context, work, facts.measured[what, work.id]):
                 return skip
+        if work.id not in self._really_picked and not replay.why_unknown:
+            if setback := facts.setbacks.get(key):
+                replay.doubt(f"{setback}, and may have fared no better here")
+            else:
+                facts.trusted.add(key)
         return None
 
     async def _record(self, pool: Pool, order: LearntOrder) -> None:

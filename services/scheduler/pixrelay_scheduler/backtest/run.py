@@ -10,7 +10,7 @@ from msgspec import convert
 from msgspec.structs import asdict
 
 from pixrelay_scheduler.backtest.changes import Changes, Settings
-from pixrelay_scheduler.backtest.facts import Facts
+from pixrelay_scheduler.backtest.facts import Facts, Setbacks
 from pixrelay_scheduler.backtest.ledger import Ledger, route_names
 from pixrelay_scheduler.backtest.older import likely_settings
 from pixrelay_scheduler.backtest.past import PastCell, PastSlot, Start
@@ -79,7 +79,17 @@ async def backtest(
     """
     head = await log.head()
     last = await log.get(head) if head else None
-    run = _Run(changes, since, last.time if last else None)
+    end = last.time if last else None
+    run = _Run(changes, since, end, {})
+    await _follow(log, head, run, on_progress)
+    # A slot that counted on a work cannot be known if a later one found that the work fails.
+    if not run.facts.trusted.isdisjoint(run.facts.setbacks):
+        run = _Run(changes, since, end, run.facts.setbacks)
+        await _follow(log, head, run, on_progress)
+    return run.report(target_id)
+
+
+async def _follow(log: EventLog, head: int, run: "_Run", on_progress: Progress) -> None:
     async with aclosing(unbroken_batches(log)) as batches:
         async for batch in batches:
             for record in batch:
@@ -89,15 +99,17 @@ async def backtest(
             await asyncio.sleep(0)
             if batch[-1].seq >= head:
                 break
-    return run.report(target_id)
+    run.finish_all()
 
 
 class _Run:
     """The fold over the log."""
 
-    def __init__(self, changes: Changes, since: datetime | None, end: datetime | None) -> None:
+    def __init__(
+        self, changes: Changes, since: datetime | None, end: datetime | None, setbacks: Setbacks
+    ) -> None:
         self._changes, self._since, self._end = changes, since, end
-        facts = Facts()
+        self.facts = facts = Facts(setbacks)
         self._courses = Courses(facts, Ledger(facts.imported), Ledger(facts.imported))
         self._ledgers = self._courses.real, self._courses.trial
         self._blocks: blocks.Blocks = ()
@@ -113,7 +125,7 @@ class _Run:
         self._assumed = self._unreadable = 0
 
     async def read(self, record: Record) -> None:
-        self._courses.facts.read(record)
+        self.facts.read(record)
         slot = self._slots.get(record.correlation_id)
         match event := record.event:
             case Unreadable() if record.subject.startswith(_KINDS_READ):
@@ -125,7 +137,7 @@ class _Run:
                 self._slots[event.slot_id] = PastSlot(opened(event), start)
             case CandidatesScanned() if slot:
                 slot.add(record, event)
-                self._courses.facts.note_misfits(event, slot.state.cells[event.target_id].plan)
+                self.facts.note_misfits(event, slot.state.cells[event.target_id].plan)
             case _ if slot and isinstance(event, SlotEvent):
                 slot.read(record, event, self._blocks)
                 self._running[slot.state.id] = slot
@@ -159,9 +171,11 @@ class _Run:
             case _:
                 pass
 
-    def report(self, target_id: str | None) -> Backtest:
+    def finish_all(self) -> None:
         for slot in list(self._slots.values()):  # those whose deliveries still wait
             self._finish(slot)
+
+    def report(self, target_id: str | None) -> Backtest:
         known = dict.fromkeys([*self._usual_targets, *(r.target_id for r, _ in self._results)])
         if target_id and target_id not in known:
             raise UsageError(
@@ -177,7 +191,9 @@ class _Run:
         by_target: dict[str, list[SlotComparison]] = {id: [] for id in known}
         for result in slots:
             by_target[result.target_id].append(result)
-        notes = self._changes.notes(self._usual_targets)
+        notes = self._changes.notes(
+            self._usual_targets, (id for id, own in by_target.items() if own)
+        )
         if self._assumed:
             notes.append(
                 f"The log lacks the shared settings of {count(self._assumed, 'slot')}, such as "
@@ -202,11 +218,12 @@ class _Run:
 
     async def _advance(self, slot: PastSlot) -> None:
         trials = self._trials[slot.state.id]
-        for past in slot.cells.values():
+        order = self._changes.in_order(slot.cells) if self._is_tried(slot) else list(slot.cells)
+        for past in (slot.cells[id] for id in order):
             if past.state.selecting:  # it was deferred, and is tried when it has got through
                 continue
             if is_new := past.id not in trials:
-                trials[past.id] = self._trial(past)
+                trials[past.id] = self._trial(past, order)
             await trials[past.id].advance(self._contested(past))
             if is_new:
                 self._measure_reserve(trials[past.id])
@@ -218,6 +235,7 @@ class _Run:
         for trial in self._trials.pop(slot.state.id, {}).values():
             if self._is_tried(slot):
                 self._results.append((trial.comparison(), route_names(trial.past.state.plan)))
+        self.facts.note_setbacks(slot)
         slot.cells.clear()  # they refer to the slot, so its scans would wait for the collector
 
     def _is_tried(self, slot: PastSlot) -> bool:
@@ -225,7 +243,7 @@ class _Run:
         event = slot.state.opened
         return event.kind != "send" and (self._since is None or event.at >= self._since)
 
-    def _trial(self, past: PastCell) -> Trial:
+    def _trial(self, past: PastCell, order: list[str]) -> Trial:
         slot, target, digest = (
             past.slot.state.opened,
             target_of(past.state.plan),
@@ -242,7 +260,15 @@ class _Run:
         else:
             self._usual_targets[past.id] = target
             now = self._changes.applied(past.id, was)
-        return Trial(past, was, now, self._courses, is_tried=is_tried, rival=self._rival(past))
+        return Trial(
+            past,
+            was,
+            now,
+            self._courses,
+            is_tried=is_tried,
+            rival=self._rival(past),
+            is_reordered=_ahead_of(past, order) != _ahead_of(past, list(past.slot.cells)),
+        )
 
     def _rival(self, past: PastCell) -> str | None:
         """Name a new target that sends to one of the cell's routes."""
@@ -290,10 +316,16 @@ class _Run:
             pick.review = "no_verdict" if pick.review == "never_sent" else pick.review
 
     def _review(self, pick: PickedWork, routes: frozenset[str]) -> None:
-        type, id, verdicts = pick.work.type, pick.work.id, self._courses.facts.verdicts
+        type, id, verdicts = pick.work.type, pick.work.id, self.facts.verdicts
         found = (verdicts.get((name, type, id)) for name in sorted(routes))
         was_sent = self._courses.real.holder(routes, type, id)
         pick.review = next(filter(None, found), "no_verdict" if was_sent else "never_sent")
+
+
+def _ahead_of(past: PastCell, order: list[str]) -> set[str]:
+    """Name the cells that take their turn before this one, on one of its routes."""
+    routes, cells = route_names(past.state.plan), past.slot.state.cells
+    return {id for id in order[: order.index(past.id)] if routes & route_names(cells[id].plan)}
 
 
 def _reserve_size(ledger: Ledger, past: PastCell, target: Target, today: date) -> int | None:

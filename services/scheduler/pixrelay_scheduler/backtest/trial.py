@@ -68,7 +68,8 @@ class _Entry:
 class Trial:
     """One cell, which ran under `was` and is tried under `now`. With no `now`, it does not run.
 
-    `rival` is a target that only the trial has, and that competes for the cell's works.
+    `rival` is a target that only the trial has, and that competes for the cell's works. One that
+    `is_reordered` has other targets ahead of it than it really had.
     """
 
     def __init__(
@@ -80,12 +81,13 @@ class Trial:
         *,
         is_tried: bool,
         rival: str | None,
+        is_reordered: bool,
     ) -> None:
         self.past, self.was, self.now = past, was, now
         self._courses = courses
         self._routes = route_names(past.state.plan)
         self._in_reality, self._in_trial = _Entry(past, courses.real), _Entry(past, courses.trial)
-        self._is_tried, self._rival = is_tried, rival
+        self._is_tried, self._rival, self._is_reordered = is_tried, rival, is_reordered
         self._replay: Replay | None = None
         self._follows_reality = not is_tried
         self._is_doubted = False
@@ -128,6 +130,9 @@ class Trial:
         )
         if self._follows_reality:
             result.is_replayed = bool(replay and not replay.why_unknown and self._agrees(replay))
+        elif replay is None and self._rival:
+            result.status, result.trial = "unknown", None
+            result.why_unknown = f"the new target {self._rival} may have taken its place"
         elif replay is None:
             result.status, result.trial = "changed" if result.real else "same", []
             for each in result.real:
@@ -150,7 +155,7 @@ class Trial:
         past, courses = self.past, self._courses
         if not (past.scans or past.state.picks) and self.was.has_the_source_of(now):
             return True  # a fault or a time limit came before any rule
-        if self._rival or past.id in courses.altered:
+        if self._rival or self._is_reordered or past.id in courses.altered:
             return False
         if self.was.target.is_feed:
             return self._leaves_the_feed_alone(now)
