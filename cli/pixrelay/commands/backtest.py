@@ -23,6 +23,7 @@ from pixrelay_scheduler.backtest.changes import read_changes
 from pixrelay_scheduler.backtest.results import Backtest, PickedWork, SlotComparison, TargetTotals
 from pixrelay_scheduler.reports.moments import parse_moment
 from pixrelay_shared.config import Config, ConfigError, load_config
+from pixrelay_shared.events.words import moment
 from pixrelay_shared.text import count
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -93,7 +94,8 @@ def _other_config(path: Path | None, settings: Settings) -> Config | None:
 
 def _print(result: Backtest, most: int | None) -> None:
     if not result.slots:
-        say("No slot has run in this period, so there is nothing to try a config on.")
+        when = f"since {moment(result.since)}" if result.since else "yet"
+        say(f"No slot has run {when}, so there is nothing to try a config on.")
         return
     listed = [each for each in result.slots if each.status != "same"]
     shown = [each for each in listed if each.differs][-most:] if most else listed

@@ -32,5 +32,6 @@ def parse_moment(
     except (ValueError, OverflowError):
         raise UsageError(
             f"{name} is not an ISO 8601 date or time",
-            remedy="Write it as 2026-03-01, 2026-03-01T10:00:00Z, or 2h for two hours ago.",
+            remedy="Write it as 2026-03-01 or 2026-03-01T10:00:00Z, "
+            "or as 90m, 2h or 30d for that many minutes, hours or days ago.",
         ) from None
