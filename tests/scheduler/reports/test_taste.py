@@ -45,6 +45,11 @@ async def taste(world, **filters):
             "60% likely: popular works were expected to do better. "
             "For variety it was held back: 7 of the last 9 have 猫",
         ),
+        (
+            Chance(0.5, (replace(WATERCOLOUR, name="a\u202e"),), Crowding("artist", "b\n", 3, 9)),
+            "50% likely: a\\u202e was published 9 times in 10. "
+            "For variety it was held back: 3 of the last 9 are by b\\n",
+        ),
     ],
 )
 def test_a_chance_is_said_with_its_reasons(chance, words):

@@ -25,7 +25,7 @@ from pixrelay_shared.events.block import Block, BlockAdded, BlockKind, BlockLift
 from pixrelay_shared.events.delivery import DeliveryDiscarded
 from pixrelay_shared.events.request import DeliveryRequested
 from pixrelay_shared.events.values import WorkSummary
-from pixrelay_shared.text import normalize, printable
+from pixrelay_shared.text import is_control, normalize, printable
 
 LONGEST_VALUE = 200
 
@@ -167,7 +167,7 @@ def _parse_name(text: str, what: str, remedy: str) -> str:
         why = "pixrelay cannot read one from that address"
     elif len(name) > LONGEST_VALUE:
         why = f"it is longer than {LONGEST_VALUE} characters"
-    elif not name or name != printable(name):
+    elif not name or any(map(is_control, name)):
         why = "it has a line break or another control character" if name else "it is empty"
     else:
         return name

@@ -2,7 +2,7 @@
 
 from pixrelay_scheduler.selection.taste import Lesson, TrackRecord
 from pixrelay_shared.events.scan import Chance, ChanceTerm, Ranking
-from pixrelay_shared.text import count
+from pixrelay_shared.text import count, printable
 
 BORROWED = "The target has no recent verdict, so it goes by those on the route's other targets."
 
@@ -31,6 +31,7 @@ def likelihood(chance: float) -> str:
 
 def subject(kind: str, name: str) -> str:
     """Name the works that a term or a lesson is about."""
+    name = printable(name)
     return f"works by {name}" if kind == "artist" else _MEASURES.get(kind, {}).get(name, name)
 
 
@@ -44,7 +45,8 @@ def forecast(chance: Chance) -> str:
         said += f"; {side}, {', and '.join(map(_term, opposed))}"
     if crowd := chance.crowding:
         shared = f"are by {crowd.name}" if crowd.kind == "artist" else f"have {crowd.name}"
-        said += f". For variety it was held back: {crowd.count} of the last {crowd.among} {shared}"
+        said += f". For variety it was held back: {crowd.count} of the last {crowd.among} "
+        said += printable(shared)
     return f"{likelihood(chance.value)} likely: {said}"
 
 
