@@ -19,7 +19,7 @@ from pixrelay.commands.output import (
 from pixrelay.hosting.backend import Backend, with_backend
 from pixrelay.hosting.settings import DEFAULT_PATHS, Json, PathOptions, Settings, load_settings
 from pixrelay_scheduler.backtest import run, words
-from pixrelay_scheduler.backtest.changes import read_changes
+from pixrelay_scheduler.backtest.parsing import read_changes
 from pixrelay_scheduler.backtest.results import Backtest, PickedWork, SlotComparison, TargetTotals
 from pixrelay_scheduler.reports.moments import parse_moment
 from pixrelay_shared.config import Config, ConfigError, load_config

@@ -10,8 +10,8 @@ import pytest
 from msgspec.structs import replace
 
 from pixrelay.simulator import Fault
-from pixrelay_scheduler.backtest.changes import read_changes
 from pixrelay_scheduler.backtest.ledger import Ledger
+from pixrelay_scheduler.backtest.parsing import read_changes
 from pixrelay_scheduler.backtest.past import PastSlot
 from pixrelay_scheduler.backtest.run import backtest
 from pixrelay_shared.config import Config

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from pixrelay_scheduler.backtest.changes import read_changes
+from pixrelay_scheduler.backtest.parsing import read_changes
 from pixrelay_scheduler.backtest.run import backtest
 from pixrelay_shared.events.scan import CandidatesScanned
 from tests.scheduler.backtest.histories import FILTERS, simulate

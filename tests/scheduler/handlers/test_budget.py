@@ -9,7 +9,7 @@ from pixrelay.doctor.findings import Section
 from pixrelay.doctor.usage import check_usage
 from pixrelay_scheduler.admin.backfill import backfill
 from pixrelay_scheduler.admin.dry_run import preview
-from pixrelay_scheduler.backtest.changes import read_changes
+from pixrelay_scheduler.backtest.parsing import read_changes
 from pixrelay_scheduler.backtest.run import backtest
 from pixrelay_scheduler.reports.explain import explain_slot
 from pixrelay_scheduler.reports.pixiv_requests import read_requests

@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import aclosing
-from datetime import date, datetime
+from datetime import datetime
 
 from msgspec import convert
 from msgspec.structs import asdict
@@ -14,23 +14,20 @@ from pixrelay_scheduler.backtest.facts import Facts, Setbacks
 from pixrelay_scheduler.backtest.ledger import Ledger, route_names
 from pixrelay_scheduler.backtest.older import likely_settings
 from pixrelay_scheduler.backtest.past import PastCell, PastSlot, Start
+from pixrelay_scheduler.backtest.reserves import ReserveSizes
 from pixrelay_scheduler.backtest.results import (
     Backtest,
     PickedWork,
-    ReserveDay,
     SlotComparison,
     TargetTotals,
     totals,
 )
 from pixrelay_scheduler.backtest.trial import Courses, Trial
-from pixrelay_scheduler.selection import reserve
 from pixrelay_scheduler.selection.history import ReserveRecord
 from pixrelay_scheduler.selection.reading import SharedSettings
-from pixrelay_scheduler.selection.scoring import normalize
 from pixrelay_scheduler.slots.plan import target_of
 from pixrelay_scheduler.slots.state import opened
 from pixrelay_shared.blocks import decider as blocks
-from pixrelay_shared.config import Target, resolve_date
 from pixrelay_shared.config.problems import did_you_mean, quoted
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.eventlog.integrity import unbroken_batches
@@ -60,7 +57,6 @@ from pixrelay_shared.text import count, printable
 
 Progress = Callable[[int, int], None]
 
-_RESERVE_POINTS = 60
 _KINDS_READ = ("slot.", "scan.", "work.", "block.", "history.", "verdict.", "tags.", "settings.")
 
 
@@ -108,7 +104,7 @@ class _Run:
     def __init__(
         self, changes: Changes, since: datetime | None, end: datetime | None, setbacks: Setbacks
     ) -> None:
-        self._changes, self._since, self._end = changes, since, end
+        self._changes, self._since = changes, since
         self.facts = facts = Facts(setbacks)
         self._courses = Courses(facts, Ledger(facts.imported), Ledger(facts.imported))
         self._ledgers = self._courses.real, self._courses.trial
@@ -121,7 +117,7 @@ class _Run:
         """A pick also releases a work where it never sent it, which frees nothing in the trial."""
         self._trials: defaultdict[str, dict[str, Trial]] = defaultdict(dict)
         self._results: list[tuple[SlotComparison, frozenset[str]]] = []
-        self._reserves: defaultdict[str, list[ReserveDay]] = defaultdict(list)
+        self._reserves = ReserveSizes(self._courses, end)
         self._assumed = self._unreadable = 0
 
     async def read(self, record: Record) -> None:
@@ -209,7 +205,7 @@ class _Run:
             notes=notes,
             totals=totals(slots),
             targets=[
-                TargetTotals(target_id=id, reserve=self._reserves[id], **asdict(totals(own)))
+                TargetTotals(target_id=id, reserve=self._reserves.days[id], **asdict(totals(own)))
                 for id, own in by_target.items()
                 if own
             ],
@@ -226,7 +222,8 @@ class _Run:
                 trials[past.id] = self._trial(past, order)
             await trials[past.id].advance(self._contested(past))
             if is_new:
-                self._measure_reserve(trials[past.id])
+                if self._is_tried(slot):
+                    self._reserves.measure(trials[past.id])
                 await asyncio.sleep(0)
 
     def _finish(self, slot: PastSlot) -> None:
@@ -288,21 +285,6 @@ class _Run:
             if not pick.dropped
         }
 
-    def _measure_reserve(self, trial: Trial) -> None:
-        """Note both reserves' sizes, on few enough days that a long history stays quick."""
-        past, target = trial.past, (trial.now or trial.was).target
-        days, today = self._reserves[past.id], resolve_date("TODAY", past.at)
-        has_one = reserve.settings_of(target) or reserve.settings_of(trial.was.target)
-        if not (has_one and self._end and self._is_tried(past.slot)):
-            return
-        if days:
-            span = (resolve_date("TODAY", self._end) - days[0].day).days
-            if (today - days[-1].day).days <= span // _RESERVE_POINTS:
-                return
-        real = _reserve_size(self._courses.real, past, trial.was.target, today)
-        size = _reserve_size(self._courses.trial, past, target, today)
-        days.append(ReserveDay(today, real or 0, size))
-
     def _tell_what_became_of(self, result: SlotComparison, routes: frozenset[str]) -> None:
         courses = self._courses
         sides = (result.real, courses.trial), (result.trial or result.estimate or [], courses.real)
@@ -326,23 +308,6 @@ def _ahead_of(past: PastCell, order: list[str]) -> set[str]:
     """Name the cells that take their turn before this one, on one of its routes."""
     routes, cells = route_names(past.state.plan), past.slot.state.cells
     return {id for id in order[: order.index(past.id)] if routes & route_names(cells[id].plan)}
-
-
-def _reserve_size(ledger: Ledger, past: PastCell, target: Target, today: date) -> int | None:
-    if (kept := reserve.settings_of(target)) is None:
-        return 0
-    if today <= ledger.unsure_reserves.get(past.id, (date.min, ""))[0]:
-        return None
-    records = ledger.reserve(
-        past.id, normalize(target.topic_name or ""), reserve.horizon(kept, today)
-    )
-    routes, type, size = route_names(past.state.plan), target.type, 0
-    for row in reserve.rows_of(records, target, today):
-        id = row.work.id
-        if ledger.who_may_have(routes, type, id, ledger.banked.get((type, id))):
-            return None
-        size += ledger.holder(routes, type, id) is None
-    return size
 
 
 def _imported(record: Record, event: ReserveImported) -> ReserveRecord:

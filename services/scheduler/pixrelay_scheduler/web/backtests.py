@@ -8,7 +8,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from pixrelay_scheduler.backtest.changes import read_changes
+from pixrelay_scheduler.backtest.parsing import read_changes
 from pixrelay_scheduler.backtest.results import Backtest
 from pixrelay_scheduler.backtest.run import backtest
 from pixrelay_scheduler.web.long_work import LongWork, Progress, Unfinished

@@ -2,7 +2,8 @@
 
 import pytest
 
-from pixrelay_scheduler.backtest.changes import Settings, read_changes
+from pixrelay_scheduler.backtest.changes import Settings
+from pixrelay_scheduler.backtest.parsing import read_changes
 from pixrelay_shared.config import Config, Target
 from pixrelay_shared.errors import UsageError
 
