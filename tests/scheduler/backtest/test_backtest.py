@@ -387,6 +387,26 @@ async def test_a_note_names_the_slots_that_a_change_misses_since_their_target_wa
     assert (named.totals.known.changed, every.totals.known.changed, every.notes) == (0, 2, [])
 
 
+@pytest.mark.parametrize(
+    ("change", "unseen"),
+    [
+        ("blocklist.tags=写真,ＰＨＯＴＯ", None),
+        ("blocklist.tags=写真,#写真", '"#写真"'),
+        ("targets.art.blocklist.tags=写直,海", '"写直" or "海"'),
+        (f"targets.*.candidateSelection.requiredTags=写真 {TAG}", f'"写真 {TAG}"'),
+    ],
+)
+async def test_a_note_names_the_added_tags_that_no_candidate_has(world, change, unseen):
+    world.add(tags=[TAG, ("写真", "photo")])
+    await world.start(target(candidateSelection={"preferredTags": ["unchanged"]}))
+    await world.run()
+
+    notes = (await tried(world, change)).notes
+
+    expected = [f"No recorded candidate has the tag {unseen}"] if unseen else []
+    assert [note.partition(". ")[0] for note in notes] == expected
+
+
 async def test_a_feed_is_unknown_if_its_picture_may_look_like_a_changed_pick(world):
     world.add(bookmarks=10)
     feed = target(id="feed", tag=None, mode="artists", userIds=[77], startDate="2020-01-01")

@@ -32,7 +32,8 @@ def test_a_number_is_set_on_the_targets_named(text, least):
 
 
 @pytest.mark.parametrize(
-    "value", ["空,海", "空， 海", "空、海", '["空", "海"]', "[空, 海]", "['空','海']"]
+    "value",
+    ["空,海", "空， 海", "空、海", '["空", "海"]', "[空, 海]", "['空','海']", "[“空”, “海”]"],
 )
 def test_a_list_is_read_in_any_usual_spelling(value):
     assert applied(f"blocklist.tags={value}").config.blocklist.tags == ("空", "海")

@@ -22,6 +22,7 @@ from pixrelay_shared.text import printable
 MOST_CHANGES = 50
 LONGEST_CHANGE = 2000
 
+_QUOTES = "\"'\u2018\u2019\u201c\u201d"  # a phone's keyboard curls them
 _EXAMPLE = "targets.landscape.minBookmarks=500"
 _SHARED_KEYS = (
     *("blocklist", "nearDuplicates", "learnFromReviews"),
@@ -100,7 +101,7 @@ def _value(key: str, section: type[Section], field: structs.FieldInfo, text: str
         return field.default
     if get_origin(kind) is tuple:
         items = re.split("[,，、]", text[1:-1] if re.fullmatch(r"\[.*]", text) else text)
-        raw = [each.strip().strip("\"'") for each in items if each.strip()]
+        raw = [each.strip().strip(_QUOTES) for each in items if each.strip()]
     if text.startswith(("[", '"')):
         with suppress(DecodeError):  # a shell may have taken the quotes off a list's items
             raw = json.decode(text)

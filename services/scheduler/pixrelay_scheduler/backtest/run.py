@@ -23,6 +23,7 @@ from pixrelay_scheduler.backtest.results import (
     totals,
 )
 from pixrelay_scheduler.backtest.trial import Courses, Trial
+from pixrelay_scheduler.backtest.unseen_tags import UnseenTags
 from pixrelay_scheduler.selection.history import ReserveRecord
 from pixrelay_scheduler.selection.reading import SharedSettings
 from pixrelay_scheduler.slots.plan import target_of
@@ -118,6 +119,7 @@ class _Run:
         self._trials: defaultdict[str, dict[str, Trial]] = defaultdict(dict)
         self._results: list[tuple[SlotComparison, frozenset[str]]] = []
         self._reserves = ReserveSizes(self._courses, end)
+        self._unseen_tags = UnseenTags(changes)
         self._assumed = self._unreadable = 0
 
     async def read(self, record: Record) -> None:
@@ -133,6 +135,7 @@ class _Run:
                 self._slots[event.slot_id] = PastSlot(opened(event), start)
             case CandidatesScanned() if slot:
                 slot.add(record, event)
+                self._unseen_tags.read(event)
                 self.facts.note_misfits(event, slot.state.cells[event.target_id].plan)
             case _ if slot and isinstance(event, SlotEvent):
                 slot.read(record, event, self._blocks)
@@ -190,6 +193,8 @@ class _Run:
         notes = self._changes.notes(
             self._usual_targets, (id for id, own in by_target.items() if own)
         )
+        if slots:
+            notes += self._unseen_tags.notes()
         if self._assumed:
             notes.append(
                 f"The log lacks the shared settings of {count(self._assumed, 'slot')}, such as "
