@@ -86,6 +86,21 @@ async def test_a_cooldown_is_for_one_route_and_a_target_can_opt_out(world):
     assert picked == [works[:1], [], works[:1], works[1:]]
 
 
+async def test_a_work_that_reaches_another_route_later_does_not_restart_the_cooldown(world):
+    first, second = world.add(author_id=7), world.add(author_id=7)
+    routes = {"bot": world.receiver.route(), "other": world.receiver.route()}
+    keys = {"routes": routes, "blocklist": {"artistCooldownDays": 3}}
+    await world.start(**keys)
+    await world.run()
+    world.clock.advance(4 * DAY)
+    world.configure(target(id="elsewhere", delivery={"target": "other"}), target(), **keys)
+
+    outcome = await world.run()
+
+    picked = [[work.id for work in each.works] for each in outcome.targets]
+    assert picked == [[first.id], [second.id]]
+
+
 async def test_a_scan_that_postgres_cuts_short_records_what_it_had_judged(world):
     blocked, _ = world.add(author_id=77), world.add(author_id=8)
     world.projector = Projector(Database(f"postgresql://127.0.0.1:{free_port()}/x", "x"), world.log)

@@ -72,6 +72,8 @@ class Ledger:
         """By target: until when its reserve is unknown, and since which slot."""
         self._imported = imported
         self._holders: dict[_Place, Holder] = {}
+        self._sent: set[tuple[_Place, str, str]] = set()
+        """Each place that a cell sent to. A repeat does so without becoming the holder."""
         self._released: set[tuple[_Place, str, str]] = set()
         self._picks: list[PastPick] = []
         self._reserves: defaultdict[tuple[str, str], list[ReserveRecord]] = defaultdict(list)
@@ -91,16 +93,24 @@ class Ledger:
     ) -> None:
         for name in plan.owned_under(*routes):
             place = name, work.type, work.id
+            if (sending := (place, by.slot_id, by.target_id)) in self._released:
+                continue
+            self._sent.add(sending)
             earlier = self._holders.get(place)
-            is_free = earlier is None or (by.is_sure and not earlier.is_sure)
-            if is_free and (place, by.slot_id, by.target_id) not in self._released:
+            if earlier is None or (by.is_sure and not earlier.is_sure):
                 self._holders[place] = by
-        insort(self._picks, PastPick(work.id, work.type, work.author_id, at), key=lambda p: p.at)
+        pick = PastPick(work.id, work.type, work.author_id, at, by.slot_id, by.target_id)
+        insort(self._picks, pick, key=lambda p: p.at)
+
+    def has_reached(self, names: Iterable[str], pick: PastPick) -> bool:
+        places = ((name, pick.type, pick.id) for name in names)
+        return any((place, pick.slot_id, pick.target_id) in self._sent for place in places)
 
     def release(self, by: Owner) -> None:
         """Free a work that was really withdrawn or discarded, if the same cell has it here."""
         place = by.route, by.work_type, by.work_id
         self._released.add((place, by.slot_id, by.target_id))
+        self._sent.discard((place, by.slot_id, by.target_id))
         holder = self._holders.get(place)
         if holder and (holder.slot_id, holder.target_id) == (by.slot_id, by.target_id):
             del self._holders[place]

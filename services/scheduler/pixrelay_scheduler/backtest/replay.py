@@ -164,6 +164,9 @@ class Replay:
         is_own = work_type == self.state.plan.work_type and self._has_stored(work_id)
         return is_own or self.ledger.holder(self._routes, work_type, work_id) is not None
 
+    async def was_reached_by(self, pick: PastPick) -> bool:
+        return self.ledger.has_reached(self._routes, pick)
+
     async def lock(self, work: WorkSummary, ranking_date: date | None) -> bool:
         number = len(self.state.picks) + 1
         self._execute(Lock(**self._by, pick=number, work=work, ranking_date=ranking_date))

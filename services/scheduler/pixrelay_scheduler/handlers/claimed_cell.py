@@ -6,6 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from pixrelay_scheduler.selection.history import PastPick
 from pixrelay_scheduler.selection.scan import ScanResult
 from pixrelay_scheduler.slots.commands import Drop, EndScan, Lock, Store, WorkerCommand
 from pixrelay_scheduler.slots.state import Cell, Pick, Slot
@@ -49,9 +50,12 @@ class ClaimedCell:
         return True
 
     async def has_had(self, work_type: WorkType, work_id: int) -> bool:
-        plan = self.state.plan
-        names = (name for route in plan.route_names for name in plan.history_of(route))
-        return await self.slots.owners.is_taken(names, work_type, work_id)
+        return await self.slots.owners.is_taken(self._names, work_type, work_id)
+
+    async def was_reached_by(self, pick: PastPick) -> bool:
+        works = [await self.slots.owners.load(name, pick.type, pick.id) for name in self._names]
+        holders = {(each.slot_id, each.target_id) for work in works for each in work.holders}
+        return (pick.slot_id, pick.target_id) in holders
 
     async def lock(self, work: WorkSummary, ranking_date: date | None) -> bool:
         if not any(pick.is_open for pick in self.state.picks):
@@ -115,6 +119,11 @@ class ClaimedCell:
             budget=self.runtime.config.network.daily_request_budget,
         )
         return await self.slots.execute(self.slot.id, command, self.cause)
+
+    @property
+    def _names(self) -> list[str]:
+        plan = self.state.plan
+        return [name for route in plan.route_names for name in plan.history_of(route)]
 
     @property
     def _pick(self) -> Pick:

@@ -171,7 +171,7 @@ SELECT ARRAY(SELECT json_build_array(local_date, business_status, count(*))
               ORDER BY first) AS missed;
 
 -- name: picks_since
-SELECT work_id AS id, work_type AS type, author_id, locked_at AS at
+SELECT work_id AS id, work_type AS type, author_id, locked_at AS at, slot_id, target_id
   FROM picks
  WHERE status = 'stored' AND locked_at > %(since)s
  ORDER BY locked_at DESC;

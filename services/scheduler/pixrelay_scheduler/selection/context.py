@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 import structlog
 
 from pixrelay_scheduler.media.context import DownloadContext
-from pixrelay_scheduler.selection.history import SelectionHistory
+from pixrelay_scheduler.selection.history import PastPick, SelectionHistory
 from pixrelay_scheduler.selection.learning import Learner
 from pixrelay_scheduler.selection.memory import SlotMemory
 from pixrelay_scheduler.selection.rules import Criteria
@@ -46,6 +46,9 @@ class ScannedCell(Protocol):
 
     async def has_had(self, work_type: WorkType, work_id: int) -> bool:
         """Whether any route of the cell has."""
+
+    async def was_reached_by(self, pick: PastPick) -> bool:
+        """Whether that very pick went to a route of the cell. Another may have had its work."""
 
     async def lock(self, work: WorkSummary, ranking_date: date | None) -> bool:
         """Lock the work, or resume the open pick. False if other cells won all its routes."""

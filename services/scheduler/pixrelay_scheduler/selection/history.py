@@ -30,6 +30,8 @@ class PastPick(Struct, frozen=True):
     type: WorkType
     author_id: int
     at: datetime
+    slot_id: str
+    target_id: str
 
 
 class SelectionHistory(Protocol):

@@ -217,7 +217,7 @@ class Scan:
             if pick.work.author_id == work.author_id and pick.fills_cell:
                 return f"{pick.work.id} of the same artist is in this slot"
         for past in self._recent:
-            if past.author_id == work.author_id and await self._cell.has_had(past.type, past.id):
+            if past.author_id == work.author_id and await self._cell.was_reached_by(past):
                 return f"{past.id} of the same artist was picked on {past.at:%Y-%m-%d}"
         return None
 
