@@ -11,9 +11,11 @@ import struct
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 from msgspec import Struct
 
@@ -78,6 +80,16 @@ class Daemon:
                 os.kill(pid, number)
 
     def start(self, command: Command, log: Path) -> subprocess.Popen[bytes]:
+        """Let the server go ahead once it holds its lock, so that none runs where none is found."""
+        reader, writer = os.pipe()
+        with open(reader, "rb") as stdin, open(writer, "wb") as go_ahead:
+            child = self._launch(command, log, stdin)
+            while child.returncode is None and self.pid() is None:
+                time.sleep(0.002)
+            go_ahead.write(b"\n")
+        return child
+
+    def _launch(self, command: Command, log: Path, stdin: IO[bytes]) -> subprocess.Popen[bytes]:
         account = f"{command.account.pw_uid}:{command.account.pw_gid}" if command.account else ""
         with self._workers_lock.open("ab") as workers_lock, log.open("ab") as output:
             locks = (self._pid_lock.fileno(), workers_lock.fileno())
@@ -86,7 +98,7 @@ class Daemon:
                 env=command.env,
                 cwd=command.cwd,
                 pass_fds=(*locks, *command.pass_fds),
-                stdin=subprocess.DEVNULL,
+                stdin=stdin,
                 stdout=output,
                 stderr=output,
                 start_new_session=True,  # Ctrl-C is for pixrelay, which still has work to finish

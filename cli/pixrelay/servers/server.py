@@ -113,14 +113,7 @@ class Server(ABC):
             self._log.replace(self._log.with_suffix(".log.1"))
         self._log.touch(mode=0o600)
         child = self._daemon.start(command, self._log)
-        try:
-            return self._becomes_ready(
-                endpoint, lambda: child.returncode is None or self._is_running()
-            )
-        except KeyboardInterrupt:
-            if not self._is_running():  # it has no lock yet, by which `ask_to_stop` would find it
-                child.kill()
-            raise
+        return self._becomes_ready(endpoint, lambda: child.returncode is None or self._is_running())
 
     def _becomes_ready(self, endpoint: Endpoint, is_alive: Callable[[], bool]) -> bool:
         def is_ready() -> bool:

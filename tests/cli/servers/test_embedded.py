@@ -19,7 +19,6 @@ import pytest
 
 from pixrelay.servers import open_servers
 from pixrelay.servers.process import Daemon
-from pixrelay.servers.server import Server
 from pixrelay_shared.errors import PixrelayError
 from tests.support.waiting import eventually, wait_until
 
@@ -185,19 +184,15 @@ def test_ctrl_c_reaches_the_command_but_not_servers_that_another_uses(data_dir):
 
 
 def test_ctrl_c_stops_a_server_that_has_yet_to_take_its_lock(data_dir, monkeypatch):
-    children, start = [], Daemon.start
+    children, launch = [], Daemon._launch
 
-    def start_and_hold(daemon, *arguments):
-        children.append(child := start(daemon, *arguments))
+    def launch_and_press_ctrl_c(*arguments):
+        children.append(child := launch(*arguments))
         child.send_signal(signal.SIGSTOP)
-        return child
-
-    def press_ctrl_c(*_):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(Daemon, "start", start_and_hold)
-        patch.setattr(Server, "_becomes_ready", press_ctrl_c)
+        patch.setattr(Daemon, "_launch", launch_and_press_ctrl_c)
         patch.setattr(Daemon, "pid", lambda _: None)  # even if it was quicker than the signal
         with pytest.raises(KeyboardInterrupt), open_servers(data_dir, {}, database=False):
             pass
@@ -205,6 +200,7 @@ def test_ctrl_c_stops_a_server_that_has_yet_to_take_its_lock(data_dir, monkeypat
     [child] = children
     child.send_signal(signal.SIGCONT)
     wait_until(lambda: child.returncode is not None)
+    assert "was interrupted" in (data_dir / "logs/nats.log").read_text()
 
 
 @pytest.mark.parametrize(("dies", "lives"), [("nats", "postgres"), ("postgres", "nats")])
