@@ -99,7 +99,7 @@ def restore(
         restored = with_backend(settings, repair, checks_log=False)
     print(f"Restored {count(restored.appended, 'event')}. The log now has {restored.events}.")
     if not (restored.appended or restored.given_up):
-        print("The log lacked nothing. A restore only adds events, and never takes the log back.")
+        print("The log already had every event that was found. A restore never takes a log back.")
     if file:
         newer = count(restored.newer_than_backup, "newer event")
         print(f"The backup had {count(restored.files, 'unsent file')}; PostgreSQL had {newer}.")

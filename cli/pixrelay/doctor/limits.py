@@ -13,6 +13,7 @@ from pixrelay_shared.text import count
 _STREAMS = 2
 _USUAL_CONSUMERS = 7  # five of the scheduler's, and two that hold notes
 _READERS = 3
+_OLD_SERVERS = " If nats-server refuses the change, as 2.9 does, upgrade it first."
 
 
 def check_quota(section: Section, quota: Quota) -> None:
@@ -45,12 +46,13 @@ def check_consumers(
         owners[f"the stream {log.name}"] = log.max_consumers or 0
     for owner, most in owners.items():
         if 0 < most < needed + _READERS:
+            caveat = "" if owner == "the account" else _OLD_SERVERS
             section.add(
                 "warning" if most > needed else "failure",
                 f"{owner} may have {count(most, 'consumer')}, but this config needs {needed}, "
                 f"and {_READERS} more for reads",
                 f"Raise its max_consumers to {needed + _READERS}, and by one for each subscriber "
-                "that reads the stream.",
+                f"that reads the stream.{caveat}",
             )
 
 

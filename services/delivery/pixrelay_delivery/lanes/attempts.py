@@ -115,7 +115,7 @@ class Attempts:
             return file_lost(error, state)
         except LogUnavailable as error:  # the request was cut short, so nothing arrived
             answer = Answer(code="files_unavailable", message=error.problem)
-            if answer != state.answer:  # it is tried without end, so say each cause once
+            if answer != state.answer:  # it is tried for days, so say each cause once
                 log = delivery_logger(queued.id)
                 log.warning(f"waiting for its files: {error.problem}", remedy=error.remedy)
             return Failed(answer, may_have_arrived=False, spent=False)

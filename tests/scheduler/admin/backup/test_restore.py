@@ -51,8 +51,8 @@ def test_a_restore_repeats_no_work_and_keeps_every_outcome(deployment, pixiv, re
     restored = deployment.cli("restore", source)
 
     assert (restored.returncode, restored.stderr) == (0, "")
-    assert "lacked nothing" not in restored.stdout
-    assert "lacked nothing" in deployment.cli("restore", source).stdout
+    assert "already had" not in restored.stdout
+    assert "already had" in deployment.cli("restore", source).stdout
     assert deployment.records() == before
     deployment.start("up")
     deployment.outcome(slot(deployment))
