@@ -82,7 +82,7 @@ class Daemon:
     def start(self, command: Command, log: Path) -> subprocess.Popen[bytes]:
         """Let the server go ahead once it holds its lock, so that none runs where none is found."""
         reader, writer = os.pipe()
-        with open(reader, "rb") as stdin, open(writer, "wb") as go_ahead:
+        with os.fdopen(reader, "rb") as stdin, os.fdopen(writer, "wb") as go_ahead:
             child = self._launch(command, log, stdin)
             while child.returncode is None and self.pid() is None:
                 time.sleep(0.002)
