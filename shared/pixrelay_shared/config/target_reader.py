@@ -39,11 +39,9 @@ class TargetReader(Reader):
             raw["type"] = self._defaults.type or "illustration"
         target = _filled_in(super().section(Target, raw, path), raw, self._defaults)
         for key, why in ignored_keys(target).items():
-            field = keys_of(Target)[key]
-            if key in raw and getattr(target, field.name):
+            if key in raw and getattr(target, keys_of(Target)[key].name):
                 self.findings.warn(f"{path}.{key}", f"is ignored {why}")
-            target = replace(target, **{field.name: field.default})
-        return target  # type: ignore[return-value]
+        return without_ignored_keys(target)  # type: ignore[return-value]
 
     def _unknown_key(self, section: type[Section], key: str, path: str) -> None:
         if section is Config and key in keys_of(Target):
@@ -70,6 +68,11 @@ def _filled_in(own: S, raw: dict[str, object], defaults: S) -> S:
         elif isinstance(block, dict) and isinstance(default, dict):
             values[field.name] = {k: v for k, v in default.items() if k not in block} | value
     return replace(own, **values)
+
+
+def without_ignored_keys(target: Target) -> Target:
+    fields = (keys_of(Target)[key] for key in ignored_keys(target))
+    return replace(target, **{field.name: field.default for field in fields})
 
 
 def ignored_keys(target: Target) -> dict[str, str]:

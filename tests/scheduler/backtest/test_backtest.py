@@ -15,11 +15,13 @@ from pixrelay_scheduler.backtest.parsing import read_changes
 from pixrelay_scheduler.backtest.past import PastSlot
 from pixrelay_scheduler.backtest.run import backtest
 from pixrelay_shared.config import Config
+from pixrelay_shared.config.routes.multipart import MultipartRoute
 from pixrelay_shared.events.request import DeliveryRequested
 from pixrelay_shared.events.scan import CandidatesScanned
 from tests.audit.recordings import RECORDINGS
 from tests.audit.test_recorded_logs import read
 from tests.cli.commands.conftest import cli  # noqa: F401 (a fixture)
+from tests.scheduler.backtest.trials import ids, tried, two_slots
 from tests.scheduler.selection.test_topics import add, reserving
 from tests.support.api import api_client
 from tests.support.memory import MemoryLog
@@ -29,28 +31,6 @@ from tests.support.world import TAG, target
 
 DAY = 86400
 STRICTER = "targets.art.minBookmarks=500"
-
-
-async def tried(world, *texts, other=None, **options):
-    events, requests = await world.log.head(), len(world.pixiv.api_requests)
-    result = await backtest(world.log, read_changes(world.runtime.config, texts, other), **options)
-    assert (await world.log.head(), len(world.pixiv.api_requests)) == (events, requests)
-    return result
-
-
-def ids(picks):
-    return picks and [each.work.id for each in picks]
-
-
-async def two_slots(world, **keys):
-    """They send a minor work and then a popular one. Reviewers reject the first."""
-    works = world.add(bookmarks=10, title="<b>minor</b>"), world.add(bookmarks=900)
-    await world.start(target(**keys))
-    for _ in works:
-        await world.run()
-    rejected = outcome(works[0].id - 1, "空", "rejected", world.clock.now())
-    await append_verdicts(world.log, [rejected])
-    return works
 
 
 async def test_a_release_on_a_route_that_a_pick_lost_frees_nothing_in_the_trial(world):
@@ -285,20 +265,6 @@ async def test_the_command_tries_another_file_and_the_api_gives_the_same(world, 
     assert 'did you mean "art"?' in await cli.refusal("backtest", "--target", "arts")
 
 
-async def test_a_new_target_puts_only_those_on_its_route_in_doubt(world):
-    work = world.add()
-    on_disk = target(id="disk", storageMode="persistent", delivery=None)
-    world.configure(target(id="new"), target(), on_disk)
-    other = world.runtime.config
-    await world.start(target(), on_disk)
-    await world.run()
-
-    art, disk = (await tried(world, other=other)).slots
-
-    assert (art.status, ids(art.estimate), disk.status) == ("unknown", [work.id], "same")
-    assert art.why_unknown == "the new target new may have taken its works"
-
-
 async def test_a_refused_source_says_nothing_of_another(world):
     series = world.pixiv.find(world.add(series="旅").id, novel=False).series_id
     await world.start(target(tag=None, mangaSeriesId=series + 1))
@@ -352,41 +318,6 @@ async def test_a_slot_is_unknown_if_a_later_one_finds_that_its_pick_fails(world)
     assert first.why_unknown.startswith(f"{broken.id} failed in {second.slot_id}")
 
 
-async def test_targets_take_their_turns_in_the_order_of_the_other_file(world):
-    shared, plain = world.add(tags=[TAG, "空"]), world.add()
-    world.configure(target(id="sky", tag="空"), target())
-    other = world.runtime.config
-    await world.start(target(), target(id="sky", tag="空"))
-    await world.run()
-
-    slots = (await tried(world, other=other)).slots
-
-    picks = {each.target_id: (ids(each.real), ids(each.trial)) for each in slots}
-    assert picks == {"art": ([shared.id], [plain.id]), "sky": ([], [shared.id])}
-
-
-async def test_a_target_that_the_other_file_may_have_renamed_is_unknown_and_not_empty(world):
-    world.add()
-    world.configure(target(id="new"))
-    other = world.runtime.config
-    await world.start()
-    await world.run()
-
-    [slot] = (await tried(world, other=other)).slots
-
-    assert (slot.status, slot.trial) == ("unknown", None)
-
-
-async def test_a_note_names_the_slots_that_a_change_misses_since_their_target_was_renamed(world):
-    await two_slots(world)
-    world.configure(target(id="new"))
-
-    named, every = [await tried(world, f"targets.{id}.minBookmarks=500") for id in ("new", "*")]
-
-    assert [note[:23] for note in named.notes] == ["art has left the config"]
-    assert (named.totals.known.changed, every.totals.known.changed, every.notes) == (0, 2, [])
-
-
 @pytest.mark.parametrize(
     ("change", "unseen"),
     [
@@ -405,6 +336,34 @@ async def test_a_note_names_the_added_tags_that_no_candidate_has(world, change, 
 
     expected = [f"No recorded candidate has the tag {unseen}"] if unseen else []
     assert [note.partition(". ")[0] for note in notes] == expected
+
+
+async def test_a_slot_is_unknown_if_a_later_one_finds_that_its_pick_is_too_large(
+    world, monkeypatch
+):
+    monkeypatch.setattr(
+        MultipartRoute, "limits", replace(MultipartRoute.limits, max_total_bytes=50_000)
+    )
+    world.add(bookmarks=10)
+    large = world.add(bookmarks=900, pages=3, page_bytes=40_000)
+    await world.start()
+    await world.run()
+    await world.run()
+
+    first, second = (await tried(world, STRICTER)).slots
+
+    assert (first.status, ids(first.estimate)) == ("unknown", [large.id])
+    assert first.why_unknown.startswith(f"{large.id} did not fit in {second.slot_id}")
+
+
+async def test_a_note_says_that_learning_has_no_verdicts(world):
+    world.add()
+    await world.start()
+    await world.run()
+
+    [note] = (await tried(world, "learnFromReviews.enabled=true")).notes
+
+    assert note.startswith("The log has no verdicts")
 
 
 async def test_a_feed_is_unknown_if_its_picture_may_look_like_a_changed_pick(world):

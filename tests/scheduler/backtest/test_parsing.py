@@ -39,8 +39,19 @@ def test_a_list_is_read_in_any_usual_spelling(value):
     assert applied(f"blocklist.tags={value}").config.blocklist.tags == ("空", "海")
 
 
-def test_an_item_keeps_its_own_brackets():
-    assert applied("blocklist.titleWords=[PR]x,y").config.blocklist.title_words == ("[PR]x", "y")
+@pytest.mark.parametrize("words", [("[PR]x", "y"), ("[AI]", "[WIP]")])
+def test_an_item_keeps_its_own_brackets(words):
+    assert applied(f"blocklist.titleWords={','.join(words)}").config.blocklist.title_words == words
+
+
+def test_a_key_for_all_targets_passes_by_those_that_ignore_it():
+    novels = Target(id="novels", type="novel", tag="猫")
+    config = Config(targets=(ART, novels))
+    changes = read_changes(config, ["targets.*.illustId=5"])
+
+    tried = [changes.applied(each.id, Settings(each, config)).target for each in config.targets]
+
+    assert [each.illust_id for each in tried] == [5, None]
 
 
 def test_a_key_makes_the_blocks_above_it():
@@ -66,6 +77,10 @@ def test_a_key_makes_the_blocks_above_it():
         ("targets.art.sort=popular", 'did you mean "popular_desc"?'),
         ("targets.art.mode=topic", "the changes make the config invalid"),
         ("targets.art.userIds=5", 'it is ignored without "mode": "artists"'),
+        ("targets.*.relatedTo=5", 'it is ignored without "mode": "related"'),
+        ("targets.art.tag=-猫", "has no word to search for"),
+        ('blocklist.tags=["a", "b"', "Write a list as"),
+        ('blocklist.tags=["a,b",]', "trailing comma"),
         ("learnFromReviews=true", "Add one of its keys: enabled"),
         ("targets.art.delivery.target=bot", "a backtest cannot try this key"),
         ("pixiv.refreshToken=secret", "a backtest cannot try this key"),

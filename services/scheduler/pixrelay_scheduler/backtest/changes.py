@@ -1,6 +1,6 @@
 """Applies the changes that a backtest tries to what a cell ran under."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -13,6 +13,7 @@ from pixrelay_shared.config import Config, Target
 from pixrelay_shared.config.model import Download
 from pixrelay_shared.config.reader import unwrap
 from pixrelay_shared.config.section import Section
+from pixrelay_shared.config.target_reader import without_ignored_keys
 from pixrelay_shared.events.slot import SlotOpened
 
 S = TypeVar("S", bound=Section)
@@ -101,9 +102,16 @@ class Changes:
         for each in self.assignments:
             if each.target_id is None:
                 config = _assigned(config, each.path, each.value)
-            elif each.target_id in (ALL, target_id):
-                target = _assigned(target, each.path, each.value)
+        if (assigned := self.assigned(target_id, target)) is not target:
+            target = without_ignored_keys(assigned)
         return Settings(target, config)
+
+    def assigned(self, target_id: str, target: Target) -> Target:
+        """Set the target's own keys, those that it ignores included."""
+        for each in self.assignments:
+            if each.target_id in (ALL, target_id):
+                target = _assigned(target, each.path, each.value)
+        return target
 
     def applied_to_a_job(
         self, target_id: str, was: Settings, usual: Target, slot: SlotOpened
@@ -119,42 +127,6 @@ class Changes:
         asked = {k: getattr(was.target, k) for k in differing(usual, was.target) & _OF_A_REFETCH}
         download = replace(now.config.download, max_fallback_stages=was.stages)
         return Settings(replace(now.target, **asked), replace(now.config, download=download))
-
-    def in_order(self, target_ids: Collection[str]) -> list[str]:
-        """Put a slot's targets in the other config's order. One that it lacks keeps its place."""
-        theirs = self.other.targets_of(None) if self.other else {}
-        moved = iter([id for id in theirs if id in target_ids])
-        return [next(moved) if id in theirs else id for id in target_ids]
-
-    def new_targets(self, known: Collection[str]) -> dict[str, Target]:
-        """Return the other config's targets that neither today's config nor the log knows."""
-        theirs = self.other.targets_of(None) if self.other else {}
-        return {id: target for id, target in theirs.items() if id not in known}
-
-    def notes(self, known: Collection[str], shown: Iterable[str]) -> list[str]:
-        """Say which changes a backtest cannot try, or could not try on the targets `shown`."""
-        ours, theirs = self.today.targets_of(None), (self.other or self.today).targets_of(None)
-        names_targets = any(each.target_id not in (None, ALL) for each in self.assignments)
-        notes = [
-            f"{id} has left the config, so its slots keep the target's own keys of the time. "
-            "Only a change of targets.* reaches those."
-            for id in shown
-            if (self.other or names_targets) and id not in ours and id not in theirs
-        ]
-        if self.other is None:
-            return notes
-        notes += [
-            f"{id} is a new target. It has no scans, so its own picks are left out."
-            for id in self.new_targets(known)
-        ]
-        notes += [
-            f"{id} has other routes in that file. Its works count where they really went."
-            for id, target in theirs.items()
-            if id in ours and target.routes != ours[id].routes
-        ]
-        if self.other.schedules != self.today.schedules:
-            notes.append("That file has other schedules. The slots are those that really ran.")
-        return notes
 
 
 def _assigned(block: S, path: Sequence[structs.FieldInfo], value: object) -> S:

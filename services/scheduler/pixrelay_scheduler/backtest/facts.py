@@ -19,7 +19,7 @@ from pixrelay_shared.events.slot import CellPlan
 from pixrelay_shared.events.values import WorkType
 
 Setbacks = dict[tuple[WorkType, int], str]
-"""The works that failed to download or that a receiver already had, each with what happened."""
+"""What happened to the works that failed to download, did not fit or were called duplicates."""
 
 
 class Facts:
@@ -67,6 +67,7 @@ class Facts:
             work = each.work.type, each.work.id
             if each.fate == "unsupported_media":
                 self.misfits.setdefault(work, {})[limits] = Skip(each.fate, each.why)
+                self.setbacks[work] = f"{each.work.id} did not fit in {scan.slot_id}"
             elif each.fate == "picked" and work in self.misfits:
                 self.misfits[work][limits] = None
 
@@ -77,7 +78,7 @@ class Facts:
                 if (fault := slot.faults.get(id)) and fault.code != "filtered":
                     self.setbacks[type, id] = f"{id} failed {where}"
             for pick in cell.state.picks:
-                if pick.is_duplicate:
+                if any(end.result == "duplicate" for end in pick.settled.values()):
                     self.setbacks[type, pick.work.id] = f"{pick.work.id} was a duplicate {where}"
 
     def measure(self, what: Measure, work_id: int, value: str | None) -> None:

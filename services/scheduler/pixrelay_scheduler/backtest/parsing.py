@@ -2,20 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import get_origin
 from unicodedata import normalize
 
 from msgspec import DecodeError, json, structs
 from msgspec.structs import replace
 
-from pixrelay_scheduler.backtest.changes import ALL, Assignment, Changes, Settings, block_of
+from pixrelay_scheduler.backtest.changes import ALL, Assignment, Changes, block_of
 from pixrelay_shared.config import Config, Target
 from pixrelay_shared.config.checks import check
 from pixrelay_shared.config.problems import Findings, did_you_mean, quoted
 from pixrelay_shared.config.reader import Reader, keys_of, unwrap
 from pixrelay_shared.config.section import Section
-from pixrelay_shared.config.target_reader import ignored_keys
+from pixrelay_shared.config.target_reader import ignored_keys, without_ignored_keys
 from pixrelay_shared.errors import UsageError
 from pixrelay_shared.text import printable
 
@@ -24,6 +23,7 @@ LONGEST_CHANGE = 2000
 
 _QUOTES = "\"'\u2018\u2019\u201c\u201d"  # a phone's keyboard curls them
 _EXAMPLE = "targets.landscape.minBookmarks=500"
+_TOGETHER = "Change the keys that depend on each other together."
 _SHARED_KEYS = (
     *("blocklist", "nearDuplicates", "learnFromReviews"),
     *("download.candidateScanLimit", "download.maxFallbackStages"),
@@ -100,11 +100,14 @@ def _value(key: str, section: type[Section], field: structs.FieldInfo, text: str
     if text == "null":
         return field.default
     if get_origin(kind) is tuple:
-        items = re.split("[,，、]", text[1:-1] if re.fullmatch(r"\[.*]", text) else text)
+        items = re.split("[,，、]", text[1:-1] if re.fullmatch(r"\[[^][]*]", text) else text)
         raw = [each.strip().strip(_QUOTES) for each in items if each.strip()]
     if text.startswith(("[", '"')):
-        with suppress(DecodeError):  # a shell may have taken the quotes off a list's items
+        try:
             raw = json.decode(text)
+        except DecodeError as error:
+            if re.match(r'\[\s*"', text):  # otherwise a shell has taken the quotes off its items
+                raise _refused(key, str(error), 'Write a list as a,b or ["a", "b"].') from None
     if not text and not is_optional and get_origin(kind) is not tuple:
         raise _refused(key, "it has no value", "Give one, or null for its default.")
     findings = Findings()
@@ -115,22 +118,23 @@ def _value(key: str, section: type[Section], field: structs.FieldInfo, text: str
     return getattr(read, field.name)
 
 
-def _check_together(config: Config, assignments: Sequence[Assignment]) -> None:
-    changes = Changes(config, None, tuple(assignments))
-    targets = []
-    for id, target in config.targets_of(None).items():
-        changed = changes.applied(id, Settings(target, config))
-        targets.append(changed.target if changed else target)
-        ignored = ignored_keys(targets[-1])
-        for field in (each.path[0] for each in assignments if each.target_id == id):
-            if (why := ignored.get(field.encode_name)) and getattr(targets[-1], field.name):
-                raise _refused(f"targets.{id}.{field.encode_name}", f"it is ignored {why}")
-    findings = Findings()
-    check(replace(config, targets=tuple(targets)), findings)
-    if problems := [str(each) for each in findings.errors.values()]:
+def _check_together(config: Config, assignments: tuple[Assignment, ...]) -> None:
+    changes = Changes(config, None, assignments)
+    targets = {id: changes.assigned(id, each) for id, each in config.targets_of(None).items()}
+    for each in assignments:
+        field = each.path[0]
+        named = [target for id, target in targets.items() if each.target_id in (ALL, id)]
+        whys = [getattr(t, field.name) and ignored_keys(t).get(field.encode_name) for t in named]
+        if whys and all(whys):
+            key = f"targets.{each.target_id}.{field.encode_name}"
+            raise _refused(key, f"it is ignored {whys[0]}", _TOGETHER)
+    before, after = Findings(), Findings()
+    check(config, before)
+    check(replace(config, targets=tuple(map(without_ignored_keys, targets.values()))), after)
+    warnings = (each for each in after.warnings if each not in before.warnings)
+    if problems := [str(each) for each in (*after.errors.values(), *warnings)]:
         raise UsageError(
-            f"the changes make the config invalid: {'; '.join(problems)}",
-            remedy="Change the keys that depend on each other together.",
+            f"the changes make the config invalid: {'; '.join(problems)}", remedy=_TOGETHER
         )
 
 

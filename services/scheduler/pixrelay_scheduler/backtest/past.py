@@ -46,6 +46,8 @@ class PastSlot:
     findings: dict[str, Event] = field(default_factory=dict)
     faults: dict[int, Skip | None] = field(default_factory=dict)
     """How the slot's last try of each work ended, unless its target decided. None is a success."""
+    was_held_up: bool = False
+    """A scan was deferred or cut short."""
 
     def __post_init__(self) -> None:
         self.cells = {id: PastCell(self, id, self.start) for id in self.state.cells}
@@ -60,6 +62,7 @@ class PastSlot:
             case SelectionEnded() | SelectionDeferred():
                 cell = self.cells[event.target_id]
                 cell.start, cell.ended_at = self.start, event.at
+                self.was_held_up |= isinstance(event, SelectionDeferred) or bool(cell.state.failure)
                 self.start = Start(self.start.now, self.start.seq, blocks)
             case _:
                 pass

@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 from pixrelay_scheduler.backtest.changes import Changes, Settings
 from pixrelay_scheduler.backtest.facts import Facts, Setbacks
 from pixrelay_scheduler.backtest.ledger import Ledger, route_names
+from pixrelay_scheduler.backtest.lineup import Lineup
 from pixrelay_scheduler.backtest.older import likely_settings
 from pixrelay_scheduler.backtest.past import PastCell, PastSlot, Start
 from pixrelay_scheduler.backtest.reserves import ReserveSizes
@@ -46,7 +47,6 @@ from pixrelay_shared.events.findings import (
 from pixrelay_shared.events.history import ReserveImported
 from pixrelay_shared.events.scan import CandidatesScanned
 from pixrelay_shared.events.slot import (
-    DISK,
     FilesStored,
     PassEnded,
     SlotEvent,
@@ -119,7 +119,8 @@ class _Run:
         self._trials: defaultdict[str, dict[str, Trial]] = defaultdict(dict)
         self._results: list[tuple[SlotComparison, frozenset[str]]] = []
         self._reserves = ReserveSizes(self._courses, end)
-        self._unseen_tags = UnseenTags(changes)
+        self._lineup, self._unseen_tags = Lineup(changes), UnseenTags(changes)
+        self._starts_to_learn = False
         self._assumed = self._unreadable = 0
 
     async def read(self, record: Record) -> None:
@@ -190,11 +191,14 @@ class _Run:
         by_target: dict[str, list[SlotComparison]] = {id: [] for id in known}
         for result in slots:
             by_target[result.target_id].append(result)
-        notes = self._changes.notes(
-            self._usual_targets, (id for id, own in by_target.items() if own)
-        )
+        notes = self._lineup.notes(id for id, own in by_target.items() if own)
         if slots:
             notes += self._unseen_tags.notes()
+        if self._starts_to_learn and not self.facts.verdicts:
+            notes.append(
+                "The log has no verdicts, so learnFromReviews ranks by popularity. It needs a "
+                "route with followReviews."
+            )
         if self._assumed:
             notes.append(
                 f"The log lacks the shared settings of {count(self._assumed, 'slot')}, such as "
@@ -219,12 +223,12 @@ class _Run:
 
     async def _advance(self, slot: PastSlot) -> None:
         trials = self._trials[slot.state.id]
-        order = self._changes.in_order(slot.cells) if self._is_tried(slot) else list(slot.cells)
+        order = self._lineup.order(slot) if self._is_tried(slot) else list(slot.cells)
         for past in (slot.cells[id] for id in order):
             if past.state.selecting:  # it was deferred, and is tried when it has got through
                 continue
             if is_new := past.id not in trials:
-                trials[past.id] = self._trial(past, order)
+                trials[past.id] = self._trial(past)
             await trials[past.id].advance(self._contested(past))
             if is_new:
                 if self._is_tried(slot):
@@ -237,6 +241,8 @@ class _Run:
         for trial in self._trials.pop(slot.state.id, {}).values():
             if self._is_tried(slot):
                 self._results.append((trial.comparison(), route_names(trial.past.state.plan)))
+        if self._is_tried(slot):
+            self._lineup.read(slot)
         self.facts.note_setbacks(slot)
         slot.cells.clear()  # they refer to the slot, so its scans would wait for the collector
 
@@ -245,7 +251,7 @@ class _Run:
         event = slot.state.opened
         return event.kind != "send" and (self._since is None or event.at >= self._since)
 
-    def _trial(self, past: PastCell, order: list[str]) -> Trial:
+    def _trial(self, past: PastCell) -> Trial:
         slot, target, digest = (
             past.slot.state.opened,
             target_of(past.state.plan),
@@ -262,20 +268,8 @@ class _Run:
         else:
             self._usual_targets[past.id] = target
             now = self._changes.applied(past.id, was)
-        return Trial(
-            past,
-            was,
-            now,
-            self._courses,
-            is_tried=is_tried,
-            rival=self._rival(past),
-            is_reordered=_ahead_of(past, order) != _ahead_of(past, list(past.slot.cells)),
-        )
-
-    def _rival(self, past: PastCell) -> str | None:
-        """Name a new target that sends to one of the cell's routes."""
-        routes, new = route_names(past.state.plan), self._changes.new_targets(self._usual_targets)
-        return next((id for id, t in new.items() if routes & set(t.routes or [DISK])), None)
+        self._starts_to_learn |= bool(is_tried and now and now.learns and not was.learns)
+        return Trial(past, was, now, self._courses, self._lineup, is_tried=is_tried)
 
     def _contested(self, past: PastCell) -> dict[int, str]:
         """Return the works that other slots have really locked, and the trial has yet to judge."""
@@ -307,12 +301,6 @@ class _Run:
         found = (verdicts.get((name, type, id)) for name in sorted(routes))
         was_sent = self._courses.real.holder(routes, type, id)
         pick.review = next(filter(None, found), "no_verdict" if was_sent else "never_sent")
-
-
-def _ahead_of(past: PastCell, order: list[str]) -> set[str]:
-    """Name the cells that take their turn before this one, on one of its routes."""
-    routes, cells = route_names(past.state.plan), past.slot.state.cells
-    return {id for id in order[: order.index(past.id)] if routes & route_names(cells[id].plan)}
 
 
 def _imported(record: Record, event: ReserveImported) -> ReserveRecord:

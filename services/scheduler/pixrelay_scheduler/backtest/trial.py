@@ -14,6 +14,7 @@ from pixrelay_scheduler.backtest.ledger import (
     reserve_records,
     route_names,
 )
+from pixrelay_scheduler.backtest.lineup import Lineup
 from pixrelay_scheduler.backtest.older import older_replay, only_adds_bans
 from pixrelay_scheduler.backtest.past import PastCell, picks_of
 from pixrelay_scheduler.backtest.replay import Replay
@@ -66,11 +67,7 @@ class _Entry:
 
 
 class Trial:
-    """One cell, which ran under `was` and is tried under `now`. With no `now`, it does not run.
-
-    `rival` is a target that only the trial has, and that competes for the cell's works. One that
-    `is_reordered` has other targets ahead of it than it really had.
-    """
+    """One cell, which ran under `was` and is tried under `now`. With no `now`, it does not run."""
 
     def __init__(
         self,
@@ -78,16 +75,15 @@ class Trial:
         was: Settings,
         now: Settings | None,
         courses: Courses,
+        lineup: Lineup,
         *,
         is_tried: bool,
-        rival: str | None,
-        is_reordered: bool,
     ) -> None:
         self.past, self.was, self.now = past, was, now
         self._courses = courses
         self._routes = route_names(past.state.plan)
         self._in_reality, self._in_trial = _Entry(past, courses.real), _Entry(past, courses.trial)
-        self._is_tried, self._rival, self._is_reordered = is_tried, rival, is_reordered
+        self._is_tried, self._lineup, self._rival = is_tried, lineup, lineup.rival(past)
         self._replay: Replay | None = None
         self._follows_reality = not is_tried
         self._is_doubted = False
@@ -100,8 +96,8 @@ class Trial:
             if self._replay is None:
                 self._follows_reality = self._is_untouched(self.now)
                 self._replay = await self._prepare(self.now)
-                if self._rival:
-                    self._replay.doubt(f"the new target {self._rival} may have taken its works")
+                if why := self._lineup.doubt(past):
+                    self._replay.doubt(why)
             self._replay.unsure |= contested
             await self._replay.advance()
             self._check_the_end(self._replay)
@@ -153,9 +149,11 @@ class Trial:
     def _is_untouched(self, now: Settings) -> bool:
         """Tell whether the cell would have met just what it really met, and so done the same."""
         past, courses = self.past, self._courses
+        if self._lineup.doubt(past):
+            return False
         if not (past.scans or past.state.picks) and self.was.has_the_source_of(now):
             return True  # a fault or a time limit came before any rule
-        if self._rival or self._is_reordered or past.id in courses.altered:
+        if self._lineup.is_reordered(past) or past.id in courses.altered:
             return False
         if self.was.target.is_feed:
             return self._leaves_the_feed_alone(now)
