@@ -366,6 +366,19 @@ async def test_a_note_says_that_learning_has_no_verdicts(world):
     assert note.startswith("The log has no verdicts")
 
 
+async def test_a_feed_is_unknown_if_its_work_is_left_free_on_one_of_its_routes(world):
+    world.add(author_id=77, bookmarks=10)
+    routes = {"bot": world.receiver.route(), "other": world.receiver.route()}
+    source = {"tag": None, "mode": "artists", "userIds": [77], "startDate": "2020-01-01"}
+    feed = target(id="feed", **source, delivery={"targets": list(routes)})
+    await world.start(target(), target(id="b", delivery={"target": "other"}), feed, routes=routes)
+    await world.run()
+
+    *_, slot = (await tried(world, STRICTER)).slots
+
+    assert (slot.real, slot.status) == ([], "unknown")
+
+
 async def test_a_feed_is_unknown_if_its_picture_may_look_like_a_changed_pick(world):
     world.add(bookmarks=10)
     feed = target(id="feed", tag=None, mode="artists", userIds=[77], startDate="2020-01-01")

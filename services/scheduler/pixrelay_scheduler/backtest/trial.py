@@ -171,17 +171,17 @@ class Trial:
         reads_other_picks = any(cooldowns) or now.config.near_duplicates.enabled
         if reads_other_picks and not courses.trial.diverged.isdisjoint(self._routes):
             return False
-        blocked, type = combined(own, shared), was.target.type
+        blocked, type, plan = combined(own, shared), was.target.type, past.state.plan
         for id, each in past.fates().items():
             work = past.slot.recording.work(id)
             if each.fate == "filtered" and each.rule != rules.COOLDOWN_RULE:
                 continue
             if was != now and blocked.why(each.work, work.translated_tags if work else ()):
                 return False
-            holders = (c.holder(self._routes, type, id) for c in (courses.real, courses.trial))
-            is_alike = len({bool(holder) for holder in holders}) == 1
-            if not is_alike or courses.trial.who_may_have(self._routes, type, id, work):
-                return False
+            for names in map(plan.history_of, plan.route_names):
+                real, tried = (c.holder(names, type, id) for c in (courses.real, courses.trial))
+                if bool(real) != bool(tried) or courses.trial.who_may_have(names, type, id, work):
+                    return False
         return True
 
     async def _prepare(self, now: Settings) -> Replay:
