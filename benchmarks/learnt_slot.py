@@ -4,15 +4,16 @@ python -m benchmarks.learnt_slot [VERDICTS]
 
 Slots of a target that learns take turns with those of one that does not. Each is timed by its own
 events, from its claim to the end of its selection. The scheduler's CPU time is that of the
-whole slot, with its projection.
+whole slot, with its projection. Neighbours are compared, since the machine's speed drifts.
 """
 
 import asyncio
-import statistics
 import sys
 import time
 from datetime import UTC, datetime, timedelta
+from operator import sub
 from random import Random
+from statistics import mean, median, quantiles
 
 from msgspec.structs import replace
 
@@ -39,7 +40,7 @@ from tests.support.deployment import schedule, target
 from tests.support.verdicts import outcome
 from tests.support.waiting import eventually
 
-CANDIDATES, SLOTS, TOPICS = 250, 16, ("空", "海", "山")
+CANDIDATES, SLOTS, TOPICS = 250, 41, ("空", "海", "山")
 MOST_MS, MOST_MB = 20, 20
 
 
@@ -82,12 +83,15 @@ async def first_reading(nats_url, database_url):
 def configure(deployment, receiver, names, *, learns):
     topic = {"tag": None, "mode": "topic", "topicProfile": {"primary": TOPICS}}
     topic |= {"topicDiscovery": {"relatedTags": "never"}, "candidateCollection": {"maxPerTag": 100}}
+    # With a route of its own, each target has equally many duplicates to look up.
+    usual, learnt = ("usual", "telepost") if learns else ("first", "second")
     deployment.configure(
         followed(receiver.route()),
+        delivery={"targets": dict.fromkeys(("usual", "first", "second"), receiver.route())},
         network={"rememberListings": False},  # or one target would read lists for the other
         targets=[
-            target("usual", **topic),
-            target("learnt", learnFromReviews={"enabled": learns}, **topic),
+            target("usual", usual, **topic),
+            target("learnt", learnt, learnFromReviews={"enabled": learns}, **topic),
         ],
         schedules=[schedule(name, targetIds=[name.partition("-")[0]]) for name in names],
     )
@@ -109,22 +113,25 @@ async def timed(log, slot_id):
 
 
 async def run_slots(deployment, scheduler, names, verdicts):
-    """Return each target's median milliseconds and mean CPU time, without its first slot."""
+    """Return the milliseconds and the CPU time of each target's slots, without its first."""
     costs, cpu = {"usual": [], "learnt": []}, {"usual": [], "learnt": []}
     async with log_and_files(deployment.nats_url) as (log, _):
         for name in names:
             before = cpu_seconds(scheduler.process.pid)
             taken, scan = await timed(log, deployment.trigger(name, via=scheduler))
+            duplicates = sum(each.fate == "duplicate" for each in scan.candidates)
+            assert duplicates == len(costs[scan.target_id]), (name, duplicates)
             costs[scan.target_id].append(taken)
             cpu[scan.target_id].append(1000 * (cpu_seconds(scheduler.process.pid) - before))
             if scan.target_id == "learnt":
                 assert (scan.ranking.verdicts if scan.ranking else None) == verdicts
-    return {id: (statistics.median(costs[id][1:]), statistics.mean(cpu[id][1:])) for id in costs}
+    return {id: (costs[id][1:], cpu[id][1:]) for id in costs}
 
 
 def measure(deployment, receiver, verdicts):
     """Return the scheduler's MB after its slots, and their times. With None, nothing learns."""
-    names = [f"{id}-{verdicts}-{n}" for n in range(SLOTS) for id in ("usual", "learnt")]
+    turns = ("usual", "learnt"), ("learnt", "usual")
+    names = [f"{id}-{verdicts}-{n}" for n in range(SLOTS) for id in turns[n % 2]]
     configure(deployment, receiver, names, learns=bool(verdicts))
     scheduler = deployment.start("scheduler")
     times = asyncio.run(run_slots(deployment, scheduler, names, verdicts))
@@ -153,11 +160,15 @@ def main(verdicts=60_000):
         without, _ = measure(deployment, receiver, None)
         memory, times = measure(deployment, receiver, verdicts)
     (usual, usual_cpu), (learnt, learnt_cpu) = times["usual"], times["learnt"]
-    added, grown = learnt - usual, memory - without
+    low, added, high = quantiles(map(sub, learnt, usual))
+    grown = memory - without
     print(f"{verdicts:,} verdicts, {CANDIDATES} candidates")
-    print(f"a slot takes {usual:.0f} ms, and {learnt:.0f} ms if it learns")
-    print(f"of CPU it takes {usual_cpu:.0f} ms, and {learnt_cpu:.0f} ms if it learns")
+    print(f"a slot takes {median(usual):.0f} ms, and {median(learnt):.0f} ms if it learns")
+    print(f"of CPU it takes {mean(usual_cpu):.0f} ms, and {mean(learnt_cpu):.0f} ms if it learns")
     print(f"added to a slot    {added:6.1f} ms (under {MOST_MS}: {met_or_missed(added < MOST_MS)})")
+    print(
+        f"  which is the median of {len(usual)} pairs; the quartiles are {low:.0f} and {high:.0f}"
+    )
     print(f"added to a process {grown:6.1f} MB (under {MOST_MB}: {met_or_missed(grown < MOST_MB)})")
     print(f"the first reading  {took:6.1f} s, with {cpu:.1f} s of CPU")
     print(f"its longest stall  {1000 * stall:6.1f} ms")
