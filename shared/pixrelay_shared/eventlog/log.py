@@ -81,10 +81,17 @@ async def update_last(
             )
 
 
-async def append_last(log: EventLog, subject: str, event: AnyEvent, cause: Cause) -> None:
-    """Append an observation, which depends on nothing that the subject already holds."""
+async def append_last(
+    log: EventLog, subject: str, event: AnyEvent, cause: Cause, *, after: int | None = None
+) -> Record:
+    """Append an observation, which depends on nothing that the subject already holds.
 
-    async def always(_: Record | None) -> AnyEvent:
-        return event
-
-    await update_last(log, subject, always, cause)
+    `after` is the subject's last sequence as the caller saw it, which spares reading that event.
+    """
+    while True:
+        if after is None:
+            after = last.seq if (last := await log.last(subject)) else 0
+        try:
+            return await log.append(subject, event, after=after, cause=cause)
+        except Conflict:
+            after = None

@@ -17,7 +17,7 @@ UNRECORDED = 0  # in a page, in place of works that the scan did not record
 Fate = Literal["picked", "passed_over"] | SkipCode
 
 
-class ChanceTerm(Struct, frozen=True, array_like=True):
+class ChanceTerm(Struct, frozen=True, array_like=True, gc=False):
     """One reason for a work's chance. Of the last `reviewed` such works, `published` were."""
 
     kind: str
@@ -38,7 +38,7 @@ class Crowding(Struct, frozen=True, array_like=True):
     among: int
 
 
-class Chance(Struct, frozen=True, omit_defaults=True):
+class Chance(Struct, frozen=True, omit_defaults=True, gc=False):
     """How likely the reviewers were to publish a work, by their earlier verdicts."""
 
     value: float

@@ -69,6 +69,14 @@ class LogContract:
         assert await log.read("run.a") == await in_bulk(log) == [record]
         assert await log.last("run.a") == await log.get(record.seq) == record
 
+    @pytest.mark.parametrize("seen", [None, 0, 1, 2])
+    async def test_an_observation_is_appended_once_after_any_sequence_seen(self, log, seen):
+        await fill(log, "run.a", "run.a")
+
+        record = await append_last(log, "run.a", event(7), CAUSE, after=seen)
+
+        assert (await log.read("run.a"))[2:] == [record]
+
     async def test_sequences_count_from_1_across_subjects_and_ids_differ(self, log):
         await fill(log, "run.a", "run.b", "run.a")
 

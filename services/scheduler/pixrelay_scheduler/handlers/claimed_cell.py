@@ -102,11 +102,13 @@ class ClaimedCell:
 
     async def record(self, scanned: CandidatesScanned) -> None:
         subject = subjects.scan(scanned.slot_id, scanned.target_id, scanned.stage)
+        after = None
         for start in range(0, len(scanned.candidates) or 1, CANDIDATES_PER_EVENT):
             part = replace(scanned, candidates=scanned.candidates[start:][:CANDIDATES_PER_EVENT])
             if start + CANDIDATES_PER_EVENT < len(scanned.candidates):
                 part = replace(part, reading=None)
-            await append_last(self.runtime.log, subject, part, self.cause)
+            stored = await append_last(self.runtime.log, subject, part, self.cause, after=after)
+            after = stored.seq
 
     async def end(self, result: ScanResult) -> Slot:
         command = EndScan(

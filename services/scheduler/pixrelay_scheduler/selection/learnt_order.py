@@ -79,6 +79,7 @@ class LearntOrder:
         for _, tier in groupby(usable, self._pool.tier):
             seen = [(work.summary, work.seen_at or context.now) for work in tier]
             order += await self._rank(learner, seen)
+        self._pool.summaries |= {each.id: each for each in order}
         return Page((*[works.pop(each.id) for each in order], *works.values()), page.skipped)
 
     def _note_position(self, learner: Learner) -> None:

@@ -153,7 +153,8 @@ class Scan:
 
     async def _judge(self, pool: Pool, work: Work) -> Candidate:
         """Decide one work's fate, and attempt it if it is wanted."""
-        listed = pool.candidate(work.summary, pool.score(work), work.seen_at)
+        summary = pool.summaries.pop(work.id, None) or work.summary
+        listed = pool.candidate(summary, pool.score(work), work.seen_at)
         earlier = next((p for p in reversed(self._cell.state.picks) if p.work.id == work.id), None)
         if earlier and earlier.fills_cell:
             return pool.count_pick(listed)

@@ -55,6 +55,8 @@ class Pool:
     """The source's own rule, which a remembered work meets again as it is now."""
     reserved: Sequence[ReservedWork] = ()
     """The works that its pages fetch one by one, if it is the reserve."""
+    summaries: dict[int, WorkSummary] = field(default_factory=dict)
+    """Those that ranking has made, so that the scan need not make them again."""
     screened: set[int] = field(default_factory=set)
     """Works that have passed the filters ahead of their turn."""
     ranking_date: date | None = None

@@ -118,14 +118,14 @@ class Reviewers:
         slopes = {measure: weight.belief(time) for measure, weight in self._measures.items()}
         new_tag, new_artist = ((0.0, prior.given(0, 0)[1]) for prior in (_TAG, _ARTIST))
         is_counted = any(work.views for work in works)
-        tags = {
-            tag: _tag_belief(weight, target, time) if (weight := self._tags.get(tag)) else new_tag
-            for tag in {tag for work in works for tag in work.tags}
-        }
+        tags: dict[str, _Belief] = {}
         for work in works:
             effects, doubt = [], usual_doubt
             for tag in work.tags:
-                mean, variance = tags[tag]
+                if (belief := tags.get(tag)) is None:
+                    weight = self._tags.get(tag)
+                    belief = tags[tag] = _tag_belief(weight, target, time) if weight else new_tag
+                mean, variance = belief
                 effects.append(mean)
                 doubt += variance
             if work.artist_id:
@@ -157,7 +157,7 @@ class Reviewers:
             else:
                 kind, x = measures[n - len(effects)]
                 weight = self._sides[kind, x > 0]
-            effect = round(effects[n], 2)
+            effect = round(100 * effects[n]) / 100  # several times quicker than rounding to digits
             terms.append(ChanceTerm(kind, weight.name, effect, weight.published, weight.reviewed))
         return tuple(terms)
 

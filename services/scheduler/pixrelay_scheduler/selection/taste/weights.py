@@ -7,39 +7,42 @@ from msgspec import Struct
 _TALLIED = 20
 
 
-class Prior(Struct, frozen=True, kw_only=True):
+class Prior:
     """What a weight is taken to be before any verdict.
 
     It is probably near `mean`. With the probability `strong` it is far from it, as for a tag that
     reviewers refuse. So a few verdicts of each kind move it little, and a run of one kind much.
+    `retention` is the share of the evidence that is kept when a verdict adds to it.
     """
 
-    mean: float = 0.0
-    variance: float
-    strong: float = 0.0
-    strong_mean: float = 0.0
-    strong_variance: float = 1.0
-    retention: float = 0.995
-    """The share of the evidence that is kept when a verdict adds to it."""
+    def __init__(
+        self,
+        *,
+        mean: float = 0.0,
+        variance: float,
+        strong: float = 0.0,
+        strong_mean: float = 0.0,
+        retention: float = 0.995,
+    ) -> None:
+        self.mean, self.variance, self.retention = mean, variance, retention
+        # In natural parameters, evidence is simply added. A strong weight has a variance of 1.
+        self._precision, self._shift = 1 / variance, mean / variance
+        self._strong_shift = strong_mean
+        fit = strong_mean**2 - mean**2 / variance
+        self._odds = strong / (1 - strong) * math.sqrt(variance) * math.exp(-fit / 2)
 
     def given(self, precision: float, shift: float) -> tuple[float, float]:
         """Return the weight's mean and variance after this evidence."""
-        near, near_variance = self.mean, self.variance
-        near_scale = 1 / (1 + precision * near_variance)
-        mean, variance = (near + shift * near_variance) * near_scale, near_variance * near_scale
-        if not self.strong:
+        near, variance = self._shift + shift, 1.0 / (self._precision + precision)
+        mean = near * variance
+        if not self._odds:
             return mean, variance
-        far, far_variance = self.strong_mean, self.strong_variance
-        far_scale = 1 / (1 + precision * far_variance)
-        strong, wide = (far + shift * far_variance) * far_scale, far_variance * far_scale
-        # Twice the logarithm of how much better a strong weight explains the evidence.
-        fit = strong * strong / wide - far * far / far_variance
-        fit -= mean * mean / variance - near * near / near_variance
-        odds = (
-            self.strong * math.sqrt(far_scale / near_scale) * math.exp(fit / 2 if fit < 100 else 50)
-        )
-        share, gap = odds / (odds + 1 - self.strong), strong - mean
-        return mean + share * gap, variance + share * (wide - variance + (1 - share) * gap * gap)
+        far, wide = self._strong_shift + shift, 1.0 / (1.0 + precision)
+        strong = far * wide
+        fit = (strong * far - mean * near) * 0.5  # the logarithm of how much better strong explains
+        odds = self._odds * math.sqrt(wide / variance) * math.exp(fit if fit < 50.0 else 50.0)
+        share, gap = odds / (odds + 1.0), strong - mean
+        return mean + share * gap, variance + share * (wide - variance + (1.0 - share) * gap * gap)
 
 
 class Weight(Struct, gc=False):
