@@ -6,6 +6,7 @@ stored once for all works, since scans are most of the log's size.
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
+from functools import lru_cache
 from hashlib import sha256
 
 from msgspec import json, to_builtins
@@ -26,6 +27,8 @@ from pixrelay_shared.events.values import WorkSummary
 
 _MOST_BYTES = 256 * 1024  # beside 512 KiB of candidates, in an event of at most 1 MiB
 _MOST_SETTINGS_BYTES = 768 * 1024
+
+_tag = lru_cache(maxsize=4096)(Tag)  # one object for a tag makes the rules' caches quicker
 
 
 class SharedSettings(Section, frozen=True, kw_only=True):
@@ -110,7 +113,7 @@ def unpack(summary: WorkSummary, reading: Reading, seen_at: datetime | None = No
         caption="\n".join(reading.mentions.get(summary.id, ())),
         author=summary.author,
         author_id=summary.author_id,
-        tags=tuple(map(Tag, summary.tags, translated)),
+        tags=tuple(map(_tag, summary.tags, translated)),
         created=summary.created,
         bookmarks=summary.bookmarks,
         views=summary.views,

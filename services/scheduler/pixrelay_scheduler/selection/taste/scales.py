@@ -42,10 +42,6 @@ class _Scale(Struct):
     def blend(self, seen: float, guessed: float) -> float:
         return (seen * self.count + guessed * _GUESS_WORTH) / (self.count + _GUESS_WORTH)
 
-    def standardise(self, value: float) -> float:
-        """Return the distance from the mean. An outlier is drawn in, but keeps its order."""
-        return _FURTHEST * math.tanh((value - self.mean) * self.per_deviation / _FURTHEST)
-
 
 class Scales:
     """One target's scales. All are of logarithms, so only ratios matter."""
@@ -83,10 +79,15 @@ class Scales:
     def measure(self, work: Features, *, is_counted: bool = False) -> list[tuple[Measure, float]]:
         """Return each number that is known of the work, in standard deviations from the usual.
 
-        With `is_counted`, no bookmarks and no views mean just that, and not that they are unknown.
+        An outlier is drawn in, but keeps its order. With `is_counted`, no bookmarks and no views
+        mean just that, and not that they are unknown.
         """
-        values = self._values(work, is_counted).items()
-        return [(name, self._scales[name].standardise(value)) for name, value in values]
+        measures = []
+        for name, value in self._values(work, is_counted).items():
+            scale = self._scales[name]
+            distance = (value - scale.mean) * scale.per_deviation
+            measures.append((name, _FURTHEST * math.tanh(distance / _FURTHEST)))
+        return measures
 
     def _values(self, work: Features, is_counted: bool = False) -> dict[Measure, float]:
         values: dict[Measure, float] = {}
