@@ -4,6 +4,7 @@ python -m benchmarks.backtest [SLOTS]
 
 The real selection writes the log, one slot a day, from generated lists of about 250 candidates.
 The time is the whole command's, from its start to its exit, on a terminal and a running NATS.
+The changes take turns for five runs each, since the machine's speed drifts.
 """
 
 import asyncio
@@ -18,6 +19,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from random import Random
+from statistics import median
 
 import msgspec
 
@@ -42,7 +44,7 @@ from pixrelay_shared.telemetry.logs import configure_logging
 from tests.support.clock import FakeClock
 from tests.support.memory import memory_runtime
 
-TARGET_S = 10
+TARGET_S, RUNS = 10, 5
 TOPIC = Tag("風景", "landscape")
 RELATED = [Tag(name, f"tag {n}") for n, name in enumerate("空雲海山森川夜朝雪桜街")]
 OTHERS = [Tag(f"タグ{n}", f"other {n}" if n % 2 else None) for n in range(2000)]
@@ -189,14 +191,16 @@ def main(slots=1000):
             f"{slots:,} slots of {candidates / slots:.0f} candidates; a scan takes "
             f"{size / slots / 1024:.0f} KiB, {read / size:.0%} of it for its pages and translations"
         )
+        outputs = {change: deployment.config_file.with_name(change) for change in CHANGES}
+        runs = [{c: timed(deployment, c, outputs[c]) for c in CHANGES} for _ in range(RUNS)]
         for change in CHANGES:
-            output = deployment.config_file.with_name("result.json")
-            seconds, cpu, steps = timed(deployment, change, output)
-            totals = json.loads(output.read_text())["totals"]
-            verdict = met_or_missed(seconds * 1000 / slots < TARGET_S and steps > 1)
+            seconds, cpu, steps = zip(*(run[change] for run in runs), strict=True)
+            totals = json.loads(outputs[change].read_text())["totals"]
+            verdict = met_or_missed(median(seconds) * 1000 / slots < TARGET_S and min(steps) > 1)
             print(
-                f"{change:<38}{seconds:5.1f} s ({cpu:.1f} s of CPU), {steps} steps of progress; "
-                f"under {TARGET_S} s: {verdict}\n"
+                f"{change:<38}{median(seconds):5.1f} s; under {TARGET_S} s: {verdict}\n"
+                f"  the median of {RUNS} runs, from {min(seconds):.1f} to {max(seconds):.1f} s, "
+                f"with {median(cpu):.1f} s of CPU and at least {min(steps)} steps of progress\n"
                 f"  {totals['known']['changed']} changed, {totals['unknown']} unknown, "
                 f"{totals['estimated']['slots']} of those with an estimate"
             )
