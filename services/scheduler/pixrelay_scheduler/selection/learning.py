@@ -4,11 +4,11 @@ The same events give the same model, so a scan's `Ranking` is enough to rank its
 """
 
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
 from pixrelay_scheduler.selection import scoring
-from pixrelay_scheduler.selection.taste import Features, Ranked, Taste, Verdict, features_of
+from pixrelay_scheduler.selection.taste import Ranked, Taste, Verdict, features_of
 from pixrelay_shared.config import Target
 from pixrelay_shared.events.base import Event
 from pixrelay_shared.events.outcome import ReviewOutcome
@@ -45,7 +45,7 @@ class Learner:
             self.reviewed.popitem(last=False)
         if event.verdict != "expired" and event.verdict != "given_up":  # nobody judged those
             verdict = Verdict(
-                work=_features(event.work, event.submitted_at),
+                work=features_of(event.work, event.submitted_at),
                 outcome=event.verdict,
                 target_id=event.target_id,
                 route=self.first_name(event.route),
@@ -63,7 +63,7 @@ class Learner:
 
     def rank(
         self,
-        seen: Iterable[tuple[WorkSummary, datetime]],
+        seen: Sequence[tuple[WorkSummary, datetime]],
         plan: CellPlan,
         target: Target,
         now: datetime,
@@ -74,11 +74,11 @@ class Learner:
 
         With no verdicts they are ordered by popularity, and have no chance to record.
         """
-        works: list[WorkSummary] = []
-        features: list[Features] = []
-        for work, at in seen:
-            works.append(work)
-            features.append(_features(work, at, scoring.boost(work, target)))
+        has_boost = target.candidate_selection.preferred_tags
+        features = [
+            features_of(work, at, scoring.boost(work, target) if has_boost else 1)
+            for work, at in seen
+        ]
         ranked = self.taste.rank(
             features,
             target_id=plan.target_id,
@@ -87,7 +87,7 @@ class Learner:
             with_terms=with_terms,
         )
         has_learnt = self.verdicts(plan) > 0
-        return [(works[each.index], _recorded(each) if has_learnt else None) for each in ranked]
+        return [(seen[each.index][0], _recorded(each) if has_learnt else None) for each in ranked]
 
     def _follow_renames(self, destinations: Sequence[Destination]) -> None:
         """Let a route's taste go where its history goes, also when routes are joined or split."""
@@ -109,9 +109,6 @@ class Learner:
         return list(dict.fromkeys(filter(None, tastes)))
 
 
-def _features(work: WorkSummary, seen_at: datetime, boost: float = 1) -> Features:
-    return features_of(work, seen_at, pages=work.pages, boost=boost)
-
-
 def _recorded(ranked: Ranked) -> Chance:
-    return Chance(round(ranked.chance, 3), ranked.terms, ranked.held_back)
+    value = round(1000 * ranked.chance) / 1000  # several times quicker than rounding to digits
+    return Chance(value, ranked.terms, ranked.held_back)

@@ -40,6 +40,16 @@ class SharedSettings(Section, frozen=True, kw_only=True):
     candidate_scan_limit: int | None = None
 
 
+class _Unpacked(Work, frozen=True, kw_only=True, gc=False):
+    """A work that keeps the summary it was rebuilt from, which spares making that again."""
+
+    recorded: WorkSummary
+
+    @property
+    def summary(self) -> WorkSummary:
+        return self.recorded if self.recorded.pages else super().summary  # 0.1.0 recorded less
+
+
 def shared_settings(config: Config) -> SharedSettings:
     return SharedSettings(
         blocklist=config.blocklist,
@@ -102,15 +112,16 @@ def pack(journal: Journal, candidates: Collection[int], target: Target, settings
 
 def unpack(summary: WorkSummary, reading: Reading, seen_at: datetime | None = None) -> Work:
     """Rebuild a work, with all that the rules read of it."""
-    own = reading.own_translations.get(summary.id)
+    id = summary.id
+    own = reading.own_translations.get(id)
     translated: Iterable[str | None] = own or map(reading.translations.get, summary.tags)
-    return Work(
-        id=summary.id,
+    work = _Unpacked(
+        recorded=summary,
+        id=id,
         type=summary.type,
         is_ugoira=summary.kind == "ugoira",
         is_manga=summary.kind == "manga",
         title=summary.title,
-        caption="\n".join(reading.mentions.get(summary.id, ())),
         author=summary.author,
         author_id=summary.author_id,
         tags=tuple(map(_tag, summary.tags, translated)),
@@ -120,9 +131,12 @@ def unpack(summary: WorkSummary, reading: Reading, seen_at: datetime | None = No
         x_restrict=summary.rating,
         ai_type=DECLARED_AI if summary.is_ai else 0,
         page_count=summary.pages or 1,
-        visible=summary.id not in reading.hidden,
-        seen_at=seen_at,
     )
+    # Few works have these, and Python passes more than 15 keywords much more slowly.
+    if seen_at or id in reading.mentions or id in reading.hidden:
+        caption = "\n".join(reading.mentions.get(id, ()))
+        return replace(work, caption=caption, visible=id not in reading.hidden, seen_at=seen_at)
+    return work
 
 
 def _fits_a_summary(work: Work) -> bool:

@@ -49,7 +49,7 @@ def test_a_summary_gives_normalised_tags_and_an_age():
         id=1, type="novel", tags=("ＢＬＵＥ", "blue ", " ", "空"), created=START, bookmarks=-1
     )
 
-    features = features_of(summary, START + timedelta(days=2), pages=0)
+    features = features_of(summary, START + timedelta(days=2))
 
     assert features == Features(tags=("blue", "空"), age_hours=48)
     assert features_of(summary, START - timedelta(days=1)).age_hours == 0

@@ -41,9 +41,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     at: datetime
 
 
-def features_of(
-    work: WorkSummary, seen_at: datetime | None, *, pages: int | None = None, boost: float = 1.0
-) -> Features:
+def features_of(work: WorkSummary, seen_at: datetime | None, boost: float = 1.0) -> Features:
     """Describe a work whose counts were read at `seen_at`."""
     tags = dict.fromkeys(map(_tag_name, work.tags))
     tags.pop("", None)
@@ -55,7 +53,7 @@ def features_of(
         bookmarks=work.bookmarks if work.bookmarks > 0 else 0,
         views=work.views if work.views > 0 else 0,
         age_hours=0 if hours and hours < 0 else hours,
-        pages=pages if pages and pages > 0 else None,
+        pages=work.pages if work.pages > 0 else None,
         boost=boost,
     )
 

@@ -82,8 +82,9 @@ class Taste:
             list(route.judge(works, target_id, time, with_terms=with_terms and route is known[0]))
             for route in known
         ]
-        by_route = ([chance for chance, _ in own] for own in judged)
-        chances = [sum(each) / len(known) for each in zip(*by_route, strict=True)]
+        chances, *others = ([chance for chance, _ in own] for own in judged)
+        if others:
+            chances = [sum(each) / len(known) for each in zip(chances, *others, strict=True)]
         target = known[0].targets.get(target_id)
         recent, is_refused = target.recent if target else (), partial(known[0].refuses, time=time)
         return [

@@ -119,6 +119,10 @@ class Reviewers:
         new_tag, new_artist = ((0.0, prior.given(0, 0)[1]) for prior in (_TAG, _ARTIST))
         is_counted = any(work.views for work in works)
         tags: dict[str, _Belief] = {}
+        artists = {
+            id: self._artists[id].belief(time) if id in self._artists else new_artist
+            for id in {work.artist_id for work in works}
+        }
         for work in works:
             effects, doubt = [], usual_doubt
             for tag in work.tags:
@@ -129,8 +133,7 @@ class Reviewers:
                 effects.append(mean)
                 doubt += variance
             if work.artist_id:
-                artist = self._artists.get(work.artist_id)
-                mean, variance = artist.belief(time) if artist else new_artist
+                mean, variance = artists[work.artist_id]
                 effects.append(mean)
                 doubt += variance
             measures = target.scales.measure(work, is_counted=is_counted)
