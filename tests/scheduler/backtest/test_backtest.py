@@ -409,6 +409,19 @@ async def test_a_verdict_that_arrived_during_the_scan_leaves_only_an_estimate(wo
     assert after.why_unknown == "a verdict arrived while it ran, which may have changed its order"
 
 
+async def test_a_scan_that_a_crash_left_without_its_reading_shows_works_as_recorded(world):
+    world.add(bookmarks=900, manga=True, ai_type=2)
+    await world.start(target())
+    await world.run()
+    for place, record in enumerate(world.log.records):
+        if isinstance(scan := record.event, CandidatesScanned):
+            world.log.records[place] = replace(record, event=replace(scan, reading=None))
+
+    [slot] = (await tried(world, STRICTER)).slots
+
+    assert [(each.work.kind, each.work.is_ai) for each in slot.trial] == [("manga", True)]
+
+
 async def test_unknown_slots_do_not_crowd_the_changed_ones_out_of_the_list(world, cli):  # noqa: F811
     world.add(bookmarks=10, tags=["猫"]), world.add(bookmarks=10)
     await world.start(target(id="cats", tag="猫"), target())

@@ -41,7 +41,10 @@ class SharedSettings(Section, frozen=True, kw_only=True):
 
 
 class _Unpacked(Work, frozen=True, kw_only=True, gc=False):
-    """A work that keeps the summary it was rebuilt from, which spares making that again."""
+    """A work that keeps the summary it was rebuilt from, which spares making that again.
+
+    A copy with other fields keeps it too, so it always tells what was recorded.
+    """
 
     recorded: WorkSummary
 
@@ -132,7 +135,7 @@ def unpack(summary: WorkSummary, reading: Reading, seen_at: datetime | None = No
         ai_type=DECLARED_AI if summary.is_ai else 0,
         page_count=summary.pages or 1,
     )
-    # Few works have these, and Python passes more than 15 keywords much more slowly.
+    # These are set apart, since Python passes more than 15 keywords much more slowly.
     if seen_at or id in reading.mentions or id in reading.hidden:
         caption = "\n".join(reading.mentions.get(id, ()))
         return replace(work, caption=caption, visible=id not in reading.hidden, seen_at=seen_at)
