@@ -18,6 +18,7 @@ import psycopg
 import pytest
 
 from pixrelay.servers import open_servers
+from pixrelay.servers.endpoint import is_free, load_endpoint
 from pixrelay.servers.process import Daemon
 from pixrelay_shared.errors import PixrelayError
 from tests.support.waiting import eventually, wait_until
@@ -67,8 +68,10 @@ def pids(data_dir):
 
 
 def crash(data_dir, name):
+    """Kill a server, and wait for its port too, which the system frees after its lock."""
+    port = load_endpoint(data_dir / "servers" / f"{name}.json").port
     os.kill(pid_of(data_dir, name), signal.SIGKILL)
-    wait_until(lambda: pid_of(data_dir, name) is None)
+    wait_until(lambda: pid_of(data_dir, name) is None and is_free(port))
 
 
 def query(url, statement):
